@@ -1,0 +1,13 @@
+/* rookery.h: Erlang's process model as a C library. This is the one header to include. */
+#ifndef ROOKERY_H
+#define ROOKERY_H
+
+#include "rookery/base.h"
+#include "rookery/heap.h"
+#include "rookery/link.h"
+#include "rookery/process.h"
+#include "rookery/runtime.h"
+#include "rookery/time.h"
+#include "rookery/timer.h"
+
+#endif

@@ -1,0 +1,181 @@
+/* process.h: spawning, sending, receiving and ending.
+ *
+ * A call marked "yields" is a yield point: only there can the process be switched out, change
+ * thread or be killed. Unless it says otherwise, a call that takes `self` is made by that process.
+ */
+#ifndef ROOKERY_PROCESS_H
+#define ROOKERY_PROCESS_H
+
+#include "base.h"
+#include "heap.h"
+#include "time.h"
+
+RK_BEGIN_DECLS
+
+/** Where a message is put on its way to the receiver. */
+typedef enum rk_queue_mode {
+    RK_QUEUE_DEFAULT,
+    RK_QUEUE_ON_HEAP, /**< straight onto the heap of a waiting receiver, when that is possible */
+    RK_QUEUE_OFF_HEAP /**< always in a fragment of its own */
+} rk_queue_mode;
+
+/** Whether a mailbox is split into 64 lanes, so that many senders do not contend. */
+typedef enum rk_lanes {
+    RK_LANES_DEFAULT,
+    RK_LANES_ADAPTIVE, /**< while senders contend */
+    RK_LANES_OFF,
+    RK_LANES_ON
+} rk_lanes;
+
+/** What a send to a full mailbox does. */
+typedef enum rk_overflow {
+    RK_OVERFLOW_WAIT,   /**< the sender waits for room */
+    RK_OVERFLOW_REFUSE, /**< rk_try_send returns RK_FULL; rk_send ends the sender */
+    RK_OVERFLOW_KILL    /**< the receiver ends with `mailbox_full` */
+} rk_overflow;
+
+/** A process's mailbox. Exits, DOWNs, replies, timers and sends to oneself pass the bounds. */
+typedef struct rk_mailbox_options {
+    rk_queue_mode mode;
+    rk_lanes lanes; /**< a bounded mailbox has none */
+    rk_overflow overflow;
+    size_t max_count; /**< zero for no bound */
+    size_t max_bytes; /**< zero for no bound; an empty mailbox takes a message of any size */
+    uint64_t reserved[3];
+} rk_mailbox_options;
+
+/** How to start a process. Zeroed, it gives what rk_spawn does. */
+typedef struct rk_spawn_options {
+    const char *label; /**< names the process in reports; by default its function does */
+    rk_term name;      /**< an atom to register it under, before it runs */
+    bool link;         /**< link it to the caller, before it runs */
+    bool own_thread;   /**< run it on an OS thread that nothing else uses */
+    rk_term *monitor;  /**< monitor it, before it runs, and store the reference here */
+    size_t own_stack;  /**< bytes of a stack that it shares with nobody; zero to use the pool */
+    rk_heap_options heap;
+    rk_mailbox_options mailbox;
+    uint64_t reserved[6];
+} rk_spawn_options;
+
+/** The pid of `self`. */
+RK_API rk_term rk_self(rk_proc *self);
+
+/** Starts a process that runs `fn` with a copy of `arg`, which may be RK_NONE, and returns its pid.
+ * Yields. Ends `self` with `system_limit` or `no_memory` if it cannot. */
+RK_API rk_term rk_spawn(rk_proc *self, rk_proc_fn *fn, rk_term arg);
+
+/** As rk_spawn, and links the new process to `self` in the same step. */
+RK_API rk_term rk_spawn_link(rk_proc *self, rk_proc_fn *fn, rk_term arg);
+
+/** As rk_spawn, and monitors the new process in the same step, storing the reference in `ref`. */
+RK_API rk_term rk_spawn_monitor(rk_proc *self, rk_proc_fn *fn, rk_term arg, rk_term *ref);
+
+/** As rk_spawn, with `options`, which may be null. A name in use ends `self` with `exists`. */
+RK_API rk_term rk_spawn_with(rk_proc *self, rk_proc_fn *fn, rk_term arg,
+                             const rk_spawn_options *options);
+
+/** As rk_spawn_with, but returns RK_LIMIT, RK_NO_MEMORY or RK_EXISTS where that would end `self`.
+ * `pid` may be null. */
+RK_API RK_NODISCARD rk_status rk_try_spawn(rk_proc *self, rk_proc_fn *fn, rk_term arg,
+                                           const rk_spawn_options *options, rk_term *pid);
+
+/** Sends a copy of `msg` to a pid, a registered name, an alias or `{Name, Node}`. Yields.
+ *
+ * What one process sends to another arrives in the order sent. Sending to a process that has ended
+ * does nothing. Ends `self` with `badarg` if `to` is no destination or an unregistered name, and
+ * with `{mailbox_full, To}` if a bounded mailbox refuses the message. */
+RK_API void rk_send(rk_proc *self, rk_term to, rk_term msg);
+
+/** As rk_send, but says what became of the message: RK_FULL if the mailbox refused it, RK_TIMEOUT
+ * or RK_CANCELLED if no room came within `timeout`, RK_NOPROC if a local `to` does not exist. */
+RK_API RK_NODISCARD rk_status rk_try_send(rk_proc *self, rk_term to, rk_term msg, rk_time timeout);
+
+/** Takes the oldest message, waiting up to `timeout` for one; otherwise returns RK_NONE. Yields. */
+RK_API rk_term rk_receive(rk_proc *self, rk_time timeout);
+
+/** Lets other processes run. Yields. */
+RK_API void rk_yield(rk_proc *self);
+
+/** Waits for `time`, leaving messages queued. Returns false if it was cancelled first. Yields. */
+RK_API bool rk_sleep(rk_proc *self, rk_time time);
+
+/** Ends `self` with `reason`: its clean-ups run, then its links and monitors fire. */
+RK_API RK_NORETURN void rk_exit(rk_proc *self, rk_term reason);
+
+/** Drops the frames of `self`, shrinks its heap to what `arg` and its roots need, and calls
+ * `fn(self, arg)` once there is a message. Pending clean-ups run first, since their frames go. */
+RK_API RK_NORETURN void rk_hibernate(rk_proc *self, rk_proc_fn *fn, rk_term arg);
+
+/** A reference that differs from every other. A receive whose patterns all require it skips the
+ * messages that were queued before it was made. */
+RK_API rk_term rk_make_ref(rk_proc *self);
+
+/** Whether the local process `pid` exists, and has not been told to end. */
+RK_API bool rk_is_alive(rk_proc *self, rk_term pid);
+
+/** Names `self` in reports and telemetry. The text is copied. */
+RK_API void rk_set_label(rk_proc *self, const char *label);
+
+/** Reads and writes `errno`. Use these in a function that also yields: the compiler may otherwise
+ * keep the address of the variable of the thread that the process ran on before. */
+RK_API int rk_errno(void);
+RK_API void rk_set_errno(int value);
+
+/* Names */
+
+/** Registers the local process `pid` as the atom `name`, until it ends. Returns RK_EXISTS if either
+ * is already registered, and RK_NOPROC if the process has ended. */
+RK_API RK_NODISCARD rk_status rk_register(rk_proc *self, rk_term name, rk_term pid);
+
+/** Frees `name`. Returns whether it was registered. */
+RK_API bool rk_unregister(rk_proc *self, rk_term name);
+
+/** The pid registered as `name`, or RK_NONE. */
+RK_API rk_term rk_whereis(rk_proc *self, rk_term name);
+
+/* Ending cleanly */
+
+typedef void rk_cleanup_fn(rk_proc *self, void *data);
+
+/** Has `fn(self, data)` run when the process exits or is killed. Clean-ups run innermost first, on
+ * the process's own stack, so `data` may point to a local that is still in scope. They may send and
+ * build terms; every wait in them is cancelled at once. */
+RK_API void rk_cleanup_push(rk_proc *self, rk_cleanup_fn *fn, void *data);
+
+/** Removes the innermost clean-up, and runs it if `run` is true. */
+RK_API void rk_cleanup_pop(rk_proc *self, bool run);
+
+/** Has `fn(self, data)` run when the enclosing block is left in any way: by reaching its end, by
+ * `return`, `break` or `goto`, by rk_exit, or by a kill. */
+#define RK_DEFER(self, fn, data)                                                                   \
+    __attribute__((cleanup(rk__defer_leave), unused)) rk_proc *const RK__JOIN(                     \
+        rk__defer_, __COUNTER__) = rk__defer_enter(self, fn, data)
+#define RK__JOIN(a, b) RK__JOIN_NOW(a, b)
+#define RK__JOIN_NOW(a, b) a##b
+
+static inline rk_proc *rk__defer_enter(rk_proc *self, rk_cleanup_fn *fn, void *data) {
+    rk_cleanup_push(self, fn, data);
+    return self;
+}
+
+static inline void rk__defer_leave(rk_proc *const *self) {
+    rk_cleanup_pop(*self, true);
+}
+
+/** Between these, `self` stays on its thread and is not killed; sends and spawns work but do not
+ * give way. Use them while holding a lock, or inside a library's callback. A call that would have
+ * to wait ends the process with `would_block`. Regions nest. Leaving the outermost one yields. */
+RK_API void rk_no_yield_begin(rk_proc *self);
+RK_API void rk_no_yield_end(rk_proc *self);
+
+/** Whether `self` has been told to end. Never yields, so long C code and callbacks can poll it. */
+RK_API bool rk_cancelled(rk_proc *self);
+
+/** Chooses what a kill does to `self`. Normally it ends at its next yield point. With `unwind` on
+ * it goes on, every wait fails at once (RK_CANCELLED, RK_NONE or false), and it ends with the
+ * kill's reason when its function returns; so C++ destructors run. Returns the old setting. */
+RK_API bool rk_unwind_on_kill(rk_proc *self, bool unwind);
+
+RK_END_DECLS
+
+#endif

@@ -1,0 +1,67 @@
+/* runtime.h: starting and stopping the runtime, and using it from a host program's threads. */
+#ifndef ROOKERY_RUNTIME_H
+#define ROOKERY_RUNTIME_H
+
+#include "base.h"
+#include "process.h"
+#include "time.h"
+
+RK_BEGIN_DECLS
+
+/** A running runtime. An OS process has at most one at a time. */
+typedef struct rk_runtime rk_runtime;
+
+/** The runtime's settings. A zero takes the default. A `ROOKERY_*` variable overrides its field. */
+typedef struct rk_options {
+    uint32_t schedulers;      /**< default: the cores that affinity and cgroup quota allow */
+    uint32_t spare_threads;   /**< threads that take over from one in a long stretch; default 32 */
+    size_t max_processes;     /**< default 2^25 */
+    size_t max_atoms;         /**< default 2^20 */
+    size_t stacks;            /**< the size of the stack pool; default 2048 */
+    size_t stack_size;        /**< bytes; default 1 MiB */
+    rk_heap_options heap;     /**< defaults for every process */
+    rk_queue_mode queue_mode; /**< default on_heap */
+    rk_lanes lanes;           /**< default adaptive */
+    size_t mailbox_warning;   /**< the length at which a mailbox is first reported; default 10^6 */
+    rk_time long_stretch;     /**< time without a yield point that is reported; default 1 s */
+    rk_time grace;            /**< how long processes have to end at shutdown; default 5 s */
+    bool stress;              /**< collect at every allocation, verify heaps, shrink the pool */
+    bool no_fault_handler;    /**< install no handler for hardware faults */
+    bool ignore_environment;  /**< read no `ROOKERY_*` variable */
+    uint64_t reserved[32];
+} rk_options;
+
+/** Runs a program: starts a runtime, runs `app` with the arguments as a list of binaries (without
+ * the program's name), then stops. Returns 0 if `app` ended normally, the status given to rk_halt,
+ * 2 if the runtime could not start, and otherwise 1. */
+RK_API int rk_main(int argc, char **argv, rk_proc_fn *app);
+
+/** As rk_main, with `options`, which may be null. */
+RK_API int rk_main_with(int argc, char **argv, rk_proc_fn *app, const rk_options *options);
+
+/** Starts a runtime with no processes. A failure is also logged, with its cause: RK_INVALID for a
+ * bad option, RK_EXISTS if one is running, RK_NO_MEMORY or RK_SYSTEM. */
+RK_API RK_NODISCARD rk_status rk_start(const rk_options *options, rk_runtime **runtime);
+
+/** Begins shutdown, and returns at once. The first `status` given is what rk_join returns. Any
+ * thread or process may call. */
+RK_API void rk_stop(rk_runtime *runtime, int status);
+
+/** Waits for rk_stop or rk_halt, ends every process, frees the runtime and returns the status.
+ * Call once, from a thread that is not attached. */
+RK_API int rk_join(rk_runtime *runtime);
+
+/** Stops the runtime with `status`, and ends `self`. */
+RK_API RK_NORETURN void rk_halt(rk_proc *self, int status);
+
+/** Makes the calling thread a process, until rk_detach. It can then make any call that takes
+ * `self`; waits block the thread. It starts with rk_unwind_on_kill on. Whatever else would end a
+ * process, such as rk_exit or a `badarg`, ends the thread too. */
+RK_API RK_NODISCARD rk_status rk_attach(rk_runtime *runtime, rk_proc **self);
+
+/** Ends the process of an attached thread, normally. Its terms become invalid. */
+RK_API void rk_detach(rk_proc *self);
+
+RK_END_DECLS
+
+#endif

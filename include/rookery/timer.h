@@ -1,0 +1,24 @@
+/* timer.h: messages sent later. Setting and cancelling a timer take constant time. */
+#ifndef ROOKERY_TIMER_H
+#define ROOKERY_TIMER_H
+
+#include "base.h"
+#include "time.h"
+
+RK_BEGIN_DECLS
+
+/** Sends a copy of `msg` to a local pid or name at `time`, never early, and returns the timer's
+ * reference. A name is looked up when the timer fires. Never yields. */
+RK_API rk_term rk_send_after(rk_proc *self, rk_time time, rk_term to, rk_term msg);
+
+/** As rk_send_after, every `period` from now, until it is cancelled or `to` no longer exists.
+ * The Nth message is due N periods from now, however late the others were. */
+RK_API rk_term rk_send_every(rk_proc *self, rk_time period, rk_term to, rk_term msg);
+
+/** Stops a timer; any process may. Returns false if it had already fired or been cancelled. Once
+ * this returns the timer sends nothing more. Never yields. */
+RK_API bool rk_cancel_timer(rk_proc *self, rk_term timer);
+
+RK_END_DECLS
+
+#endif

@@ -1,0 +1,56 @@
+/* os.h: everything that the core asks of the operating system, apart from threads. */
+#ifndef RK_PLATFORM_OS_H
+#define RK_PLATFORM_OS_H
+
+#include "platform/compiler.h"
+
+#include <stdatomic.h>
+
+#define RK_NEVER INT64_MAX
+
+/* CLOCK_MONOTONIC in nanoseconds. Above this floor, timeouts use rk_now instead. */
+int64_t rk__os_now(void);
+
+/* The cores that affinity and the cgroup's quota allow; at least one. */
+unsigned rk__os_cores(void);
+
+size_t rk__os_page_size(void);
+
+/* The limit on address space in bytes, or SIZE_MAX. */
+size_t rk__os_address_space(void);
+
+/* Zeroed, writable pages at a multiple of `alignment` (zero, or a power of two); or null. */
+void *rk__os_map(size_t size, size_t alignment);
+void rk__os_unmap(void *start, size_t size);
+
+/* As rk__os_map, but the lowest `guard` bytes fault. They count towards `size`. */
+void *rk__os_map_stack(size_t size, size_t guard);
+
+/* Gives whole pages back to the system. They stay mapped, and read as zeros. */
+void rk__os_discard(void *start, size_t size);
+
+/* Advises huge pages. */
+void rk__os_prefer_huge(void *start, size_t size);
+
+/* Sleeps while `*word` is `expected`, until woken or `deadline`. May return early. */
+void rk__os_wait(_Atomic uint32_t *word, uint32_t expected, int64_t deadline);
+void rk__os_wake_all(_Atomic uint32_t *word);
+
+/* Offers the CPU to another thread. */
+void rk__os_yield(void);
+
+/* Names the calling thread for debuggers, and makes its timed sleeps precise. */
+void rk__os_adopt_thread(const char *name);
+
+/* The bounds of the calling thread's own stack. */
+bool rk__os_thread_stack(char **low, char **high);
+
+static inline void rk__cpu_relax(void) {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+#endif

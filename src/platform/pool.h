@@ -1,0 +1,76 @@
+/* pool.h: the runtime's allocator. Any thread may allocate, and any may free.
+ *
+ * Every function that allocates returns null when memory has run out. The caller gives the size
+ * again when it frees, so objects carry no header. They are aligned to 16 bytes, and up to a page
+ * one whose size is a power of two is aligned to that size.
+ */
+#ifndef RK_PLATFORM_POOL_H
+#define RK_PLATFORM_POOL_H
+
+#include "platform/thread.h"
+
+#define RK_POOL_MAX ((size_t)32768) /* anything larger takes whole pages */
+
+void *rk__pool_alloc_slow(size_t size);
+void rk__pool_free_slow(void *object, size_t size);
+
+/* Sizes go up by 16 to 256, then in four steps for each doubling. */
+static RK_ALWAYS_INLINE unsigned rk__size_class(size_t size) {
+    if (RK_LIKELY(size <= 256))
+        return (unsigned)(size - 1) >> 4;
+    unsigned top = 63 - (unsigned)__builtin_clzll(size - 1);
+    return 16 + (top - 8) * 4 + (unsigned)((size - 1) >> (top - 2) & 3);
+}
+
+/* Checked and sanitized builds take the slow path, which poisons and injects faults. */
+#define RK_POOL_FAST (!RK_CHECKED && !RK_ASAN)
+
+/* `size` is not zero. */
+static RK_ALWAYS_INLINE void *rk__pool_alloc(size_t size) {
+    rk__thread *thread = rk__thread_self();
+    if (RK_POOL_FAST && RK_LIKELY(thread && size <= RK_POOL_MAX)) {
+        rk__bin *bin = &thread->bins[rk__size_class(size)];
+        void **object = bin->list;
+        if (RK_LIKELY(object)) {
+            bin->list = *object;
+            bin->room++;
+            return object;
+        }
+    }
+    return rk__pool_alloc_slow(size);
+}
+
+/* `object` is not null. */
+static RK_ALWAYS_INLINE void rk__pool_free(void *object, size_t size) {
+    rk__thread *thread = rk__thread_self();
+    if (RK_POOL_FAST && RK_LIKELY(thread && size <= RK_POOL_MAX)) {
+        rk__bin *bin = &thread->bins[rk__size_class(size)];
+        if (RK_LIKELY(bin->room > 0)) {
+            *(void **)object = bin->list;
+            bin->list = object;
+            bin->room--;
+            return;
+        }
+    }
+    rk__pool_free_slow(object, size);
+}
+
+void *rk__pool_zalloc(size_t size);
+
+/* Moves an object, which may be null, to one of `new_size`. On failure the old one is untouched. */
+void *rk__pool_resize(void *object, size_t old_size, size_t new_size);
+
+/* Returns what `thread` has cached. */
+void rk__pool_flush(rk__thread *thread);
+
+/* Returns the batches that wait between threads to their pages, so that those can be trimmed. */
+void rk__pool_drain(void);
+
+/* In the checked variety, makes the nth allocation from now fail, once; zero makes none fail.
+ * Returns how far the last countdown had to go. */
+long rk__pool_fail_nth(long n);
+
+/* Counts one allocation that does not come from the pool, and says whether it is to fail. */
+bool rk__pool_injected_fault(void);
+
+#endif

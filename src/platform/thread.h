@@ -1,0 +1,54 @@
+/* thread.h: what each thread of the runtime keeps for itself.
+ *
+ * A process may resume on another thread, and compilers keep the address of a thread-local
+ * variable across calls. So the runtime has just one such variable, read only by the assembly
+ * below, which the compiler neither caches nor moves.
+ */
+#ifndef RK_PLATFORM_THREAD_H
+#define RK_PLATFORM_THREAD_H
+
+#include "platform/compiler.h"
+
+#define RK_SIZE_CLASSES 44
+
+/* Free objects of one size, linked through their first word. */
+typedef struct {
+    void *list;
+    uint32_t room; /* how many more `list` takes before it is a full batch */
+    void *spare;   /* a full batch, or null */
+} rk__bin;
+
+typedef struct rk__thread {
+    struct rk__event_buffer *events; /* the telemetry floor's */
+    rk__bin bins[RK_SIZE_CLASSES];
+} rk__thread;
+
+extern __thread rk__thread *rk__this_thread __attribute__((tls_model("initial-exec")));
+
+/* The calling thread's record; null on a thread that the runtime does not know. */
+static RK_ALWAYS_INLINE rk__thread *rk__thread_self(void) {
+    rk__thread *thread;
+#if defined(__x86_64__)
+    __asm__ volatile("movq rk__this_thread@gottpoff(%%rip), %0\n\t"
+                     "movq %%fs:(%0), %0"
+                     : "=r"(thread));
+#elif defined(__aarch64__)
+    uintptr_t base;
+    __asm__ volatile("mrs %1, tpidr_el0\n\t"
+                     "adrp %0, :gottprel:rk__this_thread\n\t"
+                     "ldr %0, [%0, :gottprel_lo12:rk__this_thread]\n\t"
+                     "ldr %0, [%1, %0]"
+                     : "=&r"(thread), "=&r"(base));
+#else
+#error "Rookery runs on x86-64 and AArch64"
+#endif
+    return thread;
+}
+
+/* Makes the zeroed `thread` the caller's record. */
+void rk__thread_enter(rk__thread *thread);
+
+/* Returns the caller's cached memory, and forgets its record. */
+void rk__thread_leave(void);
+
+#endif

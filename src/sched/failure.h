@@ -1,0 +1,18 @@
+/* failure.h: how any floor ends the running process for a programming error or a spent limit. */
+#ifndef RK_SCHED_FAILURE_H
+#define RK_SCHED_FAILURE_H
+
+#include "platform/compiler.h"
+
+/* Ends the running process with `{Kind, Detail}`, and logs it. Kind is an atom such as badarg,
+ * badmatch or system_limit; Detail is text that says what and where, cut at 500 bytes:
+ *
+ *     rk__fail("badarg", "rk_element: expected a tuple, got %s", text);
+ *
+ * Outside a process, it prints the same and aborts. Free what you hold first. */
+RK_NORETURN RK_COLD RK_PRINTF(2, 3) void rk__fail(const char *kind, const char *format, ...);
+
+/* Ends the running process with `{Kind, Value}`, and logs it with `where`. */
+RK_NORETURN RK_COLD void rk__fail_with(const char *kind, rk_term value, const char *where);
+
+#endif
