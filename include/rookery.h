@@ -7,6 +7,7 @@
 #include "rookery/link.h"
 #include "rookery/process.h"
 #include "rookery/runtime.h"
+#include "rookery/telemetry.h"
 #include "rookery/time.h"
 #include "rookery/timer.h"
 

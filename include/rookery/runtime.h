@@ -4,6 +4,7 @@
 
 #include "base.h"
 #include "process.h"
+#include "telemetry.h"
 #include "time.h"
 
 RK_BEGIN_DECLS
@@ -28,6 +29,7 @@ typedef struct rk_options {
     bool stress;              /**< collect at every allocation, verify heaps, shrink the pool */
     bool no_fault_handler;    /**< install no handler for hardware faults */
     bool ignore_environment;  /**< read no `ROOKERY_*` variable */
+    rk_telemetry_options telemetry; /**< default: record nothing */
     uint64_t reserved[32];
 } rk_options;
 

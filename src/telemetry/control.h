@@ -1,0 +1,48 @@
+/* control.h: telemetry's life cycle, and what the floors above tell it. */
+#ifndef RK_TELEMETRY_CONTROL_H
+#define RK_TELEMETRY_CONTROL_H
+
+#include "rookery/telemetry.h"
+
+/* Set before rk__telemetry_start, and left alone until rk__telemetry_stop. Zeroed, it is valid. */
+typedef struct {
+    /* Reports a problem, given as one line with no newline. It must emit nothing. By default the
+     * line goes to standard error. */
+    void (*warn)(const char *text);
+
+    /* Replaces the clock, in nanoseconds, whatever the plinth. Any thread may call it. */
+    int64_t (*clock)(void);
+
+    /* Records process_label for some live processes, starting at `cursor`, which is zero at first.
+     * Returns the next cursor, or zero when all are done. Any thread may call it. */
+    size_t (*census)(size_t cursor);
+
+    /* Told of each change of mask, on the thread that made it. */
+    void (*mask_changed)(uint32_t mask);
+
+    uint32_t schedulers;
+
+    /* With more than one PE, PE 2 writes "run.pe2.rklog" in place of "run.rklog". */
+    uint32_t pe, pe_count;
+} rk__telemetry_host;
+
+extern rk__telemetry_host rk__telemetry_setup;
+
+/* `options` may be null. On failure `error` holds one line that names the cause. */
+rk_status rk__telemetry_start(const rk_telemetry_options *options, bool use_environment,
+                              char *error, size_t error_size);
+
+/* Writes what is left, and closes the log. No other thread may be emitting. */
+void rk__telemetry_stop(void);
+
+/* Writes and frees the calling thread's buffer. Call it before rk__thread_leave. */
+void rk__telemetry_leave_thread(void);
+
+/* Saves what it can, from a handler of a fatal signal or from a panic. */
+void rk__telemetry_crash(void);
+
+/* Says what to add to this PE's monotonic clock to get the first PE's. Each other PE calls it
+ * once, as early as it can; the offset applies to its whole log. */
+void rk__telemetry_align(int64_t offset_ns);
+
+#endif
