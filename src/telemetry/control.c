@@ -3,7 +3,7 @@
 
 #include "telemetry/emit.h"
 
-_Atomic uint32_t rk__telemetry_mask;
+_Atomic uint8_t rk__telemetry_mask;
 rk__telemetry_host rk__telemetry_setup;
 
 rk_status rk__telemetry_start(const rk_telemetry_options *options, bool use_environment,

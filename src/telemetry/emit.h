@@ -16,7 +16,7 @@
 #endif
 
 /* Read relaxed: an event that races with a change of mask may or may not be recorded. */
-extern __attribute__((visibility("hidden"))) _Atomic uint32_t rk__telemetry_mask;
+extern __attribute__((visibility("hidden"))) _Atomic uint8_t rk__telemetry_mask;
 
 #if defined(__x86_64__) && !RK_TSAN
 /* Compilers do not fold an atomic load into the test, so this saves an instruction and a register
@@ -26,7 +26,7 @@ extern __attribute__((visibility("hidden"))) _Atomic uint32_t rk__telemetry_mask
         bool rk__on;                                                                               \
         __asm__ volatile("testb %2, %1"                                                            \
                          : "=@ccnz"(rk__on)                                                        \
-                         : "m"(*(const char *)&rk__telemetry_mask), "iq"((uint8_t)(mask)));        \
+                         : "m"(rk__telemetry_mask), "iq"((uint8_t)(mask)));                        \
         rk__on;                                                                                    \
     })
 #else
