@@ -3,11 +3,14 @@
 #define ROOKERY_H
 
 #include "rookery/base.h"
+#include "rookery/binary.h"
 #include "rookery/heap.h"
 #include "rookery/link.h"
 #include "rookery/process.h"
+#include "rookery/resource.h"
 #include "rookery/runtime.h"
 #include "rookery/telemetry.h"
+#include "rookery/term.h"
 #include "rookery/time.h"
 #include "rookery/timer.h"
 

@@ -1,0 +1,50 @@
+/* atom.h: the atom table, and the atoms that are in it from the start. */
+#ifndef RK_TERM_ATOM_H
+#define RK_TERM_ATOM_H
+
+#include "heap/word.h"
+#include "term/intern.h"
+
+#define RK_ATOM_MAX_CHARACTERS 255
+#define RK_ATOM_MAX_BYTES (4 * RK_ATOM_MAX_CHARACTERS)
+
+/* X is an atom that is spelled as its C name, and AS one that is not. */
+/* clang-format off */
+#define RK_PREDEFINED_ATOMS(X, AS)                                                                 \
+    AS(false, "false") AS(true, "true") X(undefined) X(error)                                      \
+    X(ok) X(timeout) X(cancelled) X(noproc) X(exited) X(full) X(no_memory) X(system_limit)         \
+    X(invalid) X(exists) X(not_found) X(closed) X(unsupported) X(system) X(noconnection)           \
+    X(normal) X(kill) X(killed) X(shutdown) X(infinity) X(badarg) X(badmatch)                      \
+    X(max_heap_size) X(mailbox_full) X(would_block) X(process) X(alias) X(EXIT) X(DOWN)            \
+    AS(gen_call, "$gen_call") AS(gen_cast, "$gen_cast") AS(nonode, "nonode@nohost")
+/* clang-format on */
+
+enum {
+#define RK_ATOM_NUMBER(name) RK_ATOM_NUMBER_##name,
+#define RK_ATOM_NUMBER_AS(name, text) RK_ATOM_NUMBER_##name,
+    RK_PREDEFINED_ATOMS(RK_ATOM_NUMBER, RK_ATOM_NUMBER_AS)
+#undef RK_ATOM_NUMBER
+#undef RK_ATOM_NUMBER_AS
+    RK_PREDEFINED_ATOM_COUNT
+};
+
+/* A predefined atom: RK_ATOM(normal). RK_ATOM_BITS suits a `case` or a static initialiser. */
+#define RK_ATOM(name) ((rk_term){(rk__word)RK_ATOM_NUMBER_##name << 8 | RK_IMM_ATOM})
+#define RK_ATOM_BITS(name) ((rk__word)RK_ATOM_NUMBER_##name << 8 | RK_IMM_ATOM)
+
+extern rk__intern_table rk__atoms;
+
+static inline bool rk__is_atom(rk_term term) {
+    return rk__immediate_is(term, RK_IMM_ATOM);
+}
+
+static inline const rk__interned *rk__atom_text(rk_term atom) {
+    return rk__intern_at(&rk__atoms, rk__payload(atom));
+}
+
+/* Sets how many atoms there may be; zero for the default, 2^20. Those that exist stay. */
+void rk__atom_set_limit(size_t limit);
+
+size_t rk__atom_count(void);
+
+#endif

@@ -1,0 +1,28 @@
+/* iolist.h: walking the pieces of an iolist in order, as a gathered write does.
+ *
+ * The collector does not see a walk, so the process must neither allocate nor yield from its start
+ * until the last use of a piece.
+ */
+#ifndef RK_TERM_IOLIST_H
+#define RK_TERM_IOLIST_H
+
+#include "platform/vector.h"
+#include "term/data.h"
+
+/* It points into itself, so it cannot be copied. */
+typedef struct {
+    rk_term next;       /* the iolist to walk first; after RK_INVALID, the part that is wrong */
+    rk__vector pending; /* those to walk after it, last first */
+    rk_term first_pending[16];
+} rk__iolist_walk;
+
+void rk__iolist_begin(rk__iolist_walk *walk, rk_term iolist);
+
+/* Stores the next piece, which is never empty; a lone byte is a piece that points to static
+ * memory. Returns RK_CLOSED at the end, or RK_INVALID or RK_NO_MEMORY. */
+rk_status rk__iolist_next(rk__iolist_walk *walk, rk__bytes *piece);
+
+/* Frees the walk, however far it got. */
+void rk__iolist_end(rk__iolist_walk *walk);
+
+#endif

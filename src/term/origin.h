@@ -1,0 +1,28 @@
+/* origin.h: where pids come from. A remote pid has 96 bits and a node's name, yet is an immediate:
+ * all but the low 32 bits of its number are interned here, for good. Any thread may call.
+ */
+#ifndef RK_TERM_ORIGIN_H
+#define RK_TERM_ORIGIN_H
+
+#include "heap/word.h"
+
+typedef struct {
+    rk_term node;      /* an atom */
+    uint32_t creation; /* which run of that node */
+    uint32_t high;     /* the upper half of the pid's number: Erlang's "serial" */
+} rk__origin;
+
+/* Makes a remote pid. Fails with RK_LIMIT after 2^24 origins, or RK_NO_MEMORY. */
+rk_status rk__remote_pid(rk__origin origin, uint32_t id, rk_term *pid);
+
+rk__origin rk__pid_origin(rk_term remote_pid);
+
+static inline uint32_t rk__pid_id(rk_term remote_pid) {
+    return (uint32_t)rk__payload(remote_pid);
+}
+
+/* This node's name, an atom: nonode@nohost until it is set. */
+rk_term rk__local_node(void);
+void rk__set_local_node(rk_term node);
+
+#endif

@@ -1,0 +1,21 @@
+/* resource.h: what an RK_BOX_RESOURCE points to. */
+#ifndef RK_TERM_RESOURCE_H
+#define RK_TERM_RESOURCE_H
+
+#include "heap/shared.h"
+#include "heap/word.h"
+#include "rookery/resource.h"
+
+typedef struct {
+    rk__shared shared;
+    const rk_resource_type *type;
+    uint64_t serial; /* from 1, in order of creation; never reused */
+    _Alignas(16) char object[];
+} rk__resource;
+
+static inline rk__resource *rk__resource_of(rk_term resource) {
+    const rk__handle_box *box = (const rk__handle_box *)rk__address(resource);
+    return RK_CONTAINER_OF(box->shared, rk__resource, shared);
+}
+
+#endif
