@@ -6,11 +6,13 @@
 #include "rookery/binary.h"
 #include "rookery/heap.h"
 #include "rookery/link.h"
+#include "rookery/pattern.h"
 #include "rookery/process.h"
 #include "rookery/resource.h"
 #include "rookery/runtime.h"
 #include "rookery/telemetry.h"
 #include "rookery/term.h"
+#include "rookery/text.h"
 #include "rookery/time.h"
 #include "rookery/timer.h"
 

@@ -1,0 +1,48 @@
+/* pattern.h: the steps of a match, as a selective receive needs them. Only the first two may be
+ * given a case that has not been prepared. */
+#ifndef RK_TERM_PATTERN_H
+#define RK_TERM_PATTERN_H
+
+#include "rookery/pattern.h"
+#include "term/program.h"
+
+/* Tests and binds. */
+static inline bool rk__case_match(rk_proc *self, const rk_case *c, rk_term term) {
+    return rk_match_case(self, term, *c);
+}
+
+const rk__program *rk__prepare_match(rk_case c);
+
+/* Compiles the pattern on its first use, and checks the arguments. May end the process. */
+static inline void rk__case_prepare(const rk_case *c) {
+    const rk__program *program = rk__program_of(c->pattern);
+    if (RK_UNLIKELY(!program || !program->needs_no_check))
+        rk__prepare_match(*c);
+}
+
+/* Binds nothing and allocates nothing in a heap. `term` may lie outside any heap. */
+bool rk__case_test(const rk_case *c, rk_term term);
+
+/* `term` is in the heap of `self`, and is known to match. */
+static inline void rk__case_bind(rk_proc *self, const rk_case *c, rk_term term) {
+    bool matched = rk__case_match(self, c, term);
+    RK_ASSERT(matched);
+}
+
+/* A term that determines what the case accepts: two cases for which it is equal accept the same.
+ * It is an immediate, and costs no allocation, if the case compares with no argument. */
+rk_term rk__case_values(rk_proc *self, const rk_case *c);
+
+/* Whether every term that matches contains `ref`, alone or as an alias. */
+bool rk__case_requires(const rk_case *c, rk_term ref);
+
+/* The call site: an rk_pattern, which has the text, file and line. */
+static inline const void *rk__case_site(const rk_case *c) {
+    return c->pattern;
+}
+
+static inline const char *rk__site_text(const void *site) {
+    return ((const rk_pattern *)site)->text;
+}
+
+#endif
