@@ -19,7 +19,7 @@ enum {
     RK_TELEMETRY_SIGNAL = 16,  /**< send, receive and lane switches */
     RK_TELEMETRY_OBJECT = 32,  /**< each allocation */
     RK_TELEMETRY_USER = 64,    /**< rk_event, spans and counters */
-    RK_TELEMETRY_METERS = 128, /**< no events: feeds all the runtime's meters */
+    RK_TELEMETRY_METERS = 128, /**< all the runtime's meters, without their kinds' events */
     RK_TELEMETRY_ALL = 255
 };
 

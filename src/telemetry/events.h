@@ -6,7 +6,7 @@
 #ifndef RK_TELEMETRY_EVENTS_H
 #define RK_TELEMETRY_EVENTS_H
 
-/* Each row: the name and its bit in the control mask. The last has no events of its own. */
+/* Each row: the name and its bit in the control mask. */
 #define RK_KINDS(X)                                                                                \
     X(runtime, 0)                                                                                  \
     X(gc, 1)                                                                                       \
@@ -25,8 +25,6 @@
     X(runtime_long_stretch, 3, runtime, "pid:pid", "ns:ns")                                        \
     X(runtime_stack_stall, 4, runtime, "pid:pid", "holder:pid")                                    \
     X(runtime_mailbox_growth, 5, runtime, "pid:pid", "length:count")                               \
-    X(runtime_meter, 6, runtime, "name:string", "count:count", "sum:real", "sum_squares:real",     \
-      "min:real", "max:real", "variance:real", "p50:real", "p90:real", "p99:real", "p999:real")    \
     X(gc_begin, 32, gc, "pid:pid", "major:flag")                                                   \
     X(gc_end, 33, gc, "pid:pid", "major:flag", "copied:bytes", "pinned:bytes", "freed:bytes",      \
       "allocated:bytes", "heap:bytes")                                                             \
@@ -49,7 +47,9 @@
     X(user_instant, 112, user, "pid:pid", "name:string", "a:word", "b:word")                       \
     X(user_begin, 113, user, "pid:pid", "name:string")                                             \
     X(user_end, 114, user, "pid:pid", "name:string")                                               \
-    X(user_counter, 115, user, "pid:pid", "name:string", "value:real")
+    X(user_counter, 115, user, "pid:pid", "name:string", "value:real")                             \
+    X(meter_summary, 128, meters, "name:string", "count:count", "sum:real", "sum_squares:real",    \
+      "min:real", "max:real", "variance:real", "p50:real", "p90:real", "p99:real", "p999:real")
 
 /* Why a process left its scheduler. New rows go at the end. */
 #define RK_BLOCK_CAUSES(X)                                                                         \

@@ -1,0 +1,92 @@
+/* format.h: the bytes of a log, for its writer and its readers. All numbers are little-endian.
+ *
+ * Format: docs/log-format.md
+ */
+#ifndef RK_TELEMETRY_FORMAT_H
+#define RK_TELEMETRY_FORMAT_H
+
+#include "platform/compiler.h"
+#include "telemetry/events.h"
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "logs are written as they lie in memory");
+
+#define RK_LOG_MAGIC "\x89ROOKERY\r\n\x1a\n"
+#define RK_LOG_VERSION 1
+
+typedef struct {
+    char magic[12];
+    uint32_t version;
+} rk__signature;
+
+#define RK_CHUNK_MAGIC 0x6b6352f5u         /* F5 "Rck"; no UTF-8 text holds that first byte */
+#define RK_CHUNK_MAX ((size_t)1024 * 1024) /* the largest payload */
+
+enum rk__chunk_type {
+    RK_CHUNK_HEAD = 1,  /* lines of text: facts about the run, and the schema */
+    RK_CHUNK_STRINGS,   /* each an rk__string_head, then its bytes, padded to a word */
+    RK_CHUNK_ADDRESSES, /* rk__address_labels */
+    RK_CHUNK_EVENTS,    /* each a stamp, then a word for each field */
+    RK_CHUNK_CLOCK      /* an rk__clock_mark */
+};
+
+typedef struct {
+    uint32_t magic;
+    uint32_t type;
+    uint32_t size;   /* of the payload, a multiple of eight */
+    uint32_t thread; /* whose events these are */
+    uint64_t checksum;
+} rk__chunk;
+
+typedef struct {
+    uint32_t id, length;
+} rk__string_head;
+
+typedef struct {
+    uint64_t address, string;
+} rk__address_label;
+
+enum {
+    RK_MARK_ALIGNED = 1, /* `offset` is final */
+    RK_MARK_LAST = 2,    /* the log ends here, by design */
+    RK_MARK_CRASH = 4,   /* the program is crashing */
+    RK_MARK_PARTIAL = 8  /* events from before the first one here were never meant to be kept */
+};
+
+/* Ends a round: every thread's events from before `ticks` have been written. */
+typedef struct {
+    uint64_t ticks;
+    int64_t ns;         /* the same moment, by the monotonic clock */
+    double ns_per_tick; /* an estimate, for events that no later mark follows */
+    int64_t offset;     /* from this PE's monotonic clock to the first PE's */
+    uint64_t lost;      /* events that this log lacks, so far */
+    uint32_t mask;
+    uint32_t flags;
+} rk__clock_mark;
+
+/* The first word of an event. It keeps the low 56 bits of the ticks. */
+static inline uint64_t rk__stamp(uint64_t ticks, unsigned code) {
+    return ticks << 8 | code;
+}
+
+/* Fletcher's two sums, over the first two words of `chunk` and the words of its payload. */
+uint64_t rk__chunk_checksum(const rk__chunk *chunk, const void *payload);
+
+/* Fills in `chunk`, which `size` bytes of payload follow. Returns the size of the two together. */
+size_t rk__chunk_seal(rk__chunk *chunk, enum rk__chunk_type type, uint32_t thread, size_t size);
+
+/* The schema of this release, as the lines of a head chunk. */
+extern const char rk__schema[];
+
+/* How many fields the event with each code has. */
+extern const uint8_t rk__field_counts[256];
+
+/* The name of each bit of the mask. */
+extern const char *const rk__kind_names[8];
+
+/* Reads kind names, `all`, `none` and numbers, joined by commas, spaces, `+` or `|`. */
+bool rk__parse_mask(const char *text, uint32_t *mask);
+
+/* The folder that holds this user's default tethers, each named "PID.sock". */
+void rk__tether_folder(char *path, size_t size);
+
+#endif

@@ -1,0 +1,84 @@
+/* event.h: an event as the verbs see it, whichever log and release it came from. */
+#ifndef TOOL_LOG_EVENT_H
+#define TOOL_LOG_EVENT_H
+
+#include "platform/compiler.h"
+#include "telemetry/events.h"
+
+#include <string.h>
+
+enum {
+    MAX_FIELDS = 32,
+    MAX_NAME = 48,
+    MAX_LOGS = 1024
+};
+
+/* node:18 slot:26 generation:20, and zero for none. The node is the PE's number; where two logs
+ * claim one number, the later takes a free one. Pids of Erlang nodes have FOREIGN_NODE set. */
+typedef uint64_t log_pid;
+
+enum {
+    FOREIGN_NODE = 1 << 17,
+    GENERATION_BITS = 20,
+    SLOT_BITS = 26
+};
+
+static inline uint32_t pid_node(log_pid pid) {
+    return (uint32_t)(pid >> (SLOT_BITS + GENERATION_BITS));
+}
+
+/* A table key that the successive processes of one slot share. It is never zero. */
+static inline uint64_t pid_seat(log_pid pid) {
+    return (pid >> GENERATION_BITS) + 1;
+}
+
+/* An index for reader_string, the same for equal text in every log. Zero is the empty string. */
+typedef uint32_t log_string;
+
+typedef enum {
+    FIELD_COUNT, /* also any type that this release does not know */
+    FIELD_INT,
+    FIELD_REAL,
+    FIELD_FLAG,
+    FIELD_PID,    /* a log_pid */
+    FIELD_STRING, /* a log_string */
+    FIELD_ENUM,   /* see reader_enum; the causes that this release knows keep their values */
+    FIELD_WORD,   /* may be an address with a label; see reader_address */
+    FIELD_ID
+} field_type;
+
+typedef struct {
+    char name[MAX_NAME]; /* like all names in a schema, only of a-z, 0-9 and _ */
+    field_type type;
+} event_field;
+
+/* Events and fields are matched by name. So those of events.h always have its codes and order,
+ * a field that a log lacks is zero, and fields from a later release follow the known ones. */
+typedef struct {
+    char name[MAX_NAME];
+    char kind[MAX_NAME];
+    unsigned code;      /* RK_EVENT_gc_end and so on; zero for an event of a later release */
+    uint32_t kind_mask; /* RK_KIND_gc and so on; zero for a kind of a later release */
+    size_t index;       /* for reader_type */
+    bool wanted;        /* by --kind */
+    unsigned field_count;
+    event_field fields[MAX_FIELDS];
+} event_type;
+
+typedef struct {
+    int64_t time; /* nanoseconds from the start of the earliest log; never goes back */
+    const event_type *type;
+    uint32_t log;    /* for reader_log */
+    uint32_t node;   /* that log's */
+    uint32_t thread; /* within that log */
+    log_pid pid;     /* the first field, if that is a pid */
+    uint64_t field[MAX_FIELDS];
+} event;
+
+static inline double field_real(uint64_t field) {
+    double real;
+    memcpy(&real, &field, sizeof real);
+    return real;
+}
+
+#endif

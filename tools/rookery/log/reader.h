@@ -1,0 +1,83 @@
+/* reader.h: the events of one or more logs, merged by time and filtered, in bounded memory.
+ *
+ * A log is a file, a pipe, "-" or a running program's tether. Damage and lost events are warned
+ * of on standard error; what is no log ends the command.
+ */
+#ifndef TOOL_LOG_READER_H
+#define TOOL_LOG_READER_H
+
+#include "log/event.h"
+#include "log/filter.h"
+
+/* What is known of one log so far. Its strings are printable. */
+typedef struct {
+    const char *path;
+    char program[64], release[32], variety[16];
+    uint32_t node, pe_count, schedulers, os_pid;
+    int64_t wall_clock; /* nanoseconds since 1970 at `start` */
+    int64_t start, end; /* in the time of events: when the log began, and how far it is read */
+    uint32_t mask;      /* the kinds that are on at `end` */
+    uint32_t kinds;     /* the kinds that have been on at all */
+    uint64_t lost;      /* events that the program could not deliver */
+    uint64_t damaged;   /* bytes that could not be read */
+    uint64_t size;      /* bytes in the file; zero for a stream */
+    bool live;          /* it is a tether */
+    bool partial;       /* it lacks the start of the run: a tether or a flight recording */
+    bool complete;      /* its last mark has been read */
+    bool crashed;
+} log_info;
+
+typedef struct reader reader;
+
+/* `paths` and `filter` must outlive the reader. A tether is asked for the filter's kinds; failing
+ * that, if no kind is on, for all but `object`. An interrupt ends a tether's log. */
+reader *reader_open(char *const *paths, size_t count, const filter *filter);
+void reader_close(reader *reader);
+
+/* Starts again, for a second pass, with no warning repeated. Strings keep their indices. False if
+ * one of the logs is not a file. */
+bool reader_rewind(reader *reader);
+
+/* The next event, valid until the next call; null at the end. */
+const event *reader_next(reader *reader);
+
+/* Makes reader_next also return null when it would have to wait, and stops warnings, which would
+ * spoil a screen. Then reader_ended tells the two apart, and reader_wait sleeps until there may be
+ * more, or `other_fd` (if not negative) is readable, or the time is up, or a signal comes. */
+void reader_never_block(reader *reader);
+bool reader_ended(const reader *reader);
+void reader_wait(reader *reader, int other_fd, int milliseconds);
+
+/* Has `idle` called whenever reader_next is about to wait. */
+void reader_on_idle(reader *reader, void (*idle)(void *context), void *context);
+
+/* Asks each tether for exactly these kinds. log_info.mask shows the result a moment later. */
+void reader_request(reader *reader, uint32_t mask);
+
+/* The path of a tether, for free(): `name` itself, or the default one of the OS process with that
+ * id, or if `name` is null that of this user's only such program. Else ends the command. */
+char *reader_find_tether(const char *name);
+
+size_t reader_log_count(const reader *reader);
+const log_info *reader_log(const reader *reader, size_t index);
+const filter *reader_filter(const reader *reader);
+
+/* The types of event. They are all known once the reader is open. */
+size_t reader_type_count(const reader *reader);
+const event_type *reader_type(const reader *reader, size_t index);
+
+/* A string as valid UTF-8, which may hold control characters; and as it is safe on a terminal.
+ * Both last as long as the reader. */
+const char *reader_string(const reader *reader, log_string string);
+const char *reader_printable(const reader *reader, log_string string);
+
+/* The label that `pid` has at the current event, or zero. Filters hide no label. */
+log_string reader_label(const reader *reader, log_pid pid);
+
+/* The label of an address in a field of `event`, or zero. */
+log_string reader_address(const reader *reader, const event *event, uint64_t address);
+
+/* The name of the value of a FIELD_ENUM, such as "receive". */
+const char *reader_enum(const reader *reader, uint64_t value);
+
+#endif
