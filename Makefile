@@ -1,0 +1,59 @@
+# A front for CMake. docs/building.md describes the targets and the variables.
+
+BUILD ?= build
+PREFIX ?= /usr/local
+JOBS ?= $(shell nproc)
+SANITIZE ?=
+DIR ?= $(wildcard README.md docs include src tools examples)
+
+MAKEFLAGS += --no-print-directory
+.NOTPARALLEL:
+.PHONY: all demo test bench lint format install package clean
+
+# The generator is chosen once for a build folder; so is the compiler, from CC and CXX.
+configure = cmake -S . -B "$(BUILD)" -DROOKERY_SANITIZE="$(SANITIZE)" $(CMAKE_FLAGS) \
+	$$(test ! -e "$(BUILD)/CMakeCache.txt" && command -v ninja >/dev/null && echo -GNinja)
+build = cmake --build "$(BUILD)" --parallel $(JOBS) --target
+
+all:
+	@scripts/need --check build
+	@$(configure)
+	@$(build) all
+
+demo:
+	@scripts/need build demo
+	@$(configure)
+	@$(build) example-wordfreq
+	"$(BUILD)/examples/wordfreq" $(if $(filter file,$(origin DIR)),$(DIR),"$(DIR)")
+
+test:
+	@scripts/need build demo parts test
+	@$(configure)
+	@$(build) all tests
+	ctest --test-dir "$(BUILD)" --parallel $(JOBS) --output-on-failure --no-tests=error \
+		$(if $(TESTS),--tests-regex '$(TESTS)')
+
+bench:
+	@scripts/need build bench
+	@$(configure)
+	@$(build) rookery-bench
+	bench/compare --bench "$(BUILD)/bin/rookery-bench" $(BENCH_FLAGS) $(WORKLOADS)
+
+lint:
+	@scripts/need build demo parts test lint
+	@$(configure)
+	BUILD_DIR="$(BUILD)" JOBS=$(JOBS) scripts/lint $(FILES)
+
+format:
+	scripts/lint --format $(FILES)
+
+install: all
+	cmake --install "$(BUILD)" --prefix "$(PREFIX)"
+
+package:
+	@scripts/need build parts package
+	@$(configure)
+	@$(build) package
+
+clean:
+	rm -rf "$(BUILD)"

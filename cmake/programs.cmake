@@ -1,0 +1,78 @@
+# The command, the benchmarks and the examples, and which optional parts each source file takes.
+
+# rookery_programs(PREFIX... [NEED part...] [MAY_USE part...])
+# Gives parts to the programs and tests that have a source whose path starts with a PREFIX. Where a
+# part that they NEED is missing, those sources are left out.
+function(rookery_programs)
+    cmake_parse_arguments(PARSE_ARGV 0 arg "" "" "NEED;MAY_USE")
+    foreach(prefix IN LISTS arg_UNPARSED_ARGUMENTS)
+        set_property(GLOBAL APPEND PROPERTY ROOKERY_PREFIXES ${prefix})
+        set_property(GLOBAL APPEND PROPERTY ROOKERY_NEED_${prefix} ${arg_NEED})
+        set_property(GLOBAL APPEND PROPERTY ROOKERY_MAY_USE_${prefix} ${arg_MAY_USE})
+    endforeach()
+endfunction()
+
+# Sets `sources_result` to the files that can be built, and `parts_result` to the parts they take.
+function(rookery_select sources_result parts_result)
+    set(sources ${ARGN})
+    set(wanted "")
+    get_property(prefixes GLOBAL PROPERTY ROOKERY_PREFIXES)
+    foreach(prefix IN LISTS prefixes)
+        get_property(needed GLOBAL PROPERTY ROOKERY_NEED_${prefix})
+        get_property(optional GLOBAL PROPERTY ROOKERY_MAY_USE_${prefix})
+        rookery_have(possible ${needed})
+        if(NOT possible)
+            list(FILTER sources EXCLUDE REGEX "^${prefix}")
+        elseif(";${sources}" MATCHES ";${prefix}")
+            list(APPEND wanted ${needed} ${optional})
+        endif()
+    endforeach()
+    list(REMOVE_DUPLICATES wanted)
+    rookery_present(parts ${wanted})
+    set(${sources_result} "${sources}" PARENT_SCOPE)
+    set(${parts_result} "${parts}" PARENT_SCOPE)
+endfunction()
+
+# Builds `path`, under the build folder, with the static libraries of `variety`. Makes no target if
+# none of the sources can be built.
+function(rookery_add_program target path variety)
+    rookery_select(sources parts ${ARGN})
+    if(NOT sources)
+        return()
+    endif()
+    add_executable(${target} ${sources})
+    rookery_compile(${target})
+    rookery_use(${target} "${variety}-static" ${parts} core)
+    target_link_libraries(${target} PRIVATE m)
+    target_link_options(${target} PRIVATE LINKER:--as-needed,-z,now)
+    cmake_path(GET path PARENT_PATH folder)
+    cmake_path(GET path FILENAME name)
+    set_target_properties(${target} PROPERTIES
+        RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder} OUTPUT_NAME ${name})
+endfunction()
+
+function(rookery_add_programs)
+    rookery_glob(sources tools/rookery/*.c tools/rookery/*/*.c)
+    rookery_add_program(rookery-command bin/rookery "" ${sources})
+    if(TARGET rookery-command)
+        target_include_directories(rookery-command PRIVATE src tools/rookery)
+        if(ROOKERY_INSTALL)
+            install(TARGETS rookery-command)
+        endif()
+    endif()
+
+    rookery_glob(sources bench/*.c)
+    rookery_add_program(rookery-bench bin/rookery-bench "" ${sources})
+
+    rookery_glob(examples examples/*.c examples/*/*.c)
+    list(TRANSFORM examples REPLACE "^examples/([^/.]+).*" "\\1" OUTPUT_VARIABLE names)
+    list(REMOVE_DUPLICATES names)
+    foreach(name IN LISTS names)
+        set(sources ${examples})
+        list(FILTER sources INCLUDE REGEX "^examples/${name}[/.]")
+        rookery_add_program(example-${name} examples/${name} "" ${sources})
+        if(TARGET example-${name}) # a process need not use its argument
+            target_compile_options(example-${name} PRIVATE -Wno-unused-parameter)
+        endif()
+    endforeach()
+endfunction()

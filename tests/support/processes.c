@@ -1,0 +1,33 @@
+/* processes.c: running a test's body as a process. */
+#include "support/harness.h"
+
+/* Written before the runtime starts, or read after it has been joined. */
+static void (*running_body)(rk_proc *self);
+static bool stressed, finished;
+
+static void app(rk_proc *self, rk_term argv) {
+    running_body(self);
+    finished = true;
+}
+
+void run_as_process(void (*body)(rk_proc *self), const rk_options *options) {
+    running_body = body;
+    stressed = options && options->stress;
+    finished = false;
+    char name[] = "test";
+    int status = rk_main_with(1, (char *[]){name, NULL}, app, options);
+    if (!finished)
+        fail_test("the test's process ended before its last line; rk_main returned %d", status);
+    check_int(status, 0);
+}
+
+bool under_stress(void) {
+    return stressed;
+}
+
+rk_term exit_reason_of(rk_proc *self, rk_proc_fn *fn, rk_term arg) {
+    rk_term monitor, reason;
+    rk_spawn_monitor(self, fn, arg, &monitor);
+    check(rk_expect(self, RK_FOREVER, "{'DOWN', %, process, _, %}", monitor, &reason));
+    return reason;
+}
