@@ -11,9 +11,6 @@
 /* CLOCK_MONOTONIC in nanoseconds. Above this floor, timeouts use rk_now instead. */
 int64_t rk__os_now(void);
 
-/* The cores that affinity and the cgroup's quota allow; at least one. */
-unsigned rk__os_cores(void);
-
 size_t rk__os_page_size(void);
 
 /* The limit on address space in bytes, or SIZE_MAX. */
@@ -26,7 +23,7 @@ void rk__os_unmap(void *start, size_t size);
 /* As rk__os_map, but the lowest `guard` bytes fault. They count towards `size`. */
 void *rk__os_map_stack(size_t size, size_t guard);
 
-/* Gives whole pages back to the system. They stay mapped, and read as zeros. */
+/* Gives the whole pages in a range back to the system. They stay mapped, and read as zeros. */
 void rk__os_discard(void *start, size_t size);
 
 /* Advises huge pages. */

@@ -18,9 +18,24 @@ typedef struct {
     void *spare;   /* a full batch, or null */
 } rk__bin;
 
+/* Ids of free slots of one table; see slots.h. */
+#define RK_SLOT_CACHE 64
+typedef struct {
+    struct rk__slots *table;
+    uint32_t count;
+    uint64_t ids[RK_SLOT_CACHE];
+} rk__slot_cache;
+
+enum {
+    RK_SLOTS_OF_PROCESSES,
+    RK_SLOTS_OF_TIMERS,
+    RK_SLOT_TABLES
+};
+
 typedef struct rk__thread {
     struct rk__event_buffer *events; /* the telemetry floor's */
     rk__bin bins[RK_SIZE_CLASSES];
+    rk__slot_cache slots[RK_SLOT_TABLES];
 } rk__thread;
 
 extern __thread rk__thread *rk__this_thread __attribute__((tls_model("initial-exec")));

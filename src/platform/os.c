@@ -1,0 +1,116 @@
+/* os.c: os.h for Linux. */
+#include "platform/os.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#define NS_PER_SECOND 1000000000
+
+int64_t rk__os_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * NS_PER_SECOND + now.tv_nsec;
+}
+
+size_t rk__os_page_size(void) {
+    return (size_t)sysconf(_SC_PAGESIZE);
+}
+
+size_t rk__os_address_space(void) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY)
+        return SIZE_MAX;
+    return limit.rlim_cur;
+}
+
+static char *map(size_t size, int protection, int flags) {
+    void *start = mmap(NULL, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
+    return start == MAP_FAILED ? NULL : start;
+}
+
+void *rk__os_map(size_t size, size_t alignment) {
+    if (size > SIZE_MAX / 2)
+        return NULL;
+    size = rk__round_up(size, rk__os_page_size());
+    char *start = map(size + alignment, PROT_READ | PROT_WRITE, 0);
+    if (!start || alignment == 0)
+        return start;
+    size_t before = rk__round_up((uintptr_t)start, alignment) - (uintptr_t)start;
+    if (before > 0)
+        munmap(start, before);
+    munmap(start + before + size, alignment - before);
+    return start + before;
+}
+
+void rk__os_unmap(void *start, size_t size) {
+    munmap(start, size);
+}
+
+void *rk__os_map_stack(size_t size, size_t guard) {
+    char *start = map(size, PROT_NONE, MAP_STACK | MAP_NORESERVE);
+    if (!start)
+        return NULL;
+    if (mprotect(start + guard, size - guard, PROT_READ | PROT_WRITE) != 0) {
+        munmap(start, size);
+        return NULL;
+    }
+    /* Where huge pages are always on, one touch of a large stack would cost 2 MiB. */
+    if (size - guard >= (size_t)2 << 20)
+        madvise(start + guard, size - guard, MADV_NOHUGEPAGE);
+    return start;
+}
+
+void rk__os_discard(void *start, size_t size) {
+    size_t page = rk__os_page_size();
+    size_t skip = rk__round_up((uintptr_t)start, page) - (uintptr_t)start;
+    if (size >= skip + page)
+        madvise((char *)start + skip, (size - skip) & ~(page - 1), MADV_DONTNEED);
+}
+
+void rk__os_prefer_huge(void *start, size_t size) {
+    madvise(start, size, MADV_HUGEPAGE);
+}
+
+void rk__os_wait(_Atomic uint32_t *word, uint32_t expected, int64_t deadline) {
+    int saved = errno;
+    struct timespec until = {deadline / NS_PER_SECOND, deadline % NS_PER_SECOND};
+    /* Only the bitset form takes an absolute time. */
+    syscall(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, expected,
+            deadline == RK_NEVER ? NULL : &until, NULL, FUTEX_BITSET_MATCH_ANY);
+    errno = saved;
+}
+
+void rk__os_wake_all(_Atomic uint32_t *word) {
+    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
+}
+
+void rk__os_yield(void) {
+    sched_yield();
+}
+
+void rk__os_adopt_thread(const char *name) {
+    prctl(PR_SET_NAME, name);
+    prctl(PR_SET_TIMERSLACK, 1000UL);
+}
+
+bool rk__os_thread_stack(char **low, char **high) {
+    pthread_attr_t attributes;
+    if (pthread_getattr_np(pthread_self(), &attributes) != 0)
+        return false;
+    void *start = NULL;
+    size_t size = 0;
+    bool known = pthread_attr_getstack(&attributes, &start, &size) == 0;
+    pthread_attr_destroy(&attributes);
+    *low = start;
+    *high = *low + size;
+    return known;
+}
