@@ -92,7 +92,7 @@ RK_API rk_term rk_uint(rk_proc *self, uint64_t value);
 RK_API int64_t rk_int_value(rk_term integer);
 RK_API uint64_t rk_uint_value(rk_term integer);
 
-/** Any double, the infinities too. Every NaN becomes the same one. */
+/** Any double, NaN and the infinities too. */
 RK_API rk_term rk_float(rk_proc *self, double value);
 RK_API double rk_float_value(rk_term number);
 

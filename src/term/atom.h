@@ -3,12 +3,13 @@
 #define RK_TERM_ATOM_H
 
 #include "heap/word.h"
-#include "term/intern.h"
+#include "term/string_table.h"
 
 #define RK_ATOM_MAX_CHARACTERS 255
 #define RK_ATOM_MAX_BYTES (4 * RK_ATOM_MAX_CHARACTERS)
 
-/* X is an atom that is spelled as its C name, and AS one that is not. */
+/* X is an atom that is spelled as its C name, and AS one that is not. From `ok`, the names of the
+ * statuses stand in their order. Add other atoms at the end. */
 /* clang-format off */
 #define RK_PREDEFINED_ATOMS(X, AS)                                                                 \
     AS(false, "false") AS(true, "true") X(undefined) X(error)                                      \
@@ -32,14 +33,14 @@ enum {
 #define RK_ATOM(name) ((rk_term){(rk__word)RK_ATOM_NUMBER_##name << 8 | RK_IMM_ATOM})
 #define RK_ATOM_BITS(name) ((rk__word)RK_ATOM_NUMBER_##name << 8 | RK_IMM_ATOM)
 
-extern rk__intern_table rk__atoms;
+extern rk__string_table rk__atoms;
 
 static inline bool rk__is_atom(rk_term term) {
     return rk__immediate_is(term, RK_IMM_ATOM);
 }
 
-static inline const rk__interned *rk__atom_text(rk_term atom) {
-    return rk__intern_at(&rk__atoms, rk__payload(atom));
+static inline const rk__string *rk__atom_text(rk_term atom) {
+    return rk__string_at(&rk__atoms, rk__payload(atom));
 }
 
 /* Sets how many atoms there may be; zero for the default, 2^20. Those that exist stay. */

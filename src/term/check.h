@@ -3,6 +3,7 @@
 #define RK_TERM_CHECK_H
 
 #include "heap/word.h"
+#include "sched/failure.h"
 
 /* Ends the running process with `badarg`: "FUNCTION: expected EXPECTED, got GOT". */
 RK_NORETURN RK_COLD void rk__bad_argument(const char *function, const char *expected, rk_term got);
@@ -19,6 +20,12 @@ static inline void rk__check_terms(const char *function, size_t count, const rk_
     for (size_t i = 0; i < count; i++)
         if (RK_UNLIKELY(rk__is_none(items[i])))
             rk__bad_argument(function, "a term", RK_NONE);
+}
+
+static inline void rk__check_pointer(const char *function, const void *pointer,
+                                     const char *expected) {
+    if (RK_UNLIKELY(!pointer))
+        rk__fail("badarg", "%s: expected %s, got a null pointer", function, expected);
 }
 
 #endif

@@ -9,6 +9,9 @@
 
 #include <string.h>
 
+/* No address space has more, and a sum of a few such sizes does not wrap. */
+#define RK_MAX_OBJECT_BYTES ((size_t)1 << 48)
+
 /* The words after the header of a boxed term: for a tuple, its elements. */
 static inline const rk_term *rk__fields(rk_term boxed) {
     return (const rk_term *)(rk__address(boxed) + 1);
@@ -32,6 +35,13 @@ static RK_ALWAYS_INLINE rk__word *rk__alloc_boxed(rk_proc *self, rk__box_kind ki
     rk__word *object = rk__alloc(self, 1 + count);
     object[0] = rk__header(kind, count, aux);
     return object;
+}
+
+/* Whether `words` can be allocated at once. A hot constructor hands the other case to a function of
+ * its own, and so saves no registers. */
+static RK_ALWAYS_INLINE bool rk__has_room(rk_proc *self, size_t words) {
+    const rk__heap *heap = rk__heap_of(self);
+    return words <= ((uintptr_t)heap->limit - (uintptr_t)heap->top) / sizeof(rk__word);
 }
 
 /* Numbers. An RK_BOX_BIG never holds a value that fits a small integer, nor a zero top limb. */
@@ -70,6 +80,12 @@ static inline rk_term rk__tail(rk_term cell) {
 
 /* The length of a proper list. Anything else is a `badarg` of `function`. */
 size_t rk__length(const char *function, rk_term list);
+
+/* Copies the items of a list to an array with room for them. */
+static inline void rk__copy_items(rk_term list, rk_term *items) {
+    for (; rk__is_cons(list); list = rk__tail(list))
+        *items++ = rk__head(list);
+}
 
 /* `[Item, ... | Tail]`. */
 rk_term rk__list_onto(rk_proc *self, size_t count, const rk_term *items, rk_term tail);

@@ -11,6 +11,7 @@
 #ifndef RK_TERM_MAP_H
 #define RK_TERM_MAP_H
 
+#include "term/check.h"
 #include "term/data.h"
 
 #define RK_MAP_WIDTH ((size_t)16)
@@ -18,6 +19,8 @@
 static inline bool rk__is_map(rk_term term) {
     return rk__boxed_is(term, RK_BOX_MAP);
 }
+
+#define RK_CHECK_MAP(term) RK_CHECK_ARGUMENT(rk__is_map(term), "a map", term)
 
 static inline unsigned rk__map_height(rk_term map) {
     return rk__aux(map);

@@ -1,0 +1,86 @@
+/* resource.c: C objects that are counted by reference, and held by terms. */
+#include "term/resource.h"
+
+#include "platform/pool.h"
+#include "term/check.h"
+#include "term/data.h"
+#include "term/print.h"
+
+static _Atomic uint64_t last_serial;
+
+static rk__resource *resource_around(void *object, const char *function) {
+    rk__check_pointer(function, object, "the object of a resource");
+    return RK_CONTAINER_OF(object, rk__resource, object);
+}
+
+static void destroy_resource(rk__shared *shared) {
+    rk__resource *resource = RK_CONTAINER_OF(shared, rk__resource, shared);
+    if (resource->type && resource->type->destroy)
+        resource->type->destroy(resource->object);
+    rk__pool_free(resource, sizeof *resource + shared->size);
+}
+
+/* Takes over one reference. */
+static rk_term new_handle(rk_proc *self, rk__resource *resource) {
+    void *box = rk__try_alloc_handle(self, RK_BOX_RESOURCE,
+                                     sizeof(rk__handle_box) / sizeof(rk__word), &resource->shared);
+    if (RK_UNLIKELY(!box))
+        rk__fail_allocation(self);
+    return rk__boxed_at(box);
+}
+
+static void check_type(const rk_resource_type *type, const char *function) {
+    rk__check_pointer(function, type, "a resource type");
+    rk__check_pointer(function, type->name, "a name in the resource type");
+}
+
+rk_term rk_resource_new(rk_proc *self, const rk_resource_type *type, size_t size, size_t weight) {
+    check_type(type, __func__);
+    rk__resource *resource =
+        size <= RK_MAX_OBJECT_BYTES ? rk__pool_zalloc(sizeof *resource + size) : NULL;
+    if (RK_UNLIKELY(!resource))
+        rk__fail("no_memory", "rk_resource_new: no memory for a %s of %zu bytes", type->name, size);
+    resource->shared =
+        (rk__shared){.references = 1,
+                     .destroy = destroy_resource,
+                     .data = resource->object,
+                     .size = size,
+                     .weight = sizeof *resource + size + rk__min(weight, RK_MAX_OBJECT_BYTES)};
+    /* Relaxed: the number only has to be new. */
+    resource->serial = atomic_fetch_add_explicit(&last_serial, 1, memory_order_relaxed) + 1;
+    rk_term term = new_handle(self, resource);
+    /* Only now, so that a destructor never sees an object that its user did not get. */
+    resource->type = type;
+    return term;
+}
+
+bool rk_resource_is(rk_term term, const rk_resource_type *type) {
+    return rk__boxed_is(term, RK_BOX_RESOURCE) && rk__resource_of(term)->type == type;
+}
+
+static RK_NORETURN RK_COLD void refuse_resource(rk_term got, const rk_resource_type *type) {
+    check_type(type, "rk_resource_get");
+    char text[RK_BRIEF_SIZE];
+    rk__fail("badarg", "rk_resource_get: expected a resource of type %s, got %s", type->name,
+             rk__brief(got, text));
+}
+
+void *rk_resource_get(rk_term resource, const rk_resource_type *type) {
+    if (RK_UNLIKELY(!rk_resource_is(resource, type)))
+        refuse_resource(resource, type);
+    return rk__resource_of(resource)->object;
+}
+
+void rk_resource_retain(void *object) {
+    rk__shared_retain(&resource_around(object, __func__)->shared);
+}
+
+void rk_resource_release(void *object) {
+    rk__shared_release(&resource_around(object, __func__)->shared);
+}
+
+rk_term rk_resource_term(rk_proc *self, void *object) {
+    rk__resource *resource = resource_around(object, __func__);
+    rk__shared_retain(&resource->shared);
+    return new_handle(self, resource);
+}
