@@ -198,9 +198,7 @@ inline int rk__select(rk_proc *self, rk_time timeout, std::initializer_list<rk_c
 #define RK__SITE(id, ...) RK__SITE_NOW(id, __VA_ARGS__)
 #define RK__SITE_NOW(id, may_bind, ...)                                                            \
     __extension__({                                                                                \
-        enum {                                                                                     \
-            rk__seen_##id = 0 RK__EACH(RK__KIND_BIT, __VA_ARGS__)                                  \
-        };                                                                                         \
+        typedef char rk__seen_##id[1 RK__EACH(RK__KIND_BIT, __VA_ARGS__)];                         \
         RK__CHECK_KINDS(_Static_assert, sizeof(rk__seen_##id), may_bind);                          \
         static const uint8_t rk__kinds_##id[] = {RK__EACH(RK__KIND_ITEM, __VA_ARGS__) 0};          \
         static rk_pattern rk__site_##id = {NULL, "" RK__FIRST(__VA_ARGS__, 0), rk__kinds_##id,     \
