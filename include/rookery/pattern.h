@@ -21,16 +21,16 @@
 #define RK_PATTERN_MAX_ARGS 24
 
 /** `rk_term rk_make(rk_proc *self, "pattern", ...)` builds a term. Never yields. */
-#define rk_make(self, ...) RK__SCOPE(rk_make_case(self, RK__CASE(false, __VA_ARGS__)))
+#define rk_make(self, ...) RK__SCOPE(rk__make(self, RK__CASE(false, __VA_ARGS__)))
 
 /** `bool rk_match(rk_proc *self, rk_term term, "pattern", ...)` says whether `term` matches, and
  * binds only if it does. A number that does not fit its variable does not match, nor does an
  * integer match a float. RK_NONE matches nothing. Never yields. */
-#define rk_match(self, term, ...) RK__SCOPE(rk_match_case(self, term, RK_CASE(__VA_ARGS__)))
+#define rk_match(self, term, ...) RK__SCOPE(rk__match(self, term, RK_CASE(__VA_ARGS__)))
 
 /** As rk_match, but ends `self` with `{badmatch, Term}` where that would return false. */
 #define rk_assert_match(self, term, ...)                                                           \
-    RK__SCOPE(rk_assert_match_case(self, term, RK_CASE(__VA_ARGS__)))
+    RK__SCOPE(rk__assert_match(self, term, RK_CASE(__VA_ARGS__)))
 
 /** `bool rk_expect(rk_proc *self, rk_time timeout, "pattern", ...)` takes the oldest message that
  * matches, waiting up to `timeout` for one. The others stay queued, in order. Yields. */
@@ -132,9 +132,9 @@ typedef struct rk_case {
 } rk_case;
 
 /** The functions behind rk_make, rk_match, rk_assert_match and rk_select. */
-RK_API rk_term rk_make_case(rk_proc *self, rk_case c);
-RK_API bool rk_match_case(rk_proc *self, rk_term term, rk_case c);
-RK_API void rk_assert_match_case(rk_proc *self, rk_term term, rk_case c);
+RK_API rk_term rk_pattern_make(rk_proc *self, rk_pattern *pattern, const rk_arg *args);
+RK_API bool rk_pattern_match(rk_proc *self, rk_term term, rk_pattern *pattern, const rk_arg *args);
+RK_API void rk_pattern_assert(rk_proc *self, rk_term term, rk_pattern *pattern, const rk_arg *args);
 RK_API int rk_select_cases(rk_proc *self, rk_time timeout, const rk_case *cases, size_t count);
 
 /** Compiles a pattern whose `count` arguments have the rk_arg_kind values in `kinds`. Keeps neither

@@ -88,6 +88,18 @@ RK__ARG_MAKERS(RK__ARG_MAKER)
     check((may_bind) || !(((seen) & ((1 << RK__ARG_STRING) - 1)) >> RK_ARG_INTO_TERM),             \
           "rk_make takes values: only a match can bind a pointer")
 
+static inline rk_term rk__make(rk_proc *self, rk_case c) {
+    return rk_pattern_make(self, c.pattern, c.args);
+}
+
+static inline bool rk__match(rk_proc *self, rk_term term, rk_case c) {
+    return rk_pattern_match(self, term, c.pattern, c.args);
+}
+
+static inline void rk__assert_match(rk_proc *self, rk_term term, rk_case c) {
+    rk_pattern_assert(self, term, c.pattern, c.args);
+}
+
 static inline bool rk__selected(int number) {
     return number != 0;
 }
@@ -206,7 +218,6 @@ inline int rk__select(rk_proc *self, rk_time timeout, std::initializer_list<rk_c
         &rk__site_##id;                                                                            \
     })
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): these are types and parts of expressions. */
 #define RK__KIND_OF(type, name, maker)                                                             \
     type:                                                                                          \
     RK_ARG_##name,
@@ -218,7 +229,6 @@ inline int rk__select(rk_proc *self, rk_time timeout, std::initializer_list<rk_c
 #define RK__KIND_BIT(x) | 1 << RK__KIND(x)
 #define RK__KIND_ITEM(x) RK__KIND(x),
 #define RK__PASS(x) _Generic((x), RK__ARG_TYPES(RK__MAKER_OF) default : rk__arg_in)(x),
-/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Applies `f` to each argument after the first. */
 #define RK__EACH(f, ...) RK__EACH_OF(RK__COUNT(__VA_ARGS__), f, __VA_ARGS__)

@@ -8,16 +8,16 @@
 
 /* Tests and binds. */
 static inline bool rk__case_match(rk_proc *self, const rk_case *c, rk_term term) {
-    return rk_match_case(self, term, *c);
+    return rk_pattern_match(self, term, c->pattern, c->args);
 }
 
-const rk__program *rk__prepare_match(rk_case c);
+const rk__program *rk__prepare_match(rk_pattern *pattern, const rk_arg *args);
 
 /* Compiles the pattern on its first use, and checks the arguments. May end the process. */
 static inline void rk__case_prepare(const rk_case *c) {
     const rk__program *program = rk__program_of(c->pattern);
     if (RK_UNLIKELY(!program || !program->needs_no_check))
-        rk__prepare_match(*c);
+        rk__prepare_match(c->pattern, c->args);
 }
 
 /* Binds nothing and allocates nothing in a heap. `term` may lie outside any heap. */

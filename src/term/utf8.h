@@ -1,4 +1,4 @@
-/* utf8.h: reading UTF-8, as RFC 3629 defines it. */
+/* utf8.h: reading and writing UTF-8, as RFC 3629 defines it. */
 #ifndef RK_TERM_UTF8_H
 #define RK_TERM_UTF8_H
 
@@ -25,6 +25,18 @@ static inline size_t rk__utf8_decode(const uint8_t *bytes, size_t size, uint32_t
     if (code < least[length] || code > 0x10FFFF || (code >= 0xD800 && code <= 0xDFFF))
         return 0;
     *character = code;
+    return length;
+}
+
+#define RK_UTF8_MAX 4
+
+/* Writes a character, and returns its length. */
+static inline size_t rk__utf8_encode(uint32_t character, uint8_t *bytes) {
+    static const uint8_t lead[] = {[2] = 0xC0, [3] = 0xE0, [4] = 0xF0};
+    size_t length = character < 0x80 ? 1 : character < 0x800 ? 2 : character < 0x10000 ? 3 : 4;
+    for (size_t i = length - 1; i > 0; i--, character >>= 6)
+        bytes[i] = (uint8_t)(0x80 | (character & 0x3F));
+    bytes[0] = (uint8_t)(lead[length] | character);
     return length;
 }
 
