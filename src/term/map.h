@@ -44,9 +44,9 @@ const rk_term *rk__map_run(rk_term map, size_t index, size_t *count);
 rk_term rk__map_get(rk_term map, rk_term key);
 rk_term rk__map_from_pairs(rk_proc *self, size_t count, const rk_term *pairs);
 
-/* Sorts at most RK_MAP_WIDTH pairs in place, keeps the last of equal keys, and returns how many
- * are left. Allocates nothing in the heap, so it can finish a flat map built from the root down. */
-size_t rk__map_sort_flat(size_t count, rk_term *pairs);
+/* Sorts at most RK_MAP_WIDTH pairs into `sorted`, which may be `pairs`; keeps the last of equal
+ * keys, and returns how many are left. Allocates nothing in the heap. */
+size_t rk__map_sort_flat(size_t count, const rk_term *pairs, rk_term *sorted);
 
 /* One node with a copy of `count` pairs, which are in order. */
 rk_term rk__map_node(rk_proc *self, unsigned height, size_t count, const rk_term *pairs);

@@ -3,23 +3,23 @@
 #include "term/map.h"
 #include "term/sort.h"
 
-size_t rk__map_sort_flat(size_t count, rk_term *pairs) {
+size_t rk__map_sort_flat(size_t count, const rk_term *pairs, rk_term *sorted) {
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
         rk_term key = pairs[2 * i];
         rk_term value = pairs[2 * i + 1];
         size_t at = kept;
         int order = 1;
-        while (at > 0 && (order = rk__order(key, pairs[2 * at - 2], RK_AS_KEYS)) < 0)
+        while (at > 0 && (order = rk__order(key, sorted[2 * at - 2], RK_AS_KEYS)) < 0)
             at--;
         if (order == 0) {
-            pairs[2 * at - 1] = value;
+            sorted[2 * at - 1] = value;
             continue;
         }
         for (size_t j = kept++; j > at; j--)
-            memcpy(&pairs[2 * j], &pairs[2 * j - 2], 2 * sizeof *pairs);
-        pairs[2 * at] = key;
-        pairs[2 * at + 1] = value;
+            memcpy(&sorted[2 * j], &sorted[2 * j - 2], 2 * sizeof *sorted);
+        sorted[2 * at] = key;
+        sorted[2 * at + 1] = value;
     }
     return kept;
 }
@@ -74,12 +74,9 @@ static bool keys_ascend(size_t count, const rk_term *pairs) {
 }
 
 rk_term rk__map_from_pairs(rk_proc *self, size_t count, const rk_term *pairs) {
-    if (count <= 1)
-        return rk__map_node(self, 0, count, pairs);
     if (count <= RK_MAP_WIDTH) {
         rk_term flat[2 * RK_MAP_WIDTH];
-        memcpy(flat, pairs, 2 * count * sizeof *pairs);
-        return rk__map_node(self, 0, rk__map_sort_flat(count, flat), flat);
+        return rk__map_node(self, 0, rk__map_sort_flat(count, pairs, flat), flat);
     }
     if (keys_ascend(count, pairs))
         return from_sorted(self, count, pairs);
