@@ -13,7 +13,8 @@
 /* Planning */
 
 /* The words of the object that a node stands for. */
-static size_t words_of(const rk__syntax *syntax, const rk__node *node, const uint8_t *kinds) {
+static size_t words_of(const rk__syntax *syntax, const rk__syntax_node *node,
+                       const uint8_t *kinds) {
     switch (node->code) {
     case RK_NODE_IMMEDIATE:
         return 0;
@@ -42,7 +43,7 @@ size_t rk__template_cells(const rk__syntax *syntax, const uint8_t *kinds) {
 }
 
 /* What a node's parent holds, if the node's own words start at `first`. */
-static rk__cell reference_to(const rk__node *node, const uint8_t *kinds, size_t first) {
+static rk__cell reference_to(const rk__syntax_node *node, const uint8_t *kinds, size_t first) {
     static const rk__cell_code codes[] = {
         [RK_ARG_TERM] = RK_CELL_TERM, [RK_ARG_INT] = RK_CELL_INT, [RK_ARG_UINT] = RK_CELL_UINT};
     if (node->code == RK_NODE_IMMEDIATE)
@@ -54,7 +55,7 @@ static rk__cell reference_to(const rk__node *node, const uint8_t *kinds, size_t 
 }
 
 /* Plans a node's own words, except for its parts, which come last among them. */
-static void plan_object(const rk__syntax *syntax, const rk__node *node, size_t words,
+static void plan_object(const rk__syntax *syntax, const rk__syntax_node *node, size_t words,
                         rk__cell *cells) {
     if (node->code == RK_NODE_TUPLE) {
         cells[0] = (rk__cell){rk__header(RK_BOX_TUPLE, node->value, 0), RK_CELL_WORD};
@@ -80,7 +81,7 @@ void rk__plan_template(rk__program *program, const uint8_t *kinds, rk__cell *cel
     rk__cell *unfilled[RK_PATTERN_MAX_PENDING] = {&root};
     size_t pending = 1;
     size_t used = 0;
-    for (const rk__node *node = syntax->nodes; pending > 0; node++) {
+    for (const rk__syntax_node *node = syntax->nodes; pending > 0; node++) {
         size_t words = words_of(syntax, node, kinds);
         *unfilled[--pending] = reference_to(node, kinds, used);
         plan_object(syntax, node, words, cells + used);

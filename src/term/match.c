@@ -69,7 +69,7 @@ static bool plan_argument(rk__program *program, rk_arg_kind kind, stage now, rk_
 }
 
 /* The node after `node` and all of its parts. */
-static const rk__node *skip(const rk__node *node) {
+static const rk__syntax_node *skip(const rk__syntax_node *node) {
     for (size_t pending = 1; pending > 0; node++)
         pending = pending - 1 + rk__node_parts(node);
     return node;
@@ -81,7 +81,7 @@ static size_t field_count(const rk__syntax *syntax) {
 
 static rk__step *plan_stage(rk__program *program, const uint8_t *kinds, stage now,
                             rk__step *steps) {
-    const rk__node *node = program->syntax.nodes + (program->header != 0);
+    const rk__syntax_node *node = program->syntax.nodes + (program->header != 0);
     for (uint32_t field = 0; field < field_count(&program->syntax); field++, node = skip(node)) {
         rk__step step = {.field = field, .base = node->value, .mask = ~(rk__word)0};
         bool is_needed = node->code == RK_NODE_IMMEDIATE && now == CHECKS;
@@ -102,7 +102,7 @@ size_t rk__sieve_max_steps(const rk__syntax *syntax) {
 }
 
 void rk__plan_sieve(rk__program *program, const uint8_t *kinds, rk__step *steps) {
-    const rk__node *root = program->syntax.nodes;
+    const rk__syntax_node *root = program->syntax.nodes;
     program->header = root->code == RK_NODE_TUPLE ? rk__header(RK_BOX_TUPLE, root->value, 0) : 0;
     program->is_exact = true;
     program->checks = steps;
@@ -267,14 +267,14 @@ typedef struct {
 } matcher;
 
 /* For a node that is one value. */
-static rk_term value_at(const matcher *m, const rk__node *node, value_room *room) {
+static rk_term value_at(const matcher *m, const rk__syntax_node *node, value_room *room) {
     if (node->code == RK_NODE_ARG)
         return value_of(m->kinds[node->value], m->args[node->value], room);
     return node->code == RK_NODE_LITERAL ? rk__node_literal(m->syntax, node)
                                          : rk__term(node->value);
 }
 
-static bool equals_value(const matcher *m, const rk__node *node, rk_term term) {
+static bool equals_value(const matcher *m, const rk__syntax_node *node, rk_term term) {
     value_room room;
     rk_term value = value_at(m, node, &room);
     return rk__same(term, value) || rk_equal(term, value);
@@ -286,7 +286,7 @@ static bool push_parts(matcher *m, const rk_term *parts, size_t count) {
     return true;
 }
 
-static bool push_value_of_key(matcher *m, const rk__node *node, rk_term map) {
+static bool push_value_of_key(matcher *m, const rk__syntax_node *node, rk_term map) {
     value_room room;
     rk_term key = value_at(m, node, &room);
     rk_term value = rk__is_none(key) ? RK_NONE : rk__map_get(map, key);
@@ -294,7 +294,7 @@ static bool push_value_of_key(matcher *m, const rk__node *node, rk_term map) {
     return !rk__is_none(value);
 }
 
-static bool match_argument(matcher *m, const rk__node *node, rk_term term) {
+static bool match_argument(matcher *m, const rk__syntax_node *node, rk_term term) {
     rk_arg_kind kind = m->kinds[node->value];
     if (!rk__kind_binds(kind))
         return equals_value(m, node, term);
@@ -302,7 +302,7 @@ static bool match_argument(matcher *m, const rk__node *node, rk_term term) {
     return fits(kind, m->args[node->value], term);
 }
 
-static bool match_node(matcher *m, const rk__node *node, rk_term term) {
+static bool match_node(matcher *m, const rk__syntax_node *node, rk_term term) {
     if (node->is_key)
         return push_value_of_key(m, node, term);
     switch (node->code) {
@@ -335,7 +335,7 @@ RK_NOINLINE static bool match_by_syntax(bool binds, rk_term term, rk_pattern *pa
     m.syntax = &rk__program_of(pattern)->syntax;
     m.top = stack;
     *m.top++ = term;
-    for (const rk__node *node = m.syntax->nodes; m.top != stack; node++)
+    for (const rk__syntax_node *node = m.syntax->nodes; m.top != stack; node++)
         if (!match_node(&m, node, *--m.top))
             return false;
     for (size_t i = 0; binds && i < m.syntax->arg_count; i++)

@@ -23,7 +23,7 @@ static rk_term copy_literal(rk_proc *self, rk_term literal) {
         memcpy(rk__alloc(self, words), rk__address(literal), words * sizeof(rk__word)));
 }
 
-static rk_term build_node(rk_proc *self, const rk__syntax *syntax, const rk__node *node,
+static rk_term build_node(rk_proc *self, const rk__syntax *syntax, const rk__syntax_node *node,
                           const rk_term *parts) {
     switch (node->code) {
     case RK_NODE_LITERAL:
@@ -44,7 +44,7 @@ rk_term rk__build(rk_proc *self, const rk__syntax *syntax, const rk_term *args, 
     rk_term *top = stack + syntax->pending;
     rk_term term = RK_NONE;
     for (size_t i = syntax->count; i > 0; i--) {
-        const rk__node *node = &syntax->nodes[i - 1];
+        const rk__syntax_node *node = &syntax->nodes[i - 1];
         term = node->code == RK_NODE_ARG ? args[node->value] : build_node(self, syntax, node, top);
         top += rk__node_parts(node);
         *--top = term;

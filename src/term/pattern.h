@@ -1,5 +1,5 @@
-/* pattern.h: the steps of a match, as a selective receive needs them. Only the first two may be
- * given a case that has not been prepared. */
+/* pattern.h: the steps of a match, as a selective receive needs them. Only rk__case_match and
+ * rk__case_prepare take a case that has not been prepared. */
 #ifndef RK_TERM_PATTERN_H
 #define RK_TERM_PATTERN_H
 

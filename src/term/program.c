@@ -49,7 +49,7 @@ static bool has_pointer_to_check(rk_arg_kind kind) {
 static void find_uses(rk__program *program, const uint8_t *kinds) {
     bool has_pointers = false;
     for (size_t i = 0; i < program->syntax.count; i++) {
-        const rk__node *node = &program->syntax.nodes[i];
+        const rk__syntax_node *node = &program->syntax.nodes[i];
         bool is_arg = node->code == RK_NODE_ARG;
         bool binds = is_arg && rk__kind_binds(kinds[node->value]);
         if (binds)
@@ -79,7 +79,7 @@ static rk__program *assemble(const rk__syntax *syntax, const uint8_t *kinds) {
     static _Atomic int64_t serials;
     size_t steps = rk__sieve_max_steps(syntax) * sizeof(rk__step);
     size_t cells = rk__template_cells(syntax, kinds) * sizeof(rk__cell);
-    size_t nodes = syntax->count * sizeof(rk__node);
+    size_t nodes = syntax->count * sizeof(rk__syntax_node);
     size_t literals = syntax->literal_words * sizeof(rk__word);
     rk__program *program = allocate(sizeof *program + steps + cells + nodes + literals);
     if (!program)

@@ -46,9 +46,9 @@ static bool expect(reader *in, const char *symbol, const char *choices) {
 }
 
 static bool emit(reader *in, rk__node_code code, uint64_t value) {
-    rk__node *node = rk__lex_push(&in->lexer, &in->out->nodes, sizeof *node);
+    rk__syntax_node *node = rk__lex_push(&in->lexer, &in->out->nodes, sizeof *node);
     if (node)
-        *node = (rk__node){.value = value, .code = code, .is_key = in->at_key};
+        *node = (rk__syntax_node){.value = value, .code = code, .is_key = in->at_key};
     in->at_key = false;
     return node != NULL;
 }
@@ -273,7 +273,7 @@ static bool open_bracket(reader *in, place inside, bool *opened) {
     bracket *open = rk__lex_push(&in->lexer, &in->brackets, sizeof *open);
     if (!open)
         return false;
-    *open = (bracket){inside, in->out->nodes.used / sizeof(rk__node)};
+    *open = (bracket){inside, in->out->nodes.used / sizeof(rk__syntax_node)};
     *opened = true;
     bool emitted = emit(in, inside == IN_LIST ? RK_NODE_CONS : code, 0);
     in->at_key = inside == IN_KEY;
@@ -282,7 +282,7 @@ static bool open_bracket(reader *in, place inside, bool *opened) {
 
 /* Reads what follows a term inside `open`. Sets `*more` if another term must come. */
 static bool read_separator(reader *in, bracket *open, bool *more) {
-    rk__node *node = (rk__node *)in->out->nodes.items + open->node;
+    rk__syntax_node *node = (rk__syntax_node *)in->out->nodes.items + open->node;
     *more = true;
     switch (open->place) {
     case IN_KEY:
@@ -367,7 +367,7 @@ static bool read_text(reader *in, rk__read_mode mode, size_t max_size) {
 static void finish(rk__reading *reading) {
     rk__syntax *syntax = &reading->syntax;
     syntax->nodes = reading->nodes.items;
-    syntax->count = reading->nodes.used / sizeof(rk__node);
+    syntax->count = reading->nodes.used / sizeof(rk__syntax_node);
     syntax->literals = reading->literals.items;
     syntax->literal_words = reading->literals.used / sizeof(rk__word);
     size_t pending = 1;

@@ -25,10 +25,10 @@ typedef struct {
     uint64_t value;
     rk__node_code code;
     bool is_key; /* of a map */
-} rk__node;
+} rk__syntax_node;
 
 typedef struct {
-    const rk__node *nodes;
+    const rk__syntax_node *nodes;
     size_t count;
     const rk__word *literals; /* objects as in a heap, except that RK_BOX_BYTES has any size */
     size_t literal_words;
@@ -63,7 +63,7 @@ rk_status rk__explain_fault(rk_proc *self, const rk__fault *fault);
 rk_term rk__build(rk_proc *self, const rk__syntax *syntax, const rk_term *args, rk_term *stack);
 
 /* How many parts follow a node. */
-static inline size_t rk__node_parts(const rk__node *node) {
+static inline size_t rk__node_parts(const rk__syntax_node *node) {
     if (node->code == RK_NODE_CONS)
         return 2;
     return node->code == RK_NODE_TUPLE ? node->value
@@ -72,7 +72,7 @@ static inline size_t rk__node_parts(const rk__node *node) {
 }
 
 /* It can be compared and looked up, but not put into a heap. */
-static inline rk_term rk__node_literal(const rk__syntax *syntax, const rk__node *node) {
+static inline rk_term rk__node_literal(const rk__syntax *syntax, const rk__syntax_node *node) {
     return rk__boxed_at(syntax->literals + node->value);
 }
 
