@@ -25,6 +25,8 @@
     X(runtime_long_stretch, 3, runtime, "pid:pid", "ns:ns")                                        \
     X(runtime_stack_stall, 4, runtime, "pid:pid", "holder:pid")                                    \
     X(runtime_mailbox_growth, 5, runtime, "pid:pid", "length:count")                               \
+    X(runtime_mask, 6, runtime, "mask:count")                                                      \
+    X(runtime_lost, 7, runtime, "events:count", "ns:ns") /* readers make it from clock marks */    \
     X(gc_begin, 32, gc, "pid:pid", "major:flag")                                                   \
     X(gc_end, 33, gc, "pid:pid", "major:flag", "copied:bytes", "pinned:bytes", "freed:bytes",      \
       "allocated:bytes", "heap:bytes")                                                             \

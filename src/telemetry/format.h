@@ -68,11 +68,19 @@ static inline uint64_t rk__stamp(uint64_t ticks, unsigned code) {
     return ticks << 8 | code;
 }
 
+/* A pid field holds slot:26 generation:20 above this tag. If the process is on another PE, that
+ * PE's number plus one is above those. Any other tag marks a process of an Erlang node. */
+#define RK_LOG_PID_TAG 0x17
+#define RK_LOG_PID_PE_SHIFT 54
+
 /* Fletcher's two sums, over the first two words of `chunk` and the words of its payload. */
 uint64_t rk__chunk_checksum(const rk__chunk *chunk, const void *payload);
 
 /* Fills in `chunk`, which `size` bytes of payload follow. Returns the size of the two together. */
 size_t rk__chunk_seal(rk__chunk *chunk, enum rk__chunk_type type, uint32_t thread, size_t size);
+
+/* FNV-1a, for tables of labels. */
+uint64_t rk__hash_text(const char *text, size_t length);
 
 /* The schema of this release, as the lines of a head chunk. */
 extern const char rk__schema[];
@@ -82,6 +90,10 @@ extern const uint8_t rk__field_counts[256];
 
 /* The name of each bit of the mask. */
 extern const char *const rk__kind_names[8];
+
+/* The same as one string literal, each followed by a comma. */
+#define RK_KIND_LIST RK_KINDS(RK__LISTED_KIND)
+#define RK__LISTED_KIND(name, bit) #name ", "
 
 /* Reads kind names, `all`, `none` and numbers, joined by commas, spaces, `+` or `|`. */
 bool rk__parse_mask(const char *text, uint32_t *mask);

@@ -21,6 +21,10 @@ output *output_open(const char *path);
 void output_flush(output *out);
 void output_close(output *out);
 
+/* For a library that opens the file itself: the name of an empty file for it to fill, which
+ * output_close then moves into place. Ends the command if `out` is not an ordinary file. */
+const char *output_scratch_path(const output *out);
+
 void put_bytes_slow(output *out, const char *bytes, size_t size);
 
 static inline void put_bytes(output *out, const char *bytes, size_t size) {

@@ -30,6 +30,12 @@ __attribute__((returns_nonnull)) void *allocate(size_t size);
 #define VECTOR_AT(vector, type, index) ((type *)vector_at(vector, sizeof(type), index))
 void *vector_at(rk__vector *vector, size_t item_size, size_t index);
 
+#define VECTOR_SORT(vector, type, compare) vector_sort(vector, sizeof(type), compare)
+void vector_sort(rk__vector *vector, size_t item_size, int (*compare)(const void *, const void *));
+
+/* Makes `to` hold what `from` does. */
+void vector_assign(rk__vector *to, const rk__vector *from);
+
 /* The value of `key`, which is not zero; it is added with the value zero if it is absent. */
 static inline uint64_t *table_slot(rk__table *table, uint64_t key) {
     return &((rk__entry *)must(rk__table_insert(table, key)))->value;

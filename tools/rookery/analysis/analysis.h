@@ -27,7 +27,7 @@ typedef struct {
     int64_t longest_run, longest_pause;
     uint64_t stack_stalls;
     uint64_t full_waits; /* for room in a mailbox */
-} totals;
+} work_totals;
 
 typedef struct {
     log_pid pid, parent;
@@ -38,7 +38,7 @@ typedef struct {
     int64_t first_seen, since; /* `since` is when it entered `state` */
     int64_t queue_peak_at;
     uint64_t queue, heap; /* now */
-    totals totals;
+    work_totals totals;
     uint64_t user; /* the caller's own; zero at first */
 
     int64_t counted_to, run_began, pause_began;
@@ -50,7 +50,7 @@ typedef struct {
 typedef struct {
     log_string label;
     uint64_t processes;
-    totals totals;
+    work_totals totals;
 } group_info;
 
 typedef struct {
@@ -87,8 +87,9 @@ typedef struct {
     int64_t start, end;
     uint32_t kinds; /* those that were on and pass the filter */
     uint64_t events, lost, damaged;
+    const uint64_t *event_counts; /* by event_type.index */
     uint64_t processes, alive, alive_peak, spawns, exits;
-    totals totals;
+    work_totals totals;
     uint64_t pauses[PAUSE_BUCKETS]; /* bucket k counts those of 2^k to 2^(k+1) - 1 ns */
 
     /* The LEADERS processes with the most running and collecting time, as many by messages, and as
@@ -99,9 +100,9 @@ typedef struct {
     const meter_info *meters;
     const exit_info *reasons; /* the commonest first */
     size_t leader_count, group_count, scheduler_count, meter_count, reason_count;
-} summary;
+} run_summary;
 
-static inline int64_t busy_time(const totals *totals) {
+static inline int64_t busy_time(const work_totals *totals) {
     return totals->time[STATE_RUNNING] + totals->time[STATE_COLLECTING];
 }
 
@@ -113,28 +114,28 @@ typedef struct {
     void (*span)(void *context, process_info *process, int64_t from, int64_t to);
     /* `process` is about to be forgotten. */
     void (*retire)(void *context, process_info *process);
-} observer;
+} span_observer;
 
-typedef struct analysis analysis;
+typedef struct run_analysis run_analysis;
 
 /* `observer` may be null. */
-analysis *analysis_new(const reader *reader, const observer *observer);
-void analysis_free(analysis *analysis);
+run_analysis *analysis_new(const log_reader *reader, const span_observer *observer);
+void analysis_free(run_analysis *analysis);
 
 /* Takes the reader's current event. Returns the process that it is about, or null. A process
  * stays at its address until it is retired, which is when another takes its slot. */
-process_info *analysis_add(analysis *analysis, const event *event);
+process_info *analysis_add(run_analysis *analysis, const log_event *event);
 
 /* Null if no event has been about `pid`, or it is retired. */
-process_info *analysis_process(const analysis *analysis, log_pid pid);
+process_info *analysis_process(const run_analysis *analysis, log_pid pid);
 
 /* Visits the processes that are not retired, some of which have exited. `*cursor` starts at zero.
  * Null at the end. */
-process_info *analysis_next_process(const analysis *analysis, size_t *cursor);
+process_info *analysis_next_process(const run_analysis *analysis, size_t *cursor);
 
 /* Brings all totals up to the time that has been read. The result lasts until the next summary,
  * and more events may be added. Its cost is in proportion to the processes not retired. */
-const summary *analysis_summarize(analysis *analysis);
+const run_summary *analysis_summarize(run_analysis *analysis);
 
 /* "running", "runnable" and so on. */
 const char *state_name(process_state state);

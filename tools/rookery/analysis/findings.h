@@ -8,11 +8,11 @@ typedef enum {
     SEVERITY_NOTE, /* about the log, or harmless */
     SEVERITY_WARNING,
     SEVERITY_SERIOUS
-} severity;
+} finding_severity;
 
 /* The text is printable, and holds users' labels: a page must still escape it. */
 typedef struct {
-    severity severity;
+    finding_severity severity;
     const char *topic; /* one word: "mailbox", "collection", "hog", "idle", ... */
     log_pid pid;       /* the process to look at, or zero */
     char title[400];   /* what happened, with no full stop */
@@ -25,6 +25,7 @@ enum {
 };
 
 /* Fills in `findings`, the most serious first, and returns their number. */
-size_t find_findings(const reader *reader, const summary *summary, finding findings[MAX_FINDINGS]);
+size_t find_findings(const log_reader *reader, const run_summary *summary,
+                     finding findings[MAX_FINDINGS]);
 
 #endif

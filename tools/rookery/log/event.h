@@ -73,7 +73,7 @@ typedef struct {
     uint32_t thread; /* within that log */
     log_pid pid;     /* the first field, if that is a pid */
     uint64_t field[MAX_FIELDS];
-} event;
+} log_event;
 
 static inline double field_real(uint64_t field) {
     double real;

@@ -10,9 +10,9 @@ typedef struct {
     rk__vector pids;   /* of log_pid; an event passes if any of its fields is one of these... */
     rk__vector labels; /* of const char *: ...or is a process with one of these labels */
     int64_t from, to;  /* inclusive, in the time of events */
-} filter;
+} log_filter;
 
-static inline bool filter_picks_processes(const filter *filter) {
+static inline bool filter_picks_processes(const log_filter *filter) {
     return filter->pids.used > 0 || filter->labels.used > 0;
 }
 

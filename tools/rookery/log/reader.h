@@ -27,57 +27,57 @@ typedef struct {
     bool crashed;
 } log_info;
 
-typedef struct reader reader;
+typedef struct log_reader log_reader;
 
 /* `paths` and `filter` must outlive the reader. A tether is asked for the filter's kinds; failing
  * that, if no kind is on, for all but `object`. An interrupt ends a tether's log. */
-reader *reader_open(char *const *paths, size_t count, const filter *filter);
-void reader_close(reader *reader);
+log_reader *reader_open(char *const *paths, size_t count, const log_filter *filter);
+void reader_close(log_reader *reader);
 
 /* Starts again, for a second pass, with no warning repeated. Strings keep their indices. False if
  * one of the logs is not a file. */
-bool reader_rewind(reader *reader);
+bool reader_rewind(log_reader *reader);
 
 /* The next event, valid until the next call; null at the end. */
-const event *reader_next(reader *reader);
+const log_event *reader_next(log_reader *reader);
 
 /* Makes reader_next also return null when it would have to wait, and stops warnings, which would
  * spoil a screen. Then reader_ended tells the two apart, and reader_wait sleeps until there may be
  * more, or `other_fd` (if not negative) is readable, or the time is up, or a signal comes. */
-void reader_never_block(reader *reader);
-bool reader_ended(const reader *reader);
-void reader_wait(reader *reader, int other_fd, int milliseconds);
+void reader_never_block(log_reader *reader);
+bool reader_ended(const log_reader *reader);
+void reader_wait(log_reader *reader, int other_fd, int milliseconds);
 
 /* Has `idle` called whenever reader_next is about to wait. */
-void reader_on_idle(reader *reader, void (*idle)(void *context), void *context);
+void reader_on_idle(log_reader *reader, void (*idle)(void *context), void *context);
 
 /* Asks each tether for exactly these kinds. log_info.mask shows the result a moment later. */
-void reader_request(reader *reader, uint32_t mask);
+void reader_request(log_reader *reader, uint32_t mask);
 
 /* The path of a tether, for free(): `name` itself, or the default one of the OS process with that
  * id, or if `name` is null that of this user's only such program. Else ends the command. */
 char *reader_find_tether(const char *name);
 
-size_t reader_log_count(const reader *reader);
-const log_info *reader_log(const reader *reader, size_t index);
-const filter *reader_filter(const reader *reader);
+size_t reader_log_count(const log_reader *reader);
+const log_info *reader_log(const log_reader *reader, size_t index);
+const log_filter *reader_filter(const log_reader *reader);
 
 /* The types of event. They are all known once the reader is open. */
-size_t reader_type_count(const reader *reader);
-const event_type *reader_type(const reader *reader, size_t index);
+size_t reader_type_count(const log_reader *reader);
+const event_type *reader_type(const log_reader *reader, size_t index);
 
 /* A string as valid UTF-8, which may hold control characters; and as it is safe on a terminal.
  * Both last as long as the reader. */
-const char *reader_string(const reader *reader, log_string string);
-const char *reader_printable(const reader *reader, log_string string);
+const char *reader_string(const log_reader *reader, log_string string);
+const char *reader_printable(const log_reader *reader, log_string string);
 
 /* The label that `pid` has at the current event, or zero. Filters hide no label. */
-log_string reader_label(const reader *reader, log_pid pid);
+log_string reader_label(const log_reader *reader, log_pid pid);
 
 /* The label of an address in a field of `event`, or zero. */
-log_string reader_address(const reader *reader, const event *event, uint64_t address);
+log_string reader_address(const log_reader *reader, const log_event *event, uint64_t address);
 
 /* The name of the value of a FIELD_ENUM, such as "receive". */
-const char *reader_enum(const reader *reader, uint64_t value);
+const char *reader_enum(const log_reader *reader, uint64_t value);
 
 #endif

@@ -1,0 +1,369 @@
+/* analysis.c: follows each process and scheduler from state to state, as the events come.
+ *
+ * Any kind may be off, and a log may start late or have gaps. So no event relies on an earlier
+ * one, and time that no event accounts for is STATE_UNKNOWN.
+ */
+#include "analysis/state.h"
+
+#include <stdlib.h>
+
+#define NO_SCHEDULER UINT32_MAX
+#define MAX_DURATION ((uint64_t)1 << 60)
+
+run_analysis *analysis_new(const log_reader *reader, const span_observer *observer) {
+    run_analysis *analysis = allocate(sizeof *analysis);
+    analysis->reader = reader;
+    analysis->event_counts = allocate(reader_type_count(reader) * sizeof(uint64_t));
+    if (observer)
+        analysis->observer = *observer;
+    for (size_t i = 0; i < reader_type_count(reader); i++)
+        if (reader_type(reader, i)->code == RK_EVENT_signal_receive)
+            analysis->sees_receives =
+                reader_type(reader, i)->wanted && !filter_picks_processes(reader_filter(reader));
+    return analysis;
+}
+
+void analysis_free(run_analysis *analysis) {
+    for (process_info **block; (block = rk__vector_pop(&analysis->blocks, sizeof(void *)));)
+        free(*block);
+    for (rk__vector *node; (node = rk__vector_pop(&analysis->schedulers, sizeof *node));)
+        rk__vector_free(node);
+    rk__vector *vectors[] = {&analysis->blocks,           &analysis->schedulers,
+                             &analysis->meters,           &analysis->reasons,
+                             &analysis->groups,           &analysis->ranking.kept,
+                             &analysis->shown.groups,     &analysis->shown.ranking.kept,
+                             &analysis->shown.schedulers, &analysis->shown.reasons};
+    for (size_t i = 0; i < RK_COUNT_OF(vectors); i++)
+        rk__vector_free(vectors[i]);
+    rk__table_clear(&analysis->by_seat);
+    rk__table_clear(&analysis->meter_index);
+    free(analysis->event_counts);
+    free(analysis);
+}
+
+const char *state_name(process_state state) {
+    static const char *const names[STATE_COUNT] = {"unknown", "running",    "runnable",
+                                                   "blocked", "collecting", "exited"};
+    return names[state];
+}
+
+process_info *analysis_process(const run_analysis *analysis, log_pid pid) {
+    process_info *process = (process_info *)table_get(&analysis->by_seat, pid_seat(pid));
+    return process && process->pid == pid ? process : NULL;
+}
+
+process_info *analysis_next_process(const run_analysis *analysis, size_t *cursor) {
+    if (*cursor >= analysis->process_count)
+        return NULL;
+    size_t index = (*cursor)++;
+    return VECTOR_ITEMS(&analysis->blocks, process_info *)[index / PROCESSES_PER_BLOCK] +
+           index % PROCESSES_PER_BLOCK;
+}
+
+void count_process_time(run_analysis *analysis, process_info *process, int64_t now) {
+    int64_t from = process->counted_to;
+    if (now <= from || process->state == STATE_EXITED)
+        return;
+    process->totals.time[process->state] += now - from;
+    process->counted_to = now;
+    if (process->state == STATE_RUNNING && process->run_began >= analysis->gap_end)
+        lengthen_to(&process->totals.longest_run, now - process->run_began);
+    if (analysis->observer.span)
+        analysis->observer.span(analysis->observer.context, process, from, now);
+}
+
+void count_scheduler_time(scheduler_info *scheduler, int64_t now) {
+    if (now <= scheduler->counted_to)
+        return;
+    if (scheduler->running)
+        scheduler->busy += now - scheduler->counted_to;
+    else if (scheduler->sleeping)
+        scheduler->asleep += now - scheduler->counted_to;
+    scheduler->counted_to = now;
+}
+
+static void enter(run_analysis *analysis, process_info *process, process_state state, int64_t now) {
+    if (process->state == STATE_EXITED)
+        return;
+    count_process_time(analysis, process, now);
+    process->state = state;
+    process->since = now;
+    analysis->summary.alive -= state == STATE_EXITED;
+}
+
+static void retire(run_analysis *analysis, process_info *process, int64_t now) {
+    enter(analysis, process, STATE_EXITED, now);
+    if (analysis->observer.retire)
+        analysis->observer.retire(analysis->observer.context, process);
+    tally_process(process, &analysis->groups, &analysis->ranking);
+}
+
+static process_info *add_process(run_analysis *analysis) {
+    if (analysis->process_count % PROCESSES_PER_BLOCK == 0)
+        *VECTOR_PUSH(&analysis->blocks, process_info *) =
+            must(malloc(PROCESSES_PER_BLOCK * sizeof(process_info)));
+    size_t cursor = analysis->process_count++;
+    return analysis_next_process(analysis, &cursor);
+}
+
+/* Of two pids with one seat. Generations wrap. */
+static bool is_newer(log_pid pid, log_pid other) {
+    return (pid - other) % (1U << GENERATION_BITS) < 1U << (GENERATION_BITS - 1);
+}
+
+/* Finds or starts following a process. Null for one that a newer has already replaced. */
+static process_info *follow(run_analysis *analysis, log_pid pid, int64_t now) {
+    if (analysis->latest && analysis->latest->pid == pid)
+        return analysis->latest;
+    uint64_t *seat = table_slot(&analysis->by_seat, pid_seat(pid));
+    process_info *process = (process_info *)*seat;
+    if (process && process->pid == pid)
+        return analysis->latest = process;
+    if (process && !is_newer(pid, process->pid))
+        return NULL;
+    if (process)
+        retire(analysis, process, now);
+    else
+        *seat = (uintptr_t)(process = add_process(analysis));
+    *process = (process_info){.pid = pid,
+                              .label = reader_label(analysis->reader, pid),
+                              .scheduler = NO_SCHEDULER,
+                              .first_seen = now,
+                              .since = now,
+                              .counted_to = now,
+                              .pause_began = -1};
+    analysis->summary.processes++;
+    raise_to(&analysis->summary.alive_peak, ++analysis->summary.alive);
+    return analysis->latest = process;
+}
+
+/* With its time counted up to the event's. Null if `number` is no scheduler's. */
+static scheduler_info *scheduler_at(run_analysis *analysis, const log_event *event,
+                                    uint64_t number) {
+    if (number >= MAX_SCHEDULERS)
+        return NULL;
+    rk__vector *of_node = VECTOR_AT(&analysis->schedulers, rk__vector, event->node);
+    scheduler_info *scheduler = VECTOR_AT(of_node, scheduler_info, number);
+    count_scheduler_time(scheduler, event->time);
+    return scheduler;
+}
+
+static void leave_scheduler(run_analysis *analysis, const log_event *event,
+                            const process_info *process) {
+    scheduler_info *scheduler = scheduler_at(analysis, event, process->scheduler);
+    if (scheduler && scheduler->running == process->pid)
+        scheduler->running = 0;
+}
+
+static void on_run(run_analysis *analysis, const log_event *event, process_info *process) {
+    leave_scheduler(analysis, event, process);
+    enter(analysis, process, STATE_RUNNING, event->time);
+    scheduler_info *scheduler = scheduler_at(analysis, event, event->field[1]);
+    process->scheduler = scheduler ? (uint32_t)event->field[1] : NO_SCHEDULER;
+    process->run_began = event->time;
+    process->woken = false;
+    process->totals.runs++;
+    if (scheduler) {
+        scheduler->running = process->pid;
+        scheduler->sleeping = false;
+        scheduler->runs++;
+    }
+}
+
+static void on_block(run_analysis *analysis, const log_event *event, process_info *process) {
+    uint64_t cause = process->cause = event->field[1];
+    bool runnable = cause == RK_BLOCK_PREEMPTED || cause == RK_BLOCK_YIELD || process->woken;
+    process_state state = cause == RK_BLOCK_EXIT ? STATE_EXITED
+                          : runnable             ? STATE_RUNNABLE
+                                                 : STATE_BLOCKED;
+    process->totals.full_waits += cause == RK_BLOCK_MAILBOX_FULL;
+    process->woken = false;
+    leave_scheduler(analysis, event, process);
+    enter(analysis, process, state, event->time);
+}
+
+static void on_ready(run_analysis *analysis, const log_event *event, process_info *process) {
+    if (process->state == STATE_RUNNING || process->state == STATE_COLLECTING)
+        process->woken = true;
+    else if (process->state != STATE_RUNNABLE)
+        enter(analysis, process, STATE_RUNNABLE, event->time);
+}
+
+static void on_exit_of(run_analysis *analysis, const log_event *event, process_info *process) {
+    process->exit_reason = (log_string)event->field[1];
+    exit_info *reason = VECTOR_AT(&analysis->reasons, exit_info, process->exit_reason);
+    if (reason->count++ == 0)
+        *reason = (exit_info){process->exit_reason, process->label, 1};
+    analysis->summary.exits++;
+    process->queue = process->heap = 0;
+    leave_scheduler(analysis, event, process);
+    enter(analysis, process, STATE_EXITED, event->time);
+}
+
+static void on_gc_begin(run_analysis *analysis, const log_event *event, process_info *process) {
+    if (process->state != STATE_COLLECTING)
+        process->before_pause = process->state;
+    process->pause_began = event->time;
+    enter(analysis, process, STATE_COLLECTING, event->time);
+}
+
+static void on_gc_end(run_analysis *analysis, const log_event *event, process_info *process) {
+    work_totals *totals = &process->totals;
+    *(event->field[1] ? &totals->majors : &totals->minors) += 1;
+    totals->copied += event->field[2];
+    totals->allocated += event->field[5];
+    raise_to(&totals->heap_peak, process->heap = event->field[6]);
+    if (process->state != STATE_COLLECTING)
+        return;
+    int64_t pause = event->time - process->pause_began;
+    lengthen_to(&totals->longest_pause, pause);
+    analysis->summary.pauses[63 - __builtin_clzll((uint64_t)pause | 1)]++;
+    if (process->before_pause == STATE_RUNNING)
+        process->run_began += pause; /* a long run is the program's own doing */
+    enter(analysis, process, process->before_pause, event->time);
+}
+
+static void set_queue(process_info *process, uint64_t length, int64_t now) {
+    process->queue = length;
+    if (length > process->totals.queue_peak) {
+        process->totals.queue_peak = length;
+        process->queue_peak_at = now;
+    }
+}
+
+static void on_send(run_analysis *analysis, const log_event *event, process_info *sender) {
+    if (sender) {
+        sender->totals.sent++;
+        sender->totals.sent_bytes += event->field[3];
+    }
+    /* A receiver that never looks at its mailbox shows only here. But a filter may hide the
+     * receives, and those of another node may be in a log that is not being read. */
+    log_pid pid = event->field[1];
+    if (pid == 0 || pid_node(pid) != event->node || !analysis->sees_receives)
+        return;
+    process_info *receiver = follow(analysis, pid, event->time);
+    if (receiver && receiver->state != STATE_EXITED)
+        set_queue(receiver, receiver->queue + 1, event->time);
+}
+
+static void on_process_event(run_analysis *analysis, const log_event *event,
+                             process_info *process) {
+    const uint64_t *field = event->field;
+    switch (event->type->code) {
+    case RK_EVENT_schedule_run:
+        on_run(analysis, event, process);
+        break;
+    case RK_EVENT_schedule_block:
+        on_block(analysis, event, process);
+        break;
+    case RK_EVENT_schedule_ready:
+        on_ready(analysis, event, process);
+        break;
+    case RK_EVENT_signal_receive:
+        process->totals.received++;
+        set_queue(process, field[2], event->time);
+        break;
+    case RK_EVENT_runtime_mailbox_growth:
+        set_queue(process, field[1], event->time);
+        break;
+    case RK_EVENT_gc_begin:
+        on_gc_begin(analysis, event, process);
+        break;
+    case RK_EVENT_gc_end:
+        on_gc_end(analysis, event, process);
+        break;
+    case RK_EVENT_process_spawn:
+        process->parent = field[1];
+        process->label = (log_string)field[2];
+        analysis->summary.spawns++;
+        break;
+    case RK_EVENT_process_label:
+        process->label = (log_string)field[1];
+        break;
+    case RK_EVENT_process_exit:
+        on_exit_of(analysis, event, process);
+        break;
+    case RK_EVENT_runtime_long_stretch:
+        lengthen_to(&process->totals.longest_run, (int64_t)rk__min(field[1], MAX_DURATION));
+        break;
+    case RK_EVENT_runtime_stack_stall:
+        process->totals.stack_stalls++;
+        break;
+    default:
+        break;
+    }
+}
+
+static void on_scheduler_event(run_analysis *analysis, const log_event *event) {
+    scheduler_info *scheduler = scheduler_at(analysis, event, event->field[0]);
+    unsigned code = event->type->code;
+    if (!scheduler)
+        return;
+    scheduler->steals += code == RK_EVENT_schedule_steal;
+    scheduler->hand_offs += code == RK_EVENT_schedule_hand_off;
+    scheduler->sleeping = code == RK_EVENT_schedule_sleep;
+    scheduler->running = 0;
+}
+
+static void on_meter(run_analysis *analysis, const log_event *event) {
+    const uint64_t *f = event->field;
+    uint64_t *index = table_slot(&analysis->meter_index, ((uint64_t)event->node + 1) << 32 | f[0]);
+    if (*index == 0)
+        *index = VECTOR_COUNT(&analysis->meters, meter_info) + 1;
+    *VECTOR_AT(&analysis->meters, meter_info, *index - 1) =
+        (meter_info){(log_string)f[0], event->node,      f[1],
+                     field_real(f[2]), field_real(f[3]), field_real(f[4]),
+                     field_real(f[5]), field_real(f[6]), field_real(f[7]),
+                     field_real(f[8]), field_real(f[9]), field_real(f[10])};
+}
+
+/* The events that would end the runs now on the event's node will not come. */
+static void forget_runs(run_analysis *analysis, const log_event *event) {
+    rk__vector *of_node = VECTOR_AT(&analysis->schedulers, rk__vector, event->node);
+    for (size_t number = 0; number < VECTOR_COUNT(of_node, scheduler_info); number++) {
+        scheduler_info *scheduler = scheduler_at(analysis, event, number);
+        process_info *process = analysis_process(analysis, scheduler->running);
+        if (process)
+            enter(analysis, process, STATE_UNKNOWN, event->time);
+        scheduler->running = 0;
+        scheduler->sleeping = false;
+    }
+}
+
+/* Once `schedule` is off, nothing tells what a process is doing. */
+static void on_mask(run_analysis *analysis, const log_event *event) {
+    if ((event->field[0] & RK_KIND_schedule) || !analysis->saw_schedule)
+        return;
+    analysis->saw_schedule = false;
+    forget_runs(analysis, event);
+    process_info *process;
+    for (size_t cursor = 0; (process = analysis_next_process(analysis, &cursor));)
+        if (pid_node(process->pid) == event->node)
+            enter(analysis, process, STATE_UNKNOWN, event->time);
+}
+
+process_info *analysis_add(run_analysis *analysis, const log_event *event) {
+    unsigned code = event->type->code;
+    analysis->event_counts[event->type->index]++;
+    analysis->now = event->time;
+    analysis->saw_schedule |= event->type->kind_mask == RK_KIND_schedule;
+    process_info *process = event->pid ? follow(analysis, event->pid, event->time) : NULL;
+    if (code == RK_EVENT_signal_send) {
+        on_send(analysis, event, process);
+    } else if (process) {
+        on_process_event(analysis, event, process);
+    } else if (code == RK_EVENT_schedule_steal || code == RK_EVENT_schedule_hand_off ||
+               code == RK_EVENT_schedule_sleep || code == RK_EVENT_schedule_wake) {
+        on_scheduler_event(analysis, event);
+    } else if (code == RK_EVENT_meter_summary) {
+        on_meter(analysis, event);
+    } else if (code == RK_EVENT_runtime_mask) {
+        on_mask(analysis, event);
+    } else if (code == RK_EVENT_runtime_lost) {
+        forget_runs(analysis, event);
+        lengthen_to(&analysis->gap_end,
+                    event->time + (int64_t)rk__min(event->field[1], MAX_DURATION));
+    }
+    /* A send to a newer process in the sender's own slot can only be nonsense. */
+    return process && process->pid == event->pid ? process : NULL;
+}

@@ -1,0 +1,343 @@
+/* findings.c: the rules that turn a summary into findings. docs/telemetry.md lists them. */
+#include "analysis/findings.h"
+
+#include "telemetry/format.h"
+#include "text.h"
+
+#include <stdio.h>
+
+#define MS 1000000
+#define MIB ((uint64_t)1 << 20)
+
+enum {
+    LONG_QUEUE = 10000,
+    LONG_RUN = 100 * MS,
+    LONG_PAUSE = 50 * MS,
+    SHORTEST_JUDGED = 20 * MS, /* shares of less time than this are noise */
+    MOST_PER_RULE = 3,
+    LABEL_SHOWN = 60 /* columns */
+};
+
+typedef struct {
+    const log_reader *reader;
+    const run_summary *summary;
+    double duration;
+    finding *findings;
+    size_t count;
+    finding overflow;
+} inquiry;
+
+typedef struct {
+    char text[256 + sizeof(shown)];
+} short_name;
+
+#define WRITE(array, ...) (void)snprintf(array, sizeof(array), __VA_ARGS__)
+
+static short_name name_of_label(const inquiry *in, log_string label) {
+    const char *text = label ? reader_printable(in->reader, label) : "(no label)";
+    size_t size = text_fit(text, LABEL_SHOWN);
+    for (size = rk__min(size, 120); (text[size] & 0xc0) == 0x80;)
+        size--;
+    short_name result;
+    WRITE(result.text, "%.*s%s", (int)size, text, text[size] ? "..." : "");
+    return result;
+}
+
+static short_name name_of(const inquiry *in, const process_info *process) {
+    short_name result;
+    WRITE(result.text, "%.128s%s%s", process->label ? name_of_label(in, process->label).text : "",
+          process->label ? " " : "", show_pid(process->pid).text);
+    return result;
+}
+
+static finding *add(inquiry *in, finding_severity severity, const char *topic, log_pid pid) {
+    finding *added = in->count < MAX_FINDINGS ? &in->findings[in->count++] : &in->overflow;
+    *added = (finding){.severity = severity, .topic = topic, .pid = pid};
+    return added;
+}
+
+typedef uint64_t measure_fn(const work_totals *totals);
+typedef void report_fn(inquiry *in, const process_info *process, size_t alike);
+
+/* Reports the processes that measure at least `least`: the worst of each label, for a few labels.
+ * `alike` counts the leaders with that label that are past the mark too. */
+static void report_worst(inquiry *in, measure_fn *measure, uint64_t least, report_fn *report) {
+    const run_summary *summary = in->summary;
+    log_string done[MOST_PER_RULE];
+    for (size_t round = 0; round < MOST_PER_RULE; round++) {
+        const process_info *worst = NULL;
+        for (size_t i = 0; i < summary->leader_count; i++) {
+            const process_info *process = &summary->leaders[i];
+            bool fresh = measure(&process->totals) >= least;
+            for (size_t earlier = 0; earlier < round; earlier++)
+                fresh &= process->label != done[earlier];
+            if (fresh && (!worst || measure(&process->totals) > measure(&worst->totals)))
+                worst = process;
+        }
+        if (!worst)
+            return;
+        size_t alike = 0;
+        for (size_t i = 0; i < summary->leader_count; i++)
+            alike += summary->leaders[i].label == worst->label &&
+                     measure(&summary->leaders[i].totals) >= least;
+        done[round] = worst->label;
+        report(in, worst, alike - 1);
+    }
+}
+
+static short_name others(size_t alike) {
+    short_name result = {""};
+    if (alike > 0)
+        WRITE(result.text, " The same goes for %s%zu more with that label.",
+              alike + 1 >= LEADERS ? "at least " : "", alike);
+    return result;
+}
+
+static uint64_t queue_peak(const work_totals *totals) {
+    return totals->queue_peak;
+}
+
+static void report_mailbox(inquiry *in, const process_info *process, size_t alike) {
+    const work_totals *totals = &process->totals;
+    bool drained = process->queue < totals->queue_peak / 2;
+    finding *f = add(in, drained ? SEVERITY_WARNING : SEVERITY_SERIOUS, "mailbox", process->pid);
+    WRITE(f->title, "The mailbox of %.200s grew to %s messages", name_of(in, process).text,
+          show_count(totals->queue_peak).text);
+    short_name pace = {""};
+    if (in->summary->kinds & RK_KIND_signal)
+        WRITE(pace.text, " It took %s in all, and %s.", show_count(totals->received).text,
+              drained ? "the backlog was gone or shrinking by the end" : "never caught up");
+    WRITE(f->detail, "It was longest at %s.%.150s%.100s",
+          show_duration((double)process->queue_peak_at).text, pace.text, others(alike).text);
+    WRITE(f->advice,
+          "Bound it with mailbox.max_count in rk_spawn_options, so that senders wait; or "
+          "share its work among more processes. If it receives selectively, check that "
+          "something takes the messages that do not match.");
+}
+
+static uint64_t longest_run(const work_totals *totals) {
+    return (uint64_t)totals->longest_run;
+}
+
+static void report_hog(inquiry *in, const process_info *process, size_t alike) {
+    int64_t run = process->totals.longest_run;
+    finding *f =
+        add(in, run >= 10LL * LONG_RUN ? SEVERITY_SERIOUS : SEVERITY_WARNING, "hog", process->pid);
+    WRITE(f->title, "%.200s ran for %s without giving way", name_of(in, process).text,
+          show_duration((double)run).text);
+    WRITE(f->detail, "Meanwhile it could not be killed, and it held a thread and its stack.%.100s",
+          others(alike).text);
+    WRITE(f->advice, "Call rk_yield in long loops. Pass blocking calls to rk_offload, or spawn it "
+                     "with own_thread in rk_spawn_options.");
+}
+
+static uint64_t longest_pause(const work_totals *totals) {
+    return (uint64_t)totals->longest_pause;
+}
+
+static void report_pause(inquiry *in, const process_info *process, size_t alike) {
+    finding *f = add(in, SEVERITY_WARNING, "pause", process->pid);
+    WRITE(f->title, "One collection stopped %.200s for %s", name_of(in, process).text,
+          show_duration((double)process->totals.longest_pause).text);
+    WRITE(f->detail, "Its heap reached %s, and it answers nothing while it collects.%.100s",
+          show_bytes((double)process->totals.heap_peak).text, others(alike).text);
+    WRITE(f->advice, "Split its data among several processes, keep bulk data in binaries, or move "
+                     "what never changes out of the heap with rk_freeze.");
+}
+
+static uint64_t stack_stalls(const work_totals *totals) {
+    return totals->stack_stalls;
+}
+
+static void report_stall(inquiry *in, const process_info *process, size_t alike) {
+    finding *f = add(in, SEVERITY_WARNING, "stack", process->pid);
+    WRITE(f->title, "%.200s could not run while another process held its stack",
+          name_of(in, process).text);
+    WRITE(f->detail, "`rookery dump --kind runtime_stack_stall` names the holder.%.100s",
+          others(alike).text);
+    WRITE(f->advice, "Give the holder own_stack in rk_spawn_options, or raise ROOKERY_STACKS.");
+}
+
+static void judge_collection(inquiry *in) {
+    const run_summary *summary = in->summary;
+    bool scheduled = summary->kinds & RK_KIND_schedule;
+    double collecting = (double)summary->totals.time[STATE_COLLECTING];
+    double whole = scheduled ? (double)busy_time(&summary->totals) : in->duration;
+    if (collecting < SHORTEST_JUDGED || collecting < 0.2 * whole)
+        return;
+    const group_info *worst = summary->groups;
+    for (size_t i = 1; i < summary->group_count; i++)
+        if (summary->groups[i].totals.time[STATE_COLLECTING] > worst->totals.time[STATE_COLLECTING])
+            worst = &summary->groups[i];
+    const work_totals *totals = &worst->totals;
+    uint64_t collections = rk__max(totals->minors + totals->majors, 1);
+    finding *f =
+        add(in, collecting < 0.5 * whole ? SEVERITY_WARNING : SEVERITY_SERIOUS, "collection", 0);
+    WRITE(f->title, "Collection took %s, which is %s of the %s", show_duration(collecting).text,
+          show_share(collecting, whole).text, scheduled ? "busy time" : "run's length");
+    WRITE(f->detail,
+          "%.128s spent %s in %s minor and %s major collections, copying %s for %s allocated.",
+          name_of_label(in, worst->label).text,
+          show_duration((double)totals->time[STATE_COLLECTING]).text,
+          show_count(totals->minors).text, show_count(totals->majors).text,
+          show_bytes((double)totals->copied).text, show_bytes((double)totals->allocated).text);
+    uint64_t between = rk__min(totals->allocated / collections, 1024 * MIB);
+    uint64_t larger = (uint64_t)1 << rk__log2_ceil(rk__max(4 * between, MIB / 16));
+    WRITE(f->advice,
+          "Let it allocate more between collections: try heap.min_size = %s in its "
+          "rk_spawn_options. `rookery replay` on this log compares sizes first.",
+          show_bytes((double)larger).text);
+}
+
+static void judge_schedulers(inquiry *in) {
+    const run_summary *summary = in->summary;
+    if (summary->scheduler_count == 0 || summary->leader_count == 0 || summary->lost > 0 ||
+        in->duration < SHORTEST_JUDGED || filter_picks_processes(reader_filter(in->reader)))
+        return;
+    const process_info *busiest = summary->leaders;
+    double cores = (double)busy_time(&summary->totals) / in->duration;
+    double used = cores / (double)summary->scheduler_count;
+    double own = (double)busy_time(&busiest->totals);
+    double wait =
+        (double)summary->totals.time[STATE_RUNNABLE] / (double)rk__max(summary->totals.runs, 1);
+    if (cores < 0.25) {
+        finding *f = add(in, SEVERITY_NOTE, "waiting", 0);
+        WRITE(f->title, "The program mostly waits");
+        WRITE(f->detail, "Its processes ran for %s out of %s.",
+              show_duration(cores * in->duration).text, show_duration(in->duration).text);
+        WRITE(f->advice, "If it is slow, look at what it waits for: `rookery dump --kind "
+                         "schedule_block` gives each cause.");
+    } else if (summary->scheduler_count > 1 && used < 0.6) {
+        bool serial = own > 0.6 * cores * in->duration;
+        finding *f = add(in, SEVERITY_WARNING, "idle", serial ? busiest->pid : 0);
+        WRITE(f->title, "Cores were idle: on average %.1f of %zu had work", cores,
+              summary->scheduler_count);
+        WRITE(f->detail, "%s%.200s was busy for %s of the run.",
+              serial ? "" : "Processes mostly took turns; even ", name_of(in, busiest).text,
+              show_share(own, in->duration).text);
+        WRITE(f->advice, "%s",
+              serial
+                  ? "One process uses one core at most. Split its work among several."
+                  : "Keep more requests in flight, in place of waiting for each reply. If the "
+                    "work is serial by nature, ROOKERY_SCHEDULERS=1 does it with fewer wake-ups.");
+    } else if (used > 0.85 && wait > MS) {
+        finding *f = add(in, SEVERITY_NOTE, "saturated", 0);
+        WRITE(f->title, "Every core was busy, and processes queued for one");
+        WRITE(f->detail,
+              "A runnable process waited %s on average. %.128s took %s of the busy time.",
+              show_duration(wait).text, name_of_label(in, summary->groups->label).text,
+              show_share((double)busy_time(&summary->groups->totals), cores * in->duration).text);
+        WRITE(f->advice, "That suits a batch job. For quicker answers, make that work cheaper, or "
+                         "add cores with ROOKERY_SCHEDULERS or more PEs.");
+    }
+}
+
+static void judge_messages(inquiry *in) {
+    const run_summary *summary = in->summary;
+    const group_info *copier = NULL, *waiter = NULL;
+    for (const group_info *g = summary->groups; g < summary->groups + summary->group_count; g++) {
+        if (g->totals.sent_bytes >= 256 * MIB && g->totals.sent_bytes / 32768 >= g->totals.sent &&
+            (!copier || g->totals.sent_bytes > copier->totals.sent_bytes))
+            copier = g;
+        if (g->totals.full_waits >= 100 &&
+            (!waiter || g->totals.full_waits > waiter->totals.full_waits))
+            waiter = g;
+    }
+    if (copier) {
+        finding *f = add(in, SEVERITY_WARNING, "copying", 0);
+        WRITE(f->title, "%.128s copied %s in messages", name_of_label(in, copier->label).text,
+              show_bytes((double)copier->totals.sent_bytes).text);
+        WRITE(
+            f->detail, "Its messages were %s on average, and each is copied to its receiver.",
+            show_bytes((double)copier->totals.sent_bytes / (double)rk__max(copier->totals.sent, 1))
+                .text);
+        WRITE(f->advice, "Send large data as a binary, or rk_freeze it once. Neither is copied.");
+    }
+    if (waiter) {
+        finding *f = add(in, SEVERITY_NOTE, "backpressure", 0);
+        WRITE(f->title, "%.128s waited %s times for room in a mailbox",
+              name_of_label(in, waiter->label).text, show_count(waiter->totals.full_waits).text);
+        WRITE(f->detail, "The receiver sets the pace.");
+        WRITE(f->advice,
+              "Speed up the receiver, or add more. If the load comes in bursts, raise its "
+              "mailbox.max_count.");
+    }
+}
+
+static void judge_exits(inquiry *in) {
+    const exit_info *commonest = NULL;
+    uint64_t failures = 0;
+    for (size_t i = 0; i < in->summary->reason_count; i++) {
+        const exit_info *exit = &in->summary->reasons[i];
+        const char *reason = reader_string(in->reader, exit->reason);
+        if (!*reason || strcmp(reason, "normal") == 0 || strcmp(reason, "shutdown") == 0 ||
+            strncmp(reason, "{shutdown,", strlen("{shutdown,")) == 0)
+            continue;
+        commonest = commonest ? commonest : exit;
+        failures += exit->count;
+    }
+    if (!commonest)
+        return;
+    finding *f = add(in, SEVERITY_NOTE, "exits", 0);
+    WRITE(f->title, "%s process%s ended abnormally", show_count(failures).text,
+          failures == 1 ? "" : "es");
+    WRITE(f->detail, "The commonest reason was %.128s, first seen in %.128s.",
+          name_of_label(in, commonest->reason).text, name_of_label(in, commonest->label).text);
+    WRITE(f->advice, "`rookery dump --kind process_exit` lists them.");
+}
+
+static void judge_logs(inquiry *in) {
+    const run_summary *summary = in->summary;
+    for (size_t i = 0, crashes = 0; i < reader_log_count(in->reader) && crashes < MOST_PER_RULE;
+         i++) {
+        const log_info *log = reader_log(in->reader, i);
+        if (!log->crashed)
+            continue;
+        crashes++;
+        finding *f = add(in, SEVERITY_SERIOUS, "crash", 0);
+        WRITE(f->title, "The program crashed at %s", show_duration((double)log->end).text);
+        WRITE(f->detail, "%.200s ends in a fatal signal.", log->path);
+        WRITE(f->advice, "The last lines of `rookery dump` show what led up to it.");
+    }
+    if (summary->lost > 0 || summary->damaged > 0) {
+        finding *f = add(in, SEVERITY_NOTE, "gaps", 0);
+        WRITE(f->title, "The log has gaps, so totals are too low");
+        WRITE(f->detail, "The program could not deliver %s events, and %s could not be read.",
+              show_count(summary->lost).text, show_bytes((double)summary->damaged).text);
+        WRITE(f->advice, "Turn on fewer kinds, or record to a file on a disk with room.");
+    }
+    char missing[64] = "";
+    for (unsigned bit = 0; bit < RK_COUNT_OF(rk__kind_names); bit++)
+        if (1U << bit & (RK_KIND_gc | RK_KIND_schedule | RK_KIND_signal) & ~summary->kinds)
+            (void)snprintf(missing + strlen(missing), sizeof missing - strlen(missing), "%s%s",
+                           *missing ? ", " : "", rk__kind_names[bit]);
+    if (*missing && reader_filter(in->reader)->kinds.used == 0) {
+        finding *f = add(in, SEVERITY_NOTE, "kinds", 0);
+        WRITE(f->title, "Some causes of slowness cannot show in this log");
+        WRITE(f->detail, "These kinds were off: %s.", missing);
+        WRITE(f->advice, "Record with ROOKERY_TELEMETRY=runtime,gc,process,schedule,signal.");
+    }
+}
+
+size_t find_findings(const log_reader *reader, const run_summary *summary,
+                     finding findings[MAX_FINDINGS]) {
+    inquiry in = {reader, summary, (double)(summary->end - summary->start), .findings = findings};
+    report_worst(&in, queue_peak, LONG_QUEUE, report_mailbox);
+    judge_collection(&in);
+    report_worst(&in, longest_run, LONG_RUN, report_hog);
+    report_worst(&in, stack_stalls, 1, report_stall);
+    report_worst(&in, longest_pause, LONG_PAUSE, report_pause);
+    judge_messages(&in);
+    judge_schedulers(&in);
+    judge_exits(&in);
+    judge_logs(&in);
+    /* An insertion sort, since the order above is to hold within each severity. */
+    for (size_t i = 1; i < in.count; i++) {
+        finding moved = findings[i];
+        size_t place = i;
+        for (; place > 0 && findings[place - 1].severity < moved.severity; place--)
+            findings[place] = findings[place - 1];
+        findings[place] = moved;
+    }
+    return in.count;
+}
