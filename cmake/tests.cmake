@@ -2,6 +2,7 @@
 #
 #   test_NAME.c, test_NAME.cpp   a cmocka program, run as the test FOLDER/NAME
 #   test_NAME.sh                 a script, run as FOLDER/NAME; see tests/support/script.sh
+#   test_NAME.py                 a script too, with the same environment
 #   any other .c file            code that the folder's tests share
 #   programs/NAME.c, .cpp        a program with its own main, for a test to start
 #
@@ -82,5 +83,7 @@ foreach(file IN LISTS files)
         rookery_add_test_program(${CMAKE_MATCH_1} ${file})
     elseif(file MATCHES "^tests/([^/]+)/test_(.*)\\.sh$")
         rookery_add_test(${CMAKE_MATCH_1}/${CMAKE_MATCH_2} bash ${PROJECT_SOURCE_DIR}/${file})
+    elseif(file MATCHES "^tests/([^/]+)/test_(.*)\\.py$")
+        rookery_add_test(${CMAKE_MATCH_1}/${CMAKE_MATCH_2} python3 -B ${PROJECT_SOURCE_DIR}/${file})
     endif()
 endforeach()

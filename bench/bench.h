@@ -1,0 +1,55 @@
+/* bench.h: what the workloads share. peers/README.md defines the work that each one does.
+ *
+ * A workload is a process that takes its `size` from the table in main.c, and calls report. It uses
+ * the public API and default settings, apart from what its definition names.
+ */
+#ifndef BENCH_BENCH_H
+#define BENCH_BENCH_H
+
+#include <rookery.h>
+
+typedef void workload_fn(rk_proc *self, long size);
+
+/* messages.c */
+workload_fn ring, pingpong, fanin, fanin_on_heap, fanin_1k, selective, senders, queued,
+    queued_off_heap;
+
+/* processes.c */
+workload_fn spawn_tree, spawn_serial, idle, timers;
+
+/* collection.c */
+workload_fn trees, pause_times;
+
+/* Prints one JSON line, or fails the run if the checksum is wrong. */
+void report(double value, const char *unit, long checksum, long expected);
+
+/* Add a field to the next line. The text needs no escaping. */
+void extra_number(const char *name, double value);
+void extra_text(const char *name, const char *text);
+
+RK_NORETURN void fail_run(const char *complaint);
+
+static inline void require(bool ok, const char *complaint) {
+    if (!ok)
+        fail_run(complaint);
+}
+
+/* A figure from /proc/self/status, such as "VmRSS". */
+long status_kb(const char *key);
+
+/* Runs `fn` as a linked process, and waits for it to end. */
+void run_to_end(rk_proc *self, rk_proc_fn *fn, rk_term arg, rk_mailbox_options mailbox);
+
+/* Waits for the oldest message that matches a pattern. */
+#define await(self, ...) require(rk_expect(self, RK_FOREVER, __VA_ARGS__), "cancelled")
+
+static inline long triangle(long n) {
+    return n * (n + 1) / 2;
+}
+
+/* Nanoseconds since `start`, for each of `count` operations. */
+static inline double ns_each(int64_t start, long count) {
+    return (double)(rk_now() - start) / (double)count;
+}
+
+#endif

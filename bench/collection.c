@@ -1,0 +1,98 @@
+/* collection.c: the workloads that exercise the collector. */
+#include "bench.h"
+
+/* trees */
+
+static rk_term tree(rk_proc *self, long depth) {
+    if (depth == 0)
+        return rk_tuple2(self, RK_NIL, RK_NIL);
+    rk_term left = tree(self, depth - 1);
+    return rk_tuple2(self, left, tree(self, depth - 1));
+}
+
+static long count_nodes(rk_term node) {
+    rk_term left = rk_element(node, 0);
+    return rk_is_tuple(left) ? 1 + count_nodes(left) + count_nodes(rk_element(node, 1)) : 1;
+}
+
+void trees(rk_proc *self, long max_depth) {
+    int64_t start = rk_now();
+    long nodes = count_nodes(tree(self, max_depth + 1));
+    rk_term kept = tree(self, max_depth);
+    for (long depth = 4; depth <= max_depth; depth += 2)
+        for (long left = 1L << (max_depth - depth + 4); left > 0; left--)
+            nodes += count_nodes(tree(self, depth));
+    nodes += count_nodes(kept);
+    report(ns_each(start, 1) / 1e9, "s", nodes, 68332206);
+}
+
+/* pause */
+
+enum {
+    MAX_CHUNKS = 512,
+    CELLS = 26214 /* 40 bytes each: a chunk is 1 MiB */
+};
+
+/* Building terms never gives way, so the holder does, once for each chunk. */
+static rk_term chunk(rk_proc *self, long step) {
+    rk_term cells = RK_NIL;
+    for (long i = CELLS; i > 0; i--)
+        cells = rk_make(self, "[{%, %} | %]", step, i, cells);
+    rk_yield(self);
+    return cells;
+}
+
+static uint64_t major_collections(rk_proc *self) {
+    rk_process_stats stats;
+    require(rk_process_info(self, rk_self(self), &stats) == RK_OK, "no process information");
+    return stats.major_collections;
+}
+
+static void ticker(rk_proc *self, rk_term parent) {
+    rk_term samples = RK_NIL;
+    for (bool stopped = false; !stopped;) {
+        int64_t due = rk_now() + 1000000;
+        stopped = rk_expect(self, RK_MILLIS(1), "stop");
+        int64_t late = rk_now() - due;
+        samples = rk_make(self, "[% | %]", late > 0 ? late : 0, samples);
+    }
+    rk_send(self, parent, rk_make(self, "{late, %}", rk_sort(self, samples)));
+}
+
+static double percentile_ms(rk_term sorted, size_t percent) {
+    return (double)rk_int_value(rk_element(sorted, (rk_arity(sorted) * percent + 99) / 100 - 1)) /
+           1e6;
+}
+
+void pause_times(rk_proc *self, long count) {
+    require(count <= MAX_CHUNKS, "too many chunks");
+    rk_term chunks[MAX_CHUNKS], late;
+    for (long i = 0; i < count; i++)
+        chunks[i] = chunk(self, 0);
+
+    uint64_t majors_before = major_collections(self);
+    rk_term clock = rk_spawn_link(self, ticker, rk_self(self));
+    long steps = 2 * count;
+    int64_t stall = 0, start = rk_now();
+    for (long step = 1; step <= steps; step++) {
+        chunks[step % count] = chunk(self, step);
+        int64_t end = rk_now();
+        stall = end - start > stall ? end - start : stall;
+        start = end;
+    }
+    rk_send(self, clock, rk_make(self, "stop"));
+    await(self, "{late, %}", &late);
+    late = rk_tuple_from_list(self, late);
+    extra_number("p99_ms", percentile_ms(late, 99));
+    extra_number("p50_ms", percentile_ms(late, 50));
+    extra_number("ticks", (double)rk_arity(late));
+    extra_number("holder_stall_ms", (double)stall / 1e6);
+    extra_number("major_gcs", (double)(major_collections(self) - majors_before));
+
+    long sum = 0;
+    for (long i = 0; i < count; i++)
+        RK_FOR_EACH(cell, chunks[i])
+            sum += rk_int_value(rk_element(cell, 0));
+    report(percentile_ms(late, 100), "ms", sum,
+           CELLS * (triangle(steps) - triangle(steps - count)));
+}

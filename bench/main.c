@@ -1,0 +1,110 @@
+/* main.c: rookery-bench WORKLOAD [THREADS] runs one workload, and prints as the peers do. */
+#include "bench.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+    const char *name;
+    workload_fn *run;
+    long size;
+} workload;
+
+static const workload workloads[] = {
+    {"ring", ring, 5000000},
+    {"pingpong", pingpong, 2000000},
+    {"fanin", fanin, 62500},
+    {"fanin_on_heap", fanin_on_heap, 62500},
+    {"fanin_1k", fanin_1k, 4000},
+    {"select", selective, 20000},
+    {"senders", senders, 1280000},
+    {"queued_1m", queued, 1000000},
+    {"queued_3m", queued, 3000000},
+    {"queued_10m", queued, 10000000},
+    {"queued_1m_off_heap", queued_off_heap, 1000000},
+    {"queued_3m_off_heap", queued_off_heap, 3000000},
+    {"queued_10m_off_heap", queued_off_heap, 10000000},
+    {"spawn", spawn_tree, 1000000},
+    {"spawn_serial", spawn_serial, 1000000},
+    {"idle", idle, 1000000},
+    {"idle_10m", idle, 10000000},
+    {"timers", timers, 1000000},
+    {"trees", trees, 18},
+    {"pause", pause_times, 512},
+    {0},
+};
+
+static const workload *chosen;
+static unsigned threads; /* as the runtime counts them, since ROOKERY_SCHEDULERS overrides ours */
+static char extras[1024];
+
+void fail_run(const char *complaint) {
+    fprintf(stderr, "rookery-bench: %s: %s\n", chosen->name, complaint);
+    _Exit(1);
+}
+
+long status_kb(const char *key) {
+    FILE *status = fopen("/proc/self/status", "r");
+    require(status, "cannot read the process status");
+    long kb = 0;
+    for (char line[256]; fgets(line, sizeof line, status);)
+        if (strncmp(line, key, strlen(key)) == 0)
+            kb = strtol(line + strlen(key) + 1, NULL, 10);
+    fclose(status);
+    return kb;
+}
+
+void extra_number(const char *name, double value) {
+    size_t used = strlen(extras);
+    int decimals = value == (double)(long)value ? 0 : value < 1 ? 6 : 3;
+    snprintf(extras + used, sizeof extras - used, ",\"%s\":%.*f", name, decimals, value);
+}
+
+void extra_text(const char *name, const char *text) {
+    size_t used = strlen(extras);
+    snprintf(extras + used, sizeof extras - used, ",\"%s\":\"%s\"", name, text);
+}
+
+void report(double value, const char *unit, long checksum, long expected) {
+    require(checksum == expected, "wrong checksum");
+    printf("{\"peer\":\"rookery\",\"version\":\"%s\",\"workload\":\"%s\",\"threads\":%u,"
+           "\"value\":%.3f,\"unit\":\"%s\",\"checksum\":%ld,\"peak_rss_kb\":%ld%s}\n",
+           rk_version(), chosen->name, threads, value, unit, checksum, status_kb("VmHWM"), extras);
+    require(fflush(stdout) == 0, "cannot write the result");
+    extras[0] = '\0';
+}
+
+void run_to_end(rk_proc *self, rk_proc_fn *fn, rk_term arg, rk_mailbox_options mailbox) {
+    rk_term monitor;
+    rk_spawn_with(self, fn, arg,
+                  &(rk_spawn_options){.link = true, .monitor = &monitor, .mailbox = mailbox});
+    await(self, "{'DOWN', %, process, _, normal}", monitor);
+}
+
+static void app(rk_proc *self, rk_term argv) {
+    (void)argv;
+    rk_runtime_stats runtime;
+    rk_runtime_info(self, &runtime);
+    threads = runtime.schedulers;
+    chosen->run(self, chosen->size);
+}
+
+int main(int argc, char **argv) {
+    if (argc == 2 && strcmp(argv[1], "--list") == 0) {
+        for (const workload *w = workloads; w->name; w++)
+            puts(w->name);
+        return 0;
+    }
+    char *end = NULL;
+    long schedulers = argc == 3 ? strtol(argv[2], &end, 10) : 1;
+    if (argc < 2 || argc > 3 || (end && *end) || schedulers < 1 || schedulers > UINT32_MAX) {
+        fputs("usage: rookery-bench WORKLOAD [THREADS]\n       rookery-bench --list\n", stderr);
+        return 2;
+    }
+    for (chosen = workloads; chosen->name; chosen++)
+        if (strcmp(chosen->name, argv[1]) == 0)
+            return rk_main_with(argc, argv, app, &(rk_options){.schedulers = (uint32_t)schedulers});
+    fprintf(stderr, "rookery-bench: no workload is named \"%s\"; --list names them\n", argv[1]);
+    return 2;
+}

@@ -1,0 +1,33 @@
+# shellcheck shell=bash
+# The quick workloads print the checksums that bench/peers/README.md gives. Nothing here is timed.
+source tests/support/script.sh
+
+bench=$BUILD_DIR/bin/rookery-bench
+
+run "$bench" no_such_workload
+check_equal "$status" 2
+check_contains "$err" '"no_such_workload"'
+run "$bench" ring 0
+check_equal "$status" 2
+
+[[ -z $SANITIZE ]] || skip "millions of processes are too many for a sanitizer"
+while read -r workload threads unit checksum; do
+    run "$bench" "$workload" "$threads"
+    check_equal "$status" 0
+    check_contains "$out" "\"workload\":\"$workload\",\"threads\":$threads,"
+    check_contains "$out" "\"unit\":\"$unit\",\"checksum\":$checksum,"
+    python3 -m json.tool <<<"$out" >/dev/null
+done <<'END'
+ring 2 ns/hop 181
+pingpong 2 ns/roundtrip 2000001000000
+fanin 2 ns/msg 125002000000
+fanin_on_heap 2 ns/msg 125002000000
+fanin_1k 2 ns/msg 1804928000
+select 1 ns/receive 200010000
+queued_1m 1 ns/msg 500000500000
+spawn 2 ns/process 499999500000
+spawn_serial 1 ns/process 500000500000
+idle 1 bytes/process 1000000
+timers 1 ns/pair 1000000
+trees 1 s 68332206
+END
