@@ -1,2 +1,2 @@
-rookery_find(utf8proc "the wordfreq example" libutf8proc)
-rookery_programs(examples/wordfreq tests/examples/test_wordfreq NEED utf8proc)
+rookery_find(unistring "the wordfreq example" HEADER unicase.h LIBRARY unistring)
+rookery_programs(examples/wordfreq tests/examples/test_wordfreq NEED unistring)
