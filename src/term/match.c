@@ -1,4 +1,4 @@
-/* match.c: matches terms against patterns, through a sieve first.
+/* match.c: matches terms against any pattern, by its syntax. sieve.c is the shortcut.
  *
  * Testing allocates nothing in a heap: a value to compare with is laid out on the C stack.
  * Nothing is bound until everything has been tested.
@@ -11,105 +11,6 @@
 
 #include <float.h>
 #include <math.h>
-
-#define SMALL_SHIFT 2
-#define SMALL_TAG_MASK ((rk__word)3)
-
-/* An integer variable. */
-typedef struct {
-    uint8_t size;
-    bool is_signed;
-} integer_type;
-
-/* Its size is zero for a kind that binds no integer. */
-static integer_type integer_type_of(rk_arg_kind kind) {
-    if (kind < RK_ARG_INTO_INT8 || kind > RK_ARG_INTO_UINT64)
-        return (integer_type){0};
-    unsigned place = kind - RK_ARG_INTO_INT8;
-    return (integer_type){(uint8_t)(1U << place % 4), place < 4};
-}
-
-/* Planning the sieve */
-
-typedef enum {
-    CHECKS,
-    COMPARISONS,
-    BINDINGS
-} stage;
-
-/* Passes the small integers that fit `type`. */
-static void plan_range(rk__step *step, integer_type type) {
-    step->base = RK_TAG_SMALL;
-    step->mask = SMALL_TAG_MASK;
-    if (type.size < sizeof(uint64_t)) {
-        rk__word span = (rk__word)1 << (8 * type.size + SMALL_SHIFT);
-        step->base -= type.is_signed ? span / 2 : 0;
-        step->mask |= -span;
-    } else if (!type.is_signed) {
-        step->mask |= (rk__word)1 << 63;
-    }
-}
-
-/* Fills in the step, and returns true, if an argument needs one at this stage. */
-static bool plan_argument(rk__program *program, rk_arg_kind kind, stage now, rk__step *step) {
-    bool is_term = kind == RK_ARG_TERM || kind == RK_ARG_INTO_TERM;
-    integer_type type = integer_type_of(kind);
-    if (kind == RK_ARG_INT || kind == RK_ARG_UINT)
-        type = (integer_type){sizeof(int64_t), kind == RK_ARG_INT};
-    if (!is_term && type.size < sizeof(int32_t)) {
-        program->is_exact = false;
-        return false;
-    }
-    if (!is_term) {
-        plan_range(step, type);
-        step->shift = SMALL_SHIFT;
-        step->narrow = type.size == sizeof(int32_t);
-    }
-    return now == CHECKS ? !is_term : rk__kind_binds(kind) == (now == BINDINGS);
-}
-
-/* The node after `node` and all of its parts. */
-static const rk__syntax_node *skip(const rk__syntax_node *node) {
-    for (size_t pending = 1; pending > 0; node++)
-        pending = pending - 1 + rk__node_parts(node);
-    return node;
-}
-
-static size_t field_count(const rk__syntax *syntax) {
-    return syntax->nodes[0].code == RK_NODE_TUPLE ? syntax->nodes[0].value : 1;
-}
-
-static rk__step *plan_stage(rk__program *program, const uint8_t *kinds, stage now,
-                            rk__step *steps) {
-    const rk__syntax_node *node = program->syntax.nodes + (program->header != 0);
-    for (uint32_t field = 0; field < field_count(&program->syntax); field++, node = skip(node)) {
-        rk__step step = {.field = field, .base = node->value, .mask = ~(rk__word)0};
-        bool is_needed = node->code == RK_NODE_IMMEDIATE && now == CHECKS;
-        if (node->code == RK_NODE_ARG) {
-            step.arg = (uint8_t)node->value;
-            is_needed = plan_argument(program, kinds[node->value], now, &step);
-        } else if (node->code != RK_NODE_IMMEDIATE && node->code != RK_NODE_ANY) {
-            program->is_exact = false;
-        }
-        if (is_needed)
-            *steps++ = step;
-    }
-    return steps;
-}
-
-size_t rk__sieve_max_steps(const rk__syntax *syntax) {
-    return field_count(syntax) + syntax->arg_count;
-}
-
-void rk__plan_sieve(rk__program *program, const uint8_t *kinds, rk__step *steps) {
-    const rk__syntax_node *root = program->syntax.nodes;
-    program->header = root->code == RK_NODE_TUPLE ? rk__header(RK_BOX_TUPLE, root->value, 0) : 0;
-    program->is_exact = true;
-    program->checks = steps;
-    program->comparisons = steps = plan_stage(program, kinds, CHECKS, steps);
-    program->bindings = steps = plan_stage(program, kinds, COMPARISONS, steps);
-    program->steps_end = plan_stage(program, kinds, BINDINGS, steps);
-}
 
 /* Arguments that are values */
 
@@ -159,7 +60,7 @@ static rk_term value_of(rk_arg_kind kind, rk_arg arg, value_room *room) {
 
 /* Arguments that bind */
 
-static bool fits_integer(integer_type type, rk_term term) {
+static bool fits_integer(rk__integer_type type, rk_term term) {
     unsigned spare = 64 - 8U * type.size;
     int64_t integer;
     uint64_t natural;
@@ -191,20 +92,8 @@ static bool fits(rk_arg_kind kind, rk_arg arg, rk_term term) {
     case RK_ARG_INTO_BYTES:
         return rk__is_binary(term);
     default:
-        return fits_integer(integer_type_of(kind), term);
+        return fits_integer(rk__integer_type_of(kind), term);
     }
-}
-
-/* Through memcpy, since the variable may be a `long` or a `long long`, signed or not. */
-static RK_ALWAYS_INLINE void store_integer(void *variable, size_t size, uint64_t value) {
-    if (size == sizeof(uint64_t))
-        memcpy(variable, &value, sizeof(uint64_t));
-    else if (size == sizeof(uint32_t))
-        memcpy(variable, &(uint32_t){(uint32_t)value}, sizeof(uint32_t));
-    else if (size == sizeof(uint16_t))
-        memcpy(variable, &(uint16_t){(uint16_t)value}, sizeof(uint16_t));
-    else
-        *(uint8_t *)variable = (uint8_t)value;
 }
 
 /* An integer that fits 64 bits, in two's complement. */
@@ -251,7 +140,7 @@ static void store(rk_arg_kind kind, rk_arg arg, rk_term term) {
         store_bytes(arg.in, rk__bytes_of(term));
         break;
     default:
-        store_integer(arg.out, integer_type_of(kind).size, integer_bits(term));
+        rk__store_integer(arg.out, rk__integer_type_of(kind).size, integer_bits(term));
         break;
     }
 }
@@ -326,13 +215,13 @@ static bool match_node(matcher *m, const rk__syntax_node *node, rk_term term) {
     }
 }
 
-RK_NOINLINE static bool match_by_syntax(bool binds, rk_term term, rk_pattern *pattern,
-                                        const rk_arg *args) {
+bool rk__match_by_syntax(bool binds, rk_term term, const rk_pattern *pattern, const rk_arg *args,
+                         const rk__program *program) {
     rk_term stack[RK_PATTERN_MAX_PENDING];
     matcher m;
     m.kinds = pattern->kinds;
     m.args = args;
-    m.syntax = &rk__program_of(pattern)->syntax;
+    m.syntax = &program->syntax;
     m.top = stack;
     *m.top++ = term;
     for (const rk__syntax_node *node = m.syntax->nodes; m.top != stack; node++)
@@ -344,52 +233,7 @@ RK_NOINLINE static bool match_by_syntax(bool binds, rk_term term, rk_pattern *pa
     return true;
 }
 
-/* Matching through the sieve */
-
-static RK_ALWAYS_INLINE void bind_fields(const rk__program *program, const rk_term *fields,
-                                         const rk_arg *args) {
-    const rk__step *end = program->steps_end;
-    for (const rk__step *step = program->bindings; step != end; step++) {
-        void *variable = args[step->arg].out;
-        uint64_t value = (uint64_t)((int64_t)fields[step->field].bits >> step->shift);
-        if (RK_LIKELY(variable))
-            store_integer(variable, step->narrow ? sizeof(uint32_t) : sizeof(uint64_t), value);
-    }
-}
-
-/* A field that fails a step may still match if it is no immediate: it could be a big integer, or
- * an equal term at another address. */
-static RK_ALWAYS_INLINE bool sift(bool binds, rk_term term, rk_pattern *pattern, const rk_arg *args,
-                                  const rk__program *program) {
-    rk_term only = term;
-    const rk_term *fields = &only;
-    if (RK_UNLIKELY(rk__is_none(term)))
-        return false;
-    if (program->header != 0) {
-        if (!rk__is_boxed(term) || *rk__address(term) != program->header)
-            return false;
-        fields = rk__fields(term);
-    }
-    const rk__step *step = program->checks;
-    for (; step != program->comparisons; step++) {
-        rk_term field = fields[step->field];
-        if (((field.bits - step->base) & step->mask) != 0)
-            return !rk__is_immediate(field) && match_by_syntax(binds, term, pattern, args);
-    }
-    for (; step != program->bindings; step++) {
-        rk_term field = fields[step->field];
-        rk_arg arg = args[step->arg];
-        if ((int64_t)field.bits >> step->shift != arg.integer)
-            return (!rk__is_immediate(field) ||
-                    (step->shift == 0 && !rk__is_immediate(arg.term))) &&
-                   match_by_syntax(binds, term, pattern, args);
-    }
-    if (!program->is_exact)
-        return match_by_syntax(binds, term, pattern, args);
-    if (binds)
-        bind_fields(program, fields, args);
-    return true;
-}
+/* Entry points */
 
 const rk__program *rk__prepare_match(rk_pattern *pattern, const rk_arg *args) {
     const rk__program *program = rk__program_of(pattern);
@@ -402,7 +246,8 @@ const rk__program *rk__prepare_match(rk_pattern *pattern, const rk_arg *args) {
 }
 
 RK_NOINLINE static bool prepare_and_match(rk_term term, rk_pattern *pattern, const rk_arg *args) {
-    return sift(true, term, pattern, args, rk__prepare_match(pattern, args));
+    const rk__program *program = rk__prepare_match(pattern, args);
+    return program->match(true, term, pattern, args, program);
 }
 
 bool rk_pattern_match(rk_proc *self, rk_term term, rk_pattern *pattern, const rk_arg *args) {
@@ -410,7 +255,7 @@ bool rk_pattern_match(rk_proc *self, rk_term term, rk_pattern *pattern, const rk
     const rk__program *program = rk__program_of(pattern);
     if (RK_UNLIKELY(!program || !program->needs_no_check))
         return prepare_and_match(term, pattern, args);
-    return sift(true, term, pattern, args, program);
+    return program->match(true, term, pattern, args, program);
 }
 
 RK_NORETURN RK_COLD static void fail_to_match(const rk_pattern *pattern, rk_term term) {
@@ -426,10 +271,6 @@ void rk_pattern_assert(rk_proc *self, rk_term term, rk_pattern *pattern, const r
 }
 
 /* For receiving */
-
-bool rk__case_test(const rk_case *c, rk_term term) {
-    return sift(false, term, c->pattern, c->args, rk__program_of(c->pattern));
-}
 
 /* Stands for what an argument accepts, or is RK_NONE if that does not depend on it. */
 static rk_term accepted_by(rk_proc *self, rk_arg_kind kind, rk_arg arg) {

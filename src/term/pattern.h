@@ -21,7 +21,10 @@ static inline void rk__case_prepare(const rk_case *c) {
 }
 
 /* Binds nothing and allocates nothing in a heap. `term` may lie outside any heap. */
-bool rk__case_test(const rk_case *c, rk_term term);
+static inline bool rk__case_test(const rk_case *c, rk_term term) {
+    const rk__program *program = rk__program_of(c->pattern);
+    return program->match(false, term, c->pattern, c->args, program);
+}
 
 /* `term` is in the heap of `self`, and is known to match. */
 static inline void rk__case_bind(rk_proc *self, const rk_case *c, rk_term term) {

@@ -85,12 +85,12 @@ static rk__program *assemble(const rk__syntax *syntax, const uint8_t *kinds) {
     if (!program)
         return NULL;
 
-    char *room = (char *)(program + 1);
+    char *room = (char *)program->steps + steps;
     /* Relaxed: the number need only be unique. */
     program->serial = atomic_fetch_add_explicit(&serials, 1, memory_order_relaxed);
     program->syntax = *syntax;
     find_uses(program, kinds);
-    rk__plan_sieve(program, kinds, place(&room, NULL, steps));
+    rk__plan_sieve(program, kinds);
     rk__plan_template(program, kinds, place(&room, NULL, cells));
     program->syntax.nodes = place(&room, syntax->nodes, nodes);
     program->syntax.literals = place(&room, syntax->literals, literals);

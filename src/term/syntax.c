@@ -136,7 +136,7 @@ static bool add_value(reader *in, const segment *part, uint64_t magnitude, bool 
             return invalid(in, part->start, "/utf8 takes a Unicode character");
         return add_bytes(in, bytes, rk__utf8_encode((uint32_t)magnitude, bytes));
     }
-    uint64_t most = UINT64_MAX >> (64 - 8 * part->size);
+    uint64_t most = part->size < sizeof most ? (UINT64_C(1) << 8 * part->size) - 1 : UINT64_MAX;
     if (magnitude > (negative ? most / 2 + 1 : most))
         return invalid(in, part->start, "the value does not fit its segment: add /utf8 or a size");
     uint64_t value = negative ? -magnitude : magnitude;
@@ -177,9 +177,10 @@ static bool read_segment_type(reader *in, segment *part) {
     bool negative = false;
     if (!read_segment_integer(in, &bits, &negative))
         return false;
+    if (negative || bits % 8 != 0 || bits / 8 == 0 || bits > 64)
+        return invalid(in, part->start, "a segment's size is a multiple of 8, up to 64");
     part->size = bits / 8;
-    return (!negative && bits % 8 == 0 && bits >= 8 && bits <= 64) ||
-           invalid(in, part->start, "a segment's size is a multiple of 8, up to 64");
+    return true;
 }
 
 /* The type comes after the value, so a string is read twice. */
