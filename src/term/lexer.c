@@ -284,7 +284,7 @@ static size_t pack_digits(const uint8_t *digits, size_t count, unsigned bits, ui
     for (size_t at = 0; count > 0; at += bits) {
         uint64_t digit = digit_value(digits[--count]);
         limbs[at / 64] |= digit << at % 64;
-        if (at % 64 + bits > 64)
+        if (at % 64 > 0 && at % 64 + bits > 64)
             limbs[at / 64 + 1] |= digit >> (64 - at % 64);
     }
     while (used > 0 && limbs[used - 1] == 0)

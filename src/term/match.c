@@ -61,6 +61,7 @@ static rk_term value_of(rk_arg_kind kind, rk_arg arg, value_room *room) {
 /* Arguments that bind */
 
 static bool fits_integer(rk__integer_type type, rk_term term) {
+    RK_ASSERT(type.size > 0);
     unsigned spare = 64 - 8U * type.size;
     int64_t integer;
     uint64_t natural;
@@ -152,7 +153,7 @@ typedef struct {
     const rk_arg *args;
     const rk__syntax *syntax;
     rk_term *top; /* above the terms still to be matched; a map waits once for each key */
-    rk_term found[RK_PATTERN_MAX_ARGS];
+    rk_term found[RK_PATTERN_MAX_ARGS]; /* for each argument that binds */
 } matcher;
 
 /* For a node that is one value. */
@@ -218,17 +219,13 @@ static bool match_node(matcher *m, const rk__syntax_node *node, rk_term term) {
 bool rk__match_by_syntax(bool binds, rk_term term, const rk_pattern *pattern, const rk_arg *args,
                          const rk__program *program) {
     rk_term stack[RK_PATTERN_MAX_PENDING];
-    matcher m;
-    m.kinds = pattern->kinds;
-    m.args = args;
-    m.syntax = &program->syntax;
-    m.top = stack;
+    matcher m = {.kinds = pattern->kinds, .args = args, .syntax = &program->syntax, .top = stack};
     *m.top++ = term;
     for (const rk__syntax_node *node = m.syntax->nodes; m.top != stack; node++)
         if (!match_node(&m, node, *--m.top))
             return false;
     for (size_t i = 0; binds && i < m.syntax->arg_count; i++)
-        if (rk__kind_binds(pattern->kinds[i]) && args[i].out)
+        if (!rk__is_none(m.found[i]) && args[i].out)
             store(pattern->kinds[i], args[i], m.found[i]);
     return true;
 }
