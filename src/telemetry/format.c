@@ -46,13 +46,6 @@ size_t rk__chunk_seal(rk__chunk *chunk, enum rk__chunk_type type, uint32_t threa
     return sizeof *chunk + size;
 }
 
-uint64_t rk__hash_text(const char *text, size_t length) {
-    uint64_t hash = 0xcbf29ce484222325U;
-    for (size_t i = 0; i < length; i++)
-        hash = (hash ^ (uint8_t)text[i]) * 0x100000001b3U;
-    return hash;
-}
-
 static bool is_word(const char *text, size_t length, const char *word) {
     return strlen(word) == length && strncasecmp(text, word, length) == 0;
 }

@@ -79,9 +79,6 @@ uint64_t rk__chunk_checksum(const rk__chunk *chunk, const void *payload);
 /* Fills in `chunk`, which `size` bytes of payload follow. Returns the size of the two together. */
 size_t rk__chunk_seal(rk__chunk *chunk, enum rk__chunk_type type, uint32_t thread, size_t size);
 
-/* FNV-1a, for tables of labels. */
-uint64_t rk__hash_text(const char *text, size_t length);
-
 /* The schema of this release, as the lines of a head chunk. */
 extern const char rk__schema[];
 

@@ -3,7 +3,7 @@
 #define RK_TERM_ATOM_H
 
 #include "heap/word.h"
-#include "term/string_table.h"
+#include "platform/string_table.h"
 
 #define RK_ATOM_MAX_CHARACTERS 255
 #define RK_ATOM_MAX_BYTES (4 * RK_ATOM_MAX_CHARACTERS)

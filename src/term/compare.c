@@ -8,10 +8,10 @@
  */
 #include "term/compare.h"
 
+#include "platform/hash.h"
 #include "platform/table.h"
 #include "platform/vector.h"
 #include "term/check.h"
-#include "term/hash.h"
 #include "term/map.h"
 #include "term/origin.h"
 #include "term/resource.h"

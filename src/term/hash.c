@@ -3,8 +3,7 @@
  * A part that took NOTE_COST words of work has its hash noted by address, so that a part with many
  * paths to it is walked once. A list is one part: a tail is walked for each list that ends in it.
  */
-#include "term/hash.h"
-
+#include "platform/hash.h"
 #include "platform/table.h"
 #include "platform/vector.h"
 #include "term/atom.h"
@@ -19,19 +18,6 @@
 enum {
     NOTE_COST = 512
 };
-
-uint64_t rk__hash_bytes(uint64_t hash, const void *bytes, size_t size) {
-    const uint8_t *next = bytes;
-    uint64_t word;
-    hash += size;
-    for (; size >= sizeof word; size -= sizeof word, next += sizeof word) {
-        memcpy(&word, next, sizeof word);
-        hash = rk__hash_word(hash, word);
-    }
-    for (word = 0; size > 0; size--)
-        word = word << 8 | next[size - 1];
-    return rk__hash_word(hash, word);
-}
 
 /* By name, since an atom's number depends on the run. */
 static uint64_t hash_atom(rk_term atom) {

@@ -1,6 +1,7 @@
 /* catalog.c: what all the open logs share: their strings, and the union of their schemas. */
 #include "log/catalog.h"
 
+#include "platform/hash.h"
 #include "telemetry/format.h"
 #include "text.h"
 
@@ -18,7 +19,7 @@ log_string catalog_intern(log_catalog *catalog, const char *bytes, size_t size) 
         return 0;
     char *text = text_clean(bytes, size, false);
     uint64_t *index;
-    for (uint64_t key = rk__hash_text(text, strlen(text));; key += 2) {
+    for (uint64_t key = rk__hash_bytes((uintptr_t)catalog, text, strlen(text));; key += 2) {
         index = table_slot(&catalog->by_hash, key | 1);
         if (*index == 0)
             break;

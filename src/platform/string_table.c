@@ -4,10 +4,10 @@
  * full. A full index is replaced by one twice its size, and is kept, since a reader may still be
  * in it; all the old ones together are smaller than the newest.
  */
-#include "term/string_table.h"
+#include "platform/string_table.h"
 
+#include "platform/hash.h"
 #include "platform/pool.h"
-#include "term/hash.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* string_table.h: a table that numbers byte strings for good. Any thread may use it; only adding
  * locks. It outlives runtimes, so it takes its memory from malloc and never gives it back.
  */
-#ifndef RK_TERM_STRING_TABLE_H
-#define RK_TERM_STRING_TABLE_H
+#ifndef RK_PLATFORM_STRING_TABLE_H
+#define RK_PLATFORM_STRING_TABLE_H
 
 #include "platform/compiler.h"
 

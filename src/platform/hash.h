@@ -1,6 +1,6 @@
 /* hash.h: the mixing functions under rk_hash and the string tables. */
-#ifndef RK_TERM_HASH_H
-#define RK_TERM_HASH_H
+#ifndef RK_PLATFORM_HASH_H
+#define RK_PLATFORM_HASH_H
 
 #include "platform/compiler.h"
 
