@@ -7,6 +7,7 @@
 #include "rookery/heap.h"
 #include "rookery/link.h"
 #include "rookery/pattern.h"
+#include "rookery/meter.h"
 #include "rookery/process.h"
 #include "rookery/resource.h"
 #include "rookery/runtime.h"

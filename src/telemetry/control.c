@@ -1,29 +1,386 @@
-/* control.c: the control mask and the life cycle. The log writer is not wired in yet. */
+/* control.c: the mask, the life cycle, and the thread that keeps logs fresh.
+ *
+ * Nothing is opened or started until a kind is on or a tether is asked for. The control lock covers
+ * everything here, and is taken before the writer's.
+ */
 #include "telemetry/control.h"
 
+#include "platform/os.h"
+#include "telemetry/clock.h"
 #include "telemetry/emit.h"
+#include "telemetry/file.h"
+#include "telemetry/meters.h"
+#include "telemetry/recorder.h"
+#include "telemetry/settings.h"
+#include "telemetry/tether.h"
+#include "telemetry/writer.h"
 
-_Atomic uint8_t rk__telemetry_mask;
+#include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
 rk__telemetry_host rk__telemetry_setup;
 
-rk_status rk__telemetry_start(const rk_telemetry_options *options, bool use_environment,
-                              char *error, size_t error_size) {
-    (void)options, (void)use_environment, (void)error, (void)error_size;
+#if !RK_BARE
+
+enum {
+    TICK_NS = 100000000,
+    TICKS_PER_SECOND = 10,
+    TICKER_STACK = 256 << 10
+};
+
+_Atomic uint8_t rk__telemetry_mask;
+
+static pthread_mutex_t control_lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* The OS process that has outputs open, so that a forked child leaves them alone; or zero.
+ * Stored with release once the clock is set; readers acquire. */
+static _Atomic pid_t owner;
+
+static struct {
+    bool running;
+    rk__telemetry_settings settings;
+    uint32_t own_mask; /* the program's, as against the live readers' */
+    rk__log_file file;
+    rk__sink sinks[2]; /* the file or the recorder, and the user's plinth */
+    size_t sink_count;
+
+    struct {
+        pthread_t thread;
+        int wake_fd;
+        bool started;
+    } ticker;
+
+    /* Names for live readers, which are sent no faster than they are taken. */
+    struct {
+        bool due;
+        size_t cursor;
+        uint64_t lost_before;
+    } census;
+} control;
+
+uint32_t rk_telemetry_get(void) {
+    return atomic_load_explicit(&rk__telemetry_mask, memory_order_relaxed);
+}
+
+bool rk__telemetry_is_logging(void) {
+    return atomic_load_explicit(&owner, memory_order_acquire) != 0;
+}
+
+static void run_round(uint32_t flags, bool forced) {
+    rk__writer_lock();
+    (void)rk__writer_round(flags, forced);
+    rk__writer_unlock();
+}
+
+static void store_mask(uint32_t mask) {
+    /* Emitters do not acquire this. What they need besides it is the clock, which was set when the
+     * runtime started, and their buffer, which they get under the writer's lock. */
+    atomic_store_explicit(&rk__telemetry_mask, (uint8_t)mask, memory_order_relaxed);
+    if (rk__telemetry_setup.mask_changed)
+        rk__telemetry_setup.mask_changed(mask);
+}
+
+/* Live readers choose the kinds, except that they take none away from the program's own log.
+ * Returns whether processes now need names. */
+static bool update_mask(void) {
+    uint32_t old = rk_telemetry_get(), mask = rk__tether_mask(control.own_mask);
+    if (control.sink_count > 0 || rk__tether_reader_count() == 0)
+        mask |= control.own_mask;
+    if (mask == old)
+        return false;
+    store_mask(mask);
+    if (rk__telemetry_is_logging()) {
+        RK_RECORD(runtime_mask, mask);
+        run_round(0, true);
+    }
+    return !(old & RK_KINDS_WITH_NAMES) && (mask & RK_KINDS_WITH_NAMES);
+}
+
+static size_t name_some_processes(size_t cursor) {
+    bool wanted = rk__telemetry_setup.census && RK_KINDS_ON(RK_KINDS_WITH_NAMES);
+    return wanted ? rk__telemetry_setup.census(cursor) : 0;
+}
+
+static void begin_census(void) {
+    control.census.due = true;
+    control.census.cursor = 0;
+    control.census.lost_before = rk_telemetry_lost();
+}
+
+static void each_second(void) {
+    bool gaps = rk__tether_reader_count() > 0 && rk_telemetry_lost() != control.census.lost_before;
+    rk__meters_emit(!gaps);
+    if (gaps && !control.census.due)
+        begin_census(); /* names may be among what a reader missed */
+}
+
+static bool is_ticking(void) {
+    return rk__tether_reader_count() > 0 || (control.sink_count > 0 && rk_telemetry_get() != 0);
+}
+
+static void wait_and_serve(int64_t next_tick) {
+    struct pollfd fds[1 + RK_TETHER_FDS] = {{.fd = control.ticker.wake_fd, .events = POLLIN}};
+    rk__tether_watch(fds + 1);
+    int64_t wait = control.census.due && !rk__tether_is_congested() ? 0 : next_tick - rk__os_now();
+    int milliseconds = !is_ticking() ? -1 : wait > 0 ? (int)(wait / 1000000) + 1 : 0;
+    pthread_mutex_unlock(&control_lock);
+    (void)poll(fds, RK_COUNT_OF(fds), milliseconds);
+    pthread_mutex_lock(&control_lock);
+    if (!control.running)
+        return;
+    if (fds[0].revents)
+        (void)eventfd_read(fds[0].fd, &(eventfd_t){0});
+    bool joined = rk__tether_serve(fds + 1);
+    if (update_mask() || joined)
+        begin_census();
+    if (joined)
+        rk__meters_emit(false);
+    if (control.census.due && !rk__tether_is_congested())
+        control.census.due = (control.census.cursor = name_some_processes(control.census.cursor)) != 0;
+}
+
+static void *tick(void *unused) {
+    rk__os_adopt_thread("rk-telemetry");
+    int64_t next_tick = rk__os_now() + TICK_NS;
+    unsigned ticks = 0;
+    pthread_mutex_lock(&control_lock);
+    while (control.running) {
+        if (rk__os_now() >= next_tick) {
+            if (++ticks % TICKS_PER_SECOND == 0)
+                each_second();
+            run_round(0, false);
+            next_tick = rk__os_now() + TICK_NS;
+        }
+        wait_and_serve(next_tick);
+    }
+    pthread_mutex_unlock(&control_lock);
+    return unused;
+}
+
+static void wake_ticker(void) {
+    if (control.ticker.started)
+        (void)eventfd_write(control.ticker.wake_fd, 1);
+}
+
+static void close_sinks(void) {
+    while (control.sink_count > 0) {
+        rk__sink *sink = &control.sinks[--control.sink_count];
+        rk__writer_lock();
+        rk__writer_detach(sink);
+        rk__writer_unlock();
+        if (sink->plinth.close)
+            sink->plinth.close(sink->plinth.context);
+        if (sink->lost > 0)
+            rk__telemetry_warn("%s lacks %" PRIu64 " events", sink->name, sink->lost);
+    }
+}
+
+static void finish(void) {
+    control.running = false;
+    if (rk__telemetry_is_logging()) {
+        rk__meters_emit(false);
+        run_round(RK_MARK_LAST, true);
+    }
+    atomic_store_explicit(&rk__telemetry_mask, 0, memory_order_relaxed);
+    close_sinks();
+    rk__tether_close();
+    atomic_store_explicit(&owner, 0, memory_order_release);
+}
+
+static bool owns_outputs(void) {
+    return atomic_load_explicit(&owner, memory_order_acquire) == getpid();
+}
+
+/* For a program that calls exit with the runtime still running. */
+static void finish_at_exit(void) {
+    if (!owns_outputs() || !rk__lock_in_time(&control_lock))
+        return;
+    if (rk__writer_lock_in_time()) {
+        rk__writer_unlock();
+        finish();
+    }
+    pthread_mutex_unlock(&control_lock);
+}
+
+#define FAIL(status, ...) ((void)snprintf(error, error_size, __VA_ARGS__), (status))
+
+/* What the first output needs, whichever it is. */
+static rk_status start_ticker(char *error, size_t error_size) {
+    static bool registered;
+    if (control.ticker.started)
+        return RK_OK;
+    control.ticker.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (control.ticker.wake_fd < 0)
+        return FAIL(RK_SYSTEM, "cannot start the telemetry thread: %s", strerror(errno));
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    control.ticker.started = rk__os_thread_start(&control.ticker.thread, TICKER_STACK, tick, NULL);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (!control.ticker.started) {
+        close(control.ticker.wake_fd);
+        return FAIL(RK_SYSTEM, "cannot start the telemetry thread");
+    }
+    registered = registered || atexit(finish_at_exit) == 0;
+    rk__sink_prepare_head();
+    atomic_store_explicit(&owner, getpid(), memory_order_release);
     return RK_OK;
 }
 
-void rk__telemetry_stop(void) {}
-void rk__telemetry_leave_thread(void) {}
-void rk__telemetry_crash(void) {}
-
-void rk__emit(unsigned code, ...) {
-    (void)code;
+static rk_status open_sink(rk__sink sink, char *error, size_t error_size) {
+    rk_status status = start_ticker(error, error_size);
+    if (status != RK_OK)
+        return status;
+    if (sink.plinth.open && (status = sink.plinth.open(sink.plinth.context)) != RK_OK)
+        return FAIL(status, "cannot open %.300s: %s", sink.name, rk__plinth_problem(status));
+    control.sinks[control.sink_count] = sink;
+    rk__writer_lock();
+    rk__writer_attach(&control.sinks[control.sink_count++]);
+    rk__writer_unlock();
+    return RK_OK;
 }
 
-uint64_t rk__intern(const char *text) {
-    return text != NULL;
+/* Opens the program's own logs, if `mask` calls for them and they are not open. */
+static rk_status open_sinks(uint32_t mask, char *error, size_t error_size) {
+    const rk__telemetry_settings *settings = &control.settings;
+    if (mask == 0 || control.sink_count > 0)
+        return RK_OK;
+    bool elsewhere = *settings->tether || settings->plinth.write || mask == RK_KIND_meters;
+    rk_status status = RK_OK;
+    if (settings->recorder) {
+        status = open_sink(rk__recorder_sink(settings->recorder), error, error_size);
+    } else if (settings->file_is_named || !elsewhere) {
+        memcpy(control.file.path, settings->file, PATH_MAX);
+        rk__sink sink = {.plinth = rk__file_plinth(&control.file), .name = control.file.path};
+        status = open_sink(sink, error, error_size);
+    }
+    if (status == RK_OK && settings->plinth.write)
+        status = open_sink((rk__sink){.plinth = settings->plinth, .name = "the plinth"}, error, error_size);
+    if (status != RK_OK)
+        close_sinks();
+    return status;
 }
 
-void rk__meter_sample(enum rk__meter_id id, uint64_t value) {
-    (void)id, (void)value;
+static rk_status change_own_mask(uint32_t on, uint32_t off, char *error, size_t error_size) {
+    uint32_t mask = (control.own_mask | on) & ~off;
+    rk_status status = on ? open_sinks(mask, error, error_size) : RK_OK;
+    if (status != RK_OK)
+        return status;
+    control.own_mask = mask;
+    rk__tether_override(on, off);
+    if (update_mask())
+        for (size_t cursor = 0; (cursor = name_some_processes(cursor));)
+            continue;
+    wake_ticker();
+    return RK_OK;
 }
+
+rk_status rk_telemetry_set(uint32_t mask) {
+    if (mask > RK_TELEMETRY_ALL)
+        return RK_INVALID;
+    char error[400] = "";
+    pthread_mutex_lock(&control_lock);
+    rk_status status = control.running ? change_own_mask(mask, 0, error, sizeof error) : RK_CLOSED;
+    pthread_mutex_unlock(&control_lock);
+    if (*error)
+        rk__telemetry_warn("%s", error);
+    return status;
+}
+
+void rk_telemetry_reset(uint32_t mask) {
+    pthread_mutex_lock(&control_lock);
+    if (control.running)
+        (void)change_own_mask(0, mask, NULL, 0);
+    pthread_mutex_unlock(&control_lock);
+}
+
+rk_status rk_telemetry_snapshot(const char *path) {
+    pthread_mutex_lock(&control_lock);
+    rk__meters_emit(false);
+    rk__writer_lock();
+    rk_status status = rk__recorder_save(path ? path : control.settings.file, RK_MARK_LAST);
+    rk__writer_unlock();
+    pthread_mutex_unlock(&control_lock);
+    return status;
+}
+
+static int64_t read_host_clock(void *context) {
+    (void)context;
+    return rk__telemetry_setup.clock();
+}
+
+static rk_status start(char *error, size_t error_size) {
+    const rk__telemetry_settings *settings = &control.settings;
+    rk__clock_start(rk__telemetry_setup.clock ? read_host_clock : settings->plinth.clock,
+                    settings->plinth.context);
+    rk__meters_reset();
+    rk__writer_lock();
+    rk__writer_reset();
+    rk__writer_unlock();
+    control.running = true;
+    control.census.due = false;
+    control.own_mask = settings->mask;
+    store_mask(settings->mask);
+    if (*settings->tether && rk__tether_open(settings->tether, settings->tether_is_default) != RK_OK)
+        return FAIL(RK_SYSTEM, "cannot open the tether %.300s: %s", settings->tether, strerror(errno));
+    rk_status status = *settings->tether ? start_ticker(error, error_size) : RK_OK;
+    return status == RK_OK ? open_sinks(settings->mask, error, error_size) : status;
+}
+
+rk_status rk__telemetry_start(const rk_telemetry_options *options, bool use_environment,
+                              char *error, size_t error_size) {
+    pthread_mutex_lock(&control_lock);
+    rk_status status = rk__telemetry_settle(&control.settings, options ? options : &(rk_telemetry_options){0},
+                                            use_environment, error, error_size);
+    if (status == RK_OK)
+        status = start(error, error_size);
+    pthread_mutex_unlock(&control_lock);
+    if (status != RK_OK)
+        rk__telemetry_stop();
+    return status;
+}
+
+void rk__telemetry_stop(void) {
+    pthread_mutex_lock(&control_lock);
+    finish();
+    wake_ticker();
+    bool started = control.ticker.started;
+    control.ticker.started = false;
+    pthread_mutex_unlock(&control_lock);
+    rk__telemetry_leave_thread();
+    if (started) {
+        pthread_join(control.ticker.thread, NULL);
+        close(control.ticker.wake_fd);
+    }
+}
+
+/* With no formatting, no allocation and no hook. */
+static void say(const char *text) {
+    (void)!write(STDERR_FILENO, text, strlen(text));
+}
+
+void rk__telemetry_crash(void) {
+    if (!owns_outputs())
+        return;
+    rk__tether_unlink();
+    if (!rk__writer_lock_in_time())
+        return;
+    rk__recorder_brace();
+    (void)rk__writer_round(RK_MARK_LAST | RK_MARK_CRASH, true);
+    rk_status status = rk__recorder_save(control.settings.file, 0);
+    rk__writer_unlock();
+    if (status != RK_NOT_FOUND) {
+        say(status == RK_OK ? "rookery: telemetry: the last moments are in "
+                            : "rookery: telemetry: cannot write the last moments to ");
+        say(control.settings.file);
+        say("\n");
+    }
+}
+
+#endif

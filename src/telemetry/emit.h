@@ -37,6 +37,9 @@ extern __attribute__((visibility("hidden"))) _Atomic uint8_t rk__telemetry_mask;
 /* Whether any kind in `mask` is on. */
 #define RK_KINDS_ON(mask) (!RK_BARE && RK_UNLIKELY(RK__ANY_KIND_ON(mask)))
 
+/* While any of these is on, a process that has no process_spawn needs a process_label. */
+#define RK_KINDS_WITH_NAMES (UINT8_MAX & ~(RK_KIND_runtime | RK_KIND_meters))
+
 /* RK_TELEMETRY_ON(gc) */
 #define RK_TELEMETRY_ON(kind) RK_KINDS_ON(RK_KIND_##kind)
 
@@ -73,9 +76,9 @@ uint64_t rk__intern(const char *text);
 /* The runtime's meters. Each row: the name, the kind that turns it on besides `meters`, and its
  * meaning. */
 #define RK_METERS(X)                                                                               \
-    X(gc_pause_ns, gc, "Duration of each collection, in nanoseconds.")                             \
+    X(gc_pause_ns, gc, "Duration of each collection.")                             \
     X(queue_length, signal, "Messages left in a mailbox after each receive.")                      \
-    X(schedule_delay_ns, schedule, "Time from being runnable to running, in nanoseconds.")         \
+    X(schedule_delay_ns, schedule, "Time from being runnable to running.")         \
     X(message_bytes, signal, "Size of each message sent.")
 
 enum rk__meter_id {

@@ -1,11 +1,15 @@
 /* format.c: what the writer of a log and its readers must agree on. */
 #include "telemetry/format.h"
 
+#include "telemetry/emit.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <unistd.h>
+
+#if !RK_BARE
 
 #define KIND_LINE(name, bit) "kind " #name " " #bit "\n"
 #define CAUSE_WORD(constant, name) " " name
@@ -41,8 +45,9 @@ uint64_t rk__chunk_checksum(const rk__chunk *chunk, const void *payload) {
 }
 
 size_t rk__chunk_seal(rk__chunk *chunk, enum rk__chunk_type type, uint32_t thread, size_t size) {
-    *chunk = (rk__chunk){RK_CHUNK_MAGIC, type, (uint32_t)size, thread, 0};
-    chunk->checksum = rk__chunk_checksum(chunk, chunk + 1);
+    rk__chunk head = {RK_CHUNK_MAGIC, type, (uint32_t)size, thread, 0};
+    head.checksum = rk__chunk_checksum(&head, chunk + 1);
+    memcpy(chunk, &head, sizeof head); /* it may lie over words of another type */
     return sizeof *chunk + size;
 }
 
@@ -82,3 +87,5 @@ void rk__tether_folder(char *path, size_t size) {
     const char *parent = secure_getenv("XDG_RUNTIME_DIR");
     (void)snprintf(path, size, "%s/rookery-%u", parent && *parent ? parent : "/tmp", geteuid());
 }
+
+#endif

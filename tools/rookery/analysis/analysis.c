@@ -5,6 +5,8 @@
  */
 #include "analysis/state.h"
 
+#include "telemetry/format.h"
+
 #include <stdlib.h>
 
 #define NO_SCHEDULER UINT32_MAX
@@ -106,11 +108,6 @@ static process_info *add_process(run_analysis *analysis) {
     return analysis_next_process(analysis, &cursor);
 }
 
-/* Of two pids with one seat. Generations wrap. */
-static bool is_newer(log_pid pid, log_pid other) {
-    return (pid - other) % (1U << GENERATION_BITS) < 1U << (GENERATION_BITS - 1);
-}
-
 /* Finds or starts following a process. Null for one that a newer has already replaced. */
 static process_info *follow(run_analysis *analysis, log_pid pid, int64_t now) {
     if (analysis->latest && analysis->latest->pid == pid)
@@ -119,7 +116,7 @@ static process_info *follow(run_analysis *analysis, log_pid pid, int64_t now) {
     process_info *process = (process_info *)*seat;
     if (process && process->pid == pid)
         return analysis->latest = process;
-    if (process && !is_newer(pid, process->pid))
+    if (process && !rk__is_later_generation(pid, process->pid))
         return NULL;
     if (process)
         retire(analysis, process, now);
@@ -137,10 +134,11 @@ static process_info *follow(run_analysis *analysis, log_pid pid, int64_t now) {
     return analysis->latest = process;
 }
 
-/* With its time counted up to the event's. Null if `number` is no scheduler's. */
+/* With its time counted up to the event's. Null for a thread that is no scheduler. */
 static scheduler_info *scheduler_at(run_analysis *analysis, const log_event *event,
                                     uint64_t number) {
-    if (number >= MAX_SCHEDULERS)
+    uint32_t count = reader_log(analysis->reader, event->log)->schedulers;
+    if (number >= MAX_SCHEDULERS || (count > 0 && number >= count))
         return NULL;
     rk__vector *of_node = VECTOR_AT(&analysis->schedulers, rk__vector, event->node);
     scheduler_info *scheduler = VECTOR_AT(of_node, scheduler_info, number);
@@ -322,6 +320,8 @@ static void forget_runs(run_analysis *analysis, const log_event *event) {
     rk__vector *of_node = VECTOR_AT(&analysis->schedulers, rk__vector, event->node);
     for (size_t number = 0; number < VECTOR_COUNT(of_node, scheduler_info); number++) {
         scheduler_info *scheduler = scheduler_at(analysis, event, number);
+        if (!scheduler)
+            return;
         process_info *process = analysis_process(analysis, scheduler->running);
         if (process)
             enter(analysis, process, STATE_UNKNOWN, event->time);

@@ -6,7 +6,7 @@
 
 enum {
     PROCESSES_PER_BLOCK = 256,
-    MAX_SCHEDULERS = 4096 /* a higher number stands for a thread that a process has to itself */
+    MAX_SCHEDULERS = 4096
 };
 
 struct run_analysis {

@@ -189,15 +189,18 @@ static void show_progress(const log_reader *reader) {
 
 static void track_label(log_reader *reader, const log_event *event) {
     unsigned code = event->type->code;
-    if ((code == RK_EVENT_process_spawn || code == RK_EVENT_process_label) && event->pid)
-        *table_slot(&reader->labels, pid_seat(event->pid)) =
-            event->pid % (1U << GENERATION_BITS) << 32 |
-            event->field[code == RK_EVENT_process_spawn ? 2 : 1];
+    bool spawn = code == RK_EVENT_process_spawn;
+    if (!(spawn || code == RK_EVENT_process_label) || !event->pid)
+        return;
+    /* A process_label may race with its process's end, and come after the slot's next spawn. */
+    uint64_t *entry = table_slot(&reader->labels, pid_seat(event->pid));
+    if (spawn || *entry == 0 || rk__is_later_generation(event->pid, *entry >> 32))
+        *entry = event->pid % RK_LOG_GENERATIONS << 32 | event->field[spawn ? 2 : 1];
 }
 
 log_string reader_label(const log_reader *reader, log_pid pid) {
     uint64_t entry = table_get(&reader->labels, pid_seat(pid));
-    return entry >> 32 == pid % (1U << GENERATION_BITS) ? (log_string)entry : 0;
+    return entry >> 32 == pid % RK_LOG_GENERATIONS ? (log_string)entry : 0;
 }
 
 static bool is_picked(const log_reader *reader, log_pid pid) {

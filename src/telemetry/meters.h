@@ -1,0 +1,55 @@
+/* meters.h: what a meter holds, and the list of them all. */
+#ifndef RK_TELEMETRY_METERS_H
+#define RK_TELEMETRY_METERS_H
+
+#include "platform/lock.h"
+#include "rookery/meter.h"
+
+enum {
+    RK_METER_NAME_MAX = 100,
+    RK_METER_SHARDS = 16,
+
+    /* The histogram has 32 buckets for each doubling from 2^-32 to 2^64, on both sides of the
+     * bucket for zero. Each includes its upper bound. */
+    RK_BUCKET_BITS = 5,
+    RK_ZERO_BUCKET = 96 << RK_BUCKET_BITS,
+    RK_BUCKETS = 2 * RK_ZERO_BUCKET + 1
+};
+
+typedef struct {
+    uint64_t count;
+    double sum, sum_squares, min, max;
+    /* Welford's: the mean less the first value, and the sum of squared distances from the mean. */
+    double first, mean, spread;
+} rk__moments;
+
+/* The part of a meter that the threads on one core add to. */
+typedef struct {
+    _Alignas(RK_CACHE_LINE) rk__lock lock;
+    rk__moments moments;
+    _Atomic uint64_t buckets[RK_BUCKETS]; /* changed under the lock, and read relaxed without */
+} rk__meter_shard;
+
+struct rk_meter {
+    char name[RK_METER_NAME_MAX + 1];
+    uint64_t label, help;          /* interned */
+    _Atomic uint64_t count_logged; /* relaxed: at worst a summary is logged twice */
+    rk__meter_shard shards[RK_METER_SHARDS];
+};
+
+/* Meters are never removed. Null past the last. */
+rk_meter *rk__meter_at(size_t index);
+
+/* Empties the runtime's own meters. */
+void rk__meters_reset(void);
+
+/* Logs each meter that is not empty; or only those that have changed since they last were. */
+void rk__meters_emit(bool only_changed);
+
+/* Writes a meter's name as Prometheus is given it, and returns the factor for its values. */
+double rk__prometheus_name(const char *name, char exported[RK_METER_NAME_MAX + 16]);
+
+/* Whether events go anywhere. */
+bool rk__telemetry_is_logging(void);
+
+#endif

@@ -1,0 +1,132 @@
+/* settings.c: the options and the environment, checked and reduced to what is to be done. */
+#include "telemetry/settings.h"
+
+#include "telemetry/control.h"
+#include "telemetry/emit.h"
+#include "telemetry/format.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#if !RK_BARE
+
+#define SMALLEST_RECORDER ((size_t)256 << 10)
+#define LARGEST_RECORDER ((size_t)64 << 30)
+
+#define REFUSE(...) ((void)snprintf(error, error_size, __VA_ARGS__), RK_INVALID)
+
+/* An empty variable counts as unset. */
+static const char *variable(const char *name, bool use_environment) {
+    const char *value = use_environment ? secure_getenv(name) : NULL;
+    return value && *value ? value : NULL;
+}
+
+/* Reads the likes of "8M"; SIZE_MAX if it cannot. */
+static size_t parse_size(const char *text) {
+    static const char units[] = "KMG";
+    char *end;
+    size_t size = isdigit((unsigned char)*text) ? strtoull(text, &end, 10) : SIZE_MAX;
+    if (size > LARGEST_RECORDER)
+        return SIZE_MAX;
+    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    if (unit && __builtin_mul_overflow(size, (size_t)1 << 10 * (unit - units + 1), &size))
+        return SIZE_MAX;
+    end += unit != NULL;
+    return !*end || !strcasecmp(end, "B") || (unit && !strcasecmp(end, "iB")) ? size : SIZE_MAX;
+}
+
+bool rk__tag_path(char path[PATH_MAX], const char *tag) {
+    char *name = strrchr(path, '/'), *dot;
+    name = name ? name + 1 : path;
+    if (!(dot = strrchr(name, '.')) || dot == name)
+        dot = name + strlen(name);
+    if (strlen(path) + 1 + strlen(tag) >= PATH_MAX)
+        return false;
+    memmove(dot + 1 + strlen(tag), dot, strlen(dot) + 1);
+    *dot = '.';
+    memcpy(dot + 1, tag, strlen(tag)); /* NOLINT(bugprone-not-null-terminated-result) */
+    return true;
+}
+
+/* Fills in %p and the PE's number. False if the result is too long. */
+static bool expand(char path[PATH_MAX], const char *pattern) {
+    size_t length = 0;
+    for (const char *at = pattern; *at; at++) {
+        if (length + sizeof "4294967295" >= PATH_MAX)
+            return false;
+        if (at[0] == '%' && at[1] == 'p') {
+            length += (size_t)snprintf(path + length, PATH_MAX - length, "%d", getpid());
+            at++;
+        } else {
+            path[length++] = *at;
+        }
+    }
+    path[length] = '\0';
+    struct stat file;
+    if (rk__telemetry_setup.pe_count <= 1 || (stat(path, &file) == 0 && S_ISCHR(file.st_mode)))
+        return true;
+    char tag[16];
+    (void)snprintf(tag, sizeof tag, "pe%u", rk__telemetry_setup.pe);
+    return rk__tag_path(path, tag);
+}
+
+static bool is_one_of(const char *text, const char *const words[4]) {
+    for (size_t i = 0; i < 4; i++)
+        if (strcasecmp(text, words[i]) == 0)
+            return true;
+    return false;
+}
+
+static bool settle_tether(rk__telemetry_settings *settings, const char *tether) {
+    if (!tether || !*tether || is_one_of(tether, (const char *[]){"off", "0", "no", "false"}))
+        return true;
+    if (!is_one_of(tether, (const char *[]){"on", "1", "yes", "true"}))
+        return expand(settings->tether, tether);
+    settings->tether_is_default = true;
+    rk__tether_folder(settings->tether, PATH_MAX);
+    size_t length = strlen(settings->tether), room = PATH_MAX - length;
+    return (size_t)snprintf(settings->tether + length, room, "/%d.sock", getpid()) < room;
+}
+
+rk_status rk__telemetry_settle(rk__telemetry_settings *settings, const rk_telemetry_options *options,
+                               bool use_environment, char *error, size_t error_size) {
+    const char *mask = variable("ROOKERY_TELEMETRY", use_environment);
+    const char *file = variable("ROOKERY_TELEMETRY_FILE", use_environment);
+    const char *tether = variable("ROOKERY_TELEMETRY_TETHER", use_environment);
+    const char *recorder = variable("ROOKERY_TELEMETRY_RECORDER", use_environment);
+    memset(settings, 0, sizeof *settings);
+    if (options->plinth)
+        settings->plinth = *options->plinth;
+
+    settings->recorder = recorder ? parse_size(recorder) : options->recorder;
+    if (settings->recorder && (settings->recorder < SMALLEST_RECORDER || settings->recorder > LARGEST_RECORDER))
+        return recorder ? REFUSE("ROOKERY_TELEMETRY_RECORDER is \"%.40s\"; it takes a size from 256K "
+                                 "to 64G, such as 8M", recorder)
+                        : REFUSE("telemetry.recorder is %zu; it takes from 256 KiB to 64 GiB",
+                                 settings->recorder);
+
+    const rk_plinth *plinth = &settings->plinth;
+    settings->mask = plinth->initial_mask ? plinth->initial_mask(plinth->context) : options->mask;
+    if (settings->mask > RK_TELEMETRY_ALL)
+        return REFUSE("the telemetry mask is %u; it takes from 0 to 255", settings->mask);
+    if (settings->recorder && settings->mask == 0)
+        settings->mask = RK_TELEMETRY_ALL & ~RK_TELEMETRY_OBJECT;
+    if (mask && !rk__parse_mask(mask, &settings->mask))
+        return REFUSE("ROOKERY_TELEMETRY is \"%.60s\"; it takes a list of " RK_KIND_LIST
+                      "or all, or a mask from 0 to 255", mask);
+
+    file = file ? file : options->file;
+    settings->file_is_named = file && *file;
+    if (!expand(settings->file, settings->file_is_named ? file : "rookery.rklog"))
+        return REFUSE("the path of the telemetry file (ROOKERY_TELEMETRY_FILE) is too long");
+    if (!settle_tether(settings, tether ? tether : options->tether))
+        return REFUSE("the path of the tether (ROOKERY_TELEMETRY_TETHER) is too long");
+    return RK_OK;
+}
+
+#endif

@@ -1,0 +1,25 @@
+/* settings.h: the options and the environment, checked and reduced to what is to be done. */
+#ifndef RK_TELEMETRY_SETTINGS_H
+#define RK_TELEMETRY_SETTINGS_H
+
+#include "rookery/telemetry.h"
+
+#include <limits.h>
+
+typedef struct {
+    uint32_t mask;
+    size_t recorder;
+    rk_plinth plinth;
+    bool file_is_named;    /* or else `file` is the default */
+    bool tether_is_default;
+    char file[PATH_MAX];   /* with %p and the PE's number filled in */
+    char tether[PATH_MAX]; /* the same; empty for none */
+} rk__telemetry_settings;
+
+rk_status rk__telemetry_settle(rk__telemetry_settings *settings, const rk_telemetry_options *options,
+                               bool use_environment, char *error, size_t error_size);
+
+/* Makes "run.rklog" into "run.TAG.rklog". False if there is no room. */
+bool rk__tag_path(char path[PATH_MAX], const char *tag);
+
+#endif

@@ -1,0 +1,42 @@
+/* sink.h: one log in the making: a plinth, and how much it has been sent.
+ *
+ * All of this is called with the writer's lock held, and is fit for a signal handler.
+ */
+#ifndef RK_TELEMETRY_SINK_H
+#define RK_TELEMETRY_SINK_H
+
+#include "platform/list.h"
+#include "rookery/telemetry.h"
+#include "telemetry/format.h"
+
+typedef struct {
+    rk_plinth plinth;
+    const char *name;  /* for warnings */
+    uint32_t flags;    /* for each of its marks */
+    bool headless;     /* it takes only events and marks */
+    bool wants_pulse;  /* it takes marks even while nothing happens */
+
+    rk__node node;
+    bool has_head, warned;
+    size_t strings_sent, addresses_sent;
+    uint64_t lost;
+} rk__sink;
+
+/* Composes the head that each log of this run starts with. The clock has been started. */
+void rk__sink_prepare_head(void);
+
+/* Sends a whole chunk, after whatever the sink still lacks: the head, strings and addresses. */
+rk_status rk__sink_send(rk__sink *sink, const rk__chunk *chunk);
+
+/* Sends `mark`, with the sink's own flags and count of lost events. */
+rk_status rk__sink_send_mark(rk__sink *sink, rk__clock_mark mark);
+
+rk_status rk__sink_flush(rk__sink *sink);
+
+/* Reports one line through the runtime's hook. Keeps errno. */
+RK_PRINTF(1, 2) void rk__telemetry_warn(const char *format, ...);
+
+/* Why a plinth's function has just returned `status`. */
+const char *rk__plinth_problem(rk_status status);
+
+#endif

@@ -1,0 +1,267 @@
+/* tether.c: the plinth that serves live readers on a Unix socket.
+ *
+ * Nothing here waits for a reader. What its socket does not take goes to a backlog, and once that
+ * is nearly full, whole chunks of events are refused and counted. The rest of the backlog is kept
+ * for marks and labels, so that the reader learns of the loss.
+ *
+ * The writer's lock covers the backlogs, and the control lock all else.
+ */
+#include "telemetry/tether.h"
+
+#include "platform/os.h"
+#include "telemetry/emit.h"
+#include "telemetry/writer.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#if !RK_BARE
+
+enum {
+    BACKLOG_SIZE = 8 << 20,
+    BACKLOG_FOR_EVENTS = 7 << 20,
+    SOCKET_BUFFER = 1 << 20,
+    RETRY_MS = 20,
+    LINGER_NS = 250000000
+};
+
+typedef struct {
+    rk__sink sink;
+    int fd;
+    char *backlog; /* a ring; null if there is no reader here */
+    size_t start, used;
+    bool has_asked;
+    uint32_t mask;
+} live_reader;
+
+static struct {
+    int listener;
+    struct sockaddr_un address;
+    live_reader readers[RK_TETHER_READERS];
+} tether = {.listener = -1};
+
+#define FOR_EACH_READER(reader)                                                                    \
+    for (live_reader *reader = tether.readers; reader < tether.readers + RK_TETHER_READERS; reader++) \
+        if (reader->backlog)
+
+/* Sends as much of the backlog as the socket takes. A reader that has gone takes it all. */
+static void push(live_reader *reader) {
+    while (reader->used > 0) {
+        size_t size = rk__min(reader->used, BACKLOG_SIZE - reader->start);
+        ssize_t sent = send(reader->fd, reader->backlog + reader->start, size, MSG_DONTWAIT | MSG_NOSIGNAL);
+        if (sent < 0 && errno != EPIPE && errno != ECONNRESET)
+            return;
+        size = sent < 0 ? size : (size_t)sent;
+        reader->start = (reader->start + size) % BACKLOG_SIZE;
+        reader->used -= size;
+    }
+    reader->start = 0;
+}
+
+static rk_status offer(void *context, const void *bytes, size_t size) {
+    live_reader *reader = context;
+    bool is_events = reader->sink.has_head && ((const rk__chunk *)bytes)->type == RK_CHUNK_EVENTS;
+    bool fits = reader->used + size <= (is_events ? BACKLOG_FOR_EVENTS : BACKLOG_SIZE);
+    if (fits) {
+        size_t end = (reader->start + reader->used) % BACKLOG_SIZE;
+        size_t first = rk__min(size, BACKLOG_SIZE - end);
+        memcpy(reader->backlog + end, bytes, first);
+        memcpy(reader->backlog, (const char *)bytes + first, size - first);
+        reader->used += size;
+    }
+    push(reader);
+    return fits ? RK_OK : RK_FULL;
+}
+
+static bool make_folder(const char *socket_path) {
+    char folder[sizeof tether.address.sun_path] = "";
+    memcpy(folder, socket_path, (size_t)(strrchr(socket_path, '/') - socket_path));
+    struct stat status;
+    if ((mkdir(folder, S_IRWXU) != 0 && errno != EEXIST) || lstat(folder, &status) != 0)
+        return false;
+    errno = EACCES;
+    return S_ISDIR(status.st_mode) && status.st_uid == geteuid() && !(status.st_mode & (S_IRWXG | S_IRWXO));
+}
+
+static int new_socket(void) {
+    return socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+}
+
+/* Removes what a program that was killed left behind: a socket on which nobody listens. */
+static void remove_stale_socket(void) {
+    struct stat status;
+    if (lstat(tether.address.sun_path, &status) != 0 || !S_ISSOCK(status.st_mode))
+        return;
+    int probe = new_socket();
+    if (probe < 0)
+        return;
+    if (connect(probe, (struct sockaddr *)&tether.address, sizeof tether.address) != 0 && errno == ECONNREFUSED)
+        unlink(tether.address.sun_path);
+    close(probe);
+}
+
+rk_status rk__tether_open(const char *path, bool own_folder) {
+    tether.address = (struct sockaddr_un){.sun_family = AF_UNIX};
+    if (!memccpy(tether.address.sun_path, path, '\0', sizeof tether.address.sun_path)) {
+        errno = ENAMETOOLONG;
+        return RK_SYSTEM;
+    }
+    if (own_folder && !make_folder(path))
+        return RK_SYSTEM;
+    remove_stale_socket();
+    int fd = new_socket();
+    if (fd < 0)
+        return RK_SYSTEM;
+    /* Linux gives the name the mode that the socket has when it is bound. */
+    if (fchmod(fd, S_IRUSR | S_IWUSR) != 0 ||
+        bind(fd, (struct sockaddr *)&tether.address, sizeof tether.address) != 0 ||
+        listen(fd, RK_TETHER_READERS) != 0) {
+        int cause = errno;
+        close(fd);
+        errno = cause;
+        return RK_SYSTEM;
+    }
+    tether.listener = fd;
+    return RK_OK;
+}
+
+static bool is_owner(int fd) {
+    struct ucred peer;
+    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 &&
+           (peer.uid == geteuid() || peer.uid == 0);
+}
+
+static bool admit(void) {
+    int fd = accept4(tether.listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (fd < 0) {
+        if (errno != EAGAIN) /* out of descriptors, and poll would say at once to try again */
+            (void)poll(NULL, 0, RETRY_MS);
+        return false;
+    }
+    live_reader *reader = tether.readers;
+    while (reader < tether.readers + RK_TETHER_READERS && reader->backlog)
+        reader++;
+    char *backlog = reader < tether.readers + RK_TETHER_READERS && is_owner(fd) ? rk__os_map(BACKLOG_SIZE, 0) : NULL;
+    if (!backlog) {
+        close(fd);
+        return false;
+    }
+    (void)setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){SOCKET_BUFFER}, sizeof(int));
+    *reader = (live_reader){.sink = {.plinth = {.context = reader, .write = offer},
+                                     .name = "the tether",
+                                     .flags = RK_MARK_PARTIAL,
+                                     .wants_pulse = true},
+                            .fd = fd,
+                            .backlog = backlog};
+    rk__writer_lock();
+    rk__writer_attach(&reader->sink);
+    rk__writer_unlock();
+    return true;
+}
+
+static void detach(live_reader *reader) {
+    rk__writer_lock();
+    rk__writer_detach(&reader->sink);
+    rk__writer_unlock();
+}
+
+static void release(live_reader *reader) {
+    close(reader->fd);
+    rk__os_unmap(reader->backlog, BACKLOG_SIZE);
+    reader->backlog = NULL;
+}
+
+static void hear(live_reader *reader) {
+    uint8_t requests[64];
+    ssize_t count = recv(reader->fd, requests, sizeof requests, 0);
+    if (count > 0) {
+        reader->mask = requests[count - 1];
+        reader->has_asked = true;
+    } else if (count == 0 || (errno != EAGAIN && errno != EINTR)) {
+        detach(reader);
+        release(reader);
+    }
+}
+
+void rk__tether_watch(struct pollfd fds[RK_TETHER_FDS]) {
+    fds[0] = (struct pollfd){.fd = tether.listener, .events = POLLIN};
+    rk__writer_lock();
+    for (size_t i = 0; i < RK_TETHER_READERS; i++) {
+        const live_reader *reader = &tether.readers[i];
+        fds[1 + i] = (struct pollfd){.fd = reader->backlog ? reader->fd : -1,
+                                     .events = reader->used > 0 ? POLLIN | POLLOUT : POLLIN};
+    }
+    rk__writer_unlock();
+}
+
+bool rk__tether_serve(const struct pollfd fds[RK_TETHER_FDS]) {
+    FOR_EACH_READER(reader) {
+        int found = fds[1 + (reader - tether.readers)].revents;
+        if (found & POLLOUT) {
+            rk__writer_lock();
+            push(reader);
+            rk__writer_unlock();
+        }
+        if (found & ~POLLOUT)
+            hear(reader);
+    }
+    return tether.listener >= 0 && fds[0].revents && admit();
+}
+
+void rk__tether_unlink(void) {
+    if (tether.listener >= 0)
+        unlink(tether.address.sun_path);
+}
+
+void rk__tether_close(void) {
+    if (tether.listener < 0)
+        return;
+    rk__tether_unlink();
+    close(tether.listener);
+    tether.listener = -1;
+    int64_t deadline = rk__os_now() + LINGER_NS;
+    FOR_EACH_READER(reader) {
+        detach(reader);
+        for (int64_t left; reader->used > 0 && (left = deadline - rk__os_now()) > 0; push(reader))
+            (void)poll(&(struct pollfd){.fd = reader->fd, .events = POLLOUT}, 1, (int)(left / 1000000) + 1);
+        release(reader);
+    }
+}
+
+size_t rk__tether_reader_count(void) {
+    size_t count = 0;
+    FOR_EACH_READER(reader) {
+        count++;
+    }
+    return count;
+}
+
+uint32_t rk__tether_mask(uint32_t otherwise) {
+    uint32_t mask = 0;
+    FOR_EACH_READER(reader) {
+        mask |= reader->has_asked ? reader->mask : otherwise;
+    }
+    return mask;
+}
+
+void rk__tether_override(uint32_t on, uint32_t off) {
+    FOR_EACH_READER(reader) {
+        reader->mask = (reader->mask | on) & ~off;
+    }
+}
+
+bool rk__tether_is_congested(void) {
+    bool congested = false;
+    rk__writer_lock();
+    FOR_EACH_READER(reader) {
+        congested |= reader->used > BACKLOG_FOR_EVENTS / 2;
+    }
+    rk__writer_unlock();
+    return congested;
+}
+
+#endif

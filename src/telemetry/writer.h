@@ -1,0 +1,36 @@
+/* writer.h: carries events from the threads' buffers to the sinks.
+ *
+ * One lock covers every sink and the list of buffers. Apart from those that take it, these
+ * functions need it held.
+ */
+#ifndef RK_TELEMETRY_WRITER_H
+#define RK_TELEMETRY_WRITER_H
+
+#include "telemetry/sink.h"
+
+#include <pthread.h>
+
+void rk__writer_lock(void);
+void rk__writer_unlock(void);
+
+/* For a thread that is dying, and may itself be the holder. Each gives up after a second. */
+bool rk__writer_lock_in_time(void);
+bool rk__lock_in_time(pthread_mutex_t *mutex);
+
+/* Forgets the last run. There are no sinks. */
+void rk__writer_reset(void);
+
+/* `sink` gets the events from now on. Its plinth is open. */
+void rk__writer_attach(rk__sink *sink);
+
+/* Sends it nothing more, and leaves its plinth open. */
+void rk__writer_detach(rk__sink *sink);
+
+/* Writes out every buffer, then a clock mark with `flags`, and flushes. Returns the first failure.
+ * Unless `forced`, a sink is sent no more marks once it has had nothing else for a while. */
+rk_status rk__writer_round(uint32_t flags, bool forced);
+
+/* A mark for this moment. */
+rk__clock_mark rk__writer_mark(void);
+
+#endif
