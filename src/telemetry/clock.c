@@ -43,7 +43,8 @@ rk__clock_mark rk__clock_mark_now(void) {
     do
         mark = read_both_clocks();
     while (mark.ns - rk__clock.first.ns < SHORTEST_BASELINE_NS);
-    mark.ns_per_tick = (double)(mark.ns - rk__clock.first.ns) / (double)(mark.ticks - rk__clock.first.ticks);
+    mark.ns_per_tick =
+        (double)(mark.ns - rk__clock.first.ns) / (double)(mark.ticks - rk__clock.first.ticks);
     return mark;
 }
 

@@ -1,4 +1,5 @@
-/* clock.h: the time of events. Each has only a count of ticks; clock marks tie those to real time. */
+/* clock.h: the time of events. Each has only a count of ticks; clock marks tie those to real time.
+ */
 #ifndef RK_TELEMETRY_CLOCK_H
 #define RK_TELEMETRY_CLOCK_H
 

@@ -31,7 +31,6 @@ rk__telemetry_host rk__telemetry_setup;
 enum {
     TICK_NS = 100000000,
     TICKS_PER_SECOND = 10,
-    TICKER_STACK = 256 << 10
 };
 
 _Atomic uint8_t rk__telemetry_mask;
@@ -142,7 +141,8 @@ static void wait_and_serve(int64_t next_tick) {
     if (joined)
         rk__meters_emit(false);
     if (control.census.due && !rk__tether_is_congested())
-        control.census.due = (control.census.cursor = name_some_processes(control.census.cursor)) != 0;
+        control.census.due =
+            (control.census.cursor = name_some_processes(control.census.cursor)) != 0;
 }
 
 static void *tick(void *unused) {
@@ -221,7 +221,7 @@ static rk_status start_ticker(char *error, size_t error_size) {
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    control.ticker.started = rk__os_thread_start(&control.ticker.thread, TICKER_STACK, tick, NULL);
+    control.ticker.started = pthread_create(&control.ticker.thread, NULL, tick, NULL) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (!control.ticker.started) {
         close(control.ticker.wake_fd);
@@ -261,7 +261,8 @@ static rk_status open_sinks(uint32_t mask, char *error, size_t error_size) {
         status = open_sink(sink, error, error_size);
     }
     if (status == RK_OK && settings->plinth.write)
-        status = open_sink((rk__sink){.plinth = settings->plinth, .name = "the plinth"}, error, error_size);
+        status = open_sink((rk__sink){.plinth = settings->plinth, .name = "the plinth"}, error,
+                           error_size);
     if (status != RK_OK)
         close_sinks();
     return status;
@@ -327,8 +328,10 @@ static rk_status start(char *error, size_t error_size) {
     control.census.due = false;
     control.own_mask = settings->mask;
     store_mask(settings->mask);
-    if (*settings->tether && rk__tether_open(settings->tether, settings->tether_is_default) != RK_OK)
-        return FAIL(RK_SYSTEM, "cannot open the tether %.300s: %s", settings->tether, strerror(errno));
+    if (*settings->tether &&
+        rk__tether_open(settings->tether, settings->tether_is_default) != RK_OK)
+        return FAIL(RK_SYSTEM, "cannot open the tether %.300s: %s", settings->tether,
+                    strerror(errno));
     rk_status status = *settings->tether ? start_ticker(error, error_size) : RK_OK;
     return status == RK_OK ? open_sinks(settings->mask, error, error_size) : status;
 }
@@ -336,8 +339,9 @@ static rk_status start(char *error, size_t error_size) {
 rk_status rk__telemetry_start(const rk_telemetry_options *options, bool use_environment,
                               char *error, size_t error_size) {
     pthread_mutex_lock(&control_lock);
-    rk_status status = rk__telemetry_settle(&control.settings, options ? options : &(rk_telemetry_options){0},
-                                            use_environment, error, error_size);
+    rk_status status =
+        rk__telemetry_settle(&control.settings, options ? options : &(rk_telemetry_options){0},
+                             use_environment, error, error_size);
     if (status == RK_OK)
         status = start(error, error_size);
     pthread_mutex_unlock(&control_lock);

@@ -76,9 +76,9 @@ uint64_t rk__intern(const char *text);
 /* The runtime's meters. Each row: the name, the kind that turns it on besides `meters`, and its
  * meaning. */
 #define RK_METERS(X)                                                                               \
-    X(gc_pause_ns, gc, "Duration of each collection.")                             \
+    X(gc_pause_ns, gc, "Duration of each collection.")                                             \
     X(queue_length, signal, "Messages left in a mailbox after each receive.")                      \
-    X(schedule_delay_ns, schedule, "Time from being runnable to running.")         \
+    X(schedule_delay_ns, schedule, "Time from being runnable to running.")                         \
     X(message_bytes, signal, "Size of each message sent.")
 
 enum rk__meter_id {

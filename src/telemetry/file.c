@@ -89,7 +89,8 @@ static void close_file(void *context) {
 }
 
 rk_plinth rk__file_plinth(rk__log_file *file) {
-    return (rk_plinth){.context = file, .open = open_file, .write = write_file, .close = close_file};
+    return (rk_plinth){
+        .context = file, .open = open_file, .write = write_file, .close = close_file};
 }
 
 #endif

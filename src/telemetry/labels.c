@@ -48,7 +48,8 @@ static uint64_t intern(const char *text, size_t *spent) {
     if (rk__string_find(&strings, text, length, &id) != RK_OK || id >= rk__label_count()) {
         pthread_mutex_lock(&lock);
         size_t before = rk__string_count(&strings);
-        if ((*spent < QUOTA ? rk__string_add : rk__string_find)(&strings, text, length, &id) != RK_OK)
+        if ((*spent < QUOTA ? rk__string_add : rk__string_find)(&strings, text, length, &id) !=
+            RK_OK)
             id = OVERFLOW_ID;
         *spent += rk__string_count(&strings) - before;
         atomic_store_explicit(&string_count, rk__string_count(&strings), memory_order_release);
@@ -78,7 +79,8 @@ void rk_label_address(const void *address, rk_label label) {
     if (RK_BARE)
         return;
     pthread_mutex_lock(&lock);
-    size_t count = atomic_load_explicit(&address_count, memory_order_relaxed); /* we have the lock */
+    size_t count =
+        atomic_load_explicit(&address_count, memory_order_relaxed); /* we have the lock */
     if (!addresses)
         addresses = rk__os_map(QUOTA * sizeof *addresses, 0);
     if (addresses && count < QUOTA) {

@@ -47,10 +47,12 @@ size_t rk_meter_format(rk_meter *meter, char *buffer, size_t size) {
     meter_text text = begin(buffer, size);
     rk_meter_reading r = rk_meter_read(meter);
     if (meter)
-        add(&text, "%s count=%" PRIu64 " sum=%.15g mean=%.15g deviation=%.6g min=%.15g p50=%.15g "
-                   "p90=%.15g p99=%.15g max=%.15g",
-            meter->name, r.count, r.sum, r.mean, sqrt(r.variance), r.min, rk_meter_percentile(meter, 50),
-            rk_meter_percentile(meter, 90), rk_meter_percentile(meter, 99), r.max);
+        add(&text,
+            "%s count=%" PRIu64 " sum=%.15g mean=%.15g deviation=%.6g min=%.15g p50=%.15g "
+            "p90=%.15g p99=%.15g max=%.15g",
+            meter->name, r.count, r.sum, r.mean, sqrt(r.variance), r.min,
+            rk_meter_percentile(meter, 50), rk_meter_percentile(meter, 90),
+            rk_meter_percentile(meter, 99), r.max);
     return end(&text);
 }
 
@@ -95,7 +97,8 @@ static void add_summary(meter_text *text, rk_meter *meter) {
         else
             add(text, "%.15g\n", factor * rk_meter_percentile(meter, percents[i]));
     }
-    add(text, "%s_sum %.15g\n%s_count %" PRIu64 "\n", name, factor * reading.sum, name, reading.count);
+    add(text, "%s_sum %.15g\n%s_count %" PRIu64 "\n", name, factor * reading.sum, name,
+        reading.count);
 }
 
 size_t rk_meter_prometheus(char *buffer, size_t size) {

@@ -29,7 +29,8 @@ static pthread_mutex_t registry_lock = PTHREAD_MUTEX_INITIALIZER;
 static rk_meter *_Atomic meters[RK_RUNTIME_METERS + MAX_METERS];
 
 static rk_meter *stored_meter(size_t index) {
-    return index < RK_COUNT_OF(meters) ? atomic_load_explicit(&meters[index], memory_order_acquire) : NULL;
+    return index < RK_COUNT_OF(meters) ? atomic_load_explicit(&meters[index], memory_order_acquire)
+                                       : NULL;
 }
 
 /* Its pages take memory only as they are touched. */
@@ -52,7 +53,8 @@ static bool create_runtime_meters(void) {
     int saved = errno;
     size_t index = 0;
     pthread_mutex_lock(&registry_lock);
-    while (index < RK_RUNTIME_METERS && (stored_meter(index) || create(index, rows[index][0], rows[index][1])))
+    while (index < RK_RUNTIME_METERS &&
+           (stored_meter(index) || create(index, rows[index][0], rows[index][1])))
         index++;
     pthread_mutex_unlock(&registry_lock);
     errno = saved;
@@ -71,7 +73,8 @@ rk_meter *rk_meter_find(const char *name) {
 }
 
 static bool is_valid_name(const char *name) {
-    size_t length = name ? strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789") : 0;
+    size_t length =
+        name ? strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789") : 0;
     return length > 0 && length <= RK_METER_NAME_MAX && !name[length] && *name > '9';
 }
 
@@ -120,7 +123,8 @@ static size_t bucket_of(double value) {
     if (value == 0)
         return RK_ZERO_BUCKET;
     size_t top_bits = (rk__real_field(fabs(value)) - (value > 0)) >> BUCKET_SHIFT;
-    size_t step = rk__min(rk__max(top_bits, LEAST_BUCKET_BITS) - LEAST_BUCKET_BITS, RK_ZERO_BUCKET - 1);
+    size_t step =
+        rk__min(rk__max(top_bits, LEAST_BUCKET_BITS) - LEAST_BUCKET_BITS, RK_ZERO_BUCKET - 1);
     return value > 0 ? RK_ZERO_BUCKET + 1 + step : RK_ZERO_BUCKET - 1 - step;
 }
 
@@ -155,7 +159,8 @@ void rk_meter_add(rk_meter *meter, double value) {
     double shifted = value - m->first, step = shifted - m->mean;
     m->mean += step / (double)m->count;
     m->spread += step * (shifted - m->mean);
-    atomic_store_explicit(&shard->buckets[bucket], load_bucket(shard, bucket) + 1, memory_order_relaxed);
+    atomic_store_explicit(&shard->buckets[bucket], load_bucket(shard, bucket) + 1,
+                          memory_order_relaxed);
     rk__lock_release(&shard->lock);
 }
 
@@ -195,7 +200,12 @@ static rk__moments moments_of(rk_meter *meter, uint32_t *used) {
 rk_meter_reading rk_meter_read(rk_meter *meter) {
     uint32_t used;
     rk__moments m = moments_of(meter, &used);
-    return (rk_meter_reading){m.count, m.sum, m.sum_squares, m.min, m.max, m.first + m.mean,
+    return (rk_meter_reading){m.count,
+                              m.sum,
+                              m.sum_squares,
+                              m.min,
+                              m.max,
+                              m.first + m.mean,
                               .variance = m.count ? m.spread / (double)m.count : 0};
 }
 
@@ -219,9 +229,15 @@ void rk_meter_emit(rk_meter *meter) {
     if (!meter || !rk__telemetry_is_logging())
         return;
     rk_meter_reading r = rk_meter_read(meter);
-    const double reals[] = {r.sum, r.sum_squares, r.min, r.max, r.variance,
-                            rk_meter_percentile(meter, 50), rk_meter_percentile(meter, 90),
-                            rk_meter_percentile(meter, 99), rk_meter_percentile(meter, 99.9)};
+    const double reals[] = {r.sum,
+                            r.sum_squares,
+                            r.min,
+                            r.max,
+                            r.variance,
+                            rk_meter_percentile(meter, 50),
+                            rk_meter_percentile(meter, 90),
+                            rk_meter_percentile(meter, 99),
+                            rk_meter_percentile(meter, 99.9)};
     uint64_t fields[RK_FIELDS_OF_meter_summary] = {meter->label, r.count};
     _Static_assert(sizeof reals + 2 * sizeof *fields == sizeof fields, "see events.h");
     memcpy(fields + 2, reals, sizeof reals);
@@ -241,7 +257,8 @@ void rk__meters_emit(bool only_changed) {
 void rk__meters_reset(void) {
     rk_meter *meter;
     for (size_t i = 0; i < RK_RUNTIME_METERS && (meter = stored_meter(i)); i++) {
-        for (rk__meter_shard *shard = meter->shards; shard < meter->shards + RK_METER_SHARDS; shard++) {
+        for (rk__meter_shard *shard = meter->shards; shard < meter->shards + RK_METER_SHARDS;
+             shard++) {
             rk__lock_acquire(&shard->lock);
             for (size_t b = bucket_of(shard->moments.min); b <= bucket_of(shard->moments.max); b++)
                 atomic_store_explicit(&shard->buckets[b], 0, memory_order_relaxed);

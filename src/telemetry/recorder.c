@@ -40,15 +40,17 @@ static void note_name(uint64_t pid, uint64_t label) {
     uint64_t generation = (pid >> 8) % RK_LOG_GENERATIONS;
     uint64_t key = (pid >> 8) / RK_LOG_GENERATIONS + 1;
     rk__entry *entry = rk__table_find(&ring.names, key);
-    if (entry && (entry->value >> 32 == generation ? (uint32_t)entry->value == 0
-                                                   : !rk__is_later_generation(generation, entry->value >> 32)))
+    if (entry && (entry->value >> 32 == generation
+                      ? (uint32_t)entry->value == 0
+                      : !rk__is_later_generation(generation, entry->value >> 32)))
         return;
     if (entry || (entry = rk__table_insert(&ring.names, key)))
         entry->value = generation << 32 | (uint32_t)label;
 }
 
 static void note_names(const rk__chunk *chunk) {
-    const uint64_t *event = (const uint64_t *)(chunk + 1), *end = event + chunk->size / sizeof *event;
+    const uint64_t *event = (const uint64_t *)(chunk + 1),
+                   *end = event + chunk->size / sizeof *event;
     for (; event < end; event += 1 + rk__field_counts[*event & 0xff]) {
         unsigned code = *event & 0xff;
         if (code == RK_EVENT_process_spawn && event[3])
@@ -146,7 +148,8 @@ static rk_status send_names(rk__sink *sink, uint64_t ticks) {
         for (; entry && count < NAMES_PER_CHUNK; entry = rk__table_next(&ring.names, entry)) {
             uint64_t *event = batch.events[count];
             event[0] = rk__stamp(ticks, RK_EVENT_process_label);
-            event[1] = ((entry->key - 1) * RK_LOG_GENERATIONS + (entry->value >> 32)) << 8 | RK_LOG_PID_TAG;
+            event[1] = ((entry->key - 1) * RK_LOG_GENERATIONS + (entry->value >> 32)) << 8 |
+                       RK_LOG_PID_TAG;
             event[2] = (uint32_t)entry->value;
             count += event[2] != 0;
         }

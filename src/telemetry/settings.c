@@ -93,8 +93,9 @@ static bool settle_tether(rk__telemetry_settings *settings, const char *tether) 
     return (size_t)snprintf(settings->tether + length, room, "/%d.sock", getpid()) < room;
 }
 
-rk_status rk__telemetry_settle(rk__telemetry_settings *settings, const rk_telemetry_options *options,
-                               bool use_environment, char *error, size_t error_size) {
+rk_status rk__telemetry_settle(rk__telemetry_settings *settings,
+                               const rk_telemetry_options *options, bool use_environment,
+                               char *error, size_t error_size) {
     const char *mask = variable("ROOKERY_TELEMETRY", use_environment);
     const char *file = variable("ROOKERY_TELEMETRY_FILE", use_environment);
     const char *tether = variable("ROOKERY_TELEMETRY_TETHER", use_environment);
@@ -104,11 +105,14 @@ rk_status rk__telemetry_settle(rk__telemetry_settings *settings, const rk_teleme
         settings->plinth = *options->plinth;
 
     settings->recorder = recorder ? parse_size(recorder) : options->recorder;
-    if (settings->recorder && (settings->recorder < SMALLEST_RECORDER || settings->recorder > LARGEST_RECORDER))
-        return recorder ? REFUSE("ROOKERY_TELEMETRY_RECORDER is \"%.40s\"; it takes a size from 256K "
-                                 "to 64G, such as 8M", recorder)
-                        : REFUSE("telemetry.recorder is %zu; it takes from 256 KiB to 64 GiB",
-                                 settings->recorder);
+    if (settings->recorder &&
+        (settings->recorder < SMALLEST_RECORDER || settings->recorder > LARGEST_RECORDER))
+        return recorder
+                   ? REFUSE("ROOKERY_TELEMETRY_RECORDER is \"%.40s\"; it takes a size from 256K "
+                            "to 64G, such as 8M",
+                            recorder)
+                   : REFUSE("telemetry.recorder is %zu; it takes from 256 KiB to 64 GiB",
+                            settings->recorder);
 
     const rk_plinth *plinth = &settings->plinth;
     settings->mask = plinth->initial_mask ? plinth->initial_mask(plinth->context) : options->mask;
@@ -118,7 +122,8 @@ rk_status rk__telemetry_settle(rk__telemetry_settings *settings, const rk_teleme
         settings->mask = RK_TELEMETRY_ALL & ~RK_TELEMETRY_OBJECT;
     if (mask && !rk__parse_mask(mask, &settings->mask))
         return REFUSE("ROOKERY_TELEMETRY is \"%.60s\"; it takes a list of " RK_KIND_LIST
-                      "or all, or a mask from 0 to 255", mask);
+                      "or all, or a mask from 0 to 255",
+                      mask);
 
     file = file ? file : options->file;
     settings->file_is_named = file && *file;

@@ -10,14 +10,15 @@ typedef struct {
     uint32_t mask;
     size_t recorder;
     rk_plinth plinth;
-    bool file_is_named;    /* or else `file` is the default */
+    bool file_is_named; /* or else `file` is the default */
     bool tether_is_default;
     char file[PATH_MAX];   /* with %p and the PE's number filled in */
     char tether[PATH_MAX]; /* the same; empty for none */
 } rk__telemetry_settings;
 
-rk_status rk__telemetry_settle(rk__telemetry_settings *settings, const rk_telemetry_options *options,
-                               bool use_environment, char *error, size_t error_size);
+rk_status rk__telemetry_settle(rk__telemetry_settings *settings,
+                               const rk_telemetry_options *options, bool use_environment,
+                               char *error, size_t error_size);
 
 /* Makes "run.rklog" into "run.TAG.rklog". False if there is no room. */
 bool rk__tag_path(char path[PATH_MAX], const char *tag);

@@ -72,8 +72,9 @@ void rk__sink_prepare_head(void) {
 static rk_status judge(rk__sink *sink, rk_status status) {
     if (status != RK_OK && status != RK_FULL && !sink->warned) {
         sink->warned = true;
-        rk__telemetry_warn("cannot write %s: %s; the program goes on, and counts the events it loses",
-                           sink->name, rk__plinth_problem(status));
+        rk__telemetry_warn(
+            "cannot write %s: %s; the program goes on, and counts the events it loses", sink->name,
+            rk__plinth_problem(status));
     }
     return status;
 }
@@ -88,7 +89,8 @@ static rk_status write_staged(rk__sink *sink, enum rk__chunk_type type, size_t s
 
 static rk_status send_strings(rk__sink *sink, size_t count) {
     size_t id = sink->strings_sent, size = 0;
-    for (; id < count && size + sizeof(rk__string_head) + RK_LABEL_MAX < sizeof staging.payload; id++) {
+    for (; id < count && size + sizeof(rk__string_head) + RK_LABEL_MAX < sizeof staging.payload;
+         id++) {
         const rk__string *string = rk__label_text(id);
         rk__string_head entry = {(uint32_t)id, (uint32_t)string->size};
         size_t padded = rk__round_up(string->size, sizeof(uint64_t));
@@ -114,7 +116,8 @@ static rk_status send_addresses(rk__sink *sink, const rk__address_label *labels,
 static rk_status catch_up(rk__sink *sink) {
     rk_status status = RK_OK;
     if (!sink->has_head) {
-        status = write_bytes(sink, &head, sizeof head.signature + sizeof head.chunk + head.chunk.size);
+        status =
+            write_bytes(sink, &head, sizeof head.signature + sizeof head.chunk + head.chunk.size);
         sink->has_head = status == RK_OK;
     }
     /* Addresses are counted first, so that their strings are among those sent. */

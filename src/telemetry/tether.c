@@ -45,14 +45,16 @@ static struct {
 } tether = {.listener = -1};
 
 #define FOR_EACH_READER(reader)                                                                    \
-    for (live_reader *reader = tether.readers; reader < tether.readers + RK_TETHER_READERS; reader++) \
+    for (live_reader *reader = tether.readers; reader < tether.readers + RK_TETHER_READERS;        \
+         reader++)                                                                                 \
         if (reader->backlog)
 
 /* Sends as much of the backlog as the socket takes. A reader that has gone takes it all. */
 static void push(live_reader *reader) {
     while (reader->used > 0) {
         size_t size = rk__min(reader->used, BACKLOG_SIZE - reader->start);
-        ssize_t sent = send(reader->fd, reader->backlog + reader->start, size, MSG_DONTWAIT | MSG_NOSIGNAL);
+        ssize_t sent =
+            send(reader->fd, reader->backlog + reader->start, size, MSG_DONTWAIT | MSG_NOSIGNAL);
         if (sent < 0 && errno != EPIPE && errno != ECONNRESET)
             return;
         size = sent < 0 ? size : (size_t)sent;
@@ -84,7 +86,8 @@ static bool make_folder(const char *socket_path) {
     if ((mkdir(folder, S_IRWXU) != 0 && errno != EEXIST) || lstat(folder, &status) != 0)
         return false;
     errno = EACCES;
-    return S_ISDIR(status.st_mode) && status.st_uid == geteuid() && !(status.st_mode & (S_IRWXG | S_IRWXO));
+    return S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
+           !(status.st_mode & (S_IRWXG | S_IRWXO));
 }
 
 static int new_socket(void) {
@@ -99,7 +102,8 @@ static void remove_stale_socket(void) {
     int probe = new_socket();
     if (probe < 0)
         return;
-    if (connect(probe, (struct sockaddr *)&tether.address, sizeof tether.address) != 0 && errno == ECONNREFUSED)
+    if (connect(probe, (struct sockaddr *)&tether.address, sizeof tether.address) != 0 &&
+        errno == ECONNREFUSED)
         unlink(tether.address.sun_path);
     close(probe);
 }
@@ -145,7 +149,9 @@ static bool admit(void) {
     live_reader *reader = tether.readers;
     while (reader < tether.readers + RK_TETHER_READERS && reader->backlog)
         reader++;
-    char *backlog = reader < tether.readers + RK_TETHER_READERS && is_owner(fd) ? rk__os_map(BACKLOG_SIZE, 0) : NULL;
+    char *backlog = reader < tether.readers + RK_TETHER_READERS && is_owner(fd)
+                        ? rk__os_map(BACKLOG_SIZE, 0)
+                        : NULL;
     if (!backlog) {
         close(fd);
         return false;
@@ -227,7 +233,8 @@ void rk__tether_close(void) {
     FOR_EACH_READER(reader) {
         detach(reader);
         for (int64_t left; reader->used > 0 && (left = deadline - rk__os_now()) > 0; push(reader))
-            (void)poll(&(struct pollfd){.fd = reader->fd, .events = POLLOUT}, 1, (int)(left / 1000000) + 1);
+            (void)poll(&(struct pollfd){.fd = reader->fd, .events = POLLOUT}, 1,
+                       (int)(left / 1000000) + 1);
         release(reader);
     }
 }

@@ -78,7 +78,8 @@ static uint64_t count_events(const uint64_t *from, const uint64_t *to) {
 
 static void write_buffer(rk__event_buffer *buffer) {
     /* Acquire pairs with the release in rk__append. */
-    uint64_t *from = buffer->written, *to = atomic_load_explicit(&buffer->top, memory_order_acquire);
+    uint64_t *from = buffer->written,
+             *to = atomic_load_explicit(&buffer->top, memory_order_acquire);
     buffer->written = to;
     if (from == to || !writer.sinks.first)
         return;

@@ -11,6 +11,8 @@
 #define VERBS(X)                                                                                   \
     X(stats)                                                                                       \
     X(dump)                                                                                        \
+    X(trace)                                                                                       \
+    X(sql)                                                                                         \
     /* in the order of the help */
 
 #define DECLARE(name) extern const command_verb name##_verb;

@@ -9,7 +9,6 @@
 
 #include <stdlib.h>
 
-#define NO_SCHEDULER UINT32_MAX
 #define MAX_DURATION ((uint64_t)1 << 60)
 
 run_analysis *analysis_new(const log_reader *reader, const span_observer *observer) {

@@ -9,6 +9,8 @@
 
 #include "log/reader.h"
 
+#define NO_SCHEDULER UINT32_MAX
+
 typedef enum {
     STATE_UNKNOWN, /* no event has told yet */
     STATE_RUNNING,
@@ -33,7 +35,7 @@ typedef struct {
     log_pid pid, parent;
     log_string label, exit_reason;
     process_state state;
-    uint32_t scheduler;        /* where it runs, or last ran */
+    uint32_t scheduler;        /* where it runs, or last ran; or NO_SCHEDULER */
     uint64_t cause;            /* why it last left its scheduler, for reader_enum */
     int64_t first_seen, since; /* `since` is when it entered `state` */
     int64_t queue_peak_at;
