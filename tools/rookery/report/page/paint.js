@@ -1,0 +1,177 @@
+// paint.js: draws lanes on a canvas. A frame costs its pixels plus the segments in view.
+/* exported Painter, segmentName */
+"use strict";
+
+/** From the bottom up, so that what does not fit is the least telling. */
+const STACKING = /** @type {const} */ (["running", "collecting", "runnable", "blocked"]);
+
+/** The least height of a state that occurs in a column, so that no brief run is invisible. */
+const LEAST_HEIGHT = 1.5;
+const LEAST_TEXT_WIDTH = 44;
+
+/**
+ * What an exact segment's tag stands for, if anything.
+ * @param {RunReport} report @param {Lane} lane @param {number} segment
+ */
+function segmentName(report, lane, segment) {
+  if (lane.spans)
+    return lane.spans.value(segment, 0)
+      ? (report.spanNames.get(lane.spans.tag(segment)) ?? "span")
+      : "";
+  if (!lane.row) return "";
+  const { kind, states } = lane.row;
+  const blocked = states.value(segment, STATES.indexOf("blocked")) > 0;
+  if (kind === "process") return blocked ? report.data.causes[states.tag(segment)] : "";
+  if (kind !== "scheduler") return "";
+  if (blocked) return "asleep";
+  const busy = BUSY.some((channel) => states.value(segment, channel) > 0);
+  return busy ? report.nameOf(report.rows[states.tag(segment)]) : "";
+}
+
+class Painter {
+  /** Clears `canvas`, to show `view`. @param {HTMLCanvasElement} canvas @param {RunReport} report @param {Period} view */
+  constructor(canvas, report, view) {
+    this.report = report;
+    this.view = view;
+    this.width = Math.max(canvas.clientWidth, 1);
+    this.style = getComputedStyle(canvas);
+    /** Whether a merged segment was wide enough for its lack of detail to show. */
+    this.showedMerged = false;
+    canvas.width = this.width * devicePixelRatio;
+    canvas.height = canvas.clientHeight * devicePixelRatio;
+    this.pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+    this.pen.scale(devicePixelRatio, devicePixelRatio);
+    this.pen.font = `10.5px ${this.style.fontFamily}`;
+    this.pen.textBaseline = "middle";
+  }
+
+  /** @param {number} time */
+  x(time) {
+    return ((time - this.view.from) / (this.view.to - this.view.from)) * this.width;
+  }
+
+  /** @param {string} colour The name of a colour in page.css. */
+  use(colour, alpha = 1) {
+    this.pen.fillStyle = this.pen.strokeStyle = this.style.getPropertyValue(`--${colour}`);
+    this.pen.globalAlpha = alpha;
+  }
+
+  /** @param {string} colour @param {number} x @param {number} y @param {number} width @param {number} height */
+  box(colour, x, y, width, height) {
+    this.use(colour);
+    this.pen.fillRect(x, y, width, height);
+  }
+
+  /** Fills each column from `base` up by its height. @param {Float64Array} heights @param {number} base */
+  fillColumns(heights, base) {
+    for (let x = 0, end = 0; x < heights.length; x = end) {
+      while (end < heights.length && Math.abs(heights[end] - heights[x]) < 0.01) end++;
+      end = Math.max(end, x + 1);
+      if (heights[x]) this.pen.fillRect(x, base - heights[x], end - x, heights[x]);
+    }
+  }
+
+  /** Stacks the mean number in each state. @param {Track} track @param {number} capacity @param {number} top @param {number} height */
+  states(track, capacity, top, height) {
+    const layers = STACKING.map((state) =>
+      track
+        .sample([STATES.indexOf(state)], this.view, this.width)
+        .map((mean) =>
+          mean > 0
+            ? Math.max((mean / capacity) * height, state === "blocked" ? 0 : LEAST_HEIGHT)
+            : 0,
+        ),
+    );
+    const [running, collecting] = layers;
+    for (let x = 0; x < this.width; x++) {
+      running[x] = Math.min(running[x], height - Math.min(collecting[x], LEAST_HEIGHT));
+      for (let i = 1; i < layers.length; i++)
+        layers[i][x] = Math.min(layers[i][x] + layers[i - 1][x], height);
+    }
+    for (let i = layers.length - 1; i >= 0; i--) {
+      this.use(STACKING[i]);
+      this.fillColumns(layers[i], top + height);
+    }
+  }
+
+  /** Names the segments that are wide enough. @param {Lane} lane @param {Track} track */
+  captions(lane, track) {
+    const [first, end] = track.within(this.view);
+    for (let i = first; i < end; i++) {
+      const left = Math.max(this.x(track.edges[i]), 0);
+      const room = Math.min(this.x(track.edges[i + 1]), this.width) - left;
+      if (track.tag(i) === MERGED) this.showedMerged ||= room > 6;
+      else if (room >= LEAST_TEXT_WIDTH) {
+        const name = segmentName(this.report, lane, i);
+        if (this.pen.measureText(name).width > room - 8) continue;
+        this.use(track.value(i, STATES.indexOf("blocked")) ? "muted" : "on-bright", 0.85);
+        this.pen.fillText(name, left + 4, lane.top + lane.height / 2 + 0.5);
+      }
+    }
+  }
+
+  /** Scales a chart to what is in view, and returns its peak there. @param {Lane} lane @param {Chart} chart */
+  chart(lane, chart) {
+    const samples = chart.series.map(({ track }) =>
+      track.sample(chart.channels, this.view, this.width),
+    );
+    const peak = Math.max(...samples.map((columns) => Math.max(...columns)));
+    const low = Math.min(0, ...samples.map((columns) => Math.min(...columns)));
+    const scale = (lane.height - 7) / (Math.max(peak, 0) - low || 1);
+    const base = lane.top + lane.height - 1 + low * scale;
+    this.box("line", 0, lane.top + lane.height - 1, this.width, 1);
+    chart.series.forEach(({ colour, filled }, i) => {
+      const heights = samples[i].map((value) => value * scale);
+      this.use(colour, filled ? 0.35 : 0.14);
+      this.fillColumns(heights, base);
+      if (filled && colour === "total") return;
+      this.use(colour);
+      this.pen.beginPath();
+      heights.forEach((height, x) => {
+        if (height || heights[x - 1] || heights[x + 1]) this.pen.lineTo(x + 0.5, base - height);
+        else this.pen.moveTo(x + 0.5, base);
+      });
+      this.pen.stroke();
+    });
+    return peak;
+  }
+
+  /** Draws a lane, and returns a figure for what is in view. @param {Lane} lane */
+  lane(lane) {
+    if (lane.chart) return `peak ${lane.chart.show(this.chart(lane, lane.chart))}`;
+    if (lane.spans) {
+      const heights = lane.spans
+        .sample([0], this.view, this.width)
+        .map((share) => share && Math.max(share * (lane.height - 3), LEAST_HEIGHT));
+      this.use("span");
+      this.fillColumns(heights, lane.top + lane.height - 1);
+      this.captions(lane, lane.spans);
+    }
+    if (!lane.row) return "";
+    const { states, kind } = lane.row;
+    const capacity = lane.capacity ?? 1;
+    this.states(states, capacity, lane.top + 2, lane.height - 3);
+    this.captions(lane, states);
+    if (!this.report.data.kinds.schedule) return "";
+    return showShare(states.mean(BUSY, this.view), kind === "node" ? capacity : 1);
+  }
+
+  /** A message, from where it was sent to where it was received. @param {Arrow} arrow @param {Lane} from @param {Lane} to */
+  arrow(arrow, from, to) {
+    const [x0, x1] = [this.x(arrow.sent), this.x(arrow.received || arrow.sent)];
+    const [y0, y1] = [from.top + from.height / 2, to.top + to.height / 2];
+    const { pen } = this;
+    this.use(arrow.from.node === arrow.to.node ? "ink" : "accent", 0.55);
+    pen.setLineDash(Number.isNaN(arrow.received) ? [2, 3] : []);
+    pen.beginPath();
+    pen.moveTo(x0, y0);
+    pen.lineTo(x1, y1);
+    pen.stroke();
+    const angle = Math.atan2(y1 - y0, x1 - x0);
+    pen.beginPath();
+    pen.moveTo(x1, y1);
+    for (const side of [-0.42, 0.42])
+      pen.lineTo(x1 - 7 * Math.cos(angle + side), y1 - 7 * Math.sin(angle + side));
+    pen.fill();
+  }
+}

@@ -1,0 +1,127 @@
+/* traffic.c: counts messages by pair of rows, and samples them evenly over a run of any length. */
+#include "report/traffic.h"
+
+#include "support.h"
+
+#include <inttypes.h>
+
+/* Past this many pairs, new ones count for their groups; past twice as many, for their nodes. */
+enum {
+    MAX_FLOWS = 10000
+};
+
+typedef struct {
+    uint32_t from, to;
+    uint64_t messages, bytes;
+} flow_total;
+
+typedef struct {
+    uint32_t from, to;
+    int64_t sent, delay;
+    uint64_t message; /* its key in `in_flight` */
+    uint64_t lot;     /* it stays while this many leading bits are zero: see is_drawn */
+} arrow;
+
+/* Spreads any change of `x` over all bits. */
+static uint64_t scramble(uint64_t x) {
+    for (int round = 0; round < 2; round++)
+        x = (x ^ x >> 32) * UINT64_C(0x9e3779b97f4a7c15);
+    return x;
+}
+
+static uint64_t message_key(log_pid receiver, uint64_t id) {
+    return scramble(scramble(receiver) + id) << 1 | 1;
+}
+
+static flow_total *find_flow(message_traffic *traffic, const page_row *from, const page_row *to) {
+    for (size_t limit = MAX_FLOWS;; limit += MAX_FLOWS) {
+        uint64_t key = (uint64_t)(from->index + 1) << 32 | to->index;
+        uint64_t place = table_get(&traffic->by_pair, key);
+        if (place)
+            return &VECTOR_ITEMS(&traffic->flows, flow_total)[place - 1];
+        if (traffic->by_pair.count < limit || (!from->parent && !to->parent)) {
+            *table_slot(&traffic->by_pair, key) = VECTOR_COUNT(&traffic->flows, flow_total) + 1;
+            flow_total *added = VECTOR_PUSH(&traffic->flows, flow_total);
+            *added = (flow_total){.from = from->index, .to = to->index};
+            return added;
+        }
+        from = from->parent ? from->parent : from;
+        to = to->parent ? to->parent : to;
+    }
+}
+
+/* By lot, since taking every nth message would show only one half of a dialogue. */
+static bool is_drawn(const message_traffic *traffic, uint64_t lot) {
+    return lot <= UINT64_MAX >> traffic->halvings;
+}
+
+static void halve_arrows(message_traffic *traffic) {
+    arrow *arrows = VECTOR_ITEMS(&traffic->arrows, arrow);
+    size_t kept = 0;
+    traffic->halvings++;
+    rk__table_clear(&traffic->in_flight);
+    for (size_t i = 0; i < VECTOR_COUNT(&traffic->arrows, arrow); i++) {
+        if (!is_drawn(traffic, arrows[i].lot))
+            continue;
+        arrows[kept++] = arrows[i];
+        if (arrows[i].delay < 0)
+            *table_slot(&traffic->in_flight, arrows[i].message) = kept;
+    }
+    traffic->arrows.used = kept * sizeof(arrow);
+}
+
+void traffic_send(message_traffic *traffic, const log_event *send, const page_row *from,
+                  const page_row *to) {
+    flow_total *flow = find_flow(traffic, from, to);
+    flow->messages++;
+    flow->bytes += send->field[3];
+
+    uint64_t lot = scramble(++traffic->sends);
+    if (!is_drawn(traffic, lot))
+        return;
+    uint64_t message = message_key(send->field[1], send->field[2]);
+    *VECTOR_PUSH(&traffic->arrows, arrow) =
+        (arrow){from->index, to->index, send->time, -1, message, lot};
+    *table_slot(&traffic->in_flight, message) = VECTOR_COUNT(&traffic->arrows, arrow);
+    if (VECTOR_COUNT(&traffic->arrows, arrow) > traffic->arrow_limit)
+        halve_arrows(traffic);
+}
+
+void traffic_receive(message_traffic *traffic, const log_event *receive) {
+    rk__entry *entry =
+        rk__table_find(&traffic->in_flight, message_key(receive->pid, receive->field[1]));
+    if (!entry)
+        return;
+    arrow *arrived = &VECTOR_ITEMS(&traffic->arrows, arrow)[entry->value - 1];
+    arrived->delay = receive->time - arrived->sent;
+    rk__table_remove(&traffic->in_flight, entry);
+}
+
+void traffic_write_flows(const message_traffic *traffic, output *out) {
+    put_char(out, '[');
+    for (size_t i = 0; i < VECTOR_COUNT(&traffic->flows, flow_total); i++) {
+        const flow_total *item = &VECTOR_ITEMS(&traffic->flows, flow_total)[i];
+        put_format(out, "%s%u,%u,%" PRIu64 ",%" PRIu64, i ? "," : "", item->from, item->to,
+                   item->messages, item->bytes);
+    }
+    put_char(out, ']');
+}
+
+void traffic_write_arrows(const message_traffic *traffic, output *out) {
+    int64_t before = 0;
+    put_char(out, '[');
+    for (size_t i = 0; i < VECTOR_COUNT(&traffic->arrows, arrow); i++) {
+        const arrow *item = &VECTOR_ITEMS(&traffic->arrows, arrow)[i];
+        put_format(out, "%s%u,%u,%" PRId64 ",%" PRId64, i ? "," : "", item->from, item->to,
+                   item->sent - before, item->delay);
+        before = item->sent;
+    }
+    put_char(out, ']');
+}
+
+void traffic_free(message_traffic *traffic) {
+    rk__vector_free(&traffic->flows);
+    rk__vector_free(&traffic->arrows);
+    rk__table_clear(&traffic->by_pair);
+    rk__table_clear(&traffic->in_flight);
+}

@@ -1,0 +1,111 @@
+/* table.c: the columns of `top`, and sorting by them. */
+#include "top/table.h"
+
+#include "support.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <strings.h>
+
+const table_column table_columns[COLUMN_COUNT] = {
+    {"PID", "the process", 'p', 14, FORM_PID, .importance = 9},
+    {"LABEL", "its name, or its function's", 'l', 14, FORM_LABEL, .importance = 11},
+    {"ALIVE", "how many processes have the label", 'a', 10, FORM_COUNT, MEASURE_ALIVE, 0, 8},
+    {"STATE", "running, runnable, collecting, or what it is blocked in", 't', 12, FORM_STATE,
+     .kinds = RK_KIND_schedule, .importance = 6},
+    {"CPU", "time spent running or collecting, as a share of one core", 'c', 6, FORM_SHARE,
+     MEASURE_BUSY, RK_KIND_schedule, 10},
+    {"WAIT", "time spent runnable, waiting for a scheduler", 'w', 7, FORM_SHARE, MEASURE_RUNNABLE,
+     RK_KIND_schedule, 2},
+    {"GC", "time spent collecting", 'g', 5, FORM_SHARE, MEASURE_COLLECTING, RK_KIND_gc, 3},
+    {"RUNS", "turns on a scheduler each second", 'n', 10, FORM_COUNT, MEASURE_RUNS,
+     RK_KIND_schedule, 0},
+    {"IN", "messages received each second", 'i', 10, FORM_COUNT, MEASURE_RECEIVED, RK_KIND_signal,
+     4},
+    {"OUT", "messages sent each second", 'o', 10, FORM_COUNT, MEASURE_SENT, RK_KIND_signal, 1},
+    {"MAILBOX", "messages waiting", 'm', 10, FORM_COUNT, MEASURE_QUEUE, RK_KIND_signal, 7},
+    {"HEAP", "its size after the last collection", 'h', 9, FORM_BYTES, MEASURE_HEAP, RK_KIND_gc, 5},
+};
+
+const table_column *column_named(const char *title) {
+    for (size_t i = 0; i < COLUMN_COUNT; i++)
+        if (strcasecmp(table_columns[i].title, title) == 0)
+            return &table_columns[i];
+    return NULL;
+}
+
+bool column_applies(const table_column *column, bool of_labels) {
+    if (column->form == FORM_PID || column->form == FORM_STATE)
+        return !of_labels;
+    return of_labels || column->measure != MEASURE_ALIVE;
+}
+
+const char *cell_text(const table_column *column, const sample_line *line, shown *buffer) {
+    double value = line->value[column->measure];
+    switch (column->form) {
+    case FORM_LABEL:
+        return line->label;
+    case FORM_STATE:
+        return line->state;
+    case FORM_PID:
+        *buffer = show_pid(line->pid);
+        break;
+    case FORM_SHARE:
+        *buffer = show_share(value, 1);
+        break;
+    case FORM_COUNT:
+        *buffer = show_count((uint64_t)llround(value));
+        break;
+    case FORM_BYTES:
+        if (value == 0)
+            return "-"; /* a heap is known only once it has been collected */
+        *buffer = show_bytes(value);
+        break;
+    }
+    return buffer->text;
+}
+
+typedef struct {
+    const table_column *column;
+    int direction;
+} line_order;
+
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+static int compare_lines(const void *left, const void *right, void *context) {
+    const sample_line *a = left, *b = right;
+    const line_order *order = context;
+    measure_name measure = order->column->measure;
+    int by_pid = COMPARE(a->pid, b->pid);
+    int result = order->column->form == FORM_PID     ? by_pid
+                 : order->column->form == FORM_LABEL ? strcmp(a->label, b->label)
+                 : order->column->form == FORM_STATE
+                     ? strcmp(a->state, b->state)
+                     : COMPARE(b->value[measure], a->value[measure]);
+    if (result)
+        return result * order->direction;
+    return by_pid ? by_pid : strcmp(a->label, b->label);
+}
+
+void sort_lines(rk__vector *lines, size_t wanted, const table_column *column, bool reversed) {
+    sample_line *items = VECTOR_ITEMS(lines, sample_line);
+    size_t count = VECTOR_COUNT(lines, sample_line), candidates = 0;
+    line_order order = {column, reversed ? -1 : 1};
+    if (count == 0 || wanted == 0)
+        return;
+    /* Candidates gather at the front, and are cut back to the best whenever they have doubled. */
+    bool cut = false;
+    for (size_t i = 0; i < count; i++) {
+        if (cut && compare_lines(&items[i], &items[wanted - 1], &order) > 0)
+            continue;
+        sample_line displaced = items[candidates];
+        items[candidates++] = items[i];
+        items[i] = displaced;
+        if (candidates == 2 * wanted) {
+            qsort_r(items, candidates, sizeof *items, compare_lines, &order);
+            candidates = wanted;
+            cut = true;
+        }
+    }
+    qsort_r(items, candidates, sizeof *items, compare_lines, &order);
+}
