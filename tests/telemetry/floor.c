@@ -1,0 +1,38 @@
+/* floor.c: drives the telemetry floor by itself, with no runtime above it. */
+#include "telemetry/floor.h"
+
+#include "platform/thread.h"
+
+#include <unistd.h>
+
+static char error[400];
+
+void start_floor(const rk_telemetry_options *options) {
+    static rk__thread thread;
+    enter_scratch_dir();
+    if (!rk__thread_self())
+        rk__thread_enter(&thread);
+    if (rk__telemetry_start(options, true, error, sizeof error) != RK_OK)
+        fail_test("telemetry did not start: %s", error);
+}
+
+const char *refusal(const rk_telemetry_options *options) {
+    enter_scratch_dir();
+    check(rk__telemetry_start(options, true, error, sizeof error) != RK_OK);
+    check_int(rk_telemetry_get(), 0);
+    return error;
+}
+
+void emit_ticks(uint64_t first, uint64_t count) {
+    uint64_t name = rk__intern("tick");
+    for (uint64_t i = first; i < first + count; i++)
+        RK_EMIT(user_instant, 0, name, i, 0);
+}
+
+void await_shell(const char *condition) {
+    shell("until %s; do sleep 0.02; done", condition);
+}
+
+int64_t thread_count(void) {
+    return shell_number("ls /proc/%d/task | wc -l", getpid());
+}

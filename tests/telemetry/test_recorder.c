@@ -1,0 +1,70 @@
+/* The flight recorder. */
+#include "telemetry/floor.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#define LAST_TICK(log) shell_number("rookery dump --kind user " log " | sed -n '$s/.* a=\\([0-9]*\\).*/\\1/p'")
+
+TEST(it_keeps_the_last_moments_whole_and_writes_only_on_request) {
+    START(.mask = RK_TELEMETRY_USER, .recorder = 256 << 10);
+    uint64_t emitted = 0;
+    for (int round = 0; round < 6; round++) {
+        for (int burst = 0; burst < 30; burst++) {
+            uint64_t count = 300 + random_below(3000);
+            emit_ticks(emitted, count);
+            emitted += count;
+            check_ok(rk_telemetry_flush());
+        }
+        check_string(shell("rm -f last; ls"), "");
+        check_ok(rk_telemetry_snapshot("last"));
+        check_int(LAST_TICK("last"), emitted - 1);
+        check_range(shell_number("rookery dump last | awk -F'[= ]+' 'NR > 1 && $9 != a + 1 { exit 1 } "
+                                 "{ a = $9 } END { print NR }'"),
+                    (128 << 10) / 40, (256 << 10) / 40);
+    }
+    rk__telemetry_stop();
+    check_string(shell("ls"), "last\n");
+    check_string(captured_log(), "");
+}
+
+TEST(a_process_keeps_its_name_after_its_spawn_is_overwritten) {
+    setenv("ROOKERY_TELEMETRY_RECORDER", "256K", true);
+    START(.mask = 0);
+    check_int(rk_telemetry_get(), RK_TELEMETRY_ALL & ~RK_TELEMETRY_OBJECT);
+    for (uint64_t slot = 1; slot <= 1000; slot++)
+        RK_EMIT(process_spawn, pid_in_slot(slot), 0, rk__intern("elder"));
+    RK_EMIT(process_label, pid_in_slot(7), rk__intern("renamed"));
+    RK_EMIT(process_exit, pid_in_slot(8), 0);
+    emit_ticks(0, 20000);
+    RK_EMIT(process_link, pid_in_slot(1000), pid_in_slot(7));
+    check_ok(rk_telemetry_snapshot(NULL));
+    rk__telemetry_stop();
+    check_string(shell("rookery dump --kind process_spawn,process_link rookery.rklog | grep -o 'pid=.*'"),
+                 "pid=<0.1000.1>(elder) other=<0.7.1>(renamed)\n");
+    check_contains(shell("rookery stats rookery.rklog"), "999 seen");
+}
+
+TEST(a_snapshot_says_why_it_failed) {
+    START(.mask = RK_TELEMETRY_USER);
+    check_status(rk_telemetry_snapshot("x"), RK_NOT_FOUND);
+    rk__telemetry_stop();
+    START(.recorder = 1 << 20);
+    check_status(rk_telemetry_snapshot("no/such"), RK_SYSTEM);
+    check_int(errno, ENOENT);
+    check_status(rk_telemetry_snapshot("/dev/full"), RK_SYSTEM);
+    check_int(errno, ENOSPC);
+    rk__telemetry_stop();
+}
+
+TEST(a_crash_saves_the_recording_or_the_file) {
+    for (size_t recorder = 0; recorder <= 1 << 20; recorder += 1 << 20) {
+        START(.mask = RK_TELEMETRY_USER, .recorder = recorder);
+        emit_ticks(recorder, 100);
+        rk__telemetry_crash();
+        check_int(LAST_TICK("rookery.rklog"), recorder + 99);
+        check_contains(shell("rookery stats rookery.rklog"), "The program crashed");
+        rk__telemetry_stop();
+    }
+    check_string(captured_log(), "rookery: telemetry: the last moments are in rookery.rklog\n");
+}
