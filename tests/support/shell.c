@@ -26,8 +26,9 @@ const char *harness_shell(HARNESS_AT, int status, const char *format, ...) {
     check(fclose(to) == 0);
     int ended = pclose(from);
     if (!WIFEXITED(ended) || WEXITSTATUS(ended) != status)
-        harness_fail(file, line, "`%s` ended with status %d, not %d, and printed:\n%.2000s", command,
-                     WIFEXITED(ended) ? WEXITSTATUS(ended) : 128 + WTERMSIG(ended), status, output);
+        harness_fail(file, line, "`%s` ended with status %d, not %d, and printed:\n%.2000s",
+                     command, WIFEXITED(ended) ? WEXITSTATUS(ended) : 128 + WTERMSIG(ended), status,
+                     output);
     free(whole);
     free(command);
     return output;

@@ -22,9 +22,12 @@ TEST(the_variable_takes_names_all_and_masks) {
     static const struct {
         const char *text;
         uint32_t mask;
-    } cases[] = {{"gc", 2},    {"runtime,user", 65}, {"GC, Signal", 18}, {"process schedule", 12},
-                 {"all", 255}, {"255", 255},         {"0x20", 32},       {"010", 10},
-                 {"none", 0},  {"0", 0},             {"object+1", 33},   {"", 4}};
+    } cases[] = {{"gc", 2},          {"runtime,user", 65},
+                 {"GC, Signal", 18}, {"process schedule", 12},
+                 {"all", 255},       {"255", 255},
+                 {"0x20", 32},       {"010", 10},
+                 {"none", 0},        {"0", 0},
+                 {"object+1", 33},   {"", 4}};
     for (size_t i = 0; i < RK_COUNT_OF(cases); i++) {
         setenv("ROOKERY_TELEMETRY", cases[i].text, true);
         START(.mask = RK_TELEMETRY_PROCESS);
@@ -35,14 +38,16 @@ TEST(the_variable_takes_names_all_and_masks) {
 
 TEST(a_bad_setting_is_refused_by_name) {
     static const char *const cases[][3] = {
-        {"ROOKERY_TELEMETRY", "gcc", "ROOKERY_TELEMETRY is \"gcc\"; it takes a list of runtime, gc,"},
+        {"ROOKERY_TELEMETRY", "gcc",
+         "ROOKERY_TELEMETRY is \"gcc\"; it takes a list of runtime, gc,"},
         {"ROOKERY_TELEMETRY", "256", "from 0 to 255"},
         {"ROOKERY_TELEMETRY", "-1", "from 0 to 255"},
         {"ROOKERY_TELEMETRY_RECORDER", "lots", "ROOKERY_TELEMETRY_RECORDER is \"lots\""},
         {"ROOKERY_TELEMETRY_RECORDER", "1K", "from 256K"},
         {"ROOKERY_TELEMETRY_RECORDER", "17179869184G", "from 256K"},
         {"ROOKERY_TELEMETRY_FILE", "no/such.rklog", "cannot open no/such.rklog: No such file"},
-        {"ROOKERY_TELEMETRY_TETHER", "no/such.sock", "cannot open the tether no/such.sock: No such"}};
+        {"ROOKERY_TELEMETRY_TETHER", "no/such.sock",
+         "cannot open the tether no/such.sock: No such"}};
     for (size_t i = 0; i < RK_COUNT_OF(cases); i++) {
         setenv(cases[i][0], cases[i][1], true);
         check_contains(refusal(&(rk_telemetry_options){.mask = RK_TELEMETRY_GC}), cases[i][2]);
@@ -104,7 +109,8 @@ TEST(each_pe_and_os_process_can_have_its_own_file) {
 
 TEST(a_log_that_another_program_is_writing_is_left_alone) {
     enter_scratch_dir();
-    FILE *holder = popen("echo theirs >rookery.rklog; flock rookery.rklog sh -c 'touch held; cat'", "we");
+    FILE *holder =
+        popen("echo theirs >rookery.rklog; flock rookery.rklog sh -c 'touch held; cat'", "we");
     await_shell("test -e held");
     START(.mask = RK_TELEMETRY_USER);
     rk__telemetry_stop();

@@ -14,7 +14,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define TICKS_IN(log) shell_number("rookery dump --kind user_instant " log " | wc -l")
+#define TICKS_IN(log) shell_number("rookery dump --kind user_instant " log " | grep -c tick")
 
 enum {
     THREADS = 4,
@@ -46,9 +46,10 @@ TEST(a_file_has_every_event_of_every_thread_in_order) {
     for (size_t i = 0; i < THREADS; i++)
         pthread_join(threads[i], NULL);
     rk__telemetry_stop();
-    check_int(shell_number("rookery dump rookery.rklog | awk '$1 >= time && $7 == \"b=\" seen[$6] + 0 "
-                           "{ good++ } { time = $1; seen[$6]++ } END { print good }'"),
-              THREADS * EACH);
+    check_int(
+        shell_number("rookery dump rookery.rklog | awk '$1 >= time && $7 == \"b=\" seen[$6] + 0 "
+                     "{ good++ } { time = $1; seen[$6]++ } END { print good }'"),
+        THREADS * EACH);
     check_string(captured_log(), "");
 }
 
@@ -129,7 +130,8 @@ TEST(labels_are_bounded_and_the_runtime_cannot_use_up_the_users) {
     rk__telemetry_stop();
     check_string(shell("rookery dump --kind user_begin rookery.rklog | cut -d'\"' -f2"),
                  "(too many labels)\nreason 32767\nmine\n");
-    check_int(shell_number("rookery dump --kind user_end rookery.rklog | cut -d'\"' -f2 | wc -c"), 254 + 1);
+    check_int(shell_number("rookery dump --kind user_end rookery.rklog | cut -d'\"' -f2 | wc -c"),
+              254 + 1);
 }
 
 TEST(a_full_disk_is_reported_once_and_the_program_goes_on) {
@@ -160,9 +162,12 @@ TEST(once_there_is_room_again_the_log_goes_on_and_shows_what_it_lacks) {
     rk__telemetry_stop();
     check_range(lost, 7000, 10000);
     check_int(TICKS_IN("rookery.rklog"), 10000 - lost);
-    check_int(shell_number("rookery dump rookery.rklog | awk -F'[= ]+' '/runtime_lost/ { n += $5 } END { print n }'"), lost);
+    check_int(shell_number("rookery dump rookery.rklog | awk -F'[= ]+' '/runtime_lost/ { n += $5 } "
+                           "END { print n }'"),
+              lost);
     check_contains(shell("rookery stats rookery.rklog"), "The log has gaps");
-    check_contains(shell("rookery dump --kind user_begin rookery.rklog"), "while the disk was full");
+    check_contains(shell("rookery dump --kind user_begin rookery.rklog"),
+                   "while the disk was full");
     check_logged("the program could not deliver");
     check(!strstr(captured_log(), "damaged"));
 }
@@ -216,7 +221,8 @@ static int64_t own_clock(void *context) {
 
 TEST(a_plinth_replaces_the_mask_the_file_and_the_clock) {
     own_plinth own = {.now = 1000};
-    START(.plinth = &(rk_plinth){&own, own_mask, own_open, own_write, own_flush, own_close, .clock = own_clock});
+    START(.plinth = &(rk_plinth){&own, own_mask, own_open, own_write, own_flush, own_close,
+                                 .clock = own_clock});
     own.now += 3600000000001;
     emit_ticks(7, 1);
     check_ok(rk_telemetry_flush());
@@ -252,12 +258,14 @@ TEST(a_virtual_clock_gives_the_same_dump_however_the_log_is_cut_into_chunks) {
         rk__telemetry_stop();
     }
     shell("rookery dump first >1.txt && rookery dump second | cmp - 1.txt");
-    check_contains(shell("tail -1 1.txt"), "6172.839456150 0/1 user_instant     pid=- name=\"tick\" a=14999 ");
+    check_contains(shell("tail -1 1.txt"),
+                   "6172.839456150 0/1 user_instant     pid=- name=\"tick\" a=14999 ");
 }
 
 TEST(the_logs_of_pes_are_merged_on_the_first_ones_clock) {
     for (uint32_t pe = 0; pe < 2; pe++) {
-        rk__telemetry_setup = (rk__telemetry_host){.clock = read_virtual_clock, .pe = pe, .pe_count = 2};
+        rk__telemetry_setup =
+            (rk__telemetry_host){.clock = read_virtual_clock, .pe = pe, .pe_count = 2};
         virtual_now = pe ? 5000100 : 0;
         START(.mask = RK_TELEMETRY_USER);
         for (int i = 0; i < 2; i++) {

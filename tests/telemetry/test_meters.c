@@ -65,11 +65,13 @@ TEST(percentiles_are_within_their_bound_at_every_magnitude) {
     }
     qsort(values, RK_COUNT_OF(values), sizeof *values, compare_doubles);
     for (size_t percent = 1; percent < 100; percent++) {
-        double exact = values[10 * percent - 1], found = rk_meter_percentile(meter, (double)percent);
+        double exact = values[10 * percent - 1],
+               found = rk_meter_percentile(meter, (double)percent);
         if (found < exact || found > exact + 0.032 * fabs(exact))
             fail_test("percentile %zu is %g, not %g", percent, found, exact);
     }
-    check(rk_meter_percentile(meter, 0) == values[0] && rk_meter_percentile(meter, 100) == values[999]);
+    check(rk_meter_percentile(meter, 0) == values[0] &&
+          rk_meter_percentile(meter, 100) == values[999]);
 }
 
 TEST(small_whole_numbers_and_extremes_are_exact) {
@@ -112,7 +114,8 @@ TEST(promtool_accepts_the_prometheus_text) {
     rk__telemetry_stop();
     check_contains(text, "# HELP reply_seconds Time to\\nreply, \\\\ \"quoted\".\n"
                          "# TYPE reply_seconds summary\nreply_seconds{quantile=\"0\"} 0.25\n");
-    check_contains(text, "rookery_gc_pause_seconds_sum 1.5e-06\nrookery_gc_pause_seconds_count 1\n");
+    check_contains(text,
+                   "rookery_gc_pause_seconds_sum 1.5e-06\nrookery_gc_pause_seconds_count 1\n");
     need_program("promtool");
     FILE *file = fopen("metrics", "w");
     check(file && fputs(text, file) >= 0 && fclose(file) == 0);
@@ -130,7 +133,8 @@ TEST(meters_reach_the_log_on_request_and_at_shutdown) {
     rk__telemetry_stop();
     const char *dump = shell("rookery dump rookery.rklog");
     check_contains(dump, "name=\"batch\" count=1 sum=3 ");
-    check_contains(dump, "name=\"batch\" count=2 sum=8 sum_squares=34 min=3 max=5 variance=1 p50=3 p90=5");
+    check_contains(
+        dump, "name=\"batch\" count=2 sum=8 sum_squares=34 min=3 max=5 variance=1 p50=3 p90=5");
     const char *stats = shell("rookery stats rookery.rklog | tr -s ' '");
     check_contains(stats, " rookery_gc_pause_ns 1 2.05 us 0 ns 2.05 us");
     check_contains(stats, " batch 2 4 1 3 3 5 5 5\n");

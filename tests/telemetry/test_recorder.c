@@ -4,7 +4,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#define LAST_TICK(log) shell_number("rookery dump --kind user " log " | sed -n '$s/.* a=\\([0-9]*\\).*/\\1/p'")
+#define LAST_TICK(log)                                                                             \
+    shell_number("rookery dump --kind user " log " | sed -n '$s/.* a=\\([0-9]*\\).*/\\1/p'")
 
 TEST(it_keeps_the_last_moments_whole_and_writes_only_on_request) {
     START(.mask = RK_TELEMETRY_USER, .recorder = 256 << 10);
@@ -19,9 +20,10 @@ TEST(it_keeps_the_last_moments_whole_and_writes_only_on_request) {
         check_string(shell("rm -f last; ls"), "");
         check_ok(rk_telemetry_snapshot("last"));
         check_int(LAST_TICK("last"), emitted - 1);
-        check_range(shell_number("rookery dump last | awk -F'[= ]+' 'NR > 1 && $9 != a + 1 { exit 1 } "
-                                 "{ a = $9 } END { print NR }'"),
-                    (128 << 10) / 40, (256 << 10) / 40);
+        check_range(
+            shell_number("rookery dump last | awk -F'[= ]+' 'NR > 1 && $9 != a + 1 { exit 1 } "
+                         "{ a = $9 } END { print NR }'"),
+            (128 << 10) / 40, (256 << 10) / 40);
     }
     rk__telemetry_stop();
     check_string(shell("ls"), "last\n");
@@ -40,8 +42,9 @@ TEST(a_process_keeps_its_name_after_its_spawn_is_overwritten) {
     RK_EMIT(process_link, pid_in_slot(1000), pid_in_slot(7));
     check_ok(rk_telemetry_snapshot(NULL));
     rk__telemetry_stop();
-    check_string(shell("rookery dump --kind process_spawn,process_link rookery.rklog | grep -o 'pid=.*'"),
-                 "pid=<0.1000.1>(elder) other=<0.7.1>(renamed)\n");
+    check_string(
+        shell("rookery dump --kind process_spawn,process_link rookery.rklog | grep -o 'pid=.*'"),
+        "pid=<0.1000.1>(elder) other=<0.7.1>(renamed)\n");
     check_contains(shell("rookery stats rookery.rklog"), "999 seen");
 }
 

@@ -78,7 +78,8 @@ TEST(a_stalled_reader_never_stalls_the_program_and_learns_what_it_missed) {
     int64_t lost = (int64_t)rk_telemetry_lost();
     check_range(lost, 100000, 300000);
     kill(reader, SIGCONT);
-    await_shell("awk -F'[= ]+' '/tick/ { n++ } /runtime_lost/ { n += $5 } END { exit n != 400000 }' seen");
+    await_shell(
+        "awk -F'[= ]+' '/tick/ { n++ } /runtime_lost/ { n += $5 } END { exit n != 400000 }' seen");
     rk__telemetry_stop();
     check_ends_well(reader);
     check_int(shell_number("grep -c tick seen"), 400000 - lost);
@@ -110,7 +111,8 @@ TEST(a_fifth_reader_is_turned_away_and_none_holds_up_shutdown) {
 TEST(only_the_owner_can_open_it) {
     setenv("XDG_RUNTIME_DIR", scratch_dir(), true);
     START(.tether = "on");
-    check_string(shell("stat -c %%a rookery-%u rookery-%u/%d.sock", geteuid(), geteuid(), getpid()), "700\n600\n");
+    check_string(shell("stat -c %%a rookery-%u rookery-%u/%d.sock", geteuid(), geteuid(), getpid()),
+                 "700\n600\n");
     rk__telemetry_stop();
     shell("chmod 777 rookery-*");
     check_contains(refusal(&(rk_telemetry_options){.tether = "on"}), "Permission denied");
@@ -119,7 +121,8 @@ TEST(only_the_owner_can_open_it) {
 TEST(a_dead_programs_socket_is_replaced_but_nothing_else_is) {
     enter_scratch_dir();
     int other = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    check(bind(other, (const struct sockaddr *)&address, sizeof address) == 0 && listen(other, 1) == 0);
+    check(bind(other, (const struct sockaddr *)&address, sizeof address) == 0 &&
+          listen(other, 1) == 0);
     check_contains(refusal(&(rk_telemetry_options){.tether = "t.sock"}), "already in use");
     close(other);
     START(.tether = "t.sock");

@@ -1,0 +1,164 @@
+/* Totals and findings, on logs whose every event is chosen. */
+#include "support/shell.h"
+#include "tools/forge.h"
+
+#include <string.h>
+
+#define MS 1000000
+
+static forge *log_file;
+
+static void start(const char *head) {
+    enter_scratch_dir();
+    log_file = forge_open("log", head);
+}
+
+static uint64_t spawn(uint64_t slot, const char *label) {
+    FORGE(log_file, process_spawn, forge_pid(slot), 0, forge_string(log_file, label));
+    return forge_pid(slot);
+}
+
+static void run_for(uint64_t pid, int64_t ns, enum rk__block_cause cause) {
+    FORGE(log_file, schedule_run, pid, 0);
+    log_file->time += ns;
+    FORGE(log_file, schedule_block, pid, cause);
+}
+
+static void collect_for(uint64_t pid, int64_t ns) {
+    FORGE(log_file, gc_begin, pid, false);
+    log_file->time += ns;
+    FORGE(log_file, gc_end, pid, false, 1024, 0, 3072, 65536, 2048);
+}
+
+/* The output on one line, with single spaces, since paragraphs are wrapped. */
+static const char *stats(const char *options) {
+    if (log_file)
+        forge_close(log_file);
+    log_file = NULL;
+    return shell("rookery stats %s log | tr -s '\\n ' ' '", options);
+}
+
+TEST(time_is_split_between_states_and_a_healthy_run_has_no_finding) {
+    start("program demo\nschedulers 1\n");
+    uint64_t server = spawn(1, "server"), client = spawn(2, "client");
+    FORGE(log_file, schedule_ready, server);
+    FORGE(log_file, signal_send, client, server, 1, 16);
+    run_for(client, 2 * MS, RK_BLOCK_RECEIVE);
+    FORGE(log_file, schedule_run, server, 0);
+    FORGE(log_file, signal_receive, server, 1, 0);
+    log_file->time += 3 * MS;
+    collect_for(server, MS);
+    log_file->time += 2 * MS;
+    FORGE(log_file, schedule_block, server, RK_BLOCK_RECEIVE);
+    FORGE(log_file, schedule_sleep, 0);
+    log_file->time += 2 * MS;
+    const char *text = stats("");
+    check_contains(text, "demo: 12 events in 10.0 ms");
+    check_contains(text, "Nothing stands out.");
+    check_contains(text, "<0.1.1> server 5.00 ms 2.00 ms 1.00 ms 0 1 1 2.00 KiB <0.2.1> client "
+                         "2.00 ms 0 ns 0 ns 1 0 0 ");
+    check_contains(text, "hand-offs 0 80% 20% 2 0 0");
+    check_contains(stats("--from 2ms --to 4ms"), "<0.1.1> server 2.00 ms 0 ns 0 ns 0 1 0 ");
+}
+
+TEST(a_mailbox_that_is_never_read_is_found) {
+    start("");
+    uint64_t sink = spawn(1, "logger");
+    for (uint64_t i = 1; i <= 25000; i++)
+        FORGE(log_file, signal_send, forge_pid(2), sink, i, 8);
+    const char *text = stats("");
+    check_contains(text, "!! The mailbox of logger <0.1.1> grew to 25,000 messages");
+    check_contains(text, "never caught up. Try: Bound it with mailbox.max_count");
+    check(!strstr(stats("--kind signal_send"), "mailbox"));
+}
+
+TEST(time_lost_to_collection_is_found) {
+    start("schedulers 1\n");
+    uint64_t pid = spawn(1, "parser");
+    FORGE(log_file, schedule_run, pid, 0);
+    for (int i = 0; i < 30; i++) {
+        log_file->time += MS;
+        collect_for(pid, i ? MS : 61 * MS);
+    }
+    const char *text = stats("");
+    check_contains(text, "!! Collection took 90.0 ms, which is 75% of the busy time parser spent");
+    check_contains(text, "heap.min_size = 256 KiB");
+    check_contains(text, "One collection stopped parser <0.1.1> for 61.0 ms");
+    check(!strstr(text, "without giving way"));
+}
+
+TEST(a_hog_and_the_cores_that_it_leaves_idle_are_found) {
+    start("schedulers 4\n");
+    run_for(spawn(1, "cruncher"), 300 * MS, RK_BLOCK_EXIT);
+    run_for(spawn(2, "cruncher"), 100 * MS, RK_BLOCK_EXIT);
+    const char *text = stats("");
+    check_contains(text, "cruncher <0.1.1> ran for 300 ms without giving way");
+    check_contains(text, "The same goes for 1 more with that label.");
+    check_contains(
+        text, "Cores were idle: on average 1.0 of 4 had work cruncher <0.1.1> was busy for 75%");
+    check_contains(text, "By label label processes running runnable collecting sent received top "
+                         "queue cruncher 2 400 ms");
+    check(!strstr(stats("--pid cruncher"), "idle"));
+}
+
+TEST(a_gap_in_the_log_is_not_taken_for_a_hog) {
+    start("schedulers 1\n");
+    uint64_t pid = spawn(1, "innocent");
+    FORGE(log_file, schedule_run, pid, 0);
+    log_file->time += MS;
+    forge_round(log_file);
+    run_for(pid, 500 * MS, RK_BLOCK_RECEIVE);
+    log_file->mark.lost = 1234;
+    forge_round(log_file);
+    FORGE(log_file, schedule_run, pid, 0);
+    FORGE(log_file, runtime_mask, RK_KIND_gc);
+    log_file->time += 500 * MS;
+    const char *text = stats("");
+    check(!strstr(text, "without giving way"));
+    check_contains(text, "could not deliver 1,234 events");
+}
+
+TEST(waiting_and_saturation_are_told_apart) {
+    start("schedulers 1\n");
+    run_for(spawn(1, "sleeper"), MS, RK_BLOCK_SLEEP);
+    log_file->time += 99 * MS;
+    check_contains(stats(""),
+                   "The program mostly waits Its processes ran for 1.00 ms out of 100 ms.");
+    start("schedulers 1\n");
+    for (uint64_t i = 0; i < 100; i++)
+        run_for(forge_pid(i % 10), MS, RK_BLOCK_PREEMPTED);
+    check_contains(stats(""), "Every core was busy");
+}
+
+TEST(copying_backpressure_stalls_and_failures_are_found) {
+    start("");
+    uint64_t pid = spawn(1, "uploader");
+    for (int i = 0; i < 300; i++) {
+        FORGE(log_file, signal_send, pid, 0, 0, 1 << 20);
+        run_for(pid, 1, RK_BLOCK_MAILBOX_FULL);
+    }
+    FORGE(log_file, runtime_stack_stall, pid, forge_pid(2));
+    FORGE(log_file, process_exit, pid, forge_string(log_file, "badarg"));
+    FORGE(log_file, process_exit, forge_pid(2), forge_string(log_file, "normal"));
+    const char *text = stats("");
+    check_contains(text, "uploader copied 300 MiB in messages");
+    check_contains(text, "uploader waited 300 times for room");
+    check_contains(text, "uploader <0.1.1> could not run while another process held its stack");
+    check_contains(
+        text,
+        "1 process ended abnormally The commonest reason was badarg, first seen in uploader.");
+}
+
+TEST(the_busiest_is_found_among_many_that_have_ended) {
+    start("schedulers 1\n");
+    uint64_t label = forge_string(log_file, "job"), best = random_below(20000);
+    for (uint64_t i = 0; i < 20000; i++) {
+        uint64_t pid = forge_pid(1) + (i << 8);
+        FORGE(log_file, process_spawn, pid, 0, label);
+        run_for(pid, i == best ? 7 * MS : (int64_t)random_below(MS), RK_BLOCK_EXIT);
+    }
+    char expected[100];
+    (void)snprintf(expected, sizeof expected, "top queue <0.1.%d> job 7.00 ms", (int)best + 1);
+    check_contains(stats("--top 1"), expected);
+    check_contains(stats(""), "job 20,000 ");
+}
