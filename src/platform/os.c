@@ -3,8 +3,8 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <link.h>
 #include <linux/futex.h>
-#include <pthread.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -95,6 +95,34 @@ void rk__os_wake_all(_Atomic uint32_t *word) {
 
 void rk__os_yield(void) {
     sched_yield();
+}
+
+static int add_thread_locals(struct dl_phdr_info *module, size_t size, void *total) {
+    (void)size;
+    for (size_t i = 0; i < module->dlpi_phnum; i++)
+        if (module->dlpi_phdr[i].p_type == PT_TLS)
+            *(size_t *)total += module->dlpi_phdr[i].p_memsz + module->dlpi_phdr[i].p_align;
+    return 0;
+}
+
+bool rk__os_thread_start(pthread_t *handle, size_t stack_size, void *(*body)(void *),
+                         void *argument) {
+    /* glibc takes the program's thread-local variables out of each thread's stack. Counting them
+     * needs the loader's lock, which a process in a long stretch may hold: so only once. */
+    static _Atomic size_t known;
+    size_t thread_locals = atomic_load_explicit(&known, memory_order_relaxed);
+    if (thread_locals == 0) {
+        dl_iterate_phdr(add_thread_locals, &thread_locals);
+        atomic_store_explicit(&known, thread_locals, memory_order_relaxed);
+    }
+    pthread_attr_t attributes;
+    if (pthread_attr_init(&attributes) != 0)
+        return false;
+    stack_size = rk__round_up(stack_size + thread_locals, rk__os_page_size());
+    bool started = pthread_attr_setstacksize(&attributes, stack_size) == 0 &&
+                   pthread_create(handle, &attributes, body, argument) == 0;
+    pthread_attr_destroy(&attributes);
+    return started;
 }
 
 void rk__os_adopt_thread(const char *name) {

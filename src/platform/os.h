@@ -1,9 +1,10 @@
-/* os.h: everything that the core asks of the operating system, apart from threads. */
+/* os.h: everything that the core asks of the operating system. */
 #ifndef RK_PLATFORM_OS_H
 #define RK_PLATFORM_OS_H
 
 #include "platform/compiler.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 #define RK_NEVER INT64_MAX
@@ -35,6 +36,10 @@ void rk__os_wake_all(_Atomic uint32_t *word);
 
 /* Offers the CPU to another thread. */
 void rk__os_yield(void);
+
+/* Starts a joinable thread with at least `stack_size` bytes of stack for its frames. */
+bool rk__os_thread_start(pthread_t *handle, size_t stack_size, void *(*body)(void *),
+                         void *argument);
 
 /* Names the calling thread for debuggers, and makes its timed sleeps precise. */
 void rk__os_adopt_thread(const char *name);

@@ -89,10 +89,7 @@ static void unmap_segment(rk__segment *segment) {
 static rk__segment *map_segment(size_t size, bool huge) {
     rk__segment *segment = rk__os_map(size, RK_SEGMENT);
     if (!segment) { /* what we keep warm may be what is in the way */
-        rk__pages_age();
-        rk__pages_age();
-        while (rk__pages_trim()) {
-        }
+        rk__pages_purge();
         segment = rk__os_map(size, RK_SEGMENT);
     }
     if (!segment)
@@ -174,9 +171,21 @@ void rk__pages_free(void *start, size_t size) {
     rk__lock_release(&pages.lock);
 }
 
-bool rk__pages_age(void) {
+void rk__pages_age(void) {
     rk__lock_acquire(&pages.lock);
     pages.epoch++;
+    rk__lock_release(&pages.lock);
+}
+
+void rk__pages_purge(void) {
+    rk__pages_age();
+    rk__pages_age();
+    while (rk__pages_trim()) {
+    }
+}
+
+bool rk__pages_any_warm(void) {
+    rk__lock_acquire(&pages.lock);
     bool any = pages.warm.first || pages.oversized.first;
     rk__lock_release(&pages.lock);
     return any;

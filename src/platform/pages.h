@@ -50,9 +50,13 @@ static inline void *rk__allocation_of(const void *pointer) {
 void *rk__pages_alloc(size_t size);
 void rk__pages_free(void *start, size_t size);
 
-/* Starts an epoch. Pages that stay free for a whole one are due to be trimmed. Returns whether
- * there are warm pages at all. */
-bool rk__pages_age(void);
+/* Starts an epoch. Pages that stay free for a whole one are due to be trimmed. */
+void rk__pages_age(void);
+
+bool rk__pages_any_warm(void);
+
+/* Gives every warm page back to the system now. */
+void rk__pages_purge(void);
 
 /* Gives one segment's worth of due pages back to the system. False if none were due. */
 bool rk__pages_trim(void);

@@ -1,0 +1,33 @@
+/* failure.c: passes a failure up to the floor that can end a process. */
+#include "sched/failure.h"
+
+#include "sched/worker.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static RK_NORETURN void fail(const char *kind, rk_term value, const char *text, bool bare) {
+    rk__task *task = rk__running_task();
+    if (task)
+        rk__sched.options.hooks.fail(task, kind, value, text, bare);
+    (void)fprintf(stderr, "rookery: %s outside any process: %s\n", kind, text);
+    abort();
+}
+
+void rk__fail(const char *kind, const char *format, ...) {
+    char text[501];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    fail(kind, RK_NONE, text, false);
+}
+
+void rk__fail_with(const char *kind, rk_term value, const char *where) {
+    fail(kind, value, where, false);
+}
+
+void rk__fail_bare(const char *kind, const char *text) {
+    fail(kind, RK_NONE, text, true);
+}

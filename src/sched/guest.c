@@ -1,0 +1,122 @@
+/* guest.c: tasks that have a thread to themselves: one that we start, or one of the host's.
+ *
+ * A guest keeps a hold on the runtime while it runs. Its waker takes that hold for it, so that the
+ * runtime never looks stuck in between.
+ */
+#include "platform/fault.h"
+#include "platform/pool.h"
+#include "sched/worker.h"
+
+/* Room for a library's thread-local state and its destructors; the task has a stack of its own. */
+#define GUEST_STACK ((size_t)1 << 20)
+
+/* A thread cannot join itself, so each one that ends joins the one that ended before it. */
+static struct {
+    pthread_mutex_t mutex;
+    pthread_cond_t none_left;
+    size_t count;
+    pthread_t last_ended;
+    bool any_ended;
+} guests = {.mutex = PTHREAD_MUTEX_INITIALIZER, .none_left = PTHREAD_COND_INITIALIZER};
+
+static rk__worker *new_guest(void) {
+    rk__worker *guest = rk__pool_zalloc(sizeof *guest);
+    if (!guest)
+        return NULL;
+    pthread_mutex_lock(&guests.mutex);
+    guest->scheduler = &rk__sched.schedulers[guests.count++ % rk__sched.options.schedulers];
+    pthread_mutex_unlock(&guests.mutex);
+    guest->guest = true;
+    atomic_init(&guest->head.limit, UINT64_MAX);
+    return guest;
+}
+
+static void free_guest(rk__worker *guest, bool own_thread) {
+    rk__pool_free(guest, sizeof *guest);
+    pthread_mutex_lock(&guests.mutex);
+    pthread_t earlier = guests.last_ended;
+    bool must_join = own_thread && guests.any_ended;
+    if (own_thread) {
+        guests.last_ended = pthread_self();
+        guests.any_ended = true;
+    }
+    if (--guests.count == 0)
+        pthread_cond_broadcast(&guests.none_left);
+    pthread_mutex_unlock(&guests.mutex);
+    if (must_join)
+        pthread_join(earlier, NULL);
+}
+
+void rk__guests_stop(void) {
+    pthread_mutex_lock(&guests.mutex);
+    while (guests.count > 0)
+        pthread_cond_wait(&guests.none_left, &guests.mutex);
+    if (guests.any_ended)
+        pthread_join(guests.last_ended, NULL);
+    guests.any_ended = false;
+    pthread_mutex_unlock(&guests.mutex);
+}
+
+void rk__guest_wake(rk__worker *guest) {
+    rk__sched_hold();
+    rk__bell_ring(&guest->bell);
+}
+
+void rk__guest_wait(rk__worker *guest) {
+    rk__sched_release();
+    rk__bell_wait(&guest->bell);
+}
+
+static void *guest_main(void *argument) {
+    rk__worker *guest = argument;
+    rk__os_adopt_thread("rk-process");
+    void *fault_stack = rk__fault_stack_open();
+    rk__worker_enter(guest);
+    rk__bell_wait(&guest->bell);
+    if (guest->head.running)
+        rk__run_guest(guest, guest->head.running);
+    rk__worker_leave(guest);
+    rk__fault_stack_close(fault_stack);
+    rk__sched_release();
+    free_guest(guest, true);
+    return NULL;
+}
+
+bool rk__task_own_thread(rk__task *task) {
+    if (!task->stack && !rk__task_own_stack(task, rk__stacks_default_size()))
+        return false;
+    rk__worker *guest = new_guest();
+    if (!guest)
+        return false;
+    guest->head.running = task;
+    pthread_t handle;
+    if (!rk__os_thread_start(&handle, GUEST_STACK, guest_main, guest)) {
+        free_guest(guest, false);
+        return false;
+    }
+    task->worker = guest;
+    task->has_thread = true;
+    return true;
+}
+
+rk__worker *rk__thread_attach(void) {
+    char *low, *high;
+    rk__worker *guest = rk__os_thread_stack(&low, &high) ? new_guest() : NULL;
+    if (guest) {
+        guest->attached_top = high;
+        rk__worker_enter(guest);
+        rk__sched_hold();
+    }
+    return guest;
+}
+
+void rk__task_attach(rk__task *task, rk__worker *guest) {
+    task->has_thread = true;
+    rk__worker_take_on(guest, task);
+}
+
+void rk__thread_detach(rk__worker *guest) {
+    rk__worker_leave(guest);
+    rk__sched_release();
+    free_guest(guest, false);
+}

@@ -1,0 +1,164 @@
+/* idle.c: what a scheduler does with an empty queue: search for a moment, then sleep.
+ *
+ * Invariant: a queued task never waits while every other scheduler sleeps. Whoever queues one then
+ * reads `searching` and `sleeping`. A scheduler changes both, then looks at every queue under its
+ * lock, and only then sleeps. That lock orders the two, so one of them sees the other.
+ */
+#include "sched/clock.h"
+#include "sched/worker.h"
+#include "telemetry/emit.h"
+
+enum {
+    SEARCH_NS = 30000, /* about two futex round trips */
+    LOOK_EVERY_NS = 2000,
+    PATIENCE_NS = 8000 /* how long a successor is left to its own scheduler */
+};
+
+/* Sequentially consistent throughout, as is each scheduler's `asleep`. */
+static struct {
+    _Alignas(RK_CACHE_LINE) _Atomic unsigned searching, sleeping;
+    _Atomic uint64_t awakenings;
+} idle;
+
+unsigned rk__sleeping_schedulers(void) {
+    return atomic_load(&idle.sleeping);
+}
+
+uint64_t rk__awakenings(void) {
+    return atomic_load(&idle.awakenings);
+}
+
+/* Marks a scheduler as awake, and counts it as searching. False if someone else already has. */
+static bool mark_awake(rk__scheduler *scheduler) {
+    if (!atomic_load(&scheduler->asleep))
+        return false;
+    atomic_fetch_add(&idle.searching, 1);
+    atomic_fetch_add(&idle.awakenings, 1);
+    if (atomic_exchange(&scheduler->asleep, 0)) {
+        atomic_fetch_sub(&idle.sleeping, 1);
+        return true;
+    }
+    atomic_fetch_sub(&idle.searching, 1);
+    return false;
+}
+
+bool rk__rouse(rk__scheduler *scheduler) {
+    if (!mark_awake(scheduler))
+        return false;
+    rk__os_wake_all(&scheduler->asleep);
+    return true;
+}
+
+void rk__announce_work(void) {
+    if (atomic_load(&idle.sleeping) == 0 || atomic_load(&idle.searching) > 0)
+        return;
+    for (unsigned i = 0; i < rk__sched.options.schedulers; i++)
+        if (rk__rouse(&rk__sched.schedulers[i]))
+            return;
+}
+
+/* A successor that a searching worker has its eye on. */
+typedef struct {
+    rk__scheduler *scheduler;
+    uint32_t successions;
+    int64_t since;
+} suspect;
+
+static rk__task *steal_successor(rk__scheduler *victim, suspect *watched, int64_t now) {
+    rk__queue *queue = &victim->queue;
+    if (watched->scheduler && watched->scheduler != victim)
+        return NULL;
+    uint32_t successions = atomic_load_explicit(&queue->successions, memory_order_relaxed);
+    if (!rk__queue_has_successor(queue) ||
+        (watched->scheduler && watched->successions != successions)) {
+        watched->scheduler = NULL;
+        return NULL;
+    }
+    if (!watched->scheduler)
+        *watched = (suspect){victim, successions, now};
+    if (now - watched->since < PATIENCE_NS)
+        return NULL;
+    watched->scheduler = NULL;
+    return rk__queue_swap_successor(queue, NULL);
+}
+
+static void steal(rk__scheduler *thief, suspect *watched, int64_t now) {
+    unsigned count = rk__sched.options.schedulers;
+    for (unsigned i = 1; i < count; i++) {
+        rk__scheduler *victim = &rk__sched.schedulers[(thief->index + i) % count];
+        size_t stolen = 0;
+        rk__task *task;
+        if (rk__queue_length(&victim->queue) > 0) {
+            stolen = rk__queue_steal(&thief->queue, &victim->queue);
+        } else if ((task = steal_successor(victim, watched, now))) {
+            rk__queue_add(&thief->queue, task, RK_LINE_READY);
+            stolen = 1;
+        }
+        if (stolen > 0) {
+            RK_EMIT(schedule_steal, thief->index, victim->index, stolen);
+            atomic_fetch_add_explicit(&rk__sched.steals, stolen, memory_order_relaxed);
+            return;
+        }
+    }
+}
+
+/* Searching on is worth it only while the busy schedulers are at least as many as the searchers. */
+static bool worth_searching(void) {
+    unsigned searching = atomic_load(&idle.searching);
+    return 2 * searching + atomic_load(&idle.sleeping) <= rk__sched.options.schedulers;
+}
+
+static rk__task *search(rk__worker *worker) {
+    suspect watched = {0};
+    int64_t start = rk__os_now(), now = start;
+    for (;;) {
+        rk__task *task = rk__next_slice(worker);
+        if (!task) {
+            steal(worker->scheduler, &watched, now);
+            task = rk__queue_open_slice(&worker->scheduler->queue, &worker->line);
+        }
+        if (task || now - start >= SEARCH_NS || !worth_searching())
+            return task;
+        /* Looking more often would only take cache lines from those who have work. */
+        for (int64_t until = now + LOOK_EVERY_NS; now < until; now = rk__os_now())
+            rk__cpu_relax();
+    }
+}
+
+static bool any_work(void) {
+    for (unsigned i = 0; i < rk__sched.options.schedulers; i++)
+        if (rk__queue_has_work(&rk__sched.schedulers[i].queue))
+            return true;
+    return false;
+}
+
+/* The scheduler counts as searching before and after. */
+static void sleep_until_needed(rk__scheduler *scheduler) {
+    atomic_fetch_add(&idle.sleeping, 1);
+    atomic_store(&scheduler->asleep, 1);
+    atomic_fetch_sub(&idle.searching, 1);
+
+    /* The wheel's lock orders this against rk__timer_set, as the queues' do against wakers. */
+    rk__lock_acquire(&scheduler->wheel.lock);
+    int64_t due = rk__wheel_due(&scheduler->wheel);
+    rk__lock_release(&scheduler->wheel.lock);
+    if (!any_work() && !rk__queue_has_successor(&scheduler->queue) && !rk__stopping()) {
+        RK_EMIT(schedule_sleep, scheduler->index);
+        while (atomic_load(&scheduler->asleep) && !rk__has_passed(due))
+            rk__os_wait(&scheduler->asleep, 1, due);
+        RK_EMIT(schedule_wake, scheduler->index);
+    }
+    mark_awake(scheduler);
+    rk__watchdog_rouse();
+}
+
+rk__task *rk__find_work(rk__worker *worker) {
+    rk__task *task;
+    atomic_fetch_add(&idle.searching, 1);
+    while (!(task = search(worker)) && !rk__stopping())
+        sleep_until_needed(worker->scheduler);
+    /* Whoever queued a task meanwhile relied on the searchers, so the last one passes that on. */
+    if (atomic_fetch_sub(&idle.searching, 1) == 1 && atomic_load(&idle.sleeping) > 0 && any_work())
+        rk__announce_work();
+    return task;
+}

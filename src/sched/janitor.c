@@ -1,0 +1,60 @@
+/* janitor.c: a thread that gives unused memory back to the system.
+ *
+ * It makes rounds while the runtime is busy or has warm memory left, and then sleeps. Unmapping a
+ * gigabyte takes tens of milliseconds, which is why neither a scheduler nor the watchdog does it.
+ */
+#include "platform/pages.h"
+#include "platform/pool.h"
+#include "sched/worker.h"
+
+#define JANITOR_STACK ((size_t)128 << 10)
+
+enum {
+    ROUND_NS = 250000000
+};
+
+static struct {
+    _Atomic uint32_t bell, stop;
+    bool started;
+    pthread_t handle;
+} janitor;
+
+void rk__janitor_rouse(void) {
+    /* Relaxed: at worst this leaves some memory until the next ring. */
+    if (!atomic_load_explicit(&janitor.bell, memory_order_relaxed))
+        rk__bell_ring(&janitor.bell);
+}
+
+/* Returns whether there will be more to do. */
+static bool make_round(void) {
+    rk__pool_drain();
+    rk__pages_age();
+    while (!rk__stopping() && (rk__pages_trim() || rk__sched.options.hooks.trim())) {
+    }
+    bool stacks_warm = rk__stacks_trim();
+    return stacks_warm || rk__pages_any_warm();
+}
+
+static void *janitor_main(void *unused) {
+    rk__os_adopt_thread("rk-janitor");
+    for (bool more = false; !rk__stopping(); more = make_round()) {
+        if (!more)
+            rk__bell_wait(&janitor.bell);
+        rk__os_wait(&janitor.stop, 0, rk__os_now() + ROUND_NS);
+    }
+    return unused;
+}
+
+bool rk__janitor_start(void) {
+    atomic_store_explicit(&janitor.stop, 0, memory_order_relaxed);
+    janitor.started = rk__os_thread_start(&janitor.handle, JANITOR_STACK, janitor_main, NULL);
+    return janitor.started;
+}
+
+void rk__janitor_stop(void) {
+    rk__bell_ring(&janitor.stop);
+    rk__bell_ring(&janitor.bell);
+    if (janitor.started)
+        pthread_join(janitor.handle, NULL);
+    janitor.started = false;
+}

@@ -1,0 +1,50 @@
+/* sched.h: starting and stopping the schedulers, and how they reach the floors above. */
+#ifndef RK_SCHED_SCHED_H
+#define RK_SCHED_SCHED_H
+
+#include "sched/task.h"
+
+/* Tasks are named by id where the call comes from another thread, since they may have ended. */
+typedef struct {
+    /* Runs a task that has no frames. Never returns. */
+    void (*run)(rk__task *task);
+    /* Ends the running task with `{Kind, Value}`, or `{Kind, Text}` if `value` is RK_NONE, or just
+     * Kind if `bare`. Never returns. */
+    void (*fail)(rk__task *task, const char *kind, rk_term value, const char *text, bool bare);
+    /* There was no memory to copy out this task's frames. It must be made to end. */
+    void (*cannot_evict)(uint64_t id);
+    void (*long_stretch)(uint64_t id, int64_t ns);
+    void (*stack_stall)(uint64_t id, uint64_t holder);
+    /* Every task is waiting, and nothing is left that could wake one. */
+    void (*stuck)(void);
+    /* Gives some unused memory back to the system. False if there was none. */
+    bool (*trim)(void);
+} rk__sched_hooks;
+
+typedef struct {
+    unsigned schedulers, spare_threads;
+    size_t stacks, stack_size;
+    int64_t long_stretch; /* ns */
+    rk__sched_hooks hooks;
+} rk__sched_options;
+
+/* Fails with RK_NO_MEMORY or RK_SYSTEM, having undone everything. Starts with one hold. */
+rk_status rk__sched_start(const rk__sched_options *options);
+
+/* Joins every thread and frees everything. No task is left. */
+void rk__sched_stop(void);
+
+/* A hold says that something besides tasks and timers may yet wake a task: a host's thread, a
+ * socket, another node. While there is one, `stuck` is not called. */
+void rk__sched_hold(void);
+void rk__sched_release(void);
+
+typedef struct {
+    unsigned schedulers, threads;
+    size_t runnable, stacks;
+    uint64_t steals, hand_offs, evictions;
+} rk__sched_totals;
+
+rk__sched_totals rk__sched_count(void);
+
+#endif

@@ -1,0 +1,90 @@
+/* scheduler.c: the life of the schedulers, and the loop that serves one. */
+#include "sched/clock.h"
+#include "sched/worker.h"
+
+rk__sched_state rk__sched;
+
+rk__task *rk__next_slice(rk__worker *worker) {
+    rk__scheduler *scheduler = worker->scheduler;
+    int64_t due = rk__wheel_due(&scheduler->wheel);
+    if (due != RK_NEVER) {
+        int64_t now = rk_now();
+        if (now >= due)
+            rk__wheel_advance(&scheduler->wheel, now);
+    }
+    return rk__queue_open_slice(&scheduler->queue, &worker->line);
+}
+
+void rk__serve(rk__worker *worker) {
+    uint64_t slice = atomic_load_explicit(&worker->watch, memory_order_relaxed);
+    for (;;) {
+        rk__task *task = rk__next_slice(worker);
+        if (!task && !(task = rk__find_work(worker)))
+            return;
+        if (rk__queue_length(&worker->scheduler->queue) > 0)
+            rk__announce_work();
+
+        slice += RK_WATCH_STATES;
+        worker->head.spent = 0;
+        atomic_store_explicit(&worker->head.limit, RK_SLICE, memory_order_relaxed);
+        /* Release shows `scheduler` to rk__relieve. The exchange decides against its swap whether
+         * this worker still serves; it is release so that the swap cannot be seen to come later. */
+        atomic_store_explicit(&worker->watch, slice + RK_WATCH_RUNNING, memory_order_release);
+        rk__run_slice(worker, task);
+        if (atomic_exchange_explicit(&worker->watch, slice, memory_order_acq_rel) ==
+            slice + RK_WATCH_RELIEVED) {
+            rk__rouse(worker->scheduler); /* for anything that the slice has left there */
+            rk__announce_work();
+            return;
+        }
+    }
+}
+
+static size_t schedulers_size(void) {
+    return rk__sched.options.schedulers * sizeof(rk__scheduler);
+}
+
+rk_status rk__sched_start(const rk__sched_options *options) {
+    rk__sched = (rk__sched_state){.options = *options};
+    if (!(rk__sched.schedulers = rk__os_map(schedulers_size(), 0)))
+        return RK_NO_MEMORY;
+    for (unsigned i = 0; i < options->schedulers; i++) {
+        rk__sched.schedulers[i].index = i;
+        rk__wheel_init(&rk__sched.schedulers[i].wheel);
+    }
+    rk_status status = RK_OK;
+    if (!rk__stacks_start(options->stacks, options->stack_size,
+                          options->schedulers + options->spare_threads, options->schedulers))
+        status = RK_NO_MEMORY;
+    else if (!rk__janitor_start() || !rk__watchdog_start() || !rk__workers_start())
+        status = RK_SYSTEM;
+    if (status != RK_OK)
+        rk__sched_stop();
+    return status;
+}
+
+void rk__sched_stop(void) {
+    rk__guests_stop();
+    atomic_store(&rk__sched.stopping, true);
+    rk__watchdog_stop();
+    rk__janitor_stop();
+    rk__workers_stop();
+    rk__stacks_stop();
+    rk__os_unmap(rk__sched.schedulers, schedulers_size());
+    rk__sched.schedulers = NULL;
+}
+
+rk__sched_totals rk__sched_count(void) {
+    rk__sched_totals totals = {
+        .schedulers = rk__sched.options.schedulers,
+        .threads = (unsigned)rk__worker_count(),
+        .stacks = rk__stacks_count(),
+        .steals = atomic_load_explicit(&rk__sched.steals, memory_order_relaxed),
+        .hand_offs = atomic_load_explicit(&rk__sched.hand_offs, memory_order_relaxed),
+        .evictions = rk__stacks_evictions()};
+    for (unsigned i = 0; i < totals.schedulers; i++) {
+        rk__queue *queue = &rk__sched.schedulers[i].queue;
+        totals.runnable += rk__queue_length(queue) + rk__queue_has_successor(queue);
+    }
+    return totals;
+}

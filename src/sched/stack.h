@@ -1,0 +1,115 @@
+/* stack.h: the pool of guarded stacks that tasks share.
+ *
+ * A thread holds a stack's gate while it runs on the stack or moves frames to or from it. The gate
+ * also guards `occupant`, `warmth` and the evicted frames of the stack's users. A stack with no
+ * users stays held, by whichever cache or list it is in.
+ */
+#ifndef RK_SCHED_STACK_H
+#define RK_SCHED_STACK_H
+
+#include "sched/queue.h"
+
+enum {
+    RK_GATE_OPEN,
+    RK_GATE_HELD,
+    RK_GATE_WANTED /* held, and `waiters` is not empty */
+};
+
+#define RK_STACK_WARMTH 2
+
+typedef struct rk__stack {
+    _Alignas(RK_CACHE_LINE) _Atomic uint32_t gate;
+    _Atomic uint32_t users; /* tasks whose frames belong here; written under the gate */
+    rk__task *occupant;     /* the one whose frames are in place, or null */
+    char *top;
+    uint8_t warmth; /* trims to go before its unused part is given back */
+    bool own;       /* it is one task's, and no part of the pool */
+    bool listed;    /* it is in the pool's list of free stacks, whose lock guards this */
+    struct rk__stack *next_free;
+    char *base; /* of the mapping, which starts with the guard */
+    size_t size;
+
+    rk__lock lock; /* guards `waiters` */
+    rk__task_list waiters;
+} rk__stack;
+
+/* A thread's own free stacks. Zeroed, it is empty. */
+typedef struct {
+    rk__stack *first;
+    size_t count;
+} rk__stack_cache;
+
+/* `threads` is the most that can run tasks at once. Maps `first` stacks now. */
+bool rk__stacks_start(size_t count, size_t size, size_t threads, size_t first);
+void rk__stacks_stop(void);
+
+size_t rk__stacks_count(void);
+size_t rk__stacks_default_size(void);
+uint64_t rk__stacks_evictions(void);
+
+/* A stack outside the pool, with one user and its gate open. Null if the system refuses. */
+rk__stack *rk__stack_new_own(size_t size);
+void rk__stack_free_own(rk__stack *stack);
+
+/* A held stack for a task with no frames: a free one, or else a lightly used one. Null if every
+ * one is held and no more can be mapped. */
+rk__stack *rk__stack_choose(rk__stack_cache *cache);
+
+static inline rk__stack *rk__stack_from_cache(rk__stack_cache *cache) {
+    rk__stack *stack = cache->first;
+    if (stack) {
+        cache->first = stack->next_free;
+        cache->count--;
+    }
+    return stack;
+}
+
+static inline bool rk__stack_try_hold(rk__stack *stack) {
+    uint32_t open = RK_GATE_OPEN;
+    /* Acquire pairs with the release in rk__stack_release. */
+    return atomic_compare_exchange_strong_explicit(&stack->gate, &open, RK_GATE_HELD,
+                                                   memory_order_acquire, memory_order_relaxed);
+}
+
+/* Holds the stack of `task`, or else queues the task on it and returns false. A queued task is
+ * made ready again, with `given_stack` set, when its turn comes. */
+bool rk__stack_hold_or_queue(rk__task *task);
+
+/* Puts the frames of `task`, if it has any, in place on a held stack, after copying out those of
+ * the occupant. False, with nothing changed, if there is no memory for that. */
+bool rk__stack_occupy(rk__stack *stack, rk__task *task);
+
+static inline uint32_t rk__stack_users(rk__stack *stack) {
+    /* Relaxed: exact under the gate, and elsewhere a hint. */
+    return atomic_load_explicit(&stack->users, memory_order_relaxed);
+}
+
+static inline void rk__stack_set_users(rk__stack *stack, uint32_t users) {
+    atomic_store_explicit(&stack->users, users, memory_order_relaxed);
+}
+
+void rk__stack_recycle(rk__stack_cache *cache, rk__stack *stack);
+void rk__stack_pass_on(rk__stack *stack);
+
+/* Lets go of a held stack, which the caller is not running on. */
+static inline void rk__stack_release(rk__stack_cache *cache, rk__stack *stack) {
+    uint32_t held = RK_GATE_HELD;
+    if (rk__stack_users(stack) == 0)
+        rk__stack_recycle(cache, stack);
+    else if (RK_UNLIKELY(!atomic_compare_exchange_strong_explicit(
+                 &stack->gate, &held, RK_GATE_OPEN, memory_order_release, memory_order_relaxed)))
+        rk__stack_pass_on(stack);
+}
+
+void rk__stack_cache_flush(rk__stack_cache *cache);
+
+/* The id of the first task that waits for a stack of the pool, or zero. */
+uint64_t rk__stack_first_waiter(rk__stack *stack);
+
+bool rk__stack_guard_holds(const rk__stack *stack, const void *address);
+
+/* Gives back the unused part of stacks that have not run lately. Returns whether any are left to
+ * do in a later call. */
+bool rk__stacks_trim(void);
+
+#endif

@@ -1,0 +1,280 @@
+/* switch.c: how a thread passes from one task to the next.
+ *
+ * A task that stops switches straight to its successor when that is cheap, and otherwise to the
+ * thread's own frames, in rk__run_slice. It cannot let go of its stack, nor let others wake it,
+ * while it still runs there; it leaves both in `worker->left` for whatever runs next.
+ */
+#include "platform/context.h"
+#include "rookery/time.h"
+#include "sched/worker.h"
+#include "telemetry/emit.h"
+
+enum {
+    SWITCH_COST = 2, /* reductions */
+    DELAY_SHIFT = 6  /* `ready_at` counts in units of 64 ns, and so spans four minutes */
+};
+
+/* Telemetry is kept out of line, so that the frames of a waiting task stay small. */
+
+static uint32_t delay_clock(void) {
+    return (uint32_t)(rk_now() >> DELAY_SHIFT) | 1;
+}
+
+RK_COLD void rk__note_ready(rk__task *task) {
+    RK_EMIT(schedule_ready, task->id);
+    task->ready_at = delay_clock();
+}
+
+static RK_COLD void note_running(const rk__worker *worker, rk__task *task) {
+    RK_EMIT(schedule_run, task->id,
+            worker->guest ? rk__sched.options.schedulers : worker->scheduler->index);
+    if (task->ready_at)
+        RK_METER(schedule_delay_ns, (uint64_t)(delay_clock() - task->ready_at) << DELAY_SHIFT);
+    task->ready_at = 0;
+}
+
+static RK_ALWAYS_INLINE void take_on(rk__worker *worker, rk__task *task) {
+    task->worker = worker;
+    worker->head.running = task;
+    worker->charged = worker->head.spent;
+    worker->head.spent += SWITCH_COST;
+    atomic_store_explicit(&worker->running_id, task->id, memory_order_relaxed);
+    if (RK_METERING(schedule_delay_ns))
+        note_running(worker, task);
+}
+
+void rk__worker_take_on(rk__worker *worker, rk__task *task) {
+    take_on(worker, task);
+}
+
+uint64_t rk__task_reductions(const rk__task *task) {
+    return atomic_load_explicit(&task->reductions, memory_order_relaxed) +
+           task->worker->head.spent - task->worker->charged;
+}
+
+static RK_ALWAYS_INLINE void put_down(rk__worker *worker, rk__task *task,
+                                      enum rk__block_cause cause) {
+    RK_EMIT(schedule_block, task->id, cause);
+    atomic_store_explicit(&task->reductions, rk__task_reductions(task), memory_order_relaxed);
+    worker->head.running = NULL;
+}
+
+/* Does what the last task left to do. Its stack goes first, or its waker might find it held. */
+static RK_ALWAYS_INLINE void settle(rk__worker *worker) {
+    rk__stack *stack = worker->left.stack;
+    if (!stack)
+        return;
+    _Atomic uint64_t *word = worker->left.word;
+    worker->left.stack = NULL;
+    rk__stack_release(&worker->stacks, stack);
+    if (word)
+        atomic_store_explicit(word, worker->left.value, memory_order_release);
+}
+
+static void first_frame(void *argument) {
+    rk__task *task = argument;
+    settle(task->worker);
+    rk__sched.options.hooks.run(task);
+}
+
+/* Switches to `task`, which occupies its stack, and saves the caller's context in `*save`. */
+static RK_ALWAYS_INLINE void enter(rk__worker *worker, rk__task *task, void **save) {
+    rk__stack *stack = task->stack;
+    stack->warmth = RK_STACK_WARMTH;
+    atomic_store_explicit(&worker->running_stack, stack->own ? NULL : stack, memory_order_relaxed);
+    if (task->context)
+        rk__context_switch(save, task->context);
+    else
+        rk__context_start(save, stack->top, first_frame, task);
+}
+
+static RK_ALWAYS_INLINE void join_stack(rk__task *task, rk__stack *stack) {
+    task->stack = stack;
+    rk__stack_set_users(stack, rk__stack_users(stack) + 1);
+}
+
+/* Makes `task` fit to run, if that needs no copying, no system call and no lock. */
+static RK_ALWAYS_INLINE bool prepare_quickly(rk__worker *worker, rk__task *task) {
+    rk__stack *stack = task->stack;
+    if (!stack) {
+        if (!(stack = rk__stack_from_cache(&worker->stacks)))
+            return false;
+        join_stack(task, stack);
+        stack->occupant = task;
+        return true;
+    }
+    if (!rk__stack_try_hold(stack))
+        return false;
+    if (RK_LIKELY(stack->occupant == task))
+        return true;
+    task->given_stack = true;
+    return false;
+}
+
+/* There is no memory to evict the occupant of a held stack: it has to end, and `task` to wait. */
+static RK_COLD void postpone(rk__worker *worker, rk__task *task, rk__stack *stack) {
+    if (stack) {
+        uint64_t occupant = stack->occupant->id;
+        rk__stack_release(&worker->stacks, stack);
+        rk__sched.options.hooks.cannot_evict(occupant);
+    }
+    rk__queue_add(&worker->scheduler->queue, task, RK_LINE_READY);
+    worker->head.spent += RK_SLICE;
+    rk__os_yield();
+}
+
+/* Makes `task` fit to run, or else sees that it is made ready again later. */
+static bool prepare(rk__worker *worker, rk__task *task) {
+    rk__stack *stack = task->stack;
+    if (!stack)
+        stack = rk__stack_choose(&worker->stacks);
+    else if (task->given_stack)
+        task->given_stack = false;
+    else if (!rk__stack_hold_or_queue(task))
+        return false;
+    if (RK_UNLIKELY(!stack || !rk__stack_occupy(stack, task))) {
+        postpone(worker, task, stack);
+        return false;
+    }
+    if (!task->stack)
+        join_stack(task, stack);
+    return true;
+}
+
+static RK_ALWAYS_INLINE rk__task *follow(rk__worker *worker) {
+    if (RK_UNLIKELY(worker->head.spent >=
+                    atomic_load_explicit(&worker->head.limit, memory_order_relaxed)))
+        return NULL;
+    return rk__queue_follow(&worker->scheduler->queue, worker->line);
+}
+
+void rk__run_slice(rk__worker *worker, rk__task *task) {
+    while (task) {
+        if (prepare(worker, task)) {
+            take_on(worker, task);
+            enter(worker, task, &worker->context);
+            settle(worker);
+        }
+        if (worker->left.yielded) {
+            rk__queue_add(&worker->scheduler->queue, worker->left.yielded, worker->left.line);
+            worker->left.yielded = NULL;
+            break;
+        }
+        task = worker->left.next ? worker->left.next : follow(worker);
+        worker->left.next = NULL;
+    }
+    atomic_store_explicit(&worker->running_stack, NULL, memory_order_relaxed);
+}
+
+void rk__run_guest(rk__worker *worker, rk__task *task) {
+    take_on(worker, task);
+    enter(worker, task, &worker->context);
+    rk__stack_free_own(worker->left.stack);
+}
+
+/* Switches to `next`, which may be null, or else to the thread's own frames. */
+static RK_ALWAYS_INLINE void leave_for(rk__worker *worker, rk__task *next, void **save) {
+    if (RK_LIKELY(next && prepare_quickly(worker, next))) {
+        take_on(worker, next);
+        enter(worker, next, save);
+    } else {
+        worker->left.next = next;
+        rk__context_switch(save, worker->context);
+    }
+}
+
+static RK_NOINLINE void wait_as_guest(rk__task *task, _Atomic uint64_t *word, uint64_t value) {
+    rk__worker *guest = task->worker;
+    atomic_store_explicit(word, value, memory_order_release);
+    rk__guest_wait(guest);
+    take_on(guest, task);
+}
+
+void rk__task_wait(rk__task *task, _Atomic uint64_t *word, uint64_t value,
+                   enum rk__block_cause cause) {
+    rk__worker *worker = task->worker;
+    worker->left.word = word;
+    worker->left.value = value;
+    task->waits++;
+    put_down(worker, task, cause);
+    if (RK_UNLIKELY(task->has_thread)) {
+        wait_as_guest(task, worker->left.word, worker->left.value);
+        return;
+    }
+    worker->left.stack = task->stack;
+    leave_for(worker, follow(worker), &task->context);
+    settle(task->worker);
+}
+
+void rk__task_yield(rk__task *task, bool urgent, enum rk__block_cause cause) {
+    rk__worker *worker = task->worker;
+    if (task->has_thread)
+        return;
+    put_down(worker, task, cause);
+    if (RK_METERING(schedule_delay_ns))
+        rk__note_ready(task);
+    worker->left.stack = task->stack;
+    worker->left.word = NULL;
+    worker->left.yielded = task;
+    worker->left.line = urgent ? RK_LINE_URGENT : RK_LINE_READY;
+    rk__context_switch(&task->context, worker->context);
+    settle(task->worker);
+}
+
+/* Drops the frames of the running task. It stops using its stack too, unless it will return to
+ * one that is its own. */
+static RK_ALWAYS_INLINE void drop_frames(rk__worker *worker, rk__task *task, bool will_return) {
+    rk__stack *stack = task->stack;
+    worker->left.stack = stack;
+    worker->left.word = NULL;
+    task->context = NULL;
+    stack->occupant = NULL;
+    if (!(stack->own && will_return)) {
+        task->stack = NULL;
+        rk__stack_set_users(stack, rk__stack_users(stack) - 1);
+    }
+}
+
+void rk__task_restart(rk__task *task) {
+    void *dropped;
+    rk__context_start(&dropped, task->stack->top, first_frame, task);
+    __builtin_unreachable();
+}
+
+void rk__task_park(rk__task *task, _Atomic uint64_t *word, uint64_t value,
+                   enum rk__block_cause cause) {
+    rk__worker *worker = task->worker;
+    task->waits++;
+    put_down(worker, task, cause);
+    if (RK_UNLIKELY(task->has_thread)) {
+        wait_as_guest(task, word, value);
+        rk__task_restart(task);
+    }
+    drop_frames(worker, task, true);
+    atomic_store_explicit(word, value, memory_order_release);
+    rk__worker_move_on(worker);
+}
+
+rk__worker *rk__task_end(rk__task *task) {
+    rk__worker *worker = task->worker;
+    put_down(worker, task, RK_BLOCK_EXIT);
+    if (task->stack)
+        drop_frames(worker, task, false);
+    return worker;
+}
+
+void rk__worker_move_on(rk__worker *worker) {
+    void *dropped;
+    rk__task *next = worker->guest ? NULL : follow(worker);
+    rk__stack *stack = worker->left.stack;
+    if (next && !next->stack && rk__stack_users(stack) == 0 && !stack->own) {
+        worker->left.stack = NULL; /* it starts on this very stack */
+        join_stack(next, stack);
+        stack->occupant = next;
+        take_on(worker, next);
+        enter(worker, next, &dropped);
+    } else {
+        leave_for(worker, next, &dropped);
+    }
+    __builtin_unreachable();
+}

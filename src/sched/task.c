@@ -1,0 +1,96 @@
+/* task.c: making tasks runnable, and what the floors above ask about a task. */
+#include "sched/worker.h"
+#include "telemetry/emit.h"
+
+enum {
+    SERIALS_AT_ONCE = 1024
+};
+
+void rk__enqueue(rk__task *task, rk__line line) {
+    rk__worker *worker = rk__worker_self();
+    rk__scheduler *scheduler = worker ? worker->scheduler : rk__sched.schedulers;
+    rk__queue_add(&scheduler->queue, task, line);
+    /* A worker between slices is about to look at its queue, and announces what it leaves. */
+    bool between = worker && !worker->guest &&
+                   atomic_load_explicit(&worker->watch, memory_order_relaxed) % RK_WATCH_STATES ==
+                       RK_WATCH_BETWEEN;
+    if (!between)
+        rk__announce_work();
+}
+
+/* Whether the caller is a task that will soon give its scheduler to a successor. If it was
+ * relieved a moment ago, and has not noticed, the watchdog finds the successor. */
+static bool has_slice(rk__worker *worker) {
+    return worker &&
+           atomic_load_explicit(&worker->watch, memory_order_relaxed) % RK_WATCH_STATES ==
+               RK_WATCH_RUNNING;
+}
+
+void rk__task_wake(rk__task *task) {
+    if (RK_METERING(schedule_delay_ns))
+        rk__note_ready(task);
+    rk__worker *worker = rk__worker_self();
+    if (RK_UNLIKELY(task->has_thread)) {
+        rk__guest_wake(task->worker);
+    } else if (RK_UNLIKELY(!has_slice(worker))) {
+        rk__enqueue(task, RK_LINE_URGENT);
+    } else if ((task = rk__queue_swap_successor(&worker->scheduler->queue, task))) {
+        rk__enqueue(task, RK_LINE_READY);
+    }
+}
+
+void rk__task_start(rk__task *task, rk__task *parent) {
+    rk__worker *worker = parent->worker;
+    rk__queue *queue = &worker->scheduler->queue;
+    if (task->has_thread || (has_slice(worker) && !rk__queue_has_successor(queue) &&
+                             rk__queue_length(queue) == 0)) {
+        rk__task_wake(task); /* a lone child is not worth waking a core for */
+        return;
+    }
+    if (RK_METERING(schedule_delay_ns))
+        rk__note_ready(task);
+    rk__queue_add_new(queue, task, parent);
+    rk__announce_work();
+}
+
+void rk__timer_set(rk__timer *timer, int64_t deadline) {
+    rk__scheduler *scheduler = rk__worker_self()->scheduler;
+    if (rk__wheel_add(&scheduler->wheel, timer, deadline))
+        rk__rouse(scheduler); /* it may sleep, if the caller is a guest or has been relieved */
+}
+
+uint64_t rk__task_serial(rk__task *task) {
+    static _Atomic uint64_t issued; /* relaxed: only uniqueness matters */
+    rk__worker_head *head = rk__head_of(task->worker);
+    if (RK_UNLIKELY(head->next_serial == head->serial_limit)) {
+        head->next_serial =
+            atomic_fetch_add_explicit(&issued, SERIALS_AT_ONCE, memory_order_relaxed);
+        head->serial_limit = head->next_serial + SERIALS_AT_ONCE;
+    }
+    return ++head->next_serial;
+}
+
+bool rk__task_own_stack(rk__task *task, size_t size) {
+    return (task->stack = rk__stack_new_own(size)) != NULL;
+}
+
+void rk__task_discard(rk__task *task) {
+    if (task->stack)
+        rk__stack_free_own(task->stack);
+    if (task->has_thread) {
+        task->worker->head.running = NULL;
+        rk__guest_wake(task->worker);
+    }
+}
+
+const void *rk__task_stack_top(const rk__task *task) {
+    return task->stack ? task->stack->top : task->worker->attached_top;
+}
+
+size_t rk__task_frame_bytes(const rk__task *task) {
+    return task->context ? (size_t)(task->stack->top - (char *)task->context) : 0;
+}
+
+bool rk__task_overflowed(const rk__task *task, const void *address) {
+    return task->stack && rk__stack_guard_holds(task->stack, address);
+}

@@ -1,0 +1,125 @@
+/* task.h: a task is what the scheduler runs: the frames of one process, and where they live.
+ *
+ * The floor above decides when a task is runnable, and makes it ready exactly once for each time
+ * that it starts or stops to wait. A task with no frames is started afresh through `run`.
+ * Design: docs/design/scheduler.md
+ */
+#ifndef RK_SCHED_TASK_H
+#define RK_SCHED_TASK_H
+
+#include "platform/thread.h"
+#include "telemetry/events.h"
+
+#include <stdatomic.h>
+
+typedef struct rk__worker rk__worker;
+
+/* Zeroed, with an id, it is a new task. */
+typedef struct rk__task {
+    void *context;           /* where its frames start; null if it has none */
+    struct rk__task *next;   /* in a run queue, or among the waiters for a stack */
+    struct rk__stack *stack; /* where its frames belong */
+    rk__worker *worker;      /* the thread that it runs on */
+    union {
+        void *evicted;             /* its frames, while another task has its stack */
+        struct rk__task *previous; /* in the queue of tasks that have never run */
+    };
+    uint64_t id;                 /* its pid, for events and reports */
+    _Atomic uint64_t reductions; /* relaxed: written by the task, read for reports */
+    uint32_t ready_at;           /* for the meter of scheduling delay */
+    uint16_t waits;              /* how often it has stopped to wait; wraps */
+    bool has_thread;             /* it is the only task of a thread of its own */
+    bool given_stack;            /* its stack was passed to it while it waited for it */
+} rk__task;
+
+/* The part of a thread's record that a running task uses. Every rk__worker starts with one. */
+typedef struct {
+    uint64_t spent;         /* reductions in this slice */
+    _Atomic uint64_t limit; /* relaxed: the watchdog zeroes it, as a request to give way */
+    rk__task *running;
+    uint64_t next_serial, serial_limit; /* this thread's stock of serial numbers */
+    rk__thread thread;
+} rk__worker_head;
+
+static inline rk__worker_head *rk__head_of(rk__worker *worker) {
+    return (rk__worker_head *)worker;
+}
+
+/* The task that the calling thread is running, or null. */
+static inline rk__task *rk__running_task(void) {
+    rk__thread *thread = rk__thread_self();
+    return thread ? RK_CONTAINER_OF(thread, rk__worker_head, thread)->running : NULL;
+}
+
+/* Charges the running `task` for work. Returns whether it should give way. */
+static inline bool rk__task_charge(rk__task *task, uint64_t reductions) {
+    rk__worker_head *head = rk__head_of(task->worker);
+    head->spent += reductions;
+    return head->spent >= atomic_load_explicit(&head->limit, memory_order_relaxed);
+}
+
+/* All that the running `task` has been charged. */
+uint64_t rk__task_reductions(const rk__task *task);
+
+/* A number below 2^56 that the OS process has never used. */
+uint64_t rk__task_serial(rk__task *task);
+
+/* What a new task may need before it starts. Each returns false if the system refuses. */
+bool rk__task_own_stack(rk__task *task, size_t size);
+bool rk__task_own_thread(rk__task *task);
+
+/* Frees what those gave to a task that will not start after all. */
+void rk__task_discard(rk__task *task);
+
+/* Makes a new task ready. Those of one `parent` start in order, and before older ones of other
+ * parents, so that a tree of tasks is run depth first. */
+void rk__task_start(rk__task *task, rk__task *parent);
+
+/* Makes a waiting task ready. Any thread may call. A running task's wakee runs next on its core. */
+void rk__task_wake(rk__task *task);
+
+/* Stops the running `task` until it is woken. Once another thread could safely run it, `value` is
+ * stored to `*word` with release. */
+void rk__task_wait(rk__task *task, _Atomic uint64_t *word, uint64_t value,
+                   enum rk__block_cause cause);
+
+/* As rk__task_wait, but its frames are dropped. */
+RK_NORETURN void rk__task_park(rk__task *task, _Atomic uint64_t *word, uint64_t value,
+                               enum rk__block_cause cause);
+
+/* Drops the frames of the running `task`, and starts it afresh at once. */
+RK_NORETURN void rk__task_restart(rk__task *task);
+
+/* Lets others run. An `urgent` task, one that others are waiting on, gets every other slice. */
+void rk__task_yield(rk__task *task, bool urgent, enum rk__block_cause cause);
+
+/* Ending the running task takes two steps. Between them its memory can be freed. */
+rk__worker *rk__task_end(rk__task *task);
+RK_NORETURN void rk__worker_move_on(rk__worker *worker);
+
+/* Says that the running `task` is about to keep its thread for long. If anything else needs the
+ * scheduler, another thread takes it over. */
+void rk__task_hand_off(rk__task *task);
+
+/* Where the frames of a task end. The task is running, or kept from running. */
+const void *rk__task_stack_top(const rk__task *task);
+
+/* The bytes of the frames of a task that is kept from running. */
+size_t rk__task_frame_bytes(const rk__task *task);
+
+/* Whether `address` lies in the guard below the stack of the running `task`. */
+bool rk__task_overflowed(const rk__task *task, const void *address);
+
+/* Makes a host's thread known to the runtime, until it detaches. Null if memory has run out. */
+rk__worker *rk__thread_attach(void);
+void rk__thread_detach(rk__worker *guest);
+
+/* Has the attached calling thread run the new `task` from now on, on the thread's own stack. After
+ * rk__task_end it does not move on, but detaches. */
+void rk__task_attach(rk__task *task, rk__worker *guest);
+
+static inline bool rk__task_is_attached(const rk__task *task) {
+    return task->has_thread && !task->stack;
+}
+
+#endif

@@ -1,0 +1,123 @@
+/* wheel.c: a hierarchical timing wheel, after Varghese and Lauck (1987).
+ *
+ * Invariant: a timer is at the level of the highest digit, in base 64, in which its tick differs
+ * from `now`, and in the slot that its own digit names. So a slot of a lower level is always due
+ * before one of a higher, and timers of one tick stay in the order in which they were set.
+ */
+#include "sched/wheel.h"
+
+enum {
+    TICK_SHIFT = 16, /* 65.5 microseconds */
+    DIGIT_BITS = 6,
+    FIRINGS_AT_ONCE = 1024
+};
+
+void rk__wheel_init(rk__wheel *wheel) {
+    atomic_init(&wheel->due, RK_NEVER);
+}
+
+static unsigned level_of(const rk__wheel *wheel, uint64_t tick) {
+    return (63 - (unsigned)__builtin_clzll((tick ^ wheel->now) | 1)) / DIGIT_BITS;
+}
+
+static unsigned digit(uint64_t tick, unsigned level) {
+    return (unsigned)(tick >> (level * DIGIT_BITS)) % RK_WHEEL_SLOTS;
+}
+
+static void place(rk__wheel *wheel, rk__timer *timer) {
+    unsigned level = level_of(wheel, timer->tick), slot = digit(timer->tick, level);
+    rk__list_append(&wheel->slots[level][slot], &timer->node);
+    wheel->occupied[level] |= (uint64_t)1 << slot;
+}
+
+static void take_out(rk__wheel *wheel, unsigned level, rk__timer *timer) {
+    unsigned slot = digit(timer->tick, level);
+    rk__list_remove(&wheel->slots[level][slot], &timer->node);
+    if (!wheel->slots[level][slot].first)
+        wheel->occupied[level] &= ~((uint64_t)1 << slot);
+}
+
+static void schedule(rk__wheel *wheel, rk__timer *timer, int64_t deadline) {
+    uint64_t ns = deadline > 0 ? (uint64_t)deadline : 0;
+    timer->tick = rk__max(wheel->now, (ns + (1U << TICK_SHIFT) - 1) >> TICK_SHIFT);
+    place(wheel, timer);
+}
+
+/* Finds the level of the earliest slot in use, and the tick at which that slot starts. */
+static bool earliest(const rk__wheel *wheel, unsigned *level, uint64_t *tick) {
+    for (*level = 0; *level < RK_WHEEL_LEVELS; ++*level) {
+        if (wheel->occupied[*level]) {
+            unsigned shift = *level * DIGIT_BITS;
+            uint64_t slot = (uint64_t)__builtin_ctzll(wheel->occupied[*level]);
+            *tick = ((wheel->now >> shift & ~(uint64_t)(RK_WHEEL_SLOTS - 1)) | slot) << shift;
+            return true;
+        }
+    }
+    return false;
+}
+
+static void publish_due(rk__wheel *wheel) {
+    unsigned level;
+    uint64_t tick;
+    int64_t due = RK_NEVER;
+    if (earliest(wheel, &level, &tick))
+        due = (int64_t)rk__min(tick << TICK_SHIFT, RK_NEVER - 1);
+    atomic_store_explicit(&wheel->due, due, memory_order_relaxed);
+}
+
+bool rk__wheel_add(rk__wheel *wheel, rk__timer *timer, int64_t deadline) {
+    rk__lock_acquire(&wheel->lock);
+    int64_t before = rk__wheel_due(wheel);
+    schedule(wheel, timer, deadline);
+    /* Relaxed: whoever reads it takes the lock before trusting it. */
+    atomic_store_explicit(&timer->wheel, wheel, memory_order_relaxed);
+    publish_due(wheel);
+    bool sooner = rk__wheel_due(wheel) < before;
+    rk__lock_release(&wheel->lock);
+    return sooner;
+}
+
+void rk__timer_repeat(rk__timer *timer, int64_t deadline) {
+    schedule(atomic_load_explicit(&timer->wheel, memory_order_relaxed), timer, deadline);
+}
+
+bool rk__timer_cancel(rk__timer *timer, uint64_t id) {
+    rk__wheel *wheel = atomic_load_explicit(&timer->wheel, memory_order_acquire);
+    if (!wheel)
+        return false;
+    rk__lock_acquire(&wheel->lock);
+    bool set = atomic_load_explicit(&timer->wheel, memory_order_relaxed) == wheel && timer->id == id;
+    if (set) {
+        take_out(wheel, level_of(wheel, timer->tick), timer);
+        rk__timer_done(timer);
+        publish_due(wheel);
+    }
+    rk__lock_release(&wheel->lock);
+    return set;
+}
+
+void rk__wheel_advance(rk__wheel *wheel, int64_t now) {
+    uint64_t target = (uint64_t)now >> TICK_SHIFT, tick;
+    unsigned level, fired = 0;
+    rk__lock_acquire(&wheel->lock);
+    while (fired < FIRINGS_AT_ONCE) {
+        if (!earliest(wheel, &level, &tick) || tick > target) {
+            wheel->now = rk__max(wheel->now, target);
+            break;
+        }
+        wheel->now = tick;
+        const rk__list *slot = &wheel->slots[level][digit(tick, level)];
+        do { /* a slot of a higher level moves down whole, which keeps the invariant */
+            rk__timer *timer = RK_CONTAINER_OF(slot->first, rk__timer, node);
+            take_out(wheel, level, timer);
+            if (level > 0) {
+                place(wheel, timer);
+            } else {
+                fired++;
+                timer->fire(timer);
+            }
+        } while (level > 0 && slot->first);
+    }
+    publish_due(wheel);
+    rk__lock_release(&wheel->lock);
+}

@@ -1,0 +1,174 @@
+/* worker.h: schedulers, and the threads that serve them. Only this floor includes it.
+ *
+ * A scheduler is a run queue and a wheel of timers. A worker is a thread. At any time one worker
+ * serves each scheduler; others are spare, or have been relieved and are finishing a long stretch.
+ * A guest is a worker that runs one task only, and borrows a scheduler for its timers and wakees.
+ */
+#ifndef RK_SCHED_WORKER_H
+#define RK_SCHED_WORKER_H
+
+#include "sched/sched.h"
+#include "sched/stack.h"
+#include "sched/wheel.h"
+
+#include <pthread.h>
+
+#define RK_SLICE 8000 /* reductions */
+
+typedef struct {
+    _Alignas(RK_CACHE_LINE) rk__queue queue;
+    _Alignas(RK_CACHE_LINE) _Atomic uint32_t asleep; /* a futex; see idle.c */
+    unsigned index;
+    rk__wheel wheel;
+} rk__scheduler;
+
+/* The low bits of a worker's `watch`. The rest counts its slices. */
+enum {
+    RK_WATCH_BETWEEN, /* between slices, asleep or spare */
+    RK_WATCH_RUNNING,
+    RK_WATCH_RELIEVED, /* running, but its scheduler has passed to another worker */
+    RK_WATCH_STATES = 4
+};
+
+struct rk__worker {
+    rk__worker_head head;
+    rk__scheduler *scheduler;
+    uint64_t charged; /* what `spent` was when the running task took over */
+    rk__line line;    /* the one that opened this slice */
+    bool guest;
+    rk__stack_cache stacks;
+    void *context; /* the thread's own frames, while a task runs */
+
+    /* What a task that switched out left for the next context to do. */
+    struct {
+        rk__stack *stack;
+        _Atomic uint64_t *word;
+        uint64_t value;
+        rk__task *next;    /* taken from the queue, but not yet fit to run */
+        rk__task *yielded; /* to be queued again */
+        rk__line line;
+    } left;
+
+    /* Relaxed copies, for the watchdog. */
+    _Atomic(rk__scheduler *) serving;
+    _Atomic uint64_t running_id;
+    _Atomic(rk__stack *) running_stack; /* null unless it is of the pool */
+
+    _Atomic uint64_t watch; /* see spares.c */
+    _Atomic uint32_t bell;  /* a futex, rung for a spare or for a guest */
+    struct rk__worker *next;
+    pthread_t handle;
+    char *attached_top; /* of the stack of a host's thread */
+};
+
+typedef struct {
+    rk__sched_options options;
+    rk__scheduler *schedulers;
+    _Atomic bool stopping;
+    _Atomic uint64_t steals, hand_offs; /* relaxed: statistics */
+} rk__sched_state;
+
+extern __attribute__((visibility("hidden"))) rk__sched_state rk__sched;
+
+/* The calling thread's worker, or null. */
+static inline rk__worker *rk__worker_self(void) {
+    rk__thread *thread = rk__thread_self();
+    return thread ? RK_CONTAINER_OF(thread, rk__worker, head.thread) : NULL;
+}
+
+/* Sequentially consistent, like the flags of whoever might be going to sleep as it is set. */
+static inline bool rk__stopping(void) {
+    return atomic_load(&rk__sched.stopping);
+}
+
+/* A bell remembers one ring. Release and acquire pass on what the ringer wrote. */
+static inline void rk__bell_ring(_Atomic uint32_t *bell) {
+    atomic_store_explicit(bell, 1, memory_order_release);
+    rk__os_wake_all(bell);
+}
+
+static inline void rk__bell_wait(_Atomic uint32_t *bell) {
+    while (!atomic_exchange_explicit(bell, 0, memory_order_acquire))
+        rk__os_wait(bell, 0, RK_NEVER);
+}
+
+/* switch.c */
+
+/* Runs `task`, and those that follow it, until the slice or the work runs out. */
+void rk__run_slice(rk__worker *worker, rk__task *task);
+
+/* Makes `task` the one that `worker` runs. */
+void rk__worker_take_on(rk__worker *worker, rk__task *task);
+
+/* Runs the one task of a guest on its stack, until it ends. */
+void rk__run_guest(rk__worker *worker, rk__task *task);
+
+/* scheduler.c */
+
+/* Serves the worker's scheduler, until the worker is relieved or the runtime stops. */
+void rk__serve(rk__worker *worker);
+
+/* Fires the scheduler's due timers, and takes a task to open a slice with, if there is one. */
+rk__task *rk__next_slice(rk__worker *worker);
+
+/* Queues a runnable task on the caller's scheduler, or on any, and sees that it will be run. */
+void rk__enqueue(rk__task *task, rk__line line);
+
+/* Stamps a task that is becoming runnable, for telemetry. */
+void rk__note_ready(rk__task *task);
+
+/* idle.c */
+
+/* Steals, or sleeps, until there is a task to open a slice with. Null if the runtime stops. */
+rk__task *rk__find_work(rk__worker *worker);
+
+/* Says that a task was queued: wakes a sleeping scheduler, unless one is already searching. */
+void rk__announce_work(void);
+
+/* Wakes this scheduler, if it sleeps. */
+bool rk__rouse(rk__scheduler *scheduler);
+
+unsigned rk__sleeping_schedulers(void);
+
+/* How often a scheduler has woken. */
+uint64_t rk__awakenings(void);
+
+/* spares.c */
+
+bool rk__workers_start(void);
+void rk__workers_stop(void);
+
+/* Workers are never freed while the runtime runs. */
+size_t rk__worker_count(void);
+rk__worker *rk__worker_at(size_t index);
+
+/* Passes the scheduler of `worker` to a spare, if the worker is still in the slice of `watch`. */
+void rk__relieve(rk__worker *worker, uint64_t watch);
+
+/* What a thread of the runtime does first and last. */
+void rk__worker_enter(rk__worker *worker);
+void rk__worker_leave(rk__worker *worker);
+
+/* guest.c */
+
+void rk__guest_wake(rk__worker *guest);
+void rk__guest_wait(rk__worker *guest);
+void rk__guests_stop(void);
+
+/* watchdog.c */
+
+bool rk__watchdog_start(void);
+void rk__watchdog_stop(void);
+
+/* Ends the watchdog's sleep, because a scheduler has woken. */
+void rk__watchdog_rouse(void);
+
+/* janitor.c */
+
+bool rk__janitor_start(void);
+void rk__janitor_stop(void);
+
+/* Says that memory may have been freed. */
+void rk__janitor_rouse(void);
+
+#endif
