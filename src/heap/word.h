@@ -43,7 +43,6 @@ typedef enum {
 typedef enum {
     RK_BOX_TUPLE = RK_BOXED(0),
     RK_BOX_MAP = RK_BOXED(1),      /* see term/map.h */
-    RK_BOX_MAP_NODE = RK_BOXED(2), /* part of a map; never a term of its own */
     RK_BOX_ALIAS = RK_BOXED(3),    /* a reference that is a destination: its RK_IMM_REF, its pid */
     RK_BOX_BIT_STRING = RK_BOXED(4),
     RK_BOX_FUN = RK_BOXED(5),
@@ -72,7 +71,9 @@ typedef struct {
     struct rk__shared *shared;
 } rk__handle_box;
 
-/* Bytes that lie somewhere inside `shared`. */
+/* Bytes that lie somewhere inside `shared`. The collector may copy a small slice out of a large
+ * object, unless the user may hold a pointer to it: which RK_BINARY_LENT, in aux, says. */
+#define RK_BINARY_LENT 1U
 typedef struct {
     rk__word header;
     struct rk__shared *shared;

@@ -1,0 +1,136 @@
+/* block.h: the pieces that heaps are made of.
+ *
+ * A block is a power of two in size, up to a page, so that the allocator can find it from any
+ * pointer into it. Its objects lie end to end, and can be walked from its start. An object of over
+ * RK_LARGE_WORDS has a block to itself, and never moves.
+ */
+#ifndef RK_HEAP_BLOCK_H
+#define RK_HEAP_BLOCK_H
+
+#include "heap/alloc.h"
+#include "platform/pages.h"
+
+#define RK_BLOCK_MIN ((size_t)64)
+#define RK_BLOCK_FIRST ((size_t)256)
+#define RK_BLOCK_MAX RK_PAGE
+
+enum {
+    RK_AGE_EDEN,
+    RK_AGE_SURVIVOR,
+    RK_AGE_OLD
+};
+
+typedef struct rk__block {
+    struct rk__block *next;
+    uint32_t used; /* words; out of date while the block is being filled */
+    uint8_t shift; /* the log2 of its size; zero for the block of a large object */
+    uint8_t age;
+    bool condemned; /* the running collection is emptying it */
+    bool pinned;    /* the running collection found an object in it that cannot move */
+    rk__word words[];
+} rk__block;
+
+static inline rk__block *rk__block_of(const rk__word *object) {
+    return rk__allocation_of(object);
+}
+
+static inline bool rk__block_is_large(const rk__block *block) {
+    return block->shift == 0;
+}
+
+/* The size of the smallest block that holds `words`. */
+static inline size_t rk__block_size_for(size_t words) {
+    size_t size = sizeof(rk__block) + words * sizeof(rk__word);
+    return size > RK_BLOCK_MAX ? size : (size_t)1 << rk__log2_ceil(rk__max(size, RK_BLOCK_MIN));
+}
+
+/* A large object is followed by one word, with which the collector queues it. */
+static inline size_t rk__block_size(const rk__block *block) {
+    return rk__block_is_large(block) ? rk__block_size_for(block->used + (size_t)1)
+                                     : (size_t)1 << block->shift;
+}
+
+static inline rk__word *rk__block_end(rk__block *block) {
+    return block->words + block->used;
+}
+
+static inline rk__word *rk__block_limit(rk__block *block) {
+    return (rk__word *)((char *)block + rk__block_size(block));
+}
+
+/* A block for an allocation of `words`, of the size `wanted` or as near to it as can be. It is
+ * empty, unless it is a large object's. Null if memory has run out. */
+rk__block *rk__block_new(size_t words, size_t wanted, unsigned age);
+
+void rk__block_free(rk__block *block);
+void rk__blocks_free(rk__block *chain);
+
+/* A chain of blocks that objects are copied into, and a cursor that follows them (Cheney, 1970).
+ * Zeroed, with an age, it is empty. */
+typedef struct {
+    rk__word *top, *limit;
+    rk__word *scan;
+    rk__block *scan_block, *first, *last;
+    size_t size;      /* of the blocks added */
+    size_t next_size; /* of the next one; it doubles */
+    size_t filled;    /* words, in blocks that have been left */
+    unsigned age;
+} rk__space;
+
+rk__word *rk__space_grow(rk__space *space, size_t words);
+
+static RK_ALWAYS_INLINE rk__word *rk__space_alloc(rk__space *space, size_t words) {
+    rk__word *object = space->top;
+    if (RK_UNLIKELY(words * sizeof(rk__word) > (uintptr_t)space->limit - (uintptr_t)object))
+        return rk__space_grow(space, words);
+    space->top = object + words;
+    return object;
+}
+
+/* Makes an empty space go on from the end of `block`. */
+void rk__space_resume(rk__space *space, rk__block *block);
+
+/* Brings `used` and `filled` up to date. */
+void rk__space_seal(rk__space *space);
+
+/* Takes the next run of objects that has not been scanned. False if there is none. */
+static inline bool rk__space_unscanned(rk__space *space, rk__word **from, rk__word **to) {
+    for (rk__block *block = space->scan_block; block; block = space->scan_block) {
+        *from = space->scan;
+        *to = block == space->last ? space->top : rk__block_end(block);
+        if (*from < *to) {
+            space->scan = *to;
+            return true;
+        }
+        if (block == space->last)
+            break;
+        space->scan_block = block->next;
+        space->scan = block->next->words;
+    }
+    return false;
+}
+
+/* While objects are being copied, each one's first word says where its copy is. */
+static inline rk__word rk__forward_to(const rk__word *copy) {
+    return (rk__word)copy << 8 | RK_BOX_FORWARD;
+}
+
+static inline bool rk__is_forward(rk__word first) {
+    return (uint8_t)first == RK_BOX_FORWARD;
+}
+
+static inline rk__word *rk__forwarded(rk__word first) {
+    return (rk__word *)(first >> 8);
+}
+
+/* Most objects are a few words, for which a call of memcpy costs more than the copy. */
+static RK_ALWAYS_INLINE void rk__copy_words(rk__word *to, const rk__word *from, size_t count) {
+    if (RK_LIKELY(count - 2 <= 2)) {
+        __builtin_memcpy(to, from, 2 * sizeof *to);
+        __builtin_memcpy(to + count - 2, from + count - 2, 2 * sizeof *to);
+    } else {
+        __builtin_memcpy(to, from, count * sizeof *to);
+    }
+}
+
+#endif

@@ -1,0 +1,65 @@
+/* copy.h: copying a term out of its heap. Constants are not copied, and no reference is counted. */
+#ifndef RK_HEAP_COPY_H
+#define RK_HEAP_COPY_H
+
+#include "heap/block.h"
+
+/* Copies a movable `term` to `to`, its root first, and returns how many words that took; or zero if
+ * it needs more than `room`. Sets `*handles` if there are any. A shared part is copied each time
+ * that it is met, which `room` bounds, so that this needs no bookkeeping. */
+static RK_ALWAYS_INLINE size_t rk__copy_small(rk_term term, rk__word *to, size_t room,
+                                              bool *handles) {
+    const rk__word *object = rk__address(term);
+    size_t used = rk__object_words(*object);
+    if (used > room)
+        return 0;
+    rk__copy_words(to, object, used);
+    for (size_t at = 0; at < used; at++) {
+        rk__word word = to[at];
+        if (rk__is_movable(word)) {
+            rk__word tag = word & RK_TAG_CONS;
+            object = (const rk__word *)(word - tag);
+            size_t words = tag ? 2 : rk__header_size(*object) + 1;
+            if (words > room - used)
+                return 0;
+            rk__copy_words(to + used, object, words);
+            to[at] = (rk__word)(to + used) | tag;
+            used += words;
+        } else if (RK_UNLIKELY(rk__is_header(word) && rk__header_is_raw(word))) {
+            *handles |= rk__header_is_handle(word);
+            at += rk__header_size(word);
+        }
+    }
+    return used;
+}
+
+/* Moves objects that point only among themselves, and to constants. */
+static RK_ALWAYS_INLINE void rk__relocate(rk__word *to, const rk__word *from, size_t words) {
+    rk__word distance = (rk__word)to - (rk__word)from;
+    for (size_t at = 0; at < words; at++) {
+        rk__word word = from[at];
+        to[at] = rk__is_movable(word) ? word + distance : word;
+        if (RK_UNLIKELY(rk__is_header(word) && rk__header_is_raw(word)))
+            for (size_t end = at + rk__header_size(word); at < end; at++)
+                to[at + 1] = from[at + 1];
+    }
+}
+
+/* Copies a movable `*term` into the empty `space`, in time linear in its objects, and keeps its
+ * sharing. Every pointer in the copy gets `flags`. The original is marked meanwhile, so no other
+ * thread may be reading it. False, with nothing allocated, if memory has run out. */
+bool rk__copy_graph(rk_term *term, rk__space *space, rk__word flags, bool *handles);
+
+/* Calls `visit` for each handle among objects that lie end to end. */
+void rk__each_handle(const rk__word *at, const rk__word *end,
+                     void (*visit)(rk__shared *shared, void *context), void *context);
+
+/* The same, for a chain of blocks. */
+void rk__each_handle_in(rk__block *chain, void (*visit)(rk__shared *shared, void *context),
+                        void *context);
+
+/* Visitors. */
+void rk__visit_retain(rk__shared *shared, void *unused);
+void rk__visit_release(rk__shared *shared, void *unused);
+
+#endif
