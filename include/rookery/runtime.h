@@ -3,6 +3,7 @@
 #define ROOKERY_RUNTIME_H
 
 #include "base.h"
+#include "log.h"
 #include "process.h"
 #include "telemetry.h"
 #include "time.h"
@@ -26,6 +27,8 @@ typedef struct rk_options {
     size_t mailbox_warning;   /**< the length at which a mailbox is first reported; default 10^6 */
     rk_time long_stretch;     /**< time without a yield point that is reported; default 1 s */
     rk_time grace;            /**< how long processes have to end at shutdown; default 5 s */
+    rk_log_level log_level;   /**< default info */
+    uint32_t log_rate;        /**< entries a second, and in one burst; default 200 */
     bool stress;              /**< collect at every allocation, verify heaps, shrink the pool */
     bool no_fault_handler;    /**< install no handler for hardware faults */
     bool ignore_environment;  /**< read no `ROOKERY_*` variable */
@@ -53,12 +56,16 @@ RK_API void rk_stop(rk_runtime *runtime, int status);
  * Call once, from a thread that is not attached. */
 RK_API int rk_join(rk_runtime *runtime);
 
+/** The runtime that `self` runs in, for a thread to attach to. */
+RK_API rk_runtime *rk_runtime_of(rk_proc *self);
+
 /** Stops the runtime with `status`, and ends `self`. */
 RK_API RK_NORETURN void rk_halt(rk_proc *self, int status);
 
 /** Makes the calling thread a process, until rk_detach. It can then make any call that takes
  * `self`; waits block the thread. It starts with rk_unwind_on_kill on. Whatever else would end a
- * process, such as rk_exit or a `badarg`, ends the thread too. */
+ * process, such as rk_exit or a `badarg`, ends the thread too. Returns RK_EXISTS if the thread is
+ * already a process's, RK_CANCELLED if the runtime is stopping, RK_LIMIT or RK_NO_MEMORY. */
 RK_API RK_NODISCARD rk_status rk_attach(rk_runtime *runtime, rk_proc **self);
 
 /** Ends the process of an attached thread, normally. Its terms become invalid. */

@@ -363,6 +363,8 @@ void rk__resume_collection(rk_proc *self) {
 
 int64_t rk__heap_tidy_delay(const rk__heap *heap) {
     const rk__heap_state *state = heap->state;
+    if (!state)
+        return TIDY_DELAY_NS;
     size_t blocks = state->eden_size + state->survivor_size + state->old_size;
     return TIDY_DELAY_NS + (int64_t)(blocks * TIDY_NS_PER_BYTE << state->patience);
 }
@@ -406,29 +408,33 @@ static bool is_plain(const rk__heap_state *state) {
            state->minors_per_major == defaults.minors_per_major;
 }
 
-static void collect_whole(rk_proc *self, rk__collection *gc, bool frameless, size_t first_size) {
+static bool collect_whole(rk_proc *self, rk__collection *gc, bool frameless, size_t first_size) {
     *gc = (rk__collection){
         .major = true, .tenure_all = true, .frameless = frameless, .first_size = first_size};
     rk__heap_state *state = rk__heap_state_of(self);
-    if (!state || !run(self, gc) || (state->too_big = live_size(state, gc) > state->max_size))
-        rk__fail_allocation(self);
+    if (!state || !run(self, gc))
+        return false;
+    state->too_big = live_size(state, gc) > state->max_size;
+    return !state->too_big;
 }
 
-void rk__heap_shrink(rk_proc *self, bool frameless) {
+bool rk__heap_tidy(rk_proc *self, bool frameless) {
     rk__mutator *owner = rk__mutator_of(self);
     if (frameless && !owner->heap.state) {
         shrink_only_block(owner);
-        return;
+        return true;
     }
     if (owner->heap.state && (owner->heap.state->frozen || owner->heap.state->paused))
-        return;
+        return true;
     size_t before = rk__heap_size(owner);
     rk__collection gc;
-    collect_whole(self, &gc, frameless, RK_BLOCK_MIN);
+    if (!collect_whole(self, &gc, frameless, RK_BLOCK_MIN))
+        return false;
     rk__heap_state *state = owner->heap.state;
     size_t exact = rk__block_size_for(gc.copied / sizeof(rk__word));
-    if (frameless && gc.copied > 0 && exact <= RK_BLOCK_MAX && state->old->next)
-        collect_whole(self, &gc, frameless, exact);
+    if (frameless && gc.copied > 0 && exact <= RK_BLOCK_MAX && state->old->next &&
+        !collect_whole(self, &gc, frameless, exact))
+        return false;
 
     bool fruitful = total_size(state) < before - before / 4;
     state->patience = fruitful ? 0 : (uint8_t)rk__min(state->patience + 2U, MAX_PATIENCE);
@@ -439,6 +445,12 @@ void rk__heap_shrink(rk_proc *self, bool frameless) {
         free_state(&owner->heap);
         make_only_block(owner, block);
     }
+    return true;
+}
+
+void rk__heap_shrink(rk_proc *self, bool frameless) {
+    if (!rk__heap_tidy(self, frameless))
+        rk__fail_allocation(self);
 }
 
 void rk_collect(rk_proc *self) {

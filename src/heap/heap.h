@@ -94,6 +94,9 @@ int64_t rk__heap_tidy_delay(const rk__heap *heap);
  * roots and any term in them is dead afterwards. Ends the process if memory runs out. */
 void rk__heap_shrink(rk_proc *self, bool frameless);
 
+/* The same, but if it fails it returns false, which is for rk__fail_allocation. */
+bool rk__heap_tidy(rk_proc *self, bool frameless);
+
 /* Takes over one reference to `shared`. False, with the reference released, if memory has run out. */
 bool rk__heap_hold(rk_proc *self, rk__shared *shared);
 

@@ -1,0 +1,55 @@
+/* inspect.h: looking at processes and at the runtime. Figures of a running process may lag. */
+#ifndef ROOKERY_INSPECT_H
+#define ROOKERY_INSPECT_H
+
+#include "base.h"
+
+RK_BEGIN_DECLS
+
+typedef enum rk_process_state {
+    RK_PROCESS_RUNNING, /**< or ready to */
+    RK_PROCESS_WAITING,
+    RK_PROCESS_HIBERNATING, /**< waiting with no frames, as an idle server does */
+    RK_PROCESS_EXITING
+} rk_process_state;
+
+typedef struct rk_process_stats {
+    rk_term name;   /**< what it is registered as, or RK_NONE */
+    char label[64]; /**< its label, or else the name of its function */
+    rk_process_state state;
+    bool traps_exits;
+    bool has_lanes;
+    size_t queue_length;
+    size_t memory;    /**< bytes of its record, its heap, and its frames while it waits */
+    size_t heap_size; /**< bytes of its heap, with the binaries and resources that it holds */
+    uint64_t reductions, minor_collections, major_collections;
+    uint64_t reserved[8];
+} rk_process_stats;
+
+typedef struct rk_runtime_stats {
+    size_t processes, runnable;
+    size_t schedulers;
+    size_t threads; /**< that serve schedulers, spares included */
+    size_t stacks, atoms;
+    size_t memory; /**< bytes in use for processes, heaps, messages and binaries; not for stacks */
+    size_t queued; /**< messages, in all mailboxes */
+    /* Since the runtime started: */
+    uint64_t steals, hand_offs;
+    uint64_t evictions;       /**< times that frames were copied out of a stack */
+    uint64_t contended_sends; /**< that found their queue locked by another thread */
+    uint64_t lane_switches;   /**< on or off */
+    uint64_t reserved[12];
+} rk_runtime_stats;
+
+/** A list of the pids of all local processes. Never yields. */
+RK_API rk_term rk_processes(rk_proc *self);
+
+/** Describes the local process `pid`, or returns RK_NOPROC. Never yields. */
+RK_API RK_NODISCARD rk_status rk_process_info(rk_proc *self, rk_term pid, rk_process_stats *stats);
+
+/** Describes the runtime, in time linear in the number of processes. Never yields. */
+RK_API void rk_runtime_info(rk_proc *self, rk_runtime_stats *stats);
+
+RK_END_DECLS
+
+#endif

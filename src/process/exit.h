@@ -1,0 +1,30 @@
+/* exit.h: how a process ends. */
+#ifndef RK_PROCESS_EXIT_H
+#define RK_PROCESS_EXIT_H
+
+#include "process/process.h"
+
+/* Marks a locked process as killed, unlocks it and wakes it. Takes over `reason`, which is null for
+ * `killed`. Only the first kill counts. */
+void rk__kill_locked(rk_proc *proc, uint64_t state, rk__parcel *reason);
+
+/* Kills a local process with `no_memory` or `max_heap_size`, and needs no memory for that. */
+void rk__kill_for_memory(rk_term pid, bool too_big);
+
+/* Ends `self`, which has been killed, with the reason that it was given. */
+RK_NORETURN void rk__exit_killed(rk_proc *self);
+
+/* Runs and removes the clean-ups of `self`. */
+void rk__run_cleanups(rk_proc *self);
+
+/* Ends `self` and frees its record, but returns: to the caller, whose thread now runs no task. */
+rk__worker *rk__end(rk_proc *self, rk_term reason);
+
+/* Frees what a record holds, for a process that has left the table or never entered it. */
+void rk__record_clear(rk_proc *proc);
+
+/* The `fail` hook of the scheduler. */
+RK_NORETURN void rk__fail_task(rk__task *task, const char *kind, rk_term value, const char *text,
+                               bool bare);
+
+#endif

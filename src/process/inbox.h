@@ -1,0 +1,117 @@
+/* inbox.h: carries messages from any thread to one process.
+ *
+ * Senders append to the outer queue, or to a lane, and the owner moves all of that to its private
+ * inner queue in one step. A sender that finds the owner waiting with nothing queued skips both,
+ * and copies straight onto its heap. In order, a mailbox is: that unread message, the inner queue,
+ * the outer queue, the lanes.
+ *
+ * Invariant: one sender's messages arrive in the order sent.
+ * Design: docs/design/signals.md
+ */
+#ifndef RK_PROCESS_INBOX_H
+#define RK_PROCESS_INBOX_H
+
+#include "process/process.h"
+#include "telemetry/emit.h"
+
+#define RK_DIRECT_WORDS ((size_t)128) /* the most that is copied with a receiver claimed */
+
+/* Delivers a copy of `message` to the local process `to`, past any bound. Any thread may call.
+ * `from` picks the lane. Fails with RK_NOPROC or RK_NO_MEMORY. */
+rk_status rk__post(rk_term from, rk_term to, rk_term message);
+
+/* The same for a parcel, which it takes over. False if the process has ended. */
+bool rk__post_parcel(rk_term from, rk_term to, rk__parcel *parcel);
+
+/* A delivery in two steps, for a message that is to arrive only if something holds of the receiver.
+ * Between them the receiver is locked, and the caller may change `state`. */
+typedef struct {
+    rk_proc *to;
+    uint64_t state;
+    rk__parcel *parcel; /* null if the message is in the receiver's heap instead */
+    rk_term message;
+    size_t words;
+} rk__delivery;
+
+rk_status rk__delivery_open_slow(rk__delivery *delivery, rk_term to, rk_term message);
+void rk__delivery_abort(rk__delivery *delivery);
+
+/* Appends to the mailbox of a locked process, whose new state it returns. */
+uint64_t rk__inbox_append(rk_proc *to, uint64_t state, rk_term from, rk__parcel *parcel);
+
+/* Unlocks a process that has been given mail, and wakes it if it waits for that. */
+void rk__inbox_unlock(rk_proc *to, uint64_t state);
+
+RK_COLD void rk__note_send(rk_term from, rk_term to, const rk__parcel *parcel, size_t words);
+
+/* Claims `to`, and copies into the free part of its heap. */
+static RK_ALWAYS_INLINE bool rk__delivery_claim(rk__delivery *delivery, rk_proc *to, uint64_t state,
+                                                rk_term message) {
+    if ((state & (RK_CLAIMABLE | RK_LOCKED)) != RK_CLAIMABLE || !rk__lock_if(to, state))
+        return false;
+    *delivery = (rk__delivery){.to = to, .state = state, .message = message};
+    if (!rk__is_movable(message.bits))
+        return true;
+    const rk__heap *heap = &to->mutator.heap;
+    size_t room = ((uintptr_t)heap->limit - (uintptr_t)heap->top) / sizeof(rk__word);
+    bool handles = false;
+    delivery->words = rk__copy_small(message, heap->top, rk__min(room, RK_DIRECT_WORDS), &handles);
+    delivery->message.bits = (rk__word)heap->top | (message.bits & RK_TAG_CONS);
+    if (RK_LIKELY(delivery->words > 0 && !handles))
+        return true;
+    rk__unlock(to, state);
+    return false;
+}
+
+/* On RK_OK the delivery must be committed or aborted. Fails with RK_NOPROC or RK_NO_MEMORY. */
+static RK_ALWAYS_INLINE rk_status rk__delivery_open(rk__delivery *delivery, rk_term to,
+                                                    rk_term message) {
+    rk_proc *proc = rk__record_of(to);
+    uint64_t state = proc ? rk__peek(proc) : 0;
+    if (rk__state_is_of(state, to) && rk__delivery_claim(delivery, proc, state, message))
+        return RK_OK;
+    return rk__delivery_open_slow(delivery, to, message);
+}
+
+static RK_ALWAYS_INLINE void rk__delivery_commit(rk__delivery *delivery, rk_term from) {
+    rk_proc *to = delivery->to;
+    if (RK_METERING(message_bytes))
+        rk__note_send(from, rk__pid_of(to), delivery->parcel, delivery->words);
+    if (delivery->parcel) {
+        rk__inbox_unlock(to, rk__inbox_append(to, delivery->state, from, delivery->parcel));
+        return;
+    }
+    if (delivery->words > 0)
+        to->mutator.heap.top += delivery->words;
+    to->mutator.message = delivery->message;
+    to->mutator.unread = true;
+    rk__unlock_and_wake(to, delivery->state);
+}
+
+/* For the owner. */
+
+static inline size_t rk__inner_length(rk_proc *proc) {
+    return atomic_load_explicit(&proc->inner_length, memory_order_relaxed);
+}
+
+static inline void rk__set_inner_length(rk_proc *self, size_t length) {
+    atomic_store_explicit(&self->inner_length, (uint32_t)length, memory_order_relaxed);
+}
+
+/* Moves all that has arrived to the inner queue, an unread message too. */
+void rk__inbox_fetch(rk_proc *self);
+
+/* The messages in the queues of a locked process. */
+size_t rk__inbox_length(rk_proc *proc);
+
+/* Reports the mailbox of the local process `pid` if it has doubled since it was last reported. */
+void rk__inbox_check_growth(rk_term pid);
+
+/* How many messages a queue takes between those checks, less one. */
+#define RK_GROWTH_CHECK_MASK 255U
+
+/* A statistic: the sends that found their queue locked. */
+void rk__count_contended_send(rk_term from);
+uint64_t rk__contended_sends(bool reset);
+
+#endif

@@ -1,0 +1,95 @@
+/* label.c: see label.h. */
+#include "process/label.h"
+
+#include "platform/symbols.h"
+#include "telemetry/emit.h"
+#include "term/atom.h"
+#include "term/check.h"
+#include "term/data.h"
+
+/* Copies as much of `from` as fits, without splitting a UTF-8 character. */
+static void copy_text(char to[static RK_LABEL_SIZE], const char *from) {
+    size_t length = strnlen(from, RK_LABEL_SIZE - 1);
+    while (length > 0 && ((uint8_t)from[length] & 0xC0) == 0x80)
+        length--;
+    memcpy(to, from, length);
+    to[length] = '\0';
+}
+
+bool rk__label_set(rk_proc *proc, const char *label) {
+    rk__extras *extras = rk__extras_of(proc);
+    if (!extras || (!extras->label && !(extras->label = rk__pool_alloc(RK_LABEL_SIZE))))
+        return false;
+    copy_text(extras->label, label);
+    return true;
+}
+
+void rk__label_free(char *label) {
+    rk__pool_free(label, RK_LABEL_SIZE);
+}
+
+void rk_set_label(rk_proc *self, const char *label) {
+    rk__check_pointer(__func__, label, "text");
+    uint64_t state = rk__lock_self(self);
+    bool set = rk__label_set(self, label);
+    rk__unlock(self, state);
+    if (!set)
+        rk__fail_allocation(self);
+    rk__note_label(rk__pid_of(self));
+}
+
+/* Returns the function whose name is still to be looked up, if that is all there is. */
+static rk_proc_fn *read_label(rk_proc *proc, bool by_name, char text[static RK_LABEL_SIZE]) {
+    const rk__extras *extras = rk__extras_if_any(proc);
+    if (extras && by_name && !rk__is_none(extras->name))
+        copy_text(text, rk_atom_name(extras->name));
+    else if (extras && extras->label)
+        copy_text(text, extras->label);
+    else if (!proc->origin)
+        copy_text(text, "attached thread");
+    else
+        return proc->origin;
+    return NULL;
+}
+
+bool rk__describe(rk_term pid, bool by_name, char text[static RK_LABEL_SIZE]) {
+    uint64_t state;
+    rk_proc *proc = rk__is_local_pid(pid) ? rk__lock_pid(pid, &state) : NULL;
+    text[0] = '\0';
+    if (!proc)
+        return false;
+    rk_proc_fn *function = read_label(proc, by_name, text);
+    rk__unlock(proc, state);
+    if (function)
+        rk__symbol_name((const void *)function, text, RK_LABEL_SIZE);
+    return true;
+}
+
+void rk__describe_unlocked(rk_proc *self, char text[static RK_LABEL_SIZE]) {
+    rk_proc_fn *function = read_label(self, true, text);
+    if (function)
+        rk__symbol_name((const void *)function, text, RK_LABEL_SIZE);
+}
+
+static uint64_t label_id(rk_term pid) {
+    char text[RK_LABEL_SIZE];
+    return rk__describe(pid, true, text) ? rk__intern(text) : 0;
+}
+
+void rk__note_spawn(rk_term pid, rk_term parent, bool linked) {
+    RK_EMIT(process_spawn, pid.bits, parent.bits, label_id(pid));
+    if (linked)
+        RK_EMIT(process_link, parent.bits, pid.bits);
+}
+
+void rk__note_label(rk_term pid) {
+    RK_EMIT(process_label, pid.bits, label_id(pid));
+}
+
+/* Only the reason's leading atom is kept, so that the strings in a log stay few. */
+void rk__note_exit(rk_proc *self, rk_term reason) {
+    if (rk__boxed_is(reason, RK_BOX_TUPLE) && rk__field_count(reason) > 0)
+        reason = rk__field(reason, 0);
+    RK_EMIT(process_exit, rk__pid_of(self).bits,
+            rk__intern(rk__is_atom(reason) ? rk_atom_name(reason) : "other"));
+}

@@ -1,0 +1,26 @@
+/* label.h: what a process is called in reports and in telemetry: its registered name, or else its
+ * label, or else the name of its function. */
+#ifndef RK_PROCESS_LABEL_H
+#define RK_PROCESS_LABEL_H
+
+#include "process/process.h"
+
+#define RK_LABEL_SIZE 64
+
+/* Labels a process that is locked or has not been published. False if memory has run out. */
+bool rk__label_set(rk_proc *proc, const char *label);
+void rk__label_free(char *label);
+
+/* Writes the label, or the function's name, of the local process `pid`; with `by_name`, its
+ * registered name comes first. False, with an empty text, if it has ended. Any thread may call. */
+bool rk__describe(rk_term pid, bool by_name, char text[static RK_LABEL_SIZE]);
+
+/* The same for the running process, with no lock, for a signal handler. */
+void rk__describe_unlocked(rk_proc *self, char text[static RK_LABEL_SIZE]);
+
+/* Telemetry. The first two are for a caller that has found the `process` kind on. */
+RK_COLD void rk__note_spawn(rk_term pid, rk_term parent, bool linked);
+RK_COLD void rk__note_exit(rk_proc *self, rk_term reason);
+void rk__note_label(rk_term pid);
+
+#endif

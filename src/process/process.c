@@ -1,0 +1,94 @@
+/* process.c: locking a record, walking the table, and the parts of a record that few need. */
+#include "process/process.h"
+
+rk__process_state rk__processes;
+
+_Static_assert(sizeof(rk_proc) == 4 * (size_t)RK_CACHE_LINE, "every process pays for each byte");
+
+uint64_t rk__lock_slow(rk_proc *proc, rk_term pid) {
+    for (unsigned rounds = 0;; rk__back_off(&rounds)) {
+        /* Acquire: whoever finds that a process has ended sees all that it did. */
+        uint64_t state = atomic_load_explicit(&proc->state, memory_order_acquire);
+        if (!rk__state_is_of(state, pid) || state == 0)
+            return 0;
+        if (!(state & RK_LOCKED) && rk__lock_if(proc, state))
+            return state;
+    }
+}
+
+bool rk__set_flag(rk_proc *self, uint64_t flag, bool on) {
+    uint64_t state = rk__lock_self(self);
+    rk__unlock(self, on ? state | flag : state & ~flag);
+    return state & flag;
+}
+
+rk__extras *rk__extras_of(rk_proc *proc) {
+    rk__extras *extras = rk__extras_if_any(proc);
+    if (!extras && (extras = rk__pool_zalloc(sizeof *extras)))
+        atomic_store_explicit(&proc->extras, extras, memory_order_release);
+    return extras;
+}
+
+rk__extras *rk__own_extras(rk_proc *self) {
+    rk__extras *extras = rk__extras_if_any(self);
+    if (RK_LIKELY(extras))
+        return extras;
+    uint64_t state = rk__lock_self(self);
+    extras = rk__extras_of(self);
+    rk__unlock(self, state);
+    if (!extras)
+        rk__fail_allocation(self);
+    return extras;
+}
+
+rk_term rk__next_pid(rk_term pid) {
+    size_t index = rk__is_none(pid) ? 0 : rk__slot_index(rk__payload(pid)) + 1;
+    for (; (index = rk__slots_next(&rk__processes.table, index)) < RK_SLOTS_MAX; index++) {
+        uint64_t state = rk__peek(rk__slot_at(&rk__processes.table, index, sizeof(rk_proc)));
+        if (state)
+            return rk__immediate(RK_IMM_PID, state >> RK_STATE_SHIFT);
+    }
+    return RK_NONE;
+}
+
+rk_term rk_self(rk_proc *self) {
+    return rk__pid_of(self);
+}
+
+rk_status rk__attach_to(rk_term pid, rk__attachment *attachment) {
+    uint64_t state;
+    rk_proc *proc = rk__lock_pid(pid, &state);
+    if (!proc)
+        return RK_NOPROC;
+    rk__extras *extras = state & RK_CLOSING ? NULL : rk__extras_of(proc);
+    if (extras)
+        rk__list_insert(&extras->attachments, NULL, &attachment->node);
+    rk__unlock(proc, state);
+    if (extras)
+        return RK_OK;
+    return state & RK_CLOSING ? RK_NOPROC : RK_NO_MEMORY;
+}
+
+bool rk__detach_from(rk_term pid, rk__attachment *attachment) {
+    uint64_t state;
+    rk_proc *proc = rk__lock_pid(pid, &state);
+    if (!proc)
+        return false;
+    if (!(state & RK_CLOSING))
+        rk__list_remove(&rk__extras_if_any(proc)->attachments, &attachment->node);
+    rk__unlock(proc, state);
+    return !(state & RK_CLOSING);
+}
+
+rk__attachment *rk__find_attachment(rk_proc *self,
+                                    void (*end)(rk_proc *, rk__attachment *, rk_term)) {
+    rk__extras *extras = rk__extras_if_any(self);
+    if (!extras)
+        return NULL;
+    uint64_t state = rk__lock_self(self);
+    rk__node *node = extras->attachments.first;
+    while (node && RK_CONTAINER_OF(node, rk__attachment, node)->end != end)
+        node = node->next;
+    rk__unlock(self, state);
+    return node ? RK_CONTAINER_OF(node, rk__attachment, node) : NULL;
+}

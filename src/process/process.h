@@ -1,0 +1,221 @@
+/* process.h: the record of a process, and its state word.
+ *
+ * Records live in one table for the life of the runtime, so any thread may read the state word of
+ * any pid. The word holds the number of the process that has the record, its flags, and a lock. Only
+ * the lock's holder changes the word, so unlocking is a plain store of the new state.
+ * Design: docs/design/signals.md.
+ */
+#ifndef RK_PROCESS_PROCESS_H
+#define RK_PROCESS_PROCESS_H
+
+#include "heap/heap.h"
+#include "heap/parcel.h"
+#include "platform/list.h"
+#include "platform/slots.h"
+#include "rookery/process.h"
+
+enum {
+    RK_LOCKED = 1 << 0,
+    RK_WAITING = 1 << 1,    /* its task is stopped, and whoever clears this must wake it */
+    RK_WANTS_MAIL = 1 << 2, /* a message ends the wait */
+    RK_CLAIMABLE = 1 << 3,  /* its mailbox is empty, and a sender may copy onto its heap */
+    RK_HAS_MAIL = 1 << 4,   /* in the outer queue or in a lane */
+    RK_POKED = 1 << 5,      /* something other than mail wants its attention */
+    RK_KILLED = 1 << 6,
+    RK_STARVED = 1 << 7, /* it was killed for lack of memory */
+    RK_TOO_BIG = 1 << 8, /* it was killed for the size of its heap */
+    RK_CLOSING = 1 << 9, /* it has run its clean-ups, and takes on nothing new */
+    RK_TRAPS = 1 << 10,
+    RK_HAS_LANES = 1 << 11,
+    RK_SUPERVISED = 1 << 12, /* at shutdown, another process stops it */
+    /* These are set at spawn, and never change. */
+    RK_OFF_HEAP = 1 << 13,
+    RK_BOUNDED = 1 << 14,
+    RK_ADAPTS = 1 << 15, /* lanes come and go */
+    RK_STATE_SHIFT = 18  /* the process's number is above this */
+};
+
+/* Parcels in order. Zeroed, it is empty. */
+typedef struct {
+    rk__parcel *first, *last;
+} rk__parcels;
+
+/* What few processes need. The lock guards all but the last group, which is the owner's. */
+typedef struct {
+    rk_term name;
+    char *label;
+    rk__parcel *doom;        /* why it was killed; null for `killed` */
+    struct rk__bound *bound; /* see bound.c */
+    rk__list attachments;
+    rk_term callee, calling; /* see call.c */
+
+    rk__vector cleanups;
+    struct rk__bookmarks *bookmarks;
+} rk__extras;
+
+struct rk_proc {
+    rk__mutator mutator;
+
+    /* The cache line that senders write. The lock guards it. */
+    _Alignas(RK_CACHE_LINE) _Atomic uint64_t state;
+    rk__parcels outer;
+    uint32_t outer_length;
+    int16_t contention;
+    uint8_t warnings;                   /* about its growing mailbox */
+    _Atomic(struct rk__lanes *) lanes; /* written under the lock, and also read without */
+    rk_term link;                      /* one link, so that a supervised process needs no table */
+    rk__table bonds;                   /* its other links, its monitors and aliases; see bonds.h */
+
+    /* The owner's. Others may read it with the lock while it is RK_WAITING. */
+    _Alignas(RK_CACHE_LINE) rk__parcels inner;
+    _Atomic uint32_t inner_length; /* relaxed: others read it for reports */
+    uint16_t no_yield;             /* the depth of such regions */
+    uint8_t cause;                 /* of its wait, an rk__block_cause */
+    bool parked : 1;               /* it is waiting to resume in `entry` */
+    bool packed_arg : 1;           /* it has not started, and `resume_arg` is a parcel */
+    bool unwinds : 1;
+    bool exiting : 1;
+    union {
+        rk_proc_fn *entry;
+        const void *awaited; /* while it waits with frames: the site of a pattern, or null */
+    };
+    struct rk__alarm *alarm;
+    _Atomic(rk__extras *) extras; /* set once, by any holder of the lock */
+    rk_proc_fn *origin;  /* names it in reports; set under the lock */
+    union {
+        void *behaviour;     /* for the floor of that name; nothing frees it */
+        rk_term exit_reason; /* once it is exiting */
+    };
+};
+
+typedef struct {
+    rk__slots table;
+    rk_queue_mode queue_mode;
+    rk_lanes lanes;
+    size_t mailbox_warning;
+    _Atomic bool closing; /* the runtime is stopping, and no process may start */
+} rk__process_state;
+
+extern __attribute__((visibility("hidden"))) rk__process_state rk__processes;
+
+static inline rk__task *rk__task_of(rk_proc *proc) {
+    return &proc->mutator.task;
+}
+
+static inline rk_proc *rk__proc_of(rk__task *task) {
+    return RK_CONTAINER_OF(task, rk_proc, mutator.task);
+}
+
+static inline rk_term rk__pid_of(const rk_proc *proc) {
+    return rk__term(proc->mutator.task.id);
+}
+
+static inline bool rk__is_local_pid(rk_term term) {
+    return rk__immediate_is(term, RK_IMM_PID);
+}
+
+/* The record that a local pid has or had; null if there never was one. */
+static inline rk_proc *rk__record_of(rk_term pid) {
+    return rk__slot_at(&rk__processes.table, rk__slot_index(rk__payload(pid)), sizeof(rk_proc));
+}
+
+/* A hint, unless the flag read is one that never changes or that only the caller changes. */
+static inline uint64_t rk__peek(rk_proc *proc) {
+    return atomic_load_explicit(&proc->state, memory_order_relaxed);
+}
+
+static inline bool rk__state_is_of(uint64_t state, rk_term pid) {
+    return state >> RK_STATE_SHIFT == rk__payload(pid);
+}
+
+/* Locks the record if its word is still `state`, which is not locked. */
+static inline bool rk__lock_if(rk_proc *proc, uint64_t state) {
+    /* Acquire pairs with the release in rk__unlock. */
+    return atomic_compare_exchange_strong_explicit(&proc->state, &state, state | RK_LOCKED,
+                                                   memory_order_acquire, memory_order_relaxed);
+}
+
+uint64_t rk__lock_slow(rk_proc *proc, rk_term pid);
+
+/* Locks the record, and returns its state; or zero, without locking, if `pid` has ended. The
+ * holder takes no lock but a lane's and the allocator's, and runs no destructor. */
+static inline uint64_t rk__lock_record(rk_proc *proc, rk_term pid) {
+    uint64_t state = rk__peek(proc) & ~(uint64_t)RK_LOCKED;
+    if (RK_LIKELY(rk__state_is_of(state, pid) && rk__lock_if(proc, state)))
+        return state;
+    return rk__lock_slow(proc, pid);
+}
+
+static inline uint64_t rk__lock_self(rk_proc *self) {
+    uint64_t state = rk__peek(self) & ~(uint64_t)RK_LOCKED;
+    return RK_LIKELY(rk__lock_if(self, state)) ? state : rk__lock_slow(self, rk__pid_of(self));
+}
+
+/* Finds and locks the local process `pid`. Null if it has ended. */
+static inline rk_proc *rk__lock_pid(rk_term pid, uint64_t *state) {
+    rk_proc *proc = rk__record_of(pid);
+    return proc && (*state = rk__lock_record(proc, pid)) ? proc : NULL;
+}
+
+static inline void rk__unlock(rk_proc *proc, uint64_t state) {
+    atomic_store_explicit(&proc->state, state, memory_order_release);
+}
+
+/* Unlocks, and ends the process's wait if it is in one. */
+static inline void rk__unlock_and_wake(rk_proc *proc, uint64_t state) {
+    rk__unlock(proc, state & ~(uint64_t)(RK_WAITING | RK_WANTS_MAIL | RK_CLAIMABLE));
+    if (state & RK_WAITING)
+        rk__task_wake(rk__task_of(proc));
+}
+
+/* Sets or clears a flag of `self`, and returns whether it was set. */
+bool rk__set_flag(rk_proc *self, uint64_t flag, bool on);
+
+/* Acquire pairs with the release in rk__extras_of, for an owner that has not taken the lock. */
+static inline rk__extras *rk__extras_if_any(rk_proc *proc) {
+    return atomic_load_explicit(&proc->extras, memory_order_acquire);
+}
+
+/* The extras of a locked record, made if need be. Null if memory has run out. */
+rk__extras *rk__extras_of(rk_proc *proc);
+
+/* The extras of `self`, which is not locked. Ends it if memory has run out. */
+rk__extras *rk__own_extras(rk_proc *self);
+
+/* The pid after `pid` in the table, or the first if that is RK_NONE; RK_NONE at the end. */
+rk_term rk__next_pid(rk_term pid);
+
+static inline void rk__parcels_append(rk__parcels *queue, rk__parcel *parcel) {
+    parcel->next = NULL;
+    *(queue->last ? &queue->last->next : &queue->first) = parcel;
+    queue->last = parcel;
+}
+
+/* Moves all of `from` to the end of `to`. */
+static inline void rk__parcels_splice(rk__parcels *to, rk__parcels *from) {
+    if (from->first) {
+        *(to->last ? &to->last->next : &to->first) = from->first;
+        to->last = from->last;
+        *from = (rk__parcels){0};
+    }
+}
+
+/* Something of an upper floor's that ends with a process: a socket, a membership of a group. */
+typedef struct rk__attachment {
+    rk__node node;
+    /* Called by the process as it ends, after its clean-ups and before its links fire, with the
+     * attachment already removed. It cannot wait, and must not fail. */
+    void (*end)(rk_proc *self, struct rk__attachment *attachment, rk_term reason);
+} rk__attachment;
+
+/* Attaches to a local process, from any thread. Fails with RK_NOPROC or RK_NO_MEMORY. */
+rk_status rk__attach_to(rk_term pid, rk__attachment *attachment);
+
+/* Undoes that. False if the process has taken it already, so that `end` is or will be called. */
+bool rk__detach_from(rk_term pid, rk__attachment *attachment);
+
+/* The newest attachment of `self` that has this `end`, or null. */
+rk__attachment *rk__find_attachment(rk_proc *self,
+                                    void (*end)(rk_proc *, rk__attachment *, rk_term));
+
+#endif

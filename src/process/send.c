@@ -1,0 +1,111 @@
+/* send.c: from a destination to a mailbox, or to another node. */
+#include "process/send.h"
+
+#include "process/bound.h"
+#include "process/inbox.h"
+#include "process/names.h"
+#include "process/signal.h"
+#include "process/wait.h"
+#include "term/atom.h"
+#include "term/check.h"
+#include "term/data.h"
+#include "term/origin.h"
+#include "term/status.h"
+
+static RK_NOINLINE rk_status send_parcel(rk_proc *self, rk_term from, rk_term to, rk_term message,
+                                         int64_t deadline, uint64_t state) {
+    rk__parcel *parcel = rk__parcel_pack(message);
+    if (RK_UNLIKELY(!parcel))
+        rk__fail_allocation(self);
+    if (RK_UNLIKELY(parcel->length > RK_BYTES_PER_COST / sizeof(rk__word) || parcel->is_large))
+        rk__task_charge(rk__task_of(self), rk__parcel_bytes(parcel) / RK_BYTES_PER_COST);
+    if (RK_UNLIKELY(state & RK_BOUNDED) && !rk__same(to, rk__pid_of(self)))
+        return rk__bound_send(self, from, to, parcel, deadline);
+    return rk__post_parcel(from, to, parcel) ? RK_OK : RK_NOPROC;
+}
+
+static RK_ALWAYS_INLINE rk_status send_local(rk_proc *self, rk_term from, rk_term to,
+                                             rk_term message, int64_t deadline) {
+    rk_proc *proc = rk__record_of(to);
+    uint64_t state = proc ? rk__peek(proc) : 0;
+    if (RK_UNLIKELY(!rk__state_is_of(state, to)))
+        return RK_NOPROC;
+    rk__delivery delivery;
+    if (!rk__delivery_claim(&delivery, proc, state, message))
+        return send_parcel(self, from, to, message, deadline, state);
+    rk__delivery_commit(&delivery, from);
+    return RK_OK;
+}
+
+rk_status rk__send_local(rk_proc *self, rk_term from, rk_term to, rk_term message,
+                         int64_t deadline) {
+    return send_local(self, from, to, message, deadline);
+}
+
+bool rk__is_name_at_node(rk_term term) {
+    return rk__boxed_is(term, RK_BOX_TUPLE) && rk__field_count(term) == 2 &&
+           rk__is_atom(rk__field(term, 0)) && rk__is_atom(rk__field(term, 1));
+}
+
+rk_term rk__resolve(rk_term destination) {
+    if (rk__is_name_at_node(destination) && rk__same(rk__field(destination, 1), rk__local_node()))
+        destination = rk__field(destination, 0);
+    return rk__is_atom(destination) ? rk__whereis(destination) : destination;
+}
+
+rk_status rk__send(rk_proc *self, rk_term to, rk_term message, int64_t deadline) {
+    rk_term from = rk__pid_of(self), target = rk__is_local_pid(to) ? to : rk__resolve(to);
+    if (rk__is_local_pid(target))
+        return rk__send_local(self, from, target, message, deadline);
+    if (rk__is_none(target) && !rk__is_none(to))
+        return rk__is_atom(to) ? RK_NOT_FOUND : RK_NOPROC;
+    rk__signal signal = {.kind = RK_SIGNAL_MESSAGE, .from = from, .to = to, .payload = message};
+    if (rk__is_remote(to))
+        return rk__route(self, &signal, deadline);
+    if (!rk_is_ref(to))
+        return RK_INVALID;
+    rk_status status = rk__signal_deliver(&signal);
+    if (status == RK_NO_MEMORY)
+        rk__fail_allocation(self);
+    return status;
+}
+
+static RK_NORETURN RK_COLD void refuse_destination(const char *function, rk_term to) {
+    rk__bad_argument(function, "a pid, a registered name, an alias or {Name, Node}", to);
+}
+
+static RK_COLD void send_failed(rk_proc *self, rk_term to, rk_term message, rk_status status) {
+    if (status == RK_INVALID || status == RK_NOT_FOUND)
+        refuse_destination("rk_send", to);
+    if (status == RK_FULL)
+        rk__fail_with("mailbox_full", to, "rk_send: the mailbox refused the message");
+    if (status != RK_CANCELLED)
+        return;
+    /* A process that is ending cannot wait for room, and has no way to say so. */
+    rk__heed_kill(self);
+    to = rk__resolve(to);
+    if (rk__is_local_pid(to) && rk__post(rk__pid_of(self), to, message) == RK_NO_MEMORY)
+        rk__fail_allocation(self);
+}
+
+void rk_send(rk_proc *self, rk_term to, rk_term msg) {
+    RK_CHECK_TERM(msg);
+    rk__yield_point(self, RK_COST_SEND);
+    rk_status status = RK_LIKELY(rk__is_local_pid(to))
+                           ? send_local(self, rk__pid_of(self), to, msg, RK_NEVER)
+                           : rk__send(self, to, msg, RK_NEVER);
+    if (RK_UNLIKELY(status != RK_OK))
+        send_failed(self, to, msg, status);
+}
+
+rk_status rk_try_send(rk_proc *self, rk_term to, rk_term msg, rk_time timeout) {
+    RK_CHECK_TERM(msg);
+    rk__yield_point(self, RK_COST_SEND);
+    rk_status status = rk__send(self, to, msg, rk__deadline_of(timeout));
+    if (status == RK_OK)
+        return RK_OK;
+    if (status == RK_INVALID)
+        refuse_destination(__func__, to);
+    rk__heed_kill(self);
+    return rk__refuse(self, status == RK_NOT_FOUND ? RK_NOPROC : status);
+}

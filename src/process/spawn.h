@@ -1,0 +1,17 @@
+/* spawn.h: the beginning of a process. */
+#ifndef RK_PROCESS_SPAWN_H
+#define RK_PROCESS_SPAWN_H
+
+#include "process/process.h"
+
+/* As rk_try_spawn, but reports name the process after `origin`, and rk_reason is not set. */
+rk_status rk__spawn(rk_proc *self, rk_proc_fn *fn, rk_proc_fn *origin, rk_term arg,
+                    const rk_spawn_options *options, rk_term *pid);
+
+/* Makes the calling thread a process. Fails with RK_LIMIT or RK_NO_MEMORY. */
+rk_status rk__attach_thread(rk_proc **self);
+
+/* The `run` hook of the scheduler. */
+RK_NORETURN void rk__run_task(rk__task *task);
+
+#endif

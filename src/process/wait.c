@@ -1,0 +1,204 @@
+/* wait.c: how a process stops, and what starts it again.
+ *
+ * A process decides to wait under its own lock, and the scheduler publishes RK_WAITING only when
+ * its frames are safely put away. So no wake-up is lost, and none comes early.
+ */
+#include "process/wait.h"
+
+#include "process/alarm.h"
+#include "process/exit.h"
+#include "term/check.h"
+
+#include <errno.h>
+
+enum {
+    BACKLOG = 16 /* messages; a process with more than this gets every other slice */
+};
+
+static RK_NOINLINE void yield(rk_proc *self, enum rk__block_cause cause) {
+    bool behind = atomic_load_explicit(&self->inner_length, memory_order_relaxed) > BACKLOG ||
+                  rk__peek(self) & RK_HAS_MAIL;
+    rk__task_yield(rk__task_of(self), behind && cause == RK_BLOCK_PREEMPTED, cause);
+}
+
+void rk__give_way(rk_proc *self) {
+    if (self->no_yield)
+        return;
+    rk__heed_kill(self);
+    if (rk__task_charge(rk__task_of(self), 0)) {
+        yield(self, RK_BLOCK_PREEMPTED);
+        rk__heed_kill(self);
+    }
+}
+
+void rk__heed_kill(rk_proc *self) {
+    if (rk__peek(self) & RK_KILLED && !self->unwinds && !self->exiting && !self->no_yield)
+        rk__exit_killed(self);
+}
+
+void rk__poke(rk_term pid) {
+    uint64_t state;
+    rk_proc *proc = rk__lock_pid(pid, &state);
+    if (proc)
+        rk__unlock_and_wake(proc, state | RK_POKED);
+}
+
+bool rk__can_wait(rk_proc *self, int64_t deadline) {
+    return deadline == 0 || (!self->no_yield && (deadline == RK_NEVER || rk__alarm_make(self)));
+}
+
+void rk__fail_to_wait(rk_proc *self) {
+    if (self->no_yield)
+        rk__fail("would_block", "it had to wait inside a no-yield region");
+    rk__fail_allocation(self);
+}
+
+/* The state in which a process that was in `state` waits for mail. */
+static RK_ALWAYS_INLINE uint64_t awaiting_mail(const rk_proc *self, uint64_t state) {
+    bool claimable = !self->inner.first && !self->mutator.unread && !(state & (RK_OFF_HEAP | RK_BOUNDED | RK_HAS_LANES));
+    return state | RK_WAITING | RK_WANTS_MAIL | (claimable ? RK_CLAIMABLE : 0);
+}
+
+/* One wait, of which the alarm may end several. Returns whether there is news. */
+static RK_ALWAYS_INLINE bool wait_once(rk_proc *self, bool mail) {
+    const uint64_t news = RK_KILLED | RK_POKED | (mail ? RK_HAS_MAIL : 0);
+    uint64_t state = rk__lock_self(self);
+    if (RK_LIKELY(!(state & news))) {
+        rk__task_wait(rk__task_of(self), &self->state,
+                      mail ? awaiting_mail(self, state) : state | RK_WAITING, self->cause);
+        if (mail && (self->mutator.unread || rk__peek(self) & RK_HAS_MAIL))
+            return true;
+        state = rk__lock_self(self);
+    }
+    rk__unlock(self, state & ~(uint64_t)RK_POKED);
+    return state & news;
+}
+
+static RK_NOINLINE rk_status wait_with_alarm(rk_proc *self, int64_t deadline, bool mail) {
+    if (self->exiting || rk__peek(self) & RK_KILLED)
+        return RK_CANCELLED;
+    if (deadline == 0)
+        return RK_TIMEOUT;
+    if (self->no_yield)
+        rk__fail_to_wait(self);
+    for (bool ran = true;;) {
+        /* A process that is never left idle has to be tidied as well. */
+        ran &= !rk__alarm_tidy(self, false);
+        if (self->alarm && !rk__timer_is_set(&self->alarm->timer) && rk__has_passed(deadline))
+            return RK_TIMEOUT;
+        rk__alarm_set(self, deadline, ran);
+        if (wait_once(self, mail))
+            return RK_OK;
+    }
+}
+
+rk_status rk__wait(rk_proc *self, int64_t deadline, bool mail, enum rk__block_cause cause) {
+    self->cause = (uint8_t)cause;
+    if (RK_UNLIKELY(rk__alarm_matters(self, deadline) || self->no_yield || self->exiting ||
+                    rk__peek(self) & RK_KILLED))
+        return wait_with_alarm(self, deadline, mail);
+    wait_once(self, mail);
+    return RK_OK;
+}
+
+static RK_NORETURN void park(rk_proc *self, int64_t deadline, bool ran) {
+    if (rk__alarm_matters(self, deadline)) {
+        ran &= !rk__alarm_tidy(self, true);
+        rk__alarm_set(self, deadline, ran);
+    }
+    uint64_t state = rk__lock_self(self);
+    if (RK_LIKELY(!(state & (RK_KILLED | RK_POKED | RK_HAS_MAIL)) && !self->inner.first &&
+                  !self->mutator.unread))
+        rk__task_park(rk__task_of(self), &self->state, awaiting_mail(self, state), RK_BLOCK_RECEIVE);
+    rk__unlock(self, state & ~(uint64_t)RK_POKED);
+    rk__task_restart(rk__task_of(self));
+}
+
+void rk__park(rk_proc *self, rk_proc_fn *fn, rk_term arg, int64_t deadline) {
+    if (RK_UNLIKELY(self->no_yield))
+        rk__fail_to_wait(self);
+    self->entry = fn;
+    self->mutator.resume_arg = arg;
+    self->parked = true;
+    self->cause = RK_BLOCK_RECEIVE;
+    park(self, deadline, true);
+}
+
+void rk__unpark(rk_proc *self) {
+    if (RK_UNLIKELY(!self->mutator.unread && !self->inner.first &&
+                    !(rk__peek(self) & (RK_HAS_MAIL | RK_KILLED)))) {
+        int64_t deadline = self->alarm ? self->alarm->deadline : RK_NEVER;
+        if (!rk__has_passed(deadline))
+            park(self, deadline, false);
+    }
+    self->parked = false;
+}
+
+void rk_hibernate(rk_proc *self, rk_proc_fn *fn, rk_term arg) {
+    if (!fn)
+        rk__fail("badarg", "rk_hibernate: expected a function, got a null pointer");
+    if (rk__task_is_attached(rk__task_of(self)) || self->exiting)
+        rk__fail("badarg", "rk_hibernate: called by an attached thread, or by a clean-up");
+    rk__run_cleanups(self);
+    rk__yield_point(self, RK_COST_SPAWN);
+    self->mutator.resume_arg = arg;
+    rk__heap_shrink(self, true);
+    rk__park(self, fn, self->mutator.resume_arg, RK_NEVER);
+}
+
+void rk_yield(rk_proc *self) {
+    if (self->no_yield)
+        return;
+    rk__heed_kill(self);
+    yield(self, RK_BLOCK_YIELD);
+    rk__heed_kill(self);
+}
+
+bool rk_sleep(rk_proc *self, rk_time time) {
+    int64_t deadline = rk__deadline_of(time);
+    rk__yield_point(self, RK_COST_SIGNAL);
+    self->awaited = NULL;
+    rk_status status;
+    while ((status = rk__wait(self, deadline, false, RK_BLOCK_SLEEP)) == RK_OK) {
+    }
+    rk__heed_kill(self);
+    return status == RK_TIMEOUT;
+}
+
+void rk_no_yield_begin(rk_proc *self) {
+    if (self->no_yield == UINT16_MAX)
+        rk__fail("system_limit", "rk_no_yield_begin: regions nest at most %d deep", UINT16_MAX);
+    self->no_yield++;
+}
+
+void rk_no_yield_end(rk_proc *self) {
+    if (self->no_yield == 0) {
+        if (self->exiting) /* ending left every region */
+            return;
+        rk__fail("badarg", "rk_no_yield_end: not in a no-yield region");
+    }
+    self->no_yield--;
+    rk__yield_point(self, 0);
+}
+
+bool rk_cancelled(rk_proc *self) {
+    return self->exiting || rk__peek(self) & RK_KILLED;
+}
+
+bool rk_unwind_on_kill(rk_proc *self, bool unwind) {
+    bool before = self->unwinds;
+    self->unwinds = unwind;
+    return before;
+}
+
+/* The assembly stops link-time optimisation from finding that these are as constant as errno's
+ * address is declared to be. */
+RK_NOINLINE int rk_errno(void) {
+    __asm__ volatile("" ::: "memory");
+    return errno;
+}
+
+RK_NOINLINE void rk_set_errno(int value) {
+    __asm__ volatile("" ::: "memory");
+    errno = value;
+}

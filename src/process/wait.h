@@ -1,0 +1,55 @@
+/* wait.h: yield points: giving way, waiting, and heeding a kill. */
+#ifndef RK_PROCESS_WAIT_H
+#define RK_PROCESS_WAIT_H
+
+#include "process/process.h"
+#include "sched/clock.h"
+
+/* What work costs, in reductions. Sending costs more than receiving, so that a receiver which gets
+ * every other slice keeps up with senders on several cores. */
+enum {
+    RK_COST_RECEIVE = 1,
+    RK_COST_SEND = 4,
+    RK_COST_SIGNAL = 8,
+    RK_COST_SPAWN = 20,
+    RK_BYTES_PER_COST = 32
+};
+
+void rk__give_way(rk_proc *self);
+
+/* Charges for work, and then gives way or ends the process if either is due. It comes before a
+ * send, not after: so a process that is about to wait for the answer is never queued. */
+static RK_ALWAYS_INLINE void rk__yield_point(rk_proc *self, uint64_t cost) {
+    if (RK_UNLIKELY(rk__task_charge(rk__task_of(self), cost) || rk__peek(self) & RK_KILLED))
+        rk__give_way(self);
+}
+
+/* Waits until `deadline` for a poke, or with `mail` also for a message that has not been fetched.
+ * Returns RK_OK, which may be spurious, RK_TIMEOUT or RK_CANCELLED. After RK_CANCELLED, the caller
+ * undoes what it began and calls rk__heed_kill.
+ *
+ * It may collect. It ends the process if it is in a no-yield region or has no memory for a timer;
+ * a caller that would have something to undo asks rk__can_wait first. */
+rk_status rk__wait(rk_proc *self, int64_t deadline, bool mail, enum rk__block_cause cause);
+
+/* Whether waits for `deadline` can go ahead. If not, the caller frees what it holds, and calls
+ * rk__fail_to_wait. It takes no lock but the allocator's. */
+bool rk__can_wait(rk_proc *self, int64_t deadline);
+RK_NORETURN RK_COLD void rk__fail_to_wait(rk_proc *self);
+
+/* Ends the wait of the local process `pid`, or else its next one. Any thread may call. Release, so
+ * the process sees what the caller wrote before. */
+void rk__poke(rk_term pid);
+
+/* Ends `self` if it has been killed; unless it unwinds by itself, is already ending or is in a
+ * no-yield region. */
+void rk__heed_kill(rk_proc *self);
+
+/* Drops the frames of `self`, and calls `fn(self, arg)` once it has a message, is killed while it
+ * unwinds by itself, or `deadline` has passed. It has no clean-ups pending. */
+RK_NORETURN void rk__park(rk_proc *self, rk_proc_fn *fn, rk_term arg, int64_t deadline);
+
+/* For a parked process that has been woken: returns if it is to resume, and else parks it again. */
+void rk__unpark(rk_proc *self);
+
+#endif

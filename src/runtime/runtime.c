@@ -1,0 +1,201 @@
+/* runtime.c: starting and stopping. This is the one place that wires the floors together. */
+#include "runtime/runtime.h"
+
+#include "platform/fault.h"
+#include "process/exit.h"
+#include "process/inbox.h"
+#include "process/lanes.h"
+#include "process/log.h"
+#include "process/names.h"
+#include "process/report.h"
+#include "process/signal.h"
+#include "process/spawn.h"
+#include "process/timers.h"
+#include "runtime/options.h"
+#include "sched/failure.h"
+#include "sched/sched.h"
+#include "telemetry/control.h"
+#include "term/atom.h"
+#include "term/origin.h"
+
+#define TEXT_OF(number) #number
+#define VERSION_TEXT(major, minor, patch) TEXT_OF(major) "." TEXT_OF(minor) "." TEXT_OF(patch)
+
+static rk_runtime the_runtime;
+
+const char *rk_version(void) {
+    return VERSION_TEXT(RK_VERSION_MAJOR, RK_VERSION_MINOR, RK_VERSION_PATCH);
+}
+
+static void cannot_evict(uint64_t id) {
+    rk__kill_for_memory(rk__term(id), false);
+}
+
+static void stuck(void) {
+    if (atomic_load(&the_runtime.decided)) {
+        atomic_store(&the_runtime.quiet, 1);
+        rk__os_wake_all(&the_runtime.quiet);
+        return;
+    }
+    rk__report_processes("deadlock: every process is waiting, and nothing is left to wake one");
+    rk_stop(&the_runtime, 1);
+}
+
+static bool trim(void) {
+    return rk__slots_trim(&rk__processes.table) || rk__timers_trim();
+}
+
+static void telemetry_warning(const char *text) {
+    rk__logf(RK_LOG_WARNING, RK_NONE, "%s", text);
+}
+
+static rk_status start_schedulers(const rk_options *options) {
+    return rk__sched_start(&(rk__sched_options){.schedulers = options->schedulers,
+                                                .spare_threads = options->spare_threads,
+                                                .stacks = options->stacks,
+                                                .stack_size = options->stack_size,
+                                                .long_stretch = options->long_stretch.ns,
+                                                .hooks = {.run = rk__run_task,
+                                                          .fail = rk__fail_task,
+                                                          .cannot_evict = cannot_evict,
+                                                          .long_stretch = rk__report_long_stretch,
+                                                          .stack_stall = rk__report_stack_stall,
+                                                          .stuck = stuck,
+                                                          .trim = trim}});
+}
+
+static bool start_tables(const rk_options *options) {
+    rk__atom_set_limit(options->max_atoms);
+    rk__heaps_start(&options->heap, options->stress);
+    rk__slots_init(&rk__processes.table, sizeof(rk_proc), options->max_processes,
+                   RK_SLOTS_OF_PROCESSES);
+    rk__processes.queue_mode = options->queue_mode;
+    rk__processes.lanes = options->lanes;
+    rk__processes.mailbox_warning = options->mailbox_warning;
+    atomic_store(&rk__processes.closing, false);
+    rk__lanes_start(options->stress);
+    rk__contended_sends(true);
+    rk__timers_start();
+    return rk__names_start(rk__max(options->max_atoms, rk__atom_count()));
+}
+
+static void stop_tables(void) {
+    rk__timers_stop();
+    rk__heaps_stop();
+    rk__lanes_stop();
+    rk__names_stop();
+    rk__routers_clear();
+    rk__set_local_node(RK_ATOM(nonode));
+    rk__slots_destroy(&rk__processes.table);
+    rk__pool_drain();
+    rk__pages_purge();
+}
+
+static rk_status start(rk_runtime *runtime, const rk_options *given, char *error, size_t size) {
+    const rk_options *options = &runtime->options;
+    if (!rk__options_settle(given, &runtime->options, error, size))
+        return RK_INVALID;
+    rk__log_start(options->log_level, options->log_rate);
+    rk__telemetry_setup.warn = telemetry_warning;
+    rk__telemetry_setup.schedulers = options->schedulers;
+    rk_status status =
+        rk__telemetry_start(&options->telemetry, !options->ignore_environment, error, size);
+    if (status != RK_OK)
+        return status;
+    status = start_tables(options) ? start_schedulers(options) : RK_NO_MEMORY;
+    if (status != RK_OK) {
+        rk__telemetry_stop();
+        stop_tables();
+        return status;
+    }
+    if (!options->no_fault_handler)
+        rk__faults_catch(rk__report_fault);
+    RK_EMIT(runtime_start, options->schedulers);
+    return RK_OK;
+}
+
+rk_status rk_start(const rk_options *options, rk_runtime **runtime) {
+    char error[512] = "the system has no memory or threads left for it";
+    const char *cause = "one is already running";
+    rk_status status = RK_EXISTS;
+    if (!atomic_exchange(&the_runtime.claimed, true)) {
+        atomic_store(&the_runtime.decided, false);
+        atomic_store(&the_runtime.stopping, 0);
+        atomic_store(&the_runtime.quiet, 0);
+        cause = error;
+        if ((status = start(&the_runtime, options, error, sizeof error)) != RK_OK)
+            atomic_store(&the_runtime.claimed, false);
+    }
+    if (status == RK_OK)
+        *runtime = &the_runtime;
+    else
+        rk__logf(RK_LOG_ERROR, RK_NONE, "cannot start a runtime: %s", cause);
+    return status;
+}
+
+void rk_stop(rk_runtime *runtime, int status) {
+    if (atomic_exchange(&runtime->decided, true))
+        return;
+    runtime->status = status;
+    atomic_store(&runtime->stopping, 1);
+    rk__os_wake_all(&runtime->stopping);
+}
+
+rk_runtime *rk_runtime_of(rk_proc *self) {
+    (void)self;
+    return &the_runtime;
+}
+
+void rk_halt(rk_proc *self, int status) {
+    rk_stop(&the_runtime, status);
+    rk_exit(self, RK_ATOM(shutdown));
+}
+
+void rk__await_stop(rk_runtime *runtime) {
+    while (!atomic_load(&runtime->stopping))
+        rk__os_wait(&runtime->stopping, 0, RK_NEVER);
+}
+
+int rk__shut_down(rk_runtime *runtime) {
+    int status = runtime->status;
+    bool all_ended = rk__end_processes(runtime);
+    RK_EMIT(runtime_stop, status);
+    if (!all_ended) { /* they still use all of it, so nothing can be freed */
+        rk__telemetry_crash();
+        rk__log_stop();
+        return status;
+    }
+    rk__sched_stop();
+    rk__telemetry_stop();
+    if (!runtime->options.no_fault_handler)
+        rk__faults_release();
+    rk__log_stop();
+    stop_tables();
+    atomic_store(&runtime->claimed, false);
+    return status;
+}
+
+int rk_join(rk_runtime *runtime) {
+    if (rk__thread_self())
+        rk__fail("badarg", "rk_join: called by a process, which would wait for itself");
+    rk__await_stop(runtime);
+    rk__sched_release(); /* until now, the host might have had work to give */
+    return rk__shut_down(runtime);
+}
+
+rk_status rk_attach(rk_runtime *runtime, rk_proc **self) {
+    if (rk__thread_self())
+        return RK_EXISTS;
+    /* Counted first, so that either shutdown waits for this thread or this thread sees it. */
+    atomic_fetch_add(&runtime->attaching, 1);
+    bool running = atomic_load(&runtime->claimed) && !atomic_load(&runtime->decided);
+    rk_status status = running ? rk__attach_thread(self) : RK_CANCELLED;
+    atomic_fetch_sub(&runtime->attaching, 1);
+    return status;
+}
+
+void rk_detach(rk_proc *self) {
+    if (!rk__task_is_attached(rk__task_of(self)))
+        rk__fail("badarg", "rk_detach: called by a process that is not an attached thread");
+    rk__thread_detach(rk__end(self, RK_ATOM(normal)));
+}
