@@ -86,7 +86,7 @@ static void app(rk_proc *self, rk_term argv) {
     (void)argv;
     rk_runtime_stats runtime;
     rk_runtime_info(self, &runtime);
-    threads = runtime.schedulers;
+    threads = (unsigned)runtime.schedulers;
     chosen->run(self, chosen->size);
 }
 

@@ -10,7 +10,8 @@ RK_BEGIN_DECLS
  * has already ended, `self` gets one with `noproc`. Linking twice changes nothing. Yields. */
 RK_API void rk_link(rk_proc *self, rk_term pid);
 
-/** Removes the link, if any. An `'EXIT'` message that it has already caused stays queued. Yields. */
+/** Removes the link, if any. An `'EXIT'` message that it has already caused stays queued. Yields.
+ */
 RK_API void rk_unlink(rk_proc *self, rk_term pid);
 
 /** Chooses what an exit signal does to `self`. Trapped, it becomes the message
@@ -27,7 +28,8 @@ RK_API void rk_kill(rk_proc *self, rk_term pid);
 
 /** Watches a pid, a registered name or `{Name, Node}`, and returns a fresh reference. When the
  * process ends, `self` gets `{'DOWN', Ref, process, Target, Reason}`, after its last message; if
- * there is no such process, the reason is `noproc`. For a name, Target is `{Name, Node}`. Yields. */
+ * there is no such process, the reason is `noproc`. For a name, Target is `{Name, Node}`. Yields.
+ */
 RK_API rk_term rk_monitor(rk_proc *self, rk_term target);
 
 /** Ends a monitor. Returns true if it had not fired, and now never will. Yields. */

@@ -30,7 +30,8 @@ static inline int64_t rk__saturate(double ns) {
     return RK__SATURATE(ns);
 }
 
-/** Durations. The count may be fractional; a negative one is zero, and over a century is for ever. */
+/** Durations. The count may be fractional; a negative one is zero, and over a century is for ever.
+ */
 #define RK_NANOS(count) RK__STRUCT(rk_time, RK__NS(count, 1.0), RK_TIME_DURATION)
 #define RK_MICROS(count) RK__STRUCT(rk_time, RK__NS(count, 1e3), RK_TIME_DURATION)
 #define RK_MILLIS(count) RK__STRUCT(rk_time, RK__NS(count, 1e6), RK_TIME_DURATION)

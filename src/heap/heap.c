@@ -247,8 +247,8 @@ static rk__word *bump(rk__heap *heap, size_t words) {
 }
 
 static bool fits_open_block(const rk__heap *heap, size_t words) {
-    return heap->top && words <= rk__min(RK_LARGE_WORDS,
-                                         (size_t)(rk__block_limit(heap->eden) - heap->top));
+    return heap->top &&
+           words <= rk__min(RK_LARGE_WORDS, (size_t)(rk__block_limit(heap->eden) - heap->top));
 }
 
 /* A pinned object keeps its whole block, so a block is a small part of the budget. */

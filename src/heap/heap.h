@@ -42,8 +42,9 @@ typedef struct rk__heap_state {
     bool untidy;  /* it may hold enough garbage to collect when its owner is idle */
     bool too_big; /* why an allocation failed, if not for lack of memory */
     bool frozen;  /* a collection ran out of memory, and there can be no other */
-    uint8_t patience; /* the log2 of how much longer to leave it untidy, when tidying frees little */
-    uint16_t waits;   /* the task's, at the last collection */
+    uint8_t
+        patience;   /* the log2 of how much longer to leave it untidy, when tidying frees little */
+    uint16_t waits; /* the task's, at the last collection */
     uint16_t paused;
 
     struct rk__block *survivors, *old, *old_last; /* `old_last` may have room */
@@ -80,7 +81,8 @@ static inline void rk__heap_free(rk_proc *self) {
 
 /* The bytes of its blocks and of the shared objects that it holds. Any thread may call. */
 static inline size_t rk__heap_size(rk__mutator *owner) {
-    return (size_t)atomic_load_explicit(&owner->size_in_lines, memory_order_relaxed) * RK_CACHE_LINE;
+    return (size_t)atomic_load_explicit(&owner->size_in_lines, memory_order_relaxed) *
+           RK_CACHE_LINE;
 }
 
 static inline bool rk__heap_is_untidy(const rk__heap *heap) {
@@ -97,7 +99,8 @@ void rk__heap_shrink(rk_proc *self, bool frameless);
 /* The same, but if it fails it returns false, which is for rk__fail_allocation. */
 bool rk__heap_tidy(rk_proc *self, bool frameless);
 
-/* Takes over one reference to `shared`. False, with the reference released, if memory has run out. */
+/* Takes over one reference to `shared`. False, with the reference released, if memory has run out.
+ */
 bool rk__heap_hold(rk_proc *self, rk__shared *shared);
 
 /* Collects if `incoming` more bytes make that due. False is for rk__fail_allocation. */

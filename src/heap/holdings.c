@@ -1,7 +1,8 @@
 /* holdings.c: the shared objects that a heap holds.
  *
  * A heap has one reference to each, so an object counts once however many handles there are to it.
- * Invariant: an object that an old handle points to is old, and only a major collection looks at it.
+ * Invariant: an object that an old handle points to is old, and only a major collection looks at
+ * it.
  */
 #include "heap/collect.h"
 

@@ -14,14 +14,16 @@ typedef struct rk__shared {
     /* Frees the object. It runs on any thread, in a collection too, so it may neither touch a heap
      * nor wait. No lock of a process is held. */
     void (*destroy)(struct rk__shared *shared);
-    /* A pointer into these bytes, or just past them, in a process's frames keeps the object alive. */
+    /* A pointer into these bytes, or just past them, in a process's frames keeps the object alive.
+     */
     void *data;
     size_t size;
     /* The bytes that it counts as, for collection pressure and heap limits. Never changes. */
     size_t weight;
 } rk__shared;
 
-/* An object with `size` unset bytes, aligned to 16, and one reference. Null if memory has run out. */
+/* An object with `size` unset bytes, aligned to 16, and one reference. Null if memory has run out.
+ */
 rk__shared *rk__shared_bytes(size_t size);
 
 static inline void rk__shared_retain(rk__shared *shared) {

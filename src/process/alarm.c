@@ -19,8 +19,8 @@ static void ring(rk__timer *timer) {
 
 bool rk__alarm_make(rk_proc *self) {
     if (!self->alarm && (self->alarm = rk__pool_alloc(sizeof *self->alarm)))
-        *self->alarm = (rk__alarm){.timer = {.id = rk__pid_of(self).bits, .fire = ring},
-                                   .tidy_at = RK_NEVER};
+        *self->alarm =
+            (rk__alarm){.timer = {.id = rk__pid_of(self).bits, .fire = ring}, .tidy_at = RK_NEVER};
     return self->alarm != NULL;
 }
 

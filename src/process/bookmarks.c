@@ -5,7 +5,7 @@
 #include "term/pattern.h"
 
 enum {
-    KEPT = 8,    /* of each kind */
+    KEPT = 8,   /* of each kind */
     BACKLOG = 4 /* messages, below which a reference gets no bookmark */
 };
 

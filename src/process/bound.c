@@ -67,7 +67,8 @@ static void serve_line(rk_proc *proc, uint64_t state) {
     rk_term pid = rk__pid_of(proc);
     do {
         bound *limits = bound_of(proc);
-        waiter *first = limits->line.first ? RK_CONTAINER_OF(limits->line.first, waiter, node) : NULL;
+        waiter *first =
+            limits->line.first ? RK_CONTAINER_OF(limits->line.first, waiter, node) : NULL;
         if (!first || !(state & RK_CLOSING || has_room(limits, first->parcel))) {
             rk__unlock(proc, state);
             return;
@@ -154,7 +155,8 @@ rk_status rk__bound_send(rk_proc *self, rk_term from, rk_term to, rk__parcel *pa
     else if (proc)
         status = overflow(self, proc, state, &place, deadline);
     if (place) {
-        *place = (waiter){.sender = rk__pid_of(self), .from = from, .parcel = parcel, .in_line = true};
+        *place =
+            (waiter){.sender = rk__pid_of(self), .from = from, .parcel = parcel, .in_line = true};
         rk__list_append(&bound_of(proc)->line, &place->node);
         rk__unlock(proc, state);
         status = wait_in_line(self, to, place, deadline);

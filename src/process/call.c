@@ -3,8 +3,8 @@
  * Erlang sets up and removes a monitor and an alias for each call, and so do we for a server on
  * another node. A local caller instead keeps one standing bond with the server that it last called,
  * its `callee`, and notes the reference of the call in progress as `calling`. That reference works
- * as an alias and as a monitor for whichever of the reply and the 'DOWN' comes first, and clears it.
- * So a run of calls to one server touches no table.
+ * as an alias and as a monitor for whichever of the reply and the 'DOWN' comes first, and clears
+ * it. So a run of calls to one server touches no table.
  */
 #include "process/call.h"
 
@@ -44,7 +44,8 @@ rk_status rk__caller_notify(rk_term caller, rk_term server, rk_term reason) {
 
         rk__delivery delivery;
         rk_status status = rk__delivery_open(
-            &delivery, caller, RK_LOCAL_TUPLE(5, RK_ATOM(DOWN), ref, RK_ATOM(process), server, reason));
+            &delivery, caller,
+            RK_LOCAL_TUPLE(5, RK_ATOM(DOWN), ref, RK_ATOM(process), server, reason));
         if (status != RK_OK)
             return status;
         if (rk__same(extras->calling, ref)) {
@@ -179,8 +180,8 @@ bool rk__reply(rk_proc *self, rk_term from, rk_term reply) {
         return false;
     rk__signal signal = {RK_SIGNAL_MESSAGE, rk__pid_of(self), to,
                          .payload = RK_LOCAL_TUPLE(2, tag, reply)};
-    bool local = rk__boxed_is(to, RK_BOX_ALIAS) ? rk__is_local_pid(rk__field(to, 1))
-                                                : !rk__is_remote(to);
+    bool local =
+        rk__boxed_is(to, RK_BOX_ALIAS) ? rk__is_local_pid(rk__field(to, 1)) : !rk__is_remote(to);
     if ((local ? rk__signal_deliver(&signal) : rk__route(self, &signal, RK_NEVER)) == RK_NO_MEMORY)
         rk__fail_allocation(self);
     return true;

@@ -167,8 +167,8 @@ static rk_status notify_once(rk_proc *self, const rk__entry *bond, rk_term reaso
         rk__monitor_withdraw(self, own, ref, bond->value); /* if it fails, a 'DOWN' is wasted */
         return RK_OK;
     case RK_BOND_WATCHER:
-        return rk__signal_send(self,
-                               &(rk__signal){RK_SIGNAL_DOWN, own, rk__term(bond->value), ref, reason});
+        return rk__signal_send(
+            self, &(rk__signal){RK_SIGNAL_DOWN, own, rk__term(bond->value), ref, reason});
     case RK_BOND_CALLER:
         return rk__caller_notify(rk__term(bond->value), own, reason);
     default:

@@ -6,9 +6,7 @@
 #include "process/report.h"
 
 /* Counted by slot, so that counting contention causes little. */
-static struct {
-    _Alignas(RK_CACHE_LINE) _Atomic uint64_t count;
-} contended[16];
+static struct { _Alignas(RK_CACHE_LINE) _Atomic uint64_t count; } contended[16];
 
 void rk__count_contended_send(rk_term from) {
     size_t at = rk__slot_index(rk__payload(from)) % RK_COUNT_OF(contended);
@@ -60,7 +58,8 @@ bool rk__post_parcel(rk_term from, rk_term to, rk__parcel *parcel) {
     if (state & RK_HAS_LANES && rk__lanes_post(proc, from, to, parcel))
         return true;
 
-    bool was_free = (state & RK_LOCKED) == 0 && rk__state_is_of(state, to) && rk__lock_if(proc, state);
+    bool was_free =
+        (state & RK_LOCKED) == 0 && rk__state_is_of(state, to) && rk__lock_if(proc, state);
     if (RK_UNLIKELY(!was_free)) {
         if (!proc || !(state = rk__lock_slow(proc, to))) {
             rk__parcel_free(parcel);

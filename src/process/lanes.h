@@ -32,8 +32,8 @@ uint64_t rk__lanes_close(rk_proc *proc, uint64_t state);
 
 /* Scores one send. */
 static inline uint64_t rk__lanes_adapt(rk_proc *proc, uint64_t state, bool contended) {
-    int score = proc->contention +
-                (contended ? rk__lanes_policy.on_contended : rk__lanes_policy.on_free);
+    int score =
+        proc->contention + (contended ? rk__lanes_policy.on_contended : rk__lanes_policy.on_free);
     bool due = score > rk__lanes_policy.threshold;
     proc->contention = (int16_t)(due || score < 0 ? 0 : score);
     return RK_UNLIKELY(due) ? rk__lanes_open(proc, state) : state;

@@ -4,6 +4,7 @@
 #include "process/bonds.h"
 #include "process/signal.h"
 #include "process/wait.h"
+#include "rookery/term.h"
 #include "telemetry/emit.h"
 #include "term/atom.h"
 #include "term/check.h"
@@ -70,8 +71,8 @@ void rk_unlink(rk_proc *self, rk_term pid) {
     if (existed)
         RK_EMIT(process_unlink, own.bits, pid.bits);
     if (existed && !rk__is_local_pid(pid))
-        check_memory(self,
-                     rk__signal_send(self, &(rk__signal){RK_SIGNAL_UNLINK, .from = own, .to = pid}));
+        check_memory(
+            self, rk__signal_send(self, &(rk__signal){RK_SIGNAL_UNLINK, .from = own, .to = pid}));
     rk__yield_point(self, RK_COST_SIGNAL); /* afterwards, or the link could still strike later */
 }
 

@@ -86,10 +86,14 @@ void rk__log_write(rk_log_level level, rk_term pid, const char *message, rk_term
     rk__describe(pid, true, process);
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    rk_log_entry entry = {level,  (int64_t)now.tv_sec * NS_PER_SECOND + now.tv_nsec,
-                          pid,    process,
-                          message, fields,
-                          detail ? detail : "", 0};
+    rk_log_entry entry = {level,
+                          (int64_t)now.tv_sec * NS_PER_SECOND + now.tv_nsec,
+                          pid,
+                          process,
+                          message,
+                          fields,
+                          detail ? detail : "",
+                          0};
     rk__lock_acquire(&logger.lock);
     entry.dropped = logger.dropped;
     logger.dropped = 0;
@@ -131,10 +135,12 @@ void rk__logf(rk_log_level level, rk_term pid, const char *format, ...) {
 }
 
 void rk_log(rk_proc *self, rk_log_level level, rk_term fields, const char *format, ...) {
-    RK_CHECK_ARGUMENT(rk__is_none(fields) || rk_is_map(fields), "a map of fields, or RK_NONE", fields);
+    RK_CHECK_ARGUMENT(rk__is_none(fields) || rk_is_map(fields), "a map of fields, or RK_NONE",
+                      fields);
     rk__check_pointer(__func__, format, "a format");
     if (level < RK_LOG_DEBUG || level > RK_LOG_ERROR)
-        rk__fail("badarg", "rk_log: expected a level from RK_LOG_DEBUG to RK_LOG_ERROR, got %d", level);
+        rk__fail("badarg", "rk_log: expected a level from RK_LOG_DEBUG to RK_LOG_ERROR, got %d",
+                 level);
     va_list arguments;
     va_start(arguments, format);
     log_formatted(level, rk__pid_of(self), fields, format, arguments);

@@ -57,10 +57,10 @@ void rk_log_to_stderr(const rk_log_entry *entry, void *data) {
     sheet out;
     out.used = 0;
     if (entry->dropped > 0)
-        out.used = (size_t)snprintf(
-            out.bytes, sizeof out.bytes,
-            "rookery: warning: dropped %" PRIu64 " log entries, past the rate limit\n",
-            entry->dropped);
+        out.used = (size_t)snprintf(out.bytes, sizeof out.bytes,
+                                    "rookery: warning: dropped %" PRIu64
+                                    " log entries, past the rate limit\n",
+                                    entry->dropped);
     put(&out, "rookery: ");
     put(&out, levels[rk__min(entry->level, RK_LOG_ERROR)]);
     put(&out, ": ");

@@ -1,7 +1,7 @@
 /* monitor.c: monitors and aliases, as a process asks for them.
  *
- * The watcher's own bond decides: a 'DOWN' is queued only by whoever removes it. So once a demonitor
- * has removed it none can come, and otherwise the message is already in the mailbox.
+ * The watcher's own bond decides: a 'DOWN' is queued only by whoever removes it. So once a
+ * demonitor has removed it none can come, and otherwise the message is already in the mailbox.
  */
 #include "process/monitor.h"
 
@@ -52,8 +52,8 @@ void rk__monitor_as(rk_proc *self, rk_term target, rk_term ref) {
     if (!rk__is_none(to))
         status = rk__signal_send(self, &(rk__signal){RK_SIGNAL_MONITOR, own, to, .ref = ref});
     if (status != RK_OK && status != RK_NO_MEMORY)
-        status =
-            rk__signal_deliver(&(rk__signal){RK_SIGNAL_DOWN, pid, own, ref, rk__status_atom(status)});
+        status = rk__signal_deliver(
+            &(rk__signal){RK_SIGNAL_DOWN, pid, own, ref, rk__status_atom(status)});
     if (status == RK_NO_MEMORY)
         rk__fail_allocation(self);
 }

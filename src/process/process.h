@@ -1,9 +1,9 @@
 /* process.h: the record of a process, and its state word.
  *
  * Records live in one table for the life of the runtime, so any thread may read the state word of
- * any pid. The word holds the number of the process that has the record, its flags, and a lock. Only
- * the lock's holder changes the word, so unlocking is a plain store of the new state.
- * Design: docs/design/signals.md.
+ * any pid. The word holds the number of the process that has the record, its flags, and a lock.
+ * Only the lock's holder changes the word, so unlocking is a plain store of the new state. Design:
+ * docs/design/signals.md.
  */
 #ifndef RK_PROCESS_PROCESS_H
 #define RK_PROCESS_PROCESS_H
@@ -61,7 +61,7 @@ struct rk_proc {
     rk__parcels outer;
     uint32_t outer_length;
     int16_t contention;
-    uint8_t warnings;                   /* about its growing mailbox */
+    uint8_t warnings;                  /* about its growing mailbox */
     _Atomic(struct rk__lanes *) lanes; /* written under the lock, and also read without */
     rk_term link;                      /* one link, so that a supervised process needs no table */
     rk__table bonds;                   /* its other links, its monitors and aliases; see bonds.h */
@@ -81,7 +81,7 @@ struct rk_proc {
     };
     struct rk__alarm *alarm;
     _Atomic(rk__extras *) extras; /* set once, by any holder of the lock */
-    rk_proc_fn *origin;  /* names it in reports; set under the lock */
+    rk_proc_fn *origin;           /* names it in reports; set under the lock */
     union {
         void *behaviour;     /* for the floor of that name; nothing frees it */
         rk_term exit_reason; /* once it is exiting */

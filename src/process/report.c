@@ -89,13 +89,15 @@ static void describe_state(rk_proc *proc, uint64_t state, char *text, size_t siz
         return;
     }
     const char *wait = describe_wait(proc->cause);
-    const rk_pattern *site = proc->cause == RK_BLOCK_RECEIVE && !proc->parked ? proc->awaited : NULL;
+    const rk_pattern *site =
+        proc->cause == RK_BLOCK_RECEIVE && !proc->parked ? proc->awaited : NULL;
     const rk__extras *extras = rk__extras_if_any(proc);
     char pid[RK_BRIEF_SIZE];
     if (site)
-        (void)snprintf(text, size, "waits for %s at %s:%d", site->text, site->file, (int)site->line);
+        (void)snprintf(text, size, "waits for %s at %s:%d", site->text, site->file,
+                       (int)site->line);
     else if (proc->cause == RK_BLOCK_CALL && extras && !rk__is_none(extras->calling))
-        (void)snprintf(text, size, "%s from %s", wait, rk__brief(extras->callee, pid));
+        (void)snprintf(text, size, "%s from %.32s", wait, rk__brief(extras->callee, pid));
     else
         (void)snprintf(text, size, "%s", wait);
 }

@@ -67,10 +67,10 @@ static rk_status deliver_exit(const rk__signal *signal) {
         exit_effect effect = effect_of(signal, state);
         rk__parcel *parcel = NULL;
         if (effect != IGNORED && !is_untrappable(signal) &&
-            !(parcel = rk__parcel_pack(
-                  effect == FATAL
-                      ? signal->payload
-                      : RK_LOCAL_TUPLE(3, RK_ATOM(EXIT), signal->from, signal->payload))))
+            !(parcel =
+                  rk__parcel_pack(effect == FATAL ? signal->payload
+                                                  : RK_LOCAL_TUPLE(3, RK_ATOM(EXIT), signal->from,
+                                                                   signal->payload))))
             return RK_NO_MEMORY;
         state = rk__lock_record(proc, signal->to);
         bool as_judged = state && effect_of(signal, state) == effect;

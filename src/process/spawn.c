@@ -41,7 +41,9 @@ static RK_ALWAYS_INLINE rk_status new_record(rk_proc **made) {
         return status;
     rk_term pid = rk__immediate(RK_IMM_PID, number);
     rk_proc *proc = *made = rk__record_of(pid);
-    /* The line that senders may be reading was left clear. */
+    RK_REQUIRE(proc);
+    /* The line that senders may be reading was left clear. The others go one at a time, since for
+     * more GCC picks a string instruction that is slow to start. */
     memset(&proc->mutator, 0, sizeof proc->mutator / 2);
     memset((char *)&proc->mutator + sizeof proc->mutator / 2, 0, sizeof proc->mutator / 2);
     memset(&proc->inner, 0, sizeof *proc - offsetof(rk_proc, inner));
@@ -73,14 +75,16 @@ static RK_ALWAYS_INLINE uint64_t first_state(const rk_proc *proc,
     state |= lanes_for(mailbox) == RK_LANES_ADAPTIVE ? RK_ADAPTS : 0;
     state |= mailbox && is_bounded(mailbox) ? RK_BOUNDED : 0;
     /* Relaxed: the thread that stops the runtime looks through the table until it is empty. */
-    return state | (atomic_load_explicit(&rk__processes.closing, memory_order_relaxed) ? RK_KILLED : 0);
+    return state |
+           (atomic_load_explicit(&rk__processes.closing, memory_order_relaxed) ? RK_KILLED : 0);
 }
 
 static void check_options(const rk_spawn_options *options) {
     const rk_mailbox_options *mailbox = &options->mailbox;
     if (!rk__is_none(options->name) &&
         (!rk__is_atom(options->name) || rk__same(options->name, RK_ATOM(undefined))))
-        rk__bad_argument("rk_spawn_options", "an atom other than undefined as `name`", options->name);
+        rk__bad_argument("rk_spawn_options", "an atom other than undefined as `name`",
+                         options->name);
     if ((unsigned)mailbox->mode > RK_QUEUE_OFF_HEAP || (unsigned)mailbox->lanes > RK_LANES_ON ||
         (unsigned)mailbox->overflow > RK_OVERFLOW_KILL)
         rk__fail("badarg", "rk_spawn_options: `mailbox` has an unknown mode, lanes or overflow");
@@ -131,14 +135,16 @@ static RK_NOINLINE rk_status publish_with(rk_proc *self, rk_proc *proc, rk_term 
         bond_parent(self, pid, options->link, ref, false);
         return status;
     }
-    rk__unlock(proc, lanes_for(&options->mailbox) == RK_LANES_ON ? rk__lanes_open(proc, state) : state);
+    rk__unlock(proc,
+               lanes_for(&options->mailbox) == RK_LANES_ON ? rk__lanes_open(proc, state) : state);
     if (options->monitor)
         *options->monitor = ref;
     return RK_OK;
 }
 
 static RK_ALWAYS_INLINE rk_status spawn(rk_proc *self, rk_proc_fn *fn, rk_proc_fn *origin,
-                                        rk_term arg, const rk_spawn_options *options, rk_term *pid) {
+                                        rk_term arg, const rk_spawn_options *options,
+                                        rk_term *pid) {
     static const rk_spawn_options no_options;
     if (RK_UNLIKELY(!fn))
         rk__fail("badarg", "rk_spawn: expected a function, got a null pointer");

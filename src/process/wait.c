@@ -55,7 +55,8 @@ void rk__fail_to_wait(rk_proc *self) {
 
 /* The state in which a process that was in `state` waits for mail. */
 static RK_ALWAYS_INLINE uint64_t awaiting_mail(const rk_proc *self, uint64_t state) {
-    bool claimable = !self->inner.first && !self->mutator.unread && !(state & (RK_OFF_HEAP | RK_BOUNDED | RK_HAS_LANES));
+    bool claimable = !self->inner.first && !self->mutator.unread &&
+                     !(state & (RK_OFF_HEAP | RK_BOUNDED | RK_HAS_LANES));
     return state | RK_WAITING | RK_WANTS_MAIL | (claimable ? RK_CLAIMABLE : 0);
 }
 
@@ -109,7 +110,8 @@ static RK_NORETURN void park(rk_proc *self, int64_t deadline, bool ran) {
     uint64_t state = rk__lock_self(self);
     if (RK_LIKELY(!(state & (RK_KILLED | RK_POKED | RK_HAS_MAIL)) && !self->inner.first &&
                   !self->mutator.unread))
-        rk__task_park(rk__task_of(self), &self->state, awaiting_mail(self, state), RK_BLOCK_RECEIVE);
+        rk__task_park(rk__task_of(self), &self->state, awaiting_mail(self, state),
+                      RK_BLOCK_RECEIVE);
     rk__unlock(self, state & ~(uint64_t)RK_POKED);
     rk__task_restart(rk__task_of(self));
 }

@@ -34,8 +34,10 @@ typedef struct {
 } option;
 
 #define OPTION(field, variable, ...)                                                               \
-    { #field, "ROOKERY_" variable, offsetof(rk_options, field), sizeof((rk_options *)0)->field,    \
-      __VA_ARGS__ }
+    {                                                                                              \
+#field, "ROOKERY_" variable, offsetof(rk_options, field), sizeof((rk_options *)0)->field,  \
+            __VA_ARGS__                                                                            \
+    }
 
 static const option options[] = {
     OPTION(schedulers, "SCHEDULERS", COUNT, 1, 1024, .preset = 0),
@@ -123,13 +125,15 @@ static void describe(const option *which, char *text, size_t size) {
     if (which->high >= SIZE_MAX / 4)
         (void)snprintf(range, sizeof range, "of at least %" PRIu64, which->low);
     else
-        (void)snprintf(range, sizeof range, "from %" PRIu64 " to %" PRIu64, which->low, which->high);
+        (void)snprintf(range, sizeof range, "from %" PRIu64 " to %" PRIu64, which->low,
+                       which->high);
     if (which->kind == COUNT)
         (void)snprintf(text, size, "a whole number %s", range);
     else if (which->kind == BYTES)
         (void)snprintf(text, size, "a number of bytes %s, which may end in K, M or G", range);
     else if (which->kind == DURATION)
-        (void)snprintf(text, size, "a duration%s, such as 250ms or 5s (us, ms, s, min), or infinity",
+        (void)snprintf(text, size,
+                       "a duration%s, such as 250ms or 5s (us, ms, s, min), or infinity",
                        which->low ? " of at least 1ms" : "");
     else
         (void)snprintf(text, size, "one of %s", which->kind == SWITCH ? "1, 0" : which->words);
@@ -150,7 +154,8 @@ static bool settle(rk_options *settled, const option *which, char *error, size_t
     char accepted[160];
     describe(which, accepted, sizeof accepted);
     if (from_text)
-        (void)snprintf(error, size, "%s is \"%.64s\", but must be %s", which->variable, text, accepted);
+        (void)snprintf(error, size, "%s is \"%.64s\", but must be %s", which->variable, text,
+                       accepted);
     else
         (void)snprintf(error, size, "rk_options.%s is %" PRIu64 ", but must be %s", which->field,
                        value, accepted);

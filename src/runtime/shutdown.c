@@ -45,7 +45,8 @@ static void ask_to_stop(rk_runtime *runtime) {
     rk__sched_hold();
     while (!rk__is_none(pid = rk__next_pid(pid)))
         if (stops_itself(pid))
-            rk__signal_deliver(&(rk__signal){RK_SIGNAL_EXIT, pid, pid, .payload = RK_ATOM(shutdown)});
+            rk__signal_deliver(
+                &(rk__signal){RK_SIGNAL_EXIT, pid, pid, .payload = RK_ATOM(shutdown)});
     atomic_store(&runtime->quiet, 0);
     rk__sched_release();
 

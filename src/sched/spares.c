@@ -98,8 +98,9 @@ void rk__relieve(rk__worker *worker, uint64_t watch) {
     pthread_mutex_lock(&workers.mutex);
     rk__worker *spare = rk__stopping() ? NULL : take_spare();
     uint64_t relieved = watch - RK_WATCH_RUNNING + RK_WATCH_RELIEVED;
-    if (spare && atomic_compare_exchange_strong_explicit(
-                     &worker->watch, &watch, relieved, memory_order_acq_rel, memory_order_relaxed)) {
+    if (spare &&
+        atomic_compare_exchange_strong_explicit(&worker->watch, &watch, relieved,
+                                                memory_order_acq_rel, memory_order_relaxed)) {
         /* The mutex keeps the worker from being appointed elsewhere meanwhile. */
         atomic_store_explicit(&worker->head.limit, 0, memory_order_relaxed);
         atomic_fetch_add_explicit(&rk__sched.hand_offs, 1, memory_order_relaxed);

@@ -21,9 +21,8 @@ void rk__enqueue(rk__task *task, rk__line line) {
 /* Whether the caller is a task that will soon give its scheduler to a successor. If it was
  * relieved a moment ago, and has not noticed, the watchdog finds the successor. */
 static bool has_slice(rk__worker *worker) {
-    return worker &&
-           atomic_load_explicit(&worker->watch, memory_order_relaxed) % RK_WATCH_STATES ==
-               RK_WATCH_RUNNING;
+    return worker && atomic_load_explicit(&worker->watch, memory_order_relaxed) % RK_WATCH_STATES ==
+                         RK_WATCH_RUNNING;
 }
 
 void rk__task_wake(rk__task *task) {
@@ -42,8 +41,8 @@ void rk__task_wake(rk__task *task) {
 void rk__task_start(rk__task *task, rk__task *parent) {
     rk__worker *worker = parent->worker;
     rk__queue *queue = &worker->scheduler->queue;
-    if (task->has_thread || (has_slice(worker) && !rk__queue_has_successor(queue) &&
-                             rk__queue_length(queue) == 0)) {
+    if (task->has_thread ||
+        (has_slice(worker) && !rk__queue_has_successor(queue) && rk__queue_length(queue) == 0)) {
         rk__task_wake(task); /* a lone child is not worth waking a core for */
         return;
     }

@@ -86,7 +86,8 @@ bool rk__timer_cancel(rk__timer *timer, uint64_t id) {
     if (!wheel)
         return false;
     rk__lock_acquire(&wheel->lock);
-    bool set = atomic_load_explicit(&timer->wheel, memory_order_relaxed) == wheel && timer->id == id;
+    bool set =
+        atomic_load_explicit(&timer->wheel, memory_order_relaxed) == wheel && timer->id == id;
     if (set) {
         take_out(wheel, level_of(wheel, timer->tick), timer);
         rk__timer_done(timer);

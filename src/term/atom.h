@@ -17,7 +17,7 @@
     X(invalid) X(exists) X(not_found) X(closed) X(unsupported) X(system) X(noconnection)           \
     X(normal) X(kill) X(killed) X(shutdown) X(infinity) X(badarg) X(badmatch)                      \
     X(max_heap_size) X(mailbox_full) X(would_block) X(process) X(alias) X(EXIT) X(DOWN)            \
-    AS(gen_call, "$gen_call") AS(gen_cast, "$gen_cast") AS(nonode, "nonode@nohost")
+    AS(gen_call, "$gen_call") AS(gen_cast, "$gen_cast") AS(nonode, "nonode@nohost") X(reason) X(last_message)
 /* clang-format on */
 
 enum {
