@@ -322,7 +322,7 @@ void *rk__try_alloc_handle(rk_proc *self, rk__box_kind kind, size_t words, rk__s
     rk__heap_state *state = rk__heap_state_of(self);
     bool held = state && rk__table_find(&state->holdings.marks, (uintptr_t)shared);
     rk__handle_box *handle = NULL;
-    if (held || rk__heap_make_room(self, shared->weight))
+    if (state && (held || rk__heap_make_room(self, shared->weight)))
         handle = (rk__handle_box *)rk__try_alloc(self, words);
     if (!handle) {
         rk__shared_release(shared);
