@@ -20,8 +20,10 @@ void trees(rk_proc *self, long max_depth) {
     long nodes = count_nodes(tree(self, max_depth + 1));
     rk_term kept = tree(self, max_depth);
     for (long depth = 4; depth <= max_depth; depth += 2)
-        for (long left = 1L << (max_depth - depth + 4); left > 0; left--)
+        for (long left = 1L << (max_depth - depth + 4); left > 0; left--) {
             nodes += count_nodes(tree(self, depth));
+            rk_yield(self);
+        }
     nodes += count_nodes(kept);
     report(ns_each(start, 1) / 1e9, "s", nodes, 68332206);
 }

@@ -16,8 +16,9 @@ WORDFREQ = Path(os.environ.get("BUILD_DIR", "build")).resolve() / "examples/word
 SEED = int(os.environ.get("TEST_SEED") or random.getrandbits(32))
 PIECE = 64 << 10
 
-# Old characters only, so that the two sides' versions of Unicode do not matter.
-LETTERS = "abcXYZ019éÉßẞİıΣσςΟΔЖж語ǅʰ٣𐐀𐐨"
+# Old characters only, so that the two sides' versions of Unicode do not matter. None is both cased
+# and case-ignorable, as ʰ is: libraries differ on whether a sigma beside such a letter is final.
+LETTERS = "abcXYZ019éÉßẞİıΣσςΟΔЖж語ǅー٣𐐀𐐨"
 OTHERS = " \n\r\t\0_-'.²½Ⅷ。\u0301\u00a0\ufeff\ufffd😀"
 INVALID = [b"\x80", b"\xff", b"\xc3", b"\xe8\xaa", b"\xf0\x90\x90", b"\xc1\x81", b"\xed\xa0\x80",
            b"\xf4\x90\x80\x80"]
@@ -152,11 +153,11 @@ class Wordfreq(unittest.TestCase):
                               env={**os.environ, "ROOKERY_SCHEDULERS": "2"}) as process:
             assert process.stdin
             for block in blocks:
-                process.stdin.writelines([block] * 60)
+                process.stdin.writelines([block] * 40)
             status = Path(f"/proc/{process.pid}/status").read_text(encoding="ascii")
             output = process.communicate()[0]
-        self.assertEqual(output.decode(), "12000000 語\n6000000 some\n6000000 words\n")
-        self.assertLess(int(status.split("VmHWM:")[1].split()[0]), 48 << 10)
+        self.assertEqual(output.decode(), "8000000 語\n4000000 some\n4000000 words\n")
+        self.assertLess(int(status.split("VmHWM:")[1].split()[0]), 32 << 10)
 
 
 if __name__ == "__main__":
