@@ -116,7 +116,7 @@ size_t rk_binary_size(rk_term binary) {
 
 const uint8_t *rk_binary_bytes(rk_term binary) {
     CHECK_BINARY(binary);
-    return rk__bytes_of(binary).bytes;
+    return rk__lend_bytes(binary).bytes;
 }
 
 const char *rk_c_string(rk_proc *self, rk_term binary) {
@@ -143,7 +143,7 @@ const void *rk_binary_array(rk_proc *self, rk_term binary, size_t item_size, siz
     *count = array.size / item_size;
     size_t alignment = rk__min(item_size & -item_size, 16);
     if ((uintptr_t)array.bytes % alignment == 0)
-        return array.bytes;
+        return rk__lend_bytes(binary).bytes;
     uint8_t *copy;
     new_shared(self, rk__max(array.size, RK_INLINE_BINARY_MAX + 1), &copy);
     memcpy(copy, array.bytes, array.size);
@@ -166,7 +166,8 @@ rk_term rk_binary_slice(rk_proc *self, rk_term binary, size_t offset, size_t siz
         const rk__binary_box *parent = (const rk__binary_box *)rk__address(binary);
         if (rk__is_movable(binary.bits)) { /* so the heap holds the bytes already */
             rk__binary_box *box = (rk__binary_box *)rk__alloc(self, BOX_WORDS);
-            *box = (rk__binary_box){parent->header, parent->shared, parent->bytes + offset, size};
+            *box = (rk__binary_box){rk__header(RK_BOX_BINARY, BOX_WORDS - 1, 0), parent->shared,
+                                    parent->bytes + offset, size};
             slice = rk__boxed_at(box);
         } else {
             rk__shared_retain(parent->shared);

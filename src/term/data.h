@@ -110,6 +110,14 @@ static inline rk__bytes rk__bytes_of(rk_term binary) {
     return (rk__bytes){box->bytes, box->size};
 }
 
+/* As rk__bytes_of, for a pointer that goes to the user, who may keep it out of the collector's
+ * sight. The bytes then stay where they are while the term is in a local variable. */
+static inline rk__bytes rk__lend_bytes(rk_term binary) {
+    if (rk__kind(binary) == RK_BOX_BINARY && rk__is_movable(binary.bits) && !rk__aux(binary))
+        *rk__address(binary) = rk__header(RK_BOX_BINARY, rk__field_count(binary), RK_BINARY_LENT);
+    return rk__bytes_of(binary);
+}
+
 /* A binary of `size` unset bytes, for the caller to fill before anyone reads it. */
 rk_term rk__binary_new(rk_proc *self, size_t size, uint8_t **bytes);
 

@@ -138,7 +138,7 @@ static void store(rk_arg_kind kind, rk_arg arg, rk_term term) {
         store_text(arg.in, rk__bytes_of(term));
         break;
     case RK_ARG_INTO_BYTES:
-        store_bytes(arg.in, rk__bytes_of(term));
+        store_bytes(arg.in, rk__lend_bytes(term));
         break;
     default:
         rk__store_integer(arg.out, rk__integer_type_of(kind).size, integer_bits(term));
