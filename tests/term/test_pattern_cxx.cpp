@@ -24,8 +24,8 @@ STRESSED_TEST(arguments_take_their_types) {
                "{-1, 0, true, 3, [1.5, 18446744073709551615]}");
     check_int(count, 1);
     check_term(self,
-               rk_make(self, "{%, %, %, %}", RK_AS_TEXT(text.c_str()),
-                       RK_AS_BYTES(text.data(), count), RK_AS_ATOM("a"), RK_AS_BOOL(count)),
+               rk_make(self, "{%, %, %, %}", RK_AS_TEXT(text.c_str()), RK_AS_BYTES(text.data(), 1),
+                       RK_AS_ATOM("a"), RK_AS_BOOL(count)),
                "{<<\"hi\">>, <<\"h\">>, a, true}");
     check_int(through_a_term(self, short{-5}), -5);
     check(through_a_term(self, 0.25) == 0.25);
