@@ -16,9 +16,7 @@
 /* Running */
 
 static RK_ALWAYS_INLINE bool has_header(rk_term term, rk__word header) {
-    if (RK_UNLIKELY(term.bits & SMALL_TAG_MASK))
-        return false;
-    return RK_LIKELY(!rk__is_none(term)) && RK_LIKELY(*rk__address(term) == header);
+    return RK_LIKELY(rk__is_boxed(term)) && RK_LIKELY(*rk__address(term) == header);
 }
 
 /* The stages after the descents. With constant counts it has no loops. */
@@ -52,8 +50,12 @@ static RK_ALWAYS_INLINE bool sift(bool binds, rk_term term, const rk_pattern *pa
     for (size_t i = 0; i < bindings; i++, step++) {
         void *variable = args[comparisons == 0 ? i : step->arg].out;
         uint64_t value = (uint64_t)((int64_t)fields[step->field].bits >> step->shift);
-        if (RK_LIKELY(variable))
-            rk__store_integer(variable, step->narrow ? sizeof(uint32_t) : sizeof(uint64_t), value);
+        if (RK_UNLIKELY(!variable))
+            continue;
+        if (RK_UNLIKELY(step->narrow))
+            rk__store_integer(variable, sizeof(uint32_t), value);
+        else
+            rk__store_integer(variable, sizeof(uint64_t), value);
     }
     return true;
 }
