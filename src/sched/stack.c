@@ -231,6 +231,7 @@ bool rk__stack_occupy(rk__stack *stack, rk__task *task) {
     }
     if (task->context) {
         size_t size = rk__task_frame_bytes(task);
+        RK_ALLOW(task->context, size); /* a task that ended left its red zones behind */
         memcpy(task->context, task->evicted, size);
         rk__pool_free(task->evicted, size);
     }
