@@ -29,14 +29,14 @@ enum {
 /* How many words to print. It is set before any process starts. */
 static uint64_t top = 20;
 
-/* Lower-casing waits until here, where it is done once for all the uses of a spelling. */
+/* A worker counts spellings, so that the slow step from each to its words is taken only here. */
 static void pass_on(rk_proc *self, tally *counts, rk_term collector) {
     for (size_t next = 0; next < counts->size;) {
         rk_term batch = RK_NIL;
         for (int n = 0; n < WORDS_PER_MESSAGE && next < counts->size; n++) {
             const entry *e = counts->entries[next++];
-            rk_term word = lower_case(self, e->word, e->length);
-            batch = rk_make(self, "[{%, %} | %]", word, e->count, batch);
+            RK_FOR_EACH(word, words_of(self, (span){e->word, e->length}))
+                batch = rk_make(self, "[{%, %} | %]", word, e->count, batch);
         }
         rk_send(self, collector, rk_make(self, "{counts, %}", batch));
     }
@@ -50,8 +50,8 @@ static void worker(rk_proc *self, rk_term collector) {
     span text;
     while (rk_select(self, RK_FOREVER, RK_CASE("{text, %}", RK_INTO_BYTES(&text.bytes, &text.size)),
                      RK_CASE("done")) == 1) {
-        for (span word; take_word(&text, &word);)
-            tally_add(self, &counts, word.bytes, word.size, 1);
+        for (span spelling; take_spelling(&text, &spelling);)
+            tally_add(self, &counts, spelling.bytes, spelling.size, 1);
         if (counts.bytes > WORKER_TALLY_BYTES)
             pass_on(self, &counts, collector);
     }

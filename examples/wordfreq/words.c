@@ -3,40 +3,46 @@
 #include <stdlib.h>
 #include <unicase.h>
 #include <unictype.h>
+#include <uninorm.h>
 #include <unistr.h>
 
 enum {
-    LONGEST_CHARACTER = 4
+    LONGEST_CHARACTER = 4,
+    IN_WORD = UC_CATEGORY_MASK_L | UC_CATEGORY_MASK_Nd,
+    IN_SPELLING = IN_WORD | UC_CATEGORY_MASK_M
 };
 
-/* The length of the letter or digit that starts at `at`, or zero. In UTF-8 no character starts
- * inside another, so `at` may be any byte. */
-static inline size_t letter_at(span text, size_t at) {
+/* The length of the character that starts at `at` if it is in one of the categories, or zero. In
+ * UTF-8 no character starts inside another, so `at` may be any byte. */
+static inline size_t length_at(span text, size_t at, uint32_t categories) {
     uint8_t first = text.bytes[at];
     if (first < 0x80)
         return (first >= 'a' && first <= 'z') || (first >= 'A' && first <= 'Z') ||
                (first >= '0' && first <= '9');
     ucs4_t c;
     int length = u8_mbtoucr(&c, text.bytes + at, text.size - at);
-    uint32_t wanted = UC_CATEGORY_MASK_L | UC_CATEGORY_MASK_Nd;
-    return length > 0 && uc_is_general_category_withtable(c, wanted) ? (size_t)length : 0;
+    return length > 0 && uc_is_general_category_withtable(c, categories) ? (size_t)length : 0;
 }
 
-bool take_word(span *text, span *word) {
+static bool take_run(span *text, uint32_t categories, span *run) {
     size_t start = 0;
-    while (start < text->size && !letter_at(*text, start))
+    while (start < text->size && !length_at(*text, start, categories))
         start++;
     size_t end = start;
-    for (size_t length; end < text->size && (length = letter_at(*text, end));)
+    for (size_t length; end < text->size && (length = length_at(*text, end, categories));)
         end += length;
-    *word = (span){text->bytes + start, end - start};
+    *run = (span){text->bytes + start, end - start};
     *text = (span){text->bytes + end, text->size - end};
-    return word->size > 0;
+    return run->size > 0;
 }
 
-static bool is_in_letter(span text, size_t at) {
+bool take_spelling(span *text, span *spelling) {
+    return take_run(text, IN_SPELLING, spelling);
+}
+
+static bool is_in_spelling(span text, size_t at) {
     for (size_t back = 0; back < LONGEST_CHARACTER && back <= at; back++)
-        if (letter_at(text, at - back) > back)
+        if (length_at(text, at - back, IN_SPELLING) > back)
             return true;
     return false;
 }
@@ -44,17 +50,25 @@ static bool is_in_letter(span text, size_t at) {
 size_t last_break(span text) {
     /* The last few bytes may be the beginning of a letter. */
     size_t at = text.size > LONGEST_CHARACTER ? text.size - LONGEST_CHARACTER : 0;
-    while (at > 0 && is_in_letter(text, at))
+    while (at > 0 && is_in_spelling(text, at))
         at--;
     return at;
 }
 
-rk_term lower_case(rk_proc *self, const uint8_t *word, size_t size) {
-    uint8_t small[64];
-    size_t length = sizeof small;
-    uint8_t *lower = u8_tolower(word, size, NULL, NULL, small, &length);
-    if (!lower)
+/* Hands a result of libunistring's over to the heap, which will free it. */
+static rk_term adopt(rk_proc *self, uint8_t *bytes, size_t size) {
+    if (!bytes)
         rk_exit(self, rk_make(self, "no_memory"));
-    return lower == small ? rk_binary(self, small, length)
-                          : rk_binary_adopt(self, lower, length, free, lower);
+    return rk_binary_adopt(self, bytes, size, free, bytes);
+}
+
+rk_term words_of(rk_proc *self, span spelling) {
+    size_t size = 0;
+    uint8_t *bytes = u8_normalize(UNINORM_NFC, spelling.bytes, spelling.size, NULL, &size);
+    rk_term composed = adopt(self, bytes, size), words = RK_NIL;
+    for (span rest = {rk_binary_bytes(composed), size}, word; take_run(&rest, IN_WORD, &word);) {
+        bytes = u8_tolower(word.bytes, word.size, NULL, NULL, NULL, &size);
+        words = rk_cons(self, adopt(self, bytes, size), words);
+    }
+    return words;
 }

@@ -8,6 +8,7 @@ import os
 import random
 import subprocess
 import tempfile
+import unicodedata
 import unittest
 from pathlib import Path
 from typing import IO
@@ -26,7 +27,8 @@ INVALID = [b"\x80", b"\xff", b"\xc3", b"\xe8\xaa", b"\xf0\x90\x90", b"\xc1\x81",
 
 def decode(data: bytes) -> str:
     has_mark = data[:2] in (b"\xff\xfe", b"\xfe\xff")
-    return data.decode("utf-16" if has_mark else "utf-8", errors="replace")
+    text = data.decode("utf-16" if has_mark else "utf-8", errors="replace")
+    return unicodedata.normalize("NFC", text)
 
 
 def expected(*files: bytes, top: int | None = None) -> bytes:
@@ -71,6 +73,10 @@ class Wordfreq(unittest.TestCase):
         self.assertEqual(done.stdout.decode(), "3 the\n2 b\n1 a\n1 i\u0307\n1 s\n1 x2\n1 οδος\n")
         self.assertEqual((done.returncode, done.stderr), (0, b""))
 
+    def test_a_decomposed_letter_is_the_same_letter(self) -> None:
+        done = self.call("-", stdin="Café cafe\u0301 한 \u1112\u1161\u11ab".encode())
+        self.assertEqual(done.stdout.decode(), "2 café\n2 한\n")
+
     def test_utf8_with_invalid_bytes(self) -> None:
         parts = (self.text(20).encode() + self.random.choice(INVALID) for _ in range(20000))
         self.check_counts(b"".join(parts), b"ab\xc3", b"\xa9cd")
@@ -81,7 +87,8 @@ class Wordfreq(unittest.TestCase):
                           text.encode("utf-16-be", "surrogatepass") + b"a")
 
     def test_every_byte_of_a_word_may_fall_on_a_split(self) -> None:
-        texts = ["\ufeff" + " " * (PIECE - shift) + "aΣ𐐀語Σ。é" for shift in range(28)]
+        words = "aΣ𐐀語Σ。e\u0301"
+        texts = ["\ufeff" + " " * (PIECE - shift) + words for shift in range(28)]
         self.check_counts(*(text.encode(form) for text in texts for form in ("utf-8", "utf-16-be")))
 
     def test_giant_words_and_empty_files(self) -> None:
