@@ -13,10 +13,13 @@
 #include "rookery/process.h"
 #include "rookery/resource.h"
 #include "rookery/runtime.h"
+#include "rookery/socket.h"
+#include "rookery/system.h"
 #include "rookery/telemetry.h"
 #include "rookery/term.h"
 #include "rookery/text.h"
 #include "rookery/time.h"
 #include "rookery/timer.h"
+#include "rookery/tls.h"
 
 #endif
