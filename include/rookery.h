@@ -4,6 +4,7 @@
 
 #include "rookery/base.h"
 #include "rookery/binary.h"
+#include "rookery/group.h"
 #include "rookery/heap.h"
 #include "rookery/inspect.h"
 #include "rookery/link.h"
@@ -15,6 +16,8 @@
 #include "rookery/runtime.h"
 #include "rookery/socket.h"
 #include "rookery/system.h"
+#include "rookery/server.h"
+#include "rookery/supervisor.h"
 #include "rookery/telemetry.h"
 #include "rookery/term.h"
 #include "rookery/text.h"

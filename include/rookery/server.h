@@ -1,0 +1,153 @@
+/* server.h: servers, as Erlang's gen_server, and with the same messages.
+ *
+ *     static rk_result add(rk_proc *self, rk_term request, rk_term from, void *state) {
+ *         long *total = state, n;
+ *         rk_assert_match(self, request, "{add, %}", &n);
+ *         return RK_REPLY(rk_int(self, *total += n));
+ *     }
+ *     static const rk_server counter = {.state_size = sizeof(long), .handle_call = add};
+ *
+ * A server holds no frames between callbacks, yet a callback may make any call, and block.
+ */
+#ifndef ROOKERY_SERVER_H
+#define ROOKERY_SERVER_H
+
+#include "base.h"
+#include "process.h"
+#include "time.h"
+
+RK_BEGIN_DECLS
+
+/** What a callback returns. Make one with the macros and functions below. */
+typedef struct rk_result {
+    uint32_t rk__answer, rk__action;
+    rk_term rk__reply, rk__term;
+    rk_time rk__time;
+} rk_result;
+
+enum {
+    RK__REPLIES = 1,
+    RK__STOPS = 1,
+    RK__CONTINUES = 2,
+    RK__TIMES_OUT = 3,
+    RK__HIBERNATES = 4,
+    RK__IGNORES = 5
+};
+
+#define RK__RESULT(answer, reply, action, term)                                                    \
+    RK__STRUCT(rk_result, answer, action, reply, term, {0, 0})
+
+/** Wait for the next message. From handle_call, the caller waits on for an rk_reply. */
+#define RK_NOREPLY RK__RESULT(0, RK_NONE, 0, RK_NONE)
+
+/** From handle_call: answer the caller, and wait for the next message. */
+#define RK_REPLY(reply) RK__RESULT(RK__REPLIES, reply, 0, RK_NONE)
+
+/** Run `terminate`, and end with `reason`. From init: fail to start, without `terminate`. */
+#define RK_STOP(reason) RK__RESULT(0, RK_NONE, RK__STOPS, reason)
+
+/** From init: end normally, and let the start succeed with no pid. */
+#define RK_IGNORE RK__RESULT(0, RK_NONE, RK__IGNORES, RK_NONE)
+
+/** As `result`, then stop. A reply is sent once `terminate` has run. */
+static inline rk_result rk_then_stop(rk_result result, rk_term reason) {
+    return RK__RESULT(result.rk__answer, result.rk__reply, RK__STOPS, reason);
+}
+
+/** As `result`, then run handle_continue with `work`, before any other message. */
+static inline rk_result rk_then_continue(rk_result result, rk_term work) {
+    return RK__RESULT(result.rk__answer, result.rk__reply, RK__CONTINUES, work);
+}
+
+/** As `result`, then run handle_info with `timeout` if no message has come by `time`. */
+static inline rk_result rk_then_timeout(rk_result result, rk_time time) {
+    result.rk__action = RK__TIMES_OUT;
+    result.rk__time = time;
+    return result;
+}
+
+/** As `result`, then shrink the heap to what the state needs, unless a message is waiting. */
+static inline rk_result rk_then_hibernate(rk_result result) {
+    return RK__RESULT(result.rk__answer, result.rk__reply, RK__HIBERNATES, RK_NONE);
+}
+
+/** A kind of server. It must outlive its processes, so declare it `static const`; reports call them
+ * by the name of that variable. Any callback may be null.
+ *
+ * `state` points to the server's state, which a callback changes in place, and which never moves.
+ * It is a zeroed struct of `state_size` bytes, aligned to 16; or, if that is zero, one rk_term. */
+typedef struct rk_server {
+    size_t state_size;
+    size_t state_terms; /**< how many rk_term fields the struct begins with; they are roots */
+
+    /** Runs before the start returns. A state that is a term begins as `arg`. */
+    rk_result (*init)(rk_proc *self, rk_term arg, void *state);
+
+    /** `from` is `{Pid, Tag}`, and can be kept or sent on for rk_reply. A request for which there
+     * is no callback ends the server with `{bad_call, Request}` or `{bad_cast, Request}`. */
+    rk_result (*handle_call)(rk_proc *self, rk_term request, rk_term from, void *state);
+    rk_result (*handle_cast)(rk_proc *self, rk_term request, void *state);
+
+    /** Takes any other message. Without it they are logged and dropped. */
+    rk_result (*handle_info)(rk_proc *self, rk_term msg, void *state);
+    rk_result (*handle_continue)(rk_proc *self, rk_term work, void *state);
+
+    /** Runs when the server is stopped, or a callback exits or fails; and, if it traps exits, when
+     * its parent ends or the runtime stops. It may block. A kill skips it. */
+    void (*terminate)(rk_proc *self, rk_term reason, void *state);
+
+    /** Frees what the state owns. It runs last, as a clean-up, however the server ends: also when
+     * it is killed, and when init fails half way. */
+    void (*cleanup)(rk_proc *self, void *state);
+
+    /** The state as a term, for rk_server_get_state. By default a struct shows as a tuple of its
+     * `state_terms`. */
+    rk_term (*get_state)(rk_proc *self, void *state);
+
+    rk_time init_timeout; /**< after which the start kills it; by default there is no limit */
+    uint64_t reserved[8];
+} rk_server;
+
+/** Starts a server with a copy of `arg`, which may be RK_NONE, and waits for its init. With
+ * `options->link` the caller is its parent. `options` and `pid` may be null. Yields.
+ *
+ * After RK_IGNORE `*pid` is RK_NONE. Fails as rk_try_spawn does, with `{already_started, Pid}` as
+ * the rk_reason of RK_EXISTS; with RK_EXITED and the reason if init stops or crashes; or with
+ * RK_TIMEOUT or RK_CANCELLED. A failure leaves no process, link or message behind. */
+RK_API RK_NODISCARD rk_status rk_server_start(rk_proc *self, const rk_server *server, rk_term arg,
+                                              const rk_spawn_options *options, rk_term *pid);
+
+/** As rk_server_start with a link, but returns the pid, or ends `self` with the failure's reason.
+ */
+RK_API rk_term rk_server_start_link(rk_proc *self, const rk_server *server, rk_term arg);
+
+/** Sends `request` to a pid, a name or `{Name, Node}`, and waits for the reply. Other messages stay
+ * queued, and a reply that comes too late is dropped. `reply` may be null. Yields.
+ *
+ * Fails at once with RK_NOPROC if there is no such server, and with RK_EXITED and its reason if it
+ * ends first; or with RK_TIMEOUT, RK_FULL, RK_NOCONNECTION or RK_CANCELLED. */
+RK_API RK_NODISCARD rk_status rk_call(rk_proc *self, rk_term server, rk_term request,
+                                      rk_time timeout, rk_term *reply);
+
+/** Sends `request` as rk_send does, but does nothing if a name is not registered. Yields. */
+RK_API void rk_cast(rk_proc *self, rk_term server, rk_term request);
+
+/** Answers the call that `from` came with. Any process may. Yields. */
+RK_API void rk_reply(rk_proc *self, rk_term from, rk_term reply);
+
+/** Has a server or supervisor end with `reason`, and waits until it has. Fails as rk_call does;
+ * with RK_EXITED if it ends for another reason. Yields. */
+RK_API RK_NODISCARD rk_status rk_server_stop(rk_proc *self, rk_term server, rk_term reason,
+                                             rk_time timeout);
+
+/** Erlang's sys:get_state, sys:suspend and sys:resume. A suspended server leaves messages queued,
+ * and heeds only these, rk_server_stop and its parent's exit. They yield, and fail as rk_call does.
+ */
+RK_API RK_NODISCARD rk_status rk_server_get_state(rk_proc *self, rk_term server, rk_time timeout,
+                                                  rk_term *state);
+RK_API RK_NODISCARD rk_status rk_server_suspend(rk_proc *self, rk_term server, rk_time timeout);
+RK_API RK_NODISCARD rk_status rk_server_resume(rk_proc *self, rk_term server, rk_time timeout);
+
+RK_END_DECLS
+
+#endif
