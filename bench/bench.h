@@ -20,6 +20,9 @@ workload_fn spawn_tree, spawn_serial, idle, timers;
 /* collection.c */
 workload_fn trees, pause_times;
 
+/* events.c */
+workload_fn user_events;
+
 /* Prints one JSON line, or fails the run if the checksum is wrong. */
 void report(double value, const char *unit, long checksum, long expected);
 

@@ -32,6 +32,7 @@ static const workload workloads[] = {
     {"timers", timers, 1000000},
     {"trees", trees, 18},
     {"pause", pause_times, 512},
+    {"event", user_events, 20000000},
     {0},
 };
 
@@ -102,9 +103,11 @@ int main(int argc, char **argv) {
         fputs("usage: rookery-bench WORKLOAD [THREADS]\n       rookery-bench --list\n", stderr);
         return 2;
     }
+    /* For `event`. To keep a log of any workload, set ROOKERY_TELEMETRY_FILE. */
+    rk_options options = {.schedulers = (uint32_t)schedulers, .telemetry.file = "/dev/null"};
     for (chosen = workloads; chosen->name; chosen++)
         if (strcmp(chosen->name, argv[1]) == 0)
-            return rk_main_with(argc, argv, app, &(rk_options){.schedulers = (uint32_t)schedulers});
+            return rk_main_with(argc, argv, app, &options);
     fprintf(stderr, "rookery-bench: no workload is named \"%s\"; --list names them\n", argv[1]);
     return 2;
 }

@@ -89,7 +89,7 @@ RK_API RK_NODISCARD rk_status rk_telemetry_snapshot(const char *path);
  * every kind off. There is room for 32,768; later ones all read "(too many labels)". */
 RK_API rk_label rk_telemetry_intern(const char *text);
 
-/** Names the process `self` in logs and in the runtime's reports. Call from that process. */
+/** As rk_set_label, in every variety. Call from the process `self`. */
 RK_API void rk_label_process(rk_proc *self, rk_label label);
 
 /** Names an address, so that the tools show `label` where a word of an rk_event equals it. The

@@ -169,6 +169,7 @@ static void install_spaces(rk__collection *gc) {
     rk__space_seal(&gc->young);
     rk__space_seal(&gc->old);
     gc->copied = (gc->young.filled + gc->old.filled) * sizeof(rk__word);
+    gc->promoted = gc->old.filled * sizeof(rk__word);
     state->survivors = gc->young.first;
     state->survivor_size = gc->young.size;
     if (!state->old_last) /* otherwise the space went on from it */
@@ -250,6 +251,7 @@ static RK_NOINLINE bool collect_below_frames(rk__mutator *owner, rk__collection 
     rk__vector_free(&gc.pins);
     rk__vector_free(&gc.slices);
     request->copied = gc.copied;
+    request->promoted = gc.promoted;
     request->pinned = gc.pinned;
     request->large = gc.large;
     request->scanned_roots = gc.scanned_roots;

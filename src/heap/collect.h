@@ -19,7 +19,7 @@ typedef struct {
     size_t first_size; /* of the first block copied into */
 
     /* What happened, in bytes. */
-    size_t copied, pinned, large, scanned_roots;
+    size_t copied, promoted, pinned, large, scanned_roots;
 
     rk__mutator *owner;
     rk__heap_state *state;

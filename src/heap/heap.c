@@ -186,7 +186,7 @@ static bool run(rk_proc *self, rk__collection *gc) {
 
     size_t after = total_size(state);
     RK_EMIT(gc_end, owner->task.id, gc->major, gc->copied, gc->pinned,
-            before - rk__min(before, after), allocated, after);
+            before - rk__min(before, after), allocated, after, gc->promoted);
     if (start)
         RK_METER(gc_pause_ns, rk_now() - start);
     if (done && (stress || RK_CHECKED) && (gc->major || state->old_size < VERIFY_SIZE))

@@ -7,6 +7,10 @@
 #include "term/check.h"
 #include "term/data.h"
 
+enum {
+    LABELS_PER_TURN = 4096
+};
+
 /* Copies as much of `from` as fits, without splitting a UTF-8 character. */
 static void copy_text(char to[static RK_LABEL_SIZE], const char *from) {
     size_t length = strnlen(from, RK_LABEL_SIZE - 1);
@@ -35,7 +39,7 @@ void rk_set_label(rk_proc *self, const char *label) {
     rk__unlock(self, state);
     if (!set)
         rk__fail_allocation(self);
-    rk__note_label(rk__pid_of(self));
+    rk__note_label(rk__pid_of(self), RK_KINDS_WITH_NAMES);
 }
 
 /* Returns the function whose name is still to be looked up, if that is all there is. */
@@ -77,13 +81,25 @@ static uint64_t label_id(rk_term pid) {
 }
 
 void rk__note_spawn(rk_term pid, rk_term parent, bool linked) {
-    RK_EMIT(process_spawn, pid.bits, parent.bits, label_id(pid));
+    if (RK_TELEMETRY_ON(process))
+        RK_RECORD(process_spawn, pid.bits, parent.bits, label_id(pid));
+    else
+        rk__note_label(pid, RK_KINDS_WITH_NAMES);
     if (linked)
         RK_EMIT(process_link, parent.bits, pid.bits);
 }
 
-void rk__note_label(rk_term pid) {
-    RK_EMIT(process_label, pid.bits, label_id(pid));
+void rk__note_label(rk_term pid, uint32_t kinds) {
+    uint64_t label;
+    if (RK_KINDS_ON(kinds) && (label = label_id(pid)))
+        RK_RECORD(process_label, pid.bits, label);
+}
+
+size_t rk__note_labels(size_t cursor) {
+    rk_term pid = rk__term(cursor);
+    for (int i = 0; i < LABELS_PER_TURN && !rk__is_none(pid = rk__next_pid(pid)); i++)
+        rk__note_label(pid, RK_KINDS_WITH_NAMES);
+    return pid.bits;
 }
 
 /* Only the reason's leading atom is kept, so that the strings in a log stay few. */

@@ -18,9 +18,14 @@ bool rk__describe(rk_term pid, bool by_name, char text[static RK_LABEL_SIZE]);
 /* The same for the running process, with no lock, for a signal handler. */
 void rk__describe_unlocked(rk_proc *self, char text[static RK_LABEL_SIZE]);
 
-/* Telemetry. The first two are for a caller that has found the `process` kind on. */
+/* Telemetry. The first two are for a caller that has found their kinds on. */
 RK_COLD void rk__note_spawn(rk_term pid, rk_term parent, bool linked);
 RK_COLD void rk__note_exit(rk_proc *self, rk_term reason);
-void rk__note_label(rk_term pid);
+
+/* Gives the log the name of `pid`, if one of `kinds` is on. */
+void rk__note_label(rk_term pid, uint32_t kinds);
+
+/* The `census` of telemetry/control.h. */
+size_t rk__note_labels(size_t cursor);
 
 #endif

@@ -3,6 +3,7 @@
 #include "process/names.h"
 
 #include "process/label.h"
+#include "telemetry/emit.h"
 #include "term/atom.h"
 #include "term/check.h"
 #include "term/status.h"
@@ -62,7 +63,7 @@ rk_status rk_register(rk_proc *self, rk_term name, rk_term pid) {
         rk__unlock(proc, state);
     }
     if (status == RK_OK)
-        rk__note_label(pid);
+        rk__note_label(pid, RK_KINDS_WITH_NAMES);
     return status == RK_OK ? RK_OK : rk__refuse(self, status);
 }
 

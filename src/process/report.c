@@ -45,17 +45,22 @@ void rk__report_crash(rk_proc *self, rk_term reason, const char *where, bool hea
 }
 
 void rk__report_mailbox(rk_term pid, size_t length) {
+    rk__note_label(pid, RK_KIND_runtime);
     RK_EMIT(runtime_mailbox_growth, pid.bits, length);
     rk__logf(RK_LOG_WARNING, pid, "its mailbox keeps growing, and has %zu messages", length);
 }
 
 void rk__report_long_stretch(uint64_t id, int64_t ns) {
+    rk__note_label(rk__term(id), RK_KIND_runtime);
+    RK_EMIT(runtime_long_stretch, id, ns);
     rk__logf(RK_LOG_WARNING, rk__term(id), "long stretch: %lld ms without reaching a yield point",
              (long long)(ns / 1000000));
 }
 
 void rk__report_stack_stall(uint64_t id, uint64_t holder) {
     char pid[RK_BRIEF_SIZE], name[RK_LABEL_SIZE];
+    rk__note_label(rk__term(id), RK_KIND_runtime);
+    RK_EMIT(runtime_stack_stall, id, holder);
     rk__describe(rk__term(holder), true, name);
     rk__logf(RK_LOG_WARNING, rk__term(id),
              "stalled: it shares a stack with %s (%s), which is in a long stretch; spawn that with "

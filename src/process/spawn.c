@@ -176,7 +176,7 @@ static RK_ALWAYS_INLINE rk_status spawn(rk_proc *self, rk_proc_fn *fn, rk_proc_f
         return status;
     }
     *pid = rk__pid_of(proc);
-    if (RK_TELEMETRY_ON(process))
+    if (RK_KINDS_ON(RK_KINDS_WITH_NAMES))
         rk__note_spawn(*pid, rk__pid_of(self), options && options->link);
     rk__task_start(rk__task_of(proc), rk__task_of(self));
     return RK_OK;
@@ -244,7 +244,7 @@ rk_status rk__attach_thread(rk_proc **self) {
     proc->unwinds = true;
     rk__task_attach(rk__task_of(proc), guest);
     rk__unlock(proc, first_state(proc, NULL));
-    if (RK_TELEMETRY_ON(process))
+    if (RK_KINDS_ON(RK_KINDS_WITH_NAMES))
         rk__note_spawn(rk__pid_of(proc), RK_NONE, false);
     return RK_OK;
 }

@@ -4,6 +4,7 @@
 #include "platform/fault.h"
 #include "process/exit.h"
 #include "process/inbox.h"
+#include "process/label.h"
 #include "process/lanes.h"
 #include "process/log.h"
 #include "process/names.h"
@@ -98,11 +99,13 @@ static rk_status start(rk_runtime *runtime, const rk_options *given, char *error
     rk__log_start(options->log_level, options->log_rate);
     rk__telemetry_setup.warn = telemetry_warning;
     rk__telemetry_setup.schedulers = options->schedulers;
-    rk_status status =
-        rk__telemetry_start(&options->telemetry, !options->ignore_environment, error, size);
-    if (status != RK_OK)
-        return status;
-    status = start_tables(options) ? start_schedulers(options) : RK_NO_MEMORY;
+    rk__telemetry_setup.census = rk__note_labels;
+    rk_status status = start_tables(options) ? RK_OK : RK_NO_MEMORY;
+    if (status == RK_OK)
+        status =
+            rk__telemetry_start(&options->telemetry, !options->ignore_environment, error, size);
+    if (status == RK_OK)
+        status = start_schedulers(options);
     if (status != RK_OK) {
         rk__telemetry_stop();
         stop_tables();
@@ -158,10 +161,11 @@ void rk__await_stop(rk_runtime *runtime) {
 
 int rk__shut_down(rk_runtime *runtime) {
     int status = runtime->status;
+    if (RK_KINDS_ON(RK_KIND_runtime | RK_KIND_process)) /* it explains the exits that follow */
+        RK_RECORD(runtime_stop, status);
     bool all_ended = rk__end_processes(runtime);
-    RK_EMIT(runtime_stop, status);
     if (!all_ended) { /* they still use all of it, so nothing can be freed */
-        rk__telemetry_crash();
+        rk__telemetry_stop();
         rk__log_stop();
         return status;
     }

@@ -5,7 +5,6 @@
  */
 #include "rookery/time.h"
 #include "sched/worker.h"
-#include "telemetry/emit.h"
 
 #define WATCHDOG_STACK ((size_t)512 << 10)
 
@@ -60,14 +59,12 @@ static void report(rk__worker *worker, sighting *seen, int64_t now) {
     uint64_t id = atomic_load_explicit(&worker->running_id, memory_order_relaxed);
     if (!seen->stretch_reported) {
         seen->stretch_reported = true;
-        RK_EMIT(runtime_long_stretch, id, length);
         rk__sched.options.hooks.long_stretch(id, length);
     }
     rk__stack *stack = atomic_load_explicit(&worker->running_stack, memory_order_relaxed);
     uint64_t waiter = stack && !seen->stall_reported ? rk__stack_first_waiter(stack) : 0;
     if (waiter) {
         seen->stall_reported = true;
-        RK_EMIT(runtime_stack_stall, waiter, id);
         rk__sched.options.hooks.stack_stall(waiter, id);
     }
 }

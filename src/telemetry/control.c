@@ -77,12 +77,24 @@ static void run_round(uint32_t flags, bool forced) {
     rk__writer_unlock();
 }
 
+/* A write may fail under any lock of the runtime's, and the hook may run the user's code. So it is
+ * reported from here. */
+static void report_failure(rk__sink *sink) {
+    rk__writer_lock();
+    rk_status failure = sink->failure;
+    errno = sink->failure_errno;
+    rk__writer_unlock();
+    if (failure != RK_OK && !sink->reported)
+        rk__telemetry_warn(
+            "cannot write %s: %s; the program goes on, and counts the events it loses", sink->name,
+            rk__plinth_problem(failure));
+    sink->reported = failure != RK_OK;
+}
+
 static void store_mask(uint32_t mask) {
     /* Emitters do not acquire this. What they need besides it is the clock, which was set when the
      * runtime started, and their buffer, which they get under the writer's lock. */
     atomic_store_explicit(&rk__telemetry_mask, (uint8_t)mask, memory_order_relaxed);
-    if (rk__telemetry_setup.mask_changed)
-        rk__telemetry_setup.mask_changed(mask);
 }
 
 /* Live readers choose the kinds, except that they take none away from the program's own log.
@@ -155,6 +167,8 @@ static void *tick(void *unused) {
             if (++ticks % TICKS_PER_SECOND == 0)
                 each_second();
             run_round(0, false);
+            for (size_t i = 0; i < control.sink_count; i++)
+                report_failure(&control.sinks[i]);
             next_tick = rk__os_now() + TICK_NS;
         }
         wait_and_serve(next_tick);
@@ -174,6 +188,7 @@ static void close_sinks(void) {
         rk__writer_lock();
         rk__writer_detach(sink);
         rk__writer_unlock();
+        report_failure(sink);
         if (sink->plinth.close)
             sink->plinth.close(sink->plinth.context);
         if (sink->lost > 0)
@@ -187,7 +202,7 @@ static void finish(void) {
         rk__meters_emit(false);
         run_round(RK_MARK_LAST, true);
     }
-    atomic_store_explicit(&rk__telemetry_mask, 0, memory_order_relaxed);
+    store_mask(0);
     close_sinks();
     rk__tether_close();
     atomic_store_explicit(&owner, 0, memory_order_release);

@@ -6,7 +6,7 @@
 
 /* Set before rk__telemetry_start, and left alone until rk__telemetry_stop. Zeroed, it is valid. */
 typedef struct {
-    /* Reports a problem, given as one line with no newline. It must emit nothing. By default the
+    /* Reports a problem, given as one line with no newline. By default the
      * line goes to standard error. */
     void (*warn)(const char *text);
 
@@ -16,9 +16,6 @@ typedef struct {
     /* Records process_label for some live processes, starting at `cursor`, which is zero at first.
      * Returns the next cursor, or zero when all are done. Any thread may call it. */
     size_t (*census)(size_t cursor);
-
-    /* Told of each change of mask, on the thread that made it. */
-    void (*mask_changed)(uint32_t mask);
 
     uint32_t schedulers;
 
@@ -32,7 +29,7 @@ extern rk__telemetry_host rk__telemetry_setup;
 rk_status rk__telemetry_start(const rk_telemetry_options *options, bool use_environment,
                               char *error, size_t error_size);
 
-/* Writes what is left, and closes the log. No other thread may be emitting. */
+/* Writes what is left, and closes the log. Later events go nowhere. */
 void rk__telemetry_stop(void);
 
 /* Writes and frees the calling thread's buffer. Call it before rk__thread_leave. */

@@ -65,6 +65,7 @@ extern __attribute__((visibility("hidden"))) _Atomic uint8_t rk__telemetry_mask;
 #define RK__AS_WORDS_5(a, ...) (uint64_t)(a), RK__AS_WORDS_4(__VA_ARGS__)
 #define RK__AS_WORDS_6(a, ...) (uint64_t)(a), RK__AS_WORDS_5(__VA_ARGS__)
 #define RK__AS_WORDS_7(a, ...) (uint64_t)(a), RK__AS_WORDS_6(__VA_ARGS__)
+#define RK__AS_WORDS_8(a, ...) (uint64_t)(a), RK__AS_WORDS_7(__VA_ARGS__)
 
 /* Takes one uint64_t for each of the event's fields. */
 RK_COLD void rk__emit(unsigned code, ...);
@@ -77,7 +78,7 @@ uint64_t rk__intern(const char *text);
  * meaning. */
 #define RK_METERS(X)                                                                               \
     X(gc_pause_ns, gc, "Duration of each collection.")                                             \
-    X(queue_length, signal, "Messages left in a mailbox after each receive.")                      \
+    X(queue_length, signal, "Fetched messages left after each receive.")                           \
     X(schedule_delay_ns, schedule, "Time from being runnable to running.")                         \
     X(message_bytes, signal, "Size of each message sent.")
 

@@ -29,7 +29,7 @@
     X(runtime_lost, 7, runtime, "events:count", "ns:ns") /* readers make it from clock marks */    \
     X(gc_begin, 32, gc, "pid:pid", "major:flag")                                                   \
     X(gc_end, 33, gc, "pid:pid", "major:flag", "copied:bytes", "pinned:bytes", "freed:bytes",      \
-      "allocated:bytes", "heap:bytes")                                                             \
+      "allocated:bytes", "heap:bytes", "promoted:bytes")                                           \
     X(process_spawn, 48, process, "pid:pid", "parent:pid", "label:string")                         \
     X(process_exit, 49, process, "pid:pid", "reason:string")                                       \
     X(process_label, 50, process, "pid:pid", "label:string")                                       \

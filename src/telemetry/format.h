@@ -74,9 +74,9 @@ static inline uint64_t rk__stamp(uint64_t ticks, unsigned code) {
 #define RK_LOG_PID_PE_SHIFT 54
 #define RK_LOG_GENERATIONS ((uint64_t)1 << 20)
 
-/* Whether `a` is `b` or a generation after it. They wrap, and higher bits are ignored. */
+/* Whether `a` is `b` or a generation after it. Higher bits are ignored. */
 static inline bool rk__is_later_generation(uint64_t a, uint64_t b) {
-    return (a - b) % RK_LOG_GENERATIONS < RK_LOG_GENERATIONS / 2;
+    return a % RK_LOG_GENERATIONS >= b % RK_LOG_GENERATIONS;
 }
 
 /* Fletcher's two sums, over the first two words of `chunk` and the words of its payload. */

@@ -35,7 +35,7 @@ static RK_ALWAYS_INLINE bool rk__append(rk__event_buffer *buffer, unsigned code,
     if (RK_UNLIKELY(top >= buffer->words + RK_BUFFER_WORDS - count))
         return false;
     for (size_t i = 0; i < count; i++)
-        top[1 + i] = fields[i];
+        top[1 + i] = fields[i]; /* NOLINT(clang-analyzer-core.uninitialized.Assign) */
     top[0] = rk__stamp(rk__clock_ticks(), code);
     /* Release publishes the event to the acquire in write_buffer. */
     atomic_store_explicit(&buffer->top, top + 1 + count, memory_order_release);

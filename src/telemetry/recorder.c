@@ -182,7 +182,7 @@ rk_status rk__recorder_save(const char *path, uint32_t flags) {
         return RK_SYSTEM;
     }
     (void)rk__writer_round(0, true);
-    rk__sink sink = {.plinth = rk__file_plinth(&file), .warned = true};
+    rk__sink sink = {.plinth = rk__file_plinth(&file)};
     rk_status status = sink.plinth.open(&file);
     if (status != RK_OK)
         return status;

@@ -70,11 +70,9 @@ void rk__sink_prepare_head(void) {
 }
 
 static rk_status judge(rk__sink *sink, rk_status status) {
-    if (status != RK_OK && status != RK_FULL && !sink->warned) {
-        sink->warned = true;
-        rk__telemetry_warn(
-            "cannot write %s: %s; the program goes on, and counts the events it loses", sink->name,
-            rk__plinth_problem(status));
+    if (status != RK_OK && status != RK_FULL && sink->failure == RK_OK) {
+        sink->failure = status;
+        sink->failure_errno = errno;
     }
     return status;
 }

@@ -1,6 +1,6 @@
 /* sink.h: one log in the making: a plinth, and how much it has been sent.
  *
- * All of this is called with the writer's lock held, and is fit for a signal handler.
+ * Sending and flushing are done with the writer's lock held, and are fit for a signal handler.
  */
 #ifndef RK_TELEMETRY_SINK_H
 #define RK_TELEMETRY_SINK_H
@@ -17,7 +17,10 @@ typedef struct {
     bool wants_pulse; /* it takes marks even while nothing happens */
 
     rk__node node;
-    bool has_head, warned;
+    bool has_head;
+    rk_status failure; /* the first, apart from RK_FULL */
+    int failure_errno;
+    bool reported; /* under the control lock */
     size_t strings_sent, addresses_sent;
     uint64_t lost;
 } rk__sink;

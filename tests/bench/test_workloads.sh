@@ -30,4 +30,5 @@ spawn_serial 1 ns/process 500000500000
 idle 1 bytes/process 1000000
 timers 1 ns/pair 1000000
 trees 1 s 68332206
+event 1 ns 20000000
 END

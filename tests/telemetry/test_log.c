@@ -141,6 +141,7 @@ TEST(a_full_disk_is_reported_once_and_the_program_goes_on) {
     check_int(errno, EDOM);
     check_status(rk_telemetry_flush(), RK_SYSTEM);
     check_int(rk_telemetry_lost(), 10000);
+    check_logged("cannot write /dev/full");
     rk__telemetry_stop();
     check_string(captured_log(),
                  "rookery: telemetry: cannot write /dev/full: No space left on device; the program "

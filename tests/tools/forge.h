@@ -30,8 +30,10 @@ typedef struct {
 forge *forge_open(const char *path, const char *head);
 void forge_close(forge *log);
 
-/* FORGE(log, gc_begin, forge_pid(1), true) */
-#define FORGE(log, name, ...) FORGE_CODE(log, RK_EVENT_##name, __VA_ARGS__)
+/* FORGE(log, gc_begin, forge_pid(1), true). Fields that are left out are zero. */
+#define FORGE(log, name, ...)                                                                      \
+    forge_event(log, RK_EVENT_##name, RK_FIELDS_OF_##name,                                         \
+                (uint64_t[RK_FIELDS_OF_##name]){__VA_ARGS__})
 #define FORGE_CODE(log, code, ...)                                                                 \
     forge_event(log, code, RK__FIELD_COUNT(__VA_ARGS__), (uint64_t[]){__VA_ARGS__})
 void forge_event(forge *log, unsigned code, size_t count, const uint64_t *fields);

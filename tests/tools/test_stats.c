@@ -27,7 +27,7 @@ static void run_for(uint64_t pid, int64_t ns, enum rk__block_cause cause) {
 static void collect_for(uint64_t pid, int64_t ns) {
     FORGE(log_file, gc_begin, pid, false);
     log_file->time += ns;
-    FORGE(log_file, gc_end, pid, false, 1024, 0, 3072, 65536, 2048);
+    FORGE(log_file, gc_end, pid, false, 1024, 0, 3072, 65536, 2048, 0);
 }
 
 /* The output on one line, with single spaces, since paragraphs are wrapped. */
@@ -70,6 +70,19 @@ TEST(a_mailbox_that_is_never_read_is_found) {
     check_contains(text, "!! The mailbox of logger <0.1.1> grew to 25,000 messages");
     check_contains(text, "never caught up. Try: Bound it with mailbox.max_count");
     check(!strstr(stats("--kind signal_send"), "mailbox"));
+}
+
+TEST(a_receiver_that_works_through_a_batch_is_still_falling_behind) {
+    start("");
+    uint64_t sink = spawn(1, "logger");
+    for (uint64_t i = 0; i < 6000; i++)
+        FORGE(log_file, signal_send, forge_pid(2), sink, 0, 8);
+    for (uint64_t left = 6000; left-- > 0;) {
+        FORGE(log_file, signal_receive, sink, 0, left);
+        FORGE(log_file, signal_send, forge_pid(2), sink, 0, 8);
+        FORGE(log_file, signal_send, forge_pid(2), sink, 0, 8);
+    }
+    check_contains(stats(""), "!! The mailbox of logger <0.1.1> grew to 12,000 messages");
 }
 
 TEST(time_lost_to_collection_is_found) {
@@ -140,6 +153,8 @@ TEST(copying_backpressure_stalls_and_failures_are_found) {
     FORGE(log_file, runtime_stack_stall, pid, forge_pid(2));
     FORGE(log_file, process_exit, pid, forge_string(log_file, "badarg"));
     FORGE(log_file, process_exit, forge_pid(2), forge_string(log_file, "normal"));
+    FORGE(log_file, runtime_stop, 0);
+    FORGE(log_file, process_exit, forge_pid(3), forge_string(log_file, "killed"));
     const char *text = stats("");
     check_contains(text, "uploader copied 300 MiB in messages");
     check_contains(text, "uploader waited 300 times for room");

@@ -100,17 +100,33 @@ const char *command_option(const command_line *command, const char *name) {
     return command->values[i];
 }
 
-uint64_t command_number(const command_line *command, const char *name, uint64_t otherwise) {
+static uint64_t parse_number(const command_line *command, const char *name, const char *text) {
     static const unit units[] = {{"", 1},         {"K", 0x1p10}, {"KiB", 0x1p10}, {"M", 0x1p20},
                                  {"MiB", 0x1p20}, {"G", 0x1p30}, {"GiB", 0x1p30}, {0}};
-    const char *text = command_option(command, name);
-    if (!text)
-        return otherwise;
     double number = parse_quantity(text, units);
     if (number < 0 || number != (double)(uint64_t)number)
         usage_error(command, "--%s takes a whole number such as 500 or 64K, not \"%s\"", name,
                     text);
     return (uint64_t)number;
+}
+
+uint64_t command_number(const command_line *command, const char *name, uint64_t otherwise) {
+    const char *text = command_option(command, name);
+    return text ? parse_number(command, name, text) : otherwise;
+}
+
+size_t command_numbers(const command_line *command, const char *name, const char *otherwise,
+                       uint64_t numbers[MAX_LISTED]) {
+    const char *given = command_option(command, name);
+    char *list = must(strdup(given ? given : otherwise)), *rest = list;
+    size_t count = 0;
+    while (rest) {
+        if (count == MAX_LISTED)
+            usage_error(command, "--%s takes at most %d numbers", name, MAX_LISTED);
+        numbers[count++] = parse_number(command, name, strsep(&rest, ","));
+    }
+    free(list);
+    return count;
 }
 
 int64_t command_duration(const command_line *command, const char *name, int64_t otherwise) {

@@ -6,7 +6,8 @@
 
 enum {
     EXIT_USAGE = 2,
-    MAX_OPTIONS = 12
+    MAX_OPTIONS = 12,
+    MAX_LISTED = 16
 };
 
 typedef struct {
@@ -52,6 +53,10 @@ const char *command_option(const command_line *command, const char *name);
  * the likes of "1.5s" and "200ms". */
 uint64_t command_number(const command_line *command, const char *name, uint64_t otherwise);
 int64_t command_duration(const command_line *command, const char *name, int64_t otherwise);
+
+/* Reads a list of whole numbers, joined by commas, and returns how many it has. */
+size_t command_numbers(const command_line *command, const char *name, const char *otherwise,
+                       uint64_t numbers[MAX_LISTED]);
 
 /* Complains about the command line, points to --help and exits with EXIT_USAGE. */
 RK_NORETURN RK_PRINTF(2, 3) void usage_error(const command_line *command, const char *format, ...);

@@ -43,8 +43,6 @@ static void put_value(output *out, const log_reader *reader, field_type type, ui
         put_json_real(out, field_real(value));
     else if (type == FIELD_INT)
         put_signed(out, (int64_t)value);
-    else if (type == FIELD_ID)
-        put_hex(out, value);
     else
         put_unsigned(out, value);
 }
@@ -82,6 +80,7 @@ static void flush_while_idle(void *out) {
 static int run(const command_line *command) {
     log_reader *reader = reader_open(command->operands, command->operand_count, &command->filter);
     output *out = output_open("-");
+    reader_number_messages(reader);
     reader_on_idle(reader, flush_while_idle, out);
     bool json = command_option(command, "json");
     for (const log_event *event; (event = reader_next(reader));)

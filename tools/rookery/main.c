@@ -15,6 +15,7 @@
     X(dump)                                                                                        \
     X(trace)                                                                                       \
     X(sql)                                                                                         \
+    X(replay)                                                                                      \
     /* in the order of the help */
 
 #define DECLARE(name) extern const command_verb name##_verb;

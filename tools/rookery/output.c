@@ -158,13 +158,6 @@ void put_signed(output *out, int64_t n) {
     put_unsigned(out, n < 0 ? -(uint64_t)n : (uint64_t)n);
 }
 
-void put_hex(output *out, uint64_t n) {
-    char *at = mempcpy(room_for_item(out), "0x", 2);
-    for (int shift = (63 - __builtin_clzll(n | 1)) & ~3; shift >= 0; shift -= 4)
-        *at++ = "0123456789abcdef"[n >> shift & 15];
-    out->at = at;
-}
-
 void put_fixed(output *out, uint64_t n, unsigned decimals) {
     char fraction[20];
     RK_REQUIRE(decimals < sizeof fraction);

@@ -47,7 +47,6 @@ static inline void put_char(output *out, char c) {
 RK_PRINTF(2, 3) void put_format(output *out, const char *format, ...);
 void put_unsigned(output *out, uint64_t n);
 void put_signed(output *out, int64_t n);
-void put_hex(output *out, uint64_t n);
 
 /* n / 10^decimals, with all its decimals. */
 void put_fixed(output *out, uint64_t n, unsigned decimals);

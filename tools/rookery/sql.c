@@ -128,6 +128,7 @@ static void describe_logs(const database *base) {
 
 static int run(const command_line *command) {
     log_reader *reader = reader_open(command->operands, command->operand_count, &command->filter);
+    reader_number_messages(reader);
     output *out = output_open(command->output);
     database base = {.path = command->output, .reader = reader};
     /* An absolute path cannot be taken for a URI. */

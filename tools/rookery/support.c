@@ -17,24 +17,27 @@ static struct {
     bool on_screen, disabled;
 } progress;
 
-void progress_show(uint64_t bytes, uint64_t total) {
-    if (progress.disabled)
+void progress_note(const char *format, ...) {
+    if (progress.disabled || (progress.disabled = !isatty(STDERR_FILENO)))
         return;
-    int64_t now = rk__os_now();
-    if (progress.due == 0) {
-        progress.disabled = !isatty(STDERR_FILENO);
-        progress.due = now + PROGRESS_INTERVAL_NS;
-    }
-    if (now < progress.due)
+    va_list arguments;
+    va_start(arguments, format);
+    (void)fputs("\r\033[K", stderr);
+    (void)vfprintf(stderr, format, arguments);
+    va_end(arguments);
+    progress.on_screen = true;
+}
+
+void progress_show(uint64_t bytes, uint64_t total) {
+    int64_t now = rk__os_now(), due = progress.due;
+    if (now < due)
         return;
     progress.due = now + PROGRESS_INTERVAL_NS;
-    progress.on_screen = true;
-    if (total)
-        (void)fprintf(stderr, "\rReading: %s of %s\033[K",
-                      show_share((double)bytes, (double)total).text,
+    if (due && total)
+        progress_note("Reading: %s of %s", show_share((double)bytes, (double)total).text,
                       show_bytes((double)total).text);
-    else
-        (void)fprintf(stderr, "\rReading: %s\033[K", show_bytes((double)bytes).text);
+    else if (due)
+        progress_note("Reading: %s", show_bytes((double)bytes).text);
 }
 
 void progress_clear(void) {

@@ -12,6 +12,7 @@ RK_NORETURN RK_PRINTF(1, 2) void fatal(const char *format, ...);
 /* Shows how far the work has got, if standard error is a terminal and the work is slow. A `total`
  * of zero is unknown. */
 void progress_show(uint64_t bytes, uint64_t total);
+RK_PRINTF(1, 2) void progress_note(const char *format, ...); /* at once, in your own words */
 void progress_clear(void);
 void progress_disable(void);
 

@@ -8,7 +8,6 @@
 #include "analysis/analysis.h"
 #include "command.h"
 #include "fields.h"
-#include "platform/hash.h"
 #include "support.h"
 #include "text.h"
 
@@ -62,7 +61,7 @@ typedef struct {
     bool has_items, wants_allocations;
     rk__table runs;          /* from node and scheduler, to open_run * */
     rk__table thread_tracks; /* from node and thread, to track * */
-    rk__table in_flight;     /* from a hash of receiver and id, to departure * */
+    rk__table in_flight;     /* from a message's number to departure * */
 } tracer;
 
 static uint64_t pair_key(uint32_t node, uint32_t number) {
@@ -253,10 +252,6 @@ static void free_values(rk__table *table) {
     rk__table_clear(table);
 }
 
-static uint64_t flight_key(log_pid receiver, uint64_t id) {
-    return rk__hash_word(rk__hash_word(0, receiver), id) | 1;
-}
-
 static void on_send(tracer *t, const log_event *event, lane where) {
     begin_slice(t, where, t->now, t->now, "send");
     end_with_fields(t, event);
@@ -264,14 +259,13 @@ static void on_send(tracer *t, const log_event *event, lane where) {
         return;
     if (t->in_flight.count >= MAX_IN_FLIGHT)
         free_values(&t->in_flight); /* most are messages that nobody will receive */
-    uint64_t *slot = table_slot(&t->in_flight, flight_key(event->field[1], event->field[2]));
+    uint64_t *slot = table_slot(&t->in_flight, event->field[2]);
     if (*slot == 0)
         *slot = (uintptr_t)allocate(sizeof(departure));
     *(departure *)*slot = (departure){where, t->now};
 }
 
-/* Viewers join the two ends by id, category and name together. The runtime reuses its ids, so each
- * flow gets a new one. */
+/* Viewers join the two ends by id, category and name together. */
 static void put_flow_end(tracer *t, const char *phase, lane where, int64_t time) {
     begin_item(t, phase, where, time, "message");
     put_text(t->out, ",\"cat\":\"signal\",\"bp\":\"e\",\"id\":");
@@ -282,7 +276,7 @@ static void put_flow_end(tracer *t, const char *phase, lane where, int64_t time)
 static void on_receive(tracer *t, const log_event *event, lane where) {
     begin_slice(t, where, t->now, t->now, "receive");
     end_with_fields(t, event);
-    rk__entry *entry = rk__table_find(&t->in_flight, flight_key(event->pid, event->field[1]));
+    rk__entry *entry = event->field[1] ? rk__table_find(&t->in_flight, event->field[1]) : NULL;
     if (!entry)
         return;
     departure *sent = (departure *)entry->value;
@@ -396,6 +390,7 @@ static int run(const command_line *command) {
                 .wants_allocations = command->filter.kinds.used > 0};
     log_reader *reader = reader_open(command->operands, command->operand_count, &command->filter);
     run_analysis *analysis = analysis_new(reader, &(span_observer){&t, on_state, on_retire});
+    reader_number_messages(reader);
     t.reader = reader;
     t.out = output_open(command->output);
     put_text(t.out, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n");

@@ -38,7 +38,7 @@ static void dialogue(forge *log) {
     at(log, 600);
     FORGE(log, gc_begin, server, true);
     at(log, 700);
-    FORGE(log, gc_end, server, true, 1024, 0, 4096, 8192, 2048);
+    FORGE(log, gc_end, server, true, 1024, 0, 4096, 8192, 2048, 0);
     at(log, 900);
     FORGE(log, signal_send, server, client, 4, 1000);
     FORGE(log, process_exit, server, markup);

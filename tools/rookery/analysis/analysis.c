@@ -189,7 +189,7 @@ static void on_ready(run_analysis *analysis, const log_event *event, process_inf
 static void on_exit_of(run_analysis *analysis, const log_event *event, process_info *process) {
     process->exit_reason = (log_string)event->field[1];
     exit_info *reason = VECTOR_AT(&analysis->reasons, exit_info, process->exit_reason);
-    if (reason->count++ == 0)
+    if (!analysis->stopping[event->log] && reason->count++ == 0)
         *reason = (exit_info){process->exit_reason, process->label, 1};
     analysis->summary.exits++;
     process->queue = process->heap = 0;
@@ -243,6 +243,16 @@ static void on_send(run_analysis *analysis, const log_event *event, process_info
         set_queue(receiver, receiver->queue + 1, event->time);
 }
 
+/* The event counts only the messages that the process has fetched, which it does in batches. While
+ * it works through one, the sends have to tell the rest. */
+static void on_receive(const log_event *event, process_info *process) {
+    uint64_t left = event->field[2];
+    bool same_batch = left + 1 == process->fetched && process->queue > left;
+    set_queue(process, same_batch ? process->queue - 1 : left, event->time);
+    process->fetched = left;
+    process->totals.received++;
+}
+
 static void on_process_event(run_analysis *analysis, const log_event *event,
                              process_info *process) {
     const uint64_t *field = event->field;
@@ -257,8 +267,7 @@ static void on_process_event(run_analysis *analysis, const log_event *event,
         on_ready(analysis, event, process);
         break;
     case RK_EVENT_signal_receive:
-        process->totals.received++;
-        set_queue(process, field[2], event->time);
+        on_receive(event, process);
         break;
     case RK_EVENT_runtime_mailbox_growth:
         set_queue(process, field[1], event->time);
@@ -356,6 +365,8 @@ process_info *analysis_add(run_analysis *analysis, const log_event *event) {
         on_scheduler_event(analysis, event);
     } else if (code == RK_EVENT_meter_summary) {
         on_meter(analysis, event);
+    } else if (code == RK_EVENT_runtime_stop) {
+        analysis->stopping[event->log] = true;
     } else if (code == RK_EVENT_runtime_mask) {
         on_mask(analysis, event);
     } else if (code == RK_EVENT_runtime_lost) {

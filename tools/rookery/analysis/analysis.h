@@ -43,6 +43,7 @@ typedef struct {
     work_totals totals;
     uint64_t user; /* the caller's own; zero at first */
 
+    uint64_t fetched; /* the queue, as its last receive gave it */
     int64_t counted_to, run_began, pause_began;
     process_state before_pause;
     bool woken; /* it was made ready while still on its scheduler */
@@ -73,7 +74,7 @@ typedef struct {
     double sum, sum_squares, min, max, variance, p50, p90, p99, p999;
 } meter_info;
 
-/* How often processes ended for one reason. */
+/* How often processes ended for one reason, before shutdown began. */
 typedef struct {
     log_string reason;
     log_string label; /* of the first */

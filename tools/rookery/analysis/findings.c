@@ -14,6 +14,7 @@ enum {
     LONG_RUN = 100 * MS,
     LONG_PAUSE = 50 * MS,
     SHORTEST_JUDGED = 20 * MS, /* shares of less time than this are noise */
+    SHORTEST_RUN = 100 * MS,   /* and a shorter run is mostly its start and stop */
     MOST_PER_RULE = 3,
     LABEL_SHOWN = 60 /* columns */
 };
@@ -185,14 +186,15 @@ static void judge_collection(inquiry *in) {
     uint64_t larger = (uint64_t)1 << rk__log2_ceil(rk__max(4 * between, MIB / 16));
     WRITE(f->advice,
           "Let it allocate more between collections: try heap.min_size = %s in its "
-          "rk_spawn_options. `rookery replay` on this log compares sizes first.",
+          "rk_spawn_options, or ROOKERY_MIN_HEAP for all. `rookery replay` on this log compares "
+          "sizes first.",
           show_bytes((double)larger).text);
 }
 
 static void judge_schedulers(inquiry *in) {
     const run_summary *summary = in->summary;
     if (summary->scheduler_count == 0 || summary->leader_count == 0 || summary->lost > 0 ||
-        in->duration < SHORTEST_JUDGED || filter_picks_processes(reader_filter(in->reader)))
+        in->duration < SHORTEST_RUN || filter_picks_processes(reader_filter(in->reader)))
         return;
     const process_info *busiest = summary->leaders;
     double cores = (double)busy_time(&summary->totals) / in->duration;
@@ -270,8 +272,7 @@ static void judge_exits(inquiry *in) {
     for (size_t i = 0; i < in->summary->reason_count; i++) {
         const exit_info *exit = &in->summary->reasons[i];
         const char *reason = reader_string(in->reader, exit->reason);
-        if (!*reason || strcmp(reason, "normal") == 0 || strcmp(reason, "shutdown") == 0 ||
-            strncmp(reason, "{shutdown,", strlen("{shutdown,")) == 0)
+        if (!*reason || strcmp(reason, "normal") == 0 || strcmp(reason, "shutdown") == 0)
             continue;
         commonest = commonest ? commonest : exit;
         failures += exit->count;

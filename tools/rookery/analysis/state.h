@@ -24,6 +24,7 @@ struct run_analysis {
     rk__table meter_index; /* from node and name, to the index plus one */
     rk__vector reasons;    /* by reason, of exit_info */
     uint64_t *event_counts;
+    bool stopping[MAX_LOGS];
     bool sees_receives; /* the filter hides none */
     bool saw_schedule;  /* since that kind was last turned off */
     int64_t now;        /* the time of the last event */

@@ -3,6 +3,7 @@
 
 #include "command.h"
 #include "log/source.h"
+#include "platform/hash.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -12,6 +13,7 @@
 
 enum {
     EVENTS_PER_PROGRESS = 1 << 15,
+    MAX_IN_FLIGHT = 1 << 22,
     INTERRUPT_CHECK_MS = 200
 };
 
@@ -25,8 +27,9 @@ struct log_reader {
     const log_filter *filter;
     rk__table labels;        /* from a seat to generation << 32 | label */
     rk__table wanted_labels; /* the filter's, as log_strings */
-    uint64_t events_read;
-    bool live, never_block, ended, picked_any, quiet;
+    rk__table in_flight;     /* from a hash of receiver and id, to the number */
+    uint64_t events_read, messages;
+    bool live, numbers_messages, never_block, ended, picked_any, quiet;
     void (*idle)(void *context);
     void *idle_context;
     struct sigaction old_interrupt;
@@ -138,6 +141,7 @@ void reader_close(log_reader *reader) {
         source_close(reader->feeds[i].source);
     catalog_free(&reader->catalog);
     rk__table_clear(&reader->labels);
+    rk__table_clear(&reader->in_flight);
     rk__table_clear(&reader->wanted_labels);
     free(reader);
 }
@@ -151,6 +155,8 @@ bool reader_rewind(log_reader *reader) {
         reader->feeds[i].state = STEP_WAIT;
     }
     rk__table_clear(&reader->labels);
+    rk__table_clear(&reader->in_flight);
+    reader->messages = 0;
     reader->ended = false;
     reader->quiet = true;
     return true;
@@ -203,6 +209,37 @@ log_string reader_label(const log_reader *reader, log_pid pid) {
     return entry >> 32 == pid % RK_LOG_GENERATIONS ? (log_string)entry : 0;
 }
 
+/* A message that goes straight to a heap has the pid for its id, and is the only such one. */
+static uint64_t flight_key(log_pid receiver, uint64_t id) {
+    return rk__hash_word(rk__hash_word(0, receiver), (id & 0xff) == RK_LOG_PID_TAG ? 0 : id) | 1;
+}
+
+static void number_message(log_reader *reader, log_event *event) {
+    bool send = event->type->code == RK_EVENT_signal_send;
+    if (!send && event->type->code != RK_EVENT_signal_receive)
+        return;
+    uint64_t receiver = event->field[send ? 1 : 0], *id = &event->field[send ? 2 : 1];
+    if (*id == 0)
+        return;
+    uint64_t key = flight_key(receiver, *id);
+    if (send) {
+        if (reader->in_flight.count >= MAX_IN_FLIGHT)
+            rk__table_clear(&reader->in_flight);
+        *id = *table_slot(&reader->in_flight, key) = ++reader->messages;
+        return;
+    }
+    rk__entry *entry = rk__table_find(&reader->in_flight, key);
+    if (!entry) /* it went straight to the heap, and was then queued under another id */
+        entry = rk__table_find(&reader->in_flight, flight_key(receiver, RK_LOG_PID_TAG));
+    *id = entry ? entry->value : 0;
+    if (entry)
+        rk__table_remove(&reader->in_flight, entry);
+}
+
+void reader_number_messages(log_reader *reader) {
+    reader->numbers_messages = true;
+}
+
 static bool is_picked(const log_reader *reader, log_pid pid) {
     for (size_t i = 0; i < VECTOR_COUNT(&reader->filter->pids, log_pid); i++)
         if (VECTOR_ITEMS(&reader->filter->pids, log_pid)[i] == pid)
@@ -229,13 +266,15 @@ const log_event *reader_next(log_reader *reader) {
     while (!reader->ended) {
         source_feed *feed = earliest_feed(reader);
         if (RK_LIKELY(feed)) {
-            const log_event *event = &feed->source->event;
+            log_event *event = &feed->source->event;
             if ((reader->ended = event->time > reader->filter->to))
                 break;
             feed->state = STEP_WAIT;
             if (++reader->events_read % EVENTS_PER_PROGRESS == 0)
                 show_progress(reader);
             track_label(reader, event);
+            if (reader->numbers_messages)
+                number_message(reader, event);
             if (passes(reader, event))
                 return event;
         } else if (reader->never_block) {

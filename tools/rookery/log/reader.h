@@ -48,6 +48,10 @@ void reader_never_block(log_reader *reader);
 bool reader_ended(const log_reader *reader);
 void reader_wait(log_reader *reader, int other_fd, int milliseconds);
 
+/* Replaces the ids of messages, which are addresses and get reused, by numbers from 1. A receive
+ * whose send was not read gets zero. It takes memory for each message in flight, up to a bound. */
+void reader_number_messages(log_reader *reader);
+
 /* Has `idle` called whenever reader_next is about to wait. */
 void reader_on_idle(log_reader *reader, void (*idle)(void *context), void *context);
 
