@@ -1,8 +1,6 @@
 /* block.c: making and freeing blocks, and growing a space. */
 #include "heap/block.h"
 
-#include "platform/pool.h"
-
 rk__block *rk__block_new(size_t words, size_t wanted, unsigned age) {
     if (words >= UINT32_MAX)
         return NULL;
@@ -16,10 +14,6 @@ rk__block *rk__block_new(size_t words, size_t wanted, unsigned age) {
     if (block)
         *block = shape;
     return block;
-}
-
-void rk__block_free(rk__block *block) {
-    rk__pool_free(block, rk__block_size(block));
 }
 
 void rk__blocks_free(rk__block *chain) {

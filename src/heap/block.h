@@ -9,6 +9,7 @@
 
 #include "heap/alloc.h"
 #include "platform/pages.h"
+#include "platform/pool.h"
 
 #define RK_BLOCK_MIN ((size_t)64)
 #define RK_BLOCK_FIRST ((size_t)256)
@@ -62,7 +63,10 @@ static inline rk__word *rk__block_limit(rk__block *block) {
  * empty, unless it is a large object's. Null if memory has run out. */
 rk__block *rk__block_new(size_t words, size_t wanted, unsigned age);
 
-void rk__block_free(rk__block *block);
+static inline void rk__block_free(rk__block *block) {
+    rk__pool_free(block, rk__block_size(block));
+}
+
 void rk__blocks_free(rk__block *chain);
 
 /* A chain of blocks that objects are copied into, and a cursor that follows them (Cheney, 1970).

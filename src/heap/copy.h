@@ -16,32 +16,55 @@ static RK_ALWAYS_INLINE size_t rk__copy_small(rk_term term, rk__word *to, size_t
     rk__copy_words(to, object, used);
     for (size_t at = 0; at < used; at++) {
         rk__word word = to[at];
-        if (rk__is_movable(word)) {
-            rk__word tag = word & RK_TAG_CONS;
-            object = (const rk__word *)(word - tag);
-            size_t words = tag ? 2 : rk__header_size(*object) + 1;
-            if (words > room - used)
-                return 0;
-            rk__copy_words(to + used, object, words);
-            to[at] = (rk__word)(to + used) | tag;
-            used += words;
-        } else if (RK_UNLIKELY(rk__is_header(word) && rk__header_is_raw(word))) {
-            *handles |= rk__header_is_handle(word);
-            at += rk__header_size(word);
+        if (!rk__is_movable(word)) {
+            if (RK_UNLIKELY(rk__is_header(word) && rk__header_is_raw(word))) {
+                *handles |= rk__header_is_handle(word);
+                at += rk__header_size(word);
+            }
+            continue;
         }
+        rk__word tag = word & RK_TAG_CONS;
+        object = (const rk__word *)(word - tag);
+        size_t words = tag ? 2 : rk__header_size(*object) + 1;
+        if (words > room - used)
+            return 0;
+        to[at] = (rk__word)(to + used) | tag;
+        /* With nothing else to scan, cells that hold immediates need no second look. */
+        while (tag && at + 1 == used && room - used >= 4 && rk__is_immediate(rk__term(object[0])) &&
+               (object[1] & RK_TAG_MASK) == RK_TAG_CONS) {
+            to[used] = object[0];
+            to[used + 1] = (rk__word)(to + used + 2) | RK_TAG_CONS;
+            object = (const rk__word *)(object[1] - RK_TAG_CONS);
+            used += 2;
+            at += 2;
+        }
+        rk__copy_words(to + used, object, words);
+        used += words;
     }
     return used;
 }
 
 /* Moves objects that point only among themselves, and to constants. */
 static RK_ALWAYS_INLINE void rk__relocate(rk__word *to, const rk__word *from, size_t words) {
-    rk__word distance = (rk__word)to - (rk__word)from;
-    for (size_t at = 0; at < words; at++) {
-        rk__word word = from[at];
-        to[at] = rk__is_movable(word) ? word + distance : word;
-        if (RK_UNLIKELY(rk__is_header(word) && rk__header_is_raw(word)))
-            for (size_t end = at + rk__header_size(word); at < end; at++)
-                to[at + 1] = from[at + 1];
+    typedef rk__word pair __attribute__((vector_size(16), aligned(8), may_alias));
+    const rk__word distance = (rk__word)to - (rk__word)from;
+    for (size_t at = 0; at < words;) {
+        /* Four words at a time, until one of them is a header. */
+        for (; at + 4 <= words; at += 4) {
+            pair a = *(const pair *)(from + at), b = *(const pair *)(from + at + 2);
+            pair headers = (a & a >> 1 & ~(a >> 2)) | (b & b >> 1 & ~(b >> 2));
+            if ((headers[0] | headers[1]) & 1)
+                break;
+            *(pair *)(to + at) = a + ((((a | a >> 2) & 1) - 1) & distance);
+            *(pair *)(to + at + 2) = b + ((((b | b >> 2) & 1) - 1) & distance);
+        }
+        for (size_t end = rk__min(at + 4, words); at < end; at++) {
+            rk__word word = from[at];
+            to[at] = rk__is_movable(word) ? word + distance : word;
+            if (RK_UNLIKELY(rk__is_header(word) && rk__header_is_raw(word)))
+                for (size_t last = at + rk__header_size(word); at < last; at++)
+                    to[at + 1] = from[at + 1];
+        }
     }
 }
 

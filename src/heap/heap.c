@@ -97,8 +97,10 @@ static void free_state(rk__heap *heap) {
 
 void rk__heap_free_slow(rk_proc *self) {
     rk__heap *heap = rk__heap_of(self);
-    rk__blocks_free(heap->eden);
-    if (heap->state) {
+    if (!heap->state) {
+        rk__block_free(heap->eden);
+    } else {
+        rk__blocks_free(heap->eden);
         rk__blocks_free(heap->state->survivors);
         rk__blocks_free(heap->state->old);
         free_state(heap);
@@ -238,7 +240,7 @@ bool rk__heap_make_room(rk_proc *self, size_t incoming) {
 
 /* `limit` is never so far off that a large object would fit. While allocations are watched, by
  * stress mode or by telemetry, it stays at `top`. So the fast path needs a test for neither. */
-static rk__word *bump(rk__heap *heap, size_t words) {
+static RK_ALWAYS_INLINE rk__word *bump(rk__heap *heap, size_t words) {
     rk__word *object = heap->top;
     heap->top += words;
     size_t room = stress || RK_TELEMETRY_ON(object) ? 0 : RK_LARGE_WORDS;
@@ -249,6 +251,26 @@ static rk__word *bump(rk__heap *heap, size_t words) {
 static bool fits_open_block(const rk__heap *heap, size_t words) {
     return heap->top &&
            words <= rk__min(RK_LARGE_WORDS, (size_t)(rk__block_limit(heap->eden) - heap->top));
+}
+
+bool rk__heap_seed(rk_proc *proc, rk_term *term) {
+    rk__block *block = rk__pool_alloc(RK_BLOCK_FIRST);
+    if (!block)
+        return false;
+    *block = (rk__block){.shift = __builtin_ctz(RK_BLOCK_FIRST)};
+    bool handles = false;
+    size_t words = rk__copy_small(*term, block->words,
+                                  (RK_BLOCK_FIRST - sizeof *block) / sizeof(rk__word), &handles);
+    if (words == 0 || handles) {
+        rk__pool_free(block, RK_BLOCK_FIRST);
+        return false;
+    }
+    rk__heap *heap = rk__heap_of(proc);
+    heap->eden = block;
+    heap->top = block->words;
+    term->bits = (rk__word)bump(heap, words) | (term->bits & RK_TAG_CONS);
+    publish_size(rk__mutator_of(proc), RK_BLOCK_FIRST);
+    return true;
 }
 
 /* A pinned object keeps its whole block, so a block is a small part of the budget. */

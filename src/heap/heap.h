@@ -71,6 +71,9 @@ void rk__heaps_stop(void);
 /* Gives a heap that has not been used yet its own options. False if memory has run out. */
 bool rk__heap_configure(rk_proc *self, const rk_heap_options *options);
 
+/* Starts an unused heap with a copy of the movable `*term`, if that is small and plain. */
+bool rk__heap_seed(rk_proc *proc, rk_term *term);
+
 void rk__heap_free_slow(rk_proc *self);
 
 /* Frees the heap, and releases what it holds. */

@@ -50,6 +50,7 @@ static RK_ALWAYS_INLINE rk__parcel *rk__parcel_pack(rk_term term) {
     rk__parcel *parcel = rk__pool_alloc(rk__parcel_size(length));
     if (RK_UNLIKELY(!parcel))
         return NULL;
+    rk__prefetch_ahead(parcel, parcel->next); /* which is still the pool's link */
     *parcel = (rk__parcel){.term = term, .length = (uint32_t)length};
     if (length > 0) {
         rk__copy_words(parcel->words, rk__address(term), length);

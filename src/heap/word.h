@@ -8,6 +8,7 @@
  *
  * Zero is RK_NONE, and never appears inside an object. Objects never change once they are
  * filled in, so none points to an object younger than itself.
+ * Programs have the layout of integers, cells and tuples compiled in, by rookery/inline.h.
  * Design: docs/design/heaps.md
  */
 #ifndef RK_HEAP_WORD_H

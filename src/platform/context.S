@@ -37,7 +37,8 @@ function rk__context_switch
     .cfi_adjust_cfa_offset -8
     .cfi_restore %\register
     .endr
-    ret
+    movq %rcx, %rdi
+    jmp *%rdx
 end rk__context_switch
 
 function rk__context_start
@@ -86,7 +87,9 @@ function rk__context_switch
     .cfi_adjust_cfa_offset -160
     .cfi_restore x29
     .cfi_restore x30
-    ret
+    mov x0, x3
+    mov x16, x2
+    br x16
 end rk__context_switch
 
 function rk__context_start

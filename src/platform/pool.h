@@ -40,6 +40,17 @@ static RK_ALWAYS_INLINE void *rk__pool_alloc(size_t size) {
     return rk__pool_alloc_slow(size);
 }
 
+/* Objects that are allocated one after another mostly lie at even steps. For a chain of those that
+ * another core wrote last, this fetches the one that is probably a few links after `next`. */
+static RK_ALWAYS_INLINE void rk__prefetch_ahead(const void *object, const void *next) {
+    uintptr_t guess = (uintptr_t)next + 8 * ((uintptr_t)next - (uintptr_t)object);
+#if defined(__x86_64__)
+    __asm__("prefetchw (%0)" : : "r"(guess)); /* compilers emit it only when told of the CPU */
+#else
+    __builtin_prefetch((const void *)guess, 1);
+#endif
+}
+
 /* `object` is not null. */
 static RK_ALWAYS_INLINE void rk__pool_free(void *object, size_t size) {
     rk__thread *thread = rk__thread_self();

@@ -5,16 +5,12 @@
 
 #include "process/exit.h"
 #include "process/lanes.h"
-#include "sched/clock.h"
+#include "process/wait.h"
 
 static void ring(rk__timer *timer) {
-    uint64_t state;
     rk_term pid = rk__term(timer->id);
-    /* The owner takes its lock and then looks at the timer, so it cannot miss both. */
     rk__timer_done(timer);
-    rk_proc *proc = rk__lock_pid(pid, &state);
-    if (proc)
-        rk__unlock_and_wake(proc, state & RK_WAITING ? state : state | RK_POKED);
+    rk__poke(pid);
 }
 
 bool rk__alarm_make(rk_proc *self) {
@@ -30,22 +26,28 @@ void rk__alarm_free(rk_proc *self) {
     self->alarm = NULL;
 }
 
-static bool needs_tidying(rk_proc *self) {
-    const uint64_t shedding = RK_HAS_LANES | RK_ADAPTS;
-    return rk__heap_is_untidy(&self->mutator.heap) || (rk__peek(self) & shedding) == shedding;
+static void tidy(rk_proc *self, bool frameless) {
+    self->alarm->tidy_at = RK_NEVER;
+    if (rk__peek(self) & RK_ADAPTS)
+        rk__lanes_shed(self);
+    /* The wait may have something to undo, so a failure is a kill and not an exit on the spot. */
+    if (rk__heap_is_untidy(&self->mutator.heap) && !rk__heap_tidy(self, frameless))
+        rk__kill_for_memory(rk__pid_of(self), self->mutator.heap.state->too_big);
 }
 
-void rk__alarm_set(rk_proc *self, int64_t deadline, bool ran) {
-    bool tidy = ran && needs_tidying(self);
-    if (!self->alarm && ((deadline == RK_NEVER && !tidy) || !rk__alarm_make(self))) {
+void rk__alarm_set(rk_proc *self, int64_t deadline, bool frameless) {
+    if (!rk__alarm_make(self)) {
         if (deadline != RK_NEVER)
             rk__fail_allocation(self);
         return;
     }
     rk__alarm *alarm = self->alarm;
     alarm->deadline = deadline;
-    if (tidy && alarm->tidy_at == RK_NEVER)
+    if (rk__alarm_has_rung(self) && rk__has_passed(alarm->tidy_at))
+        tidy(self, frameless); /* and not again until it has run again */
+    else if (alarm->tidy_at == RK_NEVER && rk__needs_tidying(self))
         alarm->tidy_at = rk_now() + rk__heap_tidy_delay(&self->mutator.heap);
+
     int64_t due = deadline < alarm->tidy_at ? deadline : alarm->tidy_at;
     if (due == RK_NEVER) { /* a stale timer would hide that the runtime is stuck */
         rk__alarm_free(self);
@@ -53,17 +55,4 @@ void rk__alarm_set(rk_proc *self, int64_t deadline, bool ran) {
         rk__timer_cancel(&alarm->timer, alarm->timer.id);
         rk__timer_set(&alarm->timer, alarm->due = due);
     }
-}
-
-bool rk__alarm_tidy(rk_proc *self, bool frameless) {
-    rk__alarm *alarm = self->alarm;
-    if (!alarm || rk__timer_is_set(&alarm->timer) || !rk__has_passed(alarm->tidy_at))
-        return false;
-    alarm->tidy_at = RK_NEVER;
-    if (rk__peek(self) & RK_ADAPTS)
-        rk__lanes_shed(self);
-    /* The wait may have something to undo, so a failure is a kill and not an exit on the spot. */
-    if (rk__heap_is_untidy(&self->mutator.heap) && !rk__heap_tidy(self, frameless))
-        rk__kill_for_memory(rk__pid_of(self), self->mutator.heap.state->too_big);
-    return true;
 }

@@ -14,20 +14,32 @@ typedef struct rk__alarm {
     int64_t tidy_at;
 } rk__alarm;
 
-/* Whether a wait with this deadline has anything to do with the alarm. */
-static inline bool rk__alarm_matters(rk_proc *self, int64_t deadline) {
-    return deadline != RK_NEVER || self->alarm || rk__heap_is_untidy(&self->mutator.heap) ||
-           rk__peek(self) & RK_HAS_LANES;
+static inline bool rk__needs_tidying(rk_proc *self) {
+    const uint64_t shedding = RK_HAS_LANES | RK_ADAPTS;
+    return rk__heap_is_untidy(&self->mutator.heap) || (rk__peek(self) & shedding) == shedding;
+}
+
+/* Whether the alarm, as it is, is right for a wait until `deadline`. If so it notes the deadline.
+ */
+static RK_ALWAYS_INLINE bool rk__alarm_serves(rk_proc *self, int64_t deadline) {
+    rk__alarm *alarm = self->alarm;
+    if (!alarm)
+        return deadline == RK_NEVER && !rk__needs_tidying(self);
+    alarm->deadline = deadline;
+    return rk__timer_is_set(&alarm->timer) && alarm->due <= deadline && deadline != 0 &&
+           (alarm->tidy_at != RK_NEVER || (deadline != RK_NEVER && !rk__needs_tidying(self)));
+}
+
+static inline bool rk__alarm_has_rung(rk_proc *self) {
+    return self->alarm && !rk__timer_is_set(&self->alarm->timer);
 }
 
 /* Makes sure that `self` has an alarm. False if memory has run out. */
 bool rk__alarm_make(rk_proc *self);
 
-/* Sees that the process is woken by `deadline`, and, if `ran`, that it is tidied in due course. */
-void rk__alarm_set(rk_proc *self, int64_t deadline, bool ran);
-
-/* After a wake-up: tidies the process if that is due, and says whether it was. */
-bool rk__alarm_tidy(rk_proc *self, bool frameless);
+/* Sees that the process is woken by `deadline`. Tidies it if that is due, and otherwise sees that
+ * it will be, if it needs it. */
+void rk__alarm_set(rk_proc *self, int64_t deadline, bool frameless);
 
 void rk__alarm_free(rk_proc *self);
 

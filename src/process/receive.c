@@ -25,7 +25,7 @@ static RK_ALWAYS_INLINE rk_term take(rk_proc *self, rk__parcel *before, rk__parc
     rk__parcel *next = parcel->next;
     *(before ? &before->next : &self->inner.first) = next;
     if (next)
-        __builtin_prefetch(next->next, 1);
+        rk__prefetch_ahead(parcel, next);
     else
         self->inner.last = before;
     rk__set_inner_length(self, rk__inner_length(self) - 1);
@@ -156,31 +156,37 @@ rk_status rk__receive_if(rk_proc *self, rk__message_test *test, const void *cont
     return status;
 }
 
+static RK_NOINLINE int select_by_search(rk_proc *self, const rk_case *cases, size_t count,
+                                        int64_t deadline) {
+    search want = {.cases = cases, .count = count};
+    rk_term message;
+    while (rk__is_none(message = look(self, &want)) &&
+           await(self, &want, deadline, RK_BLOCK_RECEIVE) == RK_OK) {
+    }
+    if (!rk__is_none(message))
+        rk__case_bind(self, &cases[want.matched - 1], message);
+    rk__yield_point(self, RK_COST_RECEIVE);
+    return rk__is_none(message) ? 0 : want.matched;
+}
+
+/* The commonest case, with the smallest frame: the mailbox is empty, and then a message arrives in
+ * the heap that the first pattern fits. */
+static RK_NOINLINE int select_next(rk_proc *self, const rk_case *cases, size_t count,
+                                   int64_t deadline) {
+    self->awaited = rk__case_site(cases);
+    while (!rk__has_mail(self) && rk__wait(self, deadline, true, RK_BLOCK_RECEIVE) == RK_OK) {
+    }
+    if (RK_UNLIKELY(!self->mutator.unread || !rk__case_match(self, cases, self->mutator.message)))
+        return select_by_search(self, cases, count, deadline);
+    rk__take_unread(self);
+    rk__yield_point(self, RK_COST_RECEIVE);
+    return 1;
+}
+
 int rk_select_cases(rk_proc *self, rk_time timeout, const rk_case *cases, size_t count) {
     if (RK_UNLIKELY(count == 0 || count > INT_MAX - 1 || !cases))
         rk__fail("badarg", "rk_select: expected at least one case");
     for (size_t i = 0; i < count; i++)
         rk__case_prepare(&cases[i]);
-    search want = {.cases = cases, .count = count};
-    for (int64_t deadline = -1;;) {
-        /* The commonest case, in one pass: the first pattern fits a message that is in the heap. */
-        if (self->mutator.unread && rk__case_match(self, cases, self->mutator.message)) {
-            rk__take_unread(self);
-            want.matched = 1;
-            break;
-        }
-        rk_term message = rk__has_mail(self) ? look(self, &want) : RK_NONE;
-        if (!rk__is_none(message)) {
-            rk__case_bind(self, &cases[want.matched - 1], message);
-            break;
-        }
-        if (deadline < 0)
-            deadline = rk__deadline_of(timeout);
-        if (await(self, &want, deadline, RK_BLOCK_RECEIVE) != RK_OK) {
-            want.matched = 0;
-            break;
-        }
-    }
-    rk__yield_point(self, RK_COST_RECEIVE);
-    return want.matched;
+    return select_next(self, cases, count, rk__deadline_of(timeout));
 }

@@ -18,18 +18,22 @@
 
 #define MIN_OWN_STACK ((size_t)32 << 10) /* what a collection or a crash report needs */
 
+static RK_NOINLINE rk_term open_argument(rk_proc *self, rk_term packed) {
+    self->packed_arg = false;
+    return rk__parcel_open(self, (rk__parcel *)packed.bits);
+}
+
 void rk__run_task(rk__task *task) {
     rk_proc *self = rk__proc_of(task);
-    if (self->parked)
-        rk__unpark(self);
+    if (self->parked && !self->mutator.unread)
+        rk__park_again_if_early(self);
+    self->parked = false;
     if (RK_UNLIKELY(rk__peek(self) & RK_KILLED))
         rk__heed_kill(self);
     rk_term arg = self->mutator.resume_arg;
     self->mutator.resume_arg = RK_NONE;
-    if (self->packed_arg) {
-        self->packed_arg = false;
-        arg = rk__parcel_open_slow(self, (rk__parcel *)arg.bits);
-    }
+    if (self->packed_arg)
+        arg = open_argument(self, arg);
     self->entry(self, arg);
     rk_exit(self, RK_ATOM(normal));
 }
@@ -161,7 +165,7 @@ static RK_ALWAYS_INLINE rk_status spawn(rk_proc *self, rk_proc_fn *fn, rk_proc_f
         return status;
     proc->entry = fn;
     proc->origin = origin;
-    if (!rk__is_none(arg) && rk__is_movable(arg.bits)) {
+    if (!rk__is_none(arg) && rk__is_movable(arg.bits) && !rk__heap_seed(proc, &arg)) {
         arg.bits = (uintptr_t)rk__parcel_pack(arg);
         proc->packed_arg = arg.bits != 0;
         status = proc->packed_arg ? RK_OK : RK_NO_MEMORY;

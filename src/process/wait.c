@@ -40,7 +40,7 @@ void rk__poke(rk_term pid) {
     uint64_t state;
     rk_proc *proc = rk__lock_pid(pid, &state);
     if (proc)
-        rk__unlock_and_wake(proc, state | RK_POKED);
+        rk__unlock_and_wake(proc, state & RK_WAITING ? state : state | RK_POKED);
 }
 
 bool rk__can_wait(rk_proc *self, int64_t deadline) {
@@ -60,53 +60,38 @@ static RK_ALWAYS_INLINE uint64_t awaiting_mail(const rk_proc *self, uint64_t sta
     return state | RK_WAITING | RK_WANTS_MAIL | (claimable ? RK_CLAIMABLE : 0);
 }
 
-/* One wait, of which the alarm may end several. Returns whether there is news. */
-static RK_ALWAYS_INLINE bool wait_once(rk_proc *self, bool mail) {
-    const uint64_t news = RK_KILLED | RK_POKED | (mail ? RK_HAS_MAIL : 0);
+static RK_ALWAYS_INLINE rk_status stop(rk_proc *self, bool mail, enum rk__block_cause cause) {
     uint64_t state = rk__lock_self(self);
-    if (RK_LIKELY(!(state & news))) {
-        rk__task_wait(rk__task_of(self), &self->state,
-                      mail ? awaiting_mail(self, state) : state | RK_WAITING, self->cause);
-        if (mail && (self->mutator.unread || rk__peek(self) & RK_HAS_MAIL))
-            return true;
-        state = rk__lock_self(self);
+    if (RK_UNLIKELY(state & (RK_KILLED | RK_POKED | (mail ? RK_HAS_MAIL : 0)))) {
+        rk__unlock(self, state & ~(uint64_t)RK_POKED);
+        return state & RK_KILLED ? RK_CANCELLED : RK_OK;
     }
-    rk__unlock(self, state & ~(uint64_t)RK_POKED);
-    return state & news;
+    self->cause = (uint8_t)cause;
+    return rk__task_wait(rk__task_of(self), &self->state,
+                         mail ? awaiting_mail(self, state) : state | RK_WAITING, cause);
 }
 
-static RK_NOINLINE rk_status wait_with_alarm(rk_proc *self, int64_t deadline, bool mail) {
+static RK_NOINLINE rk_status prepare_and_stop(rk_proc *self, int64_t deadline, bool mail,
+                                              enum rk__block_cause cause) {
     if (self->exiting || rk__peek(self) & RK_KILLED)
         return RK_CANCELLED;
-    if (deadline == 0)
+    if (deadline == 0 || (rk__alarm_has_rung(self) && rk__has_passed(deadline)))
         return RK_TIMEOUT;
     if (self->no_yield)
         rk__fail_to_wait(self);
-    for (bool ran = true;;) {
-        /* A process that is never left idle has to be tidied as well. */
-        ran &= !rk__alarm_tidy(self, false);
-        if (self->alarm && !rk__timer_is_set(&self->alarm->timer) && rk__has_passed(deadline))
-            return RK_TIMEOUT;
-        rk__alarm_set(self, deadline, ran);
-        if (wait_once(self, mail))
-            return RK_OK;
-    }
+    rk__alarm_set(self, deadline, false);
+    return stop(self, mail, cause);
 }
 
 rk_status rk__wait(rk_proc *self, int64_t deadline, bool mail, enum rk__block_cause cause) {
-    self->cause = (uint8_t)cause;
-    if (RK_UNLIKELY(rk__alarm_matters(self, deadline) || self->no_yield || self->exiting ||
-                    rk__peek(self) & RK_KILLED))
-        return wait_with_alarm(self, deadline, mail);
-    wait_once(self, mail);
-    return RK_OK;
+    if (RK_UNLIKELY(!rk__alarm_serves(self, deadline) || self->no_yield || self->exiting))
+        return prepare_and_stop(self, deadline, mail, cause);
+    return stop(self, mail, cause);
 }
 
-static RK_NORETURN void park(rk_proc *self, int64_t deadline, bool ran) {
-    if (rk__alarm_matters(self, deadline)) {
-        ran &= !rk__alarm_tidy(self, true);
-        rk__alarm_set(self, deadline, ran);
-    }
+static RK_NORETURN void park(rk_proc *self, int64_t deadline) {
+    if (RK_UNLIKELY(!rk__alarm_serves(self, deadline)))
+        rk__alarm_set(self, deadline, true);
     uint64_t state = rk__lock_self(self);
     if (RK_LIKELY(!(state & (RK_KILLED | RK_POKED | RK_HAS_MAIL)) && !self->inner.first &&
                   !self->mutator.unread))
@@ -123,17 +108,14 @@ void rk__park(rk_proc *self, rk_proc_fn *fn, rk_term arg, int64_t deadline) {
     self->mutator.resume_arg = arg;
     self->parked = true;
     self->cause = RK_BLOCK_RECEIVE;
-    park(self, deadline, true);
+    park(self, deadline);
 }
 
-void rk__unpark(rk_proc *self) {
-    if (RK_UNLIKELY(!self->mutator.unread && !self->inner.first &&
-                    !(rk__peek(self) & (RK_HAS_MAIL | RK_KILLED)))) {
-        int64_t deadline = self->alarm ? self->alarm->deadline : RK_NEVER;
-        if (!rk__has_passed(deadline))
-            park(self, deadline, false);
-    }
-    self->parked = false;
+void rk__park_again_if_early(rk_proc *self) {
+    int64_t deadline = self->alarm ? self->alarm->deadline : RK_NEVER;
+    if (!self->inner.first && !(rk__peek(self) & (RK_HAS_MAIL | RK_KILLED)) &&
+        !rk__has_passed(deadline))
+        park(self, deadline);
 }
 
 void rk_hibernate(rk_proc *self, rk_proc_fn *fn, rk_term arg) {

@@ -49,7 +49,8 @@ void rk__heed_kill(rk_proc *self);
  * unwinds by itself, or `deadline` has passed. It has no clean-ups pending. */
 RK_NORETURN void rk__park(rk_proc *self, rk_proc_fn *fn, rk_term arg, int64_t deadline);
 
-/* For a parked process that has been woken: returns if it is to resume, and else parks it again. */
-void rk__unpark(rk_proc *self);
+/* For a parked process that has been woken with no message in its heap. Returns if it is to resume.
+ */
+void rk__park_again_if_early(rk_proc *self);
 
 #endif

@@ -60,32 +60,33 @@ static RK_ALWAYS_INLINE void put_down(rk__worker *worker, rk__task *task,
 }
 
 /* Does what the last task left to do. Its stack goes first, or its waker might find it held. */
-static RK_ALWAYS_INLINE void settle(rk__worker *worker) {
+static rk_status settle(void *argument) {
+    rk__worker *worker = argument;
     rk__stack *stack = worker->left.stack;
-    if (!stack)
-        return;
-    _Atomic uint64_t *word = worker->left.word;
-    worker->left.stack = NULL;
-    rk__stack_release(&worker->stacks, stack);
-    if (word)
-        atomic_store_explicit(word, worker->left.value, memory_order_release);
+    if (stack) {
+        worker->left.stack = NULL;
+        rk__stack_release(&worker->stacks, stack);
+        if (worker->left.word)
+            atomic_store_explicit(worker->left.word, worker->left.value, memory_order_release);
+    }
+    return RK_OK;
 }
 
 static void first_frame(void *argument) {
     rk__task *task = argument;
-    settle(task->worker);
+    if (task->worker->left.stack)
+        settle(task->worker);
     rk__sched.options.hooks.run(task);
 }
 
 /* Switches to `task`, which occupies its stack, and saves the caller's context in `*save`. */
-static RK_ALWAYS_INLINE void enter(rk__worker *worker, rk__task *task, void **save) {
+static RK_ALWAYS_INLINE rk_status enter(rk__worker *worker, rk__task *task, void **save) {
     rk__stack *stack = task->stack;
     stack->warmth = RK_STACK_WARMTH;
     atomic_store_explicit(&worker->running_stack, stack->own ? NULL : stack, memory_order_relaxed);
     if (task->context)
-        rk__context_switch(save, task->context);
-    else
-        rk__context_start(save, stack->top, first_frame, task);
+        return rk__context_switch(save, task->context, settle, worker);
+    return rk__context_start(save, stack->top, first_frame, task);
 }
 
 static RK_ALWAYS_INLINE void join_stack(rk__task *task, rk__stack *stack) {
@@ -153,7 +154,6 @@ void rk__run_slice(rk__worker *worker, rk__task *task) {
         if (prepare(worker, task)) {
             take_on(worker, task);
             enter(worker, task, &worker->context);
-            settle(worker);
         }
         if (worker->left.yielded) {
             rk__queue_add(&worker->scheduler->queue, worker->left.yielded, worker->left.line);
@@ -169,41 +169,37 @@ void rk__run_slice(rk__worker *worker, rk__task *task) {
 void rk__run_guest(rk__worker *worker, rk__task *task) {
     take_on(worker, task);
     enter(worker, task, &worker->context);
-    rk__stack_free_own(worker->left.stack);
 }
 
 /* Switches to `next`, which may be null, or else to the thread's own frames. */
-static RK_ALWAYS_INLINE void leave_for(rk__worker *worker, rk__task *next, void **save) {
+static RK_ALWAYS_INLINE rk_status leave_for(rk__worker *worker, rk__task *next, void **save) {
     if (RK_LIKELY(next && prepare_quickly(worker, next))) {
         take_on(worker, next);
-        enter(worker, next, save);
-    } else {
-        worker->left.next = next;
-        rk__context_switch(save, worker->context);
+        return enter(worker, next, save);
     }
+    worker->left.next = next;
+    return rk__context_switch(save, worker->context, settle, worker);
 }
 
-static RK_NOINLINE void wait_as_guest(rk__task *task, _Atomic uint64_t *word, uint64_t value) {
+static RK_NOINLINE rk_status wait_as_guest(rk__task *task, _Atomic uint64_t *word, uint64_t value) {
     rk__worker *guest = task->worker;
     atomic_store_explicit(word, value, memory_order_release);
     rk__guest_wait(guest);
     take_on(guest, task);
+    return RK_OK;
 }
 
-void rk__task_wait(rk__task *task, _Atomic uint64_t *word, uint64_t value,
-                   enum rk__block_cause cause) {
+rk_status rk__task_wait(rk__task *task, _Atomic uint64_t *word, uint64_t value,
+                        enum rk__block_cause cause) {
     rk__worker *worker = task->worker;
     worker->left.word = word;
     worker->left.value = value;
     task->waits++;
     put_down(worker, task, cause);
-    if (RK_UNLIKELY(task->has_thread)) {
-        wait_as_guest(task, worker->left.word, worker->left.value);
-        return;
-    }
+    if (RK_UNLIKELY(task->has_thread))
+        return wait_as_guest(task, worker->left.word, worker->left.value);
     worker->left.stack = task->stack;
-    leave_for(worker, follow(worker), &task->context);
-    settle(task->worker);
+    return leave_for(worker, follow(worker), &task->context);
 }
 
 void rk__task_yield(rk__task *task, bool urgent, enum rk__block_cause cause) {
@@ -217,8 +213,7 @@ void rk__task_yield(rk__task *task, bool urgent, enum rk__block_cause cause) {
     worker->left.word = NULL;
     worker->left.yielded = task;
     worker->left.line = urgent ? RK_LINE_URGENT : RK_LINE_READY;
-    rk__context_switch(&task->context, worker->context);
-    settle(task->worker);
+    rk__context_switch(&task->context, worker->context, settle, worker);
 }
 
 /* Drops the frames of the running task. It stops using its stack too, unless it will return to

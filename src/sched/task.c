@@ -29,6 +29,9 @@ void rk__task_wake(rk__task *task) {
     if (RK_METERING(schedule_delay_ns))
         rk__note_ready(task);
     rk__worker *worker = rk__worker_self();
+    __builtin_prefetch(task->stack, 1);
+    for (size_t line = 0; line < 3; line++)
+        __builtin_prefetch((const void *)((uintptr_t)task->context + line * RK_CACHE_LINE));
     if (RK_UNLIKELY(task->has_thread)) {
         rk__guest_wake(task->worker);
     } else if (RK_UNLIKELY(!has_slice(worker))) {

@@ -79,9 +79,9 @@ void rk__task_start(rk__task *task, rk__task *parent);
 void rk__task_wake(rk__task *task);
 
 /* Stops the running `task` until it is woken. Once another thread could safely run it, `value` is
- * stored to `*word` with release. */
-void rk__task_wait(rk__task *task, _Atomic uint64_t *word, uint64_t value,
-                   enum rk__block_cause cause);
+ * stored to `*word` with release. It returns RK_OK, so that a caller can end in this call. */
+rk_status rk__task_wait(rk__task *task, _Atomic uint64_t *word, uint64_t value,
+                        enum rk__block_cause cause);
 
 /* As rk__task_wait, but its frames are dropped. */
 RK_NORETURN void rk__task_park(rk__task *task, _Atomic uint64_t *word, uint64_t value,

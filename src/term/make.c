@@ -110,6 +110,14 @@ static rk_term make_immediate(rk_proc *self, rk_pattern *pattern, const rk_arg *
     return rk__term(program->root);
 }
 
+/* The pattern "%", with an integer. */
+static rk_term make_integer(rk_proc *self, rk_pattern *pattern, const rk_arg *args,
+                            const rk__program *program) {
+    (void)pattern, (void)program;
+    return RK_LIKELY(rk__fits_small(args->integer)) ? rk__small(args->integer)
+                                                    : rk_int(self, args->integer);
+}
+
 /* Builds a tuple of `tags` immediates and then `holes` arguments. With constant counts it has no
  * loops, and since it tests for room first, no calls. */
 static RK_ALWAYS_INLINE rk_term make_short(rk_proc *self, rk_pattern *pattern, const rk_arg *args,
@@ -246,6 +254,8 @@ void rk__plan_template(rk__program *program, const uint8_t *kinds, rk__cell *cel
     if (program->words == 0) {
         program->make =
             syntax->nodes[0].code == RK_NODE_IMMEDIATE ? make_immediate : make_by_syntax;
+        if (syntax->nodes[0].code == RK_NODE_ARG && kinds[0] == RK_ARG_INT)
+            program->make = make_integer;
         program->root = syntax->nodes[0].value;
         return;
     }
