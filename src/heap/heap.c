@@ -249,6 +249,7 @@ static RK_ALWAYS_INLINE rk__word *bump(rk__heap *heap, size_t words) {
 }
 
 static bool fits_open_block(const rk__heap *heap, size_t words) {
+    RK_ASSERT(!heap->top || heap->eden);
     return heap->top &&
            words <= rk__min(RK_LARGE_WORDS, (size_t)(rk__block_limit(heap->eden) - heap->top));
 }

@@ -63,7 +63,7 @@ typedef struct rk__heap_state {
 } rk__heap_state;
 
 /* Sets the defaults of a runtime. In `stress` every allocation collects. */
-void rk__heaps_start(const rk_heap_options *defaults, bool stress);
+void rk__heaps_start(const rk_heap_options *options, bool stress);
 
 /* Frees the constants. */
 void rk__heaps_stop(void);

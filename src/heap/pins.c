@@ -124,6 +124,7 @@ void rk__pins_fill_gaps(rk__collection *gc) {
             block = rk__block_of(object);
             block->used = 0;
         }
+        RK_ASSERT(block);
         rk__word *gap = rk__block_end(block);
         if (gap < object) {
             rk__poison(gap, (size_t)(object - gap) * sizeof *gap);

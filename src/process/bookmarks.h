@@ -30,9 +30,8 @@ bool rk__bookmark_of_refs_in(rk_proc *self, const rk_case *cases, size_t count, 
 rk__parcel **rk__bookmark_of_cases(rk_proc *self, const rk_case *cases, size_t count);
 
 /* Says that `parcel`, which followed `before`, has left the queue. */
-void rk__bookmarks_forget(struct rk__bookmarks *bookmarks, const rk__parcel *parcel,
-                          rk__parcel *before);
+void rk__bookmarks_forget(struct rk__bookmarks *kept, const rk__parcel *parcel, rk__parcel *before);
 
-void rk__bookmarks_free(struct rk__bookmarks *bookmarks);
+void rk__bookmarks_free(struct rk__bookmarks *kept);
 
 #endif

@@ -21,6 +21,6 @@ void rk__bound_remove(rk_proc *self, const rk__parcel *parcel);
 /* Sends away the senders that wait for a process that is RK_CLOSING. */
 void rk__bound_close(rk_proc *self);
 
-void rk__bound_free(struct rk__bound *bound);
+void rk__bound_free(struct rk__bound *limits);
 
 #endif

@@ -29,6 +29,7 @@ void rk__note_send(rk_term from, rk_term to, const rk__parcel *parcel, size_t wo
 }
 
 uint64_t rk__inbox_append(rk_proc *to, uint64_t state, rk_term from, rk__parcel *parcel) {
+    RK_ASSERT(to);
     if (RK_UNLIKELY(state & RK_BOUNDED))
         rk__bound_add(to, parcel);
     if (RK_UNLIKELY(state & RK_HAS_LANES)) {

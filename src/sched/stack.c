@@ -166,6 +166,7 @@ rk__stack *rk__stack_choose(rk__stack_cache *cache) {
 }
 
 void rk__stack_recycle(rk__stack_cache *cache, rk__stack *stack) {
+    RK_ASSERT(cache || stack->own);
     if (RK_UNLIKELY(stack->own)) {
         rk__stack_free_own(stack);
     } else if (cache->count < pool.cache_max) {

@@ -35,7 +35,7 @@ typedef struct {
 } step_track;
 
 /* Ends the current step at `time`, which never goes back, and returns the values to change. */
-double *track_change(step_track *track, int64_t time);
+double *track_change(step_track *changed, int64_t time);
 
 /* Ends the last step. Do that for all of a layer's tracks before writing any. */
 void track_finish(step_track *track, int64_t time);

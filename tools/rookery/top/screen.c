@@ -186,7 +186,7 @@ static void lay_out(const screen_state *state, const table_column *sort, int wid
         }
     }
     if (room > 0)
-        *label = (int)rk__min((size_t)(*label + room), MAX_LABEL_WIDTH);
+        *label = (int)rk__min((size_t)*label + (size_t)room, MAX_LABEL_WIDTH);
 }
 
 static void put_cell(text_pen *pen, attr_t look, const table_column *column, int width,
