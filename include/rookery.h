@@ -12,6 +12,8 @@
 #include "rookery/log.h"
 #include "rookery/meter.h"
 #include "rookery/pattern.h"
+#include "rookery/pe.h"
+#include "rookery/port.h"
 #include "rookery/process.h"
 #include "rookery/resource.h"
 #include "rookery/runtime.h"
