@@ -29,6 +29,7 @@ if(ROOKERY_SANITIZE)
     list(APPEND ROOKERY_USAGE_CFLAGS -fsanitize=${ROOKERY_SANITIZE} -fno-sanitize-recover=all
          -fno-omit-frame-pointer)
     list(APPEND ROOKERY_USAGE_LDFLAGS -fsanitize=${ROOKERY_SANITIZE})
+    set(ROOKERY_WERROR OFF) # GCC's instrumentation gives rise to false warnings
 endif()
 
 # Gives one of our own targets the project's warnings and definitions.
