@@ -33,18 +33,19 @@ static RK_COLD void note_running(const rk__worker *worker, rk__task *task) {
     task->ready_at = 0;
 }
 
-static RK_ALWAYS_INLINE void take_on(rk__worker *worker, rk__task *task) {
+/* Without `may_note` the caller has just found telemetry off, which saves testing again. */
+static RK_ALWAYS_INLINE void take_on(rk__worker *worker, rk__task *task, bool may_note) {
     task->worker = worker;
     worker->head.running = task;
     worker->charged = worker->head.spent;
     worker->head.spent += SWITCH_COST;
     atomic_store_explicit(&worker->running_id, task->id, memory_order_relaxed);
-    if (RK_METERING(schedule_delay_ns))
+    if (may_note && RK_METERING(schedule_delay_ns))
         note_running(worker, task);
 }
 
 void rk__worker_take_on(rk__worker *worker, rk__task *task) {
-    take_on(worker, task);
+    take_on(worker, task, true);
 }
 
 uint64_t rk__task_reductions(const rk__task *task) {
@@ -53,8 +54,9 @@ uint64_t rk__task_reductions(const rk__task *task) {
 }
 
 static RK_ALWAYS_INLINE void put_down(rk__worker *worker, rk__task *task,
-                                      enum rk__block_cause cause) {
-    RK_EMIT(schedule_block, task->id, cause);
+                                      enum rk__block_cause cause, bool may_note) {
+    if (may_note)
+        RK_EMIT(schedule_block, task->id, cause);
     atomic_store_explicit(&task->reductions, rk__task_reductions(task), memory_order_relaxed);
     worker->head.running = NULL;
 }
@@ -152,7 +154,7 @@ static RK_ALWAYS_INLINE rk__task *follow(rk__worker *worker) {
 void rk__run_slice(rk__worker *worker, rk__task *task) {
     while (task) {
         if (prepare(worker, task)) {
-            take_on(worker, task);
+            take_on(worker, task, true);
             enter(worker, task, &worker->context);
         }
         if (worker->left.yielded) {
@@ -167,14 +169,15 @@ void rk__run_slice(rk__worker *worker, rk__task *task) {
 }
 
 void rk__run_guest(rk__worker *worker, rk__task *task) {
-    take_on(worker, task);
+    take_on(worker, task, true);
     enter(worker, task, &worker->context);
 }
 
 /* Switches to `next`, which may be null, or else to the thread's own frames. */
-static RK_ALWAYS_INLINE rk_status leave_for(rk__worker *worker, rk__task *next, void **save) {
+static RK_ALWAYS_INLINE rk_status leave_for(rk__worker *worker, rk__task *next, void **save,
+                                            bool may_note) {
     if (RK_LIKELY(next && prepare_quickly(worker, next))) {
-        take_on(worker, next);
+        take_on(worker, next, may_note);
         return enter(worker, next, save);
     }
     worker->left.next = next;
@@ -185,28 +188,40 @@ static RK_NOINLINE rk_status wait_as_guest(rk__task *task, _Atomic uint64_t *wor
     rk__worker *guest = task->worker;
     atomic_store_explicit(word, value, memory_order_release);
     rk__guest_wait(guest);
-    take_on(guest, task);
+    take_on(guest, task, true);
     return RK_OK;
 }
 
-rk_status rk__task_wait(rk__task *task, _Atomic uint64_t *word, uint64_t value,
-                        enum rk__block_cause cause) {
+static RK_ALWAYS_INLINE rk_status task_wait(rk__task *task, _Atomic uint64_t *word, uint64_t value,
+                                            enum rk__block_cause cause, bool may_note) {
     rk__worker *worker = task->worker;
     worker->left.word = word;
     worker->left.value = value;
     task->waits++;
-    put_down(worker, task, cause);
+    put_down(worker, task, cause, may_note);
     if (RK_UNLIKELY(task->has_thread))
         return wait_as_guest(task, worker->left.word, worker->left.value);
     worker->left.stack = task->stack;
-    return leave_for(worker, follow(worker), &task->context);
+    return leave_for(worker, follow(worker), &task->context, may_note);
+}
+
+static RK_COLD rk_status wait_with_notes(rk__task *task, _Atomic uint64_t *word, uint64_t value,
+                                         enum rk__block_cause cause) {
+    return task_wait(task, word, value, cause, true);
+}
+
+rk_status rk__task_wait(rk__task *task, _Atomic uint64_t *word, uint64_t value,
+                        enum rk__block_cause cause) {
+    if (RK_METERING(schedule_delay_ns))
+        return wait_with_notes(task, word, value, cause);
+    return task_wait(task, word, value, cause, false);
 }
 
 void rk__task_yield(rk__task *task, bool urgent, enum rk__block_cause cause) {
     rk__worker *worker = task->worker;
     if (task->has_thread)
         return;
-    put_down(worker, task, cause);
+    put_down(worker, task, cause, true);
     if (RK_METERING(schedule_delay_ns))
         rk__note_ready(task);
     worker->left.stack = task->stack;
@@ -240,7 +255,7 @@ void rk__task_park(rk__task *task, _Atomic uint64_t *word, uint64_t value,
                    enum rk__block_cause cause) {
     rk__worker *worker = task->worker;
     task->waits++;
-    put_down(worker, task, cause);
+    put_down(worker, task, cause, true);
     if (RK_UNLIKELY(task->has_thread)) {
         wait_as_guest(task, word, value);
         rk__task_restart(task);
@@ -252,7 +267,7 @@ void rk__task_park(rk__task *task, _Atomic uint64_t *word, uint64_t value,
 
 rk__worker *rk__task_end(rk__task *task) {
     rk__worker *worker = task->worker;
-    put_down(worker, task, RK_BLOCK_EXIT);
+    put_down(worker, task, RK_BLOCK_EXIT, true);
     if (task->stack)
         drop_frames(worker, task, false);
     return worker;
@@ -266,10 +281,10 @@ void rk__worker_move_on(rk__worker *worker) {
         worker->left.stack = NULL; /* it starts on this very stack */
         join_stack(next, stack);
         stack->occupant = next;
-        take_on(worker, next);
+        take_on(worker, next, true);
         enter(worker, next, &dropped);
     } else {
-        leave_for(worker, next, &dropped);
+        leave_for(worker, next, &dropped, true);
     }
     __builtin_unreachable();
 }

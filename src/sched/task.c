@@ -25,9 +25,7 @@ static bool has_slice(rk__worker *worker) {
                          RK_WATCH_RUNNING;
 }
 
-void rk__task_wake(rk__task *task) {
-    if (RK_METERING(schedule_delay_ns))
-        rk__note_ready(task);
+static RK_ALWAYS_INLINE void wake(rk__task *task) {
     rk__worker *worker = rk__worker_self();
     __builtin_prefetch(task->stack, 1);
     for (size_t line = 0; line < 3; line++)
@@ -39,6 +37,19 @@ void rk__task_wake(rk__task *task) {
     } else if ((task = rk__queue_swap_successor(&worker->scheduler->queue, task))) {
         rk__enqueue(task, RK_LINE_READY);
     }
+}
+
+static RK_COLD void note_and_wake(rk__task *task) {
+    rk__note_ready(task);
+    wake(task);
+}
+
+/* Every call is a tail call, so this needs no frame. */
+void rk__task_wake(rk__task *task) {
+    if (RK_METERING(schedule_delay_ns))
+        note_and_wake(task);
+    else
+        wake(task);
 }
 
 void rk__task_start(rk__task *task, rk__task *parent) {
