@@ -12,6 +12,9 @@
 /* CLOCK_MONOTONIC in nanoseconds. Above this floor, timeouts use rk_now instead. */
 int64_t rk__os_now(void);
 
+/* A number that differs from call to call and from run to run. It is not fit for secrets. */
+uint64_t rk__os_seed(void);
+
 size_t rk__os_page_size(void);
 
 /* The limit on address space in bytes, or SIZE_MAX. */

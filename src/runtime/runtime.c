@@ -67,6 +67,7 @@ static rk_status start_schedulers(const rk_options *options) {
 
 static bool start_tables(const rk_options *options) {
     rk__atom_set_limit(options->max_atoms);
+    rk__new_local_identity();
     rk__heaps_start(&options->heap, options->stress);
     rk__slots_init(&rk__processes.table, sizeof(rk_proc), options->max_processes,
                    RK_SLOTS_OF_PROCESSES);
@@ -86,7 +87,7 @@ static void stop_tables(void) {
     rk__lanes_stop();
     rk__names_stop();
     rk__routers_clear();
-    rk__set_local_node(RK_ATOM(nonode));
+    rk__set_local_node(RK_NONE, 0);
     rk__slots_destroy(&rk__processes.table);
     rk__pool_drain();
     rk__pages_purge();

@@ -21,8 +21,25 @@ static inline uint32_t rk__pid_id(rk_term remote_pid) {
     return (uint32_t)rk__payload(remote_pid);
 }
 
-/* This node's name, an atom: nonode@nohost until it is set. */
-rk_term rk__local_node(void);
-void rk__set_local_node(rk_term node);
+/* This node's name, an atom, and which run of that name this is. They change together. */
+typedef struct {
+    rk_term node;
+    uint32_t creation;
+} rk__identity;
+
+RK_API rk__identity rk__local_identity(void);
+
+static inline rk_term rk__local_node(void) {
+    return rk__local_identity().node;
+}
+
+/* Begins a run of the runtime, as nonode@nohost with a random creation. */
+void rk__new_local_identity(void);
+
+/* Names this node; `creation` is not zero. RK_NONE takes the name away again. */
+RK_API void rk__set_local_node(rk_term node, uint32_t creation);
+
+/* Whether pids and references that bear `identity` were made in this run. */
+bool rk__is_local_identity(rk__identity identity);
 
 #endif
