@@ -115,7 +115,7 @@ TEST(a_remote_pid_keeps_all_its_parts) {
     check_int(rk__pid_id(pid), UINT32_MAX);
     check(rk_equal(pid, remote_pid("a@b", UINT32_MAX - 1, UINT32_MAX - 2, UINT32_MAX)));
     check_string(rk_atom_name(rk__local_node()), "nonode@nohost");
-    rk__set_local_node(rk_atom("me@here"));
+    rk__set_local_node(rk_atom("me@here"), 1);
     check_string(rk_atom_name(rk__local_node()), "me@here");
 }
 
