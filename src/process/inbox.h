@@ -43,6 +43,7 @@ uint64_t rk__inbox_append(rk_proc *to, uint64_t state, rk_term from, rk__parcel 
 void rk__inbox_unlock(rk_proc *to, uint64_t state);
 
 RK_COLD void rk__note_send(rk_term from, rk_term to, const rk__parcel *parcel, size_t words);
+RK_COLD void rk__note_send_and_wake(rk_term from, rk_proc *to, uint64_t state);
 
 /* Claims `to`, and copies into the free part of its heap. */
 static RK_ALWAYS_INLINE bool rk__delivery_claim(rk__delivery *delivery, rk_proc *to, uint64_t state,
@@ -75,9 +76,9 @@ static RK_ALWAYS_INLINE rk_status rk__delivery_open(rk__delivery *delivery, rk_t
 
 static RK_ALWAYS_INLINE void rk__delivery_commit(rk__delivery *delivery, rk_term from) {
     rk_proc *to = delivery->to;
-    if (RK_METERING(message_bytes))
-        rk__note_send(from, rk__pid_of(to), delivery->parcel, delivery->words);
     if (delivery->parcel) {
+        if (RK_METERING(message_bytes))
+            rk__note_send(from, rk__pid_of(to), delivery->parcel, 0);
         rk__inbox_unlock(to, rk__inbox_append(to, delivery->state, from, delivery->parcel));
         return;
     }
@@ -85,7 +86,13 @@ static RK_ALWAYS_INLINE void rk__delivery_commit(rk__delivery *delivery, rk_term
         to->mutator.heap.top += delivery->words;
     to->mutator.message = delivery->message;
     to->mutator.unread = true;
-    rk__unlock_and_wake(to, delivery->state);
+    /* One test covers the send and the wake-up, on the path that most messages take. */
+    if (RK_KINDS_ON(RK_METER_MASK_message_bytes | RK_METER_MASK_schedule_delay_ns)) {
+        rk__note_send_and_wake(from, to, delivery->state);
+        return;
+    }
+    rk__unlock(to, rk__state_awake(delivery->state));
+    rk__task_wake_unnoted(rk__task_of(to)); /* only a waiting process can be claimed */
 }
 
 /* For the owner. */

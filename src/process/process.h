@@ -161,9 +161,13 @@ static inline void rk__unlock(rk_proc *proc, uint64_t state) {
     atomic_store_explicit(&proc->state, state, memory_order_release);
 }
 
+static inline uint64_t rk__state_awake(uint64_t state) {
+    return state & ~(uint64_t)(RK_WAITING | RK_WANTS_MAIL | RK_CLAIMABLE);
+}
+
 /* Unlocks, and ends the process's wait if it is in one. */
 static inline void rk__unlock_and_wake(rk_proc *proc, uint64_t state) {
-    rk__unlock(proc, state & ~(uint64_t)(RK_WAITING | RK_WANTS_MAIL | RK_CLAIMABLE));
+    rk__unlock(proc, rk__state_awake(state));
     if (state & RK_WAITING)
         rk__task_wake(rk__task_of(proc));
 }

@@ -25,7 +25,7 @@ static bool has_slice(rk__worker *worker) {
                          RK_WATCH_RUNNING;
 }
 
-static RK_ALWAYS_INLINE void wake(rk__task *task) {
+void rk__task_wake_unnoted(rk__task *task) {
     rk__worker *worker = rk__worker_self();
     __builtin_prefetch(task->stack, 1);
     for (size_t line = 0; line < 3; line++)
@@ -41,7 +41,7 @@ static RK_ALWAYS_INLINE void wake(rk__task *task) {
 
 static RK_COLD void note_and_wake(rk__task *task) {
     rk__note_ready(task);
-    wake(task);
+    rk__task_wake_unnoted(task);
 }
 
 /* Every call is a tail call, so this needs no frame. */
@@ -49,7 +49,7 @@ void rk__task_wake(rk__task *task) {
     if (RK_METERING(schedule_delay_ns))
         note_and_wake(task);
     else
-        wake(task);
+        rk__task_wake_unnoted(task);
 }
 
 void rk__task_start(rk__task *task, rk__task *parent) {

@@ -78,6 +78,9 @@ void rk__task_start(rk__task *task, rk__task *parent);
 /* Makes a waiting task ready. Any thread may call. A running task's wakee runs next on its core. */
 void rk__task_wake(rk__task *task);
 
+/* The same, for a caller that has just found telemetry off. */
+void rk__task_wake_unnoted(rk__task *task);
+
 /* Stops the running `task` until it is woken. Once another thread could safely run it, `value` is
  * stored to `*word` with release. It returns RK_OK, so that a caller can end in this call. */
 rk_status rk__task_wait(rk__task *task, _Atomic uint64_t *word, uint64_t value,

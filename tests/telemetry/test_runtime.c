@@ -59,6 +59,28 @@ TEST(every_message_has_a_send_and_then_a_receive_in_each_kind_of_mailbox) {
     }
 }
 
+static void echo(rk_proc *self, rk_term parent) {
+    for (;;)
+        rk_send(self, parent, rk_receive(self, RK_FOREVER));
+}
+
+static void bounce(rk_proc *self) {
+    rk_term pid = rk_spawn(self, echo, rk_self(self));
+    for (int i = 0; i < 100; i++) {
+        rk_send(self, pid, i % 2 ? rk_make(self, "{a, [%]}", i) : RK_NIL);
+        (void)rk_receive(self, RK_FOREVER);
+    }
+}
+
+TEST(a_message_has_the_same_size_whichever_way_it_travels) {
+    for (rk_queue_mode mode = RK_QUEUE_ON_HEAP; mode <= RK_QUEUE_OFF_HEAP; mode++) {
+        record(bounce, RK_TELEMETRY_SIGNAL, (rk_options){.schedulers = 1, .queue_mode = mode});
+        check_string(shell("rookery dump --kind signal_send --pid echo rookery.rklog | "
+                           "grep -o 'bytes=.*' | sort | uniq -c | tr -s ' '"),
+                     " 100 bytes=0\n 100 bytes=40\n");
+    }
+}
+
 static void hoarder(rk_proc *self, rk_term argument) {
     rk_term kept = RK_NIL;
     for (long i = 0; i < 200000; i++) {
