@@ -26,7 +26,9 @@ typedef enum rk_type {
     RK_TYPE_TUPLE,
     RK_TYPE_MAP,
     RK_TYPE_LIST, /**< `[]` or a list cell */
-    RK_TYPE_BINARY
+    RK_TYPE_BINARY,
+    RK_TYPE_PLACEHOLDER,
+    RK_TYPE_CHANNEL
 } rk_type;
 
 RK_API rk_type rk_type_of(rk_term term);

@@ -35,7 +35,8 @@ typedef enum {
     RK_IMM_PID = RK_IMMEDIATE(2),        /* slot:26 generation:20 of the process table */
     RK_IMM_REMOTE_PID = RK_IMMEDIATE(3), /* origin:24 id:32 */
     RK_IMM_REF = RK_IMMEDIATE(4),        /* a serial number */
-    RK_IMM_TIMER = RK_IMMEDIATE(5)       /* a reference: slot:26 generation:20 of the timer table */
+    RK_IMM_TIMER = RK_IMMEDIATE(5),      /* a reference: slot:26 generation:20 of the timer table */
+    RK_IMM_PE_REF = RK_IMMEDIATE(6)      /* a reference of another PE: origin:24 id:32 */
 } rk__immediate_kind;
 
 /* The low byte of a header. It is all that the heap knows of an object: below 16 the payload is
@@ -50,7 +51,7 @@ typedef enum {
     RK_BOX_PORT = RK_BOXED(6),
     RK_BOX_REMOTE_REF = RK_BOXED(7),
     RK_BOX_RECORD = RK_BOXED(8),
-    RK_BOX_CHANNEL = RK_BOXED(9),
+    RK_BOX_CHANNEL = RK_BOXED(9), /* the PE, id and window of its placeholder, as integers */
 
     RK_BOX_FLOAT = RK_BOXED(16),
     RK_BOX_BIG = RK_BOXED(17),     /* magnitude in limbs, lowest first; aux is 1 if negative */
@@ -58,9 +59,9 @@ typedef enum {
     RK_BOX_FILLER = RK_BOXED(22),  /* dead space beside a pinned object */
     RK_BOX_FORWARD = RK_BOXED(23), /* only while copying: the upper 56 bits are the copy */
 
-    RK_BOX_BINARY = RK_BOXED(24),   /* an rk__binary_box */
-    RK_BOX_RESOURCE = RK_BOXED(25), /* an rk__handle_box */
-    RK_BOX_PLACEHOLDER = RK_BOXED(26)
+    RK_BOX_BINARY = RK_BOXED(24),     /* an rk__binary_box */
+    RK_BOX_RESOURCE = RK_BOXED(25),   /* an rk__handle_box */
+    RK_BOX_PLACEHOLDER = RK_BOXED(26) /* an rk__placeholder_box */
 } rk__box_kind;
 
 #define RK_SMALL_MAX (((int64_t)1 << 61) - 1)
@@ -71,6 +72,13 @@ typedef struct {
     rk__word header;
     struct rk__shared *shared;
 } rk__handle_box;
+
+/* `shared` is an inport. The rest is the PE and id that it was made with, and is its identity. */
+typedef struct {
+    rk__word header;
+    struct rk__shared *shared;
+    rk_term pe, id;
+} rk__placeholder_box;
 
 /* Bytes that lie somewhere inside `shared`. The collector may copy a small slice out of a large
  * object, unless the user may hold a pointer to it: which RK_BINARY_LENT, in aux, says. */

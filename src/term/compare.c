@@ -12,6 +12,7 @@
 #include "platform/table.h"
 #include "platform/vector.h"
 #include "term/check.h"
+#include "term/home.h"
 #include "term/map.h"
 #include "term/origin.h"
 #include "term/resource.h"
@@ -27,6 +28,8 @@ typedef enum {
     RANK_ATOM,
     RANK_REF,
     RANK_RESOURCE,
+    RANK_PLACEHOLDER,
+    RANK_CHANNEL,
     RANK_PID,
     RANK_TUPLE,
     RANK_MAP,
@@ -37,15 +40,26 @@ typedef enum {
 
 /* A new form of term needs a row here. If it holds only terms, it is then ordered as a tuple is. */
 static const uint8_t ranks[256] = {
-    [RK_FORM_SMALL] = RANK_NUMBER,     [RK_BOX_BIG] = RANK_NUMBER,
-    [RK_BOX_FLOAT] = RANK_NUMBER,      [RK_IMM_ATOM] = RANK_ATOM,
-    [RK_IMM_REF] = RANK_REF,           [RK_IMM_TIMER] = RANK_REF,
-    [RK_BOX_ALIAS] = RANK_REF,         [RK_BOX_REMOTE_REF] = RANK_REF,
-    [RK_BOX_RESOURCE] = RANK_RESOURCE, [RK_IMM_PID] = RANK_PID,
-    [RK_IMM_REMOTE_PID] = RANK_PID,    [RK_BOX_TUPLE] = RANK_TUPLE,
-    [RK_BOX_MAP] = RANK_MAP,           [RK_IMM_NIL] = RANK_NIL,
-    [RK_FORM_CONS] = RANK_CONS,        [RK_BOX_BYTES] = RANK_BINARY,
+    [RK_FORM_SMALL] = RANK_NUMBER,
+    [RK_BOX_BIG] = RANK_NUMBER,
+    [RK_BOX_FLOAT] = RANK_NUMBER,
+    [RK_IMM_ATOM] = RANK_ATOM,
+    [RK_IMM_REF] = RANK_REF,
+    [RK_IMM_TIMER] = RANK_REF,
+    [RK_BOX_ALIAS] = RANK_REF,
+    [RK_BOX_REMOTE_REF] = RANK_REF,
+    [RK_BOX_RESOURCE] = RANK_RESOURCE,
+    [RK_IMM_PID] = RANK_PID,
+    [RK_IMM_REMOTE_PID] = RANK_PID,
+    [RK_BOX_TUPLE] = RANK_TUPLE,
+    [RK_BOX_MAP] = RANK_MAP,
+    [RK_IMM_NIL] = RANK_NIL,
+    [RK_FORM_CONS] = RANK_CONS,
+    [RK_BOX_BYTES] = RANK_BINARY,
     [RK_BOX_BINARY] = RANK_BINARY,
+    [RK_IMM_PE_REF] = RANK_REF,
+    [RK_BOX_PLACEHOLDER] = RANK_PLACEHOLDER,
+    [RK_BOX_CHANNEL] = RANK_CHANNEL,
 };
 
 /* Beside -1, 0 and 1: the order depends on what the two objects hold. */
@@ -53,14 +67,21 @@ enum {
     LOOK_INSIDE = 2
 };
 
-/* Local pids come first, so that no map's order changes when this node gets a name. */
+/* What belongs to no PE comes last. */
+static int order_homes(rk__home a, rk__home b) {
+    return a.pe != b.pe ? RK_ORDER_OF((uint32_t)a.pe, (uint32_t)b.pe)
+                        : RK_ORDER_OF(a.term.bits, b.term.bits);
+}
+
+/* The program's own pids come first, so that no map's order changes when this node gets a name. */
 static int order_pids(rk_term a, rk_term b) {
-    int order = RK_ORDER_OF(rk__form(a), rk__form(b));
-    if (order != 0 || rk__immediate_is(a, RK_IMM_PID))
-        return order ? order : RK_ORDER_OF(a.bits, b.bits);
+    rk__home a_home = rk__home_of(a);
+    rk__home b_home = rk__home_of(b);
+    if (a_home.pe >= 0 || b_home.pe >= 0)
+        return order_homes(a_home, b_home);
     rk__origin x = rk__pid_origin(a);
     rk__origin y = rk__pid_origin(b);
-    order =
+    int order =
         RK_ORDER_OF((uint64_t)x.high << 32 | rk__pid_id(a), (uint64_t)y.high << 32 | rk__pid_id(b));
     if (order == 0)
         order = rk__order_atoms(x.node, y.node);
@@ -74,7 +95,14 @@ static int order_refs(rk_term a, rk_term b) {
         return LOOK_INSIDE;
     if (rk__is_boxed(a) || rk__is_boxed(b))
         return rk__is_boxed(a) ? 1 : -1;
-    return RK_ORDER_OF(a.bits, b.bits);
+    return order_homes(rk__home_of(a), rk__home_of(b));
+}
+
+static int order_placeholders(rk_term a, rk_term b) {
+    const rk__placeholder_box *x = (const rk__placeholder_box *)rk__address(a);
+    const rk__placeholder_box *y = (const rk__placeholder_box *)rk__address(b);
+    return rk__same(x->pe, y->pe) ? RK_ORDER_OF(x->id.bits, y->id.bits)
+                                  : RK_ORDER_OF(x->pe.bits, y->pe.bits);
 }
 
 static int order_binaries(rk_term a, rk_term b) {
@@ -98,6 +126,8 @@ static int order_outside(rk_term a, rk_term b, rk__ordering ordering) {
         return order_refs(a, b);
     case RANK_RESOURCE:
         return RK_ORDER_OF(rk__resource_of(a)->serial, rk__resource_of(b)->serial);
+    case RANK_PLACEHOLDER:
+        return order_placeholders(a, b);
     case RANK_PID:
         return order_pids(a, b);
     case RANK_BINARY:

@@ -54,7 +54,8 @@ static inline int rk__order(rk_term a, rk_term b, rk__ordering ordering) {
 
 /* Whether only an identical word can equal `term`. A reference also equals its alias. */
 static inline bool rk__equals_only_itself(rk_term term) {
-    return rk__is_immediate(term) && !rk__immediate_is(term, RK_IMM_REF);
+    return rk__is_immediate(term) && !rk__immediate_is(term, RK_IMM_REF) &&
+           !rk__immediate_is(term, RK_IMM_PE_REF);
 }
 
 #endif

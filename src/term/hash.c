@@ -8,6 +8,7 @@
 #include "platform/vector.h"
 #include "term/atom.h"
 #include "term/check.h"
+#include "term/home.h"
 #include "term/map.h"
 #include "term/origin.h"
 #include "term/resource.h"
@@ -25,15 +26,31 @@ static uint64_t hash_atom(rk_term atom) {
     return rk__hash_bytes(rk__hash_word(0, RK_IMM_ATOM), name->bytes, name->size);
 }
 
+/* The hash of a pid or an immediate reference, which is the same on every PE. */
+static uint64_t hash_identifier(rk_term term) {
+    rk__home home = rk__home_of(term);
+    if (home.pe >= 0)
+        return rk__hash_word((uint64_t)home.pe, home.term.bits);
+    rk__origin origin = rk__pid_origin(term);
+    return rk__hash_word(rk__hash_word(hash_atom(origin.node), origin.creation),
+                         (uint64_t)origin.high << 32 | rk__pid_id(term));
+}
+
 /* The hash of a term that has no parts. */
 static uint64_t hash_leaf(rk_term term) {
     switch (rk__form(term)) {
     case RK_IMM_ATOM:
         return hash_atom(term);
-    case RK_IMM_REMOTE_PID: {
-        rk__origin origin = rk__pid_origin(term);
-        return rk__hash_word(rk__hash_word(hash_atom(origin.node), origin.creation),
-                             (uint64_t)origin.high << 32 | rk__pid_id(term));
+    case RK_IMM_PID:
+    case RK_IMM_REMOTE_PID:
+    case RK_IMM_REF:
+    case RK_IMM_TIMER:
+    case RK_IMM_PE_REF:
+    case RK_BOX_ALIAS:
+        return hash_identifier(rk__unaliased(term));
+    case RK_BOX_PLACEHOLDER: {
+        const rk__placeholder_box *box = (const rk__placeholder_box *)rk__address(term);
+        return rk__hash_word(rk__hash_word(RK_BOX_PLACEHOLDER, box->pe.bits), box->id.bits);
     }
     case RK_BOX_FLOAT:
         return rk__hash_word(RK_BOX_FLOAT,
@@ -49,7 +66,7 @@ static uint64_t hash_leaf(rk_term term) {
     case RK_BOX_RESOURCE:
         return rk__hash_word(RK_BOX_RESOURCE, rk__resource_of(term)->serial);
     default:
-        return rk__hash_word(0, rk__unaliased(term).bits);
+        return rk__hash_word(0, term.bits);
     }
 }
 

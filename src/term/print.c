@@ -10,6 +10,7 @@
 #include "platform/vector.h"
 #include "sched/failure.h"
 #include "term/atom.h"
+#include "term/home.h"
 #include "term/map.h"
 #include "term/number_text.h"
 #include "term/origin.h"
@@ -246,6 +247,26 @@ static void put_resource(printer *out, const rk__resource *resource) {
 
 /* The walk */
 
+/* A pid or an immediate reference. Its first number is its PE. */
+static void put_identifier(printer *out, rk_term term) {
+    rk__home home = rk__home_of(term);
+    if (home.pe < 0) {
+        put_remote_pid(out, term);
+        return;
+    }
+    bool is_pid = rk__immediate_is(home.term, RK_IMM_PID);
+    put_format(out, "%s<%" PRId32, is_pid ? "" : "#Ref", home.pe);
+    if (rk__immediate_is(home.term, RK_IMM_REF))
+        put_format(out, ".0.0.%" PRIu64 ">", rk__payload(home.term));
+    else
+        put_slot(out, is_pid ? "." : ".1.", home.term);
+}
+
+static void put_port_end(printer *out, const char *kind, rk_term pe, rk_term id) {
+    put(out, kind);
+    put_format(out, "<%" PRId64 ".%" PRId64 ">", rk__small_value(pe), rk__small_value(id));
+}
+
 static void put_immediate(printer *out, rk_term term) {
     if (rk__is_small(term))
         put_integer(out, rk__small_value(term));
@@ -253,14 +274,8 @@ static void put_immediate(printer *out, rk_term term) {
         put_atom(out, term);
     else if (rk__is_nil(term))
         put(out, "[]");
-    else if (rk__immediate_is(term, RK_IMM_PID))
-        put_slot(out, "<0.", term);
-    else if (rk__immediate_is(term, RK_IMM_REMOTE_PID))
-        put_remote_pid(out, term);
-    else if (rk__immediate_is(term, RK_IMM_TIMER))
-        put_slot(out, "#Ref<0.1.", term);
     else
-        put_format(out, "#Ref<0.0.0.%" PRIu64 ">", rk__payload(term));
+        put_identifier(out, term);
 }
 
 /* Returns true if `term` has elements, and only its opening was written. */
@@ -287,6 +302,14 @@ static bool put_boxed(printer *out, rk_term term) {
         break;
     case RK_BOX_RESOURCE:
         put_resource(out, rk__resource_of(term));
+        break;
+    case RK_BOX_PLACEHOLDER: {
+        const rk__placeholder_box *box = (const rk__placeholder_box *)rk__address(term);
+        put_port_end(out, "#Placeholder", box->pe, box->id);
+        break;
+    }
+    case RK_BOX_CHANNEL:
+        put_port_end(out, "#Channel", rk__field(term, 0), rk__field(term, 1));
         break;
     default:
         put_format(out, "#Opaque<%u>", (unsigned)rk__kind(term) >> 3);
