@@ -23,8 +23,11 @@ all:
 demo:
 	@scripts/need build demo
 	@$(configure)
-	@$(build) example-wordfreq
-	"$(BUILD)/examples/wordfreq" $(if $(filter file,$(origin DIR)),$(DIR),"$(DIR)")
+	@$(build) example-wordfreq rookery-command
+	ROOKERY_TELEMETRY=runtime,gc,process,schedule,signal,user ROOKERY_TELEMETRY_FILE="$(BUILD)/demo.rklog" \
+		"$(BUILD)/examples/wordfreq" $(if $(filter file,$(origin DIR)),$(DIR),"$(DIR)")
+	@"$(BUILD)/bin/rookery" report "$(BUILD)/demo.rklog" "$(BUILD)/demo.html"
+	@echo "A report of that run: $$(cd "$(BUILD)" && pwd)/demo.html"
 
 test:
 	@scripts/need build demo parts test

@@ -43,7 +43,7 @@ static void app(rk_proc *self, rk_term argv) {
                 rk_event(self, drop, i, 0);
             (void)remove("flood");
         }
-        rk_sleep(self, RK_MILLISECONDS(TICK_MS));
+        rk_sleep(self, RK_MILLIS(TICK_MS));
     }
 }
 

@@ -122,8 +122,7 @@ function layOutLanes(report, openGroups, chosen) {
   for (const node of report.nodes) {
     const capacity = report.schedulerCount(node);
     lanes.push(gap(), makeLane(report.nameOf(node), "strong", 30, { row: node, capacity }));
-    const schedulers = report.data.kinds.schedule ? node.childrenOf("scheduler") : [];
-    for (const row of schedulers.sort((a, b) => a.number - b.number))
+    for (const row of report.data.kinds.schedule ? report.schedulersOf(node) : [])
       lanes.push(makeLane(report.nameOf(row), "inner", 20, { row }));
     lanes.push(gap());
     for (const group of node.childrenOf("group"))

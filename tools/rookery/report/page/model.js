@@ -147,6 +147,12 @@ class RunReport {
     return log?.schedulers || node.childrenOf("scheduler").length || 1;
   }
 
+  /** Without the one that stands for all processes' own threads at once. @param {Row} node */
+  schedulersOf(node) {
+    const count = this.schedulerCount(node);
+    return node.childrenOf("scheduler").filter((row) => row.number < count).sort((a, b) => a.number - b.number);
+  }
+
   /** The name of a label's colour: the busiest labels have their own. @param {string} label */
   colourOf(label) {
     const rank = this.data.labels.findIndex((item) => item.label === label);
@@ -160,9 +166,7 @@ class RunReport {
         if (row.number < 0) return "Erlang nodes";
         return this.manyNodes ? `PE ${row.number}` : "All processes";
       case "scheduler":
-        return row.number < this.schedulerCount(row.node)
-          ? `scheduler ${row.number}`
-          : "other threads";
+        return `scheduler ${row.number}`;
       case "process":
         return `${row.label} ${row.pid}`.trim();
       default:

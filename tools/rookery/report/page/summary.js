@@ -28,11 +28,12 @@ function showHead(report) {
     .filter(Boolean)
     .join(" · ");
 
+  const load = nodes.flatMap((node) => report.schedulersOf(node)).reduce((sum, row) => sum + row.load, 0);
   const busy = totals.running + totals.collecting;
   /** @type {[boolean, string, string][]} */
   const figures = [
     [true, "Duration", showDuration(report.duration)],
-    [kinds.schedule, "Schedulers busy", showShare(busy, report.duration * schedulers)],
+    [kinds.schedule, "Schedulers busy", showShare(load, schedulers)],
     [true, "Processes", showCount(data.processes)],
     [kinds.signal, "Messages", showCount(totals.sent)],
     [kinds.gc, "Allocated", showBytes(totals.allocated)],
