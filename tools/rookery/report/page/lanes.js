@@ -21,6 +21,8 @@
  * @property {Row} [folds] The group that it opens and closes.
  */
 
+/** Few lanes grow to fill this. */
+const ROOMY_HEIGHT = 480;
 const CHART_HEIGHT = 42;
 const LINES_PER_CHART = 4;
 const PROCESSES_WHEN_FOLDED = 4;
@@ -129,6 +131,11 @@ function layOutLanes(report, openGroups, chosen) {
       lanes.push(...groupLanes(report, group, openGroups.has(group)));
   }
   lanes.push(gap());
-  lanes.reduce((top, lane) => (lane.top = top) + lane.height, 0);
+  const stretch = clamp(ROOMY_HEIGHT / lanes.reduce((sum, lane) => sum + lane.height, 0), 1, 1.5);
+  let top = 0;
+  for (const lane of lanes) {
+    lane.top = top;
+    top += lane.height = Math.floor(lane.height * stretch);
+  }
   return lanes;
 }

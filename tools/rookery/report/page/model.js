@@ -150,7 +150,10 @@ class RunReport {
   /** Without the one that stands for all processes' own threads at once. @param {Row} node */
   schedulersOf(node) {
     const count = this.schedulerCount(node);
-    return node.childrenOf("scheduler").filter((row) => row.number < count).sort((a, b) => a.number - b.number);
+    return node
+      .childrenOf("scheduler")
+      .filter((row) => row.number < count)
+      .sort((a, b) => a.number - b.number);
   }
 
   /** The name of a label's colour: the busiest labels have their own. @param {string} label */

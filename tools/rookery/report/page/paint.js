@@ -5,7 +5,7 @@
 /** From the bottom up, so that what does not fit is the least telling. */
 const STACKING = /** @type {const} */ (["running", "collecting", "runnable", "blocked"]);
 
-/** The least height of a state that occurs in a column, so that no brief run is invisible. */
+/** The least height of a column's lowest state, so that no brief run is invisible. */
 const LEAST_HEIGHT = 1.5;
 const LEAST_TEXT_WIDTH = 44;
 
@@ -74,19 +74,15 @@ class Painter {
   /** Stacks the mean number in each state. @param {Track} track @param {number} capacity @param {number} top @param {number} height */
   states(track, capacity, top, height) {
     const layers = STACKING.map((state) =>
-      track
-        .sample([STATES.indexOf(state)], this.view, this.width)
-        .map((mean) =>
-          mean > 0
-            ? Math.max((mean / capacity) * height, state === "blocked" ? 0 : LEAST_HEIGHT)
-            : 0,
-        ),
+      track.sample([STATES.indexOf(state)], this.view, this.width),
     );
-    const [running, collecting] = layers;
     for (let x = 0; x < this.width; x++) {
-      running[x] = Math.min(running[x], height - Math.min(collecting[x], LEAST_HEIGHT));
-      for (let i = 1; i < layers.length; i++)
-        layers[i][x] = Math.min(layers[i][x] + layers[i - 1][x], height);
+      let level = 0;
+      for (const layer of layers) {
+        if (layer[x] > 0)
+          level = clamp(level + (layer[x] / capacity) * height, LEAST_HEIGHT, height);
+        layer[x] = level;
+      }
     }
     for (let i = layers.length - 1; i >= 0; i--) {
       this.use(STACKING[i]);
@@ -148,12 +144,11 @@ class Painter {
       this.captions(lane, lane.spans);
     }
     if (!lane.row) return "";
-    const { states, kind } = lane.row;
-    const capacity = lane.capacity ?? 1;
-    this.states(states, capacity, lane.top + 2, lane.height - 3);
+    const { states } = lane.row;
+    this.states(states, lane.capacity ?? 1, lane.top + 2, lane.height - 3);
     this.captions(lane, states);
     if (!this.report.data.kinds.schedule) return "";
-    return showShare(states.mean(BUSY, this.view), kind === "node" ? capacity : 1);
+    return showShare(states.mean(BUSY, this.view), 1);
   }
 
   /** A message, from where it was sent to where it was received. @param {Arrow} arrow @param {Lane} from @param {Lane} to */

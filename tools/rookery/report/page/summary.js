@@ -28,7 +28,9 @@ function showHead(report) {
     .filter(Boolean)
     .join(" · ");
 
-  const load = nodes.flatMap((node) => report.schedulersOf(node)).reduce((sum, row) => sum + row.load, 0);
+  const load = nodes
+    .flatMap((node) => report.schedulersOf(node))
+    .reduce((sum, row) => sum + row.load, 0);
   const busy = totals.running + totals.collecting;
   /** @type {[boolean, string, string][]} */
   const figures = [
@@ -155,7 +157,7 @@ function showNotes(report) {
     data.arrowHalvings > 0 &&
       `One message in ${showCount(2 ** data.arrowHalvings)} has an arrow. "Who sends to whom" counts them all.`,
     `The row of a PE or a label stacks its processes' states, up to one for each scheduler. The figure
-      beside a row is how much of the view it spent running or collecting: of one core, or for a PE of all.`,
+      beside a row is its time running or collecting in the view, as a share of one core.`,
     data.kinds.signal && "A dashed arrow is a message whose receipt is in none of the logs.",
     data.kinds.gc &&
       "A heap is known from its first collection on, and has the size that the last one left.",
