@@ -92,7 +92,7 @@ class ReportPage(unittest.TestCase):
         self.assertIn("blocked for 200 µs: receive", self.tip("<0.2.1>", 0.1))
         self.assertIn("3 messages waiting", self.tip("<0.2.1>", 0.3))
         self.assertIn(f"collecting for 100 µs: {SERVER} <0.2.1>", self.tip("scheduler 1", 0.65))
-        self.assertIn("asleep for 800 µs", self.tip("scheduler 0", 0.5))
+        self.assertIn("asleep for 750 µs", self.tip("scheduler 0", 0.5))
         self.assertIn("1 runnable 1 blocked", self.tip("All processes", 0.3))
         self.assertIn("All processes: 2 KiB", self.tip("Heaps", 0.8))
         self.assertIn("All processes: 0 B", self.tip("Heaps", 0.95))
@@ -167,6 +167,7 @@ class ReportPage(unittest.TestCase):
         self.report("--detail", "4K", forge("ring", "it's a ring.rklog", 2000, 50000))
         self.assertRegex(self.text("#notes"), "were merged.*100 of 2,000 processes.*One message in")
         self.assertIn("member × 2,000", self.lanes())
+        self.assertIn("All processes: 2,000", self.tip("Processes alive", 0.5))
         self.assertEqual(self.text("#flows li"), "member → member 50,000")
         self.assertIn("running 75% of the time", self.tip("scheduler 0", 0.5))
         for _ in range(12):

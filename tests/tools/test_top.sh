@@ -56,7 +56,7 @@ check_contains "$status:$err" "1:rookery: top needs a terminal"
 run "$rookery" top --sort colour
 check_contains "$status:$err" '2:rookery: --sort: there is no column "colour"'
 
-terminal new-session -d -x 130 -y 24 sleep 120
+terminal new-session -d -x 150 -y 24 sleep 120
 start_top
 eventually shows 'no running program has a tether.*status 1'
 "$BUILD_DIR/tests/tools/programs/forge_scene" dialogue file.rklog
@@ -76,33 +76,33 @@ eventually shows "^watched +pid $program.*Processes 65 .*MAILBOXv +${first}hoard
 # Sorting, scrolling and the views.
 press i "INv.*${first}reader"
 press Right "OUTv.*${first}ticker"
-press p "PID\^.*${first}ticker"
-press r "PIDv.*${first}idler"
-press NPage NPage NPage NPage 'ticker[^;]*; Processes'
+press p 'PID\^.*q quit'
+grep -o '^<[0-9.]*' <<<"$screen" | sort --check --version-sort
+press l "LABEL\^.*${first}.x1b"
+press NPage NPage NPage NPage 'wide[^;]*; Processes'
 press Tab a 'ALIVEv[^;]*;idler +60 '
-press Tab "Findings"
+press Tab 'Nothing stands out|Try:'
 press '?' 'switch a kind of event'
-press '?' p "PID\^.*${first}ticker"
 
 # Control characters are spelled out, and wide ones keep the columns straight.
+press '?' l "LABEL\^.*${first}.x1b.*q quit"
 check_contains "$screen" '\x1b]2;owned\x07\x1b[2J\x0d\x0a\xff%s'
 [[ $(terminal display -p '#{pane_title}') != owned ]] || fail "a label set the terminal's title"
-eventually shows 'hoarder( +)sleep'
-padding=${BASH_REMATCH[1]}
-eventually shows "日本-wide${padding:2}sleep"
+press r "LABELv.*${first}日本-wide( +)[^;]*;<[0-9.]+> +ticker( +)"
+check_equal $((9 + ${#BASH_REMATCH[1]})) $((6 + ${#BASH_REMATCH[2]}))
 
 # The kinds on the screen are those that the program reports.
 check_contains "$screen" '4+schedule 5+signal 6-object'
-press 4 5 '4-schedule 5-signal.*ticker( +-){9}'
-press 4 5 '4\+schedule 5\+signal.*hoarder +(sleep|\?)'
+press 4 5 '4-schedule 5-signal.*ticker( +-){3} +0%( +-){5}'
+press 4 5 '4\+schedule 5\+signal.*ticker +(sleep|runn)'
 
 for size in '20 3' '1 1' '200 60' '44 12'; do
     terminal resize-window -x "${size% *}" -y "${size#* }"
     sleep 0.15
 done
-eventually shows ';PID\^ +LABEL +CPU *;<[0-9.]+> +ticker +[0-9.]+%;'
-terminal resize-window -x 130 -y 24
-press Space 'frozen.*HEAP'
+eventually shows ';PID +LABELv +CPU +GC;.*;<[0-9.]+> +ticker +[0-9.]+% +0%;'
+terminal resize-window -x 150 -y 24
+press Space 'frozen.*HEAP.*q quit'
 before=$screen
 sleep 0.3
 shows frozen

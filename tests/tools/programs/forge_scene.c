@@ -43,6 +43,8 @@ static void dialogue(forge *log) {
     FORGE(log, signal_send, server, client, 4, 1000);
     FORGE(log, process_exit, server, markup);
     FORGE(log, meter_summary, markup, 1, 0, 0, 0, 0, 0, 0, 0, 0, forge_real(__builtin_nan("")));
+    at(log, 950);
+    FORGE(log, runtime_mask, 0);
     at(log, 1000);
 }
 

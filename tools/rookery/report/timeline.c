@@ -205,6 +205,16 @@ static void on_scheduler(run_timeline *timeline, const log_event *event, process
         occupy(scheduler, 0, state, 0, event->time);
 }
 
+/* For when the events that would wake them may not come. */
+static void forget_sleepers(run_timeline *timeline, const log_event *event) {
+    const page_row *node = node_row(&timeline->rows, event->node);
+    for (size_t i = 0; i < row_count(&timeline->rows); i++) {
+        page_row *row = row_at(&timeline->rows, i);
+        if (row->kind == ROW_SCHEDULER && row->parent == node && !row->occupant)
+            occupy(row, 0, STATE_UNKNOWN, 0, event->time);
+    }
+}
+
 static void add_event(run_timeline *timeline, const log_event *event) {
     timeline->now = event->time;
     process_info *process = analysis_add(timeline->analysis, event);
@@ -227,6 +237,11 @@ static void add_event(run_timeline *timeline, const log_event *event) {
     case RK_EVENT_schedule_wake:
     case RK_EVENT_schedule_hand_off:
         on_scheduler(timeline, event, STATE_UNKNOWN);
+        break;
+    case RK_EVENT_runtime_lost:
+    case RK_EVENT_runtime_mask:
+        if (event->type->code == RK_EVENT_runtime_lost || !(event->field[0] & RK_KIND_schedule))
+            forget_sleepers(timeline, event);
         break;
     case RK_EVENT_user_begin:
     case RK_EVENT_user_end:

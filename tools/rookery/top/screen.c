@@ -148,13 +148,13 @@ static void draw_schedulers(text_pen *pen, const live_sample *sample) {
     const int length = sizeof bar - 1;
     size_t count = VECTOR_COUNT(&sample->schedulers, scheduler_load);
     size_t across = rk__max((size_t)COLS / BAR_WIDTH, 1);
-    size_t room = across * rk__min(MAX_BAR_LINES, rk__max((size_t)LINES / 8, 1));
+    size_t room = across * rk__min(MAX_BAR_LINES, rk__max((size_t)LINES / 8, 2));
     for (size_t i = 0; i < rk__min(count, room); i++) {
         const scheduler_load *scheduler = &VECTOR_ITEMS(&sample->schedulers, scheduler_load)[i];
         if (i > 0 && i % across == 0)
             new_line(pen);
         pen->x = (int)(i % across) * BAR_WIDTH;
-        if (i > 0 && i == room - 1 && count > room) {
+        if (i == room - 1 && count > room) {
             put(pen, A_NORMAL, "and %zu more schedulers", count - i);
             break;
         }

@@ -25,6 +25,8 @@
 const ROOMY_HEIGHT = 480;
 const CHART_HEIGHT = 42;
 const LINES_PER_CHART = 4;
+/** Up to here the lanes themselves show how many are alive. */
+const MANY_PROCESSES = 100;
 const PROCESSES_WHEN_FOLDED = 4;
 
 /** @param {string} name @param {string} look @param {number} height @param {Partial<Lane>} rest @returns {Lane} */
@@ -65,6 +67,8 @@ function chartLanes(report, chosen) {
     ["Messages in mailboxes", "queue", [0], showCount],
     ["Runnable processes", "states", [STATES.indexOf("runnable")], showCount],
   ];
+  if (report.data.kinds.schedule && report.data.alivePeak > MANY_PROCESSES)
+    plans.push(["Processes alive", "states", ALL_STATES, showCount]);
   const lanes = plans
     .filter(([, key, channels]) =>
       report.nodes.some((node) => node[key].peak(channels, report.whole) > 0),
@@ -105,7 +109,7 @@ function groupLanes(report, group, open) {
   const most = Math.ceil(group.states.peak(ALL_STATES, report.whole));
   const capacity = clamp(most, 1, report.schedulerCount(group.node));
   const size = allHaveRows ? members.length : report.manyNodes ? 0 : count;
-  const name = report.nameOf(group) + (size ? ` × ${showCount(size)}` : "");
+  const name = report.nameOf(group) + (size && size > 1 ? ` × ${showCount(size)}` : "");
   const lanes = [makeLane(name, "", 24, { row: group, capacity, colour })];
   const foldable = members.length > PROCESSES_WHEN_FOLDED + 1;
   for (const row of open || !foldable ? members : members.slice(0, PROCESSES_WHEN_FOLDED))

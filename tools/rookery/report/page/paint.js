@@ -6,8 +6,13 @@
 const STACKING = /** @type {const} */ (["running", "collecting", "runnable", "blocked"]);
 
 /** The least height of a column's lowest state, so that no brief run is invisible. */
-const LEAST_HEIGHT = 1.5;
+const LEAST_HEIGHT = 1;
 const LEAST_TEXT_WIDTH = 44;
+
+/** To a half pixel, so that neighbouring columns can often be filled as one. @param {number} height */
+function snap(height) {
+  return Math.round(2 * height) / 2;
+}
 
 /**
  * What an exact segment's tag stands for, if anything.
@@ -65,7 +70,7 @@ class Painter {
   /** Fills each column from `base` up by its height. @param {Float64Array} heights @param {number} base */
   fillColumns(heights, base) {
     for (let x = 0, end = 0; x < heights.length; x = end) {
-      while (end < heights.length && Math.abs(heights[end] - heights[x]) < 0.01) end++;
+      while (end < heights.length && snap(heights[end]) === snap(heights[x])) end++;
       end = Math.max(end, x + 1);
       if (heights[x]) this.pen.fillRect(x, base - heights[x], end - x, heights[x]);
     }
@@ -79,9 +84,10 @@ class Painter {
     for (let x = 0; x < this.width; x++) {
       let level = 0;
       for (const layer of layers) {
+        const below = snap(level);
         if (layer[x] > 0)
           level = clamp(level + (layer[x] / capacity) * height, LEAST_HEIGHT, height);
-        layer[x] = level;
+        layer[x] = snap(level) > below ? snap(level) : 0;
       }
     }
     for (let i = layers.length - 1; i >= 0; i--) {
