@@ -4,6 +4,7 @@
 #include "support.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -15,7 +16,7 @@ const table_column table_columns[COLUMN_COUNT] = {
      .kinds = RK_KIND_schedule, .importance = 6},
     {"CPU", "time spent running or collecting, as a share of one core", 'c', 6, FORM_SHARE,
      MEASURE_BUSY, RK_KIND_schedule, 10},
-    {"WAIT", "time spent runnable, waiting for a scheduler", 'w', 7, FORM_SHARE, MEASURE_RUNNABLE,
+    {"WAIT", "time spent runnable, waiting for a scheduler", 'w', 8, FORM_SHARE, MEASURE_RUNNABLE,
      RK_KIND_schedule, 2},
     {"GC", "time spent collecting", 'g', 5, FORM_SHARE, MEASURE_COLLECTING, RK_KIND_gc, 3},
     {"RUNS", "turns on a scheduler each second", 'n', 10, FORM_COUNT, MEASURE_RUNS,
@@ -52,6 +53,8 @@ const char *cell_text(const table_column *column, const sample_line *line, shown
         break;
     case FORM_SHARE:
         *buffer = show_share(value, 1);
+        if (value >= 100) /* the waits of a label's many processes */
+            (void)snprintf(buffer->text, sizeof buffer->text, "%.0fx", value);
         break;
     case FORM_COUNT:
         *buffer = show_count((uint64_t)llround(value));
