@@ -230,8 +230,9 @@ static module *module_of(uintptr_t address) {
 
 static bool symbol_holds(const module *m, size_t index, uintptr_t place) {
     const Elf64_Sym *symbol = &m->symbols[index];
+    unsigned type = ELF64_ST_TYPE(symbol->st_info);
     return place - symbol->st_value < rk__max(symbol->st_size, 1) &&
-           ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && symbol->st_shndx != SHN_UNDEF &&
+           (type == STT_FUNC || type == STT_OBJECT) && symbol->st_shndx != SHN_UNDEF &&
            symbol->st_name < m->strings_size;
 }
 

@@ -7,6 +7,8 @@ uint64_t rk__bond_take(rk_proc *proc, rk__bond_kind kind, rk_term of) {
         return 0;
     uint64_t value = entry->value;
     rk__table_remove(&proc->bonds, entry);
+    if (proc->bonds.count == 0) /* most idle processes were watched or called once */
+        rk__table_clear(&proc->bonds);
     return value;
 }
 

@@ -23,6 +23,8 @@
 #include "term/check.h"
 #include "term/data.h"
 
+rk__server_hooks rk__serving;
+
 typedef struct {
     rk_cleanup_fn *fn;
     void *data;
@@ -234,7 +236,9 @@ rk__worker *rk__end(rk_proc *self, rk_term reason) {
     return worker;
 }
 
-static RK_NORETURN void exit_with(rk_proc *self, rk_term reason) {
+static RK_NORETURN void exit_with(rk_proc *self, rk_term reason, rk__ending how) {
+    if (RK_UNLIKELY(self->serves))
+        reason = rk__serving.finish(self, reason, how);
     bool attached = rk__task_is_attached(rk__task_of(self));
     rk__worker *worker = rk__end(self, reason);
     if (RK_LIKELY(!attached))
@@ -245,11 +249,11 @@ static RK_NORETURN void exit_with(rk_proc *self, rk_term reason) {
 
 void rk_exit(rk_proc *self, rk_term reason) {
     RK_CHECK_TERM(reason);
-    exit_with(self, reason);
+    exit_with(self, reason, RK_ENDS_BY_EXIT);
 }
 
 void rk__exit_killed(rk_proc *self) {
-    exit_with(self, RK_ATOM(killed));
+    exit_with(self, RK_ATOM(killed), RK_ENDS_BY_EXIT);
 }
 
 void rk__fail_task(rk__task *task, const char *kind, rk_term value, const char *text, bool bare) {
@@ -261,5 +265,5 @@ void rk__fail_task(rk__task *task, const char *kind, rk_term value, const char *
         reason = rk_tuple2(self, reason, rk__is_none(value) ? rk_text(self, text) : value);
     rk__report_crash(self, reason, bare || !rk__is_none(value) ? text : NULL, !bare);
     rk__log_abandon();
-    exit_with(self, reason);
+    exit_with(self, reason, bare ? RK_ENDS_STARVED : RK_ENDS_BY_FAILURE);
 }

@@ -4,6 +4,22 @@
 
 #include "process/process.h"
 
+typedef enum {
+    RK_ENDS_BY_EXIT,    /* or by a kill */
+    RK_ENDS_BY_FAILURE, /* which has been reported */
+    RK_ENDS_STARVED     /* the same, and its heap is of little use */
+} rk__ending;
+
+/* What a server does as it ends. The runtime installs these. */
+typedef struct {
+    rk_term (*last_message)(rk_proc *self);
+    /* Runs before anything is released, and may wait. It is called again if it fails or is killed.
+     * Returns the reason to end with, having cleared `serves`. */
+    rk_term (*finish)(rk_proc *self, rk_term reason, rk__ending how);
+} rk__server_hooks;
+
+extern rk__server_hooks rk__serving;
+
 /* Marks a locked process as killed, unlocks it and wakes it. Takes over `reason`, which is null for
  * `killed`. Only the first kill counts. */
 void rk__kill_locked(rk_proc *proc, uint64_t state, rk__parcel *reason);

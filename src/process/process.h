@@ -75,6 +75,7 @@ struct rk_proc {
     bool packed_arg : 1;           /* it has not started, and `resume_arg` is a parcel */
     bool unwinds : 1;
     bool exiting : 1;
+    bool serves : 1; /* `behaviour` is set, and rk__server_hooks apply */
     union {
         rk_proc_fn *entry;
         const void *awaited; /* while it waits with frames: the site of a pattern, or null */
@@ -83,7 +84,7 @@ struct rk_proc {
     _Atomic(rk__extras *) extras; /* set once, by any holder of the lock */
     rk_proc_fn *origin;           /* names it in reports; set under the lock */
     union {
-        void *behaviour;     /* for the floor of that name; nothing frees it */
+        void *behaviour;     /* while it serves: for the floor of that name */
         rk_term exit_reason; /* once it is exiting */
     };
 };

@@ -2,6 +2,7 @@
 #include "process/report.h"
 
 #include "platform/backtrace.h"
+#include "process/exit.h"
 #include "process/inbox.h"
 #include "process/label.h"
 #include "process/log.h"
@@ -33,6 +34,8 @@ void rk__report_crash(rk_proc *self, rk_term reason, const char *where, bool hea
     char message[DETAIL_SIZE / 4], detail[DETAIL_SIZE], brief[RK_BRIEF_SIZE];
     rk_term last = self->mutator.unread ? RK_NONE : self->mutator.message, fields = RK_NONE;
     size_t used = 0;
+    if (self->serves)
+        last = rk__serving.last_message(self);
     if (heap_usable) {
         rk_term pairs[] = {RK_ATOM(reason), reason, RK_ATOM(last_message), last};
         fields = rk_map(self, rk__is_none(last) ? 1 : 2, pairs);

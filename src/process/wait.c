@@ -121,8 +121,8 @@ void rk__park_again_if_early(rk_proc *self) {
 void rk_hibernate(rk_proc *self, rk_proc_fn *fn, rk_term arg) {
     if (!fn)
         rk__fail("badarg", "rk_hibernate: expected a function, got a null pointer");
-    if (rk__task_is_attached(rk__task_of(self)) || self->exiting)
-        rk__fail("badarg", "rk_hibernate: called by an attached thread, or by a clean-up");
+    if (rk__task_is_attached(rk__task_of(self)) || self->exiting || self->serves)
+        rk__fail("badarg", "rk_hibernate: called by an attached thread, a clean-up or a server");
     rk__run_cleanups(self);
     rk__yield_point(self, RK_COST_SPAWN);
     self->mutator.resume_arg = arg;

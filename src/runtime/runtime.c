@@ -1,6 +1,7 @@
 /* runtime.c: starting and stopping. This is the one place that wires the floors together. */
 #include "runtime/runtime.h"
 
+#include "behaviour/server.h"
 #include "platform/fault.h"
 #include "process/exit.h"
 #include "process/inbox.h"
@@ -78,6 +79,7 @@ static bool start_tables(const rk_options *options) {
     rk__lanes_start(options->stress);
     rk__contended_sends(true);
     rk__timers_start();
+    rk__servers_start();
     return rk__names_start(rk__max(options->max_atoms, rk__atom_count()));
 }
 

@@ -17,7 +17,8 @@
     X(invalid) X(exists) X(not_found) X(closed) X(unsupported) X(system) X(noconnection)           \
     X(normal) X(kill) X(killed) X(shutdown) X(infinity) X(badarg) X(badmatch)                      \
     X(max_heap_size) X(mailbox_full) X(would_block) X(process) X(alias) X(EXIT) X(DOWN)            \
-    AS(gen_call, "$gen_call") AS(gen_cast, "$gen_cast") AS(nonode, "nonode@nohost") X(reason) X(last_message)
+    AS(gen_call, "$gen_call") AS(gen_cast, "$gen_cast") AS(nonode, "nonode@nohost") X(reason) X(last_message) \
+    X(ack) X(ignore) X(get_state) X(suspend) X(resume) X(terminate)
 /* clang-format on */
 
 enum {
