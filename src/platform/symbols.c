@@ -134,14 +134,12 @@ static image map_file(const char *path) {
     return file;
 }
 
-/* Finds the segment of code that the mapping shows. */
+/* Finds the segment that holds the byte at `offset` in the file. */
 static bool read_bias(module *into, image file, const Elf64_Ehdr *header, uintptr_t offset) {
     const Elf64_Phdr *segments = items_at(file, header->e_phoff, header->e_phnum, sizeof *segments);
     for (size_t i = 0; segments && i < header->e_phnum; i++) {
         const Elf64_Phdr *segment = &segments[i];
-        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X &&
-            segment->p_offset < offset + (into->end - into->start) &&
-            offset < segment->p_offset + segment->p_filesz) {
+        if (segment->p_type == PT_LOAD && offset - segment->p_offset < segment->p_filesz) {
             into->bias -= segment->p_vaddr - segment->p_offset;
             return true;
         }
@@ -207,7 +205,7 @@ static RK_COLD module *add_module(uintptr_t address) {
     memcpy(added->name, name, strnlen(name, sizeof added->name - 1));
 
     image file = map_file(openable_path(found.path));
-    if (file.bytes && !read_symbols(added, file, found.offset))
+    if (file.bytes && !read_symbols(added, file, address - added->bias))
         munmap((void *)file.bytes, file.size);
 
     /* Release publishes the record to the acquire in module_of. We never follow `next` here. */
@@ -236,7 +234,7 @@ static bool symbol_holds(const module *m, size_t index, uintptr_t place) {
            symbol->st_name < m->strings_size;
 }
 
-static const char *function_at(module *m, uintptr_t place) {
+static const char *symbol_at(module *m, uintptr_t place) {
     _Atomic uint32_t *hint = &m->hints[place * UINT64_C(0x9e3779b97f4a7c15) >> (64 - HINT_BITS)];
     size_t index = atomic_load_explicit(hint, memory_order_relaxed);
     if (index >= m->symbol_count || !symbol_holds(m, index, place)) {
@@ -287,7 +285,7 @@ static size_t describe(uintptr_t address, bool with_offset, char *buffer, size_t
         return 0;
     writer out = {buffer, size - 1};
     module *m = module_of(address);
-    const char *name = m ? function_at(m, address - m->bias) : NULL;
+    const char *name = m ? symbol_at(m, address - m->bias) : NULL;
     if (!name) {
         put_offset(&out, m, address);
     } else {

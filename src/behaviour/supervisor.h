@@ -1,0 +1,36 @@
+/* supervisor.h: what a supervisor and its clients share. */
+#ifndef RK_BEHAVIOUR_SUPERVISOR_H
+#define RK_BEHAVIOUR_SUPERVISOR_H
+
+#include "process/label.h"
+#include "rookery/resource.h"
+#include "rookery/supervisor.h"
+
+/* A child that is added later travels as `{start_child, {Resource, Id}}`, or with a third element,
+ * its argument. Unlike an address in a message, a resource cannot be forged. */
+typedef struct {
+    rk_child spec;
+    rk_spawn_options options;
+    char label[RK_LABEL_SIZE + 1]; /* longer than any label, so that it is cut where others are */
+} rk__added_child;
+
+extern const rk_resource_type rk__added_child_type;
+
+/* As rk_supervisor_start. The new process checks `kind`. */
+rk_status rk__supervisor_start(rk_proc *self, const rk_supervisor *kind, rk_term arg,
+                               const rk_spawn_options *options, rk_term *pid);
+
+/* Ends `self` with `badarg` unless `spec` is valid for a child called `id`, which is RK_NONE for a
+ * template. Returns its own argument, or `otherwise` if it has none. */
+rk_term rk__child_check(rk_proc *self, const rk_child *spec, rk_term id, rk_term otherwise);
+
+/* For terms that never leave the runtime's own code. */
+static inline rk_term rk__address_as_term(const void *address) {
+    return rk__small((intptr_t)address);
+}
+
+static inline void *rk__term_as_address(rk_term term) {
+    return (void *)(intptr_t)rk__small_value(term);
+}
+
+#endif
