@@ -62,7 +62,9 @@ RK__SHORTCUT bool rk__quick_is_cons(rk_term term) {
 }
 
 RK__SHORTCUT bool rk__quick_is_tuple(rk_term term) {
-    return (term.bits & 3) == 0 && term.bits != 0 && (uint8_t)*rk__quick_words(term) == 3;
+    if (term.bits & 3)
+        return false;
+    return RK__USUALLY(term.bits) && (uint8_t)*rk__quick_words(term) == 3;
 }
 
 RK__SHORTCUT int64_t rk__quick_int_value(rk_term term) {
@@ -74,18 +76,26 @@ RK__SHORTCUT rk_term rk__quick_int(rk_proc *self, int64_t value) {
     return RK__USUALLY((int64_t)term.bits >> 2 == value) ? term : rk_int(self, value);
 }
 
+/* For a call that the function is known to refuse. */
+#define RK__REFUSED(call) ((void)(call), __builtin_unreachable())
+
 RK__SHORTCUT rk_term rk__quick_element(rk_term tuple, size_t index) {
-    return RK__USUALLY(rk__quick_is_tuple(tuple) && index < *rk__quick_words(tuple) >> 16)
-               ? rk__quick_word(tuple, 1 + index)
-               : rk_element(tuple, index);
+    if (!RK__USUALLY(rk__quick_is_tuple(tuple)) ||
+        !RK__USUALLY(index < *rk__quick_words(tuple) >> 16))
+        RK__REFUSED(rk_element(tuple, index));
+    return rk__quick_word(tuple, 1 + index);
 }
 
 RK__SHORTCUT rk_term rk__quick_head(rk_term cell) {
-    return RK__USUALLY(rk__quick_is_cons(cell)) ? rk__quick_word(cell, 0) : rk_head(cell);
+    if (!RK__USUALLY(rk__quick_is_cons(cell)))
+        RK__REFUSED(rk_head(cell));
+    return rk__quick_word(cell, 0);
 }
 
 RK__SHORTCUT rk_term rk__quick_tail(rk_term cell) {
-    return RK__USUALLY(rk__quick_is_cons(cell)) ? rk__quick_word(cell, 1) : rk_tail(cell);
+    if (!RK__USUALLY(rk__quick_is_cons(cell)))
+        RK__REFUSED(rk_tail(cell));
+    return rk__quick_word(cell, 1);
 }
 
 RK__SHORTCUT bool rk__quick_list_next(rk_term *list, rk_term *item) {

@@ -4,6 +4,21 @@
 
 #include "heap/block.h"
 
+/* Copies one object, and returns whether any word of it looks like a pointer into a heap. It goes
+ * word by word: a message has usually just been written so, and a wider load would have to wait
+ * for those stores to reach the cache. */
+static RK_ALWAYS_INLINE bool rk__copy_fresh(rk__word *to, const rk__word *from, size_t words) {
+    bool pointers = false;
+    size_t i = 0;
+    do {
+        rk__word word = from[i];
+        __asm__("" : "+r"(word));
+        to[i] = word;
+        pointers |= rk__is_movable(word);
+    } while (++i < words);
+    return pointers;
+}
+
 /* Copies a movable `term` to `to`, its root first, and returns how many words that took; or zero if
  * it needs more than `room`. Sets `*handles` if there are any. A shared part is copied each time
  * that it is met, which `room` bounds, so that this needs no bookkeeping. */
@@ -13,7 +28,8 @@ static RK_ALWAYS_INLINE size_t rk__copy_small(rk_term term, rk__word *to, size_t
     size_t used = rk__object_words(*object);
     if (used > room)
         return 0;
-    rk__copy_words(to, object, used);
+    if (!rk__copy_fresh(to, object, used)) /* and so it is no handle */
+        return used;
     for (size_t at = 0; at < used; at++) {
         rk__word word = to[at];
         if (!rk__is_movable(word)) {
@@ -38,34 +54,10 @@ static RK_ALWAYS_INLINE size_t rk__copy_small(rk_term term, rk__word *to, size_t
             used += 2;
             at += 2;
         }
-        rk__copy_words(to + used, object, words);
+        rk__copy_fresh(to + used, object, words);
         used += words;
     }
     return used;
-}
-
-/* Moves objects that point only among themselves, and to constants. */
-static RK_ALWAYS_INLINE void rk__relocate(rk__word *to, const rk__word *from, size_t words) {
-    typedef rk__word pair __attribute__((vector_size(16), aligned(8), may_alias));
-    const rk__word distance = (rk__word)to - (rk__word)from;
-    for (size_t at = 0; at < words;) {
-        /* Four words at a time, until one of them is a header. */
-        for (; at + 4 <= words; at += 4) {
-            pair a = *(const pair *)(from + at), b = *(const pair *)(from + at + 2);
-            pair headers = (a & a >> 1 & ~(a >> 2)) | (b & b >> 1 & ~(b >> 2));
-            if ((headers[0] | headers[1]) & 1)
-                break;
-            *(pair *)(to + at) = a + ((((a | a >> 2) & 1) - 1) & distance);
-            *(pair *)(to + at + 2) = b + ((((b | b >> 2) & 1) - 1) & distance);
-        }
-        for (size_t end = rk__min(at + 4, words); at < end; at++) {
-            rk__word word = from[at];
-            to[at] = rk__is_movable(word) ? word + distance : word;
-            if (RK_UNLIKELY(rk__is_header(word) && rk__header_is_raw(word)))
-                for (size_t last = at + rk__header_size(word); at < last; at++)
-                    to[at + 1] = from[at + 1];
-        }
-    }
 }
 
 /* Copies a movable `*term` into the empty `space`, in time linear in its objects, and keeps its

@@ -2,7 +2,7 @@
  *
  * Eden is a budget, not a place: blocks are added as they fill, so an idle process holds only what
  * it has allocated since it last collected. The budget grows while a process collects without
- * waiting in between, or while much survives.
+ * stopping in between, or while much survives.
  */
 #include "heap/collect.h"
 #include "heap/copy.h"
@@ -14,7 +14,7 @@
 #define KIB ((size_t)1024)
 #define FIRST_BUDGET (2 * KIB)
 #define CALM_BUDGET (8 * KIB)    /* for one that waits between collections */
-#define BUSY_BUDGET (256 * KIB)  /* for one that does not; it fits a second-level cache */
+#define BUSY_BUDGET (128 * KIB)  /* for one that does not */
 #define MAX_BUDGET (8192 * KIB)  /* for one whose objects keep surviving */
 #define OLD_ALLOWANCE (16 * KIB) /* growth of the old generation that no major is worth */
 #define HAND_OFF_SIZE (2048 * KIB)
@@ -147,7 +147,7 @@ static void plan_next(rk__mutator *owner, const rk__collection *gc) {
     else if (budget > (state->waits == owner->task.waits ? BUSY_BUDGET : CALM_BUDGET))
         budget -= budget / 4;
     size_t work = gc->major ? state->survivor_size : gc->copied + gc->pinned + gc->large;
-    budget = rk__max(rk__max(budget, rk__min(4 * work, MAX_BUDGET)), 2 * gc->scanned_roots);
+    budget = rk__max(rk__max(budget, rk__min(16 * work, MAX_BUDGET)), 2 * gc->scanned_roots);
     set_budget(state, gc->tenure_all ? FIRST_BUDGET : budget);
     state->waits = owner->task.waits;
     state->pressure = 0;

@@ -4,10 +4,29 @@
 #include "heap/heap.h"
 
 enum {
+    INLINE_WORDS =
+        61, /* a parcel of 512 bytes; past that, copying it out costs more than a block */
+    UNSHARED_WORDS = 510 /* a block of 4 KiB; past that, a copy keeps its sharing */
+};
+
+/* The words of a large parcel. */
+enum {
     LARGE_BLOCKS,
     LARGE_BYTES,
     LARGE_LENGTH
 };
+
+/* Moves objects that point only among themselves, and to constants. */
+static void relocate(rk__word *to, const rk__word *from, size_t words) {
+    rk__word distance = (rk__word)to - (rk__word)from;
+    for (size_t at = 0; at < words; at++) {
+        rk__word word = from[at];
+        to[at] = rk__is_movable(word) ? word + distance : word;
+        if (RK_UNLIKELY(rk__is_header(word) && rk__header_is_raw(word)))
+            for (size_t last = at + rk__header_size(word); at < last; at++)
+                to[at + 1] = from[at + 1];
+    }
+}
 
 static rk__block *blocks_of(const rk__parcel *parcel) {
     return (rk__block *)parcel->words[LARGE_BLOCKS];
@@ -23,7 +42,7 @@ static void each_handle(const rk__parcel *parcel, void (*visit)(rk__shared *shar
         rk__each_handle(parcel->words, parcel->words + parcel->length, visit, context);
 }
 
-static RK_NOINLINE rk__parcel *pack_large(rk_term term) {
+static RK_NOINLINE rk__parcel *pack_graph(rk_term term) {
     rk__parcel *parcel = rk__pool_alloc(rk__parcel_size(LARGE_LENGTH));
     if (!parcel)
         return NULL;
@@ -38,21 +57,84 @@ static RK_NOINLINE rk__parcel *pack_large(rk_term term) {
     return parcel;
 }
 
-rk__parcel *rk__parcel_pack_deep(rk_term term) {
-    rk__word scratch[RK_PARCEL_WORDS];
-    bool handles = false;
-    size_t length = rk__copy_small(term, scratch, RK_PARCEL_WORDS, &handles);
-    rk__parcel *parcel = length ? rk__pool_alloc(rk__parcel_size(length)) : pack_large(term);
+/* Parcels of two lengths take the same memory if this is equal for both. */
+static size_t container_size(size_t words) {
+    return words <= INLINE_WORDS ? rk__size_class(rk__parcel_size(words))
+                                 : rk__block_size_for(words);
+}
+
+/* An empty parcel with room for `words`. Null if memory has run out. */
+static rk__parcel *new_parcel(size_t words) {
+    bool is_large = words > INLINE_WORDS;
+    rk__parcel *parcel = rk__pool_alloc(rk__parcel_size(is_large ? LARGE_LENGTH : words));
     if (!parcel)
         return NULL;
-    if (length) {
-        *parcel = (rk__parcel){.term = {(rk__word)parcel->words | (term.bits & RK_TAG_CONS)},
-                               .length = (uint32_t)length,
-                               .has_handles = handles};
-        rk__relocate(parcel->words, scratch, length);
+    *parcel =
+        (rk__parcel){.length = is_large ? LARGE_LENGTH : (uint32_t)words, .is_large = is_large};
+    if (is_large &&
+        !(parcel->words[LARGE_BLOCKS] = (rk__word)rk__block_new(words, 0, RK_AGE_EDEN))) {
+        rk__parcel_free(parcel);
+        return NULL;
     }
+    return parcel;
+}
+
+static rk__word *objects_of(rk__parcel *parcel) {
+    return parcel->is_large ? blocks_of(parcel)->words : parcel->words;
+}
+
+/* Sets `*words` to zero if `room` is too little. */
+static rk__parcel *pack_small(rk_term term, size_t room, size_t *words) {
+    rk__parcel *parcel = new_parcel(room);
+    if (!parcel)
+        return NULL;
+    bool handles = false;
+    *words = rk__copy_small(term, objects_of(parcel), room, &handles);
+    if (*words == 0 || container_size(*words) != container_size(room)) {
+        rk__parcel *exact = *words ? new_parcel(*words) : NULL;
+        if (exact)
+            relocate(objects_of(exact), objects_of(parcel), *words);
+        rk__parcel_free(parcel);
+        if (!(parcel = exact))
+            return NULL;
+    }
+    parcel->term.bits = (rk__word)objects_of(parcel) | (term.bits & RK_TAG_CONS);
+    parcel->has_handles = handles;
+    if (parcel->is_large) {
+        blocks_of(parcel)->used = (uint32_t)*words;
+        parcel->words[LARGE_BYTES] = *words * sizeof(rk__word);
+    } else {
+        parcel->length = (uint32_t)*words;
+    }
+    return parcel;
+}
+
+/* A thread's messages tend to be alike, so it first tries the size that it last needed. */
+rk__parcel *rk__parcel_pack_deep(rk_term term) {
+    rk__thread *thread = rk__thread_self();
+    size_t guess = thread && thread->parcel_words ? thread->parcel_words : UNSHARED_WORDS;
+    size_t words = SIZE_MAX;
+    rk__parcel *parcel = pack_small(term, guess, &words);
+    if (words == 0 && guess < UNSHARED_WORDS) {
+        words = SIZE_MAX;
+        parcel = pack_small(term, UNSHARED_WORDS, &words);
+    }
+    if (words == 0)
+        parcel = pack_graph(term);
+    if (!parcel)
+        return NULL;
+    if (thread)
+        thread->parcel_words = words;
     each_handle(parcel, rk__visit_retain, NULL);
     return parcel;
+}
+
+void rk__parcel_prefetch(const rk__parcel *parcel) {
+    __builtin_prefetch(parcel->next);
+    const char *objects = (const char *)rk__address(parcel->term);
+    for (size_t at = 0; at < rk__min(rk__parcel_bytes(parcel), RK_BLOCK_MAX / 8);
+         at += RK_CACHE_LINE)
+        __builtin_prefetch(objects + at);
 }
 
 typedef struct {
@@ -81,7 +163,7 @@ rk_term rk__parcel_open_slow(rk_proc *self, rk__parcel *parcel) {
             rk__parcel_free(parcel);
             rk__fail_allocation(self);
         }
-        rk__relocate(to, parcel->words, parcel->length);
+        relocate(to, parcel->words, parcel->length);
         term.bits = (rk__word)to | (term.bits & RK_TAG_CONS);
         each_handle(parcel, visit_hold, &heap);
     }

@@ -10,12 +10,11 @@
 #include "heap/copy.h"
 #include "platform/pool.h"
 
-#define RK_PARCEL_WORDS ((size_t)509) /* the most that a small one holds: 4 KiB in all */
-
 typedef struct rk__parcel {
     struct rk__parcel *next; /* for whoever queues it */
     rk_term term;
     uint32_t length; /* of `words` */
+    bool is_flat;    /* it is at most one object, with no pointer to move */
     bool has_handles, is_large;
     rk__word words[]; /* the objects; or, if it is large, its first block and its size */
 } rk__parcel;
@@ -26,36 +25,29 @@ static inline size_t rk__parcel_size(size_t length) {
 
 rk__parcel *rk__parcel_pack_deep(rk_term term);
 
-/* The words of `term` if it is one object that points into no heap, as most messages are. Zero for
- * an immediate or a constant, and SIZE_MAX otherwise. */
-static RK_ALWAYS_INLINE size_t rk__flat_words(rk_term term) {
-    if (!rk__is_movable(term.bits) || rk__is_none(term))
-        return 0;
-    const rk__word *object = rk__address(term);
-    size_t words = rk__object_words(*object);
-    if (rk__is_cons(term) || rk__header_is_raw(*object) || words > 16)
-        return SIZE_MAX;
-    for (size_t i = 1; i < words; i++)
-        if (rk__is_movable(object[i]))
-            return SIZE_MAX;
-    return words;
-}
+/* An object up to this size is first tried as a flat parcel, which most messages are. */
+#define RK_FLAT_WORDS ((size_t)13)
 
 /* Copies `term`, which may be RK_NONE, and which no other thread is reading unless it is a
  * constant. It may lie in a heap, in a parcel or in a local array. Null if memory has run out. */
 static RK_ALWAYS_INLINE rk__parcel *rk__parcel_pack(rk_term term) {
-    size_t length = rk__flat_words(term);
-    if (length == SIZE_MAX)
-        return rk__parcel_pack_deep(term);
+    size_t length = 0;
+    if (rk__is_movable(term.bits) && !rk__is_none(term)) {
+        length = rk__object_words(*rk__address(term));
+        if (length > RK_FLAT_WORDS)
+            return rk__parcel_pack_deep(term);
+    }
     rk__parcel *parcel = rk__pool_alloc(rk__parcel_size(length));
     if (RK_UNLIKELY(!parcel))
         return NULL;
     rk__prefetch_ahead(parcel, parcel->next); /* which is still the pool's link */
-    *parcel = (rk__parcel){.term = term, .length = (uint32_t)length};
-    if (length > 0) {
-        rk__copy_words(parcel->words, rk__address(term), length);
-        parcel->term = rk__boxed_at(parcel->words);
+    if (length > 0 && rk__copy_fresh(parcel->words, rk__address(term), length)) {
+        rk__pool_free(parcel, rk__parcel_size(length));
+        return rk__parcel_pack_deep(term);
     }
+    *parcel = (rk__parcel){.term = term, .length = (uint32_t)length, .is_flat = true};
+    if (length > 0)
+        parcel->term.bits = (rk__word)parcel->words | (term.bits & RK_TAG_CONS);
     return parcel;
 }
 
@@ -68,16 +60,19 @@ static RK_ALWAYS_INLINE rk_term rk__parcel_open(rk_proc *self, rk__parcel *parce
     size_t length = parcel->length;
     if (length > 0) {
         rk__word *to = heap->top;
-        if (RK_UNLIKELY(parcel->has_handles || parcel->is_large ||
+        if (RK_UNLIKELY(!parcel->is_flat ||
                         length * sizeof *to > (uintptr_t)heap->limit - (uintptr_t)to))
             return rk__parcel_open_slow(self, parcel);
         heap->top = to + length;
-        rk__relocate(to, parcel->words, length);
+        rk__copy_fresh(to, parcel->words, length);
         term.bits = (rk__word)to | (term.bits & RK_TAG_CONS);
     }
     rk__pool_free(parcel, rk__parcel_size(length));
     return term;
 }
+
+/* Starts to fetch a parcel that another core may have written. */
+void rk__parcel_prefetch(const rk__parcel *parcel);
 
 /* It may run destructors, so no lock of a process may be held. */
 void rk__parcel_free(rk__parcel *parcel);

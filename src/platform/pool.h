@@ -27,8 +27,8 @@ static RK_ALWAYS_INLINE unsigned rk__size_class(size_t size) {
 
 /* `size` is not zero. */
 static RK_ALWAYS_INLINE void *rk__pool_alloc(size_t size) {
-    rk__thread *thread = rk__thread_self();
-    if (RK_POOL_FAST && RK_LIKELY(thread && size <= RK_POOL_MAX)) {
+    rk__thread *thread = RK_POOL_FAST ? rk__thread_self() : NULL;
+    if (RK_LIKELY(thread && size <= RK_POOL_MAX)) {
         rk__bin *bin = &thread->bins[rk__size_class(size)];
         void **object = bin->list;
         if (RK_LIKELY(object)) {
@@ -53,8 +53,8 @@ static RK_ALWAYS_INLINE void rk__prefetch_ahead(const void *object, const void *
 
 /* `object` is not null. */
 static RK_ALWAYS_INLINE void rk__pool_free(void *object, size_t size) {
-    rk__thread *thread = rk__thread_self();
-    if (RK_POOL_FAST && RK_LIKELY(thread && size <= RK_POOL_MAX)) {
+    rk__thread *thread = RK_POOL_FAST ? rk__thread_self() : NULL;
+    if (RK_LIKELY(thread && size <= RK_POOL_MAX)) {
         rk__bin *bin = &thread->bins[rk__size_class(size)];
         if (RK_LIKELY(bin->room > 0)) {
             *(void **)object = bin->list;

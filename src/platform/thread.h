@@ -34,6 +34,7 @@ enum {
 
 typedef struct rk__thread {
     struct rk__event_buffer *events; /* the telemetry floor's */
+    size_t parcel_words;             /* the heap floor's: the length of its last nested message */
     rk__bin bins[RK_SIZE_CLASSES];
     rk__slot_cache slots[RK_SLOT_TABLES];
 } rk__thread;

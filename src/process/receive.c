@@ -38,8 +38,11 @@ static RK_ALWAYS_INLINE rk_term take(rk_proc *self, rk__parcel *before, rk__parc
         if (extras->bound)
             rk__bound_remove(self, parcel);
     }
-    if (RK_UNLIKELY(parcel->length > 16))
-        rk__task_charge(rk__task_of(self), parcel->length / 16);
+    if (RK_UNLIKELY(parcel->is_large)) {
+        rk__task_charge(rk__task_of(self), RK_COST_SEND);
+        if (next)
+            rk__parcel_prefetch(next);
+    }
     return self->mutator.message = rk__parcel_open(self, parcel);
 }
 

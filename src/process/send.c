@@ -17,7 +17,7 @@ static RK_NOINLINE rk_status send_parcel(rk_proc *self, rk_term from, rk_term to
     rk__parcel *parcel = rk__parcel_pack(message);
     if (RK_UNLIKELY(!parcel))
         rk__fail_allocation(self);
-    if (RK_UNLIKELY(parcel->length > RK_BYTES_PER_COST / sizeof(rk__word) || parcel->is_large))
+    if (RK_UNLIKELY(!parcel->is_flat))
         rk__task_charge(rk__task_of(self), rk__parcel_bytes(parcel) / RK_BYTES_PER_COST);
     if (RK_UNLIKELY(state & RK_BOUNDED) && !rk__same(to, rk__pid_of(self)))
         return rk__bound_send(self, from, to, parcel, deadline);

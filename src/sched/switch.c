@@ -221,6 +221,7 @@ void rk__task_yield(rk__task *task, bool urgent, enum rk__block_cause cause) {
     rk__worker *worker = task->worker;
     if (task->has_thread)
         return;
+    task->waits++;
     put_down(worker, task, cause, true);
     if (RK_METERING(schedule_delay_ns))
         rk__note_ready(task);
