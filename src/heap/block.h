@@ -22,12 +22,17 @@ enum {
 };
 
 typedef struct rk__block {
-    struct rk__block *next;
+    union {
+        struct rk__block *next;
+        struct rk__marks *marks; /* while `marking` */
+    };
     uint32_t used; /* words; out of date while the block is being filled */
     uint8_t shift; /* the log2 of its size; zero for the block of a large object */
     uint8_t age;
-    bool condemned; /* the running collection is emptying it */
-    bool pinned;    /* the running collection found an object in it that cannot move */
+    bool condemned;   /* the running collection frees what it does not reach in it */
+    bool pinned : 1;  /* the running collection leaves something in it */
+    bool marking : 1; /* the running collection moves nothing out of it */
+    bool sparse : 1;  /* much of it is filler */
     rk__word words[];
 } rk__block;
 

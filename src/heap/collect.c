@@ -19,6 +19,27 @@ static RK_NOINLINE void keep_large(rk__collection *gc, rk__block *block) {
     gc->large_queue = block;
 }
 
+/* Marks an object of a block that is collected in place. False if it already was. */
+static RK_ALWAYS_INLINE bool mark(rk__block *block, const rk__word *object) {
+    rk__marks *marks = block->marks;
+    if (rk__is_marked(marks, object))
+        return false;
+    marks->bits[rk__mark_index(object) / 64] |= (uint64_t)1 << rk__mark_index(object) % 64;
+    marks->live += rk__object_words(*object);
+    return true;
+}
+
+static RK_ALWAYS_INLINE void mark_for_later(rk__collection *gc, rk__block *block,
+                                            rk__word *object) {
+    if (!mark(block, object))
+        return;
+    rk__word **grey = rk__vector_push(&gc->grey, sizeof *grey);
+    if (grey)
+        *grey = object;
+    else
+        gc->failed = true;
+}
+
 /* Updates a slot that points into a heap. The cells of a list are copied in a row, so that lists
  * which are reached together do not end up interleaved. */
 static RK_ALWAYS_INLINE void evacuate(rk__collection *gc, rk__word *slot) {
@@ -28,6 +49,10 @@ static RK_ALWAYS_INLINE void evacuate(rk__collection *gc, rk__word *slot) {
         rk__block *block = rk__block_of(object);
         if (!block->condemned)
             return;
+        if (RK_UNLIKELY(block->marking)) {
+            mark_for_later(gc, block, object);
+            return;
+        }
         rk__word first = *object;
         if (rk__is_forward(first)) {
             *slot = (rk__word)rk__forwarded(first) | tag;
@@ -74,6 +99,23 @@ static void scan(rk__collection *gc, rk__word *at, const rk__word *end, unsigned
     }
 }
 
+/* The first field is scanned last, and so its object is popped first: a list then needs no stack.
+ */
+static RK_NOINLINE void scan_marked(rk__collection *gc) {
+    for (rk__word **grey; !gc->failed && (grey = rk__vector_pop(&gc->grey, sizeof *grey));) {
+        rk__word *object = *grey, first = *object;
+        __builtin_prefetch(object + 64);
+        if (rk__is_header(first) && rk__header_is_raw(first)) {
+            if (rk__header_is_handle(first))
+                rk__holdings_mark(gc, object, first, RK_AGE_OLD, false);
+            continue;
+        }
+        for (size_t i = rk__object_words(first); i-- > 0;)
+            if (rk__is_movable(object[i]))
+                evacuate(gc, &object[i]);
+    }
+}
+
 static void scan_pins(rk__collection *gc) {
     rk__pin *pins = gc->pins.items;
     for (size_t i = 0; i < gc->pins.used / sizeof *pins; i++) {
@@ -111,6 +153,8 @@ static void scan_copies(rk__collection *gc) {
             scan(gc, from, to, RK_AGE_SURVIVOR);
         } else if (rk__space_unscanned(&gc->old, &from, &to)) {
             scan(gc, from, to, RK_AGE_OLD);
+        } else if (gc->grey.used > 0) {
+            scan_marked(gc);
         } else if (gc->large_queue) {
             rk__block *block = gc->large_queue;
             gc->large_queue = (rk__block *)*rk__block_end(block);
@@ -127,7 +171,8 @@ static void update_last_message(rk__collection *gc) {
     if (rk__is_none(*message) || !rk__is_movable(message->bits))
         return;
     const rk__word *object = rk__address(*message);
-    if (rk__block_of(object)->condemned)
+    const rk__block *block = rk__block_of(object);
+    if (block->condemned && !(block->marking && rk__is_marked(block->marks, object)))
         message->bits = rk__is_forward(*object)
                             ? (rk__word)rk__forwarded(*object) | (message->bits & RK_TAG_CONS)
                             : 0;
@@ -218,12 +263,15 @@ static bool collect(rk__collection *gc, const void *frames) {
     gc->failed = frames && !rk__pins_find(gc, frames);
     if (!gc->failed) {
         rk__holdings_begin(gc);
+        if (gc->in_place)
+            rk__marks_begin(gc);
         scan_pins(gc);
         scan_roots(gc);
         scan_copies(gc);
     }
     if (!gc->failed)
         update_last_message(gc);
+    rk__marks_end(gc);
     rk__pins_restore(gc);
     if (gc->failed)
         abandon(gc);
@@ -250,10 +298,12 @@ static RK_NOINLINE bool collect_below_frames(rk__mutator *owner, rk__collection 
     rk__vector_free(&gc.suspects);
     rk__vector_free(&gc.pins);
     rk__vector_free(&gc.slices);
+    rk__vector_free(&gc.grey);
     request->copied = gc.copied;
     request->promoted = gc.promoted;
     request->pinned = gc.pinned;
     request->large = gc.large;
+    request->marked = gc.marked;
     request->scanned_roots = gc.scanned_roots;
     return done;
 }

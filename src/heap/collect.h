@@ -4,6 +4,7 @@
 
 #include "heap/block.h"
 #include "heap/heap.h"
+#include "platform/sanitizer.h"
 
 /* An object that a frame points into. During the collection it is forwarded to itself. */
 typedef struct {
@@ -11,15 +12,38 @@ typedef struct {
     rk__word first;
 } rk__pin;
 
+/* Which objects of a block have been reached, for one that is collected in place. */
+typedef struct rk__marks {
+    struct rk__marks *next;
+    rk__block *block;
+    size_t live; /* words */
+    uint64_t bits[RK_BLOCK_MAX / sizeof(rk__word) / 64];
+} rk__marks;
+
+static inline size_t rk__mark_index(const rk__word *object) {
+    return (uintptr_t)object % RK_BLOCK_MAX / sizeof(rk__word);
+}
+
+static inline bool rk__is_marked(const rk__marks *marks, const rk__word *object) {
+    return marks->bits[rk__mark_index(object) / 64] >> rk__mark_index(object) % 64 & 1;
+}
+
+/* Turns dead words into one object that is never pinned. */
+static inline void rk__fill(rk__word *from, const rk__word *to) {
+    rk__poison(from, (size_t)(to - from) * sizeof *from);
+    *from = rk__header(RK_BOX_FILLER, (size_t)(to - from) - 1, 0);
+}
+
 typedef struct {
     /* What is asked for. */
     bool major;
     bool tenure_all;   /* whatever survives is old, which leaves the fewest blocks */
+    bool in_place;     /* full old blocks are marked, not emptied */
     bool frameless;    /* the owner's frames are not roots */
     size_t first_size; /* of the first block copied into */
 
     /* What happened, in bytes. */
-    size_t copied, promoted, pinned, large, scanned_roots;
+    size_t copied, marked, promoted, pinned, large, scanned_roots;
 
     rk__mutator *owner;
     rk__heap_state *state;
@@ -29,13 +53,15 @@ typedef struct {
     rk__vector suspects;    /* the words of the frames that may be pointers, in order */
     rk__vector pins;        /* those of one block together, and in order */
     rk__vector slices;      /* surviving handles to a small part of a binary */
+    rk__marks *marks;
+    rk__vector grey; /* marked objects that have not been scanned */
     bool failed;
 } rk__collection;
 
 /* collect.c */
 
-/* Runs a collection whose first four fields are set, and the rest zero. The heap has a state, and
- * its newest block is closed. On failure every term is still readable. */
+/* Runs a collection whose first group of fields is set, and the rest zero. The heap has a state,
+ * and its newest block is closed. On failure every term is still readable. */
 bool rk__collect(rk_proc *self, rk__collection *gc);
 
 /* pins.c */
@@ -52,6 +78,14 @@ void rk__pins_restore(rk__collection *gc);
 
 /* Fills the dead space of each pinned block, so that nothing in it can be found again. */
 void rk__pins_fill_gaps(rk__collection *gc);
+
+/* marks.c */
+
+/* Takes the blocks that are to be collected in place out of `condemned`. */
+void rk__marks_begin(rk__collection *gc);
+
+/* Puts them back, pinned if anything in them lives, and fills their dead space. */
+void rk__marks_end(rk__collection *gc);
 
 /* holdings.c */
 

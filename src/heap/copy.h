@@ -4,19 +4,19 @@
 
 #include "heap/block.h"
 
-/* Copies one object, and returns whether any word of it looks like a pointer into a heap. It goes
+/* Copies one object, and returns whether it is flat: it has only a header and immediates. It goes
  * word by word: a message has usually just been written so, and a wider load would have to wait
  * for those stores to reach the cache. */
 static RK_ALWAYS_INLINE bool rk__copy_fresh(rk__word *to, const rk__word *from, size_t words) {
-    bool pointers = false;
+    rk__word all = 1;
     size_t i = 0;
     do {
         rk__word word = from[i];
         __asm__("" : "+r"(word));
         to[i] = word;
-        pointers |= rk__is_movable(word);
+        all &= word;
     } while (++i < words);
-    return pointers;
+    return all;
 }
 
 /* Copies a movable `term` to `to`, its root first, and returns how many words that took; or zero if
@@ -28,7 +28,7 @@ static RK_ALWAYS_INLINE size_t rk__copy_small(rk_term term, rk__word *to, size_t
     size_t used = rk__object_words(*object);
     if (used > room)
         return 0;
-    if (!rk__copy_fresh(to, object, used)) /* and so it is no handle */
+    if (rk__copy_fresh(to, object, used))
         return used;
     for (size_t at = 0; at < used; at++) {
         rk__word word = to[at];
@@ -46,13 +46,18 @@ static RK_ALWAYS_INLINE size_t rk__copy_small(rk_term term, rk__word *to, size_t
             return 0;
         to[at] = (rk__word)(to + used) | tag;
         /* With nothing else to scan, cells that hold immediates need no second look. */
-        while (tag && at + 1 == used && room - used >= 4 && rk__is_immediate(rk__term(object[0])) &&
-               (object[1] & RK_TAG_MASK) == RK_TAG_CONS) {
-            to[used] = object[0];
-            to[used + 1] = (rk__word)(to + used + 2) | RK_TAG_CONS;
-            object = (const rk__word *)(object[1] - RK_TAG_CONS);
-            used += 2;
-            at += 2;
+        if (tag && at + 1 == used && room - used >= 4) {
+            rk__word *cell = to + used, *last = to + room - 4, head, tail;
+            while (cell <= last && rk__is_immediate(rk__term(head = object[0])) &&
+                   ((tail = object[1]) & RK_TAG_MASK) == RK_TAG_CONS) {
+                __builtin_prefetch(cell + 32, 1);
+                cell[0] = head;
+                cell[1] = (rk__word)(cell + 2) | RK_TAG_CONS;
+                cell += 2;
+                object = (const rk__word *)(tail - RK_TAG_CONS);
+            }
+            used = (size_t)(cell - to);
+            at = used - 1;
         }
         rk__copy_fresh(to + used, object, words);
         used += words;

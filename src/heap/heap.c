@@ -18,6 +18,7 @@
 #define MAX_BUDGET (8192 * KIB)  /* for one whose objects keep surviving */
 #define OLD_ALLOWANCE (16 * KIB) /* growth of the old generation that no major is worth */
 #define HAND_OFF_SIZE (2048 * KIB)
+#define IN_PLACE_SIZE (1024 * KIB)
 #define ALWAYS_UNTIDY (64 * KIB)
 #define VERIFY_SIZE (32 * KIB) /* larger heaps are verified only at major collections */
 
@@ -132,7 +133,7 @@ static void add_block(rk__heap *heap, rk__block *block) {
 /* Collection */
 
 static size_t live_size(const rk__heap_state *state, const rk__collection *gc) {
-    return gc->copied + gc->pinned + gc->large + state->holdings.weight;
+    return gc->copied + gc->pinned + gc->large + gc->marked + state->holdings.weight;
 }
 
 static size_t old_generation(const rk__heap_state *state) {
@@ -152,7 +153,7 @@ static void plan_next(rk__mutator *owner, const rk__collection *gc) {
     state->waits = owner->task.waits;
     state->pressure = 0;
     if (gc->major)
-        state->old_budget = 2 * old_generation(state) + state->survivor_size + OLD_ALLOWANCE;
+        state->old_budget = old_generation(state) + live_size(state, gc) + OLD_ALLOWANCE;
     state->minors_left = gc->major ? state->minors_per_major : state->minors_left - 1;
 }
 
@@ -173,8 +174,8 @@ static bool run(rk_proc *self, rk__collection *gc) {
     rk__heap_state *state = owner->heap.state;
     close_block(&owner->heap);
     size_t before = total_size(state);
-    /* Eden is mostly garbage, which costs nothing; what has survived once is likely to again. */
-    if (state->survivor_size + (gc->major ? state->old_size : 0) > HAND_OFF_SIZE)
+    /* Eden is mostly garbage, which costs nothing, unless much survived last time. */
+    if (2 * state->survivor_size + (gc->major ? state->old_size : 0) > HAND_OFF_SIZE)
         rk__task_hand_off(&owner->task);
     int64_t start = RK_METERING(gc_pause_ns) ? rk_now() : 0;
     size_t allocated = start ? eden_bytes(owner->heap.eden) : 0;
@@ -184,7 +185,8 @@ static bool run(rk_proc *self, rk__collection *gc) {
     plan_next(owner, gc);
     note_size(owner);
     count(gc->major ? &owner->majors : &owner->minors);
-    rk__task_charge(&owner->task, COLLECTION_COST + gc->copied / BYTES_PER_REDUCTION);
+    rk__task_charge(&owner->task,
+                    COLLECTION_COST + (gc->copied + gc->marked) / BYTES_PER_REDUCTION);
 
     size_t after = total_size(state);
     RK_EMIT(gc_end, owner->task.id, gc->major, gc->copied, gc->pinned,
@@ -207,7 +209,9 @@ static bool collect_for(rk_proc *self, size_t incoming) {
     rk__heap_state *state = rk__heap_of(self)->state;
     bool major = major_is_due(state);
     for (;; major = true) {
-        rk__collection gc = {.major = major, .first_size = RK_BLOCK_FIRST};
+        rk__collection gc = {.major = major,
+                             .in_place = major && state->old_size > IN_PLACE_SIZE,
+                             .first_size = RK_BLOCK_FIRST};
         if (!run(self, &gc))
             return false;
         /* Only a major collection knows what is live. */

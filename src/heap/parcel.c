@@ -147,8 +147,10 @@ static void visit_hold(rk__shared *shared, void *context) {
     heap->failed |= !rk__heap_hold(heap->self, shared);
 }
 
-rk_term rk__parcel_open_slow(rk_proc *self, rk__parcel *parcel) {
+rk_term rk__parcel_open(rk_proc *self, rk__parcel *parcel) {
     rk_term term = parcel->term;
+    if (rk__parcel_opens_quickly(self, parcel))
+        return rk__parcel_open_quickly(self, parcel, &term);
     holder heap = {self, false};
     if (parcel->is_large) {
         if (!rk__heap_make_room(self, rk__parcel_bytes(parcel))) {

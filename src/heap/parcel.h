@@ -34,41 +34,49 @@ static RK_ALWAYS_INLINE rk__parcel *rk__parcel_pack(rk_term term) {
     size_t length = 0;
     if (rk__is_movable(term.bits) && !rk__is_none(term)) {
         length = rk__object_words(*rk__address(term));
-        if (length > RK_FLAT_WORDS)
+        if (length > RK_FLAT_WORDS || !rk__is_immediate(rk__term(rk__address(term)[length - 1])))
             return rk__parcel_pack_deep(term);
     }
     rk__parcel *parcel = rk__pool_alloc(rk__parcel_size(length));
     if (RK_UNLIKELY(!parcel))
         return NULL;
     rk__prefetch_ahead(parcel, parcel->next); /* which is still the pool's link */
-    if (length > 0 && rk__copy_fresh(parcel->words, rk__address(term), length)) {
-        rk__pool_free(parcel, rk__parcel_size(length));
-        return rk__parcel_pack_deep(term);
-    }
     *parcel = (rk__parcel){.term = term, .length = (uint32_t)length, .is_flat = true};
-    if (length > 0)
-        parcel->term.bits = (rk__word)parcel->words | (term.bits & RK_TAG_CONS);
-    return parcel;
+    if (length == 0)
+        return parcel;
+    parcel->term.bits = (rk__word)parcel->words | (term.bits & RK_TAG_CONS);
+    if (RK_LIKELY(rk__copy_fresh(parcel->words, rk__address(term), length)))
+        return parcel;
+    rk__pool_free(parcel, rk__parcel_size(length));
+    return rk__parcel_pack_deep(term);
 }
 
-rk_term rk__parcel_open_slow(rk_proc *self, rk__parcel *parcel);
-
 /* Moves the term into the heap of `self`, and frees the parcel: also when that ends the process. */
-static RK_ALWAYS_INLINE rk_term rk__parcel_open(rk_proc *self, rk__parcel *parcel) {
+rk_term rk__parcel_open(rk_proc *self, rk__parcel *parcel);
+
+/* Whether the parcel is flat, and the heap has room for it. */
+static RK_ALWAYS_INLINE bool rk__parcel_opens_quickly(rk_proc *self, const rk__parcel *parcel) {
+    const rk__heap *heap = rk__heap_of(self);
+    return parcel->is_flat &&
+           parcel->length * sizeof(rk__word) <= (uintptr_t)heap->limit - (uintptr_t)heap->top;
+}
+
+/* Opens such a parcel, and stores the term in `*term` too. */
+static RK_ALWAYS_INLINE rk_term rk__parcel_open_quickly(rk_proc *self, rk__parcel *parcel,
+                                                        rk_term *term) {
     rk__heap *heap = rk__heap_of(self);
-    rk_term term = parcel->term;
     size_t length = parcel->length;
+    if (length > RK_FLAT_WORDS)
+        __builtin_unreachable();
+    *term = parcel->term;
     if (length > 0) {
         rk__word *to = heap->top;
-        if (RK_UNLIKELY(!parcel->is_flat ||
-                        length * sizeof *to > (uintptr_t)heap->limit - (uintptr_t)to))
-            return rk__parcel_open_slow(self, parcel);
         heap->top = to + length;
         rk__copy_fresh(to, parcel->words, length);
-        term.bits = (rk__word)to | (term.bits & RK_TAG_CONS);
+        term->bits = (rk__word)to | (parcel->term.bits & RK_TAG_CONS);
     }
     rk__pool_free(parcel, rk__parcel_size(length));
-    return term;
+    return *term;
 }
 
 /* Starts to fetch a parcel that another core may have written. */

@@ -6,8 +6,6 @@
  */
 #include "heap/collect.h"
 
-#include "platform/sanitizer.h"
-
 #include <stdlib.h>
 
 enum {
@@ -123,13 +121,11 @@ void rk__pins_fill_gaps(rk__collection *gc) {
         if (rk__block_of(object) != block) {
             block = rk__block_of(object);
             block->used = 0;
+            block->sparse = true;
         }
         RK_ASSERT(block);
-        rk__word *gap = rk__block_end(block);
-        if (gap < object) {
-            rk__poison(gap, (size_t)(object - gap) * sizeof *gap);
-            *gap = rk__header(RK_BOX_FILLER, (size_t)(object - gap) - 1, 0);
-        }
+        if (rk__block_end(block) < object)
+            rk__fill(rk__block_end(block), object);
         block->used = (uint32_t)(object + rk__object_words(*object) - block->words);
     }
 }

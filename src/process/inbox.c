@@ -6,18 +6,22 @@
 #include "process/report.h"
 
 /* Counted by slot, so that counting contention causes little. */
-static struct { _Alignas(RK_CACHE_LINE) _Atomic uint64_t count; } contended[16];
+typedef struct {
+    _Alignas(RK_CACHE_LINE) _Atomic uint64_t count;
+} tally;
+
+static tally collisions[16];
 
 void rk__count_contended_send(rk_term from) {
-    size_t at = rk__slot_index(rk__payload(from)) % RK_COUNT_OF(contended);
-    atomic_fetch_add_explicit(&contended[at].count, 1, memory_order_relaxed);
+    size_t at = rk__slot_index(rk__payload(from)) % RK_COUNT_OF(collisions);
+    atomic_fetch_add_explicit(&collisions[at].count, 1, memory_order_relaxed);
 }
 
 uint64_t rk__contended_sends(bool reset) {
     uint64_t total = 0;
-    for (size_t i = 0; i < RK_COUNT_OF(contended); i++)
-        total += reset ? atomic_exchange_explicit(&contended[i].count, 0, memory_order_relaxed)
-                       : atomic_load_explicit(&contended[i].count, memory_order_relaxed);
+    for (size_t i = 0; i < RK_COUNT_OF(collisions); i++)
+        total += reset ? atomic_exchange_explicit(&collisions[i].count, 0, memory_order_relaxed)
+                       : atomic_load_explicit(&collisions[i].count, memory_order_relaxed);
     return total;
 }
 
@@ -49,7 +53,7 @@ uint64_t rk__inbox_append(rk_proc *to, uint64_t state, rk_term from, rk__parcel 
     return state | RK_HAS_MAIL;
 }
 
-void rk__inbox_unlock(rk_proc *to, uint64_t state) {
+RK_NOINLINE void rk__inbox_unlock(rk_proc *to, uint64_t state) {
     bool check = to->outer_length > 0 && (to->outer_length & RK_GROWTH_CHECK_MASK) == 0;
     if (state & RK_WANTS_MAIL)
         rk__unlock_and_wake(to, state);
@@ -59,27 +63,47 @@ void rk__inbox_unlock(rk_proc *to, uint64_t state) {
         rk__inbox_check_growth(rk__immediate(RK_IMM_PID, state >> RK_STATE_SHIFT));
 }
 
+static RK_NOINLINE bool post_with_care(rk_proc *proc, rk_term from, rk_term to, rk__parcel *parcel,
+                                       bool contended) {
+    uint64_t state = proc ? rk__lock_record(proc, to) : 0;
+    if (!state) {
+        rk__parcel_free(parcel);
+        return false;
+    }
+    if (contended)
+        rk__count_contended_send(from);
+    if (state & RK_ADAPTS && rk__lanes_score(proc, contended))
+        state = rk__lanes_open(proc, state);
+    rk__inbox_unlock(proc, rk__inbox_append(proc, state, from, parcel));
+    return true;
+}
+
+static RK_NOINLINE bool post_to_lane(rk_proc *proc, rk_term from, rk_term to, rk__parcel *parcel) {
+    return rk__lanes_post(proc, from, to, parcel) || post_with_care(proc, from, to, parcel, false);
+}
+
+bool rk__inbox_post(rk_proc *proc, rk_term from, rk_term to, rk__parcel *parcel) {
+    uint64_t state = rk__peek(proc);
+    if (state & RK_HAS_LANES)
+        return post_to_lane(proc, from, to, parcel);
+    if (RK_UNLIKELY(state & RK_BOUNDED || !rk__state_is_of(state, to) ||
+                    rk__lanes_policy.on_free > 0))
+        return post_with_care(proc, from, to, parcel, false);
+    if (RK_UNLIKELY(state & RK_LOCKED || !rk__lock_if(proc, state)))
+        return post_with_care(proc, from, to, parcel, true);
+    rk__lanes_score(proc, false);
+    rk__parcels_append(&proc->outer, parcel);
+    if (RK_LIKELY(++proc->outer_length & RK_GROWTH_CHECK_MASK && !(state & RK_WANTS_MAIL)))
+        rk__unlock(proc, state | RK_HAS_MAIL);
+    else
+        rk__inbox_unlock(proc, state | RK_HAS_MAIL);
+    return true;
+}
+
 bool rk__post_parcel(rk_term from, rk_term to, rk__parcel *parcel) {
     if (RK_METERING(message_bytes))
         rk__note_send(from, to, parcel, 0);
-    rk_proc *proc = rk__record_of(to);
-    uint64_t state = proc ? rk__peek(proc) : 0;
-    if (state & RK_HAS_LANES && rk__lanes_post(proc, from, to, parcel))
-        return true;
-
-    bool was_free =
-        (state & RK_LOCKED) == 0 && rk__state_is_of(state, to) && rk__lock_if(proc, state);
-    if (RK_UNLIKELY(!was_free)) {
-        if (!proc || !(state = rk__lock_slow(proc, to))) {
-            rk__parcel_free(parcel);
-            return false;
-        }
-        rk__count_contended_send(from);
-    }
-    if (state & RK_ADAPTS)
-        state = rk__lanes_adapt(proc, state, !was_free);
-    rk__inbox_unlock(proc, rk__inbox_append(proc, state, from, parcel));
-    return true;
+    return post_with_care(rk__record_of(to), from, to, parcel, false);
 }
 
 rk_status rk__post(rk_term from, rk_term to, rk_term message) {

@@ -23,6 +23,9 @@ rk_status rk__post(rk_term from, rk_term to, rk_term message);
 /* The same for a parcel, which it takes over. False if the process has ended. */
 bool rk__post_parcel(rk_term from, rk_term to, rk__parcel *parcel);
 
+/* That, for a caller that has found the record, and has dealt with telemetry. */
+bool rk__inbox_post(rk_proc *proc, rk_term from, rk_term to, rk__parcel *parcel);
+
 /* A delivery in two steps, for a message that is to arrive only if something holds of the receiver.
  * Between them the receiver is locked, and the caller may change `state`. */
 typedef struct {
@@ -45,19 +48,37 @@ void rk__inbox_unlock(rk_proc *to, uint64_t state);
 RK_COLD void rk__note_send(rk_term from, rk_term to, const rk__parcel *parcel, size_t words);
 RK_COLD void rk__note_send_and_wake(rk_term from, rk_proc *to, uint64_t state);
 
-/* Claims `to`, and copies into the free part of its heap. */
-static RK_ALWAYS_INLINE bool rk__delivery_claim(rk__delivery *delivery, rk_proc *to, uint64_t state,
-                                                rk_term message) {
-    if ((state & (RK_CLAIMABLE | RK_LOCKED)) != RK_CLAIMABLE || !rk__lock_if(to, state))
-        return false;
+/* Locks `to`, whose word was `state`, if a sender may copy onto its heap. */
+static RK_ALWAYS_INLINE bool rk__claim(rk_proc *to, uint64_t state) {
+    return (state & (RK_CLAIMABLE | RK_LOCKED)) == RK_CLAIMABLE && rk__lock_if(to, state);
+}
+
+static RK_ALWAYS_INLINE size_t rk__claimed_room(const rk_proc *to) {
+    const rk__heap *heap = &to->mutator.heap;
+    return rk__min(((uintptr_t)heap->limit - (uintptr_t)heap->top) / sizeof(rk__word),
+                   RK_DIRECT_WORDS);
+}
+
+/* Gives a claimed process the `message` that has been copied to the top of its heap. */
+static RK_ALWAYS_INLINE void rk__hand_over(rk_proc *to, uint64_t state, rk_term message,
+                                           size_t words) {
+    if (words > 0) {
+        message.bits = (rk__word)to->mutator.heap.top | (message.bits & RK_TAG_CONS);
+        to->mutator.heap.top += words;
+    }
+    to->mutator.message = message;
+    to->mutator.unread = true;
+    rk__unlock_and_wake(to, state | RK_WAITING);
+}
+
+/* Copies into the free part of the heap of the claimed `to`, or else unlocks it. */
+static RK_ALWAYS_INLINE bool rk__delivery_direct(rk__delivery *delivery, rk_proc *to,
+                                                 uint64_t state, rk_term message) {
     *delivery = (rk__delivery){.to = to, .state = state, .message = message};
     if (!rk__is_movable(message.bits))
         return true;
-    const rk__heap *heap = &to->mutator.heap;
-    size_t room = ((uintptr_t)heap->limit - (uintptr_t)heap->top) / sizeof(rk__word);
     bool handles = false;
-    delivery->words = rk__copy_small(message, heap->top, rk__min(room, RK_DIRECT_WORDS), &handles);
-    delivery->message.bits = (rk__word)heap->top | (message.bits & RK_TAG_CONS);
+    delivery->words = rk__copy_small(message, to->mutator.heap.top, rk__claimed_room(to), &handles);
     if (RK_LIKELY(delivery->words > 0 && !handles))
         return true;
     rk__unlock(to, state);
@@ -69,30 +90,18 @@ static RK_ALWAYS_INLINE rk_status rk__delivery_open(rk__delivery *delivery, rk_t
                                                     rk_term message) {
     rk_proc *proc = rk__record_of(to);
     uint64_t state = proc ? rk__peek(proc) : 0;
-    if (rk__state_is_of(state, to) && rk__delivery_claim(delivery, proc, state, message))
+    if (rk__state_is_of(state, to) && rk__claim(proc, state) &&
+        rk__delivery_direct(delivery, proc, state, message))
         return RK_OK;
     return rk__delivery_open_slow(delivery, to, message);
 }
 
 static RK_ALWAYS_INLINE void rk__delivery_commit(rk__delivery *delivery, rk_term from) {
     rk_proc *to = delivery->to;
-    if (delivery->parcel) {
-        if (RK_METERING(message_bytes))
-            rk__note_send(from, rk__pid_of(to), delivery->parcel, 0);
+    if (delivery->parcel)
         rk__inbox_unlock(to, rk__inbox_append(to, delivery->state, from, delivery->parcel));
-        return;
-    }
-    if (delivery->words > 0)
-        to->mutator.heap.top += delivery->words;
-    to->mutator.message = delivery->message;
-    to->mutator.unread = true;
-    /* One test covers the send and the wake-up, on the path that most messages take. */
-    if (RK_KINDS_ON(RK_METER_MASK_message_bytes | RK_METER_MASK_schedule_delay_ns)) {
-        rk__note_send_and_wake(from, to, delivery->state);
-        return;
-    }
-    rk__unlock(to, rk__state_awake(delivery->state));
-    rk__task_wake_unnoted(rk__task_of(to)); /* only a waiting process can be claimed */
+    else
+        rk__hand_over(to, delivery->state, delivery->message, delivery->words);
 }
 
 /* For the owner. */

@@ -30,13 +30,13 @@ uint64_t rk__lanes_open(rk_proc *proc, uint64_t state);
 /* Moves what is in its lanes, if it has any, to its outer queue, and takes the lanes away. */
 uint64_t rk__lanes_close(rk_proc *proc, uint64_t state);
 
-/* Scores one send. */
-static inline uint64_t rk__lanes_adapt(rk_proc *proc, uint64_t state, bool contended) {
+/* Scores one send, and says whether lanes are due. */
+static inline bool rk__lanes_score(rk_proc *proc, bool contended) {
     int score =
         proc->contention + (contended ? rk__lanes_policy.on_contended : rk__lanes_policy.on_free);
     bool due = score > rk__lanes_policy.threshold;
     proc->contention = (int16_t)(due || score < 0 ? 0 : score);
-    return RK_UNLIKELY(due) ? rk__lanes_open(proc, state) : state;
+    return due;
 }
 
 void rk__lanes_append_locked(rk_proc *proc, rk_term from, rk__parcel *parcel);

@@ -20,8 +20,8 @@ void rk__note_receive(rk_proc *self, const rk__parcel *parcel) {
     RK_METER(queue_length, rk__inner_length(self));
 }
 
-/* Takes `parcel`, which follows `before` in the inner queue, or is first if that is null. */
-static RK_ALWAYS_INLINE rk_term take(rk_proc *self, rk__parcel *before, rk__parcel *parcel) {
+/* Takes out `parcel`, which follows `before` in the inner queue, or is first if that is null. */
+static RK_ALWAYS_INLINE void unlink_parcel(rk_proc *self, rk__parcel *before, rk__parcel *parcel) {
     rk__parcel *next = parcel->next;
     *(before ? &before->next : &self->inner.first) = next;
     if (next)
@@ -29,27 +29,40 @@ static RK_ALWAYS_INLINE rk_term take(rk_proc *self, rk__parcel *before, rk__parc
     else
         self->inner.last = before;
     rk__set_inner_length(self, rk__inner_length(self) - 1);
+}
+
+static RK_NOINLINE rk_term take(rk_proc *self, rk__parcel *before, rk__parcel *parcel) {
+    unlink_parcel(self, before, parcel);
     if (RK_METERING(queue_length))
         rk__note_receive(self, parcel);
     const rk__extras *extras = rk__extras_if_any(self);
-    if (RK_UNLIKELY(extras)) {
-        if (extras->bookmarks)
-            rk__bookmarks_forget(extras->bookmarks, parcel, before);
-        if (extras->bound)
-            rk__bound_remove(self, parcel);
-    }
-    if (RK_UNLIKELY(parcel->is_large)) {
+    if (extras && extras->bookmarks)
+        rk__bookmarks_forget(extras->bookmarks, parcel, before);
+    if (extras && extras->bound)
+        rk__bound_remove(self, parcel);
+    if (parcel->is_large) {
         rk__task_charge(rk__task_of(self), RK_COST_SEND);
-        if (next)
-            rk__parcel_prefetch(next);
+        if (parcel->next)
+            rk__parcel_prefetch(parcel->next);
     }
     return self->mutator.message = rk__parcel_open(self, parcel);
 }
 
-rk_term rk__take_queued(rk_proc *self) {
-    if (!self->inner.first)
-        rk__inbox_fetch(self);
+static RK_NOINLINE rk_term fetch_and_take(rk_proc *self) {
+    rk__inbox_fetch(self);
     return self->inner.first ? take(self, NULL, self->inner.first) : RK_NONE;
+}
+
+rk_term rk__take_queued(rk_proc *self) {
+    rk__parcel *parcel = self->inner.first;
+    if (RK_UNLIKELY(!parcel))
+        return fetch_and_take(self);
+    const rk__extras *extras = rk__extras_if_any(self);
+    if (RK_UNLIKELY(RK_METERING(queue_length) || (extras && (extras->bookmarks || extras->bound)) ||
+                    !rk__parcel_opens_quickly(self, parcel)))
+        return take(self, NULL, parcel);
+    unlink_parcel(self, NULL, parcel);
+    return rk__parcel_open_quickly(self, parcel, &self->mutator.message);
 }
 
 rk_term rk_receive(rk_proc *self, rk_time timeout) {
@@ -167,7 +180,7 @@ static RK_NOINLINE int select_by_search(rk_proc *self, const rk_case *cases, siz
            await(self, &want, deadline, RK_BLOCK_RECEIVE) == RK_OK) {
     }
     if (!rk__is_none(message))
-        rk__case_bind(self, &cases[want.matched - 1], message);
+        rk__case_bind(&cases[want.matched - 1], message);
     rk__yield_point(self, RK_COST_RECEIVE);
     return rk__is_none(message) ? 0 : want.matched;
 }
@@ -177,19 +190,26 @@ static RK_NOINLINE int select_by_search(rk_proc *self, const rk_case *cases, siz
 static RK_NOINLINE int select_next(rk_proc *self, const rk_case *cases, size_t count,
                                    int64_t deadline) {
     self->awaited = rk__case_site(cases);
-    while (!rk__has_mail(self) && rk__wait(self, deadline, true, RK_BLOCK_RECEIVE) == RK_OK) {
-    }
-    if (RK_UNLIKELY(!self->mutator.unread || !rk__case_match(self, cases, self->mutator.message)))
+    if (!rk__has_mail(self))
+        rk__wait(self, deadline, true, RK_BLOCK_RECEIVE);
+    if (RK_UNLIKELY(!self->mutator.unread || !rk__case_match(cases, self->mutator.message)))
         return select_by_search(self, cases, count, deadline);
     rk__take_unread(self);
     rk__yield_point(self, RK_COST_RECEIVE);
     return 1;
 }
 
-int rk_select_cases(rk_proc *self, rk_time timeout, const rk_case *cases, size_t count) {
+static RK_NOINLINE int prepare_and_select(rk_proc *self, rk_time timeout, const rk_case *cases,
+                                          size_t count) {
     if (RK_UNLIKELY(count == 0 || count > INT_MAX - 1 || !cases))
         rk__fail("badarg", "rk_select: expected at least one case");
     for (size_t i = 0; i < count; i++)
         rk__case_prepare(&cases[i]);
     return select_next(self, cases, count, rk__deadline_of(timeout));
+}
+
+int rk_select_cases(rk_proc *self, rk_time timeout, const rk_case *cases, size_t count) {
+    if (RK_LIKELY(count == 1 && timeout.ns == RK_NEVER && cases && rk__case_is_ready(cases)))
+        return select_next(self, cases, count, RK_NEVER);
+    return prepare_and_select(self, timeout, cases, count);
 }

@@ -12,34 +12,37 @@
 #include "term/origin.h"
 #include "term/status.h"
 
-static RK_NOINLINE rk_status send_parcel(rk_proc *self, rk_term from, rk_term to, rk_term message,
-                                         int64_t deadline, uint64_t state) {
+static RK_ALWAYS_INLINE rk__parcel *pack(rk_proc *self, rk_term message) {
     rk__parcel *parcel = rk__parcel_pack(message);
     if (RK_UNLIKELY(!parcel))
         rk__fail_allocation(self);
     if (RK_UNLIKELY(!parcel->is_flat))
         rk__task_charge(rk__task_of(self), rk__parcel_bytes(parcel) / RK_BYTES_PER_COST);
-    if (RK_UNLIKELY(state & RK_BOUNDED) && !rk__same(to, rk__pid_of(self)))
-        return rk__bound_send(self, from, to, parcel, deadline);
-    return rk__post_parcel(from, to, parcel) ? RK_OK : RK_NOPROC;
+    return parcel;
 }
 
-static RK_ALWAYS_INLINE rk_status send_local(rk_proc *self, rk_term from, rk_term to,
-                                             rk_term message, int64_t deadline) {
+static RK_NOINLINE rk_status send_parcel(rk_proc *self, rk_proc *proc, rk_term from, rk_term to,
+                                         rk_term message, int64_t deadline) {
+    rk__parcel *parcel = pack(self, message);
+    uint64_t state = rk__peek(proc);
+    if (state & RK_BOUNDED && rk__state_is_of(state, to) && proc != self)
+        return rk__bound_send(self, from, to, parcel, deadline);
+    if (RK_METERING(message_bytes))
+        rk__note_send(from, to, parcel, 0);
+    return rk__inbox_post(proc, from, to, parcel) ? RK_OK : RK_NOPROC;
+}
+
+rk_status rk__send_local(rk_proc *self, rk_term from, rk_term to, rk_term message,
+                         int64_t deadline) {
     rk_proc *proc = rk__record_of(to);
     uint64_t state = proc ? rk__peek(proc) : 0;
     if (RK_UNLIKELY(!rk__state_is_of(state, to)))
         return RK_NOPROC;
     rk__delivery delivery;
-    if (!rk__delivery_claim(&delivery, proc, state, message))
-        return send_parcel(self, from, to, message, deadline, state);
+    if (!rk__claim(proc, state) || !rk__delivery_direct(&delivery, proc, state, message))
+        return send_parcel(self, proc, from, to, message, deadline);
     rk__delivery_commit(&delivery, from);
     return RK_OK;
-}
-
-rk_status rk__send_local(rk_proc *self, rk_term from, rk_term to, rk_term message,
-                         int64_t deadline) {
-    return send_local(self, from, to, message, deadline);
 }
 
 bool rk__is_name_at_node(rk_term term) {
@@ -88,14 +91,49 @@ static RK_COLD void send_failed(rk_proc *self, rk_term to, rk_term message, rk_s
         rk__fail_allocation(self);
 }
 
+static RK_NOINLINE void send_anything(rk_proc *self, rk_term to, rk_term message) {
+    if (rk__is_none(message))
+        rk__bad_argument("rk_send", "a term", message);
+    rk__yield_point(self, 0);
+    rk_status status = rk__send(self, to, message, RK_NEVER);
+    if (status != RK_OK)
+        send_failed(self, to, message, status);
+}
+
+static RK_NOINLINE void send_to_queue(rk_proc *self, rk_term to, rk_term message, rk_proc *proc) {
+    rk__inbox_post(proc, rk__pid_of(self), to, pack(self, message));
+}
+
+static RK_NOINLINE void send_to_claimed(rk_proc *self, rk_term to, rk_term message, rk_proc *proc,
+                                        uint64_t state) {
+    rk__delivery delivery;
+    if (rk__delivery_direct(&delivery, proc, state, message))
+        rk__hand_over(proc, state, message, delivery.words);
+    else
+        send_to_queue(self, to, message, proc);
+}
+
+/* This sorts a send into one of the three above, and itself does only the cheapest kind: a flat
+ * message to a process that waits for one. Every call is a tail call. */
 void rk_send(rk_proc *self, rk_term to, rk_term msg) {
-    RK_CHECK_TERM(msg);
-    rk__yield_point(self, RK_COST_SEND);
-    rk_status status = RK_LIKELY(rk__is_local_pid(to))
-                           ? send_local(self, rk__pid_of(self), to, msg, RK_NEVER)
-                           : rk__send(self, to, msg, RK_NEVER);
-    if (RK_UNLIKELY(status != RK_OK))
-        send_failed(self, to, msg, status);
+    rk_proc *proc;
+    uint64_t state;
+    if (RK_UNLIKELY(rk__must_give_way(self, RK_COST_SEND) || RK_METERING(message_bytes) ||
+                    rk__is_none(msg) || !rk__is_local_pid(to) || !(proc = rk__record_of(to)) ||
+                    !rk__state_is_of(state = rk__peek(proc), to) || state & RK_BOUNDED)) {
+        send_anything(self, to, msg);
+        return;
+    }
+    if (!rk__claim(proc, state)) {
+        send_to_queue(self, to, msg, proc);
+        return;
+    }
+    size_t words = rk__is_movable(msg.bits) ? rk__object_words(*rk__address(msg)) : 0;
+    if (words == 0 || (words <= rk__claimed_room(proc) &&
+                       rk__copy_fresh(proc->mutator.heap.top, rk__address(msg), words)))
+        rk__hand_over(proc, state, msg, words);
+    else
+        send_to_claimed(self, to, msg, proc, state);
 }
 
 rk_status rk_try_send(rk_proc *self, rk_term to, rk_term msg, rk_time timeout) {

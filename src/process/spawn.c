@@ -18,7 +18,7 @@
 
 #define MIN_OWN_STACK ((size_t)32 << 10) /* what a collection or a crash report needs */
 
-static RK_NOINLINE rk_term open_argument(rk_proc *self, rk_term packed) {
+static rk_term open_argument(rk_proc *self, rk_term packed) {
     self->packed_arg = false;
     return rk__parcel_open(self, (rk__parcel *)packed.bits);
 }

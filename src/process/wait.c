@@ -60,12 +60,13 @@ static RK_ALWAYS_INLINE uint64_t awaiting_mail(const rk_proc *self, uint64_t sta
     return state | RK_WAITING | RK_WANTS_MAIL | (claimable ? RK_CLAIMABLE : 0);
 }
 
-static RK_ALWAYS_INLINE rk_status stop(rk_proc *self, bool mail, enum rk__block_cause cause) {
-    uint64_t state = rk__lock_self(self);
-    if (RK_UNLIKELY(state & (RK_KILLED | RK_POKED | (mail ? RK_HAS_MAIL : 0)))) {
-        rk__unlock(self, state & ~(uint64_t)RK_POKED);
-        return state & RK_KILLED ? RK_CANCELLED : RK_OK;
-    }
+static uint64_t news(bool mail) {
+    return RK_KILLED | RK_POKED | (mail ? RK_HAS_MAIL : 0);
+}
+
+/* `self` is locked, and has no news. */
+static RK_ALWAYS_INLINE rk_status stop(rk_proc *self, uint64_t state, bool mail,
+                                       enum rk__block_cause cause) {
     self->cause = (uint8_t)cause;
     return rk__task_wait(rk__task_of(self), &self->state,
                          mail ? awaiting_mail(self, state) : state | RK_WAITING, cause);
@@ -79,22 +80,33 @@ static RK_NOINLINE rk_status prepare_and_stop(rk_proc *self, int64_t deadline, b
         return RK_TIMEOUT;
     if (self->no_yield)
         rk__fail_to_wait(self);
-    rk__alarm_set(self, deadline, false);
-    return stop(self, mail, cause);
+    if (!rk__alarm_serves(self, deadline))
+        rk__alarm_set(self, deadline, false);
+    uint64_t state = rk__lock_self(self);
+    if (!(state & news(mail)))
+        return stop(self, state, mail, cause);
+    rk__unlock(self, state & ~(uint64_t)RK_POKED);
+    return RK_OK;
+}
+
+static RK_ALWAYS_INLINE rk_status wait_for(rk_proc *self, int64_t deadline, bool mail,
+                                           enum rk__block_cause cause) {
+    uint64_t state = rk__peek(self);
+    if (RK_UNLIKELY(state & (news(mail) | RK_LOCKED) || self->no_yield || self->exiting ||
+                    !rk__alarm_serves(self, deadline) || !rk__lock_if(self, state)))
+        return prepare_and_stop(self, deadline, mail, cause);
+    return stop(self, state, mail, cause);
 }
 
 rk_status rk__wait(rk_proc *self, int64_t deadline, bool mail, enum rk__block_cause cause) {
-    if (RK_UNLIKELY(!rk__alarm_serves(self, deadline) || self->no_yield || self->exiting))
-        return prepare_and_stop(self, deadline, mail, cause);
-    return stop(self, mail, cause);
+    return mail ? wait_for(self, deadline, true, cause) : wait_for(self, deadline, false, cause);
 }
 
 static RK_NORETURN void park(rk_proc *self, int64_t deadline) {
     if (RK_UNLIKELY(!rk__alarm_serves(self, deadline)))
         rk__alarm_set(self, deadline, true);
     uint64_t state = rk__lock_self(self);
-    if (RK_LIKELY(!(state & (RK_KILLED | RK_POKED | RK_HAS_MAIL)) && !self->inner.first &&
-                  !self->mutator.unread))
+    if (RK_LIKELY(!(state & news(true)) && !self->inner.first && !self->mutator.unread))
         rk__task_park(rk__task_of(self), &self->state, awaiting_mail(self, state),
                       RK_BLOCK_RECEIVE);
     rk__unlock(self, state & ~(uint64_t)RK_POKED);

@@ -17,10 +17,15 @@ enum {
 
 void rk__give_way(rk_proc *self);
 
+/* Charges for work, and says whether rk__give_way has anything to do. */
+static RK_ALWAYS_INLINE bool rk__must_give_way(rk_proc *self, uint64_t cost) {
+    return rk__task_charge(rk__task_of(self), cost) || rk__peek(self) & RK_KILLED;
+}
+
 /* Charges for work, and then gives way or ends the process if either is due. It comes before a
  * send, not after: so a process that is about to wait for the answer is never queued. */
 static RK_ALWAYS_INLINE void rk__yield_point(rk_proc *self, uint64_t cost) {
-    if (RK_UNLIKELY(rk__task_charge(rk__task_of(self), cost) || rk__peek(self) & RK_KILLED))
+    if (RK_UNLIKELY(rk__must_give_way(self, cost)))
         rk__give_way(self);
 }
 

@@ -70,13 +70,17 @@ rk__task *rk__queue_open_slice(rk__queue *queue, rk__line *line);
 /* A task from `line`, or failing that from another. */
 rk__task *rk__queue_take(rk__queue *queue, rk__line line);
 
+/* For the scheduler's own worker. Null if a thief came first. */
+static inline rk__task *rk__queue_take_successor(rk__queue *queue) {
+    uint32_t count = atomic_load_explicit(&queue->successions, memory_order_relaxed);
+    atomic_store_explicit(&queue->successions, count + 1, memory_order_relaxed);
+    return rk__queue_swap_successor(queue, NULL);
+}
+
 /* The task that goes on with a slice that was opened from `line`. */
 static inline rk__task *rk__queue_follow(rk__queue *queue, rk__line line) {
-    if (RK_LIKELY(rk__queue_has_successor(queue))) {
-        uint32_t count = atomic_load_explicit(&queue->successions, memory_order_relaxed);
-        atomic_store_explicit(&queue->successions, count + 1, memory_order_relaxed);
-        return rk__queue_swap_successor(queue, NULL);
-    }
+    if (RK_LIKELY(rk__queue_has_successor(queue)))
+        return rk__queue_take_successor(queue);
     return rk__queue_length(queue) > 0 ? rk__queue_take(queue, line) : NULL;
 }
 

@@ -36,6 +36,7 @@ rk__worker *rk__worker_at(size_t index) {
 
 void rk__worker_enter(rk__worker *worker) {
     rk__thread_enter(&worker->head.thread);
+    rk__stack_cache_open(&worker->stacks);
 }
 
 void rk__worker_leave(rk__worker *worker) {

@@ -165,17 +165,8 @@ rk__stack *rk__stack_choose(rk__stack_cache *cache) {
     return stack;
 }
 
-void rk__stack_recycle(rk__stack_cache *cache, rk__stack *stack) {
-    RK_ASSERT(cache || stack->own);
-    if (RK_UNLIKELY(stack->own)) {
-        rk__stack_free_own(stack);
-    } else if (cache->count < pool.cache_max) {
-        stack->next_free = cache->first;
-        cache->first = stack;
-        cache->count++;
-    } else {
-        list_as_free(stack);
-    }
+void rk__stack_cache_open(rk__stack_cache *cache) {
+    cache->room = pool.cache_max;
 }
 
 void rk__stack_cache_flush(rk__stack_cache *cache) {
@@ -200,7 +191,7 @@ bool rk__stack_hold_or_queue(rk__task *task) {
     return gate == RK_GATE_OPEN;
 }
 
-void rk__stack_pass_on(rk__stack *stack) {
+static void pass_on(rk__stack *stack) {
     rk__lock_acquire(&stack->lock);
     rk__task *task = rk__task_list_pop(&stack->waiters);
     /* Relaxed: the gate stays held, and passes to the task through the run queue. */
@@ -209,6 +200,17 @@ void rk__stack_pass_on(rk__stack *stack) {
     rk__lock_release(&stack->lock);
     task->given_stack = true;
     rk__enqueue(task, RK_LINE_URGENT);
+}
+
+void rk__stack_release(rk__stack_cache *cache, rk__stack *stack) {
+    if (rk__stack_try_release(cache, stack))
+        return;
+    if (rk__stack_users(stack) > 0)
+        pass_on(stack);
+    else if (stack->own)
+        rk__stack_free_own(stack);
+    else
+        list_as_free(stack);
 }
 
 uint64_t rk__stack_first_waiter(rk__stack *stack) {
@@ -260,7 +262,7 @@ bool rk__stacks_trim(void) {
         rk__stack *stack = &pool.all[i];
         if (rk__stack_try_hold(stack)) { /* so it has users, and will not be recycled */
             warm |= cool(stack);
-            rk__stack_release(NULL, stack);
+            rk__stack_release(&(rk__stack_cache){0}, stack);
             continue;
         }
         rk__lock_acquire(&pool.lock);

@@ -33,10 +33,10 @@ typedef struct rk__stack {
     rk__task_list waiters;
 } rk__stack;
 
-/* A thread's own free stacks. Zeroed, it is empty. */
+/* A thread's own free stacks. Zeroed, it has no room. */
 typedef struct {
     rk__stack *first;
-    size_t count;
+    size_t room;
 } rk__stack_cache;
 
 /* `threads` is the most that can run tasks at once. Maps `first` stacks now. */
@@ -59,14 +59,14 @@ static inline rk__stack *rk__stack_from_cache(rk__stack_cache *cache) {
     rk__stack *stack = cache->first;
     if (stack) {
         cache->first = stack->next_free;
-        cache->count--;
+        cache->room++;
     }
     return stack;
 }
 
 static inline bool rk__stack_try_hold(rk__stack *stack) {
     uint32_t open = RK_GATE_OPEN;
-    /* Acquire pairs with the release in rk__stack_release. */
+    /* Acquire pairs with the release in rk__stack_try_release. */
     return atomic_compare_exchange_strong_explicit(&stack->gate, &open, RK_GATE_HELD,
                                                    memory_order_acquire, memory_order_relaxed);
 }
@@ -88,19 +88,24 @@ static inline void rk__stack_set_users(rk__stack *stack, uint32_t users) {
     atomic_store_explicit(&stack->users, users, memory_order_relaxed);
 }
 
-void rk__stack_recycle(rk__stack_cache *cache, rk__stack *stack);
-void rk__stack_pass_on(rk__stack *stack);
-
 /* Lets go of a held stack, which the caller is not running on. */
-static inline void rk__stack_release(rk__stack_cache *cache, rk__stack *stack) {
+void rk__stack_release(rk__stack_cache *cache, rk__stack *stack);
+
+/* The same, if that takes no lock and no system call. */
+static inline bool rk__stack_try_release(rk__stack_cache *cache, rk__stack *stack) {
     uint32_t held = RK_GATE_HELD;
-    if (rk__stack_users(stack) == 0)
-        rk__stack_recycle(cache, stack);
-    else if (RK_UNLIKELY(!atomic_compare_exchange_strong_explicit(
-                 &stack->gate, &held, RK_GATE_OPEN, memory_order_release, memory_order_relaxed)))
-        rk__stack_pass_on(stack);
+    if (rk__stack_users(stack) > 0)
+        return atomic_compare_exchange_strong_explicit(&stack->gate, &held, RK_GATE_OPEN,
+                                                       memory_order_release, memory_order_relaxed);
+    if (stack->own || cache->room == 0)
+        return false;
+    stack->next_free = cache->first;
+    cache->first = stack;
+    cache->room--;
+    return true;
 }
 
+void rk__stack_cache_open(rk__stack_cache *cache);
 void rk__stack_cache_flush(rk__stack_cache *cache);
 
 /* The id of the first task that waits for a stack of the pool, or zero. */

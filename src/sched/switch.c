@@ -61,17 +61,27 @@ static RK_ALWAYS_INLINE void put_down(rk__worker *worker, rk__task *task,
     worker->head.running = NULL;
 }
 
+static RK_ALWAYS_INLINE rk_status publish(const rk__worker *worker) {
+    if (worker->left.word)
+        atomic_store_explicit(worker->left.word, worker->left.value, memory_order_release);
+    return RK_OK;
+}
+
+static RK_NOINLINE rk_status release_and_publish(rk__worker *worker, rk__stack *stack) {
+    rk__stack_release(&worker->stacks, stack);
+    return publish(worker);
+}
+
 /* Does what the last task left to do. Its stack goes first, or its waker might find it held. */
 static rk_status settle(void *argument) {
     rk__worker *worker = argument;
     rk__stack *stack = worker->left.stack;
-    if (stack) {
-        worker->left.stack = NULL;
-        rk__stack_release(&worker->stacks, stack);
-        if (worker->left.word)
-            atomic_store_explicit(worker->left.word, worker->left.value, memory_order_release);
-    }
-    return RK_OK;
+    if (!stack)
+        return RK_OK;
+    worker->left.stack = NULL;
+    if (!rk__stack_try_release(&worker->stacks, stack))
+        return release_and_publish(worker, stack);
+    return publish(worker);
 }
 
 static void first_frame(void *argument) {
@@ -192,37 +202,41 @@ static RK_NOINLINE rk_status wait_as_guest(rk__task *task, _Atomic uint64_t *wor
     return RK_OK;
 }
 
-static RK_ALWAYS_INLINE rk_status task_wait(rk__task *task, _Atomic uint64_t *word, uint64_t value,
-                                            enum rk__block_cause cause, bool may_note) {
-    rk__worker *worker = task->worker;
-    worker->left.word = word;
-    worker->left.value = value;
+static RK_ALWAYS_INLINE void begin_wait(rk__worker *worker, rk__task *task,
+                                        enum rk__block_cause cause, bool may_note) {
     task->waits++;
     put_down(worker, task, cause, may_note);
-    if (RK_UNLIKELY(task->has_thread))
+}
+
+static RK_NOINLINE rk_status wait_for_any(rk__task *task, enum rk__block_cause cause) {
+    rk__worker *worker = task->worker;
+    begin_wait(worker, task, cause, true);
+    if (task->has_thread)
         return wait_as_guest(task, worker->left.word, worker->left.value);
     worker->left.stack = task->stack;
-    return leave_for(worker, follow(worker), &task->context, may_note);
+    return leave_for(worker, follow(worker), &task->context, true);
 }
 
-static RK_COLD rk_status wait_with_notes(rk__task *task, _Atomic uint64_t *word, uint64_t value,
-                                         enum rk__block_cause cause) {
-    return task_wait(task, word, value, cause, true);
-}
-
+/* When there is a successor to switch to, every call here is a tail call. */
 rk_status rk__task_wait(rk__task *task, _Atomic uint64_t *word, uint64_t value,
                         enum rk__block_cause cause) {
-    if (RK_METERING(schedule_delay_ns))
-        return wait_with_notes(task, word, value, cause);
-    return task_wait(task, word, value, cause, false);
+    rk__worker *worker = task->worker;
+    rk__queue *queue = &worker->scheduler->queue;
+    worker->left.word = word;
+    worker->left.value = value;
+    if (RK_UNLIKELY(RK_METERING(schedule_delay_ns) || task->has_thread ||
+                    !rk__queue_has_successor(queue) || rk__task_charge(task, 0)))
+        return wait_for_any(task, cause);
+    begin_wait(worker, task, cause, false);
+    worker->left.stack = task->stack;
+    return leave_for(worker, rk__queue_take_successor(queue), &task->context, false);
 }
 
 void rk__task_yield(rk__task *task, bool urgent, enum rk__block_cause cause) {
     rk__worker *worker = task->worker;
     if (task->has_thread)
         return;
-    task->waits++;
-    put_down(worker, task, cause, true);
+    begin_wait(worker, task, cause, true);
     if (RK_METERING(schedule_delay_ns))
         rk__note_ready(task);
     worker->left.stack = task->stack;
@@ -255,8 +269,7 @@ void rk__task_restart(rk__task *task) {
 void rk__task_park(rk__task *task, _Atomic uint64_t *word, uint64_t value,
                    enum rk__block_cause cause) {
     rk__worker *worker = task->worker;
-    task->waits++;
-    put_down(worker, task, cause, true);
+    begin_wait(worker, task, cause, true);
     if (RK_UNLIKELY(task->has_thread)) {
         wait_as_guest(task, word, value);
         rk__task_restart(task);

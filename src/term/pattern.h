@@ -1,5 +1,5 @@
-/* pattern.h: the steps of a match, as a selective receive needs them. Only rk__case_match and
- * rk__case_prepare take a case that has not been prepared. */
+/* pattern.h: the steps of a match, as a selective receive needs them. A case is prepared before
+ * anything else is done with it. */
 #ifndef RK_TERM_PATTERN_H
 #define RK_TERM_PATTERN_H
 
@@ -7,16 +7,22 @@
 #include "term/program.h"
 
 /* Tests and binds. */
-static inline bool rk__case_match(rk_proc *self, const rk_case *c, rk_term term) {
-    return rk_pattern_match(self, term, c->pattern, c->args);
+static inline bool rk__case_match(const rk_case *c, rk_term term) {
+    const rk__program *program = rk__program_of(c->pattern);
+    return program->match(true, term, c->pattern, c->args, program);
 }
 
 const rk__program *rk__prepare_match(rk_pattern *pattern, const rk_arg *args);
 
+/* Whether the case needs no preparing. */
+static inline bool rk__case_is_ready(const rk_case *c) {
+    const rk__program *program = rk__program_of(c->pattern);
+    return program && program->needs_no_check;
+}
+
 /* Compiles the pattern on its first use, and checks the arguments. May end the process. */
 static inline void rk__case_prepare(const rk_case *c) {
-    const rk__program *program = rk__program_of(c->pattern);
-    if (RK_UNLIKELY(!program || !program->needs_no_check))
+    if (RK_UNLIKELY(!rk__case_is_ready(c)))
         rk__prepare_match(c->pattern, c->args);
 }
 
@@ -26,9 +32,9 @@ static inline bool rk__case_test(const rk_case *c, rk_term term) {
     return program->match(false, term, c->pattern, c->args, program);
 }
 
-/* `term` is in the heap of `self`, and is known to match. */
-static inline void rk__case_bind(rk_proc *self, const rk_case *c, rk_term term) {
-    bool matched = rk__case_match(self, c, term);
+/* `term` is in the heap, and is known to match. */
+static inline void rk__case_bind(const rk_case *c, rk_term term) {
+    bool matched = rk__case_match(c, term);
     RK_ASSERT(matched);
 }
 
