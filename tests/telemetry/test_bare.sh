@@ -8,7 +8,7 @@ machinery='rk__(emit|record_slow|telemetry_mask|meter_sample|writer_round|schema
 # Defined or merely wanted: either would be event code.
 check_equal "$(nm "$lib/librookery.a" | grep -Eo "$machinery" | sort -u | wc -l)" 7
 check_equal "$(nm "$lib/librookery-bare.a" | grep -E "$machinery" || true)" ""
-check_equal "$(strings "$lib/librookery-bare.so" | grep -c gc_begin.*pid || true)" 0
+check_equal "$(strings "$lib/librookery-bare.so" | grep -c 'gc_begin.*pid' || true)" 0
 
 exports() {
     nm -D --defined-only "$1" | awk '$3 ~ /^rk_/ { print $3 }'
