@@ -17,6 +17,7 @@ typedef struct rk_runtime rk_runtime;
 typedef struct rk_options {
     uint32_t schedulers;      /**< default: the cores that affinity and cgroup quota allow */
     uint32_t spare_threads;   /**< threads that take over from one in a long stretch; default 32 */
+    uint32_t offload_threads; /**< the most threads that run calls of rk_offload; default 16 */
     size_t max_processes;     /**< default 2^25 */
     size_t max_atoms;         /**< default 2^20 */
     size_t stacks;            /**< the size of the stack pool; default 2048 */

@@ -42,6 +42,7 @@ typedef struct {
 static const option options[] = {
     OPTION(schedulers, "SCHEDULERS", COUNT, 1, 1024, .preset = 0),
     OPTION(spare_threads, "SPARE_THREADS", COUNT, 1, 4096, .preset = 32),
+    OPTION(offload_threads, "OFFLOAD_THREADS", COUNT, 1, 4096, .preset = 16),
     OPTION(max_processes, "MAX_PROCESSES", COUNT, 2, RK_SLOTS_MAX, .preset = RK_SLOTS_MAX / 2),
     OPTION(max_atoms, "MAX_ATOMS", COUNT, 128, 16 * MIB, .preset = MIB),
     OPTION(stacks, "STACKS", COUNT, 1, MIB, .preset = 2048),

@@ -2,6 +2,7 @@
 #include "runtime/runtime.h"
 
 #include "behaviour/server.h"
+#include "io/offload.h"
 #include "platform/fault.h"
 #include "process/exit.h"
 #include "process/inbox.h"
@@ -79,6 +80,7 @@ static bool start_tables(const rk_options *options) {
     rk__lanes_start(options->stress);
     rk__contended_sends(true);
     rk__timers_start();
+    rk__offload_start(options->offload_threads);
     rk__servers_start();
     return rk__names_start(rk__max(options->max_atoms, rk__atom_count()));
 }
@@ -172,6 +174,7 @@ int rk__shut_down(rk_runtime *runtime) {
         rk__log_stop();
         return status;
     }
+    rk__offload_stop();
     rk__sched_stop();
     rk__telemetry_stop();
     if (!runtime->options.no_fault_handler)

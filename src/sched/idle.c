@@ -5,6 +5,7 @@
  * lock, and only then sleeps. That lock orders the two, so one of them sees the other.
  */
 #include "sched/clock.h"
+#include "sched/poller.h"
 #include "sched/worker.h"
 #include "telemetry/emit.h"
 
@@ -12,6 +13,13 @@ enum {
     SEARCH_NS = 30000, /* about two futex round trips */
     LOOK_EVERY_NS = 2000,
     PATIENCE_NS = 8000 /* how long a successor is left to its own scheduler */
+};
+
+/* The values of a scheduler's `asleep`. */
+enum {
+    AWAKE,
+    ON_FUTEX,
+    IN_POLLER
 };
 
 /* Sequentially consistent throughout, as is each scheduler's `asleep`. */
@@ -28,25 +36,24 @@ uint64_t rk__awakenings(void) {
     return atomic_load(&idle.awakenings);
 }
 
-/* Marks a scheduler as awake, and counts it as searching. False if someone else already has. */
-static bool mark_awake(rk__scheduler *scheduler) {
+/* Marks a scheduler as awake, and counts it as searching. Returns what it was before. */
+static uint32_t mark_awake(rk__scheduler *scheduler) {
     if (!atomic_load(&scheduler->asleep))
-        return false;
+        return AWAKE;
     atomic_fetch_add(&idle.searching, 1);
     atomic_fetch_add(&idle.awakenings, 1);
-    if (atomic_exchange(&scheduler->asleep, 0)) {
-        atomic_fetch_sub(&idle.sleeping, 1);
-        return true;
-    }
-    atomic_fetch_sub(&idle.searching, 1);
-    return false;
+    uint32_t before = atomic_exchange(&scheduler->asleep, AWAKE);
+    atomic_fetch_sub(before == AWAKE ? &idle.searching : &idle.sleeping, 1);
+    return before;
 }
 
 bool rk__rouse(rk__scheduler *scheduler) {
-    if (!mark_awake(scheduler))
-        return false;
-    rk__os_wake_all(&scheduler->asleep);
-    return true;
+    uint32_t before = mark_awake(scheduler);
+    if (before == ON_FUTEX)
+        rk__os_wake_all(&scheduler->asleep);
+    else if (before == IN_POLLER)
+        rk__poller_interrupt();
+    return before != AWAKE;
 }
 
 void rk__announce_work(void) {
@@ -132,24 +139,41 @@ static bool any_work(void) {
     return false;
 }
 
+/* Sleeps in the poller if no other scheduler does, and says whether it did. */
+static bool sleep_in_poller(rk__scheduler *scheduler, int64_t due, rk__poll_batch *batch) {
+    if (!rk__poller_enter())
+        return false;
+    uint32_t before = ON_FUTEX;
+    batch->count = 0;
+    if (atomic_compare_exchange_strong(&scheduler->asleep, &before, IN_POLLER))
+        while (batch->count == 0 && atomic_load(&scheduler->asleep) && !rk__has_passed(due))
+            rk__poller_wait(batch, due);
+    return true;
+}
+
 /* The scheduler counts as searching before and after. */
 static void sleep_until_needed(rk__scheduler *scheduler) {
     atomic_fetch_add(&idle.sleeping, 1);
-    atomic_store(&scheduler->asleep, 1);
+    atomic_store(&scheduler->asleep, ON_FUTEX);
     atomic_fetch_sub(&idle.searching, 1);
 
     /* The wheel's lock orders this against rk__timer_set, as the queues' do against wakers. */
     rk__lock_acquire(&scheduler->wheel.lock);
     int64_t due = rk__wheel_due(&scheduler->wheel);
     rk__lock_release(&scheduler->wheel.lock);
+    rk__poll_batch batch;
+    bool polled = false;
     if (!any_work() && !rk__queue_has_successor(&scheduler->queue) && !rk__stopping()) {
         RK_EMIT(schedule_sleep, scheduler->index);
-        while (atomic_load(&scheduler->asleep) && !rk__has_passed(due))
-            rk__os_wait(&scheduler->asleep, 1, due);
+        polled = sleep_in_poller(scheduler, due, &batch);
+        while (!polled && atomic_load(&scheduler->asleep) && !rk__has_passed(due))
+            rk__os_wait(&scheduler->asleep, ON_FUTEX, due);
         RK_EMIT(schedule_wake, scheduler->index);
     }
     mark_awake(scheduler);
     rk__watchdog_rouse();
+    if (polled)
+        rk__poller_leave(&batch);
 }
 
 rk__task *rk__find_work(rk__worker *worker) {

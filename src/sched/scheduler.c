@@ -1,5 +1,6 @@
 /* scheduler.c: the life of the schedulers, and the loop that serves one. */
 #include "sched/clock.h"
+#include "sched/poller.h"
 #include "sched/worker.h"
 
 rk__sched_state rk__sched;
@@ -12,6 +13,9 @@ rk__task *rk__next_slice(rk__worker *worker) {
         if (now >= due)
             rk__wheel_advance(&scheduler->wheel, now);
     }
+    if (RK_UNLIKELY(rk__poller_in_use()))
+        rk__poller_check(rk__queue_length(&scheduler->queue) == 0 &&
+                         !rk__queue_has_successor(&scheduler->queue));
     return rk__queue_open_slice(&scheduler->queue, &worker->line);
 }
 
@@ -69,6 +73,7 @@ void rk__sched_stop(void) {
     rk__watchdog_stop();
     rk__janitor_stop();
     rk__workers_stop();
+    rk__poller_stop();
     rk__stacks_stop();
     rk__os_unmap(rk__sched.schedulers, schedulers_size());
     rk__sched.schedulers = NULL;

@@ -6,6 +6,7 @@
  */
 #include "platform/fault.h"
 #include "platform/pool.h"
+#include "sched/poller.h"
 #include "sched/worker.h"
 #include "telemetry/control.h"
 #include "telemetry/emit.h"
@@ -120,7 +121,7 @@ void rk__task_hand_off(rk__task *task) {
     uint64_t watch = atomic_load_explicit(&worker->watch, memory_order_relaxed);
     if (watch % RK_WATCH_STATES == RK_WATCH_RUNNING &&
         (rk__queue_length(&scheduler->queue) > 0 || rk__queue_has_successor(&scheduler->queue) ||
-         rk__wheel_due(&scheduler->wheel) != RK_NEVER))
+         rk__wheel_due(&scheduler->wheel) != RK_NEVER || rk__poller_is_unattended()))
         rk__relieve(worker, watch);
 }
 

@@ -4,6 +4,7 @@
  * and not at all otherwise. A slice seen at two ticks is asked to end; at three it is handed off.
  */
 #include "rookery/time.h"
+#include "sched/poller.h"
 #include "sched/worker.h"
 
 #define WATCHDOG_STACK ((size_t)512 << 10)
@@ -71,13 +72,13 @@ static void report(rk__worker *worker, sighting *seen, int64_t now) {
 
 static void hurry(rk__worker *worker, uint64_t watch, unsigned ticks) {
     rk__scheduler *scheduler = atomic_load_explicit(&worker->serving, memory_order_relaxed);
-    bool queued =
-        rk__queue_length(&scheduler->queue) > 0 || rk__queue_has_successor(&scheduler->queue);
+    bool needed = rk__queue_length(&scheduler->queue) > 0 ||
+                  rk__queue_has_successor(&scheduler->queue) || rk__poller_is_unattended();
     atomic_store_explicit(&worker->head.limit, 0, memory_order_relaxed);
-    if (queued)
+    if (needed)
         rk__announce_work();
     if (ticks >= UNNEEDED_HAND_OFF_TICKS ||
-        (ticks >= HAND_OFF_TICKS && (queued || rk__wheel_due(&scheduler->wheel) <= rk_now())))
+        (ticks >= HAND_OFF_TICKS && (needed || rk__wheel_due(&scheduler->wheel) <= rk_now())))
         rk__relieve(worker, watch);
 }
 

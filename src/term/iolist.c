@@ -49,6 +49,7 @@ rk_status rk__iolist_next(rk__iolist_walk *walk, rk__bytes *piece) {
                 return RK_NO_MEMORY;
         } else if (rk__is_binary(next)) {
             *piece = rk__bytes_of(next);
+            walk->binary = next;
             walk->next = RK_NIL;
             if (piece->size > 0)
                 return RK_OK;

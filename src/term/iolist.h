@@ -12,6 +12,7 @@
 /* It points into itself, so it cannot be copied. */
 typedef struct {
     rk_term next;       /* the iolist to walk first; after RK_INVALID, the part that is wrong */
+    rk_term binary;     /* the one that the last piece of over a byte is */
     rk__vector pending; /* those to walk after it, last first */
     rk_term first_pending[16];
 } rk__iolist_walk;

@@ -34,20 +34,29 @@ static void check_type(const rk_resource_type *type, const char *function) {
     rk__check_pointer(function, type->name, "a name in the resource type");
 }
 
-rk_term rk_resource_new(rk_proc *self, const rk_resource_type *type, size_t size, size_t weight) {
-    check_type(type, __func__);
+void *rk__resource_make(const rk_resource_type *type, size_t size, size_t weight) {
     rk__resource *resource =
         size <= RK_MAX_OBJECT_BYTES ? rk__pool_zalloc(sizeof *resource + size) : NULL;
     if (RK_UNLIKELY(!resource))
-        rk__fail("no_memory", "rk_resource_new: no memory for a %s of %zu bytes", type->name, size);
+        return NULL;
     resource->shared =
         (rk__shared){.references = 1,
                      .destroy = destroy_resource,
                      .data = resource->object,
                      .size = size,
                      .weight = sizeof *resource + size + rk__min(weight, RK_MAX_OBJECT_BYTES)};
+    resource->type = type;
     /* Relaxed: the number only has to be new. */
     resource->serial = atomic_fetch_add_explicit(&last_serial, 1, memory_order_relaxed) + 1;
+    return resource->object;
+}
+
+rk_term rk_resource_new(rk_proc *self, const rk_resource_type *type, size_t size, size_t weight) {
+    check_type(type, __func__);
+    void *object = rk__resource_make(NULL, size, weight);
+    if (RK_UNLIKELY(!object))
+        rk__fail("no_memory", "rk_resource_new: no memory for a %s of %zu bytes", type->name, size);
+    rk__resource *resource = resource_around(object, __func__);
     rk_term term = new_handle(self, resource);
     /* Only now, so that a destructor never sees an object that its user did not get. */
     resource->type = type;

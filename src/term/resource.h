@@ -18,4 +18,8 @@ static inline rk__resource *rk__resource_of(rk_term resource) {
     return RK_CONTAINER_OF(box->shared, rk__resource, shared);
 }
 
+/* The zeroed object of a resource that no heap holds yet, with one reference for the caller. Any
+ * thread may call. Null if memory has run out. */
+void *rk__resource_make(const rk_resource_type *type, size_t size, size_t weight);
+
 #endif

@@ -1,0 +1,248 @@
+/* descriptor.c: waiting on a descriptor that is not ours.
+ *
+ * It is watched only while someone waits, one event at a time, for all that they want together. One
+ * mutex guards everything here.
+ */
+#include "io/outcome.h"
+#include "process/exit.h"
+#include "process/inbox.h"
+#include "process/signal.h"
+#include "process/wait.h"
+#include "rookery/system.h"
+#include "sched/failure.h"
+#include "sched/poller.h"
+#include "sched/sched.h"
+
+#include <errno.h>
+
+#define EITHER ((unsigned)(RK_READABLE | RK_WRITABLE))
+
+_Static_assert((int)RK_READABLE == RK_POLL_IN && (int)RK_WRITABLE == RK_POLL_OUT, "they are alike");
+
+typedef struct {
+    rk__watch watch;
+    int fd;
+    rk__list requests; /* once it is empty, the record is on its way out */
+} descriptor;
+
+typedef struct {
+    rk__node node;
+    descriptor *awaited; /* null once it is answered or withdrawn; a hold until then */
+    rk_term pid;
+    unsigned events; /* those wanted, and then those that came */
+    bool by_message;
+    rk__attachment attachment; /* if it is answered by message */
+} request;
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static rk__table descriptors; /* by number, plus one */
+
+static descriptor *find(int fd) {
+    const rk__entry *entry = fd < 0 ? NULL : rk__table_find(&descriptors, (uint64_t)fd + 1);
+    return entry ? (descriptor *)entry->value : NULL;
+}
+
+static request *request_at(rk__node *node) {
+    return RK_CONTAINER_OF(node, request, node);
+}
+
+static unsigned wanted_of(const descriptor *record) {
+    unsigned events = RK_POLL_ONCE;
+    for (rk__node *node = record->requests.first; node; node = node->next)
+        events |= request_at(node)->events;
+    return events;
+}
+
+static void unlist(int fd) {
+    rk__table_remove(&descriptors, rk__table_find(&descriptors, (uint64_t)fd + 1));
+    if (descriptors.count == 0)
+        rk__table_clear(&descriptors);
+}
+
+static void withdraw(request *asked) {
+    descriptor *record = asked->awaited;
+    if (!record)
+        return;
+    asked->awaited = NULL;
+    rk__list_remove(&record->requests, &asked->node);
+    if (!record->requests.first) {
+        unlist(record->fd);
+        rk__watch_remove(&record->watch);
+    }
+    rk__sched_release();
+}
+
+static rk_status post_ready(rk_term pid, int fd, unsigned events) {
+    return rk__post(pid, pid, RK_LOCAL_TUPLE(3, RK_ATOM(ready), rk__small(fd), rk__small(events)));
+}
+
+/* Withdraws a request that is answered by message, and frees it unless its process is about to. */
+static void discard(request *asked) {
+    withdraw(asked);
+    if (rk__detach_from(asked->pid, &asked->attachment))
+        rk__pool_free(asked, sizeof *asked);
+}
+
+/* Answers the requests that want any of `events`. It may free the record. */
+static void answer(descriptor *record, unsigned events) {
+    for (rk__node *node = record->requests.first, *next; node; node = next) {
+        request *asked = request_at(node);
+        next = node->next;
+        if (!(asked->events & events))
+            continue;
+        asked->events &= events;
+        if (!asked->by_message) {
+            rk__poke(asked->pid);
+            withdraw(asked);
+            continue;
+        }
+        if (post_ready(asked->pid, record->fd, asked->events) == RK_NO_MEMORY)
+            rk__kill_for_memory(asked->pid, false);
+        discard(asked);
+    }
+}
+
+static void on_event(rk__watch *watch, unsigned events) {
+    descriptor *record = RK_CONTAINER_OF(watch, descriptor, watch);
+    pthread_mutex_lock(&mutex);
+    answer(record, events);
+    if (record->requests.first && rk__watch_renew(watch, wanted_of(record)) != 0)
+        answer(record, EITHER);
+    pthread_mutex_unlock(&mutex);
+}
+
+static void on_unwatched(rk__watch *watch) {
+    rk__pool_free(RK_CONTAINER_OF(watch, descriptor, watch), sizeof(descriptor));
+}
+
+/* These two return zero or an errno. */
+
+static int watch_anew(int fd, unsigned events, descriptor **watched) {
+    static const rk__watch_type watcher = {on_event, on_unwatched};
+    descriptor *record = rk__pool_zalloc(sizeof *record);
+    if (!record)
+        return ENOMEM;
+    record->fd = fd;
+    rk__entry *entry = rk__table_insert(&descriptors, (uint64_t)fd + 1);
+    int error = entry ? rk__watch_add(&record->watch, &watcher, fd, events | RK_POLL_ONCE) : ENOMEM;
+    if (error) {
+        if (entry)
+            unlist(fd);
+        rk__pool_free(record, sizeof *record);
+        return error;
+    }
+    entry->value = (uintptr_t)record;
+    *watched = record;
+    return 0;
+}
+
+static int submit(request *asked, int fd) {
+    descriptor *record = find(fd);
+    if (record && rk__watch_renew(&record->watch, wanted_of(record) | asked->events) != 0) {
+        answer(record, EITHER); /* they wait on one that was closed, and its number reused */
+        record = NULL;
+    }
+    int error = record ? 0 : watch_anew(fd, asked->events, &record);
+    if (error)
+        return error;
+    asked->awaited = record;
+    rk__list_append(&record->requests, &asked->node);
+    rk__sched_hold();
+    return 0;
+}
+
+static void check_events(const char *function, unsigned events) {
+    if (events == 0 || events > EITHER)
+        rk__fail("badarg", "%s: expected RK_READABLE, RK_WRITABLE or both, got %u", function,
+                 events);
+}
+
+static rk__outcome await(rk_proc *self, int fd, int64_t deadline, unsigned *events) {
+    if (!rk__can_wait(self, deadline))
+        return RK_COULD_NOT_WAIT;
+    request *asked = rk__pool_alloc(sizeof *asked);
+    if (!asked)
+        return RK_OUTCOME(RK_NO_MEMORY);
+    *asked = (request){.pid = rk__pid_of(self), .events = *events};
+    pthread_mutex_lock(&mutex);
+    rk__outcome outcome = rk__outcome_of(submit(asked, fd));
+    while (asked->awaited && outcome.status == RK_OK) {
+        pthread_mutex_unlock(&mutex);
+        rk_status status = rk__wait(self, deadline, false, RK_BLOCK_IO);
+        pthread_mutex_lock(&mutex);
+        outcome = asked->awaited ? RK_OUTCOME(status) : RK_DONE;
+    }
+    withdraw(asked);
+    pthread_mutex_unlock(&mutex);
+    *events = asked->events;
+    rk__pool_free(asked, sizeof *asked);
+    return outcome;
+}
+
+rk_status rk_fd_wait(rk_proc *self, int fd, unsigned events, rk_time timeout, unsigned *ready) {
+    check_events(__func__, events);
+    int64_t deadline = rk__deadline_of(timeout);
+    rk__yield_point(self, RK_COST_IO);
+    unsigned found = 0;
+    rk__outcome outcome = rk__outcome_of(rk__poll_one(fd, events, &found));
+    if (outcome.status == RK_OK && !found) {
+        found = events;
+        outcome = deadline == 0 ? RK_BLOCKED : await(self, fd, deadline, &found);
+    }
+    if (outcome.status == RK_OK && ready)
+        *ready = found;
+    return rk__conclude(self, outcome);
+}
+
+static void asker_ended(rk_proc *self, rk__attachment *attachment, rk_term reason) {
+    (void)self, (void)reason;
+    request *asked = RK_CONTAINER_OF(attachment, request, attachment);
+    pthread_mutex_lock(&mutex);
+    withdraw(asked);
+    pthread_mutex_unlock(&mutex);
+    rk__pool_free(asked, sizeof *asked);
+}
+
+static rk__outcome ask_for_message(rk_term pid, int fd, unsigned events) {
+    request *asked = rk__pool_alloc(sizeof *asked);
+    if (!asked)
+        return RK_OUTCOME(RK_NO_MEMORY);
+    *asked =
+        (request){.pid = pid, .events = events, .by_message = true, .attachment.end = asker_ended};
+    rk_status status = rk__attach_to(pid, &asked->attachment);
+    if (status != RK_OK) {
+        rk__pool_free(asked, sizeof *asked);
+        return RK_OUTCOME(status);
+    }
+    pthread_mutex_lock(&mutex);
+    int error = submit(asked, fd);
+    if (error)
+        discard(asked);
+    pthread_mutex_unlock(&mutex);
+    return rk__outcome_of(error);
+}
+
+rk_status rk_fd_notify(rk_proc *self, int fd, unsigned events) {
+    check_events(__func__, events);
+    rk_fd_cancel(self, fd);
+    rk__task_charge(rk__task_of(self), RK_COST_IO);
+    unsigned found = 0;
+    rk__outcome outcome = rk__outcome_of(rk__poll_one(fd, events, &found));
+    if (outcome.status == RK_OK)
+        outcome = found ? RK_OUTCOME(post_ready(rk__pid_of(self), fd, found))
+                        : ask_for_message(rk__pid_of(self), fd, events);
+    return rk__conclude(self, outcome);
+}
+
+bool rk_fd_cancel(rk_proc *self, int fd) {
+    pthread_mutex_lock(&mutex);
+    const descriptor *record = find(fd);
+    rk__node *node = record ? record->requests.first : NULL;
+    while (node && !rk__same(request_at(node)->pid, rk__pid_of(self)))
+        node = node->next;
+    bool found = node != NULL;
+    if (found)
+        discard(request_at(node));
+    pthread_mutex_unlock(&mutex);
+    return found;
+}

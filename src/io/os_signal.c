@@ -1,0 +1,211 @@
+/* os_signal.c: signals of the operating system, as messages.
+ *
+ * The handler only counts the signal and rings a doorbell that the poller watches. No signal is
+ * blocked, so the host's threads and the programs that it starts are as they would be without us.
+ * One mutex guards all that the handler does not touch.
+ */
+#include "io/outcome.h"
+#include "process/exit.h"
+#include "process/inbox.h"
+#include "process/signal.h"
+#include "rookery/system.h"
+#include "sched/poller.h"
+#include "sched/sched.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <unistd.h>
+
+typedef struct {
+    rk__node node;
+    rk__attachment attachment;
+    rk_term pid;
+    int number;
+} subscription;
+
+typedef struct {
+    rk__list subscribers;
+    struct sigaction hosts; /* fixed while ours is installed */
+    bool installed;         /* or may yet be called, by a later handler of the host's */
+    _Atomic unsigned arrived;
+} channel;
+
+/* The atomics are sequentially consistent: a handler counts itself and then reads `bell`, which is
+ * withdrawn and then closed only when no handler is counted. */
+static struct {
+    pthread_mutex_t mutex;
+    channel channels[NSIG];
+    size_t subscriptions;
+    rk__watch *watch; /* of the bell, while there are any; a hold */
+    _Atomic int bell;
+    _Atomic unsigned handlers;
+} signals = {.mutex = PTHREAD_MUTEX_INITIALIZER, .bell = -1};
+
+static void handle(int number, siginfo_t *info, void *context) {
+    int saved = errno;
+    channel *source = &signals.channels[number];
+    atomic_fetch_add(&source->arrived, 1);
+    atomic_fetch_add(&signals.handlers, 1);
+    int bell = atomic_load(&signals.bell);
+    if (bell >= 0)
+        rk__doorbell_ring(bell);
+    atomic_fetch_sub(&signals.handlers, 1);
+    errno = saved;
+    if (source->hosts.sa_handler == SIG_DFL || source->hosts.sa_handler == SIG_IGN)
+        return;
+    if (source->hosts.sa_flags & SA_SIGINFO)
+        source->hosts.sa_sigaction(number, info, context);
+    else
+        source->hosts.sa_handler(number);
+}
+
+static void announce(const channel *source) {
+    for (const rk__node *node = source->subscribers.first; node; node = node->next) {
+        const subscription *to = RK_CONTAINER_OF(node, const subscription, node);
+        rk_term message = RK_LOCAL_TUPLE(2, RK_ATOM(signal), rk__small(to->number));
+        if (rk__post(to->pid, to->pid, message) == RK_NO_MEMORY)
+            rk__kill_for_memory(to->pid, false);
+    }
+}
+
+static void on_ring(rk__watch *watch, unsigned events) {
+    (void)events;
+    pthread_mutex_lock(&signals.mutex);
+    if (watch == signals.watch) {
+        rk__doorbell_clear(atomic_load(&signals.bell));
+        for (channel *source = signals.channels; source < signals.channels + NSIG; source++)
+            for (unsigned count = atomic_exchange(&source->arrived, 0); count > 0; count--)
+                announce(source);
+    }
+    pthread_mutex_unlock(&signals.mutex);
+}
+
+static void on_unwatched(rk__watch *watch) {
+    rk__pool_free(watch, sizeof *watch);
+}
+
+/* Returns zero or an errno, as `install` does. */
+static int open_bell(void) {
+    static const rk__watch_type watcher = {on_ring, on_unwatched};
+    int bell = rk__doorbell_open();
+    if (bell < 0)
+        return errno;
+    rk__watch *watch = rk__pool_alloc(sizeof *watch);
+    int error = watch ? rk__watch_add(watch, &watcher, bell, RK_POLL_IN) : ENOMEM;
+    if (error) {
+        if (watch)
+            on_unwatched(watch);
+        close(bell);
+        return error;
+    }
+    signals.watch = watch;
+    atomic_store(&signals.bell, bell);
+    rk__sched_hold();
+    return 0;
+}
+
+static void close_bell(void) {
+    int bell = atomic_exchange(&signals.bell, -1);
+    for (unsigned rounds = 0; atomic_load(&signals.handlers) > 0;)
+        rk__back_off(&rounds);
+    rk__watch_remove(signals.watch);
+    signals.watch = NULL;
+    close(bell);
+    rk__sched_release();
+}
+
+static int install(int number) {
+    channel *source = &signals.channels[number];
+    struct sigaction ours = {.sa_sigaction = handle,
+                             .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK},
+                     now;
+    if (sigaction(number, NULL, &now) != 0)
+        return errno;
+    atomic_store(&source->arrived, 0);
+    /* To chain to a handler that chains to ours would never end. */
+    if (source->installed && now.sa_handler != SIG_DFL && now.sa_handler != SIG_IGN)
+        return 0;
+    source->hosts = now;
+    source->installed = sigaction(number, &ours, NULL) == 0;
+    return source->installed ? 0 : errno;
+}
+
+/* Puts the host's handler back, unless it has since installed another. */
+static void uninstall(int number) {
+    channel *source = &signals.channels[number];
+    struct sigaction now;
+    if (sigaction(number, NULL, &now) == 0 && now.sa_sigaction == handle)
+        source->installed = sigaction(number, &source->hosts, NULL) != 0;
+}
+
+static void drop(subscription *old) {
+    rk__list *subscribers = &signals.channels[old->number].subscribers;
+    rk__list_remove(subscribers, &old->node);
+    if (!subscribers->first)
+        uninstall(old->number);
+    if (--signals.subscriptions == 0)
+        close_bell();
+    rk__pool_free(old, sizeof *old);
+}
+
+static void subscriber_ended(rk_proc *self, rk__attachment *attachment, rk_term reason) {
+    (void)self, (void)reason;
+    pthread_mutex_lock(&signals.mutex);
+    drop(RK_CONTAINER_OF(attachment, subscription, attachment));
+    pthread_mutex_unlock(&signals.mutex);
+}
+
+static subscription *find(rk_term pid, int number) {
+    for (rk__node *node = signals.channels[number].subscribers.first; node; node = node->next)
+        if (rk__same(RK_CONTAINER_OF(node, subscription, node)->pid, pid))
+            return RK_CONTAINER_OF(node, subscription, node);
+    return NULL;
+}
+
+static int add(rk_term pid, int number) {
+    subscription *new = rk__pool_alloc(sizeof *new);
+    if (!new)
+        return ENOMEM;
+    *new = (subscription){.attachment.end = subscriber_ended, .pid = pid, .number = number};
+    int error = signals.watch ? 0 : open_bell();
+    if (error) {
+        rk__pool_free(new, sizeof *new);
+        return error;
+    }
+    rk__list *subscribers = &signals.channels[number].subscribers;
+    error = subscribers->first ? 0 : install(number);
+    rk__list_append(subscribers, &new->node);
+    signals.subscriptions++;
+    if (!error && rk__attach_to(pid, &new->attachment) != RK_OK)
+        error = ENOMEM;
+    if (error)
+        drop(new);
+    return error;
+}
+
+/* A handler that returns from a fault would only meet it again. */
+static bool can_be_message(int number) {
+    return number > 0 && number < NSIG && number != SIGSEGV && number != SIGBUS &&
+           number != SIGILL && number != SIGFPE && number != SIGABRT;
+}
+
+rk_status rk_signal_subscribe(rk_proc *self, int number) {
+    if (!can_be_message(number))
+        return rk__conclude(self, rk__outcome_of(EINVAL));
+    pthread_mutex_lock(&signals.mutex);
+    int error = find(rk__pid_of(self), number) ? 0 : add(rk__pid_of(self), number);
+    pthread_mutex_unlock(&signals.mutex);
+    return rk__conclude(self, rk__outcome_of(error));
+}
+
+bool rk_signal_unsubscribe(rk_proc *self, int number) {
+    if (!can_be_message(number))
+        return false;
+    pthread_mutex_lock(&signals.mutex);
+    subscription *old = find(rk__pid_of(self), number);
+    bool found = old && rk__detach_from(old->pid, &old->attachment);
+    if (found)
+        drop(old);
+    pthread_mutex_unlock(&signals.mutex);
+    return found;
+}
