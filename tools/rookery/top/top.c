@@ -12,6 +12,7 @@
 
 #include <poll.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -84,15 +85,16 @@ static int run(const command_line *command) {
     if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
         fatal("top needs a terminal; `rookery stats` and `rookery dump` read a tether without one");
 
+    struct stat file;
+    for (char **operand = command->operands; *operand; operand++)
+        if (stat(*operand, &file) == 0 && S_ISREG(file.st_mode))
+            fatal("%s is a file, and top watches a running program; try `rookery stats`", *operand);
+
     size_t count = rk__max(command->operand_count, 1);
     char **tethers = allocate(count * sizeof *tethers);
     for (size_t i = 0; i < count; i++)
         tethers[i] = reader_find_tether(command->operands[i]);
     log_reader *reader = reader_open(tethers, count, &command->filter);
-    for (size_t i = 0; i < count; i++)
-        if (reader_log(reader, i)->size > 0)
-            fatal("%s is a file, and top watches a running program; try `rookery stats`",
-                  tethers[i]);
     reader_never_block(reader);
     live_sample sample;
     sample_init(&sample, reader);

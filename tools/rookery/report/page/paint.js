@@ -42,10 +42,11 @@ class Painter {
     this.style = getComputedStyle(canvas);
     /** Whether a merged segment was wide enough for its lack of detail to show. */
     this.showedMerged = false;
-    canvas.width = this.width * devicePixelRatio;
-    canvas.height = canvas.clientHeight * devicePixelRatio;
+    const density = Math.ceil(devicePixelRatio); // whole, or seams show between columns
+    canvas.width = this.width * density;
+    canvas.height = canvas.clientHeight * density;
     this.pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
-    this.pen.scale(devicePixelRatio, devicePixelRatio);
+    this.pen.scale(density, density);
     this.pen.font = `10.5px ${this.style.fontFamily}`;
     this.pen.textBaseline = "middle";
   }

@@ -182,7 +182,9 @@ class Timeline {
     const { step, times } = ticksIn(view, Math.ceil(painter.width / TICK_SPACING));
     const ticks = times.map((time) => {
       const x = Math.round(painter.x(time));
-      const tick = html("span", "", showInstant(time, view.to, step));
+      const text = showInstant(time, view.to, step);
+      const fits = x + painter.pen.measureText(text).width * 1.25 + 4 < painter.width;
+      const tick = html("span", "", fits ? text : "");
       tick.style.left = `${x}px`;
       painter.box("line", x, 0, 1, height);
       return tick;
