@@ -20,6 +20,9 @@ workload_fn spawn_tree, spawn_serial, idle, timers;
 /* collection.c */
 workload_fn trees, pause_times;
 
+/* encoding.c */
+workload_fn etf_encode, etf_decode;
+
 /* events.c */
 workload_fn user_events;
 

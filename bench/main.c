@@ -33,6 +33,10 @@ static const workload workloads[] = {
     {"trees", trees, 18},
     {"pause", pause_times, 512},
     {"event", user_events, 20000000},
+#if RK_HAVE_ERLANG
+    {"etf_encode", etf_encode, 2000},
+    {"etf_decode", etf_decode, 2000},
+#endif
     {0},
 };
 

@@ -5,6 +5,7 @@
 #include "rookery/base.h"
 #include "rookery/binary.h"
 #include "rookery/encoding.h"
+#include "rookery/foreign.h"
 #include "rookery/group.h"
 #include "rookery/heap.h"
 #include "rookery/inline.h"

@@ -4,3 +4,4 @@ rookery_glob(sources src/erlang/*.c)
 rookery_add_library(erlang DESCRIPTION "Rookery as a node in an Erlang cluster"
     SOURCES ${sources} NEEDS openssl zlib)
 rookery_programs(tests/encoding NEED erlang)
+rookery_programs(bench/encoding.c NEED erlang)

@@ -10,7 +10,7 @@ RK_BEGIN_DECLS
 
 /** How to encode a term. Zeroed, it gives what rk_encode does. */
 typedef struct rk_encode_options {
-    size_t max_size; /**< bytes, before any compression; default 1 GiB */
+    size_t max_size; /**< bytes after the first, before any compression; default 1 GiB */
     int compression; /**< zlib's level, from 1 to 9; used only if it makes the result smaller */
     uint64_t reserved[6];
 } rk_encode_options;

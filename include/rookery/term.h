@@ -27,6 +27,10 @@ typedef enum rk_type {
     RK_TYPE_MAP,
     RK_TYPE_LIST, /**< `[]` or a list cell */
     RK_TYPE_BINARY,
+    RK_TYPE_BIT_STRING, /**< one that is not a whole number of bytes */
+    RK_TYPE_FUN,
+    RK_TYPE_PORT,
+    RK_TYPE_RECORD,
     RK_TYPE_PLACEHOLDER,
     RK_TYPE_CHANNEL
 } rk_type;
@@ -47,15 +51,19 @@ RK_API bool rk_is_nil(rk_term term);
 RK_API bool rk_is_cons(rk_term term);
 RK_API bool rk_is_list(rk_term term); /**< `[]` or a list cell, whatever the list ends in */
 RK_API bool rk_is_binary(rk_term term);
+RK_API bool rk_is_bit_string(rk_term term); /**< a binary too */
+RK_API bool rk_is_fun(rk_term term);
+RK_API bool rk_is_port(rk_term term);   /**< of an Erlang node */
+RK_API bool rk_is_record(rk_term term); /**< a native record of OTP 29 */
 
 /* Comparing. These work at any depth, and walk a shared part of a term only a few times. */
 
 /** Erlang's `=:=`: 1 differs from 1.0, and 0.0 from -0.0. RK_NONE equals only itself. */
 RK_API bool rk_equal(rk_term a, rk_term b);
 
-/** Returns -1, 0 or 1 by Erlang's order: number < atom < reference < resource < pid < tuple <
- * map < list < binary. Integers and floats compare by exact value, so 1 and 1.0 give 0. NaN is
- * above every other number, and equal to itself. */
+/** Returns -1, 0 or 1 by Erlang's order: number < atom < reference < resource < fun < port < pid <
+ * tuple < record < map < list < bit string. Integers and floats compare by exact value, so 1
+ * and 1.0 give 0. NaN is above every other number, and equal to itself. */
 RK_API int rk_compare(rk_term a, rk_term b);
 
 /** A hash that agrees with rk_equal. For a term without pids, references and resources it is the

@@ -67,7 +67,7 @@ void rk__pause_collection(rk_proc *self);
 void rk__resume_collection(rk_proc *self);
 
 /* Keeps `reason` for rk_reason, and returns `status`. Does not collect. */
-rk_status rk__explain(rk_proc *self, rk_status status, rk_term reason);
+RK_API rk_status rk__explain(rk_proc *self, rk_status status, rk_term reason);
 
 /* What rk__explain last kept, or RK_NONE. */
 rk_term rk__explanation(rk_proc *self);

@@ -10,7 +10,7 @@
  *     rk__fail("badarg", "rk_element: expected a tuple, got %s", text);
  *
  * Outside a process, it prints the same and aborts. Free what you hold first. */
-RK_NORETURN RK_COLD RK_PRINTF(2, 3) void rk__fail(const char *kind, const char *format, ...);
+RK_API RK_NORETURN RK_COLD RK_PRINTF(2, 3) void rk__fail(const char *kind, const char *format, ...);
 
 /* Ends the running process with `{Kind, Value}`, and logs it with `where`. */
 RK_NORETURN RK_COLD void rk__fail_with(const char *kind, rk_term value, const char *where);

@@ -30,8 +30,13 @@ size_t rk__atom_count(void) {
     return rk__string_count(&rk__atoms);
 }
 
-/* Returns RK_INVALID if `name` is not UTF-8, and RK_LIMIT if it is too long. */
-static rk_status check_name(const char *name, size_t size) {
+bool rk__atoms_are_scarce(void) {
+    /* Relaxed: the limit is only a number. */
+    size_t limit = atomic_load_explicit(&rk__atoms.limit, memory_order_relaxed);
+    return rk__atom_count() >= limit - limit / 16;
+}
+
+rk_status rk__check_atom_name(const char *name, size_t size) {
     for (size_t at = 0, characters = 0; at < size; characters++) {
         uint32_t character;
         size_t length = rk__utf8_decode((const uint8_t *)name + at, size - at, &character);
@@ -53,8 +58,9 @@ rk_status rk_try_atom(const char *name, size_t size, rk_term *atom) {
     uint32_t number;
     rk_status status = find(name, size, &number);
     if (RK_UNLIKELY(status == RK_NOT_FOUND))
-        status = check_name(name, size) == RK_OK ? rk__string_add(&rk__atoms, name, size, &number)
-                                                 : RK_INVALID;
+        status = rk__check_atom_name(name, size) == RK_OK
+                     ? rk__string_add(&rk__atoms, name, size, &number)
+                     : RK_INVALID;
     if (status == RK_OK)
         *atom = rk__immediate(RK_IMM_ATOM, number);
     return status;
@@ -66,7 +72,7 @@ static RK_NORETURN RK_COLD void refuse_name(const char *name, rk_status status) 
     if (status == RK_LIMIT)
         rk__fail("system_limit", "rk_atom: the table is full at %zu atoms (see max_atoms): '%s'",
                  rk__atom_count(), name);
-    if (check_name(name, strlen(name)) == RK_LIMIT)
+    if (rk__check_atom_name(name, strlen(name)) == RK_LIMIT)
         rk__fail("system_limit", "rk_atom: a name of %zu bytes has over %d characters",
                  strlen(name), RK_ATOM_MAX_CHARACTERS);
     rk__fail("badarg", "rk_atom: the name is not valid UTF-8");

@@ -6,7 +6,8 @@
 #include "sched/failure.h"
 
 /* Ends the running process with `badarg`: "FUNCTION: expected EXPECTED, got GOT". */
-RK_NORETURN RK_COLD void rk__bad_argument(const char *function, const char *expected, rk_term got);
+RK_API RK_NORETURN RK_COLD void rk__bad_argument(const char *function, const char *expected,
+                                                 rk_term got);
 
 /* Does so, in the name of the enclosing function, unless `condition` holds. */
 #define RK_CHECK_ARGUMENT(condition, expected, got)                                                \

@@ -12,6 +12,7 @@
 #include "platform/table.h"
 #include "platform/vector.h"
 #include "term/check.h"
+#include "term/foreign.h"
 #include "term/home.h"
 #include "term/map.h"
 #include "term/origin.h"
@@ -30,8 +31,11 @@ typedef enum {
     RANK_RESOURCE,
     RANK_PLACEHOLDER,
     RANK_CHANNEL,
+    RANK_FUN,
+    RANK_PORT,
     RANK_PID,
     RANK_TUPLE,
+    RANK_RECORD,
     RANK_MAP,
     RANK_NIL,
     RANK_CONS,
@@ -57,6 +61,10 @@ static const uint8_t ranks[256] = {
     [RK_FORM_CONS] = RANK_CONS,
     [RK_BOX_BYTES] = RANK_BINARY,
     [RK_BOX_BINARY] = RANK_BINARY,
+    [RK_BOX_BIT_STRING] = RANK_BINARY,
+    [RK_BOX_FUN] = RANK_FUN,
+    [RK_BOX_PORT] = RANK_PORT,
+    [RK_BOX_RECORD] = RANK_RECORD,
     [RK_IMM_PE_REF] = RANK_REF,
     [RK_BOX_PLACEHOLDER] = RANK_PLACEHOLDER,
     [RK_BOX_CHANNEL] = RANK_CHANNEL,
@@ -105,10 +113,12 @@ static int order_placeholders(rk_term a, rk_term b) {
                                   : RK_ORDER_OF(x->pe.bits, y->pe.bits);
 }
 
+/* The zeros that pad a bit string are no higher than any bits that a longer one has there. */
 static int order_binaries(rk_term a, rk_term b) {
-    rk__bytes x = rk__bytes_of(a);
-    rk__bytes y = rk__bytes_of(b);
-    return rk__order_bytes(x.bytes, x.size, y.bytes, y.size);
+    rk__bytes x = rk__bytes_of(rk__padded(a));
+    rk__bytes y = rk__bytes_of(rk__padded(b));
+    int order = rk__order_bytes(x.bytes, x.size, y.bytes, y.size);
+    return order ? order : RK_ORDER_OF(rk__bits_in_last_byte(a), rk__bits_in_last_byte(b));
 }
 
 /* Orders two terms that are not identical, as far as that needs no walk. */
@@ -128,11 +138,14 @@ static int order_outside(rk_term a, rk_term b, rk__ordering ordering) {
         return RK_ORDER_OF(rk__resource_of(a)->serial, rk__resource_of(b)->serial);
     case RANK_PLACEHOLDER:
         return order_placeholders(a, b);
+    case RANK_FUN:
+        return rk__aux(a) == rk__aux(b) ? LOOK_INSIDE : RK_ORDER_OF(rk__aux(a), rk__aux(b));
     case RANK_PID:
         return order_pids(a, b);
     case RANK_BINARY:
-        return rk__bytes_of(a).size > NOTE_EVERY * sizeof(rk__word) ? LOOK_INSIDE
-                                                                    : order_binaries(a, b);
+        return rk__bytes_of(rk__padded(a)).size > NOTE_EVERY * sizeof(rk__word)
+                   ? LOOK_INSIDE
+                   : order_binaries(a, b);
     default:
         return LOOK_INSIDE;
     }
@@ -201,12 +214,12 @@ static int look_inside(walk *w, rk_term a, rk_term b, rk__ordering ordering) {
                               FIELDS, ordering});
         return 0;
     }
-    if (rk__is_binary(a))
+    if (ranks[rk__kind(a)] == RANK_BINARY)
         return met_before(w, a, b, ordering, SIZE_MAX) ? 0 : order_binaries(a, b);
     RK_ASSERT(!rk__header_is_raw(*rk__address(a)));
     bool maps = rk__is_map(a);
-    size_t a_size = maps ? rk__map_size(a) : rk__field_count(a);
-    size_t b_size = maps ? rk__map_size(b) : rk__field_count(b);
+    size_t a_size = maps ? rk__map_size(a) : rk__compared_fields(a);
+    size_t b_size = maps ? rk__map_size(b) : rk__compared_fields(b);
     if (a_size != b_size || a_size == 0 || met_before(w, a, b, ordering, a_size))
         return RK_ORDER_OF(a_size, b_size);
     if (maps) {

@@ -20,7 +20,7 @@ typedef struct {
     size_t at;
     const uint8_t *bytes;
     size_t size;
-    rk__shared *shared; /* one reference, the encoder's; null for bytes that are never freed */
+    rk__shared *shared; /* one reference, the encoder's */
 } rk__splice;
 
 /* Set the first three fields and zero the rest. Between calls the owner may push bytes of its own,

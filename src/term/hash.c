@@ -8,6 +8,7 @@
 #include "platform/vector.h"
 #include "term/atom.h"
 #include "term/check.h"
+#include "term/foreign.h"
 #include "term/home.h"
 #include "term/map.h"
 #include "term/origin.h"
@@ -109,7 +110,7 @@ static void begin_term(walk *w, rk_term term) {
         top->end = top->next + 2;
     } else if (!rk__is_map(term)) {
         top->next = rk__fields(term);
-        top->end = top->next + rk__field_count(term);
+        top->end = top->next + rk__compared_fields(term);
     }
 }
 

@@ -14,12 +14,28 @@ static rk__string_table origins = {.limit = (size_t)1 << 24, .lock = PTHREAD_MUT
 static _Atomic uint64_t current = RK_ATOM_NUMBER_nonode;
 static uint64_t nameless = RK_ATOM_NUMBER_nonode;
 
+static rk_term pid_from(uint32_t origin_number, uint32_t id) {
+    return rk__immediate(RK_IMM_REMOTE_PID, (uint64_t)origin_number << 32 | id);
+}
+
 rk_status rk__remote_pid(rk__origin origin, uint32_t id, rk_term *pid) {
     uint32_t number;
     rk_status status = rk__string_add(&origins, &origin, sizeof origin, &number);
     if (status == RK_OK)
-        *pid = rk__immediate(RK_IMM_REMOTE_PID, (uint64_t)number << 32 | id);
+        *pid = pid_from(number, id);
     return status;
+}
+
+bool rk__known_remote_pid(rk__origin origin, uint32_t id, rk_term *pid) {
+    uint32_t number;
+    if (rk__string_find(&origins, &origin, sizeof origin, &number) != RK_OK)
+        return false;
+    *pid = pid_from(number, id);
+    return true;
+}
+
+bool rk__has_origin(rk_term remote_pid) {
+    return rk__payload(remote_pid) >> 32 < rk__string_count(&origins);
 }
 
 rk__origin rk__pid_origin(rk_term remote_pid) {

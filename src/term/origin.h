@@ -15,6 +15,12 @@ typedef struct {
 /* Makes a remote pid. Fails with RK_LIMIT after 2^24 origins, or RK_NO_MEMORY. */
 rk_status rk__remote_pid(rk__origin origin, uint32_t id, rk_term *pid);
 
+/* As rk__remote_pid, but only for an origin that is in the table already. */
+bool rk__known_remote_pid(rk__origin origin, uint32_t id, rk_term *pid);
+
+/* Whether a word from outside, which has the kind of a remote pid, names an origin. */
+bool rk__has_origin(rk_term remote_pid);
+
 rk__origin rk__pid_origin(rk_term remote_pid);
 
 static inline uint32_t rk__pid_id(rk_term remote_pid) {

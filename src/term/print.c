@@ -10,6 +10,7 @@
 #include "platform/vector.h"
 #include "sched/failure.h"
 #include "term/atom.h"
+#include "term/foreign.h"
 #include "term/home.h"
 #include "term/map.h"
 #include "term/number_text.h"
@@ -35,7 +36,7 @@ typedef struct {
     bool stopped;
 } printer;
 
-/* A tuple, map or list that has been opened. For a list, `term` is what is left of it. */
+/* A tuple, map, record or list that has been opened. For a list, `term` is what is left of it. */
 typedef struct {
     rk_term term;
     size_t written; /* elements; a map's keys and values count separately */
@@ -206,6 +207,23 @@ static bool is_printable(rk__bytes binary, size_t limit, bool *is_ascii) {
     return binary.size > 0;
 }
 
+static void put_bytes(printer *out, const uint8_t *bytes, size_t size) {
+    for (size_t i = 0; i < size && !out->stopped; i++) {
+        if (i > 0)
+            put_char(out, ',');
+        put_integer(out, bytes[i]);
+    }
+}
+
+static void put_bit_string(printer *out, rk_term bits) {
+    rk__bytes padded = rk__bytes_of(rk__padded(bits));
+    unsigned rest = rk__bits_in_last_byte(bits);
+    put(out, "<<");
+    put_bytes(out, padded.bytes, padded.size - 1);
+    put_format(out, "%s%u:%u>>", padded.size > 1 ? "," : "",
+               (unsigned)padded.bytes[padded.size - 1] >> (8 - rest), rest);
+}
+
 static void put_binary(printer *out, rk__bytes binary) {
     bool is_ascii;
     put(out, "<<");
@@ -214,11 +232,7 @@ static void put_binary(printer *out, rk__bytes binary) {
         put_escaped(out, binary, '"');
         put(out, is_ascii ? "\"" : "\"/utf8");
     } else {
-        for (size_t i = 0; i < binary.size && !out->stopped; i++) {
-            if (i > 0)
-                put_char(out, ',');
-            put_integer(out, binary.bytes[i]);
-        }
+        put_bytes(out, binary.bytes, binary.size);
     }
     put(out, ">>");
 }
@@ -243,6 +257,34 @@ static void put_resource(printer *out, const rk__resource *resource) {
     put(out, "#Resource<");
     put_escaped(out, (rk__bytes){(const uint8_t *)name, strlen(name)}, '>');
     put_format(out, ".%" PRIu64 ">", resource->serial);
+}
+
+static void put_port(printer *out, rk_term port) {
+    put(out, "#Port<");
+    put_atom(out, rk__field(port, RK_ID_NODE));
+    put_format(out, ".%" PRIu64 ">", rk__port_number(port));
+}
+
+static void put_remote_ref(printer *out, rk_term ref) {
+    put(out, "#Ref<");
+    put_atom(out, rk__field(ref, RK_ID_NODE));
+    for (size_t i = rk__field_number(ref, RK_REF_PIECES_SENT); i > 0; i--)
+        put_format(out, ".%" PRIu32, rk__ref_piece(ref, i - 1));
+    put_char(out, '>');
+}
+
+static void put_fun(printer *out, rk_term fun) {
+    bool is_export = rk__aux(fun) == RK_FUN_EXPORT;
+    put(out, is_export ? "fun " : "#Fun<");
+    put_atom(out, rk__field(fun, RK_FUN_MODULE));
+    if (is_export) {
+        put_char(out, ':');
+        put_atom(out, rk__field(fun, RK_EXPORT_NAME));
+        put_format(out, "/%" PRIu32, rk__field_number(fun, RK_EXPORT_ARITY));
+    } else {
+        put_format(out, ".%" PRIu32 ".%" PRIu32 ">", rk__field_number(fun, RK_CLOSURE_INDEX),
+                   rk__field_number(fun, RK_CLOSURE_OLD_UNIQ));
+    }
 }
 
 /* The walk */
@@ -287,6 +329,13 @@ static bool put_boxed(printer *out, rk_term term) {
     case RK_BOX_MAP:
         put(out, "#{");
         return true;
+    case RK_BOX_RECORD:
+        put_char(out, '#');
+        put_atom(out, rk__field(term, RK_RECORD_MODULE));
+        put_char(out, ':');
+        put_atom(out, rk__field(term, RK_RECORD_NAME));
+        put_char(out, '{');
+        return true;
     case RK_BOX_FLOAT:
         put_float(out, rk__float_value(term));
         break;
@@ -296,6 +345,18 @@ static bool put_boxed(printer *out, rk_term term) {
     case RK_BOX_BYTES:
     case RK_BOX_BINARY:
         put_binary(out, rk__bytes_of(term));
+        break;
+    case RK_BOX_BIT_STRING:
+        put_bit_string(out, term);
+        break;
+    case RK_BOX_FUN:
+        put_fun(out, term);
+        break;
+    case RK_BOX_PORT:
+        put_port(out, term);
+        break;
+    case RK_BOX_REMOTE_REF:
+        put_remote_ref(out, term);
         break;
     case RK_BOX_ALIAS:
         put_immediate(out, rk__unaliased(term));
@@ -347,16 +408,21 @@ static rk_term next_in_list(printer *out, frame *open) {
 
 static rk_term next_in_braces(printer *out, frame *open) {
     bool is_map = rk__is_map(open->term);
+    bool is_record = rk__kind(open->term) == RK_BOX_RECORD;
+    rk_term items = is_record ? rk__field(open->term, RK_RECORD_VALUES) : open->term;
     size_t index = open->written++;
     size_t run;
-    if (index == (is_map ? 2 * rk__map_size(open->term) : rk__field_count(open->term))) {
+    if (index == (is_map ? 2 * rk__map_size(items) : rk__field_count(items))) {
         put_char(out, '}');
         return RK_NONE;
     }
     if (index > 0)
         put(out, is_map && index % 2 ? " => " : ",");
-    return is_map ? rk__map_run(open->term, index / 2, &run)[index % 2]
-                  : rk__field(open->term, index);
+    if (is_record) {
+        put_atom(out, rk__field(rk__field(open->term, RK_RECORD_NAMES), index));
+        put(out, " = ");
+    }
+    return is_map ? rk__map_run(items, index / 2, &run)[index % 2] : rk__field(items, index);
 }
 
 /* Returns whether all of `term` was written. */

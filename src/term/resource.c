@@ -1,12 +1,26 @@
 /* resource.c: C objects that are counted by reference, and held by terms. */
 #include "term/resource.h"
 
+#include "platform/os.h"
 #include "platform/pool.h"
+#include "platform/table.h"
 #include "term/check.h"
 #include "term/data.h"
 #include "term/print.h"
 
 static _Atomic uint64_t last_serial;
+
+/* From the serial of each exported resource to its address. It holds no references. */
+static rk__table exported;
+static pthread_mutex_t exported_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void withdraw(const rk__resource *resource) {
+    pthread_mutex_lock(&exported_lock);
+    rk__table_remove(&exported, rk__table_find(&exported, resource->serial));
+    if (exported.count == 0)
+        rk__table_clear(&exported);
+    pthread_mutex_unlock(&exported_lock);
+}
 
 static rk__resource *resource_around(void *object, const char *function) {
     rk__check_pointer(function, object, "the object of a resource");
@@ -15,6 +29,9 @@ static rk__resource *resource_around(void *object, const char *function) {
 
 static void destroy_resource(rk__shared *shared) {
     rk__resource *resource = RK_CONTAINER_OF(shared, rk__resource, shared);
+    /* Relaxed: the exporter held a reference, and its release came before this. */
+    if (atomic_load_explicit(&resource->ticket, memory_order_relaxed) != 0)
+        withdraw(resource);
     if (resource->type && resource->type->destroy)
         resource->type->destroy(resource->object);
     rk__pool_free(resource, sizeof *resource + shared->size);
@@ -92,4 +109,41 @@ rk_term rk_resource_term(rk_proc *self, void *object) {
     rk__resource *resource = resource_around(object, __func__);
     rk__shared_retain(&resource->shared);
     return new_handle(self, resource);
+}
+
+uint64_t rk__resource_export(rk__resource *resource) {
+    /* Relaxed: the ticket is only a number, and the lock orders every use of the table. */
+    uint64_t ticket = atomic_load_explicit(&resource->ticket, memory_order_relaxed);
+    if (ticket != 0)
+        return ticket;
+    uint64_t fresh = rk__os_seed() | 1;
+    pthread_mutex_lock(&exported_lock);
+    rk__entry *entry = rk__table_insert(&exported, resource->serial);
+    if (entry && entry->value == 0) {
+        entry->value = (uintptr_t)resource;
+        atomic_store_explicit(&resource->ticket, fresh, memory_order_relaxed);
+    }
+    pthread_mutex_unlock(&exported_lock);
+    return atomic_load_explicit(&resource->ticket, memory_order_relaxed);
+}
+
+/* Relaxed: the lock keeps a dying resource in memory, and published a live one. */
+static bool retain_if_alive(rk__shared *shared) {
+    size_t count = atomic_load_explicit(&shared->references, memory_order_relaxed);
+    while (count > 0)
+        if (atomic_compare_exchange_weak_explicit(&shared->references, &count, count + 1,
+                                                  memory_order_relaxed, memory_order_relaxed))
+            return true;
+    return false;
+}
+
+rk_term rk__resource_import(rk_proc *self, uint64_t serial, uint64_t ticket) {
+    pthread_mutex_lock(&exported_lock);
+    const rk__entry *entry = serial ? rk__table_find(&exported, serial) : NULL;
+    rk__resource *resource = entry ? (rk__resource *)(uintptr_t)entry->value : NULL;
+    bool found = resource &&
+                 atomic_load_explicit(&resource->ticket, memory_order_relaxed) == ticket &&
+                 retain_if_alive(&resource->shared);
+    pthread_mutex_unlock(&exported_lock);
+    return found ? new_handle(self, resource) : RK_NONE;
 }

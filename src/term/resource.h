@@ -9,7 +9,8 @@
 typedef struct {
     rk__shared shared;
     const rk_resource_type *type;
-    uint64_t serial; /* from 1, in order of creation; never reused */
+    uint64_t serial;         /* from 1, in order of creation; never reused */
+    _Atomic uint64_t ticket; /* zero until it is first exported */
     _Alignas(16) char object[];
 } rk__resource;
 
@@ -21,5 +22,12 @@ static inline rk__resource *rk__resource_of(rk_term resource) {
 /* The zeroed object of a resource that no heap holds yet, with one reference for the caller. Any
  * thread may call. Null if memory has run out. */
 void *rk__resource_make(const rk_resource_type *type, size_t size, size_t weight);
+
+/* Lets a resource be found again for as long as it lives, and returns the random number that the
+ * finder must show. Returns zero if memory has run out. Any thread may call. */
+uint64_t rk__resource_export(rk__resource *resource);
+
+/* The term of an exported resource; RK_NONE if it has been destroyed, or the ticket is wrong. */
+rk_term rk__resource_import(rk_proc *self, uint64_t serial, uint64_t ticket);
 
 #endif

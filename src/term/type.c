@@ -24,6 +24,10 @@ static const uint8_t types[256] = {
     [RK_FORM_CONS] = RK_TYPE_LIST,
     [RK_BOX_BYTES] = RK_TYPE_BINARY,
     [RK_BOX_BINARY] = RK_TYPE_BINARY,
+    [RK_BOX_BIT_STRING] = RK_TYPE_BIT_STRING,
+    [RK_BOX_FUN] = RK_TYPE_FUN,
+    [RK_BOX_PORT] = RK_TYPE_PORT,
+    [RK_BOX_RECORD] = RK_TYPE_RECORD,
     [RK_IMM_PE_REF] = RK_TYPE_REF,
     [RK_BOX_PLACEHOLDER] = RK_TYPE_PLACEHOLDER,
     [RK_BOX_CHANNEL] = RK_TYPE_CHANNEL,
@@ -83,4 +87,20 @@ bool rk_is_list(rk_term term) {
 
 bool rk_is_binary(rk_term term) {
     return rk__is_binary(term);
+}
+
+bool rk_is_bit_string(rk_term term) {
+    return rk__is_binary(term) || rk__boxed_is(term, RK_BOX_BIT_STRING);
+}
+
+bool rk_is_fun(rk_term term) {
+    return rk__boxed_is(term, RK_BOX_FUN);
+}
+
+bool rk_is_port(rk_term term) {
+    return rk__boxed_is(term, RK_BOX_PORT);
+}
+
+bool rk_is_record(rk_term term) {
+    return rk__boxed_is(term, RK_BOX_RECORD);
 }
