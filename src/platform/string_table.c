@@ -64,8 +64,8 @@ static string_index *current_index(rk__string_table *table) {
 }
 
 size_t rk__string_count(rk__string_table *table) {
-    /* Relaxed: it changes only under the lock, and publishes nothing. */
-    return atomic_load_explicit(&table->count, memory_order_relaxed);
+    /* Acquire pairs with the release in add_locked, so every lower number can be read. */
+    return atomic_load_explicit(&table->count, memory_order_acquire);
 }
 
 /* Installs an index with room to spare, under the lock. Null if memory has run out. */
@@ -119,8 +119,8 @@ static rk_status add_locked(rk__string_table *table, const void *bytes, size_t s
     if (size > 0)
         memcpy(copy, bytes, size);
     enter(index, count, (rk__string){copy, size});
-    /* Relaxed: see rk__string_count. */
-    atomic_store_explicit(&table->count, count + 1, memory_order_relaxed);
+    /* Release publishes the string to the acquire in rk__string_count. */
+    atomic_store_explicit(&table->count, count + 1, memory_order_release);
     *number = (uint32_t)count;
     return RK_OK;
 }

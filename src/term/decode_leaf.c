@@ -3,6 +3,7 @@
 #include "rookery/foreign.h"
 #include "term/atom.h"
 #include "term/decode.h"
+#include "term/home.h"
 #include "term/number_text.h"
 #include "term/passport.h"
 #include "term/spelling.h"
@@ -237,6 +238,8 @@ static void read_pieces(rk__reader *in, rk__passport *passport, size_t count) {
 
 static rk_term remote_pid(rk__reader *in, const rk__passport *passport) {
     rk__origin origin = {passport->home.node, passport->home.creation, passport->pieces[1]};
+    if (origin.creation == RK_PE_CREATION && rk__node_pe(origin.node) >= 0)
+        return rk__read_failure(in, RK_INVALID, "a pid bears the private name of a PE");
     rk_term pid;
     if (rk__known_remote_pid(origin, passport->pieces[0], &pid))
         return pid;

@@ -9,6 +9,7 @@
 #include "heap/word.h"
 
 #define RK_MAX_PES ((int32_t)1 << 24)
+#define RK_PE_CREATION 1 /* of their origins: a PE's number is never used twice */
 
 /* This PE's number. It is set before the runtime starts. */
 extern int32_t rk__own_pe;

@@ -1,6 +1,6 @@
 /* passport.c: the numbers under which local pids and references travel.
  *
- *   a pid                  its payload
+ *   a pid                  its payload, with OF_ANOTHER_PE if so
  *   a reference, a timer   its word, then zero
  *   an alias               the word of its reference, then the word of its pid
  *   a resource             its serial above the byte RK_BOX_RESOURCE, then its ticket
@@ -11,8 +11,11 @@
 #include "term/passport.h"
 
 #include "platform/slots.h"
+#include "term/home.h"
 #include "term/resource.h"
 #include "term/type.h"
+
+#define OF_ANOTHER_PE ((uint64_t)1 << 56)
 
 static rk__passport local_passport(size_t count, uint64_t first, uint64_t second) {
     return (rk__passport){
@@ -31,6 +34,10 @@ bool rk__passport_of(rk_term term, rk__passport *passport) {
         *passport = local_passport(2, rk__payload(term), 0);
         return true;
     case RK_IMM_REMOTE_PID: {
+        if (rk__home_of(term).pe >= 0) {
+            *passport = local_passport(2, rk__payload(term) | OF_ANOTHER_PE, 0);
+            return true;
+        }
         rk__origin origin = rk__pid_origin(term);
         *passport =
             (rk__passport){{origin.node, origin.creation}, 2, {rk__pid_id(term), origin.high}};
@@ -63,23 +70,25 @@ static bool is_slot_id(uint64_t id) {
     return id >> RK_GENERATION_BITS < RK_SLOTS_MAX && (id & RK_GENERATION_MAX) != 0;
 }
 
-static bool is_valid_pid(rk_term word) {
-    return (rk__immediate_is(word, RK_IMM_PID) && is_slot_id(rk__payload(word))) ||
-           (rk__immediate_is(word, RK_IMM_REMOTE_PID) && rk__has_origin(word));
-}
-
-static bool is_valid_ref(rk_term word) {
-    return rk__immediate_is(word, RK_IMM_REF);
-}
-
-static bool is_valid_timer(rk_term word) {
-    return rk__immediate_is(word, RK_IMM_TIMER) && is_slot_id(rk__payload(word));
+/* What `word` is on its own PE, if it is a sound pid or immediate reference; else RK_IMM_NIL. */
+static rk__immediate_kind sound_kind(rk_term word) {
+    if (rk__is_abroad(word) && !rk__has_origin(word))
+        return RK_IMM_NIL;
+    rk__home home = rk__home_of(word);
+    rk__immediate_kind kind = (rk__immediate_kind)(uint8_t)home.term.bits;
+    bool is_slot =
+        (kind == RK_IMM_PID || kind == RK_IMM_TIMER) && is_slot_id(rk__payload(home.term));
+    bool is_sound =
+        home.pe >= 0 && (is_slot || kind == RK_IMM_REF) && rk_is_pid(word) == (kind == RK_IMM_PID);
+    return is_sound ? kind : RK_IMM_NIL;
 }
 
 rk_term rk__returning_pid(const rk__passport *passport) {
-    uint64_t id = word_at(passport, 0);
-    return rk__is_local_identity(passport->home) && is_slot_id(id) ? rk__immediate(RK_IMM_PID, id)
-                                                                   : RK_NONE;
+    uint64_t number = word_at(passport, 0);
+    if (!rk__is_local_identity(passport->home) || (number & ~OF_ANOTHER_PE) >> 56 != 0)
+        return RK_NONE;
+    rk_term pid = rk__immediate(number & OF_ANOTHER_PE ? RK_IMM_REMOTE_PID : RK_IMM_PID, number);
+    return sound_kind(pid) == RK_IMM_PID ? pid : RK_NONE;
 }
 
 static rk_term returning_ref(rk_proc *self, const rk__passport *passport) {
@@ -88,9 +97,10 @@ static rk_term returning_ref(rk_proc *self, const rk__passport *passport) {
     rk_term words[] = {rk__term(word_at(passport, 0)), rk__term(word_at(passport, 1))};
     if ((uint8_t)words[0].bits == RK_BOX_RESOURCE)
         return rk__resource_import(self, rk__payload(words[0]), words[1].bits);
+    rk__immediate_kind kind = sound_kind(words[0]);
     if (rk__is_none(words[1]))
-        return is_valid_ref(words[0]) || is_valid_timer(words[0]) ? words[0] : RK_NONE;
-    return is_valid_ref(words[0]) && is_valid_pid(words[1])
+        return kind == RK_IMM_REF || kind == RK_IMM_TIMER ? words[0] : RK_NONE;
+    return kind == RK_IMM_REF && sound_kind(words[1]) == RK_IMM_PID
                ? rk__object(self, RK_BOX_ALIAS, 0, RK_COUNT_OF(words), words)
                : RK_NONE;
 }
