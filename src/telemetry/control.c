@@ -212,15 +212,15 @@ static bool owns_outputs(void) {
     return atomic_load_explicit(&owner, memory_order_acquire) == getpid();
 }
 
-/* For a program that calls exit with the runtime still running. */
+/* For a program that calls exit with the runtime still running, perhaps even from its plinth. */
 static void finish_at_exit(void) {
     if (!owns_outputs() || !rk__lock_in_time(&control_lock))
         return;
-    if (rk__writer_lock_in_time()) {
-        rk__writer_unlock();
-        finish();
-    }
     pthread_mutex_unlock(&control_lock);
+    if (!rk__writer_lock_in_time())
+        return;
+    rk__writer_unlock();
+    rk__telemetry_stop();
 }
 
 #define FAIL(status, ...) ((void)snprintf(error, error_size, __VA_ARGS__), (status))

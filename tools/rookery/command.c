@@ -64,7 +64,7 @@ void usage_error(const command_line *command, const char *format, ...) {
     (void)vsnprintf(problem, sizeof problem, format, arguments);
     va_end(arguments);
     warning("%s; try `rookery %s --help`", problem, command->verb->name);
-    exit(EXIT_USAGE);
+    give_up(EXIT_USAGE);
 }
 
 typedef struct {

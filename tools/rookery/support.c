@@ -17,6 +17,16 @@ static struct {
     bool on_screen, disabled;
 } progress;
 
+#if RK_ASAN
+#include <sanitizer/lsan_interface.h>
+
+static bool gave_up;
+
+int __lsan_is_turned_off(void) {
+    return gave_up;
+}
+#endif
+
 void progress_note(const char *format, ...) {
     if (progress.disabled || (progress.disabled = !isatty(STDERR_FILENO)))
         return;
@@ -72,7 +82,15 @@ void fatal(const char *format, ...) {
     va_start(arguments, format);
     complain(format, arguments);
     va_end(arguments);
-    exit(EXIT_FAILURE);
+    give_up(EXIT_FAILURE);
+}
+
+void give_up(int status) {
+#if RK_ASAN
+    /* What is still in use is not freed, and the sanitizer cannot see into the pool. */
+    gave_up = true;
+#endif
+    exit(status);
 }
 
 void *must(void *pointer) {

@@ -9,6 +9,9 @@
 RK_PRINTF(1, 2) void warning(const char *format, ...);
 RK_NORETURN RK_PRINTF(1, 2) void fatal(const char *format, ...);
 
+/* Ends the command in the middle of its work. */
+RK_NORETURN void give_up(int status);
+
 /* Shows how far the work has got, if standard error is a terminal and the work is slow. A `total`
  * of zero is unknown. */
 void progress_show(uint64_t bytes, uint64_t total);

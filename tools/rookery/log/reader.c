@@ -91,7 +91,7 @@ static uint32_t choose_types(log_reader *reader) {
         }
         if (!known) {
             warning("--kind: \"%s\" is no event, and none of " RK_KIND_LIST "all", word);
-            exit(EXIT_USAGE);
+            give_up(EXIT_USAGE);
         }
     }
     return kinds;
