@@ -32,14 +32,6 @@ void rk__note_send(rk_term from, rk_term to, const rk__parcel *parcel, size_t wo
     RK_METER(message_bytes, bytes);
 }
 
-void rk__note_send_and_wake(rk_term from, rk_proc *to, uint64_t state) {
-    rk_term message = to->mutator.message; /* if it was copied, it is the last thing in the heap */
-    ptrdiff_t words =
-        rk__is_movable(message.bits) ? to->mutator.heap.top - rk__address(message) : 0;
-    rk__note_send(from, rk__pid_of(to), NULL, (size_t)words);
-    rk__unlock_and_wake(to, state);
-}
-
 uint64_t rk__inbox_append(rk_proc *to, uint64_t state, rk_term from, rk__parcel *parcel) {
     RK_ASSERT(to);
     if (RK_UNLIKELY(state & RK_BOUNDED))

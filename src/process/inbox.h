@@ -46,7 +46,6 @@ uint64_t rk__inbox_append(rk_proc *to, uint64_t state, rk_term from, rk__parcel 
 void rk__inbox_unlock(rk_proc *to, uint64_t state);
 
 RK_COLD void rk__note_send(rk_term from, rk_term to, const rk__parcel *parcel, size_t words);
-RK_COLD void rk__note_send_and_wake(rk_term from, rk_proc *to, uint64_t state);
 
 /* Locks `to`, whose word was `state`, if a sender may copy onto its heap. */
 static RK_ALWAYS_INLINE bool rk__claim(rk_proc *to, uint64_t state) {
@@ -59,16 +58,18 @@ static RK_ALWAYS_INLINE size_t rk__claimed_room(const rk_proc *to) {
                    RK_DIRECT_WORDS);
 }
 
-/* Gives a claimed process the `message` that has been copied to the top of its heap. */
+/* Gives a claimed process the `message` that has been copied to the top of its heap. Without
+ * `may_note` the caller has just found telemetry off. */
 static RK_ALWAYS_INLINE void rk__hand_over(rk_proc *to, uint64_t state, rk_term message,
-                                           size_t words) {
+                                           size_t words, bool may_note) {
     if (words > 0) {
         message.bits = (rk__word)to->mutator.heap.top | (message.bits & RK_TAG_CONS);
         to->mutator.heap.top += words;
     }
     to->mutator.message = message;
     to->mutator.unread = true;
-    rk__unlock_and_wake(to, state | RK_WAITING);
+    rk__unlock(to, rk__state_awake(state));
+    (may_note ? rk__task_wake : rk__task_wake_unnoted)(rk__task_of(to));
 }
 
 /* Copies into the free part of the heap of the claimed `to`, or else unlocks it. */
@@ -98,10 +99,12 @@ static RK_ALWAYS_INLINE rk_status rk__delivery_open(rk__delivery *delivery, rk_t
 
 static RK_ALWAYS_INLINE void rk__delivery_commit(rk__delivery *delivery, rk_term from) {
     rk_proc *to = delivery->to;
+    if (RK_METERING(message_bytes))
+        rk__note_send(from, rk__pid_of(to), delivery->parcel, delivery->words);
     if (delivery->parcel)
         rk__inbox_unlock(to, rk__inbox_append(to, delivery->state, from, delivery->parcel));
     else
-        rk__hand_over(to, delivery->state, delivery->message, delivery->words);
+        rk__hand_over(to, delivery->state, delivery->message, delivery->words, true);
 }
 
 /* For the owner. */

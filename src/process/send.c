@@ -108,7 +108,7 @@ static RK_NOINLINE void send_to_claimed(rk_proc *self, rk_term to, rk_term messa
                                         uint64_t state) {
     rk__delivery delivery;
     if (rk__delivery_direct(&delivery, proc, state, message))
-        rk__hand_over(proc, state, message, delivery.words);
+        rk__hand_over(proc, state, message, delivery.words, false);
     else
         send_to_queue(self, to, message, proc);
 }
@@ -118,7 +118,8 @@ static RK_NOINLINE void send_to_claimed(rk_proc *self, rk_term to, rk_term messa
 void rk_send(rk_proc *self, rk_term to, rk_term msg) {
     rk_proc *proc;
     uint64_t state;
-    if (RK_UNLIKELY(rk__must_give_way(self, RK_COST_SEND) || RK_METERING(message_bytes) ||
+    if (RK_UNLIKELY(rk__must_give_way(self, RK_COST_SEND) ||
+                    RK_KINDS_ON(RK_METER_MASK_message_bytes | RK_METER_MASK_schedule_delay_ns) ||
                     rk__is_none(msg) || !rk__is_local_pid(to) || !(proc = rk__record_of(to)) ||
                     !rk__state_is_of(state = rk__peek(proc), to) || state & RK_BOUNDED)) {
         send_anything(self, to, msg);
@@ -131,7 +132,7 @@ void rk_send(rk_proc *self, rk_term to, rk_term msg) {
     size_t words = rk__is_movable(msg.bits) ? rk__object_words(*rk__address(msg)) : 0;
     if (words == 0 || (words <= rk__claimed_room(proc) &&
                        rk__copy_fresh(proc->mutator.heap.top, rk__address(msg), words)))
-        rk__hand_over(proc, state, msg, words);
+        rk__hand_over(proc, state, msg, words, false);
     else
         send_to_claimed(self, to, msg, proc, state);
 }

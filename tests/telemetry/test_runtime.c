@@ -81,6 +81,32 @@ TEST(a_message_has_the_same_size_whichever_way_it_travels) {
     }
 }
 
+static void brief(rk_proc *self, rk_term argument) {}
+
+static void receive_from_the_runtime(rk_proc *self) {
+    check_term(self, exit_reason_of(self, brief, RK_NONE), "normal");
+    rk_trap_exits(self, true);
+    rk_spawn_link(self, brief, RK_NONE);
+    check(rk_expect(self, RK_FOREVER, "{'EXIT', _, normal}"));
+    rk_send_after(self, RK_MILLIS(1), rk_self(self), RK_NIL);
+    check(rk_expect(self, RK_FOREVER, "[]"));
+    rk_send(self, rk_spawn(self, echo, rk_alias(self)), RK_NIL);
+    check(rk_expect(self, RK_FOREVER, "[]"));
+}
+
+TEST(downs_exits_timers_and_aliases_have_their_sends) {
+    record(receive_from_the_runtime, RK_TELEMETRY_SIGNAL, (rk_options){.schedulers = 1});
+    check_string(shell("rookery dump --kind signal_receive rookery.rklog | grep -o ' id=[0-9]*' | "
+                       "tr -d '\\n'"),
+                 " id=1 id=2 id=3 id=4 id=5");
+}
+
+TEST(with_only_schedule_on_every_run_follows_a_ready) {
+    record(bounce, RK_TELEMETRY_SCHEDULE, (rk_options){.schedulers = 1});
+    check(COUNT("--kind schedule_run --pid echo") >= 100);
+    check_int(COUNT("--kind schedule_ready --pid echo"), COUNT("--kind schedule_run --pid echo"));
+}
+
 static void hoarder(rk_proc *self, rk_term argument) {
     rk_term kept = RK_NIL;
     for (long i = 0; i < 200000; i++) {

@@ -131,6 +131,14 @@ TEST(a_gap_in_the_log_is_not_taken_for_a_hog) {
     check_contains(text, "could not deliver 1,234 events");
 }
 
+TEST(a_run_whose_end_was_lost_stops_when_the_next_begins) {
+    start("schedulers 1\n");
+    FORGE(log_file, schedule_run, spawn(1, "first"), 0);
+    log_file->time += MS;
+    run_for(spawn(2, "second"), 5 * MS, RK_BLOCK_RECEIVE);
+    check_contains(stats(""), "<0.1.1> first 1.00 ms");
+}
+
 TEST(waiting_and_saturation_are_told_apart) {
     start("schedulers 1\n");
     run_for(spawn(1, "sleeper"), MS, RK_BLOCK_SLEEP);

@@ -161,6 +161,10 @@ static void on_run(run_analysis *analysis, const log_event *event, process_info 
     process->woken = false;
     process->totals.runs++;
     if (scheduler) {
+        process_info *displaced =
+            scheduler->running ? analysis_process(analysis, scheduler->running) : NULL;
+        if (displaced) /* the end of its run was lost */
+            enter(analysis, displaced, STATE_UNKNOWN, event->time);
         scheduler->running = process->pid;
         scheduler->sleeping = false;
         scheduler->runs++;
@@ -213,7 +217,8 @@ static void on_gc_end(run_analysis *analysis, const log_event *event, process_in
     if (process->state != STATE_COLLECTING)
         return;
     int64_t pause = event->time - process->pause_began;
-    lengthen_to(&totals->longest_pause, pause);
+    if (process->pause_began >= analysis->gap_end)
+        lengthen_to(&totals->longest_pause, pause);
     analysis->summary.pauses[63 - __builtin_clzll((uint64_t)pause | 1)]++;
     if (process->before_pause == STATE_RUNNING)
         process->run_began += pause; /* a long run is the program's own doing */
