@@ -30,6 +30,7 @@ rk__telemetry_host rk__telemetry_setup;
 
 enum {
     TICK_NS = 100000000,
+    TICKER_STACK = 1 << 20, /* the user's plinth and log handler run on it */
     TICKS_PER_SECOND = 10,
 };
 
@@ -236,7 +237,7 @@ static rk_status start_ticker(char *error, size_t error_size) {
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    control.ticker.started = pthread_create(&control.ticker.thread, NULL, tick, NULL) == 0;
+    control.ticker.started = rk__os_thread_start(&control.ticker.thread, TICKER_STACK, tick, NULL);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (!control.ticker.started) {
         close(control.ticker.wake_fd);

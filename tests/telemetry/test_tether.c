@@ -118,6 +118,15 @@ TEST(only_the_owner_can_open_it) {
     check_contains(refusal(&(rk_telemetry_options){.tether = "on"}), "Permission denied");
 }
 
+TEST(the_default_tether_is_found_by_process_id) {
+    setenv("XDG_RUNTIME_DIR", scratch_dir(), true);
+    shell_exits(1, "rookery dump %d", getpid());
+    check_logged("has no tether");
+    START(.tether = "on");
+    check_contains(shell("rookery stats --to 1ns %d", getpid()), "test_tether: 0 events");
+    rk__telemetry_stop();
+}
+
 TEST(a_dead_programs_socket_is_replaced_but_nothing_else_is) {
     enter_scratch_dir();
     int other = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);

@@ -100,6 +100,14 @@ TEST(time_lost_to_collection_is_found) {
     check(!strstr(text, "without giving way"));
 }
 
+TEST(a_larger_heap_is_not_advised_when_everything_survives) {
+    start("");
+    FORGE(log_file, gc_begin, forge_pid(1), true);
+    log_file->time += 30 * MS;
+    FORGE(log_file, gc_end, forge_pid(1), true, 2000, 0, 0, 1000, 2000, 1000);
+    check_contains(stats(""), "Try: Most of what it allocates survives");
+}
+
 TEST(a_hog_and_the_cores_that_it_leaves_idle_are_found) {
     start("schedulers 4\n");
     run_for(spawn(1, "cruncher"), 300 * MS, RK_BLOCK_EXIT);

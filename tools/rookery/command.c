@@ -49,8 +49,8 @@ void print_verb_help(const command_verb *verb) {
     if (verb->details)
         printf("\n%s", verb->details);
     if (verb->reads_logs)
-        printf("\nA LOG is a file, a running program's tether, or - for standard input.\n"
-               "Several are merged by time.\n");
+        printf("\nA LOG is a file, - for standard input, or a running program's tether or process\n"
+               "id. Several are merged by time.\n");
     print_options("Options", verb->options, own_option_count(verb));
     print_options("Filters", filter_options, verb->no_filters ? 0 : FILTER_OPTIONS);
     if (verb->example)

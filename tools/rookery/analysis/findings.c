@@ -182,12 +182,17 @@ static void judge_collection(inquiry *in) {
           show_duration((double)totals->time[STATE_COLLECTING]).text,
           show_count(totals->minors).text, show_count(totals->majors).text,
           show_bytes((double)totals->copied).text, show_bytes((double)totals->allocated).text);
+    if (totals->copied > totals->allocated) {
+        WRITE(f->advice,
+              "Most of what it allocates survives, so a larger heap saves little. Keep bulk "
+              "data in binaries, or move what never changes out of the heap with rk_freeze.");
+        return;
+    }
     uint64_t between = rk__min(totals->allocated / collections, 1024 * MIB);
     uint64_t larger = (uint64_t)1 << rk__log2_ceil(rk__max(4 * between, MIB / 16));
     WRITE(f->advice,
-          "Let it allocate more between collections: try heap.min_size = %s in its "
-          "rk_spawn_options, or ROOKERY_MIN_HEAP for all. `rookery replay` on this log compares "
-          "sizes first.",
+          "Collect less often, with heap.min_size = %s in its rk_spawn_options, or "
+          "ROOKERY_MIN_HEAP for all. `rookery replay` on this log compares sizes.",
           show_bytes((double)larger).text);
 }
 

@@ -1,7 +1,7 @@
 /* reader.h: the events of one or more logs, merged by time and filtered, in bounded memory.
  *
- * A log is a file, a pipe, "-" or a running program's tether. Damage and lost events are warned
- * of on standard error; what is no log ends the command.
+ * A log is a file, a pipe, "-" or a running program's tether or process id. Damage and lost events
+ * are warned of on standard error; what is no log ends the command.
  */
 #ifndef TOOL_LOG_READER_H
 #define TOOL_LOG_READER_H

@@ -222,7 +222,8 @@ static void read_to_first_mark(log_source *source) {
 log_source *source_open(const char *path, log_catalog *catalog) {
     log_source *source = allocate(sizeof *source);
     source->catalog = catalog;
-    chunks_open(&source->in, path);
+    source->path = reader_find_tether(path);
+    chunks_open(&source->in, source->path);
     char *printable = text_clean(source->in.path, strlen(source->in.path), true);
     source->info =
         (log_info){.path = printable, .size = source->in.size, .live = source->in.is_tether};
@@ -251,6 +252,7 @@ void source_close(log_source *source) {
     rk__vector_free(&source->strings);
     rk__table_clear(&source->addresses);
     free((char *)source->info.path);
+    free(source->path);
     free(source);
 }
 

@@ -23,6 +23,7 @@ typedef struct {
 } source_position;
 
 typedef struct {
+    char *path;
     chunk_input in;
     log_info info;
     log_catalog *catalog;
