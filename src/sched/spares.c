@@ -37,6 +37,7 @@ rk__worker *rk__worker_at(size_t index) {
 
 void rk__worker_enter(rk__worker *worker) {
     rk__thread_enter(&worker->head.thread);
+    worker->exceptions = rk__thread_exceptions(&worker->no_exceptions);
     rk__stack_cache_open(&worker->stacks);
 }
 

@@ -208,8 +208,20 @@ static RK_ALWAYS_INLINE void begin_wait(rk__worker *worker, rk__task *task,
     put_down(worker, task, cause, may_note);
 }
 
+/* Makes a switch with the task's C++ exceptions taken off the thread, and kept in this frame. */
+static RK_COLD rk_status carry_exceptions(rk__task *task, enum rk__block_cause cause,
+                                          rk_status (*stop)(rk__task *, enum rk__block_cause)) {
+    rk__exceptions own = *task->worker->exceptions;
+    *task->worker->exceptions = (rk__exceptions){0};
+    stop(task, cause);
+    *task->worker->exceptions = own;
+    return RK_OK;
+}
+
 static RK_NOINLINE rk_status wait_for_any(rk__task *task, enum rk__block_cause cause) {
     rk__worker *worker = task->worker;
+    if (rk__has_exceptions(worker->exceptions))
+        return carry_exceptions(task, cause, wait_for_any);
     begin_wait(worker, task, cause, true);
     if (task->has_thread)
         return wait_as_guest(task, worker->left.word, worker->left.value);
@@ -225,31 +237,39 @@ rk_status rk__task_wait(rk__task *task, _Atomic uint64_t *word, uint64_t value,
     worker->left.word = word;
     worker->left.value = value;
     if (RK_UNLIKELY(RK_METERING(schedule_delay_ns) || task->has_thread ||
-                    !rk__queue_has_successor(queue) || rk__task_charge(task, 0)))
+                    !rk__queue_has_successor(queue) || rk__task_charge(task, 0) ||
+rk__has_exceptions(worker->exceptions)))
         return wait_for_any(task, cause);
     begin_wait(worker, task, cause, false);
     worker->left.stack = task->stack;
     return leave_for(worker, rk__queue_take_successor(queue), &task->context, false);
 }
 
-void rk__task_yield(rk__task *task, bool urgent, enum rk__block_cause cause) {
+static rk_status step_aside(rk__task *task, enum rk__block_cause cause) {
     rk__worker *worker = task->worker;
-    if (task->has_thread)
-        return;
+    if (rk__has_exceptions(worker->exceptions))
+        return carry_exceptions(task, cause, step_aside);
     begin_wait(worker, task, cause, true);
     if (RK_METERING(schedule_delay_ns))
         rk__note_ready(task);
     worker->left.stack = task->stack;
     worker->left.word = NULL;
     worker->left.yielded = task;
-    worker->left.line = urgent ? RK_LINE_URGENT : RK_LINE_READY;
-    rk__context_switch(&task->context, worker->context, settle, worker);
+    return rk__context_switch(&task->context, worker->context, settle, worker);
+}
+
+void rk__task_yield(rk__task *task, bool urgent, enum rk__block_cause cause) {
+    if (task->has_thread)
+        return;
+    task->worker->left.line = urgent ? RK_LINE_URGENT : RK_LINE_READY;
+    step_aside(task, cause);
 }
 
 /* Drops the frames of the running task. It stops using its stack too, unless it will return to
  * one that is its own. */
 static RK_ALWAYS_INLINE void drop_frames(rk__worker *worker, rk__task *task, bool will_return) {
     rk__stack *stack = task->stack;
+    *worker->exceptions = (rk__exceptions){0};
     worker->left.stack = stack;
     worker->left.word = NULL;
     task->context = NULL;

@@ -7,6 +7,7 @@
 #ifndef RK_SCHED_WORKER_H
 #define RK_SCHED_WORKER_H
 
+#include "platform/exceptions.h"
 #include "sched/sched.h"
 #include "sched/stack.h"
 #include "sched/wheel.h"
@@ -37,6 +38,7 @@ struct rk__worker {
     rk__line line;    /* the one that opened this slice */
     bool guest;
     rk__stack_cache stacks;
+    rk__exceptions *exceptions, no_exceptions;
     void *context; /* the thread's own frames, while a task runs */
 
     /* What a task that switched out left for the next context to do. */
