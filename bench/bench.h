@@ -17,6 +17,9 @@ workload_fn ring, pingpong, fanin, fanin_on_heap, fanin_1k, selective, senders, 
 /* processes.c */
 workload_fn spawn_tree, spawn_serial, idle, timers;
 
+/* servers.c */
+workload_fn calls, backlog, backlog_off_heap, idle_servers;
+
 /* collection.c */
 workload_fn trees, pause_times;
 

@@ -29,7 +29,7 @@ typedef struct rk_options {
     rk_time long_stretch;     /**< time without a yield point that is reported; default 1 s */
     rk_time grace;            /**< how long processes have to end at shutdown; default 5 s */
     rk_log_level log_level;   /**< default info */
-    uint32_t log_rate;        /**< entries a second, and in one burst; default 200 */
+    uint32_t log_rate;        /**< entries of a level a second, and in one burst; default 200 */
     bool stress;              /**< collect at every allocation, verify heaps, shrink the pool */
     bool no_fault_handler;    /**< install no handler for hardware faults */
     bool ignore_environment;  /**< read no `ROOKERY_*` variable */

@@ -159,6 +159,10 @@ rk_status rk__child_start(rk_proc *self, rk__children *all, rk__child *child) {
 
 /* Stopping */
 
+static bool is_brutal(const rk_child *spec) {
+    return spec->shutdown.kind != RK_TIME_UNSET && spec->shutdown.ns <= 0;
+}
+
 static int64_t deadline_for(const rk_child *spec) {
     if (spec->shutdown.kind != RK_TIME_UNSET)
         return rk__deadline_of(spec->shutdown);
@@ -166,26 +170,26 @@ static int64_t deadline_for(const rk_child *spec) {
 }
 
 /* Returns a monitor of it. */
-static rk_term ask_to_stop(rk_proc *self, rk_term pid, int64_t deadline) {
+static rk_term ask_to_stop(rk_proc *self, const rk_child *spec, rk_term pid) {
     rk_term ref = rk_monitor(self, pid);
-    rk_send_exit(self, pid, deadline == 0 ? RK_ATOM(kill) : RK_ATOM(shutdown));
+    rk_send_exit(self, pid, is_brutal(spec) ? RK_ATOM(kill) : RK_ATOM(shutdown));
     return ref;
 }
 
-static void judge_end(rk_proc *self, rk_term id, rk_term pid, rk_term reason, int64_t deadline) {
+static void judge_end(rk_proc *self, const rk_child *spec, rk_term id, rk_term pid,
+                      rk_term reason) {
     if (!rk__is_orderly(reason) && !rk__same(reason, RK_ATOM(noproc)) &&
-        !(deadline == 0 && rk__same(reason, RK_ATOM(killed))))
+        !(is_brutal(spec) && rk__same(reason, RK_ATOM(killed))))
         rk__child_report(self, "a child did not stop cleanly", id, pid, reason);
 }
 
 void rk__child_stop(rk_proc *self, rk__children *all, rk__child *child) {
     if (child->state == RK_CHILD_RUNNING) {
-        int64_t deadline = deadline_for(child->spec);
-        rk_term ref = ask_to_stop(self, child->key, deadline), reason;
-        for (int64_t until = deadline; rk__await_down(self, ref, until, &reason) != RK_OK;
-             until = RK_NEVER)
+        rk_term ref = ask_to_stop(self, child->spec, child->key), reason;
+        for (int64_t until = deadline_for(child->spec);
+             rk__await_down(self, ref, until, &reason) != RK_OK; until = RK_NEVER)
             rk_kill(self, child->key);
-        judge_end(self, child->id, child->key, reason, deadline);
+        judge_end(self, child->spec, child->id, child->key, reason);
     }
     rk__child_mark(self, all, child, RK_CHILD_STOPPED);
 }
@@ -194,31 +198,35 @@ static bool is_running(const rk__entry *entry) {
     return !record_at(entry) || record_at(entry)->state == RK_CHILD_RUNNING;
 }
 
-/* It takes every message, so the mailbox is read once: callers learn of its end in any case. */
-static void stop_together(rk_proc *self, rk__children *all) {
-    int64_t deadline = deadline_for(all->pattern);
-    size_t left = 0;
+/* Takes messages until `running` children have ended or the time is up, and returns how many have
+ * not. It drops the other messages: their senders learn of the supervisor's end in any case. */
+static size_t await_ends(rk_proc *self, const rk__children *all, size_t running, int64_t until) {
+    for (rk_term message, pid, reason; running > 0 && (until == 0 || !rk__has_passed(until));) {
+        if (rk__is_none(message = rk_receive(self, (rk_time){until, RK_TIME_DEADLINE})))
+            break;
+        if (rk_match(self, message, "{'DOWN', _, process, %, %}", &pid, &reason) &&
+            rk__table_find(&all->keys, pid.bits)) {
+            judge_end(self, all->pattern, RK_ATOM(undefined), pid, reason);
+            running--;
+        }
+    }
+    return running;
+}
+
+static void stop_together(rk_proc *self, const rk__children *all) {
+    size_t running = 0;
     for (rk__entry *entry = NULL; (entry = rk__table_next(&all->keys, entry));) {
         if (is_running(entry)) {
-            ask_to_stop(self, rk__term(entry->key), deadline);
-            left++;
+            ask_to_stop(self, all->pattern, rk__term(entry->key));
+            running = await_ends(self, all, running + 1, 0); /* so no backlog builds */
         }
     }
-    for (rk_time until = {deadline ? deadline : RK_NEVER, RK_TIME_DEADLINE}; left > 0;) {
-        rk_term message = rk__has_passed(until.ns) ? RK_NONE : rk_receive(self, until), pid, reason;
-        rk__entry *entry = NULL;
-        if (rk__is_none(message)) {
-            while ((entry = rk__table_next(&all->keys, entry)))
-                if (is_running(entry))
-                    rk_kill(self, rk__term(entry->key));
-            until = RK_FOREVER;
-        } else if (rk_match(self, message, "{'DOWN', _, process, %, %}", &pid, &reason) &&
-                   (entry = rk__table_find(&all->keys, pid.bits)) && is_running(entry)) {
-            rk__table_remove(&all->keys, entry);
-            judge_end(self, RK_ATOM(undefined), pid, reason, deadline);
-            left--;
-        }
-    }
+    /* The time counts from here, so that the last child to be told has all of it. */
+    running = await_ends(self, all, running, deadline_for(all->pattern));
+    for (rk__entry *entry = NULL; running > 0 && (entry = rk__table_next(&all->keys, entry));)
+        if (is_running(entry))
+            rk_kill(self, rk__term(entry->key));
+    await_ends(self, all, running, RK_NEVER);
 }
 
 void rk__children_stop(rk_proc *self, rk__children *all) {

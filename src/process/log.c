@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 #include <time.h>
 
 enum {
@@ -21,7 +22,7 @@ static struct {
 
     rk__lock lock;    /* guards the rate limit */
     int64_t interval; /* what one entry uses up of the allowance, which is one second */
-    int64_t used_until;
+    int64_t used_until[RK_LOG_OFF]; /* by level, so that chatter cannot crowd out errors */
     uint64_t dropped;
 
     pthread_mutex_t mutex; /* held while the handler runs */
@@ -37,7 +38,7 @@ void rk__log_start(rk_log_level level, uint32_t rate) {
         rk_set_log_level(level);
     rk__lock_acquire(&logger.lock);
     logger.interval = NS_PER_SECOND / (int64_t)(rate ? rate : DEFAULT_RATE);
-    logger.used_until = 0;
+    memset(logger.used_until, 0, sizeof logger.used_until);
     rk__lock_release(&logger.lock);
 }
 
@@ -66,10 +67,11 @@ bool rk__log_admits(rk_log_level level) {
         return false;
     int64_t now = rk_now();
     rk__lock_acquire(&logger.lock);
-    int64_t until = (logger.used_until > now ? logger.used_until : now) + logger.interval;
+    int64_t *used = &logger.used_until[level];
+    int64_t until = (*used > now ? *used : now) + logger.interval;
     bool admitted = until <= now + NS_PER_SECOND;
     if (admitted)
-        logger.used_until = until;
+        *used = until;
     else
         logger.dropped++;
     rk__lock_release(&logger.lock);

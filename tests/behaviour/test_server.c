@@ -1,26 +1,12 @@
 /* test_server.c: servers, through the public API. */
-#include "support/harness.h"
+#include "support/signals.h"
 
 #include <stdatomic.h>
-#include <string.h>
-
-#define PATIENCE RK_SECONDS(30)
 
 static rk_term call(rk_proc *self, rk_term server, rk_term request) {
     rk_term reply;
     check_ok(rk_call(self, server, request, PATIENCE, &reply));
     return reply;
-}
-
-static void check_no_mail(rk_proc *self) {
-    check_equal(self, rk_receive(self, RK_NO_WAIT), RK_NONE);
-}
-
-static size_t times_logged(const char *part) {
-    size_t count = 0;
-    for (const char *at = captured_log(); (at = strstr(at, part)); at++)
-        count++;
-    return count;
 }
 
 /* A server that does as it is told, and tells the test what happens to it. */
@@ -137,9 +123,6 @@ static rk_term start_puppet(rk_proc *self, rk_term order) {
     return pid;
 }
 
-#define check_next(text) check_term(self, rk_receive(self, PATIENCE), text)
-#define check_down(text) check_term(self, rk_element(rk_receive(self, PATIENCE), 4), text)
-
 /* A server whose state is a term: a stack. */
 
 static rk_result push(rk_proc *self, rk_term request, void *state) {
@@ -159,14 +142,6 @@ static rk_result depth(rk_proc *self, rk_term request, rk_term from, void *state
 
 static const rk_server stack_server = {.handle_call = depth, .handle_cast = push};
 
-static rk_process_stats once_idle(rk_proc *self, rk_term pid) {
-    for (rk_process_stats stats;; rk_sleep(self, RK_MILLIS(1))) {
-        check_ok(rk_process_info(self, pid, &stats));
-        if (stats.state == RK_PROCESS_HIBERNATING)
-            return stats;
-    }
-}
-
 STRESSED_TEST(a_term_is_kept_as_state_across_collections) {
     rk_term pid = rk_server_start_link(self, &stack_server, rk_make(self, "[{0}]")), state;
     for (int i = 1; i <= 300; i++) {
@@ -182,7 +157,8 @@ STRESSED_TEST(a_term_is_kept_as_state_across_collections) {
 }
 
 PROCESS_TEST(an_idle_server_has_no_frames_and_no_heap_and_is_named_after_its_kind) {
-    rk_process_stats stats = once_idle(self, rk_server_start_link(self, &stack_server, RK_NIL));
+    rk_process_stats stats = once_waiting(self, rk_server_start_link(self, &stack_server, RK_NIL));
+    check_int(stats.state, RK_PROCESS_HIBERNATING);
     check_int(stats.heap_size, 0);
     check_string(stats.label, "stack_server");
 }
@@ -192,7 +168,7 @@ PROCESS_TEST(hibernating_shrinks_the_heap_to_the_state) {
     for (int i = 0; i < 5000; i++)
         rk_cast(self, pid, rk_make(self, "{%}", i));
     check_term(self, call(self, pid, rk_atom("clear")), "5000");
-    check_range(once_idle(self, pid).heap_size, 1, 128);
+    check_range(once_waiting(self, pid).heap_size, 1, 128);
     check_ok(rk_server_get_state(self, pid, PATIENCE, &state));
     check_term(self, state, "[{kept, 1.5}]");
 }
@@ -208,7 +184,7 @@ STRESSED_TEST(a_failed_init_gives_a_status_and_leaves_nothing) {
     check_ok(try_puppet(self, rk_atom("ignore"), &options, &pid));
     check(rk_is_none(pid) && rk_is_none(rk_whereis(self, options.name)));
     check_int(released, 3);
-    check_no_mail(self);
+    check_no_mail();
 }
 
 PROCESS_TEST(a_slow_init_is_killed) {
@@ -220,7 +196,7 @@ PROCESS_TEST(a_slow_init_is_killed) {
                                  &(rk_spawn_options){.link = true}, NULL),
                  RK_TIMEOUT);
     check_int(rk_length(rk_processes(self)), 1);
-    check_no_mail(self);
+    check_no_mail();
 }
 
 PROCESS_TEST(a_name_in_use_names_its_holder) {
@@ -250,7 +226,7 @@ PROCESS_TEST(a_call_to_a_dead_server_fails_at_once) {
     check_status(rk_call(self, rk_atom("nobody"), RK_NIL, RK_FOREVER, NULL), RK_NOPROC);
     check_status(rk_server_stop(self, pid, RK_NIL, RK_FOREVER), RK_NOPROC);
     rk_cast(self, rk_atom("nobody"), RK_NIL);
-    check_no_mail(self);
+    check_no_mail();
 }
 
 STRESSED_TEST(a_late_reply_is_dropped) {
@@ -258,7 +234,7 @@ STRESSED_TEST(a_late_reply_is_dropped) {
     check_status(rk_call(self, pid, rk_atom("defer"), RK_MILLIS(5), NULL), RK_TIMEOUT);
     rk_cast(self, pid, rk_make(self, "{answer, late}"));
     check_term(self, call(self, pid, rk_atom("next")), "next");
-    check_no_mail(self);
+    check_no_mail();
 }
 
 static void answers_once_asked(rk_proc *self, rk_term server) {
@@ -426,7 +402,7 @@ static void calls_until_it_ends(rk_proc *self, rk_term server) {
     for (int i = 0; (status = rk_call(self, server, rk_int(self, i), PATIENCE, &reply)) == RK_OK;)
         check_int(rk_int_value(reply), i++);
     check(status == RK_EXITED || status == RK_NOPROC);
-    check_no_mail(self);
+    check_no_mail();
 }
 
 PROCESS_TEST_WITH(every_caller_hears_of_a_server_that_dies_under_load, .schedulers = 3) {
