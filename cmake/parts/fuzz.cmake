@@ -1,0 +1,12 @@
+# The fuzz targets. scripts/fuzz makes the build in which they are linked with libFuzzer.
+rookery_programs(tests/fuzz NEED erlang)
+if(ROOKERY_SANITIZE MATCHES "fuzzer-no-link" AND TARGET rookery-erlang)
+    foreach(name decode text)
+        add_executable(fuzz-${name} tests/fuzz/libfuzzer/main.c tests/fuzz/targets.c)
+        rookery_compile(fuzz-${name})
+        rookery_use(fuzz-${name} -checked-static erlang core)
+        target_include_directories(fuzz-${name} PRIVATE src tests)
+        target_compile_definitions(fuzz-${name} PRIVATE FUZZ_TARGET=fuzz_${name})
+        target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
+    endforeach()
+endif()
