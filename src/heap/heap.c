@@ -337,11 +337,16 @@ bool rk__heap_hold(rk_proc *self, rk__shared *shared) {
         rk__shared_release(shared);
     if (!state || !rk__holdings_add(&state->holdings, shared, &added))
         return false;
-    state->pressure += added;
     note_size(rk__mutator_of(self));
+    rk__heap_weigh(self, added);
+    return true;
+}
+
+void rk__heap_weigh(rk_proc *self, size_t bytes) {
+    rk__heap_state *state = rk__heap_of(self)->state;
+    state->pressure += bytes;
     if (state->eden_size + state->pressure > state->budget && !state->paused)
         close_block(rk__heap_of(self)); /* so the next allocation collects */
-    return true;
 }
 
 void *rk__try_alloc_handle(rk_proc *self, rk__box_kind kind, size_t words, rk__shared *shared) {

@@ -106,6 +106,18 @@ bool rk__heap_tidy(rk_proc *self, bool frameless);
  */
 bool rk__heap_hold(rk_proc *self, rk__shared *shared);
 
+/* Brings the next collection nearer, for memory that a handle in the heap keeps in use. */
+void rk__heap_weigh(rk_proc *self, size_t bytes);
+
+/* The shared objects that the heap holds, until it next allocates. */
+rk__shared *const *rk__heap_held(rk_proc *self, size_t *count);
+bool rk__heap_holds(rk_proc *self, const rk__shared *shared);
+
+/* Lets go of `held`, and points every handle to it at `fresh`: an object of the same weight that
+ * nobody else has, whose reference it takes over. It walks the heap. False, with that reference
+ * released, if memory has run out. */
+bool rk__heap_exchange(rk_proc *self, rk__shared *held, rk__shared *fresh);
+
 /* Collects if `incoming` more bytes make that due. False is for rk__fail_allocation. */
 bool rk__heap_make_room(rk_proc *self, size_t incoming);
 

@@ -46,6 +46,47 @@ bool rk__holdings_add(rk__holdings *holdings, rk__shared *shared, size_t *added)
     return true;
 }
 
+rk__shared *const *rk__heap_held(rk_proc *self, size_t *count) {
+    const rk__heap_state *state = rk__heap_of(self)->state;
+    *count = state ? object_count(&state->holdings) : 0;
+    return state ? objects(&state->holdings) : NULL;
+}
+
+bool rk__heap_holds(rk_proc *self, const rk__shared *shared) {
+    const rk__heap_state *state = rk__heap_of(self)->state;
+    return state && entry_of(&state->holdings, shared);
+}
+
+static void repoint(const rk__heap *heap, rk__block *chain, rk__shared *from, rk__shared *to) {
+    for (rk__block *block = chain; block; block = block->next) {
+        const rk__word *end = block == heap->eden && heap->top ? heap->top : rk__block_end(block);
+        for (rk__word *at = block->words; at < end; at += rk__object_words(*at))
+            if (rk__is_header(*at) && rk__header_is_handle(*at) &&
+                ((rk__handle_box *)at)->shared == from)
+                ((rk__handle_box *)at)->shared = to;
+    }
+}
+
+bool rk__heap_exchange(rk_proc *self, rk__shared *held, rk__shared *fresh) {
+    const rk__heap *heap = rk__heap_of(self);
+    rk__holdings *holdings = &heap->state->holdings;
+    RK_ASSERT(held->weight == fresh->weight);
+    uint64_t marks = entry_of(holdings, held)->value;
+    rk__entry *entry = rk__table_insert(&holdings->marks, (uintptr_t)fresh);
+    if (entry) {
+        entry->value = marks;
+        rk__table_remove(&holdings->marks, entry_of(holdings, held));
+        for (size_t i = 0; i < object_count(holdings); i++)
+            if (objects(holdings)[i] == held)
+                objects(holdings)[i] = fresh;
+        repoint(heap, heap->eden, held, fresh);
+        repoint(heap, heap->state->survivors, held, fresh);
+        repoint(heap, heap->state->old, held, fresh);
+    }
+    rk__shared_release(entry ? held : fresh);
+    return entry != NULL;
+}
+
 void rk__holdings_span(const rk__collection *gc, uintptr_t *low, uintptr_t *high) {
     const rk__holdings *holdings = &gc->state->holdings;
     for (size_t i = first_condemned(gc); i < object_count(holdings); i++) {

@@ -4,6 +4,7 @@
 #include "process/bound.h"
 #include "process/lanes.h"
 #include "process/report.h"
+#include "term/home.h"
 
 /* Counted by slot, so that counting contention causes little. */
 typedef struct {
@@ -28,7 +29,8 @@ uint64_t rk__contended_sends(bool reset) {
 void rk__note_send(rk_term from, rk_term to, const rk__parcel *parcel, size_t words) {
     size_t bytes = parcel ? rk__parcel_bytes(parcel) : words * sizeof(rk__word);
     /* A process has at most one message that went straight to its heap, so its pid names that. */
-    RK_EMIT(signal_send, from.bits, to.bits, parcel ? (uintptr_t)parcel : to.bits, bytes);
+    RK_EMIT(signal_send, rk__logged_pid(from), to.bits, parcel ? (uintptr_t)parcel : to.bits,
+            bytes);
     RK_METER(message_bytes, bytes);
 }
 

@@ -8,6 +8,7 @@
 #include "telemetry/emit.h"
 #include "term/atom.h"
 #include "term/check.h"
+#include "term/home.h"
 #include "term/status.h"
 
 /* Locks `self` and a local `pid`, the lower address first. Null, with only `self` locked, if the
@@ -44,7 +45,7 @@ void rk_link(rk_proc *self, rk_term pid) {
         rk__fail_allocation(self);
     if (existed)
         return;
-    RK_EMIT(process_link, own.bits, pid.bits);
+    RK_EMIT(process_link, own.bits, rk__logged_pid(pid));
 
     rk_status status = other ? RK_OK : RK_NOPROC;
     if (!rk__is_local_pid(pid))
@@ -69,7 +70,7 @@ void rk_unlink(rk_proc *self, rk_term pid) {
     }
     rk__unlock(self, own_state);
     if (existed)
-        RK_EMIT(process_unlink, own.bits, pid.bits);
+        RK_EMIT(process_unlink, own.bits, rk__logged_pid(pid));
     if (existed && !rk__is_local_pid(pid))
         check_memory(
             self, rk__signal_send(self, &(rk__signal){RK_SIGNAL_UNLINK, .from = own, .to = pid}));

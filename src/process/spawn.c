@@ -83,14 +83,18 @@ static RK_ALWAYS_INLINE uint64_t first_state(const rk_proc *proc,
            (atomic_load_explicit(&rk__processes.closing, memory_order_relaxed) ? RK_KILLED : 0);
 }
 
-static void check_options(const rk_spawn_options *options) {
-    const rk_mailbox_options *mailbox = &options->mailbox;
+bool rk__mailbox_options_are_known(const rk_mailbox_options *mailbox) {
+    return (unsigned)mailbox->mode <= RK_QUEUE_OFF_HEAP &&
+           (unsigned)mailbox->lanes <= RK_LANES_ON &&
+           (unsigned)mailbox->overflow <= RK_OVERFLOW_KILL;
+}
+
+void rk__check_spawn_options(const rk_spawn_options *options) {
     if (!rk__is_none(options->name) &&
         (!rk__is_atom(options->name) || rk__same(options->name, RK_ATOM(undefined))))
         rk__bad_argument("rk_spawn_options", "an atom other than undefined as `name`",
                          options->name);
-    if ((unsigned)mailbox->mode > RK_QUEUE_OFF_HEAP || (unsigned)mailbox->lanes > RK_LANES_ON ||
-        (unsigned)mailbox->overflow > RK_OVERFLOW_KILL)
+    if (!rk__mailbox_options_are_known(&options->mailbox))
         rk__fail("badarg", "rk_spawn_options: `mailbox` has an unknown mode, lanes or overflow");
 }
 
@@ -153,7 +157,7 @@ static RK_ALWAYS_INLINE rk_status spawn(rk_proc *self, rk_proc_fn *fn, rk_proc_f
     if (RK_UNLIKELY(!fn))
         rk__fail("badarg", "rk_spawn: expected a function, got a null pointer");
     if (options)
-        check_options(options);
+        rk__check_spawn_options(options);
     else if (RK_UNLIKELY(rk__processes.lanes == RK_LANES_ON))
         options = &no_options;
     rk__yield_point(self, RK_COST_SPAWN);

@@ -8,6 +8,10 @@
 rk_status rk__spawn(rk_proc *self, rk_proc_fn *fn, rk_proc_fn *origin, rk_term arg,
                     const rk_spawn_options *options, rk_term *pid);
 
+/* Ends the running process with `badarg` if the options make no sense. */
+void rk__check_spawn_options(const rk_spawn_options *options);
+bool rk__mailbox_options_are_known(const rk_mailbox_options *mailbox);
+
 /* Makes the calling thread a process. Fails with RK_LIMIT or RK_NO_MEMORY. */
 rk_status rk__attach_thread(rk_proc **self);
 

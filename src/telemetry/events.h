@@ -27,6 +27,7 @@
     X(runtime_mailbox_growth, 5, runtime, "pid:pid", "length:count")                               \
     X(runtime_mask, 6, runtime, "mask:count")                                                      \
     X(runtime_lost, 7, runtime, "events:count", "ns:ns") /* readers make it from clock marks */    \
+    X(runtime_pe_lost, 8, runtime, "peer:count")                                                   \
     X(gc_begin, 32, gc, "pid:pid", "major:flag")                                                   \
     X(gc_end, 33, gc, "pid:pid", "major:flag", "copied:bytes", "pinned:bytes", "freed:bytes",      \
       "allocated:bytes", "heap:bytes", "promoted:bytes")                                           \
@@ -45,6 +46,8 @@
     X(signal_send, 80, signal, "sender:pid", "receiver:pid", "id:id", "bytes:bytes")               \
     X(signal_receive, 81, signal, "pid:pid", "id:id", "queue:count")                               \
     X(signal_lanes, 82, signal, "pid:pid", "lanes:flag")                                           \
+    X(signal_pe_send, 83, signal, "pid:pid", "peer:count", "message:string", "bytes:bytes")        \
+    X(signal_pe_receive, 84, signal, "peer:count", "message:string", "bytes:bytes")                \
     X(object_alloc, 96, object, "pid:pid", "bytes:bytes")                                          \
     X(user_instant, 112, user, "pid:pid", "name:string", "a:word", "b:word")                       \
     X(user_begin, 113, user, "pid:pid", "name:string")                                             \

@@ -19,7 +19,8 @@
     X(max_heap_size) X(mailbox_full) X(would_block) X(process) X(alias) X(EXIT) X(DOWN)            \
     AS(gen_call, "$gen_call") AS(gen_cast, "$gen_cast") AS(nonode, "nonode@nohost") X(reason) X(last_message) \
     X(ack) X(ignore) X(get_state) X(suspend) X(resume) X(terminate) \
-    X(data) X(datagram) X(accepted) X(passive) X(active) X(truncated) X(local) X(ready) X(signal)
+    X(data) X(datagram) X(accepted) X(passive) X(active) X(truncated) X(local) X(ready) X(signal) \
+    X(pe_down) X(unsendable)
 /* clang-format on */
 
 enum {

@@ -31,6 +31,13 @@ static inline rk__home rk__home_of(rk_term term) {
     return rk__is_abroad(term) ? rk__home_from_origin(term) : (rk__home){rk__own_pe, term};
 }
 
+/* A pid as telemetry logs it: one of another PE is its home form, marked with that PE. */
+static inline uint64_t rk__logged_pid(rk_term pid) {
+    rk__home home = rk__home_of(pid);
+    return rk__is_abroad(pid) && home.pe >= 0 ? home.term.bits | (uint64_t)(home.pe + 1) << 54
+                                              : pid.bits;
+}
+
 /* What `term` of the PE whose node is `node` is here. Fails as rk__remote_pid. */
 rk_status rk__abroad(rk_term node, rk_term term, rk_term *here);
 

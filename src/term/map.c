@@ -10,7 +10,6 @@
 #include "term/compare.h"
 
 #define MIN_WIDTH (RK_MAP_WIDTH / 4)
-#define MAX_HEIGHT 24 /* that many levels of the narrowest nodes would fill the address space */
 
 static rk_term key_at(rk_term node, size_t index) {
     return rk__field(node, 2 * index);
@@ -154,8 +153,8 @@ static rk_term with_child(rk_proc *self, rk_term branch, size_t at, rk_term chil
 
 /* `map` with `key` set to `value`, or without it if that is RK_NONE. */
 static rk_term update(rk_proc *self, rk_term map, rk_term key, rk_term value) {
-    rk_term branches[MAX_HEIGHT];
-    uint8_t turns[MAX_HEIGHT];
+    rk_term branches[RK_MAP_MAX_HEIGHT];
+    uint8_t turns[RK_MAP_MAX_HEIGHT];
     size_t depth = 0;
     rk_term node = map;
     for (; rk__map_height(node) > 0; depth++) {

@@ -1,0 +1,35 @@
+/* tables.c: what touches every table at once: starting, stopping, and the loss of a PE. */
+#include "pe/tables.h"
+
+#include "pe/courier.h"
+#include "pe/export.h"
+#include "pe/outport.h"
+#include "pe/router.h"
+#include "telemetry/emit.h"
+
+void rk__pe_tables_start(void) {
+    rk__add_router(&rk__pe_router);
+}
+
+void rk__pe_tables_stop(void) {
+    rk__courier_stop();
+    rk__peers_each(rk__unexport_all);
+    rk__inports_stop();
+    rk__outports_stop();
+    rk__peers_stop();
+}
+
+/* Ports go first, so that whoever gets a 'DOWN' finds its placeholders failed. */
+void rk__pe_lost(rk_pe pe, rk_term cause) {
+    rk__peer *peer;
+    for (unsigned rounds = 0; !(peer = rk__peer_of(pe));)
+        rk__back_off(&rounds);
+    if (!rk__peer_lose(peer, cause))
+        return;
+    RK_EMIT(runtime_pe_lost, pe);
+    rk__table_clear(&peer->atoms);
+    rk__inports_lose(pe);
+    rk__outports_lose(pe);
+    rk__unexport_all(peer);
+    rk__bonds_lose(pe);
+}
