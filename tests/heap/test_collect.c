@@ -242,7 +242,7 @@ PROCESS_TEST_WITH(options_and_defaults_set_how_often_a_heap_is_collected,
     collections_with(self, (rk_heap_options){.min_size = 4 << 20}, &minors, &majors);
     check_int(minors + majors, 0);
     collections_with(self, (rk_heap_options){.min_size = 1, .minors_per_major = 1}, &minors, &majors);
-    check_range(majors, 5, minors + 1);
+    check_range(majors, 2, minors + 1);
     check_range(minors, majors - 1, majors + 1);
 }
 

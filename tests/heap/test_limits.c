@@ -98,7 +98,8 @@ static void watch_one_failure(rk_proc *self, rk_term arg) {
     rk_spawn_monitor(self, starter, arg, &ref);
     check(rk_expect(self, RK_FOREVER, "{'DOWN', %, process, _, %}", ref, &reason));
     finished = rk__pool_fail_nth(0) > 0;
-    check(rk_match(self, reason, "{done, _}") || (!finished && rk_match(self, reason, "no_memory")));
+    if (!rk_match(self, reason, "{done, _}"))
+        check_term(self, reason, finished ? "done" : "no_memory");
 }
 
 static void run_one_failure(rk_proc *self) {
