@@ -21,7 +21,7 @@ workload_fn spawn_tree, spawn_serial, idle, timers;
 workload_fn calls, backlog, backlog_off_heap, idle_servers;
 
 /* collection.c */
-workload_fn trees, pause_times;
+workload_fn trees, pause_times, hog_spin, hog_sleep;
 
 /* encoding.c */
 workload_fn etf_encode, etf_decode;

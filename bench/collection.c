@@ -1,5 +1,7 @@
-/* collection.c: the workloads that exercise the collector. */
+/* collection.c: the workloads that exercise the collector, and the hand-off that it relies on. */
 #include "bench.h"
+
+#include <unistd.h>
 
 /* trees */
 
@@ -66,9 +68,21 @@ static double percentile_ms(rk_term sorted, size_t percent) {
            1e6;
 }
 
+/* Returns its worst lateness, and notes the rest as extras. */
+static double stop_ticker(rk_proc *self, rk_term clock) {
+    rk_term late;
+    rk_send(self, clock, rk_make(self, "stop"));
+    await(self, "{late, %}", &late);
+    late = rk_tuple_from_list(self, late);
+    extra_number("p99_ms", percentile_ms(late, 99));
+    extra_number("p50_ms", percentile_ms(late, 50));
+    extra_number("ticks", (double)rk_arity(late));
+    return percentile_ms(late, 100);
+}
+
 void pause_times(rk_proc *self, long count) {
     require(count <= MAX_CHUNKS, "too many chunks");
-    rk_term chunks[MAX_CHUNKS], late;
+    rk_term chunks[MAX_CHUNKS];
     for (long i = 0; i < count; i++)
         chunks[i] = chunk(self, 0);
 
@@ -82,12 +96,7 @@ void pause_times(rk_proc *self, long count) {
         stall = end - start > stall ? end - start : stall;
         start = end;
     }
-    rk_send(self, clock, rk_make(self, "stop"));
-    await(self, "{late, %}", &late);
-    late = rk_tuple_from_list(self, late);
-    extra_number("p99_ms", percentile_ms(late, 99));
-    extra_number("p50_ms", percentile_ms(late, 50));
-    extra_number("ticks", (double)rk_arity(late));
+    double worst = stop_ticker(self, clock);
     extra_number("holder_stall_ms", (double)stall / 1e6);
     extra_number("major_gcs", (double)(major_collections(self) - majors_before));
 
@@ -95,6 +104,26 @@ void pause_times(rk_proc *self, long count) {
     for (long i = 0; i < count; i++)
         RK_FOR_EACH(cell, chunks[i])
             sum += rk_int_value(rk_element(cell, 0));
-    report(percentile_ms(late, 100), "ms", sum,
-           CELLS * (triangle(steps) - triangle(steps - count)));
+    report(worst, "ms", sum, CELLS * (triangle(steps) - triangle(steps - count)));
+}
+
+/* hog */
+
+static void tick_beside(rk_proc *self, long milliseconds, bool spinning) {
+    rk_term clock = rk_spawn_link(self, ticker, rk_self(self));
+    rk_sleep(self, RK_MILLIS(10));
+    int64_t start = rk_now(), length = milliseconds * 1000000;
+    if (!spinning)
+        usleep((useconds_t)milliseconds * 1000);
+    while (rk_now() - start < length) {
+    }
+    report(stop_ticker(self, clock), "ms", 0, 0);
+}
+
+void hog_spin(rk_proc *self, long milliseconds) {
+    tick_beside(self, milliseconds, true);
+}
+
+void hog_sleep(rk_proc *self, long milliseconds) {
+    tick_beside(self, milliseconds, false);
 }

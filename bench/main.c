@@ -38,6 +38,8 @@ static const workload workloads[] = {
     {"idle_server", idle_servers, 1000000},
     {"trees", trees, 18},
     {"pause", pause_times, 512},
+    {"hog_spin", hog_spin, 1000},
+    {"hog_sleep", hog_sleep, 1000},
     {"event", user_events, 20000000},
 #if RK_HAVE_ERLANG
     {"etf_encode", etf_encode, 2000},

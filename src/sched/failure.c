@@ -15,12 +15,16 @@ static RK_NORETURN void fail(const char *kind, rk_term value, const char *text, 
     abort();
 }
 
+/* A macro, since it reads the arguments of the function that it is in. */
+#define FORMAT(text, format)                                                                       \
+    char text[501];                                                                                \
+    va_list arguments;                                                                             \
+    va_start(arguments, format);                                                                   \
+    (void)vsnprintf(text, sizeof(text), format, arguments);                                        \
+    va_end(arguments)
+
 void rk__fail(const char *kind, const char *format, ...) {
-    char text[501];
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
+    FORMAT(text, format);
     fail(kind, RK_NONE, text, false);
 }
 
@@ -28,6 +32,7 @@ void rk__fail_with(const char *kind, rk_term value, const char *where) {
     fail(kind, value, where, false);
 }
 
-void rk__fail_bare(const char *kind, const char *text) {
+void rk__fail_bare(const char *kind, const char *format, ...) {
+    FORMAT(text, format);
     fail(kind, RK_NONE, text, true);
 }

@@ -15,7 +15,8 @@ RK_API RK_NORETURN RK_COLD RK_PRINTF(2, 3) void rk__fail(const char *kind, const
 /* Ends the running process with `{Kind, Value}`, and logs it with `where`. */
 RK_NORETURN RK_COLD void rk__fail_with(const char *kind, rk_term value, const char *where);
 
-/* Ends the running process with just Kind, which takes no memory, and logs it with `text`. */
-RK_NORETURN RK_COLD void rk__fail_bare(const char *kind, const char *text);
+/* Ends the running process with just Kind, which takes no memory, and logs it with the text.
+ * A lack of memory always ends a process this way. */
+RK_NORETURN RK_COLD RK_PRINTF(2, 3) void rk__fail_bare(const char *kind, const char *format, ...);
 
 #endif

@@ -238,7 +238,7 @@ rk_status rk__task_wait(rk__task *task, _Atomic uint64_t *word, uint64_t value,
     worker->left.value = value;
     if (RK_UNLIKELY(RK_METERING(schedule_delay_ns) || task->has_thread ||
                     !rk__queue_has_successor(queue) || rk__task_charge(task, 0) ||
-rk__has_exceptions(worker->exceptions)))
+                    rk__has_exceptions(worker->exceptions)))
         return wait_for_any(task, cause);
     begin_wait(worker, task, cause, false);
     worker->left.stack = task->stack;

@@ -68,7 +68,7 @@ rk_status rk_try_atom(const char *name, size_t size, rk_term *atom) {
 
 static RK_NORETURN RK_COLD void refuse_name(const char *name, rk_status status) {
     if (status == RK_NO_MEMORY)
-        rk__fail("no_memory", "rk_atom: no memory for the atom '%s'", name);
+        rk__fail_bare("no_memory", "rk_atom: no memory for the atom '%s'", name);
     if (status == RK_LIMIT)
         rk__fail("system_limit", "rk_atom: the table is full at %zu atoms (see max_atoms): '%s'",
                  rk__atom_count(), name);
@@ -91,7 +91,7 @@ rk_term rk_existing_atom(const char *name, size_t size) {
     uint32_t number;
     rk_status status = find(name, size, &number);
     if (RK_UNLIKELY(status == RK_NO_MEMORY))
-        rk__fail("no_memory", "rk_existing_atom: no memory for the atom table");
+        rk__fail_bare("no_memory", "rk_existing_atom: no memory for the atom table");
     return status == RK_OK ? rk__immediate(RK_IMM_ATOM, number) : RK_NONE;
 }
 

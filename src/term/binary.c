@@ -35,7 +35,7 @@ static rk_term new_handle(rk_proc *self, rk__shared *shared, const uint8_t *byte
 static rk_term new_shared(rk_proc *self, size_t size, uint8_t **bytes) {
     rk__shared *shared = size <= RK_MAX_OBJECT_BYTES ? rk__shared_bytes(size) : NULL;
     if (RK_UNLIKELY(!shared))
-        rk__fail("no_memory", "no memory for a binary of %zu bytes", size);
+        rk__fail_bare("no_memory", "no memory for a binary of %zu bytes", size);
     *bytes = shared->data;
     return new_handle(self, shared, *bytes, size);
 }
@@ -97,7 +97,7 @@ rk_term rk_binary_adopt(rk_proc *self, const void *bytes, size_t size, rk_free_f
             release(context);
         if (size > 0)
             rk__check_pointer(__func__, bytes, "bytes");
-        rk__fail("no_memory", "rk_binary_adopt: no memory to track the buffer");
+        rk__fail_bare("no_memory", "rk_binary_adopt: no memory to track the buffer");
     }
     *buffer = (adopted){.shared = {.references = 1,
                                    .destroy = destroy_adopted,

@@ -179,7 +179,7 @@ static void end_walk(walk *w) {
 
 static RK_NORETURN RK_COLD void fail_walk(walk *w) {
     end_walk(w);
-    rk__fail("no_memory", "no memory to compare two terms");
+    rk__fail_bare("no_memory", "no memory to compare two terms");
 }
 
 static RK_ALWAYS_INLINE void push(walk *w, pending work) {

@@ -97,7 +97,7 @@ static void end_walk(walk *w) {
 
 static RK_NORETURN RK_COLD void fail_walk(walk *w) {
     end_walk(w);
-    rk__fail("no_memory", "rk_hash: no memory to walk the term");
+    rk__fail_bare("no_memory", "rk_hash: no memory to walk the term");
 }
 
 static void begin_term(walk *w, rk_term term) {

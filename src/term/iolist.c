@@ -80,7 +80,7 @@ static size_t gather(const char *function, rk_term iolist, uint8_t *out) {
     if (status == RK_OK)
         rk__fail("system_limit", "%s: the iolist has over %zu bytes", function, SIZE_MAX);
     if (status == RK_NO_MEMORY)
-        rk__fail("no_memory", "%s: no memory to walk the iolist", function);
+        rk__fail_bare("no_memory", "%s: no memory to walk the iolist", function);
     if (status == RK_INVALID)
         rk__bad_argument(function, "only binaries, lists and bytes in an iolist", walk.next);
     return size;

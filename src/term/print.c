@@ -509,6 +509,6 @@ rk_term rk_to_text(rk_proc *self, rk_term term) {
     size_t reached = text.used;
     rk__vector_free(&text);
     if (!shared)
-        rk__fail("no_memory", "rk_to_text: no room for %zu bytes of text or more", reached);
+        rk__fail_bare("no_memory", "rk_to_text: no room for %zu bytes of text or more", reached);
     return rk__binary_of_shared(self, shared, shared->data, size);
 }

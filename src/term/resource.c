@@ -72,7 +72,8 @@ rk_term rk_resource_new(rk_proc *self, const rk_resource_type *type, size_t size
     check_type(type, __func__);
     void *object = rk__resource_make(NULL, size, weight);
     if (RK_UNLIKELY(!object))
-        rk__fail("no_memory", "rk_resource_new: no memory for a %s of %zu bytes", type->name, size);
+        rk__fail_bare("no_memory", "rk_resource_new: no memory for a %s of %zu bytes", type->name,
+                      size);
     rk__resource *resource = resource_around(object, __func__);
     rk_term term = new_handle(self, resource);
     /* Only now, so that a destructor never sees an object that its user did not get. */

@@ -145,8 +145,9 @@ STRESSED_TEST(random_graphs_agree_with_their_checksums) {
     for (int step = 0; step < (under_stress() ? 600 : 20000); step++) {
         size_t at = step < SLOTS ? (size_t)step : random_below(SLOTS);
         bool leaf = step < SLOTS || random_below(2);
-        roots[at] = leaf ? random_node(self, RK_NONE, RK_NONE)
-                         : random_node(self, roots[random_below(SLOTS)], roots[random_below(SLOTS)]);
+        roots[at] = leaf
+                        ? random_node(self, RK_NONE, RK_NONE)
+                        : random_node(self, roots[random_below(SLOTS)], roots[random_below(SLOTS)]);
         model[at] = checksum(roots[at]);
         if (random_below(10) == 0)
             pinned[random_below(4)] = roots[at];
@@ -176,8 +177,8 @@ PROCESS_TEST(a_large_old_generation_is_collected_in_place_and_compacted_when_spa
     check(roots);
     rk_root_add(self, roots, COUNT);
     for (long i = 0; i < COUNT; i++)
-        roots[i] = rk_make(self, "{%, %, %}", i, count_to(self, 3),
-                           i % 100 ? RK_NIL : new_token(self, 0));
+        roots[i] =
+            rk_make(self, "{%, %, %}", i, count_to(self, 3), i % 100 ? RK_NIL : new_token(self, 0));
     size_t full = 0;
     for (long step = 1; stats_of(self, rk_self(self)).major_collections < 12; step++) {
         long i = (long)random_below(COUNT);
@@ -241,7 +242,8 @@ PROCESS_TEST_WITH(options_and_defaults_set_how_often_a_heap_is_collected,
     check_range(minors + majors, 3, 4);
     collections_with(self, (rk_heap_options){.min_size = 4 << 20}, &minors, &majors);
     check_int(minors + majors, 0);
-    collections_with(self, (rk_heap_options){.min_size = 1, .minors_per_major = 1}, &minors, &majors);
+    collections_with(self, (rk_heap_options){.min_size = 1, .minors_per_major = 1}, &minors,
+                     &majors);
     check_range(majors, 2, minors + 1);
     check_range(minors, majors - 1, majors + 1);
 }

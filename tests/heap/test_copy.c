@@ -69,8 +69,9 @@ static void send_every_size(rk_proc *self, rk_term peer) {
 
 STRESSED_TEST(messages_of_every_size_arrive_whole_and_release_what_they_hold) {
     for (rk_queue_mode mode = RK_QUEUE_ON_HEAP; mode <= RK_QUEUE_OFF_HEAP; mode++) {
-        rk_term ref, peer = rk_spawn_with(self, echo_server, RK_NONE,
-                                          &(rk_spawn_options){.mailbox.mode = mode, .monitor = &ref});
+        rk_term ref,
+            peer = rk_spawn_with(self, echo_server, RK_NONE,
+                                 &(rk_spawn_options){.mailbox.mode = mode, .monitor = &ref});
         check_term(self, exit_reason_of(self, send_every_size, peer), "normal");
         check(rk_expect(self, RK_FOREVER, "{'DOWN', %, _, _, _}", ref));
         check_int(tokens_alive(), 0);

@@ -36,7 +36,8 @@ static void make_one_term(rk_proc *self, rk_term arg) {
 }
 
 PROCESS_TEST(a_process_has_no_heap_until_it_allocates_and_then_a_small_one) {
-    rk_term bare = rk_spawn(self, wait_for_ever, RK_NIL), small = rk_spawn(self, make_one_term, RK_NIL);
+    rk_term bare = rk_spawn(self, wait_for_ever, RK_NIL),
+            small = rk_spawn(self, make_one_term, RK_NIL);
     wait_until_blocked(self, bare);
     wait_until_blocked(self, small);
     check_int(stats_of(self, bare).heap_size, 0);

@@ -65,16 +65,18 @@ static void busy_process(rk_proc *self, rk_term arg) {
     rk_set_label(self, "busy");
     rk_root_add(self, &root, 1);
     rk_trap_exits(self, true);
-    rk_term peer = rk_spawn_with(
-        self, echo_server, kept,
-        &(rk_spawn_options){.link = true, .monitor = &ref, .mailbox.max_count = 1, .label = "peer"});
+    rk_term peer =
+        rk_spawn_with(self, echo_server, kept,
+                      &(rk_spawn_options){
+                          .link = true, .monitor = &ref, .mailbox.max_count = 1, .label = "peer"});
     rk_term alias = rk_alias(self), reason;
     rk_term timer = rk_send_after(self, RK_SECONDS(100), rk_self(self), kept);
     rk_cancel_timer(self, timer);
     for (int i = 0; i < 6; i++)
         rk_send(self, rk_self(self), rk_make(self, "{noise, %}", i));
     for (long length = 1; length < 2000; length *= 6) {
-        rk_send(self, peer, rk_make(self, "{%, {echo, %, %}}", alias, count_to(self, length), kept));
+        rk_send(self, peer,
+                rk_make(self, "{%, {echo, %, %}}", alias, count_to(self, length), kept));
         if (rk_select(self, RK_SECONDS(30), RK_CASE("{echo, %, _}", &root),
                       RK_CASE("{'DOWN', %, process, _, %}", ref, &reason)) == 2)
             rk_exit(self, reason);
@@ -143,7 +145,8 @@ TEST(under_a_limit_on_address_space_only_the_hoarder_ends) {
 }
 
 static void spawn_until_refused(rk_proc *self, rk_term arg) {
-    while (rk_try_spawn(self, wait_for_ever, arg, &(rk_spawn_options){.link = true}, NULL) == RK_OK) {
+    while (rk_try_spawn(self, wait_for_ever, arg, &(rk_spawn_options){.link = true}, NULL) ==
+           RK_OK) {
     }
     rk_exit(self, rk_atom("no_memory"));
 }

@@ -33,8 +33,8 @@ static void slow_reader(rk_proc *self, rk_term total) {
 }
 
 STRESSED_TEST_WITH(senders_wait_and_nothing_is_lost, .schedulers = 6) {
-    rk_term reader =
-        spawn_bounded(self, slow_reader, rk_int(self, 20 * 300), (rk_mailbox_options){.max_count = 5});
+    rk_term reader = spawn_bounded(self, slow_reader, rk_int(self, 20 * 300),
+                                   (rk_mailbox_options){.max_count = 5});
     for (int id = 0; id < 20; id++)
         rk_spawn_link(self, send_some, rk_make(self, "{%, %, 300}", reader, id));
     check_term(self, reason_of(self, reader), "normal");
@@ -84,8 +84,9 @@ PROCESS_TEST(senders_stop_waiting_when_the_receiver_ends) {
 }
 
 PROCESS_TEST(a_refusal_is_a_status_or_ends_the_sender) {
-    rk_term to = spawn_bounded(self, wait_for_ever, RK_NIL,
-                               (rk_mailbox_options){.max_count = 2, .overflow = RK_OVERFLOW_REFUSE});
+    rk_term to =
+        spawn_bounded(self, wait_for_ever, RK_NIL,
+                      (rk_mailbox_options){.max_count = 2, .overflow = RK_OVERFLOW_REFUSE});
     check_ok(rk_try_send(self, to, RK_NIL, RK_FOREVER));
     check_ok(rk_try_send(self, to, RK_NIL, RK_FOREVER));
     check_status(rk_try_send(self, to, RK_NIL, RK_FOREVER), RK_FULL);
@@ -139,8 +140,9 @@ static void overfill(rk_proc *self, rk_term arg) {
 PROCESS_TEST(exits_downs_replies_and_timers_pass_the_bound) {
     for (rk_overflow policy = RK_OVERFLOW_WAIT; policy <= RK_OVERFLOW_KILL; policy++)
         check_term(self,
-                   reason_of(self, spawn_bounded(self, overfill, RK_NIL,
-                                                 (rk_mailbox_options){.max_count = 1, .overflow = policy})),
+                   reason_of(self, spawn_bounded(
+                                       self, overfill, RK_NIL,
+                                       (rk_mailbox_options){.max_count = 1, .overflow = policy})),
                    "normal");
 }
 

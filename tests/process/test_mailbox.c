@@ -24,7 +24,8 @@ static void gather(rk_proc *self, rk_term each) {
     long seen[SENDERS] = {0}, count = rk_int_value(each), downs = 0, value;
     rk_term refs[SENDERS];
     for (long id = 0; id < SENDERS; id++)
-        rk_spawn_monitor(self, sender, rk_make(self, "{%, %, %}", rk_self(self), id, count), &refs[id]);
+        rk_spawn_monitor(self, sender, rk_make(self, "{%, %, %}", rk_self(self), id, count),
+                         &refs[id]);
     while (downs < SENDERS) {
         rk_term message = rk_receive(self, RK_FOREVER), ref;
         if (rk_match(self, message, "%", &value)) {
@@ -151,8 +152,9 @@ static void check_quiet_heap(rk_proc *self, rk_term arg) {
 PROCESS_TEST(a_backlog_of_binaries_costs_the_collector_nothing) {
     static const char bytes[100];
     for (rk_queue_mode mode = RK_QUEUE_ON_HEAP; mode <= RK_QUEUE_OFF_HEAP; mode++) {
-        rk_term ref, pid = rk_spawn_with(self, check_quiet_heap, RK_NONE,
-                                         &(rk_spawn_options){.mailbox.mode = mode, .monitor = &ref});
+        rk_term ref,
+            pid = rk_spawn_with(self, check_quiet_heap, RK_NONE,
+                                &(rk_spawn_options){.mailbox.mode = mode, .monitor = &ref});
         for (int i = 0; i < 100000; i++)
             rk_send(self, pid, rk_binary(self, bytes, sizeof bytes));
         rk_send(self, pid, rk_make(self, "go"));
@@ -161,10 +163,11 @@ PROCESS_TEST(a_backlog_of_binaries_costs_the_collector_nothing) {
 }
 
 PROCESS_TEST_WITH(a_growing_mailbox_is_reported_each_time_it_doubles, .mailbox_warning = 8192) {
-    rk_term deaf = rk_spawn_with(self, wait_for_ever, RK_NONE, &(rk_spawn_options){.label = "deaf"});
-    rk_term laned = rk_spawn_with(
-        self, wait_for_ever, RK_NONE,
-        &(rk_spawn_options){.label = "laned", .mailbox.lanes = RK_LANES_ON});
+    rk_term deaf =
+        rk_spawn_with(self, wait_for_ever, RK_NONE, &(rk_spawn_options){.label = "deaf"});
+    rk_term laned =
+        rk_spawn_with(self, wait_for_ever, RK_NONE,
+                      &(rk_spawn_options){.label = "laned", .mailbox.lanes = RK_LANES_ON});
     for (int i = 0; i < 20000; i++) {
         rk_send(self, deaf, RK_NIL);
         rk_send(self, laned, RK_NIL);
@@ -184,7 +187,8 @@ static void send_nothing(rk_proc *self, rk_term to) {
 }
 
 PROCESS_TEST(a_bad_send_ends_the_sender_and_says_why) {
-    check_term_contains(self, exit_reason_of(self, send_to, rk_int(self, 5)), "rk_send: expected a pid");
+    check_term_contains(self, exit_reason_of(self, send_to, rk_int(self, 5)),
+                        "rk_send: expected a pid");
     check_term_contains(self, exit_reason_of(self, send_to, rk_atom("nobody")), "got nobody");
     check_term_contains(self, exit_reason_of(self, send_to, RK_NONE), "badarg");
     check_term_contains(self, exit_reason_of(self, send_nothing, rk_self(self)), "expected a term");

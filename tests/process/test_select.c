@@ -1,4 +1,5 @@
-/* Selective receives. Each message that one rejects costs a reduction, so those count the scanning. */
+/* Selective receives. Each message that one rejects costs a reduction, so those count the scanning.
+ */
 #include "support/harness.h"
 #include "support/probes.h"
 

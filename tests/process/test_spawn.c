@@ -22,7 +22,8 @@ PROCESS_TEST_WITH(running_out_of_processes_is_an_error_for_the_caller, .max_proc
     wait_until(self, rk_try_spawn(self, spawn_one, RK_NIL, &(rk_spawn_options){.monitor = &ref},
                                   NULL) == RK_OK);
     check(rk_expect(self, RK_FOREVER, "{'DOWN', %, process, _, %}", ref, &reason));
-    check_term_contains(self, reason, "{system_limit,<<\"rk_spawn: there are already max_processes");
+    check_term_contains(self, reason,
+                        "{system_limit,<<\"rk_spawn: there are already max_processes");
 }
 
 static void leave(rk_proc *self, rk_term arg) {
@@ -77,7 +78,8 @@ PROCESS_TEST(a_process_can_be_described) {
     check_range(stats.memory, stats.heap_size + 256, stats.heap_size + 4096);
     check(stats.reductions > 1000 && stats.minor_collections > 0 && stats.major_collections > 0);
 
-    rk_set_label(self, "a label that is far too long to keep whole, and ends in a wide: \xc3\xa9\xc3\xa9");
+    rk_set_label(
+        self, "a label that is far too long to keep whole, and ends in a wide: \xc3\xa9\xc3\xa9");
     stats = stats_of(self, rk_self(self));
     check_int(stats.state, RK_PROCESS_RUNNING);
     check_string(stats.label, "a label that is far too long to keep whole, and ends in a wide:");

@@ -40,7 +40,8 @@ TEST(values_take_units_and_any_case) {
     check_int(options.stack_size, 256 << 10);
     check_int(options.long_stretch.ns, 250000000);
     check_int(options.grace.ns, INT64_MAX);
-    check(options.lanes == RK_LANES_ON && options.queue_mode == RK_QUEUE_OFF_HEAP && !options.stress);
+    check(options.lanes == RK_LANES_ON && options.queue_mode == RK_QUEUE_OFF_HEAP &&
+          !options.stress);
 }
 
 static void never_runs(rk_proc *self, rk_term arg) {

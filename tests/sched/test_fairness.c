@@ -145,8 +145,8 @@ TEST(an_idle_runtime_never_wakes) {
     check_ok(rk_attach(runtime, &self));
     for (int i = 0; i < 100; i++)
         rk_spawn(self, hold_and_wait, RK_NIL);
-    /* Tidying and trimming go on for a second or so. Any periodic wake-up is more frequent than this
-     * nap is long, and the nap itself is the one switch allowed. */
+    /* Tidying and trimming go on for a second or so. Any periodic wake-up is more frequent than
+     * this nap is long, and the nap itself is the one switch allowed. */
     for (long before = -2; context_switches() - before > 1;) {
         before = context_switches();
         usleep(600000);
