@@ -1,4 +1,4 @@
-rookery_find(openssl "TLS and Erlang nodes" libssl libcrypto)
+rookery_find(openssl "Erlang nodes" "libssl>=3.0" libcrypto)
 rookery_find(zlib "Erlang nodes and the external term format" zlib)
 rookery_glob(sources src/erlang/*.c)
 rookery_add_library(erlang DESCRIPTION "Rookery as a node in an Erlang cluster"

@@ -107,6 +107,11 @@ RK_API RK_NODISCARD rk_status rk_socket_write(rk_proc *self, rk_term socket, rk_
  * still write. */
 RK_API RK_NODISCARD rk_status rk_socket_shutdown(rk_proc *self, rk_term socket, rk_time timeout);
 
+/** Closes gracefully: half-closes, drops input until the peer has closed too, and then closes. A
+ * plain close with input unread resets the connection, and the peer may lose what was written
+ * last. The socket is closed whatever this returns. */
+RK_API RK_NODISCARD rk_status rk_socket_finish(rk_proc *self, rk_term socket, rk_time timeout);
+
 /** Sends an iolist as one datagram to the address `to`. */
 RK_API RK_NODISCARD rk_status rk_udp_send(rk_proc *self, rk_term socket, rk_term to, rk_term data,
                                           rk_time timeout);
@@ -139,7 +144,8 @@ RK_API void rk_socket_activate(rk_proc *self, rk_term socket, size_t count);
 RK_API RK_NODISCARD rk_status rk_socket_hand_over(rk_proc *self, rk_term socket, rk_term pid);
 
 /** Closes at once; the kernel still sends what was written. Calls that are waiting, and later ones,
- * return RK_CLOSED. Closing twice does nothing. */
+ * return RK_CLOSED; if a write is among them the connection is reset. Closing twice does nothing.
+ */
 RK_API void rk_socket_close(rk_proc *self, rk_term socket);
 
 /* Questions */

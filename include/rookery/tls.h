@@ -32,7 +32,7 @@ RK_API RK_NODISCARD rk_status rk_tls_context(rk_proc *self, const rk_tls_options
                                              rk_term *context);
 
 /** Shakes hands as the client, and verifies that the server is `host`, a name or a numeric address.
- * Yields. The socket must be passive, and not in use. If the handshake fails it is closed. */
+ * Yields. The socket must be passive, and not in use. After any failure it is closed. */
 RK_API RK_NODISCARD rk_status rk_tls_connect(rk_proc *self, rk_term socket, rk_term context,
                                              const char *host, rk_time timeout);
 

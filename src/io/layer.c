@@ -40,10 +40,10 @@ rk_status rk__layer_add(rk_proc *self, rk_term socket, rk__layer *layer, rk_time
     pthread_mutex_unlock(&record->mutex);
     if (outcome.status != RK_OK) {
         layer->type->free(layer);
-        return rk__conclude(self, outcome);
+    } else {
+        rk__operation handshake = {.attempt = attempt_handshake, .side = RK_WRITING};
+        outcome = rk__socket_perform(self, record, &handshake, deadline);
     }
-    rk__operation handshake = {.attempt = attempt_handshake, .side = RK_WRITING};
-    outcome = rk__socket_perform(self, record, &handshake, deadline);
     if (outcome.status != RK_OK)
         rk_socket_close(self, socket);
     rk__yield_point(self, RK_COST_IO);

@@ -25,8 +25,8 @@ typedef struct {
 
 typedef struct {
     rk__list subscribers;
-    struct sigaction hosts; /* fixed while ours is installed */
-    bool installed;         /* or may yet be called, by a later handler of the host's */
+    struct sigaction hosts;     /* fixed while ours is installed */
+    _Atomic pthread_t chaining; /* the thread that is calling that, or zero */
     _Atomic unsigned arrived;
 } channel;
 
@@ -44,6 +44,8 @@ static struct {
 static void handle(int number, siginfo_t *info, void *context) {
     int saved = errno;
     channel *source = &signals.channels[number];
+    if (atomic_load(&source->chaining) == pthread_self())
+        return; /* the host's handler once displaced ours, and chains back to it */
     atomic_fetch_add(&source->arrived, 1);
     atomic_fetch_add(&signals.handlers, 1);
     int bell = atomic_load(&signals.bell);
@@ -53,10 +55,12 @@ static void handle(int number, siginfo_t *info, void *context) {
     errno = saved;
     if (source->hosts.sa_handler == SIG_DFL || source->hosts.sa_handler == SIG_IGN)
         return;
+    atomic_store(&source->chaining, pthread_self());
     if (source->hosts.sa_flags & SA_SIGINFO)
         source->hosts.sa_sigaction(number, info, context);
     else
         source->hosts.sa_handler(number);
+    atomic_store(&source->chaining, 0);
 }
 
 static void announce(const channel *source) {
@@ -122,12 +126,10 @@ static int install(int number) {
     if (sigaction(number, NULL, &now) != 0)
         return errno;
     atomic_store(&source->arrived, 0);
-    /* To chain to a handler that chains to ours would never end. */
-    if (source->installed && now.sa_handler != SIG_DFL && now.sa_handler != SIG_IGN)
-        return 0;
-    source->hosts = now;
-    source->installed = sigaction(number, &ours, NULL) == 0;
-    return source->installed ? 0 : errno;
+    atomic_store(&source->chaining, 0);
+    if (now.sa_sigaction != handle)
+        source->hosts = now;
+    return sigaction(number, &ours, NULL) == 0 ? 0 : errno;
 }
 
 /* Puts the host's handler back, unless it has since installed another. */
@@ -135,7 +137,7 @@ static void uninstall(int number) {
     channel *source = &signals.channels[number];
     struct sigaction now;
     if (sigaction(number, NULL, &now) == 0 && now.sa_sigaction == handle)
-        source->installed = sigaction(number, &source->hosts, NULL) != 0;
+        sigaction(number, &source->hosts, NULL);
 }
 
 static void drop(subscription *old) {

@@ -33,9 +33,9 @@ RK_API rk__outcome rk__outcome_of(int error);
 /* `status`, for the reason that `words` give: in lower case, joined by underscores. */
 RK_API rk__outcome rk__outcome_named(rk_status status, const char *words);
 
-rk_term rk__outcome_reason(rk__outcome outcome);
+RK_API rk_term rk__outcome_reason(rk__outcome outcome);
 
 /* The last step of a public call: heeds a kill that cut it short, and sets rk_reason. */
-rk_status rk__conclude(rk_proc *self, rk__outcome outcome);
+RK_API rk_status rk__conclude(rk_proc *self, rk__outcome outcome);
 
 #endif

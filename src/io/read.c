@@ -13,6 +13,11 @@ typedef struct {
     rk__loose frame;
 } reading;
 
+typedef struct {
+    rk__operation operation;
+    int64_t deadline;
+} draining;
+
 static rk__outcome receive(rk__socket *socket, uint8_t *room, size_t *size) {
     if (socket->layer)
         return socket->layer->type->read(socket->layer, room, size);
@@ -43,10 +48,13 @@ static bool fill(rk__socket *socket) {
     return true;
 }
 
+static bool is_orderly(const rk__socket *socket) {
+    return socket->ending.status == RK_CLOSED && rk__is_none(socket->ending.reason);
+}
+
 static rk__outcome next_frame(rk__socket *socket, size_t exactly, rk__loose *frame) {
     for (;;) {
-        bool orderly = socket->drained && socket->ending.status == RK_CLOSED &&
-                       rk__is_none(socket->ending.reason);
+        bool orderly = socket->drained && is_orderly(socket);
         rk__outcome outcome = rk__framer_cut(&socket->input, exactly, orderly, frame);
         if (!rk__is_blocked(outcome))
             return outcome;
@@ -101,6 +109,31 @@ rk_status rk_socket_read_exactly(rk_proc *self, rk_term socket, size_t size, rk_
     rk__check_pointer(__func__, data, "a place for the data");
     return read_from(self, rk__socket_of(__func__, socket, RK_STREAM),
                      rk__min(size, RK_MAX_OBJECT_BYTES), timeout, data);
+}
+
+static rk__outcome attempt_drain(rk__socket *socket, rk__operation *operation) {
+    bool filled = socket->drained || !socket->readable || fill(socket);
+    rk__framer_clear(&socket->input);
+    if (!filled)
+        return RK_OUTCOME(RK_NO_MEMORY);
+    if (socket->drained)
+        return is_orderly(socket) ? RK_DONE : socket->ending;
+    operation->more = socket->readable &&
+                      !rk__has_passed(RK_CONTAINER_OF(operation, draining, operation)->deadline);
+    return RK_BLOCKED;
+}
+
+rk_status rk_socket_finish(rk_proc *self, rk_term socket, rk_time timeout) {
+    rk__socket *record = rk__socket_of(__func__, socket, RK_STREAM);
+    timeout = rk_deadline(timeout);
+    rk_socket_activate(self, socket, 0);
+    rk_status status = rk_socket_shutdown(self, socket, timeout);
+    draining drain = {{.attempt = attempt_drain, .side = RK_READING}, rk__deadline_of(timeout)};
+    rk__outcome outcome = status == RK_OK
+                              ? rk__socket_perform(self, record, &drain.operation, drain.deadline)
+                              : RK_DONE;
+    rk_socket_close(self, socket);
+    return status == RK_OK ? rk__conclude(self, outcome) : status;
 }
 
 void rk_socket_set_framing(rk_proc *self, rk_term socket, rk_framing framing, size_t max_frame) {

@@ -230,7 +230,7 @@ static rk_status pause_for(rk_proc *self, const rk__operation *operation, int64_
         return rk__wait(self, deadline, false, RK_BLOCK_IO);
     if (rk__task_charge(rk__task_of(self), RK_COST_IO) && !self->no_yield && !self->exiting)
         rk__task_yield(rk__task_of(self), false, RK_BLOCK_PREEMPTED);
-    return RK_OK;
+    return rk__peek(self) & RK_KILLED && !self->exiting && !self->no_yield ? RK_CANCELLED : RK_OK;
 }
 
 rk__outcome rk__socket_perform(rk_proc *self, rk__socket *socket, rk__operation *operation,
