@@ -56,12 +56,9 @@ static rk_term parent_of(const rk_proc *self) {
     return rk__immediate(RK_IMM_PID, instance_of(self)->parent);
 }
 
-static bool is_tuple_of(rk_term term, size_t count) {
-    return rk__boxed_is(term, RK_BOX_TUPLE) && rk__field_count(term) == count;
-}
-
 static bool is_tagged(rk_term term, rk_term tag, size_t count) {
-    return is_tuple_of(term, count) && rk__same(rk__field(term, 0), tag);
+    return rk__is_boxed(term) && *rk__address(term) == rk__header(RK_BOX_TUPLE, count, 0) &&
+           rk__same(rk__field(term, 0), tag);
 }
 
 bool rk__is_orderly(rk_term reason) {
@@ -145,7 +142,7 @@ void rk__servers_start(void) {
 
 /* System messages */
 
-static bool is_parents_exit(const rk_proc *self, rk_term message) {
+static RK_ALWAYS_INLINE bool is_parents_exit(const rk_proc *self, rk_term message) {
     if (!is_tagged(message, RK_ATOM(EXIT), 3))
         return false;
     rk_term from = rk__field(message, 1);
@@ -153,7 +150,7 @@ static bool is_parents_exit(const rk_proc *self, rk_term message) {
            (rk__same(from, rk__pid_of(self)) && rk__same(rk__field(message, 2), RK_ATOM(shutdown)));
 }
 
-static bool is_control(rk_term message, const void *self) {
+static RK_ALWAYS_INLINE bool is_control(rk_term message, const void *self) {
     return is_tagged(message, RK_ATOM(system), 3) || is_parents_exit(self, message);
 }
 
@@ -239,10 +236,12 @@ static RK_ALWAYS_INLINE void answer(rk_proc *self, const rk_result *result, rk_t
 }
 
 /* One that unwinds by itself has no frames left to unwind between callbacks. */
-static RK_ALWAYS_INLINE void charge(rk_proc *self, uint64_t cost) {
-    if (RK_UNLIKELY(rk__peek(self) & RK_KILLED))
-        rk__exit_killed(self);
-    rk__yield_point(self, cost);
+static RK_ALWAYS_INLINE void charge(rk_proc *self) {
+    if (RK_UNLIKELY(rk__must_give_way(self, RK_COST_RECEIVE))) {
+        rk__give_way(self);
+        if (rk__peek(self) & RK_KILLED)
+            rk__exit_killed(self);
+    }
 }
 
 static void shrink(rk_proc *self) {
@@ -259,7 +258,7 @@ static RK_NOINLINE int64_t act(rk_proc *self, rk_result result, rk_term from) {
     while (result.rk__action == RK__CONTINUES) {
         if (!kind_of(self)->handle_continue)
             refuse_result("rk_then_continue, but there is no handle_continue");
-        charge(self, RK_COST_RECEIVE);
+        charge(self);
         result = kind_of(self)->handle_continue(self, result.rk__term, state_of(self));
         check_result(&result, RK_NONE);
     }
@@ -272,9 +271,9 @@ static RK_NOINLINE int64_t act(rk_proc *self, rk_result result, rk_term from) {
     return result.rk__action == RK__TIMES_OUT ? rk__deadline_of(result.rk__time) : RK_NEVER;
 }
 
-static void wake(rk_proc *self, rk_term state);
-
-static RK_NORETURN void serve(rk_proc *self, int64_t deadline) {
+static void serve(rk_proc *self, rk_term state) {
+    self->mutator.resume_arg = state;
+    int64_t deadline = self->alarm ? self->alarm->deadline : RK_NEVER;
     const rk_server *kind = kind_of(self);
     instance *server = instance_of(self);
     for (;;) {
@@ -282,12 +281,12 @@ static RK_NORETURN void serve(rk_proc *self, int64_t deadline) {
         rk_term message = rk__take(self), from = RK_NONE;
         if (rk__is_none(message)) {
             if (!rk__has_passed(deadline) && !(rk__peek(self) & RK_KILLED))
-                rk__park(self, wake, self->mutator.resume_arg, deadline);
+                rk__park(self, serve, self->mutator.resume_arg, deadline);
             message = RK_ATOM(timeout);
         }
         server->current = message;
-        charge(self, RK_COST_RECEIVE);
-        if (RK_UNLIKELY(is_control(message, self))) {
+        charge(self);
+        if (!is_tagged(message, RK_ATOM(gen_call), 3) && RK_UNLIKELY(is_control(message, self))) {
             handle_control(self, message);
         } else {
             rk_result result = dispatch(self, kind, message, &from);
@@ -300,11 +299,6 @@ static RK_NORETURN void serve(rk_proc *self, int64_t deadline) {
         }
         RK_KEEP_ALIVE(message);
     }
-}
-
-static void wake(rk_proc *self, rk_term state) {
-    self->mutator.resume_arg = state;
-    serve(self, self->alarm ? self->alarm->deadline : RK_NEVER);
 }
 
 /* Starting */
@@ -345,5 +339,5 @@ void rk__server_main(rk_proc *self, rk_term start) {
     int64_t deadline = act(self, result, RK_NONE);
     if (result.rk__action != RK__HIBERNATES)
         shrink(self); /* of its argument, and of what init dropped */
-    serve(self, deadline);
+    rk__park(self, serve, self->mutator.resume_arg, deadline);
 }

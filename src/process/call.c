@@ -5,6 +5,14 @@
  * its `callee`, and notes the reference of the call in progress as `calling`. That reference works
  * as an alias and as a monitor for whichever of the reply and the 'DOWN' comes first, and clears
  * it. So a run of calls to one server touches no table.
+ *
+ * Both change under the caller's lock, with one exception: it sets `calling` without, just before
+ * it sends. Relaxed accesses suffice, since a server that gets the request, or ends with it queued,
+ * has taken a lock that the sender released; and if it had ended before, the send fails.
+ *
+ * Two shortcuts serve a receiver that can be claimed. A request's envelope is written straight onto
+ * its heap. A reply needs no envelope at all while the caller's `shortcut` is OFFERED, which only
+ * the caller and the holder of a claim on it touch.
  */
 #include "process/call.h"
 
@@ -18,6 +26,20 @@
 #include "term/check.h"
 #include "term/data.h"
 #include "term/status.h"
+
+enum {
+    NOT_OFFERED,
+    OFFERED,
+    TAKEN /* the unread message is the reply itself */
+};
+
+enum {
+    ENVELOPE_WORDS = 12
+};
+
+static void set_callee(rk__extras *extras, rk_term server) {
+    atomic_store_explicit(&extras->callee, server.bits, memory_order_relaxed);
+}
 
 void rk__caller_leave(rk_term caller, rk_term server) {
     uint64_t state;
@@ -35,9 +57,9 @@ rk_status rk__caller_notify(rk_term caller, rk_term server, rk_term reason) {
         if (!proc)
             return RK_NOPROC;
         rk__extras *extras = rk__extras_if_any(proc);
-        rk_term ref = rk__same(extras->callee, server) ? extras->calling : RK_NONE;
-        if (rk__is_none(ref) && rk__same(extras->callee, server))
-            extras->callee = RK_NONE;
+        rk_term ref = rk__same(rk__callee(extras), server) ? rk__calling(extras) : RK_NONE;
+        if (rk__is_none(ref) && rk__same(rk__callee(extras), server))
+            set_callee(extras, RK_NONE);
         rk__unlock(proc, state);
         if (rk__is_none(ref))
             return RK_OK;
@@ -48,8 +70,9 @@ rk_status rk__caller_notify(rk_term caller, rk_term server, rk_term reason) {
             RK_LOCAL_TUPLE(5, RK_ATOM(DOWN), ref, RK_ATOM(process), server, reason));
         if (status != RK_OK)
             return status;
-        if (rk__same(extras->calling, ref)) {
-            extras->callee = extras->calling = RK_NONE;
+        if (rk__same(rk__calling(extras), ref)) {
+            set_callee(extras, RK_NONE);
+            rk__set_calling(extras, RK_NONE);
             rk__delivery_commit(&delivery, server);
             return RK_OK;
         }
@@ -57,10 +80,15 @@ rk_status rk__caller_notify(rk_term caller, rk_term server, rk_term reason) {
     }
 }
 
-static RK_NOINLINE rk_status change_callee(rk_proc *self, rk_term before, rk_term server) {
+static RK_NOINLINE rk_status change_callee(rk_proc *self, rk_term server, rk_term ref) {
+    rk__extras *extras = rk__own_extras(self);
+    uint64_t state = rk__lock_self(self);
+    rk_term before = rk__callee(extras);
+    set_callee(extras, server);
+    rk__set_calling(extras, ref);
+    rk__unlock(self, state);
     if (!rk__is_none(before))
         rk__caller_leave(rk__pid_of(self), before);
-    uint64_t state;
     rk_proc *proc = rk__lock_pid(server, &state);
     if (!proc)
         return RK_NOPROC;
@@ -71,21 +99,11 @@ static RK_NOINLINE rk_status change_callee(rk_proc *self, rk_term before, rk_ter
     return RK_OK;
 }
 
-static rk_status begin_local(rk_proc *self, rk_term server, rk_term ref) {
-    rk__extras *extras = rk__own_extras(self);
-    uint64_t state = rk__lock_self(self);
-    rk_term before = extras->callee;
-    extras->callee = server;
-    extras->calling = ref;
-    rk__unlock(self, state);
-    return RK_LIKELY(rk__same(before, server)) ? RK_OK : change_callee(self, before, server);
-}
-
 /* After this nothing more can arrive for the call. */
 static void end_call(rk_proc *self, rk_term server, rk_term ref) {
     if (rk__is_local_pid(server)) {
         uint64_t state = rk__lock_self(self);
-        rk__extras_if_any(self)->calling = RK_NONE;
+        rk__set_calling(rk__extras_if_any(self), RK_NONE);
         rk__unlock(self, state);
     } else {
         rk__unalias(self, ref);
@@ -104,15 +122,73 @@ static bool is_outcome(rk_term message, const void *ref) {
     return is_reply(message, *(const rk_term *)ref) || rk__is_down(message, ref);
 }
 
-static RK_NOINLINE rk_status send_request(rk_proc *self, rk_term server, rk_term label, rk_term ref,
+/* The shortcuts emit no events. */
+static RK_ALWAYS_INLINE bool is_watched(void) {
+    return RK_KINDS_ON(RK_METER_MASK_message_bytes | RK_METER_MASK_schedule_delay_ns);
+}
+
+/* Claims the local process `pid`, and returns it; or null. */
+static RK_ALWAYS_INLINE rk_proc *claim(rk_term pid, uint64_t *state) {
+    rk_proc *proc = rk__record_of(pid);
+    if (RK_UNLIKELY(!proc || is_watched() || !rk__state_is_of(*state = rk__peek(proc), pid)))
+        return NULL;
+    return rk__claim(proc, *state) ? proc : NULL;
+}
+
+/* Copies `*term` onto the heap of a claimed process, after `skip` words that it leaves free.
+ * Returns those words and its own; or SIZE_MAX, having unlocked the process, if they do not fit. */
+static RK_ALWAYS_INLINE size_t copy_in(rk_proc *proc, uint64_t state, size_t skip, rk_term *term) {
+    size_t room = rk__claimed_room(proc);
+    if (RK_LIKELY(room >= skip)) {
+        if (!rk__is_movable(term->bits))
+            return skip;
+        rk__word *to = proc->mutator.heap.top + skip;
+        bool handles = false;
+        size_t words = rk__copy_small(*term, to, room - skip, &handles);
+        term->bits = (rk__word)to | (term->bits & RK_TAG_CONS);
+        if (RK_LIKELY(words > 0 && !handles))
+            return skip + words;
+    }
+    rk__unlock(proc, state);
+    return SIZE_MAX;
+}
+
+/* Writes `{Label, {Caller, [alias | Alias]}, Request}`. */
+static RK_ALWAYS_INLINE rk_term write_envelope(rk__word *at, rk_term label, rk_term caller,
+                                               rk_term ref, rk_term request) {
+    rk__word *from = at + 4, *tag = from + 3, *alias = tag + 2;
+    at[0] = rk__header(RK_BOX_TUPLE, 3, 0);
+    at[1] = label.bits;
+    at[2] = rk__boxed_at(from).bits;
+    at[3] = request.bits;
+    from[0] = rk__header(RK_BOX_TUPLE, 2, 0);
+    from[1] = caller.bits;
+    from[2] = rk__cons_at(tag).bits;
+    tag[0] = RK_ATOM_BITS(alias);
+    tag[1] = rk__boxed_at(alias).bits;
+    alias[0] = rk__header(RK_BOX_ALIAS, 2, 0);
+    alias[1] = ref.bits;
+    alias[2] = caller.bits;
+    return rk__boxed_at(at);
+}
+
+static RK_NOINLINE rk_status post_request(rk_proc *self, rk_term server, rk_term label, rk_term ref,
                                           rk_term request, int64_t deadline) {
-    rk_term own = rk__pid_of(self);
-    rk__word alias[] = {rk__header(RK_BOX_ALIAS, 2, 0), ref.bits, own.bits};
-    rk__word tag[] = {RK_ATOM_BITS(alias), rk__boxed_at(alias).bits};
-    rk_term message = RK_LOCAL_TUPLE(3, label, RK_LOCAL_TUPLE(2, own, rk__cons_at(tag)), request);
-    if (RK_LIKELY(rk__is_local_pid(server)))
-        return rk__send_local(self, own, server, message, deadline);
-    return rk__send(self, server, message, deadline);
+    rk__word envelope[ENVELOPE_WORDS];
+    return rk__send(self, server, write_envelope(envelope, label, rk__pid_of(self), ref, request),
+                    deadline);
+}
+
+static RK_ALWAYS_INLINE bool hand_request(rk_proc *self, rk_term server, rk_term label, rk_term ref,
+                                          rk_term request) {
+    uint64_t state;
+    rk_proc *proc = claim(server, &state);
+    size_t words = proc ? copy_in(proc, state, ENVELOPE_WORDS, &request) : SIZE_MAX;
+    if (RK_UNLIKELY(words == SIZE_MAX))
+        return false;
+    rk_term message = write_envelope(proc->mutator.heap.top, label, rk__pid_of(self), ref, request);
+    rk__hand_over(proc, state, message, words, false);
+    return true;
 }
 
 /* Ends a call that has failed or is remote, and takes what has come for it meanwhile. Returns the
@@ -139,27 +215,13 @@ static RK_COLD rk_status explain_failure(rk_proc *self, rk_status status, rk_ter
                        reason);
 }
 
-rk_status rk__call(rk_proc *self, rk_term server, rk_term label, rk_term request, int64_t deadline,
-                   rk_term *reply) {
-    rk__yield_point(self, RK_COST_SEND);
-    if (RK_UNLIKELY(!rk__is_local_pid(server)) && rk__is_none(server = rk__resolve(server)))
-        return rk__refuse(self, RK_NOPROC);
-    if (RK_UNLIKELY(rk__same(server, rk__pid_of(self))))
-        rk__fail_with("calling_self", request, "a process cannot wait for its own reply");
-
-    rk_term ref = rk__new_ref(self), outcome = RK_NONE;
-    rk_status status = RK_OK;
-    if (RK_LIKELY(rk__is_local_pid(server))) {
-        status = begin_local(self, server, ref);
-    } else {
-        rk__alias_as(self, ref);
-        rk__monitor_as(self, server, ref);
-    }
-    if (RK_LIKELY(status == RK_OK))
-        status = send_request(self, server, label, ref, request, deadline);
-    if (RK_LIKELY(status == RK_OK))
+/* Finishes a call whose sending had `status`. */
+static RK_NOINLINE rk_status await_outcome(rk_proc *self, rk_term server, rk_term ref,
+                                           rk_status status, int64_t deadline, rk_term *reply) {
+    rk_term outcome = RK_NONE;
+    if (status == RK_OK)
         status = rk__receive_if(self, is_outcome, &ref, ref, deadline, RK_BLOCK_CALL, &outcome);
-    if (RK_UNLIKELY(status != RK_OK || !rk__is_local_pid(server)))
+    if (status != RK_OK || !rk__is_local_pid(server))
         outcome = wind_up(self, server, ref, outcome);
     if (RK_UNLIKELY(rk__is_none(outcome) || rk__field_count(outcome) != 2))
         return explain_failure(self, status, outcome);
@@ -167,10 +229,78 @@ rk_status rk__call(rk_proc *self, rk_term server, rk_term label, rk_term request
     return RK_OK;
 }
 
-bool rk__reply(rk_proc *self, rk_term from, rk_term reply) {
-    if (!rk__boxed_is(from, RK_BOX_TUPLE) || rk__field_count(from) != 2)
+static RK_NOINLINE rk_status call_remote(rk_proc *self, rk_term server, rk_term label,
+                                         rk_term request, int64_t deadline, rk_term *reply) {
+    rk_term ref = rk__new_ref(self);
+    rk__alias_as(self, ref);
+    rk__monitor_as(self, server, ref);
+    return await_outcome(self, server, ref,
+                         post_request(self, server, label, ref, request, deadline), deadline,
+                         reply);
+}
+
+rk_status rk__call(rk_proc *self, rk_term server, rk_term label, rk_term request, int64_t deadline,
+                   rk_term *reply) {
+    rk__yield_point(self, RK_COST_SEND);
+    if (RK_UNLIKELY(!rk__is_local_pid(server))) {
+        if (rk__is_none(server = rk__resolve(server)))
+            return rk__refuse(self, RK_NOPROC);
+        if (!rk__is_local_pid(server))
+            return call_remote(self, server, label, request, deadline, reply);
+    }
+    if (RK_UNLIKELY(rk__same(server, rk__pid_of(self))))
+        rk__fail_with("calling_self", request, "a process cannot wait for its own reply");
+
+    rk_term ref = rk__new_ref(self);
+    rk_status status = RK_OK;
+    rk__extras *extras = rk__extras_if_any(self);
+    if (RK_LIKELY(extras && rk__same(rk__callee(extras), server))) {
+        rk__set_calling(extras, ref);
+    } else {
+        status = change_callee(self, server, ref);
+        extras = rk__extras_if_any(self);
+    }
+    if (RK_LIKELY(status == RK_OK) && !hand_request(self, server, label, ref, request))
+        status = post_request(self, server, label, ref, request, deadline);
+    if (RK_LIKELY(status == RK_OK && !rk__has_mail(self))) {
+        extras->shortcut = OFFERED;
+        status = rk__wait(self, deadline, true, RK_BLOCK_CALL);
+        bool taken = extras->shortcut == TAKEN;
+        extras->shortcut = NOT_OFFERED;
+        if (RK_LIKELY(taken)) {
+            *reply = rk__take_unread(self);
+            return RK_OK;
+        }
+    }
+    return await_outcome(self, server, ref, status, deadline, reply);
+}
+
+/* Answers by the shortcut, if `tag` is `[alias | Alias]` and its caller offers that. */
+static RK_ALWAYS_INLINE bool hand_reply(rk_term tag, rk_term reply) {
+    if (!rk__is_cons(tag) || !rk__same(rk__head(tag), RK_ATOM(alias)) ||
+        !rk__boxed_is(rk__tail(tag), RK_BOX_ALIAS))
         return false;
-    rk_term to = rk__field(from, 0), tag = rk__field(from, 1);
+    rk_term ref = rk__field(rk__tail(tag), 0), caller = rk__field(rk__tail(tag), 1);
+    uint64_t state;
+    rk_proc *proc = rk__is_local_pid(caller) ? claim(caller, &state) : NULL;
+    if (RK_UNLIKELY(!proc))
+        return false;
+    rk__extras *extras = rk__extras_if_any(proc);
+    if (RK_UNLIKELY(!extras || extras->shortcut != OFFERED ||
+                    !rk__same(rk__calling(extras), ref))) {
+        rk__unlock(proc, state);
+        return false;
+    }
+    size_t words = copy_in(proc, state, 0, &reply);
+    if (RK_UNLIKELY(words == SIZE_MAX))
+        return false;
+    rk__set_calling(extras, RK_NONE);
+    extras->shortcut = TAKEN;
+    rk__hand_over(proc, state, reply, words, false);
+    return true;
+}
+
+static RK_NOINLINE bool post_reply(rk_proc *self, rk_term to, rk_term tag, rk_term reply) {
     /* Erlang's tags are Ref, [alias | Alias], and [[alias | Alias] | Anything]. */
     rk_term inner = rk__is_cons(tag) && rk__is_cons(rk__head(tag)) ? rk__head(tag) : tag;
     if (rk__is_cons(inner) && rk__same(rk__head(inner), RK_ATOM(alias)) &&
@@ -185,4 +315,11 @@ bool rk__reply(rk_proc *self, rk_term from, rk_term reply) {
     if ((local ? rk__signal_deliver(&signal) : rk__route(self, &signal, RK_NEVER)) == RK_NO_MEMORY)
         rk__fail_allocation(self);
     return true;
+}
+
+bool rk__reply(rk_proc *self, rk_term from, rk_term reply) {
+    if (!rk__boxed_is(from, RK_BOX_TUPLE) || rk__field_count(from) != 2)
+        return false;
+    return hand_reply(rk__field(from, 1), reply) ||
+           post_reply(self, rk__field(from, 0), rk__field(from, 1), reply);
 }

@@ -4,6 +4,19 @@
 
 #include "process/process.h"
 
+/* The server that a process last called, and the reference of its call in progress; or RK_NONE. */
+static inline rk_term rk__callee(const rk__extras *extras) {
+    return rk__term(atomic_load_explicit(&extras->callee, memory_order_relaxed));
+}
+
+static inline rk_term rk__calling(const rk__extras *extras) {
+    return rk__term(atomic_load_explicit(&extras->calling, memory_order_relaxed));
+}
+
+static inline void rk__set_calling(rk__extras *extras, rk_term ref) {
+    atomic_store_explicit(&extras->calling, ref.bits, memory_order_relaxed);
+}
+
 /* Sends `{Label, {Self, [alias | Alias]}, Request}` to a pid, a name or {Name, Node}, and waits
  * until `deadline` for `{[alias | Alias], Reply}`. A later reply is dropped. Yields.
  *

@@ -226,8 +226,8 @@ rk__worker *rk__end(rk_proc *self, rk_term reason) {
     leave_table(self, reason);
 
     const rk__extras *extras = rk__extras_if_any(self);
-    if (extras && !rk__is_none(extras->callee))
-        rk__caller_leave(own, extras->callee);
+    if (extras && !rk__is_none(rk__callee(extras)))
+        rk__caller_leave(own, rk__callee(extras));
     if (!rk__is_none(self->link) || self->bonds.count > 0)
         break_bonds(self, reason);
     rk__record_clear(self);

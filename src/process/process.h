@@ -47,7 +47,8 @@ typedef struct {
     rk__parcel *doom;        /* why it was killed; null for `killed` */
     struct rk__bound *bound; /* see bound.c */
     rk__list attachments;
-    rk_term callee, calling; /* see call.c */
+    _Atomic uint64_t callee, calling; /* see call.c, which also says how these are guarded */
+    uint8_t shortcut;
 
     rk__vector cleanups;
     struct rk__bookmarks *bookmarks;

@@ -2,6 +2,7 @@
 #include "process/report.h"
 
 #include "platform/backtrace.h"
+#include "process/call.h"
 #include "process/exit.h"
 #include "process/inbox.h"
 #include "process/label.h"
@@ -104,8 +105,8 @@ static void describe_state(rk_proc *proc, uint64_t state, char *text, size_t siz
     if (site)
         (void)snprintf(text, size, "waits for %s at %s:%d", site->text, site->file,
                        (int)site->line);
-    else if (proc->cause == RK_BLOCK_CALL && extras && !rk__is_none(extras->calling))
-        (void)snprintf(text, size, "%s from %.32s", wait, rk__brief(extras->callee, pid));
+    else if (proc->cause == RK_BLOCK_CALL && extras && !rk__is_none(rk__calling(extras)))
+        (void)snprintf(text, size, "%s from %.32s", wait, rk__brief(rk__callee(extras), pid));
     else
         (void)snprintf(text, size, "%s", wait);
 }

@@ -2,6 +2,7 @@
 #include "process/signal.h"
 
 #include "process/bonds.h"
+#include "process/call.h"
 #include "process/exit.h"
 #include "process/inbox.h"
 #include "term/atom.h"
@@ -15,8 +16,8 @@ static rk_status deliver_to_alias(const rk__signal *signal) {
     if (status != RK_OK)
         return status;
     rk__extras *extras = rk__extras_if_any(delivery.to);
-    if (extras && rk__same(extras->calling, ref)) {
-        extras->calling = RK_NONE; /* a call takes one reply */
+    if (extras && rk__same(rk__calling(extras), ref)) {
+        rk__set_calling(extras, RK_NONE); /* a call takes one reply */
     } else if (!rk__bond_find(delivery.to, RK_BOND_ALIAS, ref)) {
         rk__delivery_abort(&delivery);
         return RK_NOPROC;

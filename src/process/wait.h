@@ -51,7 +51,7 @@ void rk__poke(rk_term pid);
 void rk__heed_kill(rk_proc *self);
 
 /* Drops the frames of `self`, and calls `fn(self, arg)` once it has a message, is killed while it
- * unwinds by itself, or `deadline` has passed. It has no clean-ups pending. */
+ * unwinds by itself, or `deadline` has passed. No pending clean-up may use its frames. */
 RK_NORETURN void rk__park(rk_proc *self, rk_proc_fn *fn, rk_term arg, int64_t deadline);
 
 /* For a parked process that has been woken with no message in its heap. Returns if it is to resume.

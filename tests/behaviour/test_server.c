@@ -253,6 +253,20 @@ STRESSED_TEST(any_process_can_give_a_deferred_reply_once) {
     check_down("normal");
 }
 
+STRESSED_TEST(replies_of_any_size_arrive_whatever_else_is_in_the_mailbox) {
+    static const char bytes[3000];
+    rk_term pid = start_puppet(self, RK_NIL), request = RK_NIL;
+    for (int i = 0; i < 200; i++) {
+        request = rk_cons(self, rk_float(self, i), request);
+        check_equal(self, call(self, pid, request), request);
+        rk_term binary = rk_binary(self, bytes, (size_t)i * 15);
+        rk_send(self, pid, rk_atom("noise"));
+        check_equal(self, call(self, pid, binary), binary);
+        check_term(self, rk_receive(self, RK_NO_WAIT), "{info, noise}");
+        check_equal(self, call(self, pid, binary), binary);
+    }
+}
+
 STRESSED_TEST(a_callback_may_block) {
     rk_term pid = start_puppet(self, RK_NIL);
     rk_cast(self, pid, rk_atom("block"));
@@ -279,6 +293,9 @@ PROCESS_TEST(a_timeout_comes_once_and_only_to_an_idle_server) {
     check_ok(rk_server_get_state(self, pid, PATIENCE, &state)); /* which does not cancel it */
     check_next("{info, timeout}");
     check(rk_now() - before >= RK_MILLIS(20).ns);
+
+    start_puppet(self, rk_make(self, "{timeout, 0}"));
+    check_next("{info, timeout}");
 
     check_ok(rk_server_suspend(self, pid, PATIENCE));
     rk_cast(self, pid, rk_make(self, "{timeout, 0}"));
