@@ -33,13 +33,17 @@ typedef struct rk_options {
     bool stress;              /**< collect at every allocation, verify heaps, shrink the pool */
     bool no_fault_handler;    /**< install no handler for hardware faults */
     bool ignore_environment;  /**< read no `ROOKERY_*` variable */
+    bool ignore_launcher;     /**< under mpirun or srun, run each copy as a program of its own */
+    uint32_t pes;             /**< the PEs that rk_main starts on this machine; default 1 */
+    rk_proc_fn *pe_init; /**< for rk_main: runs to its end on each PE, before `app` or any message */
     rk_telemetry_options telemetry; /**< default: record nothing */
     uint64_t reserved[32];
 } rk_options;
 
 /** Runs a program: starts a runtime, runs `app` with the arguments as a list of binaries (without
  * the program's name), then stops. Returns 0 if `app` ended normally, the status given to rk_halt,
- * 2 if the runtime could not start, and otherwise 1. */
+ * 2 if the runtime could not start, and otherwise 1. Every PE runs `main` as far as this call, but
+ * only PE 0 runs `app` and returns: the others call `exit`. */
 RK_API int rk_main(int argc, char **argv, rk_proc_fn *app);
 
 /** As rk_main, with `options`, which may be null. */

@@ -1,12 +1,18 @@
-/* main.c: a whole program in one call. */
+/* main.c: a whole program in one call. The first process of each PE has the initialiser run, and
+ * opens the PE to the others. On PE 0 it then becomes `app`. */
+#include "pe/transport/session.h"
 #include "process/log.h"
 #include "process/spawn.h"
 #include "rookery/binary.h"
+#include "rookery/link.h"
+#include "rookery/pattern.h"
 #include "rookery/term.h"
 #include "runtime/runtime.h"
 #include "sched/sched.h"
 #include "term/atom.h"
 #include "term/print.h"
+
+#include <stdlib.h>
 
 enum {
     ABNORMAL = 1,
@@ -20,16 +26,42 @@ static struct {
     rk__attachment watch;
 } program;
 
+static void report_end(rk_proc *self, const char *what, rk_term reason) {
+    char text[4 * RK_BRIEF_SIZE];
+    if (atomic_load(&rk_runtime_of(self)->decided))
+        return;
+    rk_format(text, sizeof text, reason);
+    rk__logf(RK_LOG_ERROR, rk_self(self), "%s ended with %s", what, text);
+}
+
 static void app_ended(rk_proc *self, rk__attachment *attachment, rk_term reason) {
     (void)attachment;
     rk_runtime *runtime = rk_runtime_of(self);
     bool normal = rk__same(reason, RK_ATOM(normal));
-    char text[4 * RK_BRIEF_SIZE];
-    if (!normal && !atomic_load(&runtime->decided)) {
-        rk_format(text, sizeof text, reason);
-        rk__logf(RK_LOG_ERROR, rk_self(self), "the program ended with %s", text);
-    }
-    rk_stop(runtime, normal ? 0 : ABNORMAL);
+    if (!normal)
+        report_end(self, "the program", reason);
+    if (!normal || rk__session.self == 0)
+        rk_stop(runtime, normal ? 0 : ABNORMAL);
+}
+
+static rk_term arguments(rk_proc *self) {
+    rk_term list = RK_NIL;
+    for (int i = program.argc - 1; i > 0; i--)
+        list = rk_cons(self, rk_text(self, program.argv[i]), list);
+    return list;
+}
+
+static bool initialise(rk_proc *self) {
+    rk_proc_fn *initialiser = rk_runtime_of(self)->options.pe_init;
+    if (!initialiser)
+        return true;
+    rk_term monitor, reason = RK_ATOM(killed);
+    rk_spawn_monitor(self, initialiser, arguments(self), &monitor);
+    if (rk_expect(self, RK_FOREVER, "{'DOWN', %, process, _, %}", monitor, &reason) &&
+        rk__same(reason, RK_ATOM(normal)))
+        return true;
+    report_end(self, "the initialiser", reason);
+    return false;
 }
 
 static void run_app(rk_proc *self, rk_term unused) {
@@ -39,10 +71,10 @@ static void run_app(rk_proc *self, rk_term unused) {
         rk_stop(rk_runtime_of(self), NOT_STARTED);
         rk__fail_allocation(self);
     }
-    rk_term arguments = RK_NIL;
-    for (int i = program.argc - 1; i > 0; i--)
-        arguments = rk_cons(self, rk_text(self, program.argv[i]), arguments);
-    program.app(self, arguments);
+    if (!rk__session_open(self) || !initialise(self) || !rk__session_serve(self))
+        rk_stop(rk_runtime_of(self), NOT_STARTED);
+    else if (rk__session.self == 0)
+        program.app(self, arguments(self));
 }
 
 static rk_status start_app(rk_runtime *runtime) {
@@ -56,9 +88,9 @@ static rk_status start_app(rk_runtime *runtime) {
     return status;
 }
 
-int rk_main_with(int argc, char **argv, rk_proc_fn *app, const rk_options *options) {
+static int run(int argc, char **argv, rk_proc_fn *app, const rk_options *options) {
     rk_runtime *runtime;
-    if (rk_start(options, &runtime) != RK_OK)
+    if (rk__start(options, true, &runtime) != RK_OK)
         return NOT_STARTED;
     program.app = app;
     program.argc = argc;
@@ -71,6 +103,14 @@ int rk_main_with(int argc, char **argv, rk_proc_fn *app, const rk_options *optio
     rk__sched_release(); /* there is no host that might wake a process */
     rk__await_stop(runtime);
     return rk__shut_down(runtime);
+}
+
+int rk_main_with(int argc, char **argv, rk_proc_fn *app, const rk_options *options) {
+    int status = run(argc, argv, app, options);
+    if (rk__session.self == 0)
+        return status;
+    /* A launched PE has given its status to PE 0, and a launcher is to report that one alone. */
+    exit(rk__session.self < rk__session.count && atomic_load(&rk__session.finishing) ? 0 : status);
 }
 
 int rk_main(int argc, char **argv, rk_proc_fn *app) {

@@ -1,8 +1,8 @@
 /* options.c: one table says of each option its variable, what it accepts and its default. */
 #include "runtime/options.h"
 
-#include "platform/cores.h"
 #include "platform/slots.h"
+#include "sched/sched.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -40,7 +40,7 @@ typedef struct {
     }
 
 static const option options[] = {
-    OPTION(schedulers, "SCHEDULERS", COUNT, 1, 1024, .preset = 0),
+    OPTION(schedulers, "SCHEDULERS", COUNT, 1, RK_MOST_SCHEDULERS, .preset = 0),
     OPTION(spare_threads, "SPARE_THREADS", COUNT, 1, 4096, .preset = 32),
     OPTION(offload_threads, "OFFLOAD_THREADS", COUNT, 1, 4096, .preset = 16),
     OPTION(max_processes, "MAX_PROCESSES", COUNT, 2, RK_SLOTS_MAX, .preset = RK_SLOTS_MAX / 2),
@@ -57,6 +57,8 @@ static const option options[] = {
     OPTION(grace, "GRACE", DURATION, 0, RK_NEVER, .preset = 5 * SECOND),
     OPTION(log_level, "LOG_LEVEL", CHOICE, 1, 5, 0, "debug, info, warning, error, off"),
     OPTION(log_rate, "LOG_RATE", COUNT, 1, SECOND, .preset = 0),
+    OPTION(pes, "PES", COUNT, 1, 256, .preset = 1),
+    OPTION(ignore_launcher, "IGNORE_LAUNCHER", SWITCH, 0, 1, .preset = 0),
     OPTION(stress, "STRESS", SWITCH, 0, 1, .preset = 0),
     OPTION(no_fault_handler, "NO_FAULT_HANDLER", SWITCH, 0, 1, .preset = 0),
 };
@@ -169,8 +171,6 @@ bool rk__options_settle(const rk_options *given, rk_options *settled, char *erro
     for (size_t i = 0; i < RK_COUNT_OF(options); i++)
         if (!settle(settled, &options[i], error, size))
             return false;
-    if (settled->schedulers == 0)
-        settled->schedulers = (uint32_t)rk__min(rk__available_cores(), options[0].high);
     if (settled->stress && !stacks_given)
         settled->stacks = rk__min(settled->stacks, 2);
     return true;

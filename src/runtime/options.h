@@ -4,7 +4,8 @@
 
 #include "rookery/runtime.h"
 
-/* Fills `settled` from `given`, which may be null, then from the environment, then with defaults.
+/* Fills `settled` from `given`, which may be null, then from the environment, then with defaults;
+ * but `schedulers` stays zero, as its default depends on the PEs.
  * On failure `error` names the option or the variable, and says what it accepts. */
 bool rk__options_settle(const rk_options *given, rk_options *settled, char *error, size_t size);
 

@@ -4,6 +4,7 @@
 #include "behaviour/server.h"
 #include "io/offload.h"
 #include "pe/tables.h"
+#include "pe/transport/session.h"
 #include "platform/fault.h"
 #include "process/exit.h"
 #include "process/inbox.h"
@@ -88,6 +89,7 @@ static bool start_tables(const rk_options *options) {
 }
 
 static void stop_tables(void) {
+    rk__session_free();
     rk__timers_stop();
     rk__heaps_stop();
     rk__pe_tables_stop();
@@ -100,15 +102,26 @@ static void stop_tables(void) {
     rk__pages_purge();
 }
 
-static rk_status start(rk_runtime *runtime, const rk_options *given, char *error, size_t size) {
+static void stop_program(int status) {
+    rk_stop(&the_runtime, status);
+}
+
+static rk_status start(rk_runtime *runtime, const rk_options *given, bool program, char *error,
+                       size_t size) {
     const rk_options *options = &runtime->options;
     if (!rk__options_settle(given, &runtime->options, error, size))
         return RK_INVALID;
     rk__log_start(options->log_level, options->log_rate);
+    rk_status status =
+        rk__session_launch(&runtime->options, program ? stop_program : NULL, error, size);
+    if (status != RK_OK) {
+        rk__session_free();
+        return status;
+    }
     rk__telemetry_setup.warn = telemetry_warning;
     rk__telemetry_setup.schedulers = options->schedulers;
     rk__telemetry_setup.census = rk__note_labels;
-    rk_status status = start_tables(options) ? RK_OK : RK_NO_MEMORY;
+    status = start_tables(options) ? RK_OK : RK_NO_MEMORY;
     if (status == RK_OK)
         status =
             rk__telemetry_start(&options->telemetry, !options->ignore_environment, error, size);
@@ -125,7 +138,7 @@ static rk_status start(rk_runtime *runtime, const rk_options *given, char *error
     return RK_OK;
 }
 
-rk_status rk_start(const rk_options *options, rk_runtime **runtime) {
+rk_status rk__start(const rk_options *options, bool program, rk_runtime **runtime) {
     char error[512] = "the system has no memory or threads left for it";
     const char *cause = "one is already running";
     rk_status status = RK_EXISTS;
@@ -134,7 +147,7 @@ rk_status rk_start(const rk_options *options, rk_runtime **runtime) {
         atomic_store(&the_runtime.stopping, 0);
         atomic_store(&the_runtime.quiet, 0);
         cause = error;
-        if ((status = start(&the_runtime, options, error, sizeof error)) != RK_OK)
+        if ((status = start(&the_runtime, options, program, error, sizeof error)) != RK_OK)
             atomic_store(&the_runtime.claimed, false);
     }
     if (status == RK_OK)
@@ -142,6 +155,10 @@ rk_status rk_start(const rk_options *options, rk_runtime **runtime) {
     else
         rk__logf(RK_LOG_ERROR, RK_NONE, "cannot start a runtime: %s", cause);
     return status;
+}
+
+rk_status rk_start(const rk_options *options, rk_runtime **runtime) {
+    return rk__start(options, false, runtime);
 }
 
 void rk_stop(rk_runtime *runtime, int status) {
@@ -171,7 +188,9 @@ int rk__shut_down(rk_runtime *runtime) {
     int status = runtime->status;
     if (RK_KINDS_ON(RK_KIND_runtime | RK_KIND_process)) /* it explains the exits that follow */
         RK_RECORD(runtime_stop, status);
+    rk__session_finish(status);
     bool all_ended = rk__end_processes(runtime);
+    status = rk__session_close(status, runtime->options.grace.ns);
     if (!all_ended) { /* they still use all of it, so nothing can be freed */
         rk__telemetry_stop();
         rk__log_stop();

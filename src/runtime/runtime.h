@@ -17,6 +17,9 @@ struct rk_runtime {
     _Atomic unsigned attaching; /* threads that are inside rk_attach */
 };
 
+/* rk_start, for a host or for a `program` that rk_main runs, which may be one PE of several. */
+rk_status rk__start(const rk_options *options, bool program, rk_runtime **runtime);
+
 /* The two halves of rk_join. The scheduler's first hold must be released before the second. */
 void rk__await_stop(rk_runtime *runtime);
 int rk__shut_down(rk_runtime *runtime);

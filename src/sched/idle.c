@@ -127,7 +127,8 @@ static rk__task *search(rk__worker *worker) {
         if (task || now - start >= SEARCH_NS || !worth_searching())
             return task;
         /* Looking more often would only take cache lines from those who have work. */
-        for (int64_t until = now + LOOK_EVERY_NS; now < until; now = rk__os_now())
+        for (int64_t until = now + LOOK_EVERY_NS; now < until && !rk__poll_feed();
+             now = rk__os_now())
             rk__cpu_relax();
     }
 }
@@ -137,6 +138,17 @@ static bool any_work(void) {
         if (rk__queue_has_work(&rk__sched.schedulers[i].queue))
             return true;
     return false;
+}
+
+bool rk__sched_is_needed(void) {
+    rk__scheduler *scheduler = rk__worker_self()->scheduler;
+    return any_work() || rk__queue_has_successor(&scheduler->queue) ||
+           rk__has_passed(rk__wheel_due(&scheduler->wheel)) || rk__stopping();
+}
+
+static bool linger_on_feed(void) {
+    const rk__feed *feed = rk__feed_if_any();
+    return feed && feed->linger();
 }
 
 /* Sleeps in the poller if no other scheduler does, and says whether it did. */
@@ -180,7 +192,8 @@ rk__task *rk__find_work(rk__worker *worker) {
     rk__task *task;
     atomic_fetch_add(&idle.searching, 1);
     while (!(task = search(worker)) && !rk__stopping())
-        sleep_until_needed(worker->scheduler);
+        if (!linger_on_feed())
+            sleep_until_needed(worker->scheduler);
     /* Whoever queued a task meanwhile relied on the searchers, so the last one passes that on. */
     if (atomic_fetch_sub(&idle.searching, 1) == 1 && atomic_load(&idle.sleeping) > 0 && any_work())
         rk__announce_work();

@@ -4,6 +4,8 @@
 
 #include "sched/task.h"
 
+#define RK_MOST_SCHEDULERS 1024
+
 /* Tasks are named by id where the call comes from another thread, since they may have ended. */
 typedef struct {
     /* Runs a task that has no frames. Never returns. */
@@ -38,6 +40,22 @@ void rk__sched_stop(void);
  * socket, another node. While there is one, `stuck` is not called. */
 void rk__sched_hold(void);
 void rk__sched_release(void);
+
+/* A source of work that has no descriptor to sleep on, and so must be polled. Schedulers call these
+ * between tasks, several at once. */
+typedef struct {
+    /* Looks once, and says whether it found anything. */
+    bool (*poll)(void);
+    /* For a scheduler that would sleep: may keep looking, until rk__sched_is_needed. False if the
+     * scheduler is to sleep after all. */
+    bool (*linger)(void);
+} rk__feed;
+
+/* There is one at most. A call that is under way may outlast its removal. */
+void rk__sched_set_feed(const rk__feed *feed);
+
+/* Whether the calling scheduler has something else to do. */
+bool rk__sched_is_needed(void);
 
 typedef struct {
     unsigned schedulers, threads;

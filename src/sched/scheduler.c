@@ -22,6 +22,7 @@ rk__task *rk__next_slice(rk__worker *worker) {
 void rk__serve(rk__worker *worker) {
     uint64_t slice = atomic_load_explicit(&worker->watch, memory_order_relaxed);
     for (;;) {
+        rk__poll_feed();
         rk__task *task = rk__next_slice(worker);
         if (!task && !(task = rk__find_work(worker)))
             return;
@@ -42,6 +43,10 @@ void rk__serve(rk__worker *worker) {
             return;
         }
     }
+}
+
+void rk__sched_set_feed(const rk__feed *feed) {
+    atomic_store_explicit(&rk__sched.feed, feed, memory_order_release);
 }
 
 static size_t schedulers_size(void) {

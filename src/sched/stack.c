@@ -242,6 +242,13 @@ bool rk__stack_occupy(rk__stack *stack, rk__task *task) {
     return true;
 }
 
+size_t rk__stack_room(void) {
+    rk__task *task = rk__running_task();
+    if (!task || !task->stack)
+        return SIZE_MAX;
+    return (uintptr_t)__builtin_frame_address(0) - (uintptr_t)(task->stack->base + GUARD);
+}
+
 bool rk__stack_guard_holds(const rk__stack *stack, const void *address) {
     return (uintptr_t)address - (uintptr_t)stack->base < GUARD;
 }

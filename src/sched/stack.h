@@ -113,6 +113,9 @@ uint64_t rk__stack_first_waiter(rk__stack *stack);
 
 bool rk__stack_guard_holds(const rk__stack *stack, const void *address);
 
+/* How many bytes of stack a running task has left; SIZE_MAX on a thread's own stack. */
+size_t rk__stack_room(void);
+
 /* Gives back the unused part of stacks that have not run lately. Returns whether any are left to
  * do in a later call. */
 bool rk__stacks_trim(void);

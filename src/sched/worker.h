@@ -67,6 +67,7 @@ typedef struct {
     rk__sched_options options;
     rk__scheduler *schedulers;
     _Atomic bool stopping;
+    _Atomic(const rk__feed *) feed;     /* release and acquire publish its state */
     _Atomic uint64_t steals, hand_offs; /* relaxed: statistics */
 } rk__sched_state;
 
@@ -81,6 +82,15 @@ static inline rk__worker *rk__worker_self(void) {
 /* Sequentially consistent, like the flags of whoever might be going to sleep as it is set. */
 static inline bool rk__stopping(void) {
     return atomic_load(&rk__sched.stopping);
+}
+
+static inline const rk__feed *rk__feed_if_any(void) {
+    return atomic_load_explicit(&rk__sched.feed, memory_order_acquire);
+}
+
+static inline bool rk__poll_feed(void) {
+    const rk__feed *feed = rk__feed_if_any();
+    return RK_UNLIKELY(feed) && feed->poll();
 }
 
 /* A bell remembers one ring. Release and acquire pass on what the ringer wrote. */

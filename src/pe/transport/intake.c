@@ -1,0 +1,134 @@
+/* intake.c: a frame that lies whole in the bytes given is delivered where it is. Any other is put
+ * together in an arrival, and waits there for its blobs and for the frames before it. */
+#include "pe/transport/intake.h"
+
+#include "platform/pool.h"
+
+#include <string.h>
+
+#define MOST_BYTES ((uint64_t)1 << 48) /* more than an address space, and safe to add up */
+
+static size_t text_size(const rk__envelope *envelope) {
+    return (envelope->blob_count + envelope->word_count) * sizeof(rk__word);
+}
+
+static size_t arrival_size(const rk__envelope *envelope) {
+    return sizeof(rk__arrival) + envelope->blob_count * sizeof(rk__blob);
+}
+
+static bool is_possible(const rk__envelope *envelope) {
+    return envelope->word_count > 0 && envelope->word_count < MOST_BYTES / sizeof(rk__word);
+}
+
+static rk__arrival *oldest(const rk__intake *intake) {
+    rk__node *node = intake->arrivals.first;
+    return node ? RK_CONTAINER_OF(node, rk__arrival, node) : NULL;
+}
+
+static void drop(rk__intake *intake, rk__arrival *arrival) {
+    rk__list_remove(&intake->arrivals, &arrival->node);
+    for (size_t i = 0; i < arrival->blobs_made; i++)
+        rk__shared_release(arrival->blobs[i].shared);
+    if (arrival->text)
+        rk__pool_free(arrival->text, text_size(&arrival->envelope));
+    rk__pool_free(arrival, arrival_size(&arrival->envelope));
+}
+
+void rk__intake_clear(rk__intake *intake) {
+    while (oldest(intake))
+        drop(intake, oldest(intake));
+    intake->current = NULL;
+    intake->wanted = 0;
+}
+
+void rk__intake_fetched(rk__intake *intake, rk__arrival *arrival) {
+    arrival->missing--;
+    while ((arrival = oldest(intake)) && arrival->missing == 0) {
+        const rk__envelope *envelope = &arrival->envelope;
+        intake->deliver(intake, envelope,
+                        &(rk__frame){arrival->text + envelope->blob_count, envelope->word_count,
+                                     arrival->blobs, envelope->blob_count});
+        drop(intake, arrival);
+    }
+}
+
+static void expect(rk__intake *intake, void *place, size_t size) {
+    intake->place = place;
+    intake->wanted = size;
+}
+
+static rk_status begin_arrival(rk__intake *intake) {
+    const rk__envelope *envelope = &intake->envelope;
+    if (!is_possible(envelope))
+        return RK_INVALID;
+    rk__arrival *arrival = rk__pool_alloc(arrival_size(envelope));
+    if (!arrival)
+        return RK_NO_MEMORY;
+    *arrival = (rk__arrival){
+        .envelope = *envelope, .text = rk__pool_alloc(text_size(envelope)), .missing = 1};
+    rk__list_append(&intake->arrivals, &arrival->node);
+    intake->current = arrival;
+    expect(intake, arrival->text, text_size(envelope));
+    return arrival->text ? RK_OK : RK_NO_MEMORY;
+}
+
+/* The text, or a blob that followed it, is complete. */
+static rk_status continue_arrival(rk__intake *intake) {
+    rk__arrival *arrival = intake->current;
+    while (arrival->blobs_made < arrival->envelope.blob_count) {
+        uint64_t size = arrival->text[arrival->blobs_made];
+        if (size == 0 || size >= MOST_BYTES)
+            return RK_INVALID;
+        rk__shared *shared = rk__shared_bytes(size);
+        if (!shared)
+            return RK_NO_MEMORY;
+        arrival->blobs[arrival->blobs_made++] = (rk__blob){shared, shared->data, size};
+        if (!intake->fetch) {
+            expect(intake, shared->data, size);
+            return RK_OK;
+        }
+        arrival->missing++;
+        if (!intake->fetch(intake, arrival, shared->data, size))
+            return RK_NO_MEMORY;
+    }
+    intake->current = NULL;
+    rk__intake_fetched(intake, arrival);
+    return RK_OK;
+}
+
+rk_status rk__intake_advance(rk__intake *intake, size_t size) {
+    expect(intake, intake->place + size, intake->wanted - size);
+    if (intake->wanted > 0)
+        return RK_OK;
+    return intake->current ? continue_arrival(intake) : begin_arrival(intake);
+}
+
+/* Returns the size of the frame at `bytes` if it could be delivered there, and else zero. */
+static size_t deliver_in_place(rk__intake *intake, uint8_t *bytes, size_t size) {
+    rk__envelope envelope;
+    if (size < sizeof envelope || (uintptr_t)bytes % sizeof(rk__word) != 0 || oldest(intake))
+        return 0;
+    memcpy(&envelope, bytes, sizeof envelope);
+    if (!is_possible(&envelope) || envelope.blob_count > 0 ||
+        text_size(&envelope) > size - sizeof envelope)
+        return 0;
+    intake->deliver(intake, &envelope,
+                    &(rk__frame){.words = (rk__word *)(void *)(bytes + sizeof envelope),
+                                 .word_count = envelope.word_count});
+    return sizeof envelope + text_size(&envelope);
+}
+
+rk_status rk__intake_feed(rk__intake *intake, uint8_t *bytes, size_t size) {
+    rk_status status = RK_OK;
+    for (size_t used; size > 0 && status == RK_OK; bytes += used, size -= used) {
+        if (intake->wanted == 0) {
+            if ((used = deliver_in_place(intake, bytes, size)) > 0)
+                continue;
+            expect(intake, &intake->envelope, sizeof intake->envelope);
+        }
+        used = rk__min(size, intake->wanted);
+        memcpy(intake->place, bytes, used);
+        status = rk__intake_advance(intake, used);
+    }
+    return status;
+}

@@ -1,0 +1,65 @@
+/* intake.h: the incoming half of a wire: bytes, cut anywhere, become frames again.
+ *
+ * One thread at a time uses an intake. Zeroed, with its two functions, it is ready.
+ */
+#ifndef RK_PE_TRANSPORT_INTAKE_H
+#define RK_PE_TRANSPORT_INTAKE_H
+
+#include "pe/transport.h"
+#include "platform/list.h"
+
+/* Every kind but the first is the transport's own, and has two words. */
+typedef enum {
+    RK_FRAME_DATA,
+    RK_FRAME_READY,       /* to the PE that started this one: the executable's identity */
+    RK_FRAME_INITIALISED, /* to the same: the initialiser has ended */
+    RK_FRAME_FINISH,      /* an exit status */
+    RK_FRAME_LOST,        /* a PE, and its status as waitpid gave it, or -1 */
+    RK_FRAME_EXPEL        /* to the PE that started it: a PE that must be killed */
+} rk__frame_kind;
+
+/* Both ends run one executable, so its layout and byte order are theirs. */
+typedef struct {
+    rk_pe from, to;
+    uint32_t kind, blob_count;
+    uint64_t word_count;
+} rk__envelope;
+
+/* A frame that did not come in one piece. */
+typedef struct {
+    rk__node node;
+    rk__envelope envelope;
+    rk__word *text; /* the blobs' sizes, then the words */
+    size_t blobs_made;
+    size_t missing; /* its text, and each blob that is being fetched, count one */
+    rk__blob blobs[];
+} rk__arrival;
+
+typedef struct rk__intake {
+    /* Takes each whole frame, in order. */
+    void (*deliver)(struct rk__intake *intake, const rk__envelope *envelope,
+                    const rk__frame *frame);
+    /* Null if blobs follow their words. Otherwise it has `size` bytes brought to `place` by another
+     * way, and later calls rk__intake_fetched. False if memory has run out. */
+    bool (*fetch)(struct rk__intake *intake, rk__arrival *arrival, uint8_t *place, size_t size);
+
+    rk__envelope envelope;
+    rk__arrival *current; /* null while an envelope is read */
+    uint8_t *place;       /* where the next `wanted` bytes belong; none between frames */
+    size_t wanted;
+    rk__list arrivals; /* not yet delivered */
+} rk__intake;
+
+/* Takes the next bytes, and may overwrite them. After a failure, RK_INVALID or RK_NO_MEMORY, the
+ * intake can only be cleared. */
+rk_status rk__intake_feed(rk__intake *intake, uint8_t *bytes, size_t size);
+
+/* The same, for at most `wanted` bytes that have been put straight at `place`. */
+rk_status rk__intake_advance(rk__intake *intake, size_t size);
+
+void rk__intake_fetched(rk__intake *intake, rk__arrival *arrival);
+
+/* Frees what has not been delivered. Nothing is being fetched. */
+void rk__intake_clear(rk__intake *intake);
+
+#endif

@@ -1,0 +1,194 @@
+/* wire.c: queueing frames for a neighbour, and waiting for a wire to change. */
+#include "pe/transport/wire.h"
+
+#include "platform/pool.h"
+#include "process/wait.h"
+
+#include <string.h>
+
+/* A sender waits above this many bytes, and is woken at half of it. */
+#define BACKLOG_LIMIT ((size_t)4 << 20)
+
+_Static_assert(sizeof(rk__chunk) + RK_CHUNK_BYTES <= RK_POOL_MAX, "a chunk is a small object");
+
+typedef struct {
+    rk__node node;
+    rk_term pid;
+} waiter;
+
+void rk__wire_init(rk__wire *wire, const rk__carrier *carrier) {
+    *wire = (rk__wire){.carrier = carrier, .mutex = PTHREAD_MUTEX_INITIALIZER, .pe = -1};
+}
+
+void rk__chunk_free(rk__chunk *chunk) {
+    if (chunk->blob)
+        rk__shared_release(chunk->blob);
+    rk__pool_free(chunk, sizeof *chunk + chunk->capacity);
+}
+
+void rk__chunks_free(rk__list *chunks) {
+    for (rk__chunk *chunk; (chunk = rk__chunk_at(chunks->first));) {
+        rk__list_remove(chunks, &chunk->node);
+        rk__chunk_free(chunk);
+    }
+}
+
+static size_t backlog_of(const rk__wire *wire) {
+    return atomic_load_explicit(&wire->backlog, memory_order_relaxed);
+}
+
+static void set_backlog(rk__wire *wire, size_t size) {
+    atomic_store_explicit(&wire->backlog, size, memory_order_relaxed);
+}
+
+void rk__wire_wake(rk__wire *wire) {
+    for (rk__node *node = wire->waiters.first; node; node = node->next)
+        rk__poke(RK_CONTAINER_OF(node, waiter, node)->pid);
+}
+
+void rk__wire_progress(rk__wire *wire, size_t size) {
+    size_t before = backlog_of(wire);
+    set_backlog(wire, before - size);
+    if (before > BACKLOG_LIMIT / 2 && before - size <= BACKLOG_LIMIT / 2)
+        rk__wire_wake(wire);
+}
+
+void rk__wire_shut(rk__wire *wire, rk__wire_state state) {
+    pthread_mutex_lock(&wire->mutex);
+    rk__list unsent = wire->queue;
+    wire->queue = (rk__list){0};
+    wire->state = state;
+    set_backlog(wire, 0);
+    rk__wire_wake(wire);
+    pthread_mutex_unlock(&wire->mutex);
+    rk__chunks_free(&unsent);
+    rk__intake_clear(&wire->intake);
+}
+
+static rk__chunk *add_chunk(rk__list *chunks, size_t capacity) {
+    rk__chunk *chunk = rk__pool_alloc(sizeof *chunk + capacity);
+    if (chunk) {
+        *chunk = (rk__chunk){.bytes = (const uint8_t *)(chunk + 1),
+                             .capacity = (uint32_t)capacity,
+                             .opens_frame = !chunks->first};
+        rk__list_append(chunks, &chunk->node);
+    }
+    return chunk;
+}
+
+/* Copies into `chunk` and those after it, which have the room. Returns the last one used. */
+static inline rk__chunk *fill(rk__chunk *chunk, const void *bytes, size_t size) {
+    for (const uint8_t *from = bytes;; chunk = rk__chunk_at(chunk->node.next)) {
+        size_t part = rk__min(size, chunk->capacity - chunk->size);
+        memcpy((uint8_t *)(chunk + 1) + chunk->size, from, part);
+        chunk->size += part;
+        from += part;
+        if ((size -= part) == 0)
+            return chunk;
+    }
+}
+
+static void write_text(rk__chunk *chunk, const rk__envelope *envelope, const rk__frame *frame) {
+    chunk = fill(chunk, envelope, sizeof *envelope);
+    for (size_t i = 0; i < frame->blob_count; i++)
+        chunk = fill(chunk, &(uint64_t){frame->blobs[i].size}, sizeof(uint64_t));
+    fill(chunk, frame->words, frame->word_count * sizeof(rk__word));
+}
+
+/* Makes the chunks of one frame. If `roomy`, later frames can join the last. */
+static bool make_chunks(rk__list *chunks, const rk__frame *frame, size_t text_size, bool roomy) {
+    for (size_t left = text_size; left > 0; left -= rk__min(left, RK_CHUNK_BYTES))
+        if (!add_chunk(chunks, roomy ? RK_CHUNK_BYTES : rk__min(left, RK_CHUNK_BYTES)))
+            return false;
+    for (size_t i = 0; i < frame->blob_count; i++) {
+        rk__chunk *chunk = add_chunk(chunks, 0);
+        if (!chunk)
+            return false;
+        rk__shared_retain(chunk->blob = frame->blobs[i].shared);
+        chunk->bytes = frame->blobs[i].bytes;
+        chunk->size = frame->blobs[i].size;
+    }
+    return true;
+}
+
+/* The last chunk of the frames that have begun to leave, or null. */
+static rk__node *end_of_begun(const rk__wire *wire) {
+    rk__node *last = NULL;
+    for (rk__node *node = wire->queue.first; node; last = node, node = node->next)
+        if (rk__chunk_at(node)->opens_frame && rk__chunk_at(node)->taken == 0)
+            break;
+    return last;
+}
+
+static bool enqueue(rk__wire *wire, const rk__envelope *envelope, const rk__frame *frame) {
+    size_t size = sizeof *envelope + (frame->blob_count + frame->word_count) * sizeof(rk__word);
+    bool urgent = envelope->kind == RK_FRAME_FINISH;
+    rk__chunk *last = rk__chunk_at(wire->queue.last);
+    bool may_share = last && !urgent && frame->blob_count == 0;
+    if (may_share && last->size + size <= last->capacity) {
+        write_text(last, envelope, frame);
+    } else {
+        rk__list chunks = {0};
+        if (!make_chunks(&chunks, frame, size, may_share)) {
+            rk__chunks_free(&chunks); /* the caller still holds every blob */
+            return false;
+        }
+        write_text(rk__chunk_at(chunks.first), envelope, frame);
+        rk__node *previous = urgent ? end_of_begun(wire) : wire->queue.last;
+        for (rk__node *node = chunks.first, *next; node; previous = node, node = next) {
+            next = node->next;
+            rk__list_insert(&wire->queue, previous, node);
+        }
+    }
+    for (size_t i = 0; i < frame->blob_count; i++)
+        size += frame->blobs[i].size;
+    set_backlog(wire, backlog_of(wire) + size);
+    return true;
+}
+
+rk_status rk__wire_send(rk__wire *wire, rk_pe pe, const rk__envelope *envelope,
+                        const rk__frame *frame) {
+    rk_status status = RK_OK;
+    pthread_mutex_lock(&wire->mutex);
+    if (wire->pe != pe || wire->state == RK_WIRE_GONE) {
+        status = RK_NOCONNECTION;
+    } else if (wire->state == RK_WIRE_OPEN) {
+        if (enqueue(wire, envelope, frame)) {
+            wire->carrier->flush_and_unlock(wire);
+            return RK_OK;
+        }
+        status = RK_NO_MEMORY;
+    }
+    pthread_mutex_unlock(&wire->mutex);
+    return status;
+}
+
+rk_status rk__wire_await(rk_proc *self, rk__wire *wire, rk_pe pe,
+                         bool (*done)(const rk__wire *wire), int64_t deadline) {
+    waiter *record = rk__can_wait(self, deadline) ? rk__pool_alloc(sizeof *record) : NULL;
+    if (!record)
+        return RK_NO_MEMORY;
+    record->pid = rk__pid_of(self);
+    rk_status status = RK_OK;
+    pthread_mutex_lock(&wire->mutex);
+    rk__list_append(&wire->waiters, &record->node);
+    while (status == RK_OK && wire->pe == pe && wire->state != RK_WIRE_GONE && !done(wire)) {
+        pthread_mutex_unlock(&wire->mutex);
+        status = rk__wait(self, deadline, false, RK_BLOCK_PORT);
+        pthread_mutex_lock(&wire->mutex);
+    }
+    rk__list_remove(&wire->waiters, &record->node);
+    pthread_mutex_unlock(&wire->mutex);
+    rk__pool_free(record, sizeof *record);
+    return status;
+}
+
+static bool has_room(const rk__wire *wire) {
+    return backlog_of(wire) <= BACKLOG_LIMIT / 2;
+}
+
+rk_status rk__wire_await_room(rk_proc *self, rk__wire *wire, rk_pe pe, int64_t deadline) {
+    if (RK_LIKELY(backlog_of(wire) <= BACKLOG_LIMIT) || self->no_yield)
+        return RK_OK;
+    return rk__wire_await(self, wire, pe, has_room, deadline);
+}
