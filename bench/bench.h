@@ -26,6 +26,12 @@ workload_fn trees, pause_times, hog_spin, hog_sleep;
 /* encoding.c */
 workload_fn etf_encode, etf_decode;
 
+/* mpi.c */
+workload_fn mpi_pingpong, mpi_stream, mpi_stream_small;
+
+/* Runs this command again as two ranks, unless it is one of them. */
+void launch_ranks(char **argv);
+
 /* events.c */
 workload_fn user_events;
 

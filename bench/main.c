@@ -45,6 +45,9 @@ static const workload workloads[] = {
     {"etf_encode", etf_encode, 2000},
     {"etf_decode", etf_decode, 2000},
 #endif
+    {"mpi_pingpong", mpi_pingpong, 200000},
+    {"mpi_stream", mpi_stream, 4096},
+    {"mpi_stream_small", mpi_stream_small, 1000000},
     {0},
 };
 
@@ -117,9 +120,13 @@ int main(int argc, char **argv) {
     }
     /* For `event`. To keep a log of any workload, set ROOKERY_TELEMETRY_FILE. */
     rk_options options = {.schedulers = (uint32_t)schedulers, .telemetry.file = "/dev/null"};
-    for (chosen = workloads; chosen->name; chosen++)
-        if (strcmp(chosen->name, argv[1]) == 0)
-            return rk_main_with(argc, argv, app, &options);
+    for (chosen = workloads; chosen->name; chosen++) {
+        if (strcmp(chosen->name, argv[1]) != 0)
+            continue;
+        if (strncmp(chosen->name, "mpi_", strlen("mpi_")) == 0)
+            launch_ranks(argv);
+        return rk_main_with(argc, argv, app, &options);
+    }
     fprintf(stderr, "rookery-bench: no workload is named \"%s\"; --list names them\n", argv[1]);
     return 2;
 }
