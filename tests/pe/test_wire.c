@@ -77,7 +77,7 @@ static void send_all(void) {
 /* Feeds the intake with up to `most` bytes of the first chunk. */
 static rk_status carry(size_t most) {
     static _Alignas(rk__word) uint8_t buffer[RK_CHUNK_BYTES];
-    rk__chunk *chunk = rk__chunk_at(wire.queue.first);
+    rk__wire_chunk *chunk = rk__chunk_at(wire.queue.first);
     size_t size = rk__min(most, chunk->size - chunk->taken);
     memcpy(buffer, chunk->bytes + chunk->taken, size);
     rk__wire_progress(&wire, size);
@@ -196,7 +196,7 @@ TEST(frames_wait_behind_a_blob_that_comes_another_way) {
     const uint8_t *blobs[FRAMES * MOST_BLOBS];
     size_t count = 0;
     for (rk__node *node = wire.queue.first; node; node = node->next) {
-        rk__chunk *chunk = rk__chunk_at(node);
+        rk__wire_chunk *chunk = rk__chunk_at(node);
         if (chunk->blob)
             blobs[count++] = chunk->bytes;
         else

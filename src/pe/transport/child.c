@@ -167,7 +167,7 @@ static int above_standard_streams(int socket) {
     return moved;
 }
 
-int rk__child_start(rk__ticket *ticket, pid_t *pid) {
+int rk__start_executable(rk__ticket *ticket, pid_t *pid) {
     /* A set-user-ID child would trust no ticket, take itself for PE 0, and start others. */
     if (getauxval(AT_SECURE))
         return EPERM;

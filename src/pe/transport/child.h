@@ -19,7 +19,7 @@ typedef struct {
 
 /* Starts a child, which is killed when the calling thread ends. Fills in the ticket's `socket` with
  * the parent's end. Returns zero, or an errno. */
-int rk__child_start(rk__ticket *ticket, pid_t *pid);
+int rk__start_executable(rk__ticket *ticket, pid_t *pid);
 
 /* The ticket of this OS process; null if no PE started it. */
 const rk__ticket *rk__own_ticket(void);

@@ -37,7 +37,7 @@ static struct cmsghdr *prepare(passage *message) {
 
 /* A child that has ended is no error here: it is reported, with its status, once it is served. */
 static int pass_descriptor(rk_pe to, int fd) {
-    rk__socket *socket = RK_CONTAINER_OF(rk__routes_neighbour(to), rk__socket, wire);
+    rk__pe_socket *socket = RK_CONTAINER_OF(rk__routes_neighbour(to), rk__pe_socket, wire);
     passage message;
     struct cmsghdr *control = prepare(&message);
     control->cmsg_level = SOL_SOCKET;
@@ -80,16 +80,16 @@ static int introduce(rk_pe one, rk_pe other) {
     return error;
 }
 
-static rk__socket *add_socket(rk_pe pe) {
-    rk__socket *socket = rk__socket_new();
+static rk__pe_socket *add_socket(rk_pe pe) {
+    rk__pe_socket *socket = rk__pe_socket_new();
     return socket && rk__routes_add(&socket->wire, pe) ? socket : NULL;
 }
 
 int rk__local_launch(void) {
     int error = 0;
     for (rk_pe pe = 1; pe < rk__session.count && !error; pe++) {
-        rk__socket *socket = add_socket(pe);
-        error = socket ? rk__socket_start_child(socket, 0) : ENOMEM;
+        rk__pe_socket *socket = add_socket(pe);
+        error = socket ? rk__pe_socket_start_child(socket, 0) : ENOMEM;
     }
     for (rk_pe one = 1; one < rk__session.count; one++)
         for (rk_pe other = one + 1; other < rk__session.count && !error; other++)
@@ -98,7 +98,7 @@ int rk__local_launch(void) {
 }
 
 int rk__local_join(const rk__ticket *ticket) {
-    rk__socket *socket = add_socket(rk__parent_of(ticket->self));
+    rk__pe_socket *socket = add_socket(rk__parent_of(ticket->self));
     if (!socket)
         return ENOMEM;
     socket->fd = ticket->socket;

@@ -42,7 +42,7 @@ enum {
 
 typedef struct {
     rk__mpi_request request;
-    rk__chunk *chunk; /* to free, if this is its last piece */
+    rk__wire_chunk *chunk; /* to free, if this is its last piece */
     size_t size;
 } departure;
 
@@ -120,7 +120,7 @@ static void activate(rank *peer) {
 static bool depart(rank *peer) {
     rk__wire *wire = &peer->wire;
     pthread_mutex_lock(&wire->mutex);
-    rk__chunk *chunk = rk__chunk_at(wire->queue.first);
+    rk__wire_chunk *chunk = rk__chunk_at(wire->queue.first);
     if (!chunk) {
         peer->flagged = false;
         pthread_mutex_unlock(&wire->mutex);

@@ -1,6 +1,7 @@
 /* routes.c: sending, relaying, and spreading the news of a loss. */
 #include "pe/transport/routes.h"
 
+#include "pe/peer.h"
 #include "pe/transport/session.h"
 #include "pe/transport/sockets.h"
 #include "pe/transport/workers.h"
@@ -158,7 +159,7 @@ static void tell_launched(rk__frame_kind kind, int64_t first, int64_t second) {
 }
 
 static void tell_workers(rk__frame_kind kind, int64_t first, int64_t second) {
-    rk__socket *socket = NULL;
+    rk__pe_socket *socket = NULL;
     for (rk_pe worker; (worker = rk__workers_next(&socket)) >= 0;)
         rk__routes_tell(worker, kind, first, second);
 }
@@ -269,7 +270,7 @@ static void hear_of_loss(rk_pe pe, int end) {
     if (!wire)
         lose(pe, end);
     else if (rk__parent_of(pe) != rk__session.self && wire->carrier->kill)
-        rk__sockets_hear_of_end(wire, end); /* its last frames may still be in the socket */
+        rk__pe_sockets_hear_of_end(wire, end); /* its last frames may still be in the socket */
 }
 
 static void expel(rk__wire *wire, rk_pe pe) {
@@ -280,7 +281,7 @@ static void expel(rk__wire *wire, rk_pe pe) {
 }
 
 static bool is_pe(rk__word word) {
-    return word <= INT32_MAX && (rk_pe)word != rk__session.self;
+    return word < RK_MAX_PES && (rk_pe)word != rk__session.self;
 }
 
 static bool obey(rk__wire *wire, const rk__envelope *envelope, const rk__word words[static 2]) {

@@ -108,8 +108,7 @@ rk_status rk__session_launch(rk_options *options, void (*stop)(int status), char
     rk__telemetry_setup.pe = (uint32_t)rk__session.self;
     rk__telemetry_setup.pe_count =
         (uint32_t)rk__max((size_t)rk__session.count, (size_t)rk__session.self + 1);
-    if (has_company())
-        rk__pe_identify(rk__session.self, rk__session.count);
+    rk__pe_identify(rk__session.self, rk__session.count);
     return RK_OK;
 }
 
@@ -183,7 +182,7 @@ bool rk__session_serve(rk_proc *self) {
     atomic_store(&rk__session.serving, true);
     if (!has_company())
         return true;
-    int error = rk__session.under_mpi ? rk__mpi_serve() : rk__sockets_serve();
+    int error = rk__session.under_mpi ? rk__mpi_serve() : rk__pe_sockets_serve();
     if (error)
         return cannot_serve(strerror(error));
     if (rk__session.self > 0)
@@ -236,8 +235,8 @@ void rk__session_abandon(rk_pe pe) {
 int rk__session_close(int status, int64_t grace) {
     atomic_store(&rk__session.deaf, true);
     int64_t deadline = rk__later(rk__later(rk__os_now() + RK_SECONDS(EXIT_TIME_S).ns, grace), grace);
-    rk__sockets_serve(); /* shutdown may have come first; those not served are killed */
-    rk__sockets_stop(deadline);
+    rk__pe_sockets_serve(); /* shutdown may have come first; those not served are killed */
+    rk__pe_sockets_stop(deadline);
     if (rk__session.under_mpi)
         rk__mpi_leave(deadline);
     return status == 0 && atomic_load(&rk__session.marred) ? EXIT_FAILURE : status;
@@ -245,7 +244,7 @@ int rk__session_close(int status, int64_t grace) {
 
 void rk__session_free(void) {
     rk__routes_close();
-    rk__sockets_free();
+    rk__pe_sockets_free();
     rk__mpi_free();
     rk__workers_free();
     rk__session.is_program = false;

@@ -28,7 +28,7 @@ enum {
 };
 
 static struct {
-    _Atomic(rk__socket *) newest; /* release and acquire publish a socket */
+    _Atomic(rk__pe_socket *) newest; /* release and acquire publish a socket */
     pthread_mutex_t mutex;        /* guards additions to the list, and `started` */
     bool started;
     pthread_t thread;
@@ -37,26 +37,26 @@ static struct {
     bool any_heard;           /* the thread's own */
 } sockets = {.mutex = PTHREAD_MUTEX_INITIALIZER};
 
-static rk__socket *socket_of(rk__wire *wire) {
-    return RK_CONTAINER_OF(wire, rk__socket, wire);
+static rk__pe_socket *socket_of(rk__wire *wire) {
+    return RK_CONTAINER_OF(wire, rk__pe_socket, wire);
 }
 
 /* Writing */
 
 /* The mutex is held. */
-static int watch(rk__socket *socket, int operation) {
+static int watch(rk__pe_socket *socket, int operation) {
     struct epoll_event event = {EPOLLIN | (socket->blocked ? EPOLLOUT : 0), {.ptr = socket}};
     return epoll_ctl(sockets.poller, operation, socket->fd, &event) == 0 ? 0 : errno;
 }
 
 /* Writes from the front of the queue, and moves whole chunks to `written`. False if the socket is
  * full. A reader finds out that it is closed, so then everything counts as written. */
-static bool write_some(rk__socket *socket, rk__list *written) {
+static bool write_some(rk__pe_socket *socket, rk__list *written) {
     rk__wire *wire = &socket->wire;
     struct iovec pieces[CHUNKS_AT_ONCE];
     size_t count = 0, offered = 0;
     for (rk__node *node = wire->queue.first; node && count < CHUNKS_AT_ONCE; node = node->next) {
-        rk__chunk *chunk = rk__chunk_at(node);
+        rk__wire_chunk *chunk = rk__chunk_at(node);
         pieces[count++] =
             (struct iovec){(void *)(chunk->bytes + chunk->taken), chunk->size - chunk->taken};
         offered += chunk->size - chunk->taken;
@@ -68,7 +68,7 @@ static bool write_some(rk__socket *socket, rk__list *written) {
     size_t size = result < 0 ? offered : (size_t)result;
     rk__wire_progress(wire, size);
     for (size_t left = size, part; left > 0; left -= part) {
-        rk__chunk *chunk = rk__chunk_at(wire->queue.first);
+        rk__wire_chunk *chunk = rk__chunk_at(wire->queue.first);
         part = rk__min(left, chunk->size - chunk->taken);
         if ((chunk->taken += part) == chunk->size) {
             rk__list_remove(&wire->queue, &chunk->node);
@@ -78,7 +78,7 @@ static bool write_some(rk__socket *socket, rk__list *written) {
     return size == offered;
 }
 
-static void write_and_unlock(rk__socket *socket) {
+static void write_and_unlock(rk__pe_socket *socket) {
     rk__list written = {0};
     int saved = errno;
     bool room = socket->fd >= 0;
@@ -104,7 +104,7 @@ static void flush_and_unlock(rk__wire *wire) {
 /* The list */
 
 static void kill_child(rk__wire *wire, rk_pe pe) {
-    rk__socket *socket = socket_of(wire);
+    rk__pe_socket *socket = socket_of(wire);
     pthread_mutex_lock(&wire->mutex);
     if (wire->pe == pe) {
         socket->killed = true;
@@ -116,18 +116,18 @@ static void kill_child(rk__wire *wire, rk_pe pe) {
 
 static const rk__carrier carrier = {flush_and_unlock, kill_child};
 
-rk__socket *rk__sockets_newest(void) {
+rk__pe_socket *rk__pe_sockets_newest(void) {
     return atomic_load_explicit(&sockets.newest, memory_order_acquire);
 }
 
-rk__socket *rk__socket_new(void) {
-    rk__socket *socket = rk__pool_alloc(sizeof *socket);
+rk__pe_socket *rk__pe_socket_new(void) {
+    rk__pe_socket *socket = rk__pool_alloc(sizeof *socket);
     if (!socket)
         return NULL;
-    *socket = (rk__socket){.fd = -1, .child_fd = -1, .in_use = true};
+    *socket = (rk__pe_socket){.fd = -1, .child_fd = -1, .in_use = true};
     rk__wire_init(&socket->wire, &carrier);
     pthread_mutex_lock(&sockets.mutex);
-    socket->next = rk__sockets_newest();
+    socket->next = rk__pe_sockets_newest();
     atomic_store_explicit(&sockets.newest, socket, memory_order_release);
     pthread_mutex_unlock(&sockets.mutex);
     return socket;
@@ -135,13 +135,13 @@ rk__socket *rk__socket_new(void) {
 
 /* Children */
 
-int rk__socket_start_child(rk__socket *socket, uint32_t schedulers) {
+int rk__pe_socket_start_child(rk__pe_socket *socket, uint32_t schedulers) {
     rk__ticket ticket = {.self = socket->wire.pe,
                          .count = rk__session.count,
                          .schedulers = schedulers,
                          .clock_offset = rk__session.clock_offset};
     pid_t child;
-    int error = rk__child_start(&ticket, &child);
+    int error = rk__start_executable(&ticket, &child);
     if (error)
         return error;
     pthread_mutex_lock(&socket->wire.mutex);
@@ -155,7 +155,7 @@ int rk__socket_start_child(rk__socket *socket, uint32_t schedulers) {
     return 0;
 }
 
-static int serve(rk__socket *socket) {
+static int serve(rk__pe_socket *socket) {
     pthread_mutex_lock(&socket->wire.mutex);
     int error = socket->served || socket->fd < 0 ? 0 : watch(socket, EPOLL_CTL_ADD);
     if (!error && !socket->served && socket->child_fd >= 0)
@@ -178,7 +178,7 @@ static void close_watched(int *fd, bool watched) {
 
 /* Closes the socket, and reaps its child if it has one. A child that is already ending keeps its
  * status in spite of the SIGKILL. */
-static void hang_up(rk__socket *socket) {
+static void hang_up(rk__pe_socket *socket) {
     rk__wire_shut(&socket->wire, RK_WIRE_BROKEN);
     pthread_mutex_lock(&socket->wire.mutex);
     pid_t child = socket->child;
@@ -197,7 +197,7 @@ static void hang_up(rk__socket *socket) {
     }
 }
 
-static void bury(rk__socket *socket) {
+static void bury(rk__pe_socket *socket) {
     rk_pe pe = socket->wire.pe;
     hang_up(socket);
     pthread_mutex_lock(&socket->wire.mutex);
@@ -214,14 +214,14 @@ static void bury(rk__socket *socket) {
     }
 }
 
-static void start_worker_if_asked(rk__socket *socket) {
+static void start_worker_if_asked(rk__pe_socket *socket) {
     pthread_mutex_lock(&socket->wire.mutex);
     uint32_t schedulers = socket->to_start;
     socket->to_start = 0;
     pthread_mutex_unlock(&socket->wire.mutex);
     if (schedulers == 0)
         return;
-    int error = rk__socket_start_child(socket, schedulers);
+    int error = rk__pe_socket_start_child(socket, schedulers);
     if (error || (error = serve(socket))) {
         pthread_mutex_lock(&socket->wire.mutex);
         socket->start_error = error;
@@ -240,7 +240,7 @@ typedef enum {
 } read_result;
 
 /* What is left of a large blob is read straight into its binary. */
-static read_result read_once(rk__socket *socket, uint8_t *buffer) {
+static read_result read_once(rk__pe_socket *socket, uint8_t *buffer) {
     rk__intake *intake = &socket->wire.intake;
     bool direct = intake->wanted >= RK_BLOB_MIN;
     size_t room = direct ? intake->wanted : READ_BYTES;
@@ -256,7 +256,7 @@ static read_result read_once(rk__socket *socket, uint8_t *buffer) {
     return (size_t)size == room ? MORE : EMPTY;
 }
 
-static void end_socket(rk__socket *socket) {
+static void end_socket(rk__pe_socket *socket) {
     rk_pe pe = socket->wire.pe;
     if (pe == rk__parent_of(rk__session.self))
         _exit(1);
@@ -267,7 +267,7 @@ static void end_socket(rk__socket *socket) {
 }
 
 /* Once the socket is shut for reading, what it holds comes first and then its end. */
-static void read_to_end(rk__socket *socket, uint8_t *buffer) {
+static void read_to_end(rk__pe_socket *socket, uint8_t *buffer) {
     shutdown(socket->fd, SHUT_RD);
     while (read_once(socket, buffer) != ENDED) {
     }
@@ -275,7 +275,7 @@ static void read_to_end(rk__socket *socket, uint8_t *buffer) {
 }
 
 static void handle(const struct epoll_event *event, uint8_t *buffer) {
-    rk__socket *socket = (rk__socket *)(event->data.u64 & ~(uint64_t)CHILD_ENDED);
+    rk__pe_socket *socket = (rk__pe_socket *)(event->data.u64 & ~(uint64_t)CHILD_ENDED);
     pthread_mutex_lock(&socket->wire.mutex);
     bool open = socket->served; /* or an earlier event of this batch has closed it */
     if (open && event->events & EPOLLOUT)
@@ -295,7 +295,7 @@ static void handle(const struct epoll_event *event, uint8_t *buffer) {
         end_socket(socket);
 }
 
-void rk__sockets_hear_of_end(rk__wire *wire, int end) {
+void rk__pe_sockets_hear_of_end(rk__wire *wire, int end) {
     if (wire->state == RK_WIRE_GONE || socket_of(wire)->heard)
         return;
     socket_of(wire)->end = end;
@@ -304,7 +304,7 @@ void rk__sockets_hear_of_end(rk__wire *wire, int end) {
 
 static void lose_those_heard_of(uint8_t *buffer) {
     sockets.any_heard = false;
-    for (rk__socket *socket = rk__sockets_newest(); socket; socket = socket->next) {
+    for (rk__pe_socket *socket = rk__pe_sockets_newest(); socket; socket = socket->next) {
         if (!socket->heard)
             continue;
         if (socket->fd >= 0)
@@ -317,7 +317,7 @@ static void lose_those_heard_of(uint8_t *buffer) {
 /* The thread */
 
 /* Whether stopping has to wait for a socket. Past the deadline, none does for long. */
-static bool holds_up_stop(rk__socket *socket, bool overdue) {
+static bool holds_up_stop(rk__pe_socket *socket, bool overdue) {
     pthread_mutex_lock(&socket->wire.mutex);
     rk_pe pe = socket->wire.pe;
     bool alive = socket->served && socket->child, doomed = socket->killed;
@@ -340,7 +340,7 @@ static bool goes_on(int *timeout_ms) {
     if (left > 0)
         *timeout_ms = (int)rk__min((size_t)left / NS_PER_MS + 1, INT32_MAX);
     bool held_up = false;
-    for (rk__socket *socket = rk__sockets_newest(); socket; socket = socket->next)
+    for (rk__pe_socket *socket = rk__pe_sockets_newest(); socket; socket = socket->next)
         held_up |= holds_up_stop(socket, left <= 0);
     return held_up;
 }
@@ -359,7 +359,7 @@ static void run(void) {
         while (sockets.any_heard)
             lose_those_heard_of(buffer);
         /* Only now, so that no event of the batch can be taken for a new worker's. */
-        for (rk__socket *socket = rk__sockets_newest(); rung && socket; socket = socket->next)
+        for (rk__pe_socket *socket = rk__pe_sockets_newest(); rung && socket; socket = socket->next)
             start_worker_if_asked(socket);
     }
 }
@@ -386,7 +386,7 @@ static int start_thread(void) {
     return error;
 }
 
-int rk__sockets_start(void) {
+int rk__pe_sockets_start(void) {
     pthread_mutex_lock(&sockets.mutex);
     int error = sockets.started ? 0 : start_thread();
     sockets.started = !error;
@@ -394,21 +394,21 @@ int rk__sockets_start(void) {
     return error;
 }
 
-void rk__sockets_ring(void) {
+void rk__pe_sockets_ring(void) {
     eventfd_write(sockets.bell, 1);
 }
 
-int rk__sockets_serve(void) {
+int rk__pe_sockets_serve(void) {
     int error = 0;
     for (rk_pe pe = 0; pe < rk__session.count && !error; pe++) {
         rk__wire *wire = rk__routes_neighbour(pe);
-        if (wire && wire->carrier == &carrier && !(error = rk__sockets_start()))
+        if (wire && wire->carrier == &carrier && !(error = rk__pe_sockets_start()))
             error = serve(socket_of(wire));
     }
     return error;
 }
 
-void rk__sockets_stop(int64_t deadline) {
+void rk__pe_sockets_stop(int64_t deadline) {
     pthread_mutex_lock(&sockets.mutex);
     bool started = sockets.started;
     sockets.started = false;
@@ -416,9 +416,9 @@ void rk__sockets_stop(int64_t deadline) {
     if (!started)
         return;
     atomic_store(&sockets.deadline, deadline);
-    rk__sockets_ring();
+    rk__pe_sockets_ring();
     pthread_join(sockets.thread, NULL);
-    for (rk__socket *socket = rk__sockets_newest(); socket; socket = socket->next) {
+    for (rk__pe_socket *socket = rk__pe_sockets_newest(); socket; socket = socket->next) {
         pthread_mutex_lock(&socket->wire.mutex);
         socket->served = false;
         pthread_mutex_unlock(&socket->wire.mutex);
@@ -426,8 +426,8 @@ void rk__sockets_stop(int64_t deadline) {
     close_poller();
 }
 
-void rk__sockets_free(void) {
-    for (rk__socket *socket = rk__sockets_newest(), *next; socket; socket = next) {
+void rk__pe_sockets_free(void) {
+    for (rk__pe_socket *socket = rk__pe_sockets_newest(), *next; socket; socket = next) {
         next = socket->next;
         /* A parent kills a child that hangs up, so that socket stays open until the exit. */
         if (socket->wire.pe == rk__parent_of(rk__session.self))

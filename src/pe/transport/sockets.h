@@ -11,9 +11,9 @@
 #include <sys/types.h>
 
 /* The wire's mutex guards all but `next` and `heard`. Only the thread closes descriptors. */
-typedef struct rk__socket {
+typedef struct rk__pe_socket {
     rk__wire wire;
-    struct rk__socket *next; /* older; never changes */
+    struct rk__pe_socket *next; /* older; never changes */
     int fd;                  /* or -1 */
     bool served;             /* the thread watches `fd` */
     bool blocked;            /* and waits for room in it */
@@ -28,34 +28,34 @@ typedef struct rk__socket {
     bool in_use, claimed; /* by the PE; by the process that waits for it to start */
     uint32_t to_start;    /* its schedulers, until the thread has started it */
     int start_error;      /* an errno */
-} rk__socket;
+} rk__pe_socket;
 
 /* Adds a socket with no descriptor and no PE. Null if memory has run out. */
-rk__socket *rk__socket_new(void);
+rk__pe_socket *rk__pe_socket_new(void);
 
 /* Any thread may walk the list from here. */
-rk__socket *rk__sockets_newest(void);
+rk__pe_socket *rk__pe_sockets_newest(void);
 
 /* Starts the socket's PE as a child, which ends with the calling thread. Returns an errno, or 0. */
-int rk__socket_start_child(rk__socket *socket, uint32_t schedulers);
+int rk__pe_socket_start_child(rk__pe_socket *socket, uint32_t schedulers);
 
 /* Starts the thread, unless it runs. Returns an errno, or 0. */
-int rk__sockets_start(void);
+int rk__pe_sockets_start(void);
 
 /* Has the thread look for workers to start. */
-void rk__sockets_ring(void);
+void rk__pe_sockets_ring(void);
 
 /* Begins to receive from the launched PEs, or from a worker's parent. Returns an errno, or 0. */
-int rk__sockets_serve(void);
+int rk__pe_sockets_serve(void);
 
 /* On the thread: the PE has ended, and is to be lost once its socket has been read to the end. */
-void rk__sockets_hear_of_end(rk__wire *wire, int end);
+void rk__pe_sockets_hear_of_end(rk__wire *wire, int end);
 
 /* Waits until the children have ended and the parent has been sent all, but at `deadline` kills
  * those left. Then ends the thread. */
-void rk__sockets_stop(int64_t deadline);
+void rk__pe_sockets_stop(int64_t deadline);
 
 /* Frees everything, and kills any child that was never served. No other thread is left. */
-void rk__sockets_free(void);
+void rk__pe_sockets_free(void);
 
 #endif

@@ -9,7 +9,7 @@
 /* A sender waits above this many bytes, and is woken at half of it. */
 #define BACKLOG_LIMIT ((size_t)4 << 20)
 
-_Static_assert(sizeof(rk__chunk) + RK_CHUNK_BYTES <= RK_POOL_MAX, "a chunk is a small object");
+_Static_assert(sizeof(rk__wire_chunk) + RK_CHUNK_BYTES <= RK_POOL_MAX, "a chunk is a small object");
 
 typedef struct {
     rk__node node;
@@ -20,14 +20,14 @@ void rk__wire_init(rk__wire *wire, const rk__carrier *carrier) {
     *wire = (rk__wire){.carrier = carrier, .mutex = PTHREAD_MUTEX_INITIALIZER, .pe = -1};
 }
 
-void rk__chunk_free(rk__chunk *chunk) {
+void rk__chunk_free(rk__wire_chunk *chunk) {
     if (chunk->blob)
         rk__shared_release(chunk->blob);
     rk__pool_free(chunk, sizeof *chunk + chunk->capacity);
 }
 
 void rk__chunks_free(rk__list *chunks) {
-    for (rk__chunk *chunk; (chunk = rk__chunk_at(chunks->first));) {
+    for (rk__wire_chunk *chunk; (chunk = rk__chunk_at(chunks->first));) {
         rk__list_remove(chunks, &chunk->node);
         rk__chunk_free(chunk);
     }
@@ -65,10 +65,10 @@ void rk__wire_shut(rk__wire *wire, rk__wire_state state) {
     rk__intake_clear(&wire->intake);
 }
 
-static rk__chunk *add_chunk(rk__list *chunks, size_t capacity) {
-    rk__chunk *chunk = rk__pool_alloc(sizeof *chunk + capacity);
+static rk__wire_chunk *add_chunk(rk__list *chunks, size_t capacity) {
+    rk__wire_chunk *chunk = rk__pool_alloc(sizeof *chunk + capacity);
     if (chunk) {
-        *chunk = (rk__chunk){.bytes = (const uint8_t *)(chunk + 1),
+        *chunk = (rk__wire_chunk){.bytes = (const uint8_t *)(chunk + 1),
                              .capacity = (uint32_t)capacity,
                              .opens_frame = !chunks->first};
         rk__list_append(chunks, &chunk->node);
@@ -77,7 +77,7 @@ static rk__chunk *add_chunk(rk__list *chunks, size_t capacity) {
 }
 
 /* Copies into `chunk` and those after it, which have the room. Returns the last one used. */
-static inline rk__chunk *fill(rk__chunk *chunk, const void *bytes, size_t size) {
+static inline rk__wire_chunk *fill(rk__wire_chunk *chunk, const void *bytes, size_t size) {
     for (const uint8_t *from = bytes;; chunk = rk__chunk_at(chunk->node.next)) {
         size_t part = rk__min(size, chunk->capacity - chunk->size);
         memcpy((uint8_t *)(chunk + 1) + chunk->size, from, part);
@@ -88,7 +88,7 @@ static inline rk__chunk *fill(rk__chunk *chunk, const void *bytes, size_t size) 
     }
 }
 
-static void write_text(rk__chunk *chunk, const rk__envelope *envelope, const rk__frame *frame) {
+static void write_text(rk__wire_chunk *chunk, const rk__envelope *envelope, const rk__frame *frame) {
     chunk = fill(chunk, envelope, sizeof *envelope);
     for (size_t i = 0; i < frame->blob_count; i++)
         chunk = fill(chunk, &(uint64_t){frame->blobs[i].size}, sizeof(uint64_t));
@@ -101,7 +101,7 @@ static bool make_chunks(rk__list *chunks, const rk__frame *frame, size_t text_si
         if (!add_chunk(chunks, roomy ? RK_CHUNK_BYTES : rk__min(left, RK_CHUNK_BYTES)))
             return false;
     for (size_t i = 0; i < frame->blob_count; i++) {
-        rk__chunk *chunk = add_chunk(chunks, 0);
+        rk__wire_chunk *chunk = add_chunk(chunks, 0);
         if (!chunk)
             return false;
         rk__shared_retain(chunk->blob = frame->blobs[i].shared);
@@ -123,7 +123,7 @@ static rk__node *end_of_begun(const rk__wire *wire) {
 static bool enqueue(rk__wire *wire, const rk__envelope *envelope, const rk__frame *frame) {
     size_t size = sizeof *envelope + (frame->blob_count + frame->word_count) * sizeof(rk__word);
     bool urgent = envelope->kind == RK_FRAME_FINISH;
-    rk__chunk *last = rk__chunk_at(wire->queue.last);
+    rk__wire_chunk *last = rk__chunk_at(wire->queue.last);
     bool may_share = last && !urgent && frame->blob_count == 0;
     if (may_share && last->size + size <= last->capacity) {
         write_text(last, envelope, frame);

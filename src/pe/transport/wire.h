@@ -25,7 +25,7 @@ typedef struct {
     size_t taken; /* by the carrier */
     uint32_t capacity;
     bool opens_frame;
-} rk__chunk;
+} rk__wire_chunk;
 
 typedef enum {
     RK_WIRE_GONE,  /* sends fail */
@@ -80,12 +80,12 @@ rk_status rk__wire_await(rk_proc *self, rk__wire *wire, rk_pe pe,
 /* Waits while the backlog is too long. Returns as rk__wire_await. */
 rk_status rk__wire_await_room(rk_proc *self, rk__wire *wire, rk_pe pe, int64_t deadline);
 
-static inline rk__chunk *rk__chunk_at(rk__node *node) {
-    return node ? RK_CONTAINER_OF(node, rk__chunk, node) : NULL;
+static inline rk__wire_chunk *rk__chunk_at(rk__node *node) {
+    return node ? RK_CONTAINER_OF(node, rk__wire_chunk, node) : NULL;
 }
 
 /* These may run a binary's destructor, which may send: hold no wire's mutex. */
-void rk__chunk_free(rk__chunk *chunk);
+void rk__chunk_free(rk__wire_chunk *chunk);
 void rk__chunks_free(rk__list *chunks);
 
 #endif

@@ -6,6 +6,7 @@
 #include "pe/transport/workers.h"
 
 #include "heap/alloc.h"
+#include "pe/peer.h"
 #include "pe/transport/routes.h"
 #include "pe/transport/session.h"
 #include "platform/vector.h"
@@ -35,8 +36,8 @@ void rk__workers_free(void) {
     rk__vector_free(&workers.recipes);
 }
 
-rk_pe rk__workers_next(rk__socket **cursor) {
-    while ((*cursor = *cursor ? (*cursor)->next : rk__sockets_newest())) {
+rk_pe rk__workers_next(rk__pe_socket **cursor) {
+    while ((*cursor = *cursor ? (*cursor)->next : rk__pe_sockets_newest())) {
         rk__wire *wire = &(*cursor)->wire;
         pthread_mutex_lock(&wire->mutex);
         rk_pe pe = wire->state == RK_WIRE_OPEN ? wire->pe : -1;
@@ -51,12 +52,12 @@ static rk_status take_number(recipe how, rk_pe *pe) {
     pthread_mutex_lock(&workers.mutex);
     size_t k = workers.recipes.used / sizeof how + 1;
     size_t number = k * (size_t)rk__session.count + (size_t)rk__session.self;
-    recipe *kept = number <= INT32_MAX ? rk__vector_push(&workers.recipes, sizeof how) : NULL;
+    recipe *kept = number < RK_MAX_PES ? rk__vector_push(&workers.recipes, sizeof how) : NULL;
     if (kept)
         *kept = how;
     pthread_mutex_unlock(&workers.mutex);
     *pe = (rk_pe)number;
-    return kept ? RK_OK : number <= INT32_MAX ? RK_NO_MEMORY : RK_LIMIT;
+    return kept ? RK_OK : number < RK_MAX_PES ? RK_NO_MEMORY : RK_LIMIT;
 }
 
 /* False if `pe` was never a worker of this PE. */
@@ -73,8 +74,8 @@ static bool find_recipe(rk_pe pe, recipe *how) {
 }
 
 /* A socket that is now in use: one that an earlier worker left, or a new one. */
-static rk__socket *take_socket(void) {
-    for (rk__socket *socket = rk__sockets_newest(); socket; socket = socket->next) {
+static rk__pe_socket *take_socket(void) {
+    for (rk__pe_socket *socket = rk__pe_sockets_newest(); socket; socket = socket->next) {
         pthread_mutex_lock(&socket->wire.mutex);
         bool vacant = !socket->in_use && !socket->claimed;
         if (vacant) {
@@ -87,12 +88,12 @@ static rk__socket *take_socket(void) {
         if (vacant)
             return socket;
     }
-    return rk__socket_new();
+    return rk__pe_socket_new();
 }
 
 /* Has the thread start `pe`, and returns its socket, claimed. Null if memory has run out. */
-static rk__socket *order(rk_pe pe, uint32_t schedulers) {
-    rk__socket *socket = take_socket();
+static rk__pe_socket *order(rk_pe pe, uint32_t schedulers) {
+    rk__pe_socket *socket = take_socket();
     if (!socket)
         return NULL;
     bool routed = rk__routes_add(&socket->wire, pe);
@@ -102,7 +103,7 @@ static rk__socket *order(rk_pe pe, uint32_t schedulers) {
     socket->in_use = socket->claimed = routed;
     socket->to_start = routed ? schedulers : 0;
     pthread_mutex_unlock(&socket->wire.mutex);
-    rk__sockets_ring();
+    rk__pe_sockets_ring();
     return routed ? socket : NULL;
 }
 
@@ -119,7 +120,7 @@ static rk_status refuse_for(rk_proc *self, int error) {
     return rk__refusef(self, RK_SYSTEM, "cannot start a worker: %s", strerror(error));
 }
 
-static rk_status await_start(rk_proc *self, rk__socket *socket, rk_pe pe, int64_t deadline) {
+static rk_status await_start(rk_proc *self, rk__pe_socket *socket, rk_pe pe, int64_t deadline) {
     rk__wire *wire = &socket->wire;
     rk_status status = rk__wire_await(self, wire, pe, is_initialised, deadline);
     if (status != RK_OK)
@@ -151,10 +152,10 @@ static rk_status start(rk_proc *self, recipe how, rk_pe *worker) {
     rk_status status = atomic_load(&rk__session.finishing) ? RK_CANCELLED : rk__pe_open(self);
     if (status != RK_OK || (status = take_number(how, &pe)) != RK_OK)
         return rk__refuse(self, status);
-    int error = rk__sockets_start();
+    int error = rk__pe_sockets_start();
     if (error)
         return refuse_for(self, error);
-    rk__socket *socket = order(pe, how.schedulers);
+    rk__pe_socket *socket = order(pe, how.schedulers);
     if (!socket)
         return rk__refuse(self, RK_NO_MEMORY);
     if (atomic_load(&rk__session.finishing)) /* FINISH may have gone round without it */

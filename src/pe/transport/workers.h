@@ -5,7 +5,7 @@
 #include "pe/transport/sockets.h"
 
 /* Walks this PE's live workers, from a null `*cursor`. Returns -1 at the end. */
-rk_pe rk__workers_next(rk__socket **cursor);
+rk_pe rk__workers_next(rk__pe_socket **cursor);
 
 /* Forgets them all. No other thread is left. */
 void rk__workers_free(void);

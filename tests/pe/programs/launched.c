@@ -4,6 +4,7 @@
 #include "support/harness.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -105,7 +106,7 @@ static rk_pe worker_of(rk_proc *self, rk_pe pe) {
 
 static rk_term await_loss(rk_proc *self, rk_term pe) {
     while (rk_is_none(rk_pe_exit_reason(self, (rk_pe)rk_int_value(pe))))
-        rk_sleep(self, RK_MILLISECONDS(1));
+        rk_sleep(self, RK_MILLIS(1));
     return rk_pe_exit_reason(self, (rk_pe)rk_int_value(pe));
 }
 RK_REGISTER(await_loss);
@@ -294,7 +295,7 @@ static void order(rk_proc *self) {
 static void small_stack(rk_proc *self) {
     rk_term server;
     check_ok(rk_try_spawn_on(self, last_pe(), echo, rk_self(self),
-                             &(rk_spawn_options){.stack_size = 48 * 1024}, &server));
+                             &(rk_spawn_options){.own_stack = 48 * 1024}, &server));
     rk_send(self, server, rk_atom("hello"));
     check_term(self, rk_receive(self, RK_FOREVER), "hello");
 }
@@ -316,7 +317,7 @@ RK_REGISTER(pour);
 static void flood(rk_proc *self) {
     for (rk_pe pe = 0; pe < rk_pe_count(); pe++)
         rk_spawn_on(self, pe, pour, rk_int(self, (pe + 1) % rk_pe_count()));
-    rk_sleep(self, RK_MILLISECONDS(50));
+    rk_sleep(self, RK_MILLIS(50));
 }
 
 static void push_back(rk_proc *self) {
@@ -324,7 +325,7 @@ static void push_back(rk_proc *self) {
     rk_term server = rk_spawn_on(self, last_pe(), echo, rk_self(self)), load = filled(self, MIB, 1);
     check(kill(other, SIGSTOP) == 0);
     int sent = 0;
-    while (rk_try_send(self, server, load, RK_MILLISECONDS(50)) == RK_OK)
+    while (rk_try_send(self, server, load, RK_MILLIS(50)) == RK_OK)
         check(++sent < 1000);
     check(kill(other, SIGCONT) == 0);
     rk_send(self, server, rk_atom("done"));
@@ -365,19 +366,15 @@ static void huge(rk_proc *self) {
 
 /* Prints the last PE's use of a core, in hundredths of a percent. A PE that spun would use all. */
 static void idle(rk_proc *self) {
-    rk_sleep(self, RK_MILLISECONDS(100));
+    rk_sleep(self, RK_MILLIS(100));
     int64_t start = rk_now(), before = ask_number(self, last_pe(), cpu_time);
-    rk_sleep(self, RK_MILLISECONDS(next_number()));
+    rk_sleep(self, RK_MILLIS(next_number()));
     int64_t used = ask_number(self, last_pe(), cpu_time) - before;
     printf("%ld\n", (long)(used * 10000 / (rk_now() - start)));
 }
 
-static void mark(rk_proc *self, rk_pe pe) {
-    rk_event(self, pe == 0 ? "first" : "last", 0);
-}
-
 static rk_term mark_here(rk_proc *self, rk_term arg) {
-    mark(self, rk_pe_self());
+    rk_event(self, rk_telemetry_intern("mark"), rk_uint_value(arg), 0);
     return arg;
 }
 RK_REGISTER(mark_here);
@@ -386,8 +383,8 @@ RK_REGISTER(mark_here);
 static void marks(rk_proc *self) {
     rk_pe places[] = {0, last_pe(), worker_of(self, last_pe()), 0};
     for (size_t i = 0; i < sizeof places / sizeof *places; i++) {
-        ask(self, places[i], mark_here, RK_NIL);
-        rk_sleep(self, RK_MILLISECONDS(50));
+        ask(self, places[i], mark_here, rk_uint(self, i));
+        rk_sleep(self, RK_MILLIS(50));
     }
 }
 
@@ -451,7 +448,7 @@ static void bad_workers(rk_proc *self) {
     rk_pe worker = -1;
     setenv("INITIALISER", "hangs", true);
     check_status(
-        rk_worker_start(self, &(rk_worker_options){.timeout = RK_MILLISECONDS(50)}, &worker),
+        rk_worker_start(self, &(rk_worker_options){.timeout = RK_MILLIS(50)}, &worker),
         RK_TIMEOUT);
     check_loss(self, 0, rk_pe_count(), "killed");
     setenv("INITIALISER", "fails", true);
@@ -522,7 +519,7 @@ static void initialise(rk_proc *self, rk_term argv) {
     if (initialiser_is("exits"))
         _exit(5);
     if (initialiser_is("dawdles"))
-        rk_sleep(self, RK_MILLISECONDS(100));
+        rk_sleep(self, RK_MILLIS(100));
     initialisations++;
 }
 
