@@ -35,7 +35,8 @@ typedef struct rk_options {
     bool ignore_environment;  /**< read no `ROOKERY_*` variable */
     bool ignore_launcher;     /**< under mpirun or srun, run each copy as a program of its own */
     uint32_t pes;             /**< the PEs that rk_main starts on this machine; default 1 */
-    rk_proc_fn *pe_init; /**< for rk_main: runs to its end on each PE, before `app` or any message */
+    rk_proc_fn
+        *pe_init; /**< for rk_main: runs to its end on each PE, before `app` or any message */
     rk_telemetry_options telemetry; /**< default: record nothing */
     uint64_t reserved[32];
 } rk_options;

@@ -127,6 +127,8 @@ bool rk__pe_is_lost(rk_pe pe) {
 rk_term rk_pe_exit_reason(rk_proc *self, rk_pe pe) {
     check_number(__func__, pe);
     rk_term detail, cause = cause_of(pe, &detail);
+    if (rk__is_none(cause) && rk__pe_is_lost(pe % launched)) /* a worker ends with its parent */
+        return RK_ATOM(noconnection);
     return rk__is_none(detail) ? cause : rk_tuple2(self, cause, detail);
 }
 

@@ -67,3 +67,9 @@ have_all_ended() {
         ! is_running "$pid" || return 1
     done
 }
+
+# check_marks LOG...: the logs of `launched marks`, merged by their clocks, are in the true order.
+check_marks() {
+    check_equal "$("$BUILD_DIR/bin/rookery" dump "$@" | sed -n 's/.*name="mark" a=\(.\).*/\1/p' | xargs)" \
+        "0 1 2 3"
+}

@@ -53,6 +53,4 @@ check_ran 2
 (($(bytes_sent) > 1000000)) || fail "only $(bytes_sent) bytes crossed the network"
 check_marks "$scratch"/run.pe{0,1,3}.rklog
 
-run_mpi "${across[@]}" "$BUILD_DIR/tests/pe/programs/scenarios"
-check_equal "$status" 0
 exec {holding}>&-

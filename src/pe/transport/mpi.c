@@ -60,7 +60,7 @@ typedef struct rank {
     bool flagged; /* under the wire's mutex: it is in the list, being sent from, or stalled */
     struct rank *next_flagged;
     bool stalled; /* the window is full, and more is queued */
-    bool active; /* it has something under way, and is in the list of those */
+    bool active;  /* it has something under way, and is in the list of those */
     struct rank *next_active;
     departure departures[WINDOW]; /* a ring */
     unsigned oldest, under_way;

@@ -234,7 +234,8 @@ void rk__session_abandon(rk_pe pe) {
 
 int rk__session_close(int status, int64_t grace) {
     atomic_store(&rk__session.deaf, true);
-    int64_t deadline = rk__later(rk__later(rk__os_now() + RK_SECONDS(EXIT_TIME_S).ns, grace), grace);
+    int64_t deadline =
+        rk__later(rk__later(rk__os_now() + RK_SECONDS(EXIT_TIME_S).ns, grace), grace);
     rk__pe_sockets_serve(); /* shutdown may have come first; those not served are killed */
     rk__pe_sockets_stop(deadline);
     if (rk__session.under_mpi)

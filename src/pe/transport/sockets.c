@@ -29,7 +29,7 @@ enum {
 
 static struct {
     _Atomic(rk__pe_socket *) newest; /* release and acquire publish a socket */
-    pthread_mutex_t mutex;        /* guards additions to the list, and `started` */
+    pthread_mutex_t mutex;           /* guards additions to the list, and `started` */
     bool started;
     pthread_t thread;
     int poller, bell;

@@ -14,11 +14,11 @@
 typedef struct rk__pe_socket {
     rk__wire wire;
     struct rk__pe_socket *next; /* older; never changes */
-    int fd;                  /* or -1 */
-    bool served;             /* the thread watches `fd` */
-    bool blocked;            /* and waits for room in it */
+    int fd;                     /* or -1 */
+    bool served;                /* the thread watches `fd` */
+    bool blocked;               /* and waits for room in it */
 
-    pid_t child; /* zero if the PE is not this one's child, or is no longer alive */
+    pid_t child;  /* zero if the PE is not this one's child, or is no longer alive */
     int child_fd; /* readable once it has ended; -1 if the kernel has no such thing */
     bool killed;  /* on purpose */
     int end;      /* its status, as in routes.h */

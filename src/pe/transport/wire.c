@@ -69,8 +69,8 @@ static rk__wire_chunk *add_chunk(rk__list *chunks, size_t capacity) {
     rk__wire_chunk *chunk = rk__pool_alloc(sizeof *chunk + capacity);
     if (chunk) {
         *chunk = (rk__wire_chunk){.bytes = (const uint8_t *)(chunk + 1),
-                             .capacity = (uint32_t)capacity,
-                             .opens_frame = !chunks->first};
+                                  .capacity = (uint32_t)capacity,
+                                  .opens_frame = !chunks->first};
         rk__list_append(chunks, &chunk->node);
     }
     return chunk;
@@ -88,7 +88,8 @@ static inline rk__wire_chunk *fill(rk__wire_chunk *chunk, const void *bytes, siz
     }
 }
 
-static void write_text(rk__wire_chunk *chunk, const rk__envelope *envelope, const rk__frame *frame) {
+static void write_text(rk__wire_chunk *chunk, const rk__envelope *envelope,
+                       const rk__frame *frame) {
     chunk = fill(chunk, envelope, sizeof *envelope);
     for (size_t i = 0; i < frame->blob_count; i++)
         chunk = fill(chunk, &(uint64_t){frame->blobs[i].size}, sizeof(uint64_t));

@@ -172,7 +172,8 @@ rk_status rk_worker_start(rk_proc *self, const rk_worker_options *options, rk_pe
     if (options && options->timeout.kind != RK_TIME_UNSET)
         how.timeout = rk_remaining(options->timeout);
     if (how.schedulers > RK_MOST_SCHEDULERS)
-        return rk__refusef(self, RK_LIMIT, "a worker has at most %d schedulers", RK_MOST_SCHEDULERS);
+        return rk__refusef(self, RK_LIMIT, "a worker has at most %d schedulers",
+                           RK_MOST_SCHEDULERS);
     return start(self, how, worker);
 }
 

@@ -447,9 +447,8 @@ static void workers(rk_proc *self) {
 static void bad_workers(rk_proc *self) {
     rk_pe worker = -1;
     setenv("INITIALISER", "hangs", true);
-    check_status(
-        rk_worker_start(self, &(rk_worker_options){.timeout = RK_MILLIS(50)}, &worker),
-        RK_TIMEOUT);
+    check_status(rk_worker_start(self, &(rk_worker_options){.timeout = RK_MILLIS(50)}, &worker),
+                 RK_TIMEOUT);
     check_loss(self, 0, rk_pe_count(), "killed");
     setenv("INITIALISER", "fails", true);
     check_status(rk_worker_start(self, NULL, &worker), RK_EXITED);
@@ -490,11 +489,11 @@ static void deadlock(rk_proc *self) {
 static const struct {
     const char *name;
     void (*run)(rk_proc *self);
-} cases[] = {CASE(census),      CASE(cores),    CASE(alone),       CASE(input),   CASE(nested),
-             CASE(crash),       CASE(halt),     CASE(hang),        CASE(stay),    CASE(interrupt),
-             CASE(lose_pe),     CASE(last_words), CASE(order),     CASE(small_stack), CASE(flood),
-             CASE(push_back),   CASE(huge),     CASE(idle),        CASE(marks),   CASE(workers),
-             CASE(bad_workers), CASE(replaced), CASE(deadlock)};
+} cases[] = {CASE(census),      CASE(cores),      CASE(alone),   CASE(input),       CASE(nested),
+             CASE(crash),       CASE(halt),       CASE(hang),    CASE(stay),        CASE(interrupt),
+             CASE(lose_pe),     CASE(last_words), CASE(order),   CASE(small_stack), CASE(flood),
+             CASE(push_back),   CASE(huge),       CASE(idle),    CASE(marks),       CASE(workers),
+             CASE(bad_workers), CASE(replaced),   CASE(deadlock)};
 
 static void app(rk_proc *self, rk_term argv) {
     for (; *arguments; arguments++) {

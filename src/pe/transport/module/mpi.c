@@ -64,13 +64,13 @@ static void cancel(rk__mpi_request *request) {
     MPI_Wait(handle(request), MPI_STATUS_IGNORE);
 }
 
-__attribute__((visibility("default"))) const rk__mpi_module RK_MPI_MODULE = {
-    .open = open_mpi,
-    .close = close_mpi,
-    .abort = abort_job,
-    .send = send_bytes,
-    .receive = receive_bytes,
-    .gather = gather,
-    .exchange = exchange,
-    .test = test,
-    .cancel = cancel};
+__attribute__((visibility("default")))
+const rk__mpi_module RK_MPI_MODULE = {.open = open_mpi,
+                                      .close = close_mpi,
+                                      .abort = abort_job,
+                                      .send = send_bytes,
+                                      .receive = receive_bytes,
+                                      .gather = gather,
+                                      .exchange = exchange,
+                                      .test = test,
+                                      .cancel = cancel};
