@@ -14,6 +14,7 @@
 
 #define CHUNK_CELLS (RK_LARGE_WORDS / 2)
 #define RECENT_BITS 11
+#define SHAPES 4
 
 /* The most that a common form reads without looking: a head and an inline binary. */
 #define FAST_MARGIN ((ptrdiff_t)(5 + RK_INLINE_BINARY_MAX))
@@ -37,10 +38,20 @@ typedef struct {
     const uint8_t *tag;
 } frame;
 
+/* The keys of a small map as they arrived, and where each belongs. Maps mostly come in many copies
+ * of a few shapes, and Erlang's order of atoms as keys is not ours. */
+typedef struct {
+    size_t size;
+    bool is_in_order;
+    uint8_t places[RK_MAP_WIDTH];
+    rk_term keys[RK_MAP_WIDTH];
+} shape;
+
 typedef struct {
     rk__reader in;
     frame *bottom, *top, *limit; /* the bottom one stands for the root */
     size_t capacity;
+    shape *shapes; /* SHAPES of them, by size */
 } walk;
 
 /* Atoms that were read lately, by a hash of their names. It is shared by all threads, and an entry
@@ -271,14 +282,14 @@ static RK_ALWAYS_INLINE rk_term inline_binary(rk_proc *self, const uint8_t *byte
  * Null leaves it to read_slowly. */
 static RK_ALWAYS_INLINE const uint8_t *read_quickly(walk *w, const uint8_t *at, rk_term *place,
                                                     slots *open) {
-    switch (at[0]) {
-    case RK_EXT_SMALL_ATOM_UTF8: {
+    if (at[0] == RK_EXT_SMALL_ATOM_UTF8) { /* the commonest, so ahead of the jump table */
         size_t size = at[1];
         if (RK_UNLIKELY(size > FAST_MARGIN - 2))
             return NULL;
         *place = read_short_atom(&w->in, at, size);
         return rk__is_none(*place) ? NULL : at + 2 + size;
     }
+    switch (at[0]) {
     case RK_EXT_SMALL_INTEGER:
         *place = rk__small(at[1]);
         return at + 2;
@@ -316,20 +327,66 @@ static RK_ALWAYS_INLINE const uint8_t *read_quickly(walk *w, const uint8_t *at, 
     }
 }
 
-/* The walk */
+/* Putting maps in order */
 
-static RK_NOINLINE bool finish_map(walk *w, const frame *done) {
-    rk_term *pairs = (rk_term *)(rk__address(*done->place) + 1);
-    size_t size = rk__field_count(*done->place) / 2;
-    if (size > RK_MAP_WIDTH)
-        *done->place = rk__map_from_pairs(w->in.self, size, pairs);
-    if (size ==
-        (size > RK_MAP_WIDTH ? rk__map_size(*done->place) : rk__map_sort_flat(size, pairs, pairs)))
-        return true;
-    w->in.tag = done->tag;
-    rk__read_failure(&w->in, RK_INVALID, "a map has the same key twice");
-    return false;
+static RK_ALWAYS_INLINE bool has_shape(const shape *known, size_t size, const rk_term *pairs) {
+    if (known->size != size)
+        return false;
+    for (size_t i = 0; i < size; i++)
+        if (!rk__same(known->keys[i], pairs[2 * i]))
+            return false;
+    return true;
 }
+
+/* False if a key repeats. */
+static RK_NOINLINE bool learn_shape(shape *learnt, size_t size, const rk_term *pairs) {
+    rk_term numbered[2 * RK_MAP_WIDTH] = {0};
+    for (size_t i = 0; i < size; i++) {
+        learnt->keys[i] = numbered[2 * i] = pairs[2 * i];
+        numbered[2 * i + 1] = rk__small((int64_t)i);
+    }
+    if (rk__map_sort_flat(size, numbered, numbered) < size)
+        return false;
+    learnt->size = size;
+    learnt->is_in_order = true;
+    for (size_t i = 0; i < size; i++) {
+        size_t arrival = (size_t)rk__small_value(numbered[2 * i + 1]);
+        learnt->places[arrival] = (uint8_t)i;
+        learnt->is_in_order &= arrival == i;
+    }
+    return true;
+}
+
+static void rearrange(const shape *known, rk_term *pairs) {
+    rk_term values[RK_MAP_WIDTH];
+    for (size_t i = 0; i < known->size; i++)
+        values[i] = pairs[2 * i + 1];
+    for (size_t i = 0; i < known->size; i++) {
+        size_t place = known->places[i];
+        pairs[2 * place] = known->keys[i];
+        pairs[2 * place + 1] = values[i];
+    }
+}
+
+/* False if a key repeats. */
+static RK_ALWAYS_INLINE bool order_map(walk *w, rk_term *map) {
+    rk_term *pairs = (rk_term *)(rk__address(*map) + 1);
+    size_t size = rk__field_count(*map) / 2;
+    if (size > RK_MAP_WIDTH) {
+        *map = rk__map_from_pairs(w->in.self, size, pairs);
+        return rk__map_size(*map) == size;
+    }
+    if (size < 2)
+        return true;
+    shape *known = &w->shapes[size % SHAPES];
+    if (!has_shape(known, size, pairs) && !learn_shape(known, size, pairs))
+        return false;
+    if (!known->is_in_order)
+        rearrange(known, pairs);
+    return true;
+}
+
+/* The walk */
 
 /* Finds the words to fill after `*open`, the top frame's, which may be none. */
 static RK_ALWAYS_INLINE bool go_on(walk *w, slots *open) {
@@ -347,7 +404,11 @@ static RK_ALWAYS_INLINE bool go_on(walk *w, slots *open) {
     }
     *open = top->outer;
     w->top--;
-    return top->kind != PAIRS || finish_map(w, top);
+    if (top->kind != PAIRS || RK_LIKELY(order_map(w, top->place)))
+        return true;
+    w->in.tag = top->tag;
+    rk__read_failure(&w->in, RK_INVALID, "a map has the same key twice");
+    return false;
 }
 
 static void read_root(walk *w, rk_term *root) {
@@ -380,12 +441,16 @@ static void read_root(walk *w, rk_term *root) {
 }
 
 rk_status rk__decode(rk_proc *self, rk__decoder *decoder, rk_term *term) {
+    shape shapes[SHAPES];
     frame first[16];
     first[0] = (frame){.kind = FIELDS};
     walk w = {.in = {self, decoder, decoder->bytes + decoder->at, decoder->bytes + decoder->size},
               .bottom = first,
               .top = first,
-              .capacity = RK_COUNT_OF(first)};
+              .capacity = RK_COUNT_OF(first),
+              .shapes = shapes};
+    for (size_t i = 0; i < SHAPES; i++)
+        shapes[i].size = 0;
     set_limit(&w);
     rk_term root = RK_NIL;
     rk__pause_collection(self);
