@@ -101,7 +101,7 @@ static rk_status admit(writer *w, size_t size) {
 
 static RK_NOINLINE uint8_t *grow(writer *w, uint8_t *at, size_t size) {
     rk__vector *bytes = &w->encoder->bytes;
-    /* Only the size of a binary or a big integer is sure to be needed in full. */
+    /* A small `size` may be only an upper bound, so it does not count against the limit. */
     rk_status status = admit(w, size_up_to(w, at) + (size > 4 * MAX_ATOM_SIZE ? size - SLACK : 0));
     bytes->used = (size_t)(at - (uint8_t *)bytes->items);
     if (status != RK_OK || !rk__vector_grow(bytes, size))

@@ -86,6 +86,13 @@ PROCESS_TEST(what_erlang_cannot_hold_is_refused) {
     check_refused(self, rk_encode(self, rk_make(self, "{1, %}", NAN), &binary), RK_INVALID, 5,
                   "Erlang cannot hold #Float<nan>");
     check_refused(self, rk_encode(self, rk_float(self, -INFINITY), &binary), RK_INVALID, 1, "-inf");
+    rk_term channel;
+    check_refused(self, rk_encode(self, rk_placeholder(self, &channel), &binary), RK_INVALID, 1,
+                  "Placeholder");
+    check_refused(self, rk_encode(self, channel, &binary), RK_INVALID, 1, "Channel");
+    rk_term huge = rk_make(self, "[131, 111, 0, 64, 0, 0, 0, %]", filled(self, 4 << 20));
+    check_refused(self, rk_encode(self, decoded(self, rk_iolist_flatten(self, huge)), &binary),
+                  RK_INVALID, 1, "an integer of 4 MiB");
     check(rk_is_none(binary));
 }
 
