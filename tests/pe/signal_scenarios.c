@@ -1,0 +1,192 @@
+/* Spawning, sending, links, monitors, aliases and calls between PEs. */
+#include "pe/scenario.h"
+
+static void stop(rk_proc *self, rk_term server) {
+    rk_send(self, server, rk_make(self, "{exit, normal}"));
+}
+
+static void a_process_starts_where_it_is_asked_to(rk_proc *self) {
+    for (rk_pe pe = 0; pe < rk_pe_count(); pe++) {
+        rk_term pid = rk_spawn_on(self, pe, echo, RK_NONE);
+        check_int(rk_pe_of(pid), pe);
+        check_int(rk_int_value(value_of(self, rk_compute(self, pe, which_pe, RK_NONE))), pe);
+        check(rk_is_none(rk_pe_exit_reason(self, pe)));
+        stop(self, pid);
+    }
+}
+
+static rk_pe placed(rk_proc *self, rk_pe where) {
+    return (rk_pe)rk_int_value(value_of(self, rk_compute(self, where, which_pe, RK_NONE)));
+}
+
+static void turns_and_chance_reach_every_pe(rk_proc *self) {
+    rk_pe count = rk_pe_count(), first = placed(self, RK_PE_NEXT);
+    for (rk_pe i = 1; i <= count; i++)
+        check_int(placed(self, RK_PE_NEXT), (first + i) % count);
+    rk_term seen = rk_map_new(self);
+    for (int tries = 0; rk_map_size(seen) < (size_t)count; tries++) {
+        rk_pe pe = placed(self, RK_PE_RANDOM);
+        check_range(pe, 0, count - 1);
+        check_range(tries, 0, 100 * count);
+        seen = rk_map_put(self, seen, rk_int(self, pe), RK_NIL);
+    }
+}
+
+static void unregistered(rk_proc *self, rk_term arg) {
+    rk_spawn_on(self, 0, unregistered, RK_NONE);
+}
+
+static void spawn_nowhere(rk_proc *self, rk_term pe) {
+    rk_spawn_on(self, (rk_pe)rk_int_value(pe), echo, RK_NONE);
+}
+
+static void a_bad_spawn_says_what_is_wrong(rk_proc *self) {
+    check_term_contains(self, exit_reason_of(self, unregistered, RK_NONE), "RK_REGISTER");
+    check_term_contains(self, exit_reason_of(self, spawn_nowhere, rk_int(self, -7)), "badarg");
+    check_term(self, exit_reason_of(self, spawn_nowhere, rk_int(self, 9999)),
+               "{noconnection, {pe_down, 9999, noconnection}}");
+    check(!rk_register_function("echo", NULL));
+    check(rk_register_function("taken", (rk_any_fn *)stop));
+    check(!rk_register_function("taken", (rk_any_fn *)spawn_nowhere));
+}
+
+static void describe_self(rk_proc *self, rk_term parent) {
+    rk_process_stats stats;
+    check_ok(rk_process_info(self, rk_self(self), &stats));
+    rk_send(self, parent, rk_make(self, "{%, %}", RK_AS_TEXT(stats.label), stats.name));
+    for (rk_term list = rk_receive(self, RK_FOREVER);;)
+        list = rk_cons(self, RK_NIL, list);
+}
+RK_REGISTER(describe_self);
+
+static void spawn_options_cross(rk_proc *self) {
+    rk_term pid, monitor;
+    rk_spawn_options options = {.label = "described",
+                                .name = rk_atom("unique"),
+                                .monitor = &monitor,
+                                .heap = {.max_size = 4096}};
+    check_ok(rk_try_spawn_on(self, far(1), describe_self, rk_self(self), &options, &pid));
+    check_term(self, next_message(self), "{<<\"described\">>, unique}");
+    rk_term first_monitor = monitor;
+    check_status(rk_try_spawn_on(self, far(1), echo, RK_NONE, &options, NULL), RK_EXISTS);
+    rk_send(self, pid, RK_NIL);
+    check_term(self, down_reason(self, first_monitor), "max_heap_size");
+}
+
+static void exit_at_once(rk_proc *self, rk_term reason) {
+    rk_exit(self, reason);
+}
+RK_REGISTER(exit_at_once);
+
+static void bonds_made_at_spawn_catch_the_quickest_exit(rk_proc *self) {
+    rk_trap_exits(self, true);
+    for (int i = 0; i < 100; i++) {
+        rk_term pid, monitor, reason = rk_make(self, "{gone, %}", i);
+        check_ok(rk_try_spawn_on(self, far(1), exit_at_once, reason,
+                                 &(rk_spawn_options){.link = true, .monitor = &monitor}, &pid));
+        check_equal(self, next_message(self), rk_make(self, "{'EXIT', %, %}", pid, reason));
+        check_equal(self, next_message(self),
+                    rk_make(self, "{'DOWN', %, process, %, %}", monitor, pid, reason));
+    }
+}
+
+static void messages_keep_their_order_and_come_before_the_down(rk_proc *self) {
+    rk_term pid = rk_spawn_on(self, far(1), echo, RK_NONE), monitor = rk_monitor(self, pid);
+    rk_term large = patterned(self, 100000);
+    for (int i = 0; i < 2000; i++)
+        rk_send(self, pid,
+                rk_make(self, "{%, {%, %}}", rk_self(self), i, i % 100 ? RK_NIL : large));
+    stop(self, pid);
+    for (int i = 0; i < 2000; i++)
+        check(rk_match(self, next_message(self), "{%, _}", i));
+    check(rk_match(self, next_message(self), "{'DOWN', %, process, %, normal}", monitor, pid));
+}
+
+static void bonds_with_the_dead_fire_with_noproc(rk_proc *self) {
+    rk_term pid = rk_spawn_on(self, far(1), echo, RK_NONE), monitor = rk_monitor(self, pid);
+    rk_kill(self, pid);
+    check_term(self, down_reason(self, monitor), "killed");
+    check_term(self, down_reason(self, rk_monitor(self, pid)), "noproc");
+    rk_trap_exits(self, true);
+    rk_link(self, pid);
+    check(rk_match(self, next_message(self), "{'EXIT', %, noproc}", pid));
+}
+
+static void link_and_fail(rk_proc *self, rk_term pid) {
+    rk_link(self, pid);
+    rk_exit(self, rk_atom("broken"));
+}
+RK_REGISTER(link_and_fail);
+
+static void a_link_carries_a_crash_and_an_unlink_stops_it(rk_proc *self) {
+    rk_term pid = rk_spawn_on(self, far(1), echo, RK_NONE), monitor = rk_monitor(self, pid);
+    echoed(self, pid, RK_NIL);
+    rk_link(self, pid);
+    rk_unlink(self, pid);
+    rk_term cancelled = rk_monitor(self, pid);
+    check(rk_demonitor(self, cancelled));
+    echoed(self, pid, RK_NIL);
+    rk_spawn_on(self, far(2), link_and_fail, pid);
+    check_term(self, down_reason(self, monitor), "broken");
+    check(rk_is_none(rk_receive(self, RK_NO_WAIT)));
+}
+
+static void a_name_is_reached_through_its_node(rk_proc *self) {
+    rk_term pid, name = rk_make(self, "{named_echo, %}", rk_pe_node(far(1)));
+    check(rk_match(self, down_reason(self, rk_monitor(self, name)), "noproc"));
+    check_ok(rk_try_spawn_on(self, far(1), echo, RK_NONE,
+                             &(rk_spawn_options){.name = rk_atom("named_echo")}, &pid));
+    check(rk_demonitor(self, rk_monitor(self, name)));
+    rk_term monitor = rk_monitor(self, name);
+    check_term(self, echoed(self, name, rk_atom("hello")), "hello");
+    stop(self, name);
+    check(rk_match(self, next_message(self), "{'DOWN', %, process, %, normal}", monitor, name));
+}
+
+static void an_alias_works_from_afar_until_it_is_given_up(rk_proc *self) {
+    rk_term pid = rk_spawn_on(self, far(1), echo, RK_NONE), alias = rk_alias(self);
+    rk_send(self, pid, rk_make(self, "{%, first}", alias));
+    check_term(self, next_message(self), "first");
+    check(rk_unalias(self, echoed(self, pid, alias)));
+    rk_send(self, pid, rk_make(self, "{%, dropped}", alias));
+    check_term(self, echoed(self, pid, rk_atom("last")), "last");
+    stop(self, pid);
+}
+
+static void serve_by_hand(rk_proc *self, rk_term unused) {
+    for (rk_term from, request;
+         rk_expect(self, RK_FOREVER, "{'$gen_call', %, %}", &from, &request);)
+        if (rk_is_int(request))
+            rk_reply(self, from, rk_int(self, 2 * rk_int_value(request)));
+        else if (!rk_match(self, request, "ignore"))
+            rk_exit(self, request);
+}
+RK_REGISTER(serve_by_hand);
+
+static void calls_are_answered_or_fail(rk_proc *self) {
+    rk_term server = rk_spawn_on(self, far(1), serve_by_hand, RK_NONE), reply;
+    for (int i = 0; i < 100; i++) {
+        check_ok(rk_call(self, server, rk_int(self, i), PATIENCE, &reply));
+        check_int(rk_int_value(reply), 2 * i);
+    }
+    check_status(rk_call(self, server, rk_atom("ignore"), RK_MILLIS(5), &reply), RK_TIMEOUT);
+    check_status(rk_call(self, server, rk_atom("oops"), PATIENCE, &reply), RK_EXITED);
+    check_term(self, rk_reason(self), "oops");
+    check_status(rk_call(self, server, rk_int(self, 1), PATIENCE, &reply), RK_NOPROC);
+    check(rk_is_none(rk_receive(self, RK_NO_WAIT)));
+}
+
+const scenario signal_scenarios[] = {
+    SCENARIO(a_process_starts_where_it_is_asked_to),
+    SCENARIO(turns_and_chance_reach_every_pe),
+    SCENARIO(a_bad_spawn_says_what_is_wrong),
+    SCENARIO(spawn_options_cross),
+    SCENARIO(bonds_made_at_spawn_catch_the_quickest_exit),
+    SCENARIO(messages_keep_their_order_and_come_before_the_down),
+    SCENARIO(bonds_with_the_dead_fire_with_noproc),
+    SCENARIO(a_link_carries_a_crash_and_an_unlink_stops_it),
+    SCENARIO(a_name_is_reached_through_its_node),
+    SCENARIO(an_alias_works_from_afar_until_it_is_given_up),
+    SCENARIO(calls_are_answered_or_fail),
+    {0},
+};
