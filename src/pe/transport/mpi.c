@@ -29,7 +29,7 @@ enum {
     WINDOW = 16, /* sends under way to one rank; later frames wait, and share chunks */
     BURST = 64,  /* chunks that one poll takes, unless a scheduler is idle */
 
-    SPIN_NS = 5000, /* before an idle scheduler begins to offer its core */
+    POLLS_PER_LOOK = 8, /* at the clock and the run queues */
     LINGER_NS = 500000,
     CROWDED_LINGER_NS = 50000,
 
@@ -72,7 +72,7 @@ static struct {
     const rk__mpi_module *module;
     rank *ranks;
     uint8_t *inbox;
-    int64_t linger_ns;
+    bool crowded;
     bool has_thread;
     pthread_t thread;
 
@@ -313,19 +313,19 @@ static bool linger(void) {
         return false;
     SET_HINT(attended, true);
     uint64_t moves = HINT(moves);
-    int64_t start = 0, quiet = 0;
+    int64_t start = 0, quiet = 0, limit = mpi.crowded ? CROWDED_LINGER_NS : LINGER_NS;
     for (unsigned round = 1; !poll_once(1) && HINT(moves) == moves; round++) {
-        if (round % 8 != 0 && quiet < SPIN_NS)
+        if (round % POLLS_PER_LOOK != 0)
             continue;
         int64_t now = rk__os_now();
         start = start ? start : now;
-        if ((quiet = now - start) >= mpi.linger_ns || rk__sched_is_needed())
+        if ((quiet = now - start) >= limit || rk__sched_is_needed())
             break;
-        if (quiet >= SPIN_NS)
+        if (mpi.crowded) /* the rank that is to answer may be waiting for this core */
             rk__os_yield();
     }
     SET_HINT(lingering, false);
-    if (quiet < mpi.linger_ns)
+    if (quiet < limit)
         return true;
     SET_HINT(lively, false);
     SET_HINT(attended, false);
@@ -371,7 +371,7 @@ static size_t tallies_size(void) {
 bool rk__mpi_open(const rk__mpi_module *module, bool crowded) {
     static const rk__carrier carrier = {.flush_and_unlock = flush_and_unlock};
     mpi.module = module;
-    mpi.linger_ns = crowded ? CROWDED_LINGER_NS : LINGER_NS;
+    mpi.crowded = crowded;
     if (!(mpi.inbox = rk__pool_alloc(RK_CHUNK_BYTES)) ||
         !(mpi.tallies = rk__pool_alloc(tallies_size())) ||
         !(mpi.ranks = rk__pool_zalloc(ranks_size())))
