@@ -57,6 +57,16 @@ static void ask_to_stop(rk_runtime *runtime) {
                 return;
 }
 
+/* All are marked before any is woken, so that none takes the end of another for a fault. */
+static void doom_all(void) {
+    for (rk_term pid = RK_NONE; !rk__is_none(pid = rk__next_pid(pid));) {
+        uint64_t state;
+        rk_proc *proc = rk__lock_pid(pid, &state);
+        if (proc)
+            rk__unlock(proc, state | RK_KILLED);
+    }
+}
+
 /* Returns how many there were. */
 static size_t kill_all(void) {
     size_t count = 0;
@@ -77,6 +87,7 @@ bool rk__end_processes(rk_runtime *runtime) {
     /* From here a new process is born killed. One look at the table can miss a child whose parent
      * ends meanwhile, but two in a row cannot. */
     atomic_store(&rk__processes.closing, true);
+    doom_all();
     int64_t grace = runtime->options.grace.ns;
     if (grace < RK_SECONDS(1).ns) /* even with none, a killed process needs a moment to end */
         grace = RK_SECONDS(1).ns;
