@@ -163,6 +163,19 @@ class ReportPage(unittest.TestCase):
         self.tab.drag(self.spot("far", 0.25), self.spot("far", 0.35))
         self.assertEqual(self.text("#arrow-status"), "1 message in view")
 
+    def test_a_real_run_on_three_pes(self) -> None:
+        settings = {"ROOKERY_PES": "3", "ROOKERY_TELEMETRY": "all"}
+        program = BUILD / "tests/tools/programs/spread"
+        subprocess.run([program], cwd=SCRATCH, env=os.environ | settings, check=True, timeout=60)
+        self.report(*(f"rookery.pe{number}.rklog" for number in range(3)))
+        self.assertIn("3 PEs", self.text("#run"))
+        self.assertEqual(self.text("#arrow-status"), "40 messages in view")
+        for flow in ("PE 0: caller → PE 2: echo 10", "PE 1: echo → PE 0: caller 10"):
+            self.assertIn(flow, self.text("#flows li"))
+        self.tab.click("#flows button", "PEs")
+        self.assertIn("PE 0 → PE 1", self.text("#flows li"))
+        self.assertGreater(int(self.tab.texts("#flows li .muted")[0]), 10)  # the spawn counts too
+
     def test_a_long_log_is_merged_and_offers_the_detail(self) -> None:
         self.report("--detail", "4K", forge("ring", "it's a ring.rklog", 2000, 50000))
         self.assertRegex(self.text("#notes"), "were merged.*100 of 2,000 processes.*One message in")

@@ -240,6 +240,7 @@ static void write_data(json *to, const run_timeline *timeline) {
     write_rows(to, &timeline->rows);
     write_span_names(to, &timeline->span_names);
     traffic_write_flows(&timeline->traffic, member(to, "flows"));
+    traffic_write_flows(&timeline->frames, member(to, "frames"));
     traffic_write_arrows(&timeline->traffic, member(to, "arrows"));
     NUMBER(to, "arrowHalvings", timeline->traffic.halvings);
     end(to, '}');

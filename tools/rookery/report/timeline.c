@@ -231,6 +231,10 @@ static void add_event(run_timeline *timeline, const log_event *event) {
     case RK_EVENT_signal_receive:
         traffic_receive(&timeline->traffic, event);
         break;
+    case RK_EVENT_signal_pe_send:
+        traffic_count(&timeline->frames, node_row(&timeline->rows, event->node),
+                      node_row(&timeline->rows, (uint32_t)event->field[1]), event->field[3]);
+        break;
     case RK_EVENT_schedule_sleep:
         on_scheduler(timeline, event, STATE_BLOCKED);
         break;
@@ -314,6 +318,7 @@ void timeline_free(run_timeline *timeline) {
     analysis_free(timeline->analysis);
     rows_free(&timeline->rows);
     traffic_free(&timeline->traffic);
+    traffic_free(&timeline->frames);
     rk__table_clear(&timeline->span_names);
     rk__vector_free(&timeline->touched);
 }

@@ -8,6 +8,7 @@ typedef struct {
     log_reader *reader;
     row_set rows;
     message_traffic traffic;
+    message_traffic frames;     /* all that PEs sent each other, streams and spawns too */
     rk__table span_names;       /* the log_strings that tag spans */
     const run_summary *summary; /* once gathered */
     bool surveyed;              /* rows went to the busiest, and not to the first */

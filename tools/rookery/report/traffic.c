@@ -50,6 +50,13 @@ static flow_total *find_flow(message_traffic *traffic, const page_row *from, con
     }
 }
 
+void traffic_count(message_traffic *traffic, const page_row *from, const page_row *to,
+                   uint64_t bytes) {
+    flow_total *flow = find_flow(traffic, from, to);
+    flow->messages++;
+    flow->bytes += bytes;
+}
+
 /* By lot, since taking every nth message would show only one half of a dialogue. */
 static bool is_drawn(const message_traffic *traffic, uint64_t lot) {
     return lot <= UINT64_MAX >> traffic->halvings;
@@ -72,9 +79,7 @@ static void halve_arrows(message_traffic *traffic) {
 
 void traffic_send(message_traffic *traffic, const log_event *send, const page_row *from,
                   const page_row *to) {
-    flow_total *flow = find_flow(traffic, from, to);
-    flow->messages++;
-    flow->bytes += send->field[3];
+    traffic_count(traffic, from, to, send->field[3]);
 
     uint64_t lot = scramble(++traffic->sends);
     if (!is_drawn(traffic, lot))

@@ -15,6 +15,10 @@ typedef struct {
     rk__table in_flight; /* to an index of `arrows`, plus one */
 } message_traffic;
 
+/* Adds to the totals alone. */
+void traffic_count(message_traffic *traffic, const page_row *from, const page_row *to,
+                   uint64_t bytes);
+
 void traffic_send(message_traffic *traffic, const log_event *send, const page_row *from,
                   const page_row *to);
 void traffic_receive(message_traffic *traffic, const log_event *receive);

@@ -113,7 +113,10 @@ function drawFlows(report, level, measure) {
       colour: byNode ? `series-${row.number % SERIES_COLOURS}` : report.colourOf(row.label),
     };
   };
-  const flows = mergeFlows(report.flows, FLOW_LEVELS[level]).sort((a, b) => size(b) - size(a));
+  const framed = level === "PEs" && report.frames.length > 0;
+  // Frames carry the messages between PEs, and streams and spawns as well.
+  const source = framed ? report.frames : report.flows;
+  const flows = mergeFlows(source, FLOW_LEVELS[level]).sort((a, b) => size(b) - size(a));
   const total = flows.reduce((sum, flow) => sum + size(flow), 0);
   const scale = FLOW_BOX.ribbons / (total || 1);
   const ends = {
@@ -138,7 +141,7 @@ function drawFlows(report, level, measure) {
       return withTip(
         svg("path", { d, fill: `var(--${flow.from.colour})` }),
         `${flow.from.name} → ${flow.to.name}`,
-        `${plural(flow.messages, "message")}, ${showBytes(flow.bytes)}`,
+        `${plural(flow.messages, framed ? "frame" : "message")}, ${showBytes(flow.bytes)}`,
       );
     });
   const viewBox = `0 0 ${FLOW_BOX.width} ${Math.max(left.bottom, right.bottom)}`;
@@ -166,8 +169,11 @@ function drawFlows(report, level, measure) {
 function showFlows(report) {
   const card = find("#flows");
   if (!report.data.kinds.signal) return card.append(kindWasOff("signal", "messages"));
-  if (report.flows.length === 0) return card.append(html("p", "empty", "No message was sent."));
-  const levels = Object.keys(FLOW_LEVELS).filter((name) => name !== "PEs" || report.manyNodes);
+  const anyMessage = report.flows.length > 0;
+  const levels = Object.keys(FLOW_LEVELS).filter((name) =>
+    name === "PEs" ? report.frames.length > 0 || (anyMessage && report.manyNodes) : anyMessage,
+  );
+  if (levels.length === 0) return card.append(html("p", "empty", "No message was sent."));
   let [level, measure] = [levels[0], "Count"];
   const figure = html("div", "");
   const draw = () =>

@@ -56,6 +56,7 @@
  * @property {RowData[]} rows
  * @property {[number, string][]} spanNames
  * @property {number[]} flows As ../traffic.h describes.
+ * @property {number[]} frames The same, for all that PEs sent each other.
  * @property {number[]} arrows The same.
  * @property {number} arrowHalvings
  */
@@ -121,13 +122,15 @@ class RunReport {
     this.nodes = rows.slice(0, data.logs.length).sort((a, b) => a.number - b.number);
     this.manyNodes = this.rowsOf("node").length > 1;
 
-    /** @type {Flow[]} */
-    this.flows = inFours(data.flows, (from, to, messages, bytes) => ({
+    /** @type {(...cells: number[]) => Flow} */
+    const flow = (from, to, messages, bytes) => ({
       from: rows[from],
       to: rows[to],
       messages,
       bytes,
-    }));
+    });
+    this.flows = inFours(data.flows, flow);
+    this.frames = inFours(data.frames, flow);
     let sent = 0;
     /** `received` is NaN if no log shows it. @type {Arrow[]} */
     this.arrows = inFours(data.arrows, (from, to, gap, delay) => {

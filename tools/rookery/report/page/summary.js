@@ -158,6 +158,8 @@ function showNotes(report) {
       `One message in ${showCount(2 ** data.arrowHalvings)} has an arrow. "Who sends to whom" counts them all.`,
     `The row of a PE or a label stacks its processes' states, up to one for each scheduler. The figure
       beside a row is its time running or collecting in the view, as a share of one core.`,
+    report.frames.length > 0 &&
+      `By PEs, "Who sends to whom" counts the frames between them, which also carry streams, placeholders and spawns. Those have no arrows, and a message's arrow leaves out its time on the wire.`,
     data.kinds.signal && "A dashed arrow is a message whose receipt is in none of the logs.",
     data.kinds.gc &&
       "A heap is known from its first collection on, and has the size that the last one left.",
