@@ -23,6 +23,8 @@ PES_OPTION=3 run_local 2 "$launched" census
 check_ran 2
 run_local 32 "$launched" census
 check_ran 32
+run_local 32 "$BUILD_DIR/tests/pe/programs/scenarios"
+check_ran "$("$BUILD_DIR/tests/pe/programs/scenarios" --list)"
 run_local 3 bash -c '"$@" <&- 2>&-' - "$launched" census
 check_ran 3
 for count in 0 many 100000; do
@@ -84,6 +86,7 @@ check_contains "$err" "did not end when killed"
 
 # No PE outlives the first, not even one that is stopped.
 ROOKERY_PES=3 timeout 60 "$launched" stay >"$scratch/pids" &
+disown
 eventually test -s "$scratch/pids"
 read -ra pids <"$scratch/pids"
 check_equal "${#pids[@]}" 4

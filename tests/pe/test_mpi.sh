@@ -29,7 +29,17 @@ INITIALISER=dawdles ROOKERY_PES=2 ROOKERY_SCHEDULERS=3 \
     run_mpi 3 "$launched" census nested order small_stack flood
 check_ran 3
 check_equal "$err" ""
-run_mpi 2 "$launched" push_back workers
+run_mpi 3 "$BUILD_DIR/tests/pe/programs/scenarios"
+check_ran "$("$BUILD_DIR/tests/pe/programs/scenarios" --list)"
+
+# The module is found from a prefix that holds the program, or that is on its library path.
+mkdir -p "$scratch"/prefix/{bin,lib}
+cp -r "$BUILD_DIR/lib/rookery" "$scratch/prefix/lib"
+cp "$launched" "$scratch/prefix/bin"
+run_mpi 2 "$scratch/prefix/bin/launched" module prefix/lib/rookery/mpi.so push_back workers
+check_ran ""
+LD_LIBRARY_PATH=$scratch/prefix/lib:${LD_LIBRARY_PATH:-} \
+    run_mpi 2 "$launched" module prefix/lib/rookery/mpi.so
 check_ran ""
 
 # A rank has a scheduler for each core that it is bound to, and unbound ranks share theirs.

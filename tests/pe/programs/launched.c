@@ -179,6 +179,10 @@ static void alone(rk_proc *self) {
     check(system("! grep -qs 'rk-pes\\|rk-mpi' /proc/$PPID/task/*/comm") == 0);
 }
 
+static void module(rk_proc *self) {
+    check(arguments[1] && count_mappings_of(*++arguments) > 0);
+}
+
 static void input(rk_proc *self) {
     check_int(ask_number(self, last_pe(), next_input), EOF);
     check_int(getchar(), 'x');
@@ -489,7 +493,7 @@ static void deadlock(rk_proc *self) {
 static const struct {
     const char *name;
     void (*run)(rk_proc *self);
-} cases[] = {CASE(census),      CASE(cores),      CASE(alone),   CASE(input),       CASE(nested),
+} cases[] = {CASE(census), CASE(module),      CASE(cores),      CASE(alone),   CASE(input),       CASE(nested),
              CASE(crash),       CASE(halt),       CASE(hang),    CASE(stay),        CASE(interrupt),
              CASE(lose_pe),     CASE(last_words), CASE(order),   CASE(small_stack), CASE(flood),
              CASE(push_back),   CASE(huge),       CASE(idle),    CASE(marks),       CASE(workers),
