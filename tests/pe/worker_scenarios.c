@@ -109,7 +109,7 @@ static void a_lost_pe_stops_the_work_that_it_wanted(rk_proc *self) {
 }
 
 static rk_term crash_the_pe(rk_proc *self, rk_term unused) {
-    kill(getpid(), SIGKILL);
+    kill(getpid(), SIGALRM);
     return await_it(self, rk_placeholder(self, &unused));
 }
 RK_REGISTER(crash_the_pe);
@@ -117,7 +117,7 @@ RK_REGISTER(crash_the_pe);
 static void a_worker_that_dies_says_how(rk_proc *self) {
     rk_pe worker = new_worker(self), first = worker;
     check_status(end_of(self, rk_compute(self, worker, crash_the_pe, RK_NONE)), RK_NOCONNECTION);
-    check(rk_match(self, rk_reason(self), "{pe_down, %, {signal, %}}", worker, SIGKILL));
+    check(rk_match(self, rk_reason(self), "{pe_down, %, {signal, %}}", worker, SIGALRM));
     check_ok(rk_worker_restart(self, &worker));
     check(worker != first);
     check_int(rk_int_value(value_of(self, rk_compute(self, worker, which_pe, RK_NONE))), worker);
