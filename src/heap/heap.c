@@ -411,7 +411,7 @@ static void make_only_block(rk__mutator *owner, rk__block *block) {
 }
 
 /* A heap with no state is one block with no handles, which is cheaper to copy than to collect. */
-static void shrink_only_block(rk__mutator *owner) {
+static RK_NOINLINE void shrink_only_block(rk__mutator *owner) {
     rk__block *from = owner->heap.eden, *to = NULL;
     rk_term *kept = &owner->resume_arg;
     if (!from || owner->unread)

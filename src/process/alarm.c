@@ -28,6 +28,7 @@ void rk__alarm_free(rk_proc *self) {
 
 static void tidy(rk_proc *self, bool frameless) {
     self->alarm->tidy_at = RK_NEVER;
+    self->alarm->scrubbed = false;
     if (rk__peek(self) & RK_ADAPTS)
         rk__lanes_shed(self);
     /* The wait may have something to undo, so a failure is a kill and not an exit on the spot. */
@@ -43,7 +44,7 @@ void rk__alarm_set(rk_proc *self, int64_t deadline, bool frameless) {
     }
     rk__alarm *alarm = self->alarm;
     alarm->deadline = deadline;
-    if (rk__alarm_has_rung(self) && rk__has_passed(alarm->tidy_at))
+    if (rk__tidying_is_due(self))
         tidy(self, frameless); /* and not again until it has run again */
     else if (alarm->tidy_at == RK_NEVER && rk__needs_tidying(self))
         alarm->tidy_at = rk_now() + rk__heap_tidy_delay(&self->mutator.heap);

@@ -4,6 +4,7 @@
 #define RK_PROCESS_ALARM_H
 
 #include "process/process.h"
+#include "sched/clock.h"
 #include "sched/wheel.h"
 
 /* All but the timer is the owner's. */
@@ -12,6 +13,7 @@ typedef struct rk__alarm {
     int64_t due;      /* what the timer was last set for */
     int64_t deadline; /* of the present wait */
     int64_t tidy_at;
+    bool scrubbed; /* the stack below its frames, for the tidying that is due */
 } rk__alarm;
 
 static inline bool rk__needs_tidying(rk_proc *self) {
@@ -32,6 +34,10 @@ static RK_ALWAYS_INLINE bool rk__alarm_serves(rk_proc *self, int64_t deadline) {
 
 static inline bool rk__alarm_has_rung(rk_proc *self) {
     return self->alarm && !rk__timer_is_set(&self->alarm->timer);
+}
+
+static inline bool rk__tidying_is_due(rk_proc *self) {
+    return rk__alarm_has_rung(self) && rk__has_passed(self->alarm->tidy_at);
 }
 
 /* Makes sure that `self` has an alarm. False if memory has run out. */

@@ -5,13 +5,16 @@
  */
 #include "process/wait.h"
 
+#include "platform/sanitizer.h"
 #include "process/alarm.h"
 #include "process/exit.h"
 #include "term/check.h"
 
 #include <errno.h>
+#include <string.h>
 
 enum {
+    SCRUBBED_BYTES = 4096,
     BACKLOG = 16 /* messages; a process with more than this gets every other slice */
 };
 
@@ -72,6 +75,15 @@ static RK_ALWAYS_INLINE rk_status stop(rk_proc *self, uint64_t state, bool mail,
                          mail ? awaiting_mail(self, state) : state | RK_WAITING, cause);
 }
 
+/* The frames that lead to a collection have gaps, in which dead frames left the very terms that the
+ * process has dropped; and an idle process would never overwrite them. So it clears that part of
+ * its stack, by a tail call, and then begins its wait again. */
+static RK_NOINLINE RK_READS_FRAMES rk_status scrub_stack(void) {
+    char below[SCRUBBED_BYTES];
+    explicit_bzero(below, sizeof below);
+    return RK_OK;
+}
+
 static RK_NOINLINE rk_status prepare_and_stop(rk_proc *self, int64_t deadline, bool mail,
                                               enum rk__block_cause cause) {
     if (self->exiting || rk__peek(self) & RK_KILLED)
@@ -80,6 +92,10 @@ static RK_NOINLINE rk_status prepare_and_stop(rk_proc *self, int64_t deadline, b
         return RK_TIMEOUT;
     if (self->no_yield)
         rk__fail_to_wait(self);
+    if (rk__tidying_is_due(self) && !self->alarm->scrubbed) {
+        self->alarm->scrubbed = true;
+        return scrub_stack();
+    }
     if (!rk__alarm_serves(self, deadline))
         rk__alarm_set(self, deadline, false);
     uint64_t state = rk__lock_self(self);
