@@ -1,18 +1,20 @@
-# The module that runs a program under mpirun or srun. It serves one MPI implementation.
-set(ROOKERY_MPI "" CACHE STRING "The pkg-config name of the MPI to build for, such as ompi-c or mpich")
-set(mpi_package ${ROOKERY_MPI})
-if(NOT mpi_package)
-    if(PKG_CONFIG_FOUND) # mpi-c is whichever one the system prefers
-        pkg_search_module(ROOKERY_ANY_MPI QUIET mpi-c ompi-c mpich)
-    endif()
-    set(mpi_package ${ROOKERY_ANY_MPI_MODULE_NAME})
-    if(NOT mpi_package)
-        set(mpi_package ompi-c)
-    endif()
+# The module that runs a program under mpirun or srun. It serves the MPI whose mpicc is first on the
+# path, as clusters expect, or the one that MPI_C_COMPILER names.
+option(ROOKERY_WITH_MPI "Use MPI, if it is installed" ON)
+if(NOT ROOKERY_WITH_MPI)
+    message(STATUS "Rookery: running under MPI: off, as ROOKERY_WITH_MPI asks")
+    return()
 endif()
-rookery_find(libmpi "running under MPI" ${mpi_package})
-rookery_add_module(mpi SOURCES src/pe/transport/module/mpi.c NEEDS libmpi)
+if(NOT CMAKE_CROSSCOMPILING OR MPI_C_COMPILER)
+    find_package(MPI QUIET COMPONENTS C)
+endif()
+if(NOT MPI_C_FOUND)
+    message(STATUS "Rookery: running under MPI: off, since it needs the mpicc of Open MPI or MPICH")
+    return()
+endif()
+
+rookery_add_module(mpi SOURCES src/pe/transport/module/mpi.c)
+target_link_libraries(rookery-mpi PRIVATE MPI::MPI_C)
+# A cluster's MPI is seldom in the system's folders.
+set_target_properties(rookery-mpi PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 rookery_programs(bench/mpi tests/pe/programs/ MAY_USE mpi)
-if(TARGET rookery-mpi) # a cluster's MPI is seldom in the system's folders
-    set_target_properties(rookery-mpi PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
-endif()
