@@ -175,7 +175,7 @@ static void cores(rk_proc *self) {
 }
 
 static void alone(rk_proc *self) {
-    check_int(count_mappings_of("mpi"), 0);
+    check_int(count_mappings_of("mpi.so"), 0);
     check(system("! grep -qs 'rk-pes\\|rk-mpi' /proc/$PPID/task/*/comm") == 0);
 }
 
