@@ -35,7 +35,9 @@ endif()
 # Gives one of our own targets the project's warnings and definitions.
 function(rookery_compile target)
     set(warnings -Wall -Wextra -Wshadow -Wconversion -Wundef -Wformat=2 -Wwrite-strings -Wvla
-        -Wpointer-arith -Wimplicit-fallthrough $<$<BOOL:${ROOKERY_WERROR}>:-Werror>)
+        -Wpointer-arith -Wimplicit-fallthrough
+        -Wno-missing-field-initializers # structs here are valid when zeroed
+        $<$<BOOL:${ROOKERY_WERROR}>:-Werror>)
     target_compile_options(${target} PRIVATE
         ${ROOKERY_USAGE_CFLAGS} -pthread
         "$<$<COMPILE_LANGUAGE:C,CXX>:${warnings}>"

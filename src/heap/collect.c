@@ -9,6 +9,8 @@
  */
 #include "heap/collect.h"
 
+#include "platform/fiber.h"
+
 static unsigned next_age(const rk__collection *gc, const rk__block *block) {
     return block->age == RK_AGE_EDEN && !gc->tenure_all ? RK_AGE_SURVIVOR : RK_AGE_OLD;
 }
@@ -286,7 +288,7 @@ static bool collect(rk__collection *gc, const void *frames) {
 
 /* Its own frame holds working memory, which must not be taken for roots; so it is a separate
  * function, and scanning starts above it. */
-static RK_NOINLINE bool collect_below_frames(rk__mutator *owner, rk__collection *request) {
+static RK_UNWATCHED bool collect_below_frames(rk__mutator *owner, rk__collection *request) {
     uintptr_t suspects[64];
     rk__pin pins[32];
     rk__collection gc = *request;

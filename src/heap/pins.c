@@ -6,6 +6,8 @@
  */
 #include "heap/collect.h"
 
+#include "platform/fiber.h"
+
 #include <stdlib.h>
 
 enum {
@@ -35,24 +37,35 @@ static size_t suspect_count(const rk__collection *gc) {
     return gc->suspects.used / sizeof(uintptr_t);
 }
 
-static RK_READS_FRAMES bool gather(rk__collection *gc, const uintptr_t *frames) {
-    uintptr_t low = UINTPTR_MAX, high = 0;
-    for (rk__block *block = gc->condemned; block; block = block->next) {
-        low = rk__min(low, (uintptr_t)block->words);
-        high = rk__max(high, (uintptr_t)rk__block_end(block));
-    }
-    rk__holdings_span(gc, &low, &high);
-    const uintptr_t *top = rk__task_stack_top(&gc->owner->task);
-    gc->scanned_roots += (size_t)(top - frames) * sizeof *top;
-    for (const uintptr_t *at = frames; at < top; at++) {
-        uintptr_t word = *at;
-        if (word < low || word > high)
+typedef struct {
+    rk__vector *suspects;
+    uintptr_t low, high;
+} sieve;
+
+static bool keep_suspects(const uintptr_t *words, size_t count, void *context) {
+    const sieve range = *(sieve *)context;
+    for (size_t i = 0; i < count; i++) {
+        if (words[i] < range.low || words[i] > range.high)
             continue;
-        uintptr_t *suspect = rk__vector_push(&gc->suspects, sizeof *suspect);
+        uintptr_t *suspect = rk__vector_push(range.suspects, sizeof *suspect);
         if (!suspect)
             return false;
-        *suspect = word;
+        *suspect = words[i];
     }
+    return true;
+}
+
+static bool gather(rk__collection *gc, const uintptr_t *frames) {
+    sieve range = {&gc->suspects, UINTPTR_MAX, 0};
+    for (rk__block *block = gc->condemned; block; block = block->next) {
+        range.low = rk__min(range.low, (uintptr_t)block->words);
+        range.high = rk__max(range.high, (uintptr_t)rk__block_end(block));
+    }
+    rk__holdings_span(gc, &range.low, &range.high);
+    const uintptr_t *top = rk__task_stack_top(&gc->owner->task);
+    gc->scanned_roots += (size_t)(top - frames) * sizeof *top;
+    if (!rk__frames_read(frames, top, keep_suspects, &range))
+        return false;
     sort(gc->suspects.items, suspect_count(gc));
     return true;
 }

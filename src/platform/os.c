@@ -40,6 +40,18 @@ size_t rk__os_address_space(void) {
     return limit.rlim_cur;
 }
 
+/* LeakSanitizer does not look for pointers in mapped memory unless it is told to. */
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the sanitizer's names */
+__attribute__((weak, visibility("default"))) void __lsan_register_root_region(const void *, size_t);
+__attribute__((weak, visibility("default"))) void __lsan_unregister_root_region(const void *, size_t);
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
+static void *announced(void *start, size_t size) {
+    if (start && __lsan_register_root_region)
+        __lsan_register_root_region(start, size);
+    return start;
+}
+
 static char *map(size_t size, int protection, int flags) {
     void *start = mmap(NULL, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
     return start == MAP_FAILED ? NULL : start;
@@ -51,15 +63,17 @@ void *rk__os_map(size_t size, size_t alignment) {
     size = rk__round_up(size, rk__os_page_size());
     char *start = map(size + alignment, PROT_READ | PROT_WRITE, 0);
     if (!start || alignment == 0)
-        return start;
+        return announced(start, size);
     size_t before = rk__round_up((uintptr_t)start, alignment) - (uintptr_t)start;
     if (before > 0)
         munmap(start, before);
     munmap(start + before + size, alignment - before);
-    return start + before;
+    return announced(start + before, size);
 }
 
 void rk__os_unmap(void *start, size_t size) {
+    if (__lsan_unregister_root_region)
+        __lsan_unregister_root_region(start, rk__round_up(size, rk__os_page_size()));
     munmap(start, size);
 }
 
@@ -74,7 +88,7 @@ void *rk__os_map_stack(size_t size, size_t guard) {
     /* Where huge pages are always on, one touch of a large stack would cost 2 MiB. */
     if (size - guard >= (size_t)2 << 20)
         madvise(start + guard, size - guard, MADV_NOHUGEPAGE);
-    return start;
+    return announced(start, size);
 }
 
 void rk__os_discard(void *start, size_t size) {

@@ -15,9 +15,6 @@
 #define RK_ALLOW(start, size) ((void)(start), (void)(size))
 #endif
 
-/* For code that reads whole stack frames, with their padding and red zones. */
-#define RK_READS_FRAMES __attribute__((no_sanitize("address", "thread")))
-
 /* In the checked variety, fills dead memory with a word that is no term and no address. */
 static inline void rk__poison(void *start, size_t size) {
     if (RK_CHECKED)

@@ -103,7 +103,7 @@ rk__worker *rk__thread_attach(void) {
     char *low, *high;
     rk__worker *guest = rk__os_thread_stack(&low, &high) ? new_guest() : NULL;
     if (guest) {
-        guest->attached_top = high;
+        guest->stack_top = high;
         rk__worker_enter(guest);
         rk__sched_hold();
     }

@@ -1,4 +1,5 @@
 /* scheduler.c: the life of the schedulers, and the loop that serves one. */
+#include "platform/fiber.h"
 #include "sched/clock.h"
 #include "sched/poller.h"
 #include "sched/worker.h"
@@ -54,7 +55,7 @@ static size_t schedulers_size(void) {
 }
 
 rk_status rk__sched_start(const rk__sched_options *options) {
-    rk__sched = (rk__sched_state){.options = *options};
+    rk__sched = (rk__sched_state){.options = *options, .watched = rk__fibers_are_watched()};
     if (!(rk__sched.schedulers = rk__os_map(schedulers_size(), 0)))
         return RK_NO_MEMORY;
     for (unsigned i = 0; i < options->schedulers; i++) {

@@ -38,6 +38,9 @@ rk__worker *rk__worker_at(size_t index) {
 void rk__worker_enter(rk__worker *worker) {
     rk__thread_enter(&worker->head.thread);
     worker->exceptions = rk__thread_exceptions(&worker->no_exceptions);
+    worker->unusual = worker->guest || rk__sched.watched;
+    if (rk__sched.watched)
+        rk__os_thread_stack(&worker->stack_low, &worker->stack_top);
     rk__stack_cache_open(&worker->stacks);
 }
 

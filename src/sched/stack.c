@@ -5,9 +5,11 @@
  */
 #include "sched/stack.h"
 
+#include "platform/fiber.h"
 #include "platform/pool.h"
-#include "platform/sanitizer.h"
 #include "sched/worker.h"
+
+#include <string.h>
 
 #define GUARD ((size_t)256 << 10) /* large, so that a large frame does not step over it */
 
@@ -45,12 +47,12 @@ static bool map_stack(rk__stack *stack, size_t size, size_t colour) {
     char *base = rk__pool_injected_fault() ? NULL : rk__os_map_stack(size, GUARD);
     if (base)
         *stack = (rk__stack){
-            .base = base, .size = size, .top = base + size - colour % COLOURS * COLOUR_STEP};
+            .base = base, .size = size, .tool_id = rk__fiber_stack_announce(base + GUARD, base + size), .top = base + size - colour % COLOURS * COLOUR_STEP};
     return base != NULL;
 }
 
 static void unmap_stack(rk__stack *stack) {
-    RK_ALLOW(stack->base + GUARD, stack->size - GUARD);
+    rk__fiber_stack_forget(stack->tool_id, stack->base + GUARD, stack->base + stack->size);
     rk__os_unmap(stack->base, stack->size);
 }
 
@@ -228,13 +230,13 @@ bool rk__stack_occupy(rk__stack *stack, rk__task *task) {
         size_t size = rk__task_frame_bytes(occupant);
         if (!(occupant->evicted = rk__pool_alloc(size)))
             return false;
-        RK_ALLOW(occupant->context, size);
+        rk__frames_expose(occupant->context, size, false);
         memcpy(occupant->evicted, occupant->context, size);
         atomic_store_explicit(&pool.evictions, rk__stacks_evictions() + 1, memory_order_relaxed);
     }
     if (task->context) {
         size_t size = rk__task_frame_bytes(task);
-        RK_ALLOW(task->context, size); /* a task that ended left its red zones behind */
+        rk__frames_expose(task->context, size, true);
         memcpy(task->context, task->evicted, size);
         rk__pool_free(task->evicted, size);
     }

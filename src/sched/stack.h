@@ -29,6 +29,7 @@ typedef struct rk__stack {
     char *base; /* of the mapping, which starts with the guard */
     size_t size;
 
+    unsigned tool_id; /* see platform/fiber.h */
     rk__lock lock; /* guards `waiters` */
     rk__task_list waiters;
 } rk__stack;

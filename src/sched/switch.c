@@ -5,6 +5,7 @@
  * while it still runs there; it leaves both in `worker->left` for whatever runs next.
  */
 #include "platform/context.h"
+#include "platform/fiber.h"
 #include "rookery/time.h"
 #include "sched/worker.h"
 #include "telemetry/emit.h"
@@ -13,8 +14,6 @@ enum {
     SWITCH_COST = 2, /* reductions */
     DELAY_SHIFT = 6  /* `ready_at` counts in units of 64 ns, and so spans four minutes */
 };
-
-/* Telemetry is kept out of line, so that the frames of a waiting task stay small. */
 
 static uint32_t delay_clock(void) {
     return (uint32_t)(rk_now() >> DELAY_SHIFT) | 1;
@@ -33,7 +32,7 @@ static RK_COLD void note_running(const rk__worker *worker, rk__task *task) {
     task->ready_at = 0;
 }
 
-/* Without `may_note` the caller has just found telemetry off, which saves testing again. */
+/* Without `may_note` the caller has just found that nothing watches, which saves testing again. */
 static RK_ALWAYS_INLINE void take_on(rk__worker *worker, rk__task *task, bool may_note) {
     task->worker = worker;
     worker->head.running = task;
@@ -91,11 +90,46 @@ static void first_frame(void *argument) {
     rk__sched.options.hooks.run(task);
 }
 
-/* Switches to `task`, which occupies its stack, and saves the caller's context in `*save`. */
-static RK_ALWAYS_INLINE rk_status enter(rk__worker *worker, rk__task *task, void **save) {
+/* A sanitizer has to hear that a switch is over before anything else is done. */
+
+static RK_UNWATCHED rk_status do_nothing(void *unused) {
+    (void)unused;
+    return RK_OK;
+}
+
+static RK_UNWATCHED void first_frame_watched(void *task) {
+    rk__fiber_arrive(NULL);
+    first_frame(task);
+}
+
+static RK_UNWATCHED rk_status switch_watched(rk__worker *worker, rk__task *to, void **save) {
+    rk__fiber fiber;
+    const rk__stack *from = worker->left.stack ? worker->left.stack : to->stack;
+    rk__fiber_leave(save == &worker->dropped ? NULL : &fiber, from->top,
+                    to ? to->stack->base : worker->stack_low, to ? to->stack->top : worker->stack_top);
+    if (to && !to->context)
+        rk__context_start(save, to->stack->top, first_frame_watched, to);
+    else
+        rk__context_switch(save, to ? to->context : worker->context, do_nothing, NULL);
+    rk__fiber_arrive(&fiber);
+    return settle(rk__worker_self());
+}
+
+/* Switches to the thread's own frames, and saves the caller's context in `*save`. */
+static RK_ALWAYS_INLINE rk_status go_home(rk__worker *worker, void **save, bool may_note) {
+    if (may_note && RK_UNLIKELY(rk__sched.watched))
+        return switch_watched(worker, NULL, save);
+    return rk__context_switch(save, worker->context, settle, worker);
+}
+
+/* Switches to `task`, which occupies its stack. */
+static RK_ALWAYS_INLINE rk_status enter(rk__worker *worker, rk__task *task, void **save,
+                                        bool may_note) {
     rk__stack *stack = task->stack;
     stack->warmth = RK_STACK_WARMTH;
     atomic_store_explicit(&worker->running_stack, stack->own ? NULL : stack, memory_order_relaxed);
+    if (may_note && RK_UNLIKELY(rk__sched.watched))
+        return switch_watched(worker, task, save);
     if (task->context)
         return rk__context_switch(save, task->context, settle, worker);
     return rk__context_start(save, stack->top, first_frame, task);
@@ -165,7 +199,7 @@ void rk__run_slice(rk__worker *worker, rk__task *task) {
     while (task) {
         if (prepare(worker, task)) {
             take_on(worker, task, true);
-            enter(worker, task, &worker->context);
+            enter(worker, task, &worker->context, true);
         }
         if (worker->left.yielded) {
             rk__queue_add(&worker->scheduler->queue, worker->left.yielded, worker->left.line);
@@ -180,7 +214,7 @@ void rk__run_slice(rk__worker *worker, rk__task *task) {
 
 void rk__run_guest(rk__worker *worker, rk__task *task) {
     take_on(worker, task, true);
-    enter(worker, task, &worker->context);
+    enter(worker, task, &worker->context, true);
 }
 
 /* Switches to `next`, which may be null, or else to the thread's own frames. */
@@ -188,10 +222,10 @@ static RK_ALWAYS_INLINE rk_status leave_for(rk__worker *worker, rk__task *next, 
                                             bool may_note) {
     if (RK_LIKELY(next && prepare_quickly(worker, next))) {
         take_on(worker, next, may_note);
-        return enter(worker, next, save);
+        return enter(worker, next, save, may_note);
     }
     worker->left.next = next;
-    return rk__context_switch(save, worker->context, settle, worker);
+    return go_home(worker, save, may_note);
 }
 
 static RK_NOINLINE rk_status wait_as_guest(rk__task *task, _Atomic uint64_t *word, uint64_t value) {
@@ -236,7 +270,7 @@ rk_status rk__task_wait(rk__task *task, _Atomic uint64_t *word, uint64_t value,
     rk__queue *queue = &worker->scheduler->queue;
     worker->left.word = word;
     worker->left.value = value;
-    if (RK_UNLIKELY(RK_METERING(schedule_delay_ns) || task->has_thread ||
+    if (RK_UNLIKELY(RK_METERING(schedule_delay_ns) || worker->unusual ||
                     !rk__queue_has_successor(queue) || rk__task_charge(task, 0) ||
                     rk__has_exceptions(worker->exceptions)))
         return wait_for_any(task, cause);
@@ -255,7 +289,7 @@ static rk_status step_aside(rk__task *task, enum rk__block_cause cause) {
     worker->left.stack = task->stack;
     worker->left.word = NULL;
     worker->left.yielded = task;
-    return rk__context_switch(&task->context, worker->context, settle, worker);
+    return go_home(worker, &task->context, true);
 }
 
 void rk__task_yield(rk__task *task, bool urgent, enum rk__block_cause cause) {
@@ -281,8 +315,8 @@ static RK_ALWAYS_INLINE void drop_frames(rk__worker *worker, rk__task *task, boo
 }
 
 void rk__task_restart(rk__task *task) {
-    void *dropped;
-    rk__context_start(&dropped, task->stack->top, first_frame, task);
+    task->context = NULL;
+    enter(task->worker, task, &task->worker->dropped, true);
     __builtin_unreachable();
 }
 
@@ -308,7 +342,6 @@ rk__worker *rk__task_end(rk__task *task) {
 }
 
 void rk__worker_move_on(rk__worker *worker) {
-    void *dropped;
     rk__task *next = worker->guest ? NULL : follow(worker);
     rk__stack *stack = worker->left.stack;
     if (next && !next->stack && rk__stack_users(stack) == 0 && !stack->own) {
@@ -316,9 +349,9 @@ void rk__worker_move_on(rk__worker *worker) {
         join_stack(next, stack);
         stack->occupant = next;
         take_on(worker, next, true);
-        enter(worker, next, &dropped);
+        enter(worker, next, &worker->dropped, true);
     } else {
-        leave_for(worker, next, &dropped, true);
+        leave_for(worker, next, &worker->dropped, true);
     }
     __builtin_unreachable();
 }

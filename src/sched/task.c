@@ -97,7 +97,7 @@ void rk__task_discard(rk__task *task) {
 }
 
 const void *rk__task_stack_top(const rk__task *task) {
-    return task->stack ? task->stack->top : task->worker->attached_top;
+    return task->stack ? task->stack->top : task->worker->stack_top;
 }
 
 size_t rk__task_frame_bytes(const rk__task *task) {

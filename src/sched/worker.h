@@ -37,6 +37,7 @@ struct rk__worker {
     uint64_t charged; /* what `spent` was when the running task took over */
     rk__line line;    /* the one that opened this slice */
     bool guest;
+    bool unusual; /* it is a guest, or a tool watches its switches */
     rk__stack_cache stacks;
     rk__exceptions *exceptions, no_exceptions;
     void *context; /* the thread's own frames, while a task runs */
@@ -60,12 +61,14 @@ struct rk__worker {
     _Atomic uint32_t bell;  /* a futex, rung for a spare or for a guest */
     struct rk__worker *next;
     pthread_t handle;
-    char *attached_top; /* of the stack of a host's thread */
+    char *stack_low, *stack_top; /* of the thread's own stack, if it is unusual */
+    void *dropped; /* where the context of dropped frames is saved, never to be read */
 };
 
 typedef struct {
     rk__sched_options options;
     rk__scheduler *schedulers;
+    bool watched; /* by a sanitizer */
     _Atomic bool stopping;
     _Atomic(const rk__feed *) feed;     /* release and acquire publish its state */
     _Atomic uint64_t steals, hand_offs; /* relaxed: statistics */

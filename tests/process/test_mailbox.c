@@ -79,11 +79,12 @@ static void ask_often(rk_proc *self, rk_term server) {
 PROCESS_TEST_WITH(no_wake_up_is_lost_while_lanes_come_and_go, .schedulers = 8) {
     rk__lanes_policy = (rk__lane_policy){1, 1, .threshold = 3, .window = 2, .calm = UINT32_MAX};
     rk_term ref, server = rk_spawn(self, echo_server, RK_NONE);
-    for (int i = 0; i < 12; i++)
-        rk_spawn_monitor(self, ask_often, server, &ref);
-    for (int i = 0; i < 12; i++)
-        check(rk_expect(self, RK_FOREVER, "{'DOWN', _, process, _, normal}"));
-    check_range(runtime_stats(self).lane_switches, 1000, INT64_MAX);
+    while (runtime_stats(self).lane_switches < 2000) {
+        for (int i = 0; i < 12; i++)
+            rk_spawn_monitor(self, ask_often, server, &ref);
+        for (int i = 0; i < 12; i++)
+            check(rk_expect(self, RK_FOREVER, "{'DOWN', _, process, _, normal}"));
+    }
 }
 
 static void flood(rk_proc *self, rk_term to) {

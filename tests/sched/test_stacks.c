@@ -121,6 +121,7 @@ TEST(a_stack_overflow_is_reported_as_one) {
 
 static void leap(rk_proc *self, rk_term arg) {
     volatile char frame[3 << 20];
+    __asm__ volatile("" : : "r"(frame) : "memory");
     frame[0] = 1;
     rk_send(self, arg, rk_int(self, frame[0]));
 }
