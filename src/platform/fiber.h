@@ -23,8 +23,8 @@ typedef struct {
     void *fake_stack, *thread_state;
 } rk__fiber;
 
-/* Call just before a switch to the stack from `low` to `high`. `from` is null if the present frames,
- * which end at `own_top`, are being dropped. */
+/* Call just before a switch to the stack from `low` to `high`. `from` is null if the present
+ * frames, which end at `own_top`, are being dropped. */
 void rk__fiber_leave(rk__fiber *from, const void *own_top, const void *low, const void *high);
 
 /* Call first thing after a switch; with null if these are new frames. */
@@ -38,8 +38,8 @@ unsigned rk__fiber_stack_announce(void *low, void *high);
 void rk__fiber_stack_forget(unsigned id, void *low, void *high);
 
 /* Calls `visit` with the words from `low` to `high` of the calling context's stack, some
- * at a time, and with those of any frames that a tool has moved elsewhere. Stops, and returns false,
- * when `visit` does. */
+ * at a time, and with those of any frames that a tool has moved elsewhere. Stops, and returns
+ * false, when `visit` does. */
 bool rk__frames_read(const uintptr_t *low, const uintptr_t *high,
                      bool (*visit)(const uintptr_t *words, size_t count, void *context),
                      void *context);

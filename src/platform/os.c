@@ -43,7 +43,8 @@ size_t rk__os_address_space(void) {
 /* LeakSanitizer does not look for pointers in mapped memory unless it is told to. */
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the sanitizer's names */
 __attribute__((weak, visibility("default"))) void __lsan_register_root_region(const void *, size_t);
-__attribute__((weak, visibility("default"))) void __lsan_unregister_root_region(const void *, size_t);
+__attribute__((weak, visibility("default"))) void __lsan_unregister_root_region(const void *,
+                                                                                size_t);
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
 static void *announced(void *start, size_t size) {

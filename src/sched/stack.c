@@ -46,8 +46,10 @@ static bool map_stack(rk__stack *stack, size_t size, size_t colour) {
     size = GUARD + rk__round_up(size + (size_t)COLOURS * COLOUR_STEP, rk__os_page_size());
     char *base = rk__pool_injected_fault() ? NULL : rk__os_map_stack(size, GUARD);
     if (base)
-        *stack = (rk__stack){
-            .base = base, .size = size, .tool_id = rk__fiber_stack_announce(base + GUARD, base + size), .top = base + size - colour % COLOURS * COLOUR_STEP};
+        *stack = (rk__stack){.base = base,
+                             .size = size,
+                             .tool_id = rk__fiber_stack_announce(base + GUARD, base + size),
+                             .top = base + size - colour % COLOURS * COLOUR_STEP};
     return base != NULL;
 }
 

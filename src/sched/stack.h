@@ -30,7 +30,7 @@ typedef struct rk__stack {
     size_t size;
 
     unsigned tool_id; /* see platform/fiber.h */
-    rk__lock lock; /* guards `waiters` */
+    rk__lock lock;    /* guards `waiters` */
     rk__task_list waiters;
 } rk__stack;
 

@@ -72,7 +72,7 @@ static RK_NOINLINE rk_status release_and_publish(rk__worker *worker, rk__stack *
 }
 
 /* Does what the last task left to do. Its stack goes first, or its waker might find it held. */
-static rk_status settle(void *argument) {
+static RK_NOINLINE rk_status settle(void *argument) {
     rk__worker *worker = argument;
     rk__stack *stack = worker->left.stack;
     if (!stack)
@@ -83,7 +83,7 @@ static rk_status settle(void *argument) {
     return publish(worker);
 }
 
-static void first_frame(void *argument) {
+static RK_NOINLINE void first_frame(void *argument) {
     rk__task *task = argument;
     if (task->worker->left.stack)
         settle(task->worker);
@@ -106,7 +106,8 @@ static RK_UNWATCHED rk_status switch_watched(rk__worker *worker, rk__task *to, v
     rk__fiber fiber;
     const rk__stack *from = worker->left.stack ? worker->left.stack : to->stack;
     rk__fiber_leave(save == &worker->dropped ? NULL : &fiber, from->top,
-                    to ? to->stack->base : worker->stack_low, to ? to->stack->top : worker->stack_top);
+                    to ? to->stack->base : worker->stack_low,
+                    to ? to->stack->top : worker->stack_top);
     if (to && !to->context)
         rk__context_start(save, to->stack->top, first_frame_watched, to);
     else
