@@ -444,7 +444,10 @@ rk_status rk__decode(rk_proc *self, rk__decoder *decoder, rk_term *term) {
     shape shapes[SHAPES];
     frame first[16];
     first[0] = (frame){.kind = FIELDS};
-    walk w = {.in = {self, decoder, decoder->bytes + decoder->at, decoder->bytes + decoder->size},
+    walk w = {.in = {.self = self,
+                     .decoder = decoder,
+                     .at = decoder->bytes + decoder->at,
+                     .end = decoder->bytes + decoder->size},
               .bottom = first,
               .top = first,
               .capacity = RK_COUNT_OF(first),
