@@ -5,7 +5,7 @@
  */
 #include "process/wait.h"
 
-#include "platform/sanitizer.h"
+#include "platform/fiber.h"
 #include "process/alarm.h"
 #include "process/exit.h"
 #include "term/check.h"
@@ -78,7 +78,7 @@ static RK_ALWAYS_INLINE rk_status stop(rk_proc *self, uint64_t state, bool mail,
 /* The frames that lead to a collection have gaps, in which dead frames left the very terms that the
  * process has dropped; and an idle process would never overwrite them. So it clears that part of
  * its stack, by a tail call, and then begins its wait again. */
-static RK_NOINLINE RK_READS_FRAMES rk_status scrub_stack(void) {
+static RK_UNWATCHED rk_status scrub_stack(void) {
     char below[SCRUBBED_BYTES];
     explicit_bzero(below, sizeof below);
     return RK_OK;
