@@ -124,12 +124,25 @@ static size_t write_process(rk_term pid, char line[static LINE_SIZE]) {
                             rk__brief(pid, brief), name, doing, queued);
 }
 
+/* Whether it would take any message. Those that want something in particular say more. */
+static bool is_idle(rk_term pid) {
+    uint64_t state;
+    rk_proc *proc = rk__lock_pid(pid, &state);
+    if (!proc)
+        return true;
+    bool idle =
+        state & RK_WAITING && proc->cause == RK_BLOCK_RECEIVE && (proc->parked || !proc->awaited);
+    rk__unlock(proc, state);
+    return idle;
+}
+
 size_t rk__report_processes(const char *headline) {
     char detail[(LISTED + 1) * LINE_SIZE] = "";
     size_t count = 0, used = 0;
-    for (rk_term pid = RK_NONE; !rk__is_none(pid = rk__next_pid(pid));)
-        if (count++ < LISTED)
-            used += write_process(pid, detail + used);
+    for (int idle = 0; idle < 2; idle++)
+        for (rk_term pid = RK_NONE; !rk__is_none(pid = rk__next_pid(pid));)
+            if (is_idle(pid) == idle && count++ < LISTED)
+                used += write_process(pid, detail + used);
     if (count > LISTED)
         (void)snprintf(detail + used, LINE_SIZE, "  and %zu more\n", count - LISTED);
     if (count > 0) /* it ends the program, so no level or rate hides it */

@@ -64,8 +64,9 @@ static bool initialise(rk_proc *self) {
     return false;
 }
 
-static void run_app(rk_proc *self, rk_term unused) {
-    (void)unused;
+static void run_app(rk_proc *self, rk_term starter) {
+    for (unsigned rounds = 0; rk_is_alive(self, starter);) /* so that the program begins alone */
+        rk__back_off(&rounds);
     program.watch.end = app_ended;
     if (rk__attach_to(rk_self(self), &program.watch) != RK_OK) {
         rk_stop(rk_runtime_of(self), NOT_STARTED);
@@ -83,7 +84,7 @@ static rk_status start_app(rk_runtime *runtime) {
     if (status != RK_OK)
         return status;
     rk_term pid;
-    status = rk__spawn(self, run_app, program.app, RK_NONE, NULL, &pid);
+    status = rk__spawn(self, run_app, program.app, rk_self(self), NULL, &pid);
     rk_detach(self);
     return status;
 }

@@ -33,17 +33,12 @@ STRESSED_TEST(a_process_has_left_its_groups_when_its_down_comes) {
         check_members(self, rk_int(self, i), RK_NIL);
 }
 
-static void never_reads(rk_proc *self, rk_term unused) {
-    (void)unused;
-    rk_sleep(self, RK_FOREVER);
-}
-
 STRESSED_TEST(a_member_that_is_full_holds_up_nobody) {
     rk_term ref;
     for (rk_overflow overflow = RK_OVERFLOW_WAIT; overflow <= RK_OVERFLOW_KILL; overflow++) {
         const rk_spawn_options options = {.monitor = &ref,
                                           .mailbox = {.max_count = 2, .overflow = overflow}};
-        check(rk_group_join(self, RK_NIL, rk_spawn_with(self, never_reads, RK_NONE, &options)));
+        check(rk_group_join(self, RK_NIL, rk_spawn_with(self, wait_for_ever, RK_NONE, &options)));
     }
     check(rk_group_join(self, RK_NIL, rk_self(self)));
     for (int i = 0; i < 5; i++) {

@@ -157,7 +157,9 @@ STRESSED_TEST(a_term_is_kept_as_state_across_collections) {
 }
 
 PROCESS_TEST(an_idle_server_has_no_frames_and_no_heap_and_is_named_after_its_kind) {
-    rk_process_stats stats = once_waiting(self, rk_server_start_link(self, &stack_server, RK_NIL));
+    rk_term pid = rk_server_start_link(self, &stack_server, RK_NIL);
+    wait_until_blocked(self, pid);
+    rk_process_stats stats = stats_of(self, pid);
     check_int(stats.state, RK_PROCESS_HIBERNATING);
     check_int(stats.heap_size, 0);
     check_string(stats.label, "stack_server");
@@ -168,7 +170,8 @@ PROCESS_TEST(hibernating_shrinks_the_heap_to_the_state) {
     for (int i = 0; i < 5000; i++)
         rk_cast(self, pid, rk_make(self, "{%}", i));
     check_term(self, call(self, pid, rk_atom("clear")), "5000");
-    check_range(once_waiting(self, pid).heap_size, 1, 128);
+    wait_until_blocked(self, pid);
+    check_range(stats_of(self, pid).heap_size, 1, 128);
     check_ok(rk_server_get_state(self, pid, PATIENCE, &state));
     check_term(self, state, "[{kept, 1.5}]");
 }

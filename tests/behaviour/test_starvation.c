@@ -67,7 +67,7 @@ static void starve_in_turn(rk_proc *self) {
         rk_term pid = rk_spawn(self, lives, RK_NONE);
         rk_time deadline = rk_deadline(PATIENCE);
         rk__pool_fail_nth(nth);
-        while (rk_is_alive(self, pid) || runtime_now(self).processes > 1) {
+        while (rk_is_alive(self, pid) || runtime_stats(self).processes > 1) {
             check(rk_remaining(deadline) > 0);
             rk_yield(self);
         }

@@ -57,7 +57,7 @@ STRESSED_TEST(functions_are_children_and_keep_their_arguments_and_names) {
     for (int i = 0; i < 20; i++) {
         rk_term first = await_greeting(self, own), second = await_greeting(self, shared);
         check_equal(self, rk_whereis(self, rk_atom("own")), first);
-        check_string(once_waiting(self, second).label, "labelled");
+        check_string(stats_of(self, second).label, "labelled");
         check(rk_match(self, children_of(self, sup),
                        "[{shared, %, worker, []}, {own, %, worker, []}]", second, first));
         rk_send(self, first, rk_atom("normal"));
@@ -85,7 +85,7 @@ STRESSED_TEST(children_are_added_stopped_restarted_and_deleted) {
 
     check_ok(rk_supervisor_restart_child(self, sup, id, &pid));
     check_equal(self, await_greeting(self, rk_make(self, "[1.5]")), pid);
-    check_string(once_waiting(self, pid).label, "lobby");
+    check_string(stats_of(self, pid).label, "lobby");
     check_ok(rk_supervisor_add_child(self, sup, RK_NONE, &child, RK_NONE, NULL));
     check_ok(rk_supervisor_terminate_child(self, sup, id));
     check_ok(rk_supervisor_delete_child(self, sup, id));
@@ -125,7 +125,7 @@ PROCESS_TEST(a_bad_declaration_is_refused_with_its_fault) {
     check_child_refused("child 2 has no id", {.id = "a", .run = greeter}, {.run = greeter});
     check_child_refused("two children", {.id = "a", .run = greeter}, {.id = "a", .run = greeter});
     check_child_refused("`arg` is not a term: {1,", {.id = "a", .run = greeter, .arg = "{oops"});
-    check_int(runtime_now(self).processes, 1);
+    check_int(runtime_stats(self).processes, 1);
 }
 
 PROCESS_TEST(restarts_older_than_the_period_are_forgotten) {
@@ -275,7 +275,7 @@ STRESSED_TEST_WITH(a_hundred_thousand_dynamic_children_restart_and_stop_at_once,
     check_int(rk_length(children_of(self, sup)), crowd);
     check_ok(rk_server_stop(self, sup, rk_atom("shutdown"), PATIENCE));
     check_int(stopping, crowd);
-    check_int(runtime_now(self).processes, 1);
+    check_int(runtime_stats(self).processes, 1);
 }
 
 PROCESS_TEST(nonsense_does_not_upset_a_supervisor) {

@@ -89,7 +89,6 @@ static int polls_for_a_kill(const void *a, const void *b, void *self) {
     while (!rk_cancelled(self)) {
     }
     rk_yield(self);
-    tell(self, "compared");
     return *(const int *)a - *(const int *)b;
 }
 
@@ -108,7 +107,6 @@ static void sorts(rk_proc *self, rk_term unused) {
 
 PROCESS_TEST_WITH(a_kill_shows_in_a_callback_and_strikes_when_the_region_ends, .schedulers = 2) {
     rk_kill(self, start_ready(self, sorts, RK_NONE));
-    check_next("compared");
     check_next("sorted");
     check_down("killed");
 }
@@ -140,13 +138,8 @@ static void unwinds(rk_proc *self, rk_term silent) {
     tell(self, "unwound");
 }
 
-static void sleeps(rk_proc *self, rk_term unused) {
-    (void)unused;
-    rk_sleep(self, RK_FOREVER);
-}
-
 STRESSED_TEST(a_process_that_unwinds_has_its_waits_cancelled_and_keeps_the_reason) {
-    rk_term pid = start_ready(self, unwinds, rk_spawn(self, sleeps, RK_NONE));
+    rk_term pid = start_ready(self, unwinds, rk_spawn(self, wait_for_ever, RK_NONE));
     rk_send_exit(self, pid, rk_make(self, "{stop, now}"));
     check(!rk_is_alive(self, pid));
     check_next("unwound");

@@ -2,12 +2,10 @@
  * with Erlang in behaviour/scenarios.terms. */
 #include "support/signals.h"
 
-#include <stdatomic.h>
-
 #define MULTITUDE multitude(1000000)
 
 static void await_solitude(rk_proc *self) {
-    for (rk_time deadline = rk_deadline(PATIENCE); runtime_now(self).processes > 1;) {
+    for (rk_time deadline = rk_deadline(PATIENCE); runtime_stats(self).processes > 1;) {
         check(rk_remaining(deadline) > 0);
         rk_sleep(self, RK_MILLIS(20));
     }
@@ -45,7 +43,7 @@ STRESSED_TEST(a_fan_of_a_million_links_unwinds) {
     rk_term ref;
     rk_spawn_monitor(self, hub, rk_self(self), &ref);
     rk_term one = rk_receive(self, RK_FOREVER);
-    check_int(runtime_now(self).processes, MULTITUDE + 2);
+    check_int(runtime_stats(self).processes, MULTITUDE + 2);
     rk_send(self, one, rk_atom("oops"));
     check_down("oops");
     await_solitude(self);
@@ -116,18 +114,10 @@ PROCESS_TEST_WITH(a_link_that_both_ends_fight_over_stays_symmetric, .schedulers 
     }
 }
 
-static _Atomic int destroyed;
-
-static void count_destruction(void *object) {
-    (void)object;
-    destroyed++;
-}
-
 static void dies_holding(rk_proc *self, rk_term unused) {
-    static const rk_resource_type counted = {.name = "counted", .destroy = count_destruction};
     (void)unused;
-    rk_resource_new(self, &counted, 8, 0);
-    rk_send(self, rk_self(self), rk_resource_new(self, &counted, 8, 0));
+    new_token(self, 0);
+    rk_send(self, rk_self(self), new_token(self, 0));
     rk_exit(self, rk_make(self, "{a, reason}"));
 }
 
@@ -135,5 +125,5 @@ STRESSED_TEST(what_a_process_held_is_released_before_its_links_fire) {
     rk_trap_exits(self, true);
     rk_spawn_link(self, dies_holding, RK_NONE);
     check(rk_match(self, rk_receive(self, PATIENCE), "{'EXIT', _, {a, reason}}"));
-    check_int(destroyed, 2);
+    check_int(tokens_alive(), 0);
 }

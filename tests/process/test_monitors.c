@@ -85,11 +85,11 @@ static void watches(rk_proc *self, rk_term target) {
 
 PROCESS_TEST(the_monitors_of_a_watcher_that_has_ended_take_no_memory) {
     check_ok(rk_register(self, rk_atom("test"), rk_self(self)));
-    size_t before = runtime_now(self).memory;
+    size_t before = runtime_stats(self).memory;
     for (int i = 0; i < 300; i++)
         check_term(self, exit_reason_of(self, watches, i % 2 ? rk_self(self) : rk_atom("test")),
                    "normal");
-    check_range(runtime_now(self).memory, 0, before + (2 << 20));
+    check_range(runtime_stats(self).memory, 0, before + (2 << 20));
 }
 
 static void has_a_full_mailbox(rk_proc *self, rk_term unused) {

@@ -2,7 +2,6 @@
 #include "platform/pages.h"
 #include "support/signals.h"
 
-#include <stdatomic.h>
 #include <stdio.h>
 
 static int run(rk_proc_fn *app, const rk_options *options) {
@@ -146,19 +145,6 @@ TEST(a_line_of_ever_new_processes_ends) {
 
 /* Starting again */
 
-static _Atomic int resources;
-
-static void count_down(void *object) {
-    (void)object;
-    resources--;
-}
-
-static rk_term new_resource(rk_proc *self) {
-    static const rk_resource_type counted = {.name = "counted", .destroy = count_down};
-    resources++;
-    return rk_resource_new(self, &counted, 100, 0);
-}
-
 static void sleeps(rk_proc *self, rk_term kept) {
     rk_sleep(self, RK_SECONDS(1000));
     RK_KEEP_ALIVE(kept);
@@ -174,23 +160,23 @@ static void leaves_a_mess(rk_proc *self, rk_term argv) {
     rk_spawn_with(self, sleeps, RK_NONE,
                   &(rk_spawn_options){.name = name, .monitor = &ref, .mailbox.lanes = RK_LANES_ON});
     for (int i = 0; i < 50; i++) {
-        check_ok(rk_supervisor_start_child(self, sup, new_resource(self), &pid));
-        check(rk_group_join(self, name, pid) && rk_group_join(self, new_resource(self), pid));
-        rk_send(self, name, new_resource(self));
-        rk_send_after(self, RK_SECONDS(1000), pid, new_resource(self));
-        rk_send_every(self, RK_MILLIS(1), pid, new_resource(self));
-        rk_freeze(self, new_resource(self));
+        check_ok(rk_supervisor_start_child(self, sup, new_token(self, 0), &pid));
+        check(rk_group_join(self, name, pid) && rk_group_join(self, new_token(self, 0), pid));
+        rk_send(self, name, new_token(self, 0));
+        rk_send_after(self, RK_SECONDS(1000), pid, new_token(self, 0));
+        rk_send_every(self, RK_MILLIS(1), pid, new_token(self, 0));
+        rk_freeze(self, new_token(self, 0));
         rk_monitor(self, name);
         rk_alias(self);
     }
-    check_int(rk_group_publish(self, name, new_resource(self)), 50);
+    check_int(rk_group_publish(self, name, new_token(self, 0)), 50);
 }
 
 TEST(a_stopped_runtime_leaves_nothing_and_another_can_start) {
     size_t before = rk__pages_in_use();
     for (int round = 0; round < 4; round++) {
         check_int(run(leaves_a_mess, &(rk_options){.stress = round % 2}), 0);
-        check_int(resources, 0);
+        check_int(tokens_alive(), 0);
         check_int(rk__pages_in_use(), before);
     }
 }
@@ -207,10 +193,10 @@ static const rk_server stuck_server = {.handle_call = calls_back};
 
 static void deadlocks(rk_proc *self, rk_term argv) {
     rk_term pid;
+    for (int i = 0; i < 40; i++) /* which must not crowd the others off the list */
+        rk_spawn(self, end_when_told, RK_NONE);
     check_ok(rk_server_start(self, &stuck_server, argv,
                              &(rk_spawn_options){.name = rk_atom("oracle")}, &pid));
-    for (int i = 0; i < 40; i++)
-        rk_spawn(self, end_when_told, RK_NONE);
     check(rk_cancel_timer(self, rk_send_after(self, RK_SECONDS(1000), pid, RK_NIL)));
     check_ok(rk_server_get_state(self, pid, RK_SECONDS(1000), &argv));
     check_ok(rk_call(self, pid, RK_NIL, RK_FOREVER, NULL));

@@ -4,6 +4,7 @@
 
 #include "harness.h"
 #include "platform/compiler.h"
+#include "probes.h"
 
 #include <string.h>
 
@@ -39,21 +40,6 @@ static inline size_t times_logged(const char *part) {
     for (const char *at = captured_log(); (at = strstr(at, part)); at++)
         count++;
     return count;
-}
-
-static inline rk_runtime_stats runtime_now(rk_proc *self) {
-    rk_runtime_stats stats;
-    rk_runtime_info(self, &stats);
-    return stats;
-}
-
-/* Returns once `pid` waits. */
-static inline rk_process_stats once_waiting(rk_proc *self, rk_term pid) {
-    for (rk_process_stats stats;; rk_sleep(self, RK_MILLIS(1))) {
-        check_ok(rk_process_info(self, pid, &stats));
-        if (stats.state == RK_PROCESS_WAITING || stats.state == RK_PROCESS_HIBERNATING)
-            return stats;
-    }
 }
 
 #endif
