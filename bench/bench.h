@@ -20,6 +20,9 @@ workload_fn spawn_tree, spawn_serial, idle, timers;
 /* servers.c */
 workload_fn calls, backlog, backlog_off_heap, idle_servers;
 
+/* sockets.c */
+workload_fn echo, echo_active, idle_connections, idle_connections_active;
+
 /* collection.c */
 workload_fn trees, pause_times, hog_spin, hog_sleep;
 

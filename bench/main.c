@@ -1,5 +1,6 @@
 /* main.c: rookery-bench WORKLOAD [THREADS] runs one workload, and prints as the peers do. */
 #include "bench.h"
+#include "load.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -36,6 +37,10 @@ static const workload workloads[] = {
     {"backlog_1m_off_heap", backlog_off_heap, 1000000},
     {"backlog_5m_off_heap", backlog_off_heap, 5000000},
     {"idle_server", idle_servers, 1000000},
+    {"echo", echo, 200000},
+    {"echo_active", echo_active, 200000},
+    {"idle_connections", idle_connections, 15000},
+    {"idle_connections_active", idle_connections_active, 15000},
     {"trees", trees, 18},
     {"pause", pause_times, 512},
     {"hog_spin", hog_spin, 1000},
@@ -112,6 +117,8 @@ int main(int argc, char **argv) {
             puts(w->name);
         return 0;
     }
+    if (argc >= 2 && strcmp(argv[1], "--load") == 0)
+        return generate_load(argc - 1, argv + 1);
     char *end = NULL;
     long schedulers = argc == 3 ? strtol(argv[2], &end, 10) : 1;
     if (argc < 2 || argc > 3 || (end && *end) || schedulers < 1 || schedulers > UINT32_MAX) {
