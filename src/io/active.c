@@ -6,7 +6,6 @@
  */
 #include "io/socket.h"
 
-#include "process/exit.h"
 #include "process/receive.h"
 #include "process/signal.h"
 #include "sched/sched.h"
@@ -33,18 +32,12 @@ rk_term rk__socket_loose(rk__socket *socket, rk__handle_box *box) {
     return rk__boxed_at(box);
 }
 
-/* A message that is lost would leave a hole in the stream, so its receiver ends instead. */
-static void post(rk_term to, rk_term message) {
-    if (rk__post(to, to, message) == RK_NO_MEMORY)
-        rk__kill_for_memory(to, false);
-}
-
 void rk__socket_tell(rk__socket *socket, rk_term tag, rk_term first, rk_term second) {
     rk__handle_box box;
     size_t count = 2 + (size_t)!rk__is_none(first) + (size_t)!rk__is_none(second);
     rk_term message[] = {
         {rk__header(RK_BOX_TUPLE, count, 0)}, tag, rk__socket_loose(socket, &box), first, second};
-    post(socket->owner, rk__boxed_at(message));
+    rk__post_or_kill(socket->owner, rk__boxed_at(message));
 }
 
 static rk__outcome deliver_one(rk__socket *socket, size_t *bytes) {
@@ -88,7 +81,8 @@ void rk_socket_activate(rk_proc *self, rk_term socket, size_t count) {
     }
     pthread_mutex_unlock(&record->mutex);
     if (!open && count > 0)
-        post(rk__pid_of(self), RK_LOCAL_TUPLE(3, RK_ATOM(closed), socket, RK_ATOM(closed)));
+        rk__post_or_kill(rk__pid_of(self),
+                         RK_LOCAL_TUPLE(3, RK_ATOM(closed), socket, RK_ATOM(closed)));
 }
 
 static bool is_from(rk_term message, const void *socket) {
@@ -116,7 +110,8 @@ static rk_status change_owner(rk__socket *socket, rk_term pid) {
     return status;
 }
 
-/* Stops the socket's messages while those that `self` has are sent on, and returns the credit. */
+/* If `self` was the owner, this takes the credit away, so that no new message overtakes those that
+ * it has yet to send on. */
 static rk_status hand_over(rk_proc *self, rk__socket *socket, rk_term pid, size_t *credit,
                            bool *was_owner) {
     pthread_mutex_lock(&socket->mutex);
@@ -145,7 +140,7 @@ rk_status rk_socket_hand_over(rk_proc *self, rk_term socket, rk_term pid) {
             size_t none;
             hand_over(self, accepted, pid, &none, &was_owner);
         }
-        post(pid, message);
+        rk__post_or_kill(pid, message);
     }
     if (credit > 0)
         rk_socket_activate(self, socket, credit);

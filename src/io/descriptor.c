@@ -4,8 +4,6 @@
  * mutex guards everything here.
  */
 #include "io/outcome.h"
-#include "process/exit.h"
-#include "process/inbox.h"
 #include "process/signal.h"
 #include "process/wait.h"
 #include "rookery/system.h"
@@ -72,8 +70,8 @@ static void withdraw(request *asked) {
     rk__sched_release();
 }
 
-static rk_status post_ready(rk_term pid, int fd, unsigned events) {
-    return rk__post(pid, pid, RK_LOCAL_TUPLE(3, RK_ATOM(ready), rk__small(fd), rk__small(events)));
+static void post_ready(rk_term pid, int fd, unsigned events) {
+    rk__post_or_kill(pid, RK_LOCAL_TUPLE(3, RK_ATOM(ready), rk__small(fd), rk__small(events)));
 }
 
 /* Withdraws a request that is answered by message, and frees it unless its process is about to. */
@@ -96,8 +94,7 @@ static void answer(descriptor *record, unsigned events) {
             withdraw(asked);
             continue;
         }
-        if (post_ready(asked->pid, record->fd, asked->events) == RK_NO_MEMORY)
-            rk__kill_for_memory(asked->pid, false);
+        post_ready(asked->pid, record->fd, asked->events);
         discard(asked);
     }
 }
@@ -228,9 +225,10 @@ rk_status rk_fd_notify(rk_proc *self, int fd, unsigned events) {
     rk__task_charge(rk__task_of(self), RK_COST_IO);
     unsigned found = 0;
     rk__outcome outcome = rk__outcome_of(rk__poll_one(fd, events, &found));
-    if (outcome.status == RK_OK)
-        outcome = found ? RK_OUTCOME(post_ready(rk__pid_of(self), fd, found))
-                        : ask_for_message(rk__pid_of(self), fd, events);
+    if (outcome.status == RK_OK && found)
+        post_ready(rk__pid_of(self), fd, found);
+    else if (outcome.status == RK_OK)
+        outcome = ask_for_message(rk__pid_of(self), fd, events);
     return rk__conclude(self, outcome);
 }
 

@@ -6,9 +6,9 @@
 #ifndef RK_IO_FRAMER_H
 #define RK_IO_FRAMER_H
 
-#include "io/loose.h"
 #include "io/outcome.h"
 #include "rookery/socket.h"
+#include "term/data.h"
 
 /* Zeroed and then set, it is empty. */
 typedef struct {
@@ -19,6 +19,12 @@ typedef struct {
     rk_framing framing;
     bool flooded; /* the last read filled its room */
 } rk__framer;
+
+/* Bytes inside a buffer, with one reference to that. */
+typedef struct {
+    rk__shared *buffer;
+    rk__bytes content;
+} rk__frame;
 
 /* For `exactly`: as the framing says. */
 #define RK_NEXT_FRAME SIZE_MAX
@@ -37,8 +43,8 @@ void rk__framer_set(rk__framer *framer, rk_framing framing, size_t max_frame);
 rk__bytes rk__framer_held(const rk__framer *framer);
 
 /* Takes a frame, or `exactly` so many bytes; `last` says that no more will come. Fails, and takes
- * nothing, with RK_BLOCKED, `emsgsize` or RK_NO_MEMORY. */
-rk__outcome rk__framer_cut(rk__framer *framer, size_t exactly, bool last, rk__loose *frame);
+ * nothing, with RK_BLOCKED or `emsgsize`. `exactly` is not zero. */
+rk__outcome rk__framer_cut(rk__framer *framer, size_t exactly, bool last, rk__frame *frame);
 
 /* Room for a read, of `*size` bytes; null if memory has run out. Then say how much came. */
 uint8_t *rk__framer_room(rk__framer *framer, size_t *size);

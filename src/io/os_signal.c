@@ -5,8 +5,6 @@
  * One mutex guards all that the handler does not touch.
  */
 #include "io/outcome.h"
-#include "process/exit.h"
-#include "process/inbox.h"
 #include "process/signal.h"
 #include "rookery/system.h"
 #include "sched/poller.h"
@@ -66,9 +64,7 @@ static void handle(int number, siginfo_t *info, void *context) {
 static void announce(const channel *source) {
     for (const rk__node *node = source->subscribers.first; node; node = node->next) {
         const subscription *to = RK_CONTAINER_OF(node, const subscription, node);
-        rk_term message = RK_LOCAL_TUPLE(2, RK_ATOM(signal), rk__small(to->number));
-        if (rk__post(to->pid, to->pid, message) == RK_NO_MEMORY)
-            rk__kill_for_memory(to->pid, false);
+        rk__post_or_kill(to->pid, RK_LOCAL_TUPLE(2, RK_ATOM(signal), rk__small(to->number)));
     }
 }
 

@@ -1,6 +1,8 @@
-/* outcome.c: errno values as statuses and atoms. */
+/* outcome.c: errno values as statuses and atoms, and telling processes what happened. */
 #include "io/outcome.h"
 
+#include "process/exit.h"
+#include "process/inbox.h"
 #include "process/wait.h"
 #include "rookery/term.h"
 #include "term/status.h"
@@ -72,4 +74,9 @@ rk_status rk__conclude(rk_proc *self, rk__outcome outcome) {
     if (outcome.status == RK_CANCELLED)
         rk__heed_kill(self);
     return rk__explain(self, outcome.status, rk__outcome_reason(outcome));
+}
+
+void rk__post_or_kill(rk_term to, rk_term message) {
+    if (rk__post(to, to, message) == RK_NO_MEMORY)
+        rk__kill_for_memory(to, false);
 }

@@ -38,4 +38,8 @@ RK_API rk_term rk__outcome_reason(rk__outcome outcome);
 /* The last step of a public call: heeds a kill that cut it short, and sets rk_reason. */
 RK_API rk_status rk__conclude(rk_proc *self, rk__outcome outcome);
 
+/* Sends a message from any thread. To lose one would leave a hole in what its receiver knows, so
+ * without memory for it the receiver is ended. */
+void rk__post_or_kill(rk_term to, rk_term message);
+
 #endif

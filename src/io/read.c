@@ -1,16 +1,20 @@
 /* read.c: the input of a stream, from its descriptor or its layer to a frame. */
 #include "io/socket.h"
 
+#include "io/loose.h"
+#include "process/exit.h"
 #include "process/wait.h"
+#include "rookery/binary.h"
 #include "term/check.h"
 
 #include <errno.h>
 #include <sys/socket.h>
 
+/* An idle connection pays for each byte of this. */
 typedef struct {
     rk__operation operation;
     size_t exactly;
-    rk__loose frame;
+    rk__frame frame;
 } reading;
 
 typedef struct {
@@ -25,7 +29,7 @@ static rk__outcome receive(rk__socket *socket, uint8_t *room, size_t *size) {
     if (count <= 0)
         return count == 0 ? socket->ending : rk__outcome_of(errno);
     /* This saves the read that would only say EAGAIN. */
-    socket->readable = !socket->is_tcp || (size_t)count == *size;
+    socket->readable = !socket->exhaustive || (size_t)count == *size;
     *size = (size_t)count;
     return RK_DONE;
 }
@@ -52,7 +56,7 @@ static bool is_orderly(const rk__socket *socket) {
     return socket->ending.status == RK_CLOSED && rk__is_none(socket->ending.reason);
 }
 
-static rk__outcome next_frame(rk__socket *socket, size_t exactly, rk__loose *frame) {
+static rk__outcome next_frame(rk__socket *socket, size_t exactly, rk__frame *frame) {
     for (;;) {
         bool orderly = socket->drained && is_orderly(socket);
         rk__outcome outcome = rk__framer_cut(&socket->input, exactly, orderly, frame);
@@ -69,15 +73,34 @@ static rk__outcome next_frame(rk__socket *socket, size_t exactly, rk__loose *fra
     }
 }
 
+/* Uses the frame up. False if memory has run out. */
+static bool to_binary(const rk__frame *frame, rk__loose *binary) {
+    bool made = rk__loose_part(binary, frame->buffer, frame->content.bytes, frame->content.size);
+    rk__shared_release(frame->buffer);
+    return made;
+}
+
+static RK_NOINLINE rk_term to_term(rk_proc *self, const rk__frame *frame) {
+    rk__loose binary;
+    if (!to_binary(frame, &binary))
+        rk__fail_allocation(self);
+    return rk__loose_to_heap(self, &binary);
+}
+
 rk__outcome rk__stream_deliver(rk__socket *socket, size_t *bytes) {
-    rk__loose frame;
+    rk__frame frame;
     rk__outcome outcome = next_frame(socket, RK_NEXT_FRAME, &frame);
-    if (outcome.status == RK_OK) {
-        *bytes += rk__bytes_of(rk__loose_term(&frame)).size;
-        rk__socket_tell(socket, RK_ATOM(data), rk__loose_term(&frame), RK_NONE);
-        rk__loose_free(&frame);
+    if (outcome.status != RK_OK)
+        return outcome;
+    rk__loose binary;
+    if (to_binary(&frame, &binary)) {
+        rk__socket_tell(socket, RK_ATOM(data), rk__loose_term(&binary), RK_NONE);
+        rk__loose_free(&binary);
+    } else {
+        rk__kill_for_memory(socket->owner, false);
     }
-    return outcome;
+    *bytes += frame.content.size;
+    return RK_DONE;
 }
 
 static rk__outcome attempt_read(rk__socket *socket, rk__operation *operation) {
@@ -94,7 +117,7 @@ static rk_status read_from(rk_proc *self, rk__socket *socket, size_t exactly, rk
     reading read = {.operation = {attempt_read, RK_READING}, .exactly = exactly};
     rk__outcome outcome = rk__socket_perform(self, socket, &read.operation, deadline);
     if (outcome.status == RK_OK)
-        *data = rk__loose_to_heap(self, &read.frame);
+        *data = to_term(self, &read.frame);
     return rk__conclude(self, outcome);
 }
 
@@ -107,8 +130,11 @@ rk_status rk_socket_read(rk_proc *self, rk_term socket, rk_time timeout, rk_term
 rk_status rk_socket_read_exactly(rk_proc *self, rk_term socket, size_t size, rk_time timeout,
                                  rk_term *data) {
     rk__check_pointer(__func__, data, "a place for the data");
-    return read_from(self, rk__socket_of(__func__, socket, RK_STREAM),
-                     rk__min(size, RK_MAX_OBJECT_BYTES), timeout, data);
+    rk__socket *record = rk__socket_of(__func__, socket, RK_STREAM);
+    if (size > 0)
+        return read_from(self, record, rk__min(size, RK_MAX_OBJECT_BYTES), timeout, data);
+    *data = rk_binary(self, NULL, 0);
+    return RK_OK;
 }
 
 static rk__outcome attempt_drain(rk__socket *socket, rk__operation *operation) {

@@ -43,7 +43,7 @@ static void on_event(rk__watch *watch, unsigned events) {
     if (socket->kind == RK_STREAM && socket->layer) /* it may need to write in order to read */
         events |= EDGES;
     if (events & RK_POLL_ODD)
-        socket->is_tcp = false;
+        socket->exhaustive = false;
     if (events & RK_POLL_IN) {
         socket->readable = true;
         if (socket->credit > 0)
@@ -138,7 +138,7 @@ rk__outcome rk__socket_open(rk_term owner, int fd, rk__socket_kind kind, bool is
     *socket = (rk__socket){.mutex = PTHREAD_MUTEX_INITIALIZER,
                            .fd = fd,
                            .kind = (uint8_t)kind,
-                           .is_tcp = is_tcp,
+                           .exhaustive = is_tcp,
                            .readable = true,
                            .ownership.end = owner_ended,
                            .ending = RK_OUTCOME(RK_CLOSED),

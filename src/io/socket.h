@@ -31,11 +31,12 @@ typedef enum {
 
 typedef struct {
     pthread_mutex_t mutex;
-    int fd;        /* -1 once it is closed */
-    uint8_t kind;  /* an rk__socket_kind; never changes */
-    bool is_tcp;   /* and nothing odd has been seen: so a short read means that nothing is left */
-    bool readable; /* a read may find something; if not, an event will say when */
-    bool drained;  /* the peer's last byte has been read */
+    int fd;          /* -1 once it is closed */
+    uint8_t kind;    /* an rk__socket_kind; never changes */
+    bool exhaustive; /* a short read means that nothing is left: so in TCP, until something odd is
+                        seen */
+    bool readable;   /* a read may find something; if not, an event will say when */
+    bool drained;    /* the peer's last byte has been read */
     rk__watch watch;
     rk__attachment ownership;
     rk_term owner;

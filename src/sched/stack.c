@@ -224,18 +224,24 @@ uint64_t rk__stack_first_waiter(rk__stack *stack) {
     return id;
 }
 
-bool rk__stack_occupy(rk__stack *stack, rk__task *task) {
+/* Copies out the frames of the occupant of a held stack. False if memory has run out. */
+static RK_ALWAYS_INLINE bool evict(rk__stack *stack) {
     rk__task *occupant = stack->occupant;
-    if (occupant == task)
+    size_t size = rk__task_frame_bytes(occupant);
+    if (!(occupant->evicted = rk__pool_alloc(size)))
+        return false;
+    rk__frames_expose(occupant->context, size, false);
+    memcpy(occupant->evicted, occupant->context, size);
+    atomic_store_explicit(&pool.evictions, rk__stacks_evictions() + 1, memory_order_relaxed);
+    stack->occupant = NULL;
+    return true;
+}
+
+bool rk__stack_occupy(rk__stack *stack, rk__task *task) {
+    if (stack->occupant == task)
         return true;
-    if (occupant) {
-        size_t size = rk__task_frame_bytes(occupant);
-        if (!(occupant->evicted = rk__pool_alloc(size)))
-            return false;
-        rk__frames_expose(occupant->context, size, false);
-        memcpy(occupant->evicted, occupant->context, size);
-        atomic_store_explicit(&pool.evictions, rk__stacks_evictions() + 1, memory_order_relaxed);
-    }
+    if (stack->occupant && !evict(stack))
+        return false;
     if (task->context) {
         size_t size = rk__task_frame_bytes(task);
         rk__frames_expose(task->context, size, true);
@@ -261,6 +267,10 @@ bool rk__stack_guard_holds(const rk__stack *stack, const void *address) {
 static bool cool(rk__stack *stack) {
     if (stack->warmth == 0 || --stack->warmth > 0)
         return stack->warmth > 0;
+    /* Where frames are being copied anyway, a few idle ones are not worth a page. */
+    if (stack->occupant && rk__stack_users(stack) > 1 &&
+        rk__task_frame_bytes(stack->occupant) <= rk__os_page_size() / 2)
+        evict(stack);
     char *low = stack->base + GUARD;
     char *high = stack->occupant ? stack->occupant->context : stack->base + stack->size;
     rk__os_discard(low, (size_t)(high - low));

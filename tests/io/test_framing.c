@@ -180,6 +180,8 @@ STRESSED_TEST(the_framing_can_change_between_bytes_that_came_together) {
     rk_socket_set_framing(self, link.near, RK_FRAME_LINE, 0);
     check_read(self, link.near, "line");
     rk_term body;
+    check_ok(rk_socket_read_exactly(self, link.far, 0, RK_NO_WAIT, &body));
+    check_term(self, body, "<<>>");
     check_ok(rk_socket_read_exactly(self, link.near, 4, PATIENCE, &body));
     check_term(self, body, "<<\"body\">>");
     rk_socket_activate(self, link.near, 2);
