@@ -21,7 +21,7 @@ workload_fn spawn_tree, spawn_serial, idle, timers;
 workload_fn calls, backlog, backlog_off_heap, idle_servers;
 
 /* sockets.c */
-workload_fn echo, echo_active, idle_connections, idle_connections_active;
+workload_fn tcp_echo, tcp_echo_active, idle_connections, idle_connections_active;
 
 /* collection.c */
 workload_fn trees, pause_times, hog_spin, hog_sleep;

@@ -101,7 +101,8 @@ static void run_echo(long port) {
     double rate = ROUND_TRIPS / (now_ns() - start) * 1e9;
     require(sum == triangle(ROUND_TRIPS), "wrong checksum");
     qsort(times, ROUND_TRIPS, sizeof *times, by_value);
-    printf("%ld %.1f %.1f %.1f\n", sum, rate, times[ROUND_TRIPS / 2], times[ROUND_TRIPS / 100 * 99L]);
+    printf("%ld %.1f %.1f %.1f\n", sum, rate, times[ROUND_TRIPS / 2],
+           times[ROUND_TRIPS / 100 * 99L]);
 }
 
 static void run_idle(long port, long count) {

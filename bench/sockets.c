@@ -1,4 +1,5 @@
-/* sockets.c: an echo server, under load and idle. Its clients are another OS process; see load.h. */
+/* sockets.c: an echo server, under load and idle. Its clients are another OS process; see load.h.
+ */
 #include "bench.h"
 
 #include <spawn.h>
@@ -103,11 +104,11 @@ static void measure_echo(rk_proc *self, bool active, long round_trips) {
     report(rate, "roundtrips/s", checksum, triangle(round_trips));
 }
 
-void echo(rk_proc *self, long round_trips) {
+void tcp_echo(rk_proc *self, long round_trips) {
     measure_echo(self, false, round_trips);
 }
 
-void echo_active(rk_proc *self, long round_trips) {
+void tcp_echo_active(rk_proc *self, long round_trips) {
     measure_echo(self, true, round_trips);
 }
 

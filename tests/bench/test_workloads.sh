@@ -29,6 +29,7 @@ spawn 2 ns/process 499999500000
 spawn_serial 1 ns/process 500000500000
 idle 1 bytes/process 1000000
 timers 1 ns/pair 1000000
+echo 1 roundtrips/s 20000100000
 trees 1 s 68332206
 event 1 ns 20000000
 END
