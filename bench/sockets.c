@@ -1,5 +1,5 @@
-/* sockets.c: an echo server, under load and idle. Its clients are another OS process; see load.h.
- */
+/* sockets.c: an echo server, busy and idle. Its clients are another OS process; see load.h. */
+* /
 #include "bench.h"
 
 #include <spawn.h>
@@ -9,9 +9,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* A connection as a process that blocks */
+    /* A connection as a process that blocks */
 
-static void echo_blocking(rk_proc *self, rk_term socket) {
+    static void echo_blocking(rk_proc *self, rk_term socket) {
     rk_term data;
     require(rk_socket_hand_over(self, socket, rk_self(self)) == RK_OK, "cannot take a socket");
     while (rk_socket_read(self, socket, RK_FOREVER, &data) == RK_OK &&

@@ -96,11 +96,11 @@ static rk__outcome accept_one(rk__socket *socket, rk_term owner, rk__socket **co
     }
     if (error == EBADF || error == EINVAL || error == ENOTSOCK)
         return rk__outcome_of(error);
-    socket->readable = false;
     if (error == ECONNABORTED) /* the fault of that one connection */
-        rk__socket_renew(socket);
+        rk__socket_defer(socket);
     else if (error != EAGAIN)
         wait_out(socket, error);
+    socket->readable = false;
     return RK_BLOCKED;
 }
 

@@ -13,8 +13,6 @@
 #include "term/resource.h"
 
 enum {
-    /* After this many bytes a socket goes to the back of the poller's queue. */
-    BYTES_AT_ONCE = 256 << 10,
     BYTES_PER_MESSAGE = 256 /* what each counts as, besides its own */
 };
 
@@ -48,12 +46,10 @@ static rk__outcome deliver_one(rk__socket *socket, size_t *bytes) {
 }
 
 void rk__socket_deliver(rk__socket *socket) {
-    for (size_t bytes = 0; socket->credit > 0; bytes += BYTES_PER_MESSAGE) {
-        if (bytes >= BYTES_AT_ONCE && socket->readable) {
-            /* Frames that we hold still go, since no event would speak for them. */
-            socket->readable = false;
-            rk__socket_renew(socket);
-        }
+    for (size_t bytes = 0; socket->credit > 0 && !socket->moving; bytes += BYTES_PER_MESSAGE) {
+        if (bytes >=
+            RK_BYTES_AT_ONCE) /* frames that we hold still go: no event would tell of them */
+            rk__socket_defer(socket);
         rk__outcome outcome = deliver_one(socket, &bytes);
         if (rk__is_blocked(outcome))
             break;
@@ -95,54 +91,54 @@ static bool is_from(rk_term message, const void *socket) {
            rk_is_socket(source) && rk__resource_of(source)->object == socket;
 }
 
-/* The socket is locked and open. */
+/* The socket is locked. */
 static rk_status change_owner(rk__socket *socket, rk_term pid) {
-    if (!rk__detach_from(socket->owner, &socket->ownership))
-        return RK_CLOSED; /* its owner is about to close it */
+    if (socket->fd < 0 || !rk__detach_from(socket->owner, &socket->ownership))
+        return RK_CLOSED; /* or its owner is about to close it */
     rk_status status = rk__attach_to(pid, &socket->ownership);
     if (status == RK_OK) {
         socket->owner = pid;
     } else if (rk__attach_to(socket->owner, &socket->ownership) != RK_OK) {
         socket->owner = RK_NONE; /* it has ended just now */
-        rk__socket_shut(socket, true);
+        rk__socket_shut(socket, false);
         rk_resource_release(socket);
     }
     return status;
 }
 
-/* If `self` was the owner, this takes the credit away, so that no new message overtakes those that
- * it has yet to send on. */
-static rk_status hand_over(rk_proc *self, rk__socket *socket, rk_term pid, size_t *credit,
-                           bool *was_owner) {
+static void end_move(rk_proc *self, void *record) {
+    (void)self;
+    rk__socket *socket = record;
     pthread_mutex_lock(&socket->mutex);
-    *was_owner = rk__same(socket->owner, rk__pid_of(self)) && !rk__same(socket->owner, pid);
-    rk_status status = socket->fd < 0 ? RK_CLOSED : change_owner(socket, pid);
-    if (status == RK_OK && *was_owner) {
-        *credit = socket->credit;
-        rk__socket_set_credit(socket, 0);
-    }
+    socket->moving--;
+    rk__socket_deliver(socket);
     pthread_mutex_unlock(&socket->mutex);
-    return status;
+}
+
+static void send_messages_on(rk_proc *self, rk__socket *socket, rk_term pid) {
+    RK_DEFER(self, end_move, socket);
+    rk_term message;
+    while (rk__receive_if(self, is_from, socket, RK_NONE, 0, RK_BLOCK_IO, &message) == RK_OK) {
+        if (rk__same(rk__field(message, 0), RK_ATOM(accepted)) && rk__field_count(message) == 3) {
+            rk__socket *accepted = rk__socket_of(__func__, rk__field(message, 2), RK_STREAM);
+            pthread_mutex_lock(&accepted->mutex);
+            change_owner(accepted, pid);
+            pthread_mutex_unlock(&accepted->mutex);
+        }
+        rk__post_or_kill(pid, message);
+    }
 }
 
 rk_status rk_socket_hand_over(rk_proc *self, rk_term socket, rk_term pid) {
     rk__socket *record = rk__socket_of(__func__, socket, RK_ANY_SOCKET);
     RK_CHECK_ARGUMENT(rk__is_local_pid(pid), "a local pid", pid);
-    size_t credit = 0;
-    bool was_owner;
-    rk_status status = hand_over(self, record, pid, &credit, &was_owner);
-    if (status != RK_OK || !was_owner)
-        return rk__conclude(self, RK_OUTCOME(status));
-    rk_term message;
-    while (rk__receive_if(self, is_from, record, RK_NONE, 0, RK_BLOCK_IO, &message) == RK_OK) {
-        if (rk__same(rk__field(message, 0), RK_ATOM(accepted))) {
-            rk__socket *accepted = rk__socket_of(__func__, rk__field(message, 2), RK_STREAM);
-            size_t none;
-            hand_over(self, accepted, pid, &none, &was_owner);
-        }
-        rk__post_or_kill(pid, message);
-    }
-    if (credit > 0)
-        rk_socket_activate(self, socket, credit);
-    return RK_OK;
+    pthread_mutex_lock(&record->mutex);
+    bool gives = rk__same(record->owner, rk__pid_of(self)) && !rk__same(record->owner, pid);
+    rk_status status = change_owner(record, pid);
+    gives &= status == RK_OK;
+    record->moving += gives;
+    pthread_mutex_unlock(&record->mutex);
+    if (gives)
+        send_messages_on(self, record, pid);
+    return rk__conclude(self, RK_OUTCOME(status));
 }

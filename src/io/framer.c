@@ -2,6 +2,7 @@
  * times, however the stream is split. */
 #include "io/framer.h"
 
+#include "io/layer.h"
 #include "platform/pool.h"
 #include "sched/failure.h"
 
@@ -12,7 +13,7 @@
 #define FLOOD_BUFFER ((size_t)256 << 10)
 
 enum {
-    LEAST_ROOM = 4096,
+    LEAST_ROOM = RK_LAYER_RECORD,
     SPARSE = 8 /* a resting buffer is at least one part in this many full */
 };
 
@@ -103,7 +104,8 @@ static bool move_to(rk__framer *framer, size_t capacity) {
 uint8_t *rk__framer_room(rk__framer *framer, size_t *size) {
     if (!framer->buffer || framer->buffer->size - framer->end < LEAST_ROOM) {
         size_t least = framer->flooded ? FLOOD_BUFFER : USUAL_BUFFER;
-        if (!move_to(framer, rk__max(least, 2 * (framer->end - framer->start))))
+        size_t held = framer->end - framer->start;
+        if (!move_to(framer, rk__max(least, held + rk__max(held, LEAST_ROOM))))
             return NULL;
     }
     *size = framer->buffer->size - framer->end;

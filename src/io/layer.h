@@ -11,6 +11,9 @@
 #include "io/outcome.h"
 #include "rookery/time.h"
 
+/* A read has room for this much, so a layer need keep no input that no event would announce. */
+#define RK_LAYER_RECORD 16384
+
 typedef struct rk__layer rk__layer;
 
 struct rk__layer {

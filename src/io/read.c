@@ -57,7 +57,7 @@ static bool is_orderly(const rk__socket *socket) {
 }
 
 static rk__outcome next_frame(rk__socket *socket, size_t exactly, rk__frame *frame) {
-    for (;;) {
+    for (size_t before = rk__framer_held(&socket->input).size;;) {
         bool orderly = socket->drained && is_orderly(socket);
         rk__outcome outcome = rk__framer_cut(&socket->input, exactly, orderly, frame);
         if (!rk__is_blocked(outcome))
@@ -66,6 +66,8 @@ static rk__outcome next_frame(rk__socket *socket, size_t exactly, rk__frame *fra
             return (rk__outcome){.status = RK_CLOSED, .reason = RK_ATOM(truncated)};
         if (socket->drained)
             return socket->ending;
+        if (rk__framer_held(&socket->input).size - before >= RK_BYTES_AT_ONCE)
+            rk__socket_defer(socket);
         if (!socket->readable)
             return RK_BLOCKED;
         if (!fill(socket))

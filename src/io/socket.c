@@ -64,6 +64,12 @@ void rk__socket_renew(rk__socket *socket) {
     rk__watch_renew(&socket->watch, EDGES);
 }
 
+void rk__socket_defer(rk__socket *socket) {
+    if (socket->readable)
+        rk__socket_renew(socket);
+    socket->readable = false;
+}
+
 static void disown(rk__socket *socket) {
     /* If the owner is ending, it has the attachment, and lets go of that reference itself. */
     if (!rk__is_none(socket->owner) && rk__detach_from(socket->owner, &socket->ownership))
@@ -84,10 +90,10 @@ static void dismantle(rk__socket *socket) {
     disown(socket);
 }
 
-void rk__socket_shut(rk__socket *socket, bool orderly) {
+void rk__socket_shut(rk__socket *socket, bool torn) {
     if (socket->fd < 0)
         return;
-    if (socket->kind == RK_STREAM && !orderly)
+    if (socket->kind == RK_STREAM && (torn || socket->lines[RK_WRITING].first))
         setsockopt(socket->fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
                    sizeof(struct linger));
     else if (socket->kind == RK_STREAM && socket->layer)
@@ -107,7 +113,7 @@ static void owner_ended(rk_proc *self, rk__attachment *ownership, rk_term reason
     rk__socket *socket = RK_CONTAINER_OF(ownership, rk__socket, ownership);
     pthread_mutex_lock(&socket->mutex);
     socket->owner = RK_NONE;
-    rk__socket_shut(socket, true);
+    rk__socket_shut(socket, false);
     pthread_mutex_unlock(&socket->mutex);
     rk_resource_release(socket);
 }
@@ -180,8 +186,7 @@ void rk_socket_close(rk_proc *self, rk_term socket) {
     rk__socket *record = rk__socket_of(__func__, socket, RK_ANY_SOCKET);
     rk__task_charge(rk__task_of(self), RK_COST_IO);
     pthread_mutex_lock(&record->mutex);
-    /* A writer may be in the middle of a frame, which the peer must not take for a whole one. */
-    rk__socket_shut(record, !record->lines[RK_WRITING].first);
+    rk__socket_shut(record, false);
     pthread_mutex_unlock(&record->mutex);
 }
 
@@ -260,7 +265,7 @@ rk__outcome rk__socket_perform(rk_proc *self, rk__socket *socket, rk__operation 
         }
     }
     if (outcome.status != RK_OK && operation->torn)
-        rk__socket_shut(socket, false);
+        rk__socket_shut(socket, true);
     if (own)
         leave(line, own);
     pthread_mutex_unlock(&socket->mutex);

@@ -37,6 +37,7 @@ typedef struct {
                         seen */
     bool readable;   /* a read may find something; if not, an event will say when */
     bool drained;    /* the peer's last byte has been read */
+    unsigned moving; /* former owners that are still sending its messages on; no new ones go */
     rk__watch watch;
     rk__attachment ownership;
     rk_term owner;
@@ -49,6 +50,9 @@ typedef struct {
         struct rk__listener *listener; /* see accept.c */
     };
 } rk__socket;
+
+/* How much is read from one socket before others have their turn. */
+#define RK_BYTES_AT_ONCE ((size_t)256 << 10)
 
 /* A call on a socket. It lies in the caller's frames, at the start of what the call needs. */
 typedef struct rk__operation {
@@ -80,11 +84,15 @@ rk__outcome rk__socket_perform(rk_proc *self, rk__socket *socket, rk__operation 
 
 /* The rest take a locked socket. */
 
-/* Closes it, if it is open. Unless `orderly`, the peer sees a reset. */
-void rk__socket_shut(rk__socket *socket, bool orderly);
+/* Closes it, if it is open. If it is `torn`, or a writer is waiting and so may be in the middle of
+ * a frame, the peer sees a reset. */
+void rk__socket_shut(rk__socket *socket, bool torn);
 
 /* Wakes the process whose turn it is on `side`, if there is one. */
 void rk__socket_poke(const rk__socket *socket, rk__side side);
+
+/* Stops reading until the poller has come round again, so that a flood leaves room for others. */
+void rk__socket_defer(rk__socket *socket);
 
 /* Has the poller report it again, if it is still ready. This one needs no lock. */
 void rk__socket_renew(rk__socket *socket);

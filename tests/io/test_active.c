@@ -160,6 +160,23 @@ STRESSED_TEST(messages_follow_a_socket_to_its_new_owner_in_order) {
     check_no_message(self);
 }
 
+static void await_connection(rk_proc *self, rk_term arg) {
+    (void)arg;
+    check_next(self, "{accepted, _, _}");
+    check_next(self, "{passive, _}");
+}
+
+STRESSED_TEST(a_connection_that_was_announced_follows_its_listener) {
+    rk_term listener, client, ref;
+    check_ok(rk_tcp_listen(self, NULL, 0, NULL, &listener));
+    check_ok(rk_tcp_connect(self, NULL, rk_socket_port(listener), NULL, PATIENCE, &client));
+    rk_socket_activate(self, listener, 1);
+    check_ok(rk_socket_hand_over(self, listener,
+                                 rk_spawn_monitor(self, await_connection, RK_NONE, &ref)));
+    check_term(self, await_end(self, ref), "normal");
+    check_term(self, read_frame(self, client), "{closed, closed}");
+}
+
 static void take_and_end(rk_proc *self, rk_term socket) {
     rk_status status = rk_socket_hand_over(self, socket, rk_self(self));
     check(status == RK_OK || status == RK_CLOSED);

@@ -32,9 +32,9 @@ const char *rk__tls_take_error(void) {
 static int give_password(char *buffer, int room, int writing, void *password) {
     (void)writing;
     size_t size = password ? strlen(password) : SIZE_MAX;
-    if (size > (size_t)room)
+    if (size >= (size_t)room)
         return -1;
-    memcpy(buffer, password, size);
+    memcpy(buffer, password, size + 1);
     return (int)size;
 }
 
