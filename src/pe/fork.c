@@ -1,5 +1,6 @@
 /* fork.c: an RFORK is `{Role, Function, Argument, Channel, Settings}`, where Argument is a list of
- * one or none. The new process first connects to Channel, so whatever becomes of it is known there.
+ * one or none. The new process answers for Channel from before it runs, and then connects to it, so
+ * whatever becomes of it is known there.
  */
 #include "pe/fork.h"
 
@@ -66,28 +67,32 @@ static rk_any_fn *function_of(rk_term request) {
     return rk__function_named(rk__field(request, FUNCTION));
 }
 
-/* Calls `visit` for `arg` if it is a channel, or else for each element of it that is one. Returns
- * whether there are any. */
-static bool each_channel(rk_proc *self, rk_term arg, rk_pe pe,
-                         void (*visit)(rk_proc *self, rk_term channel, rk_pe pe)) {
-    bool is_tuple = rk__boxed_is(arg, RK_BOX_TUPLE), found = false;
-    for (size_t at = 0; !rk__is_none(arg) && (!is_tuple || at < rk__field_count(arg)); at++) {
-        rk_term element = is_tuple ? rk__field(arg, at) : rk__is_cons(arg) ? rk__head(arg) : arg;
-        found |= rk_is_channel(element);
-        if (visit && rk_is_channel(element))
-            visit(self, element, pe);
-        if (!is_tuple)
-            arg = rk__is_cons(arg) ? rk__tail(arg) : RK_NONE;
+/* The next channel that `*arg` is, or has as an element; or RK_NONE. `*at` starts at zero. */
+static rk_term next_channel(rk_term *arg, size_t *at) {
+    if (rk__boxed_is(*arg, RK_BOX_TUPLE)) {
+        while (*at < rk__field_count(*arg))
+            if (rk_is_channel(rk__field(*arg, (*at)++)))
+                return rk__field(*arg, *at - 1);
+        return RK_NONE;
     }
-    return found;
+    while (!rk__is_none(*arg)) {
+        rk_term element = rk__is_cons(*arg) ? rk__head(*arg) : *arg;
+        *arg = rk__is_cons(*arg) ? rk__tail(*arg) : RK_NONE;
+        if (rk_is_channel(element))
+            return element;
+    }
+    return RK_NONE;
+}
+
+/* Starts a process that rk__create has made, as answering for the channels in `arg`. */
+static void start(rk_proc *self, rk_proc *proc, rk_term arg) {
+    size_t at = 0;
+    for (rk_term channel; !rk__is_none(channel = next_channel(&arg, &at));)
+        rk__answer_for(proc, channel);
+    rk__task_start(rk__task_of(proc), rk__task_of(self));
 }
 
 /* The new process */
-
-static void answer_for(rk_proc *self, rk_term channel, rk_pe unused) {
-    (void)unused;
-    rk__answer_for(self, channel);
-}
 
 /* The process makes its own bonds, so that they are in place before it can end. */
 static void run_spawned(rk_proc *self, rk_term request) {
@@ -100,7 +105,6 @@ static void run_spawned(rk_proc *self, rk_term request) {
         return;
     }
     rk_no_yield_begin(self);
-    each_channel(self, argument_of(request), 0, answer_for);
     if (!rk__is_nil(rk__field(settings, MONITOR)))
         rk__be_monitored(self, parent, rk__field(settings, MONITOR));
     if (!rk__is_nil(rk__field(settings, LINK)))
@@ -127,10 +131,8 @@ static void forward_placeholder(rk_proc *self, rk_term channel, rk_term source) 
 
 static void run_producer(rk_proc *self, rk_term request) {
     rk_term channel = rk__field(request, CHANNEL), arg = argument_of(request);
-    bool wanted = rk_channel_connect(self, channel);
-    each_channel(self, arg, 0, answer_for);
     rk_set_producer(self, true);
-    if (!wanted || !rk_channel_connect(self, channel))
+    if (!rk_channel_connect(self, channel))
         return;
     if (role_of(request) == FORWARD) {
         forward_placeholder(self, channel, arg);
@@ -189,13 +191,16 @@ void rk__fork_here(rk_proc *self, rk_term request) {
     rk_spawn_options options = {0};
     bool plain =
         role_of(request) != SPAWN || !read_settings(rk__field(request, SETTINGS), &options);
-    rk_term pid;
+    rk_proc *proc;
     rk_status status = RK_NOT_FOUND;
     if (fn)
-        status = rk__spawn(self, role_of(request) == SPAWN ? run_spawned : run_producer,
-                           (rk_proc_fn *)fn, request, plain ? NULL : &options, &pid);
-    if (status == RK_OK)
+        status = rk__create(self, role_of(request) == SPAWN ? run_spawned : run_producer,
+                            (rk_proc_fn *)fn, request, plain ? NULL : &options, &proc);
+    if (status == RK_OK) {
+        rk__answer_for(proc, rk__field(request, CHANNEL));
+        start(self, proc, argument_of(request));
         return;
+    }
     rk__port_name channel = rk__channel_name(rk__field(request, CHANNEL));
     rk_term unknown = RK_LOCAL_TUPLE(2, RK_ATOM(not_found), rk__field(request, FUNCTION));
     if (role_of(request) == SPAWN)
@@ -254,9 +259,10 @@ static rk_term fork_on(rk_proc *self, rk_pe pe, order asked) {
     return placeholder;
 }
 
-static void expect_from(rk_proc *self, rk_term channel, rk_pe pe) {
-    (void)self;
-    rk__inport_expect(rk__channel_name(channel), pe);
+static void expect_writers(rk_term arg, rk_pe pe) {
+    size_t at = 0;
+    for (rk_term channel; !rk__is_none(channel = next_channel(&arg, &at));)
+        rk__inport_expect(rk__channel_name(channel), pe);
 }
 
 static rk_term produce(const char *caller, rk_proc *self, rk_pe pe, rk_any_fn *fn, order asked) {
@@ -264,7 +270,7 @@ static rk_term produce(const char *caller, rk_proc *self, rk_pe pe, rk_any_fn *f
     asked.settings = RK_NIL;
     pe = rk__pe_choose(caller, pe);
     rk_term placeholder = fork_on(self, pe, asked);
-    each_channel(self, asked.arg, pe, expect_from);
+    expect_writers(asked.arg, pe);
     return placeholder;
 }
 
@@ -303,12 +309,24 @@ static rk_term settings_for(rk_proc *self, const rk_spawn_options *options, rk_t
     return rk_tuple(self, SETTINGS_FIELDS, fields);
 }
 
+static rk_status spawn_here(rk_proc *self, rk_proc_fn *fn, rk_term arg,
+                            const rk_spawn_options *options, rk_term *pid) {
+    rk_proc *proc;
+    rk_status status = rk__create(self, fn, fn, arg, options, &proc);
+    if (status != RK_OK)
+        return rk__refuse(self, status);
+    if (pid)
+        *pid = rk__pid_of(proc);
+    start(self, proc, arg);
+    return RK_OK;
+}
+
 static rk_status spawn_on(const char *caller, rk_proc *self, rk_pe pe, rk_proc_fn *fn, rk_term arg,
                           const rk_spawn_options *options, rk_term *pid) {
     rk_term function = rk__function_name(caller, (rk_any_fn *)fn);
     pe = rk__pe_choose(caller, pe);
-    if (pe == rk__own_pe && !each_channel(self, arg, pe, NULL))
-        return rk_try_spawn(self, fn, arg, options, pid);
+    if (pe == rk__own_pe)
+        return spawn_here(self, fn, arg, options, pid);
 
     rk_term ref = options && options->monitor ? rk__new_ref(self) : RK_NIL, answer;
     rk_term reply = fork_on(
@@ -321,7 +339,7 @@ static rk_status spawn_on(const char *caller, rk_proc *self, rk_pe pe, rk_proc_f
         return rk__refuse(self, rk__is_small_within(answer, RK_TIMEOUT, RK_NOCONNECTION)
                                     ? (rk_status)rk__small_value(answer)
                                     : RK_INVALID);
-    each_channel(self, arg, pe, expect_from);
+    expect_writers(arg, pe);
     if (options && options->monitor)
         *options->monitor = ref;
     if (pid)

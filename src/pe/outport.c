@@ -244,18 +244,20 @@ static rk__writer *writer_of(rk_proc *self) {
     return NULL;
 }
 
-/* Ends `self`, which has had no memory to take on `channel`, and does not leave that waiting. */
-static RK_NORETURN RK_COLD void fail_to_take(rk_proc *self, rk_term channel) {
+/* For a process that has had no memory to take on `channel`, which must not be left waiting. */
+static RK_COLD void fail_to_take(rk_term channel) {
     rk__inport_end(rk__channel_name(channel), RK_FAILING_A_WRITER, RK_EXITED, RK_ATOM(no_memory));
-    rk__fail_allocation(self);
 }
 
-void rk__answer_for(rk_proc *self, rk_term channel) {
-    rk__writer *writer = writer_of(self);
+void rk__answer_for(rk_proc *proc, rk_term channel) {
+    rk__writer *writer = writer_of(proc);
     rk__port_name *name = writer ? rk__vector_push(&writer->answered, sizeof *name) : NULL;
-    if (!name)
-        fail_to_take(self, channel);
-    *name = rk__channel_name(channel);
+    if (name) {
+        *name = rk__channel_name(channel);
+        return;
+    }
+    fail_to_take(channel);
+    rk__kill_for_memory(rk__pid_of(proc), false);
 }
 
 bool rk_set_producer(rk_proc *self, bool producer) {
@@ -323,8 +325,10 @@ rk__outport *rk__outport_connect(rk_proc *self, rk_term channel) {
     if (RK_LIKELY(outport))
         return outport;
     rk__writer *writer = writer_of(self);
-    if (!writer || !(outport = new_outport(self, writer, channel)))
-        fail_to_take(self, channel);
+    if (!writer || !(outport = new_outport(self, writer, channel))) {
+        fail_to_take(channel);
+        rk__fail_allocation(self);
+    }
     if (!rk__pe_tell(
             outport->target, RK_PE_CONNECT,
             RK_LOCAL_TUPLE(2, rk__small(rk__own_pe), rk__small((int64_t)outport->listing.id))))

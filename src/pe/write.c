@@ -86,22 +86,37 @@ void rk_fill(rk_proc *self, rk_term channel, rk_term value) {
               RK_LOCAL_TUPLE(3, RK_NIL, rk__small(RK_OK), value));
 }
 
-/* Stands in for a writer that was killed before it had the channels of its tuple. */
-static void fail_fields(rk_proc *self, rk_term reply) {
+static void fail_fields(rk_proc *self, rk_term arg) {
     rk_term fields;
-    if (rk_await(self, reply, RK_FOREVER, &fields) == RK_OK)
-        for (size_t i = 0; i < rk_arity(fields); i++)
-            rk_channel_fail(self, rk__field(fields, i), RK_ATOM(killed));
+    if (rk_await(self, rk__field(arg, 0), RK_FOREVER, &fields) != RK_OK)
+        return;
+    for (size_t i = 0; i < rk_arity(fields); i++)
+        rk__inport_end(rk__channel_name(rk__field(fields, i)), RK_FAILING_A_WRITER, RK_EXITED,
+                       rk__field(arg, 1));
 }
 
-/* The tuple of channels that `reply` brings, or RK_NONE. */
-static rk_term await_fields(rk_proc *self, rk_term reply) {
-    rk_term fields = RK_NONE, helper;
-    bool unwound = rk_unwind_on_kill(self, true);
-    if (rk_await(self, reply, RK_FOREVER, &fields) == RK_CANCELLED)
-        rk__spawn(self, fail_fields, fail_fields, reply, NULL, &helper);
-    rk_unwind_on_kill(self, unwound);
-    return fields;
+/* A writer that ends before it is connected to its fields cannot wait to learn their channels, so
+ * it leaves a process behind to fail them. */
+static void give_up_fields(rk_proc *self, void *reply) {
+    rk_term reason = self->exiting ? self->exit_reason : RK_ATOM(killed), heir;
+    rk__spawn(self, fail_fields, fail_fields, RK_LOCAL_TUPLE(2, *(rk_term *)reply, reason), NULL,
+              &heir);
+}
+
+/* Connects to the channels that `reply` brings, and returns their tuple; or RK_NONE. */
+static rk_term take_fields(rk_proc *self, rk_term reply, size_t count) {
+    rk_cleanup_push(self, give_up_fields, &reply);
+    rk_term channels = RK_NONE;
+    rk_status status = rk_await(self, reply, RK_FOREVER, &channels);
+    if (!rk__is_tuple_of(channels, count))
+        channels = RK_NONE;
+    /* As a producer it would end if the first field turned out to be unwanted. */
+    bool producer = rk_set_producer(self, false);
+    for (size_t i = 0; !rk__is_none(channels) && i < count; i++)
+        rk_channel_connect(self, rk__field(channels, i));
+    rk_set_producer(self, producer);
+    rk_cleanup_pop(self, status == RK_CANCELLED);
+    return channels;
 }
 
 bool rk_fill_tuple(rk_proc *self, rk_term channel, size_t count, rk_term *fields) {
@@ -115,20 +130,15 @@ bool rk_fill_tuple(rk_proc *self, rk_term channel, size_t count, rk_term *fields
     if (send_last(
             __func__, self, channel, RK_PE_CONSTR,
             RK_LOCAL_TUPLE(4, RK_NIL, rk__small((int64_t)count), rk__field(channel, 2), back)))
-        channels = await_fields(self, reply);
+        channels = take_fields(self, reply, count);
     rk_placeholder_close(self, reply);
 
-    bool wanted = rk__is_tuple_of(channels, count);
+    bool wanted = !rk__is_none(channels);
     rk_term nowhere =
         rk__channel_in(rk__alloc(self, RK_CHANNEL_WORDS), (rk__port_name){rk__own_pe, 0}, 1);
-    /* As a producer it would end if the first field turned out to be unwanted. */
-    bool producer = rk_set_producer(self, false), any_wanted = wanted && count == 0;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count; i++)
         fields[i] = wanted ? rk__field(channels, i) : nowhere;
-        any_wanted |= wanted && rk_channel_connect(self, fields[i]);
-    }
-    rk_set_producer(self, producer);
-    if (!any_wanted)
+    if (!wanted || count > 0)
         rk__retire_if_unwanted(self);
     rk__heed_kill(self);
     return wanted;

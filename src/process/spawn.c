@@ -150,9 +150,9 @@ static RK_NOINLINE rk_status publish_with(rk_proc *self, rk_proc *proc, rk_term 
     return RK_OK;
 }
 
-static RK_ALWAYS_INLINE rk_status spawn(rk_proc *self, rk_proc_fn *fn, rk_proc_fn *origin,
-                                        rk_term arg, const rk_spawn_options *options,
-                                        rk_term *pid) {
+static RK_ALWAYS_INLINE rk_status create(rk_proc *self, rk_proc_fn *fn, rk_proc_fn *origin,
+                                         rk_term arg, const rk_spawn_options *options,
+                                         rk_proc **made) {
     static const rk_spawn_options no_options;
     if (RK_UNLIKELY(!fn))
         rk__fail("badarg", "rk_spawn: expected a function, got a null pointer");
@@ -183,11 +183,27 @@ static RK_ALWAYS_INLINE rk_status spawn(rk_proc *self, rk_proc_fn *fn, rk_proc_f
         discard(proc);
         return status;
     }
-    *pid = rk__pid_of(proc);
     if (RK_KINDS_ON(RK_KINDS_WITH_NAMES))
-        rk__note_spawn(*pid, rk__pid_of(self), options && options->link);
-    rk__task_start(rk__task_of(proc), rk__task_of(self));
+        rk__note_spawn(rk__pid_of(proc), rk__pid_of(self), options && options->link);
+    *made = proc;
     return RK_OK;
+}
+
+rk_status rk__create(rk_proc *self, rk_proc_fn *fn, rk_proc_fn *origin, rk_term arg,
+                     const rk_spawn_options *options, rk_proc **made) {
+    return create(self, fn, origin, arg, options, made);
+}
+
+static RK_ALWAYS_INLINE rk_status spawn(rk_proc *self, rk_proc_fn *fn, rk_proc_fn *origin,
+                                        rk_term arg, const rk_spawn_options *options,
+                                        rk_term *pid) {
+    rk_proc *proc;
+    rk_status status = create(self, fn, origin, arg, options, &proc);
+    if (RK_LIKELY(status == RK_OK)) {
+        *pid = rk__pid_of(proc);
+        rk__task_start(rk__task_of(proc), rk__task_of(self));
+    }
+    return status;
 }
 
 rk_status rk__spawn(rk_proc *self, rk_proc_fn *fn, rk_proc_fn *origin, rk_term arg,

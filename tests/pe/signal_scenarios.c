@@ -1,5 +1,6 @@
 /* Spawning, sending, links, monitors, aliases and calls between PEs. */
 #include "pe/scenario.h"
+#include "support/probes.h"
 
 static void stop(rk_proc *self, rk_term server) {
     rk_send(self, server, rk_make(self, "{exit, normal}"));
@@ -50,12 +51,17 @@ static void a_bad_spawn_says_what_is_wrong(rk_proc *self) {
     check(!rk_register_function("taken", (rk_any_fn *)spawn_nowhere));
 }
 
+static void grow(rk_proc *self, rk_term list) {
+    for (;;)
+        list = rk_cons(self, RK_NIL, list);
+}
+RK_REGISTER(grow);
+
 static void describe_self(rk_proc *self, rk_term parent) {
     rk_process_stats stats;
     check_ok(rk_process_info(self, rk_self(self), &stats));
     rk_send(self, parent, rk_make(self, "{%, %}", RK_AS_TEXT(stats.label), stats.name));
-    for (rk_term list = rk_receive(self, RK_FOREVER);;)
-        list = rk_cons(self, RK_NIL, list);
+    grow(self, rk_receive(self, RK_FOREVER));
 }
 RK_REGISTER(describe_self);
 
@@ -71,6 +77,16 @@ static void spawn_options_cross(rk_proc *self) {
     check_status(rk_try_spawn_on(self, far(1), echo, RK_NONE, &options, NULL), RK_EXISTS);
     rk_send(self, pid, RK_NIL);
     check_term(self, down_reason(self, first_monitor), "max_heap_size");
+}
+
+static void a_process_that_dies_at_birth_leaves_nobody_waiting(rk_proc *self) {
+    rk_term channel, placeholder = rk_placeholder(self, &channel);
+    rk_term too_big = rk_tuple2(self, channel, count_to(self, is_stressed() ? 1000 : 100000));
+    rk_status status = rk_try_spawn_on(self, far(1), grow, too_big,
+                                       &(rk_spawn_options){.heap = {.max_size = 4096}}, NULL);
+    check(status == RK_OK || status == RK_EXITED);
+    check_status(end_of(self, placeholder), RK_EXITED);
+    check_term(self, rk_reason(self), "max_heap_size");
 }
 
 static void exit_at_once(rk_proc *self, rk_term reason) {
@@ -181,6 +197,7 @@ const scenario signal_scenarios[] = {
     SCENARIO(turns_and_chance_reach_every_pe),
     SCENARIO(a_bad_spawn_says_what_is_wrong),
     SCENARIO(spawn_options_cross),
+    SCENARIO(a_process_that_dies_at_birth_leaves_nobody_waiting),
     SCENARIO(bonds_made_at_spawn_catch_the_quickest_exit),
     SCENARIO(messages_keep_their_order_and_come_before_the_down),
     SCENARIO(bonds_with_the_dead_fire_with_noproc),

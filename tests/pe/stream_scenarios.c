@@ -111,6 +111,37 @@ static void a_writer_gets_no_further_than_the_window(rk_proc *self) {
     check_int(more_put_by(self, next_of(self, stream)), 4);
 }
 
+static rk_term memory_in_use(rk_proc *self, rk_term unused) {
+    rk_runtime_stats stats;
+    rk_runtime_info(self, &stats);
+    return rk_uint(self, stats.memory);
+}
+RK_REGISTER(memory_in_use);
+
+static int64_t memory_at_both_ends(rk_proc *self) {
+    return rk_int_value(memory_in_use(self, RK_NONE)) +
+           rk_int_value(value_of(self, rk_compute(self, far(1), memory_in_use, RK_NONE)));
+}
+
+static void put_kilobytes(rk_proc *self, rk_term channel, rk_term unused) {
+    static const char kilobyte[1024];
+    for (;;)
+        rk_stream_put(self, channel, rk_binary(self, kilobyte, sizeof kilobyte));
+}
+RK_REGISTER(put_kilobytes);
+
+/* 200 MB go by, and the writer is as far ahead as it can get. */
+static void a_slow_reader_takes_constant_memory(rk_proc *self) {
+    int64_t before = memory_at_both_ends(self);
+    rk_term stream = rk_produce(self, far(1), put_kilobytes, RK_NONE);
+    for (int round = 0; round < 20; round++) {
+        rk_sleep(self, RK_MILLIS(5));
+        for (int i = 0; i < (is_stressed() ? 10 : 10000); i++)
+            next_of(self, stream);
+        check_range(memory_at_both_ends(self), 0, before + (32 << 20));
+    }
+}
+
 /* Puts all that it has before it reads anything. Its result is how much it then read. */
 static rk_term ring_member(rk_proc *self, rk_term arg) {
     rk_term parent, channel,
@@ -141,7 +172,7 @@ static void a_ring_that_writes_before_it_reads_does_not_deadlock(rk_proc *self) 
     }
 }
 
-static rk_term sum_of(rk_proc *self, rk_term stream) {
+static rk_term total_of(rk_proc *self, rk_term stream) {
     int64_t sum = 0;
     rk_status status;
     for (rk_term element; (status = rk_stream_next(self, stream, PATIENCE, &element)) == RK_OK;)
@@ -149,14 +180,14 @@ static rk_term sum_of(rk_proc *self, rk_term stream) {
     check_status(status, RK_CLOSED);
     return rk_int(self, sum);
 }
-RK_REGISTER(sum_of);
+RK_REGISTER(total_of);
 
 static void readers_on_several_pes_share_out_a_stream(rk_proc *self) {
     rk_term stream = rk_produce_with(self, far(1), count_up, rk_int(self, 20000),
                                      &(rk_port_options){.window = 100});
     rk_term sums[5];
     for (int i = 0; i < 5; i++)
-        sums[i] = rk_compute(self, far(i), sum_of, stream);
+        sums[i] = rk_compute(self, far(i), total_of, stream);
     int64_t total = 0;
     for (int i = 0; i < 5; i++)
         total += rk_int_value(value_of(self, sums[i]));
@@ -178,7 +209,7 @@ static void a_stream_has_one_writer(rk_proc *self) {
                "refused");
     check(rk_stream_put(self, channel, rk_int(self, 1)));
     rk_channel_close(self, channel);
-    check_term(self, sum_of(self, stream), "1");
+    check_term(self, total_of(self, stream), "1");
 }
 
 static void misuse(rk_proc *self, rk_term how) {
@@ -210,6 +241,7 @@ const scenario stream_scenarios[] = {
     SCENARIO(unread_elements_are_let_go),
     SCENARIO(a_batch_is_not_left_behind_its_writer),
     SCENARIO(a_writer_gets_no_further_than_the_window),
+    SCENARIO(a_slow_reader_takes_constant_memory),
     SCENARIO(a_ring_that_writes_before_it_reads_does_not_deadlock),
     SCENARIO(readers_on_several_pes_share_out_a_stream),
     SCENARIO(a_stream_has_one_writer),
