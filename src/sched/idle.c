@@ -191,9 +191,12 @@ static void sleep_until_needed(rk__scheduler *scheduler) {
 rk__task *rk__find_work(rk__worker *worker) {
     rk__task *task;
     atomic_fetch_add(&idle.searching, 1);
-    while (!(task = search(worker)) && !rk__stopping())
+    while (!(task = search(worker)) && !rk__stopping()) {
         if (!linger_on_feed())
             sleep_until_needed(worker->scheduler);
+        else if ((task = rk__next_slice(worker)))
+            break;
+    }
     /* Whoever queued a task meanwhile relied on the searchers, so the last one passes that on. */
     if (atomic_fetch_sub(&idle.searching, 1) == 1 && atomic_load(&idle.sleeping) > 0 && any_work())
         rk__announce_work();

@@ -29,7 +29,7 @@ enum {
     WINDOW = 16, /* sends under way to one rank; later frames wait, and share chunks */
     BURST = 64,  /* chunks that one poll takes, unless a scheduler is idle */
 
-    POLLS_PER_LOOK = 8, /* at the clock and the run queues */
+    POLLS_PER_LOOK = 64, /* at the clock and the run queues */
     LINGER_NS = 500000,
     CROWDED_LINGER_NS = 50000,
 
@@ -284,12 +284,14 @@ static void advance(unsigned most_chunks) {
     }
 }
 
-/* Returns whether anything moved. */
-static bool poll_once(unsigned most_chunks) {
+/* Stops as soon as anything has moved, and returns whether it has. */
+static bool poll_for(unsigned most_chunks, unsigned attempts) {
     if (!take_turn())
         return false;
     uint64_t before = HINT(moves);
-    advance(most_chunks);
+    do
+        advance(most_chunks);
+    while (--attempts > 0 && HINT(moves) == before && !atomic_load(&mpi.flagged));
     bool moved = HINT(moves) != before;
     pass_turn();
     return moved;
@@ -299,7 +301,7 @@ static bool poll_between_slices(void) {
     if (!HINT(lively))
         return false;
     SET_HINT(attended, true);
-    return poll_once(BURST);
+    return poll_for(BURST, 1);
 }
 
 static void ring(void) {
@@ -314,9 +316,7 @@ static bool linger(void) {
     SET_HINT(attended, true);
     uint64_t moves = HINT(moves);
     int64_t start = 0, quiet = 0, limit = mpi.crowded ? CROWDED_LINGER_NS : LINGER_NS;
-    for (unsigned round = 1; !poll_once(1) && HINT(moves) == moves; round++) {
-        if (round % POLLS_PER_LOOK != 0)
-            continue;
+    while (!poll_for(1, mpi.crowded ? 1 : POLLS_PER_LOOK) && HINT(moves) == moves) {
         int64_t now = rk__os_now();
         start = start ? start : now;
         if ((quiet = now - start) >= limit || rk__sched_is_needed())
@@ -343,7 +343,7 @@ static int64_t nap_after(int64_t quiet) {
 static void run(void) {
     uint64_t moves = 0;
     for (int64_t last_move = rk__os_now(); !atomic_load(&mpi.stopping);) {
-        bool moved = !HINT(lingering) && !HINT(attended) && poll_once(BURST);
+        bool moved = !HINT(lingering) && !HINT(attended) && poll_for(BURST, 1);
         int64_t now = rk__os_now();
         if (moves != HINT(moves)) {
             moves = HINT(moves);
