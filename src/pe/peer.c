@@ -94,16 +94,14 @@ rk__peer *rk__peer_of(rk_pe pe) {
     return peer;
 }
 
-bool rk__peer_lose(rk__peer *peer, rk_term cause) {
+void rk__peer_lose(rk__peer *peer, rk_term cause) {
     rk__lock_acquire(&peer->lock);
-    bool news = rk__is_none(peer->cause);
-    if (news) {
+    if (rk__is_none(peer->cause)) {
         peer->cause = rk__is_atom(cause) ? cause : rk__field(cause, 0);
         peer->detail = rk__is_atom(cause) ? RK_NONE : rk__field(cause, 1);
         RK_ASSERT(rk__is_atom(peer->cause) && (rk__is_atom(cause) || rk__is_small(peer->detail)));
     }
     rk__lock_release(&peer->lock);
-    return news;
 }
 
 /* The atom that says why `pe` is lost, or RK_NONE. */

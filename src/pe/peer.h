@@ -14,6 +14,7 @@ typedef struct {
     rk_pe pe;
     rk_term node;
     rk__table atoms; /* from its atoms to ours; only whoever receives from it touches this */
+    _Atomic bool swept; /* relaxed: it only picks the one caller that acts on its loss */
 
     rk__lock lock;     /* guards the rest of this group */
     rk_term cause;     /* an atom, once it is lost */
@@ -34,8 +35,8 @@ static inline bool rk__is_pe_number(int64_t pe) {
 /* Null if memory or atoms have run out. */
 rk__peer *rk__peer_of(rk_pe pe);
 
-/* Notes why it is gone. False if that was already known. */
-bool rk__peer_lose(rk__peer *peer, rk_term cause);
+/* Notes why it is gone, unless that is known. */
+void rk__peer_lose(rk__peer *peer, rk_term cause);
 
 bool rk__pe_is_lost(rk_pe pe);
 

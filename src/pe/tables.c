@@ -20,11 +20,16 @@ void rk__pe_tables_stop(void) {
 }
 
 /* Ports go first, so that whoever gets a 'DOWN' finds its placeholders failed. */
-void rk__pe_lost(rk_pe pe, rk_term cause) {
+void rk__pe_losing(rk_pe pe, rk_term cause) {
     rk__peer *peer;
     for (unsigned rounds = 0; !(peer = rk__peer_of(pe));)
         rk__back_off(&rounds);
-    if (!rk__peer_lose(peer, cause))
+    rk__peer_lose(peer, cause);
+}
+
+void rk__pe_lost(rk_pe pe) {
+    rk__peer *peer = rk__peer_of(pe);
+    if (atomic_exchange_explicit(&peer->swept, true, memory_order_relaxed))
         return;
     RK_EMIT(runtime_pe_lost, pe);
     rk__table_clear(&peer->atoms);

@@ -172,55 +172,51 @@ void rk__routes_tell_children(rk__frame_kind kind, int64_t first, int64_t second
 
 /* Losses */
 
-static void report_loss(rk_pe pe, int end) {
-    if (atomic_load(&rk__session.deaf))
-        return;
+static void note_cause(rk_pe pe, int end) {
     if (end == RK_END_UNKNOWN)
-        rk__pe_lost(pe, RK_ATOM(noconnection));
+        rk__pe_losing(pe, RK_ATOM(noconnection));
     else if (WIFEXITED(end))
-        rk__pe_lost(pe, RK_LOCAL_TUPLE(2, RK_ATOM(status), rk__small(WEXITSTATUS(end))));
+        rk__pe_losing(pe, RK_LOCAL_TUPLE(2, RK_ATOM(status), rk__small(WEXITSTATUS(end))));
     else if (WTERMSIG(end) == SIGKILL)
-        rk__pe_lost(pe, RK_ATOM(killed));
+        rk__pe_losing(pe, RK_ATOM(killed));
     else
-        rk__pe_lost(pe, RK_LOCAL_TUPLE(2, RK_ATOM(signal), rk__small(WTERMSIG(end))));
+        rk__pe_losing(pe, RK_LOCAL_TUPLE(2, RK_ATOM(signal), rk__small(WTERMSIG(end))));
 }
 
-/* Marks as lost one more of the workers of `parent` that have been met; -1 if none is left. */
-static rk_pe lose_orphan(rk_pe parent) {
+/* One of the workers of `parent` that have been met and are not yet lost, or -1. */
+static rk_pe next_orphan(rk_pe parent) {
     rk_pe orphan = -1;
     rk__lock_acquire(&routes.lock);
-    for (rk__entry *entry = NULL; orphan < 0 && (entry = rk__table_next(&routes.known, entry));) {
-        rk_pe pe = (rk_pe)(entry->key - 1);
-        if (entry->value == RELAYED && pe % rk__session.count == parent) {
-            entry->value = LOST;
-            orphan = pe;
-        }
-    }
+    for (rk__entry *entry = NULL; orphan < 0 && (entry = rk__table_next(&routes.known, entry));)
+        if (entry->value == RELAYED && (rk_pe)(entry->key - 1) % rk__session.count == parent)
+            orphan = (rk_pe)(entry->key - 1);
     rk__lock_release(&routes.lock);
     return orphan;
 }
 
-/* Without the memory to note a loss, later frames for that PE come back from the relay. */
-static void lose(rk_pe pe, int end) {
-    note(pe, LOST);
+/* `wire` is the PE's, broken, or null. No send fails, and so no frame comes back from a relay,
+ * before the true cause is known. Without the memory to note a loss, later frames do come back. */
+static void lose_one(rk_pe pe, rk__wire *wire, int end) {
+    note_cause(pe, end);
+    if (wire && rk__parent_of(pe) == rk__session.self)
+        tell_launched(RK_FRAME_LOST, pe, end);
     tell_workers(RK_FRAME_LOST, pe, end);
-    report_loss(pe, end);
-    for (rk_pe orphan; is_launched(pe) && (orphan = lose_orphan(pe)) >= 0;)
-        report_loss(orphan, RK_END_UNKNOWN);
+    note(pe, LOST);
+    if (wire)
+        rk__wire_shut(wire, RK_WIRE_GONE);
+    if (!atomic_load(&rk__session.deaf))
+        rk__pe_lost(pe);
+}
+
+static void lose(rk_pe pe, rk__wire *wire, int end) {
+    lose_one(pe, wire, end);
+    for (rk_pe orphan; is_launched(pe) && (orphan = next_orphan(pe)) >= 0;)
+        lose_one(orphan, NULL, RK_END_UNKNOWN);
 }
 
 void rk__routes_lose(rk__wire *wire, int end) {
-    rk_pe pe = wire->pe;
-    /* While the wire is only broken, no frame comes back from here ahead of the true cause. */
     rk__wire_shut(wire, RK_WIRE_BROKEN);
-    if (rk__parent_of(pe) == rk__session.self)
-        tell_launched(RK_FRAME_LOST, pe, end);
-    tell_workers(RK_FRAME_LOST, pe, end);
-    pthread_mutex_lock(&wire->mutex);
-    wire->state = RK_WIRE_GONE;
-    pthread_mutex_unlock(&wire->mutex);
-    lose(pe, end);
-    rk__wire_shut(wire, RK_WIRE_GONE);
+    lose(wire->pe, wire, end);
 }
 
 void rk__routes_give_up(rk_pe pe) {
@@ -231,7 +227,7 @@ void rk__routes_give_up(rk_pe pe) {
     if (wire)
         wire->greeted = false; /* so that no later frame is acted on */
     else
-        lose(pe, RK_END_UNKNOWN);
+        lose(pe, NULL, RK_END_UNKNOWN);
     if (parent != self)
         rk__routes_tell(parent, RK_FRAME_EXPEL, pe, 0);
     else if (wire)
@@ -268,7 +264,7 @@ static void hand_up(rk__wire *wire, rk_pe from, const rk__frame *frame) {
 static void hear_of_loss(rk_pe pe, int end) {
     rk__wire *wire = rk__routes_neighbour(pe);
     if (!wire)
-        lose(pe, end);
+        lose(pe, NULL, end);
     else if (rk__parent_of(pe) != rk__session.self && wire->carrier->kill)
         rk__pe_sockets_hear_of_end(wire, end); /* its last frames may still be in the socket */
 }
