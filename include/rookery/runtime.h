@@ -30,11 +30,13 @@ typedef struct rk_options {
     rk_time grace;            /**< how long processes have to end at shutdown; default 5 s */
     rk_log_level log_level;   /**< default info */
     uint32_t log_rate;        /**< entries of a level a second, and in one burst; default 200 */
-    bool stress;              /**< collect at every allocation, verify heaps, shrink the pool */
-    bool no_fault_handler;    /**< install no handler for hardware faults */
-    bool ignore_environment;  /**< read no `ROOKERY_*` variable */
-    bool ignore_launcher;     /**< under mpirun or srun, run each copy as a program of its own */
-    uint32_t pes;             /**< the PEs that rk_main starts on this machine; default 1 */
+    uint64_t seed;       /**< run on one thread, in an order drawn from this, on a virtual clock */
+    uint64_t seed_kills; /**< with a seed: kill a random process about once in this many steps */
+    bool stress;         /**< collect at every allocation, verify heaps, shrink the pool */
+    bool no_fault_handler;   /**< install no handler for hardware faults */
+    bool ignore_environment; /**< read no `ROOKERY_*` variable */
+    bool ignore_launcher;    /**< under mpirun or srun, run each copy as a program of its own */
+    uint32_t pes;            /**< the PEs that rk_main starts on this machine; default 1 */
     rk_proc_fn
         *pe_init; /**< for rk_main: runs to its end on each PE, before `app` or any message */
     rk_telemetry_options telemetry; /**< default: record nothing */

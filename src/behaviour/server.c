@@ -305,7 +305,9 @@ static void serve(rk_proc *self, rk_term state) {
 
 static void acknowledge(rk_proc *self, rk_term starter, rk_term outcome) {
     rk_term own = rk__pid_of(self);
-    if (rk__post(own, starter, RK_LOCAL_TUPLE(3, RK_ATOM(ack), own, outcome)) == RK_NO_MEMORY)
+    if (rk__signal_deliver(&(rk__signal){
+            RK_SIGNAL_MESSAGE, own, starter,
+            .payload = RK_LOCAL_TUPLE(3, RK_ATOM(ack), own, outcome)}) == RK_NO_MEMORY)
         rk__fail_allocation(self);
 }
 

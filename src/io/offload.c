@@ -15,6 +15,7 @@
 #include "process/wait.h"
 #include "sched/failure.h"
 #include "sched/sched.h"
+#include "sched/seeded.h"
 
 /* What libraries expect of a thread. Only the part that is used takes memory. */
 #define THREAD_STACK ((size_t)8 << 20)
@@ -199,14 +200,38 @@ static bool staff(thread_pool *pool) {
     return pool->live > 0;
 }
 
+static void scheduled_runner(rk_proc *self, rk_term address) {
+    call(self, (job *)rk__small_value(address));
+}
+
+/* In seeded mode a job is an ordinary process, and so part of the schedule. */
+static void run_on_schedule(rk_proc *self, job *work) {
+    work->stage = RUNNING;
+    self->no_yield++; /* it must not start, nor its caller end, before it is watched */
+    work->status = rk__spawn(self, scheduled_runner, scheduled_runner, rk__small((intptr_t)work),
+                             &(rk_spawn_options){.own_stack = THREAD_STACK}, &work->runner);
+    if (work->status == RK_OK &&
+        (work->status = rk__attach_to(work->runner, &work->watch)) != RK_OK)
+        rk__kill_for_memory(work->runner, false);
+    self->no_yield--;
+    if (work->status == RK_OK)
+        work->status = RK_EXITED;
+    else
+        work->stage = FINISHED;
+}
+
 /* Returns RK_OK once the job has finished. Otherwise the caller no longer has it. */
 static rk_status await(rk_proc *self, job *work, int64_t deadline) {
     thread_pool *pool = work->pool;
     rk_status status = RK_OK;
     pthread_mutex_lock(&pool->mutex);
-    rk__list_append(&pool->queue, &work->node);
-    pool->queued++;
-    pthread_cond_signal(&pool->work);
+    if (rk__is_seeded) {
+        run_on_schedule(self, work);
+    } else {
+        rk__list_append(&pool->queue, &work->node);
+        pool->queued++;
+        pthread_cond_signal(&pool->work);
+    }
     while (work->stage != FINISHED && status == RK_OK) {
         status = staff(pool) || work->stage == RUNNING ? RK_OK : RK_SYSTEM;
         pthread_mutex_unlock(&pool->mutex);

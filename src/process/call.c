@@ -21,6 +21,7 @@
 #include "process/monitor.h"
 #include "process/send.h"
 #include "process/signal.h"
+#include "process/transit.h"
 #include "process/wait.h"
 #include "term/atom.h"
 #include "term/check.h"
@@ -51,6 +52,8 @@ void rk__caller_leave(rk_term caller, rk_term server) {
 }
 
 rk_status rk__caller_notify(rk_term caller, rk_term server, rk_term reason) {
+    if (RK_UNLIKELY(rk__is_seeded))
+        rk__transit_flush(server, caller);
     for (;;) {
         uint64_t state;
         rk_proc *proc = rk__lock_pid(caller, &state);

@@ -5,6 +5,7 @@
 #include "process/inbox.h"
 #include "process/names.h"
 #include "process/signal.h"
+#include "process/transit.h"
 #include "process/wait.h"
 #include "term/atom.h"
 #include "term/check.h"
@@ -38,6 +39,11 @@ rk_status rk__send_local(rk_proc *self, rk_term from, rk_term to, rk_term messag
     uint64_t state = proc ? rk__peek(proc) : 0;
     if (RK_UNLIKELY(!rk__state_is_of(state, to)))
         return RK_NOPROC;
+    if (RK_UNLIKELY(rk__is_seeded)) {
+        if (rk__transit_takes(&(rk__signal){RK_SIGNAL_MESSAGE, from, to, .payload = message}))
+            return RK_OK;
+        return send_parcel(self, proc, from, to, message, deadline);
+    }
     rk__delivery delivery;
     if (!rk__claim(proc, state) || !rk__delivery_direct(&delivery, proc, state, message))
         return send_parcel(self, proc, from, to, message, deadline);

@@ -5,6 +5,7 @@
 #include "process/call.h"
 #include "process/exit.h"
 #include "process/inbox.h"
+#include "process/transit.h"
 #include "term/atom.h"
 
 static rk_status deliver_to_alias(const rk__signal *signal) {
@@ -122,7 +123,7 @@ static rk_status deliver_down(const rk__signal *signal) {
     }
 }
 
-rk_status rk__signal_deliver(const rk__signal *signal) {
+rk_status rk__signal_apply(const rk__signal *signal) {
     switch (signal->kind) {
     case RK_SIGNAL_MESSAGE:
         return rk__is_local_pid(signal->to) ? rk__post(signal->from, signal->to, signal->payload)
@@ -135,6 +136,11 @@ rk_status rk__signal_deliver(const rk__signal *signal) {
     default:
         return change_bonds(signal);
     }
+}
+
+rk_status rk__signal_deliver(const rk__signal *signal) {
+    return RK_UNLIKELY(rk__is_seeded) && rk__transit_takes(signal) ? RK_OK
+                                                                   : rk__signal_apply(signal);
 }
 
 rk_status rk__signal_send(rk_proc *self, const rk__signal *signal) {

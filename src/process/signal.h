@@ -33,6 +33,9 @@ typedef struct {
  * effect, with RK_NO_MEMORY or RK_NOPROC; a router answers the latter for a link or a monitor. */
 rk_status rk__signal_deliver(const rk__signal *signal);
 
+/* The same, but never delayed, even in seeded mode. */
+rk_status rk__signal_apply(const rk__signal *signal);
+
 /* Carries signals to some other nodes. It sees every link and monitor that crosses to them, and
  * must deliver the RK_SIGNAL_LINK_EXIT and RK_SIGNAL_DOWN of each if a node is lost. */
 typedef struct {

@@ -8,7 +8,9 @@
 #include "rookery/pattern.h"
 #include "rookery/term.h"
 #include "runtime/runtime.h"
+#include "runtime/seeding.h"
 #include "sched/sched.h"
+#include "sched/seeded.h"
 #include "term/atom.h"
 #include "term/print.h"
 
@@ -83,9 +85,12 @@ static rk_status start_app(rk_runtime *runtime) {
     rk_status status = rk_attach(runtime, &self);
     if (status != RK_OK)
         return status;
-    rk_term pid;
+    rk_term pid = RK_NONE;
     status = rk__spawn(self, run_app, program.app, rk_self(self), NULL, &pid);
     rk_detach(self);
+    rk__seeding_spare(pid);
+    if (rk__is_seeded)
+        rk__seeded_allow(true);
     return status;
 }
 

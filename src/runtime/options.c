@@ -59,6 +59,8 @@ static const option options[] = {
     OPTION(log_rate, "LOG_RATE", COUNT, 1, SECOND, .preset = 0),
     OPTION(pes, "PES", COUNT, 1, 256, .preset = 1),
     OPTION(ignore_launcher, "IGNORE_LAUNCHER", SWITCH, 0, 1, .preset = 0),
+    OPTION(seed, "SEED", COUNT, 1, UINT64_MAX, .preset = 0),
+    OPTION(seed_kills, "SEED_KILLS", COUNT, 1, UINT64_MAX, .preset = 0),
     OPTION(stress, "STRESS", SWITCH, 0, 1, .preset = 0),
     OPTION(no_fault_handler, "NO_FAULT_HANDLER", SWITCH, 0, 1, .preset = 0),
 };
@@ -171,6 +173,13 @@ bool rk__options_settle(const rk_options *given, rk_options *settled, char *erro
     for (size_t i = 0; i < RK_COUNT_OF(options); i++)
         if (!settle(settled, &options[i], error, size))
             return false;
+    if (settled->seed && settled->pes > 1) {
+        (void)snprintf(error, size,
+                       "ROOKERY_SEED works with one PE, but ROOKERY_PES asks for more");
+        return false;
+    }
+    if (settled->seed)
+        settled->schedulers = 1;
     if (settled->stress && !stacks_given)
         settled->stacks = rk__min(settled->stacks, 2);
     return true;

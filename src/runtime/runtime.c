@@ -17,8 +17,10 @@
 #include "process/spawn.h"
 #include "process/timers.h"
 #include "runtime/options.h"
+#include "runtime/seeding.h"
 #include "sched/failure.h"
 #include "sched/sched.h"
+#include "sched/seeded.h"
 #include "telemetry/control.h"
 #include "term/atom.h"
 #include "term/origin.h"
@@ -90,6 +92,7 @@ static bool start_tables(const rk_options *options) {
 
 static void stop_tables(void) {
     rk__session_free();
+    rk__seeding_stop();
     rk__timers_stop();
     rk__heaps_stop();
     rk__pe_tables_stop();
@@ -118,6 +121,7 @@ static rk_status start(rk_runtime *runtime, const rk_options *given, bool progra
         rk__session_free();
         return status;
     }
+    rk__seeding_start(options);
     rk__telemetry_setup.warn = telemetry_warning;
     rk__telemetry_setup.schedulers = options->schedulers;
     rk__telemetry_setup.census = rk__note_labels;
@@ -135,6 +139,8 @@ static rk_status start(rk_runtime *runtime, const rk_options *given, bool progra
     if (!options->no_fault_handler)
         rk__faults_catch(rk__report_fault);
     RK_EMIT(runtime_start, options->schedulers);
+    if (rk__is_seeded && !program)
+        rk__seeded_allow(true);
     return RK_OK;
 }
 
@@ -165,6 +171,8 @@ void rk_stop(rk_runtime *runtime, int status) {
     if (atomic_exchange(&runtime->decided, true))
         return;
     runtime->status = status;
+    if (rk__is_seeded) /* from here, the thread that shuts down gives the steps */
+        rk__seeded_allow(false);
     atomic_store(&runtime->stopping, 1);
     rk__os_wake_all(&runtime->stopping);
 }
@@ -186,6 +194,8 @@ void rk__await_stop(rk_runtime *runtime) {
 
 int rk__shut_down(rk_runtime *runtime) {
     int status = runtime->status;
+    if (rk__is_seeded)
+        rk__seeded_run(0);
     if (RK_KINDS_ON(RK_KIND_runtime | RK_KIND_process)) /* it explains the exits that follow */
         RK_RECORD(runtime_stop, status);
     rk__session_finish(status);

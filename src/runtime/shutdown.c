@@ -10,11 +10,13 @@
 #include "runtime/runtime.h"
 #include "sched/clock.h"
 #include "sched/sched.h"
+#include "sched/seeded.h"
 #include "term/atom.h"
 
 enum {
     FIRST_NAP_NS = 50000,
-    LONGEST_NAP_NS = 10000000
+    LONGEST_NAP_NS = 10000000,
+    SEEDED_NAP_STEPS = 1000
 };
 
 typedef struct {
@@ -22,14 +24,16 @@ typedef struct {
 } patience;
 
 static patience patience_for(int64_t duration) {
-    return (patience){rk__later(rk__os_now(), duration), FIRST_NAP_NS};
+    return (patience){rk__later(rk_now(), duration), FIRST_NAP_NS};
 }
 
 /* Waits a little longer each time. False once the time is up. */
 static bool nap(patience *wait, _Atomic uint32_t *alarm) {
-    int64_t now = rk__os_now();
+    int64_t now = rk_now();
     if (now >= wait->deadline)
         return false;
+    if (rk__is_seeded)
+        return rk__seeded_run(SEEDED_NAP_STEPS);
     rk__os_wait(alarm, 0, now + wait->nap);
     wait->nap = wait->nap < LONGEST_NAP_NS ? wait->nap * 2 : wait->nap;
     return true;
@@ -53,7 +57,7 @@ static void ask_to_stop(rk_runtime *runtime) {
     patience wait = patience_for(runtime->options.grace.ns);
     while (!rk__is_none(pid = rk__next_pid(pid)))
         while (stops_itself(pid))
-            if (atomic_load(&runtime->quiet) || !nap(&wait, &runtime->quiet))
+            if ((!rk__is_seeded && atomic_load(&runtime->quiet)) || !nap(&wait, &runtime->quiet))
                 return;
 }
 

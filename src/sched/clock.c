@@ -1,8 +1,10 @@
 /* clock.c: the runtime's clock. */
 #include "sched/clock.h"
 
+#include "sched/seeded.h"
+
 int64_t rk_now(void) {
-    return rk__os_now();
+    return RK_UNLIKELY(rk__is_seeded) ? rk__seeded_now() : rk__os_now();
 }
 
 rk_time rk_deadline(rk_time time) {

@@ -5,6 +5,7 @@
  */
 #include "platform/fault.h"
 #include "platform/pool.h"
+#include "sched/seeded.h"
 #include "sched/worker.h"
 
 /* Room for a library's thread-local state and its destructors; the task has a stack of its own. */
@@ -85,6 +86,8 @@ static void *guest_main(void *argument) {
 bool rk__task_own_thread(rk__task *task) {
     if (!task->stack && !rk__task_own_stack(task, rk__stacks_default_size()))
         return false;
+    if (rk__is_seeded) /* there is only one thread, so the task never leaves it */
+        return true;
     rk__worker *guest = new_guest();
     if (!guest)
         return false;

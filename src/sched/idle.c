@@ -6,6 +6,7 @@
  */
 #include "sched/clock.h"
 #include "sched/poller.h"
+#include "sched/seeded.h"
 #include "sched/worker.h"
 #include "telemetry/emit.h"
 
@@ -120,6 +121,8 @@ static rk__task *search(rk__worker *worker) {
     int64_t start = rk__os_now(), now = start;
     for (;;) {
         rk__task *task = rk__next_slice(worker);
+        if (rk__is_seeded)
+            return task;
         if (!task) {
             steal(worker->scheduler, &watched, now);
             task = rk__queue_open_slice(&worker->scheduler->queue, &worker->line);
@@ -173,14 +176,19 @@ static void sleep_until_needed(rk__scheduler *scheduler) {
     rk__lock_acquire(&scheduler->wheel.lock);
     int64_t due = rk__wheel_due(&scheduler->wheel);
     rk__lock_release(&scheduler->wheel.lock);
+    if (rk__is_seeded) /* its clock does not move by itself */
+        due = due > RK_NEVER / 2 ? RK_NEVER : 0;
     rk__poll_batch batch;
     bool polled = false;
-    if (!any_work() && !rk__queue_has_successor(&scheduler->queue) && !rk__stopping()) {
-        RK_EMIT(schedule_sleep, scheduler->index);
+    if (!any_work() && !rk__queue_has_successor(&scheduler->queue) && !rk__stopping() &&
+        !(rk__is_seeded && rk__seeded_is_wanted())) {
+        if (!rk__is_seeded)
+            RK_EMIT(schedule_sleep, scheduler->index);
         polled = sleep_in_poller(scheduler, due, &batch);
         while (!polled && atomic_load(&scheduler->asleep) && !rk__has_passed(due))
             rk__os_wait(&scheduler->asleep, ON_FUTEX, due);
-        RK_EMIT(schedule_wake, scheduler->index);
+        if (!rk__is_seeded)
+            RK_EMIT(schedule_wake, scheduler->index);
     }
     mark_awake(scheduler);
     rk__watchdog_rouse();

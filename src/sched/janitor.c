@@ -5,6 +5,7 @@
  */
 #include "platform/pages.h"
 #include "platform/pool.h"
+#include "sched/seeded.h"
 #include "sched/worker.h"
 
 #define JANITOR_STACK ((size_t)128 << 10)
@@ -31,7 +32,7 @@ static bool make_round(void) {
     rk__pages_age();
     while (!rk__stopping() && (rk__pages_trim() || rk__sched.options.hooks.trim())) {
     }
-    bool stacks_warm = rk__stacks_trim();
+    bool stacks_warm = !rk__is_seeded && rk__stacks_trim(); /* holding one can delay a task */
     return stacks_warm || rk__pages_any_warm();
 }
 

@@ -2,11 +2,14 @@
 #include "platform/fiber.h"
 #include "sched/clock.h"
 #include "sched/poller.h"
+#include "sched/seeded.h"
 #include "sched/worker.h"
 
 rk__sched_state rk__sched;
 
 rk__task *rk__next_slice(rk__worker *worker) {
+    if (RK_UNLIKELY(rk__is_seeded))
+        return rk__seeded_next(worker);
     rk__scheduler *scheduler = worker->scheduler;
     int64_t due = rk__wheel_due(&scheduler->wheel);
     if (due != RK_NEVER) {
@@ -32,7 +35,8 @@ void rk__serve(rk__worker *worker) {
 
         slice += RK_WATCH_STATES;
         worker->head.spent = 0;
-        atomic_store_explicit(&worker->head.limit, RK_SLICE, memory_order_relaxed);
+        atomic_store_explicit(&worker->head.limit, rk__is_seeded ? 0 : RK_SLICE,
+                              memory_order_relaxed);
         /* Release shows `scheduler` to rk__relieve. The exchange decides against its swap whether
          * this worker still serves; it is release so that the swap cannot be seen to come later. */
         atomic_store_explicit(&worker->watch, slice + RK_WATCH_RUNNING, memory_order_release);
@@ -76,6 +80,8 @@ rk_status rk__sched_start(const rk__sched_options *options) {
 void rk__sched_stop(void) {
     rk__guests_stop();
     atomic_store(&rk__sched.stopping, true);
+    if (rk__is_seeded)
+        rk__seeded_allow(true);
     rk__watchdog_stop();
     rk__janitor_stop();
     rk__workers_stop();

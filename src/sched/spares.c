@@ -7,6 +7,7 @@
 #include "platform/fault.h"
 #include "platform/pool.h"
 #include "sched/poller.h"
+#include "sched/seeded.h"
 #include "sched/worker.h"
 #include "telemetry/control.h"
 #include "telemetry/emit.h"
@@ -102,7 +103,7 @@ static void appoint(rk__worker *spare, rk__scheduler *scheduler) {
 
 void rk__relieve(rk__worker *worker, uint64_t watch) {
     pthread_mutex_lock(&workers.mutex);
-    rk__worker *spare = rk__stopping() ? NULL : take_spare();
+    rk__worker *spare = rk__stopping() || rk__is_seeded ? NULL : take_spare();
     uint64_t relieved = watch - RK_WATCH_RUNNING + RK_WATCH_RELIEVED;
     if (spare &&
         atomic_compare_exchange_strong_explicit(&worker->watch, &watch, relieved,

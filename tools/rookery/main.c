@@ -16,6 +16,7 @@
     X(trace)                                                                                       \
     X(sql)                                                                                         \
     X(replay)                                                                                      \
+    X(explore)                                                                                     \
     /* in the order of the help */
 
 #define DECLARE(name) extern const command_verb name##_verb;
