@@ -130,7 +130,8 @@ rk_status rk_socket_accept(rk_proc *self, rk_term listener, rk_time timeout, rk_
     rk__check_pointer(__func__, socket, "a place for the socket");
     int64_t deadline = rk__deadline_of(timeout);
     rk__yield_point(self, RK_COST_IO);
-    accepting accept = {.operation = {attempt_accept, RK_READING}, .owner = rk__pid_of(self)};
+    accepting accept = {.operation = {.attempt = attempt_accept, .side = RK_READING},
+                        .owner = rk__pid_of(self)};
     rk__outcome outcome = rk__socket_perform(self, record, &accept.operation, deadline);
     if (outcome.status == RK_OK)
         *socket = rk__socket_claim(self, accept.connection);

@@ -43,7 +43,7 @@ static bool parse_address(rk_term address, rk__endpoint *endpoint) {
 
 rk_status rk_udp_send(rk_proc *self, rk_term socket, rk_term to, rk_term data, rk_time timeout) {
     rk__socket *record = rk__socket_of(__func__, socket, RK_DATAGRAMS);
-    sending send = {.operation = {attempt_send, RK_WRITING}};
+    sending send = {.operation = {.attempt = attempt_send, .side = RK_WRITING}};
     RK_CHECK_ARGUMENT(parse_address(to, &send.to), "{Host, Port} with a numeric host", to);
     int64_t deadline = rk__deadline_of(timeout);
     rk__yield_point(self, RK_COST_IO);
@@ -94,7 +94,7 @@ rk_status rk_udp_receive(rk_proc *self, rk_term socket, rk_time timeout, rk_term
     rk__check_pointer(__func__, data, "a place for the data");
     int64_t deadline = rk__deadline_of(timeout);
     rk__yield_point(self, RK_COST_IO);
-    receiving receive = {.operation = {attempt_receive, RK_READING}};
+    receiving receive = {.operation = {.attempt = attempt_receive, .side = RK_READING}};
     rk__outcome outcome = rk__socket_perform(self, record, &receive.operation, deadline);
     if (outcome.status != RK_OK)
         return rk__conclude(self, outcome);

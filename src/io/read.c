@@ -116,7 +116,7 @@ static rk_status read_from(rk_proc *self, rk__socket *socket, size_t exactly, rk
                            rk_term *data) {
     int64_t deadline = rk__deadline_of(timeout);
     rk__yield_point(self, RK_COST_IO / 2); /* many reads need no system call */
-    reading read = {.operation = {attempt_read, RK_READING}, .exactly = exactly};
+    reading read = {.operation = {.attempt = attempt_read, .side = RK_READING}, .exactly = exactly};
     rk__outcome outcome = rk__socket_perform(self, socket, &read.operation, deadline);
     if (outcome.status == RK_OK)
         *data = to_term(self, &read.frame);

@@ -60,7 +60,8 @@ rk_status rk_socket_write(rk_proc *self, rk_term socket, rk_term data, rk_time t
     rk__socket *record = rk__socket_of(__func__, socket, RK_STREAM);
     int64_t deadline = rk__deadline_of(timeout);
     rk__yield_point(self, RK_COST_IO);
-    writing write = {.operation = {attempt_write, RK_WRITING}, .data = rk__gather(__func__, data)};
+    writing write = {.operation = {.attempt = attempt_write, .side = RK_WRITING},
+                     .data = rk__gather(__func__, data)};
     if (!write.data)
         return rk__conclude(self, RK_OUTCOME(RK_NO_MEMORY));
     rk__task_charge(rk__task_of(self), write.data->size / RK_BYTES_PER_COST);
