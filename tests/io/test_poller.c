@@ -75,16 +75,21 @@ static long sleeps(void) {
     return usage.ru_nvcsw;
 }
 
-PROCESS_TEST_WITH(an_idle_runtime_with_sockets_does_not_wake, .schedulers = 2) {
+TEST(an_idle_runtime_with_sockets_does_not_wake) {
+    rk_runtime *runtime;
+    rk_proc *self;
+    check_ok(rk_start(&(rk_options){.schedulers = 2}, &runtime));
+    check_ok(rk_attach(runtime, &self));
     rk_socket_activate(self, connect_over_loopback(self, NULL).near, 1);
-    /* Falling asleep takes each thread a few steps, and more on a loaded machine. */
-    for (int tries = 0;; tries++) {
-        long before = sleeps();
-        rk_sleep(self, RK_MILLIS(500));
-        if (sleeps() - before < 25)
-            return;
-        check(tries < 10);
+    /* Its threads take a while to settle. After that the only sleep that begins is this one. */
+    for (long before = -2, tries = 0; sleeps() - before > 1; tries++) {
+        check(tries < 50);
+        before = sleeps();
+        usleep(400000);
     }
+    rk_detach(self);
+    rk_stop(runtime, 0);
+    check_int(rk_join(runtime), 0);
 }
 
 PROCESS_TEST_WITH(timers_are_not_early_in_the_poller, .schedulers = 1) {
