@@ -63,11 +63,15 @@ RK_API bool rk_register_function(const char *name, rk_any_fn *fn);
 /* Spawning */
 
 /** As rk_spawn, on `pe`. `fn` must be registered, even if that is the caller's PE. Waits for the
- * pid. Ends `self` with `noconnection` if the PE is gone. */
+ * pid. Ends `self` with `{noconnection, {pe_down, Pe, Cause}}` if the PE is gone.
+ *
+ * If `arg` is a channel, or a tuple or list with channels as elements, the process answers for
+ * them: any that has no writer yet fails if the process crashes or its PE dies. */
 RK_API rk_term rk_spawn_on(rk_proc *self, rk_pe pe, rk_proc_fn *fn, rk_term arg);
 
 /** As rk_try_spawn, on `pe`: `options`, which may be null, can link and monitor the process, and
- * name it there. Also fails with RK_NOCONNECTION and RK_CANCELLED. */
+ * name it there. Also fails with RK_NOCONNECTION, RK_CANCELLED, RK_NOT_FOUND if `fn` is not
+ * registered there, and RK_EXITED if the process ended before it could run `fn`. */
 RK_API RK_NODISCARD rk_status rk_try_spawn_on(rk_proc *self, rk_pe pe, rk_proc_fn *fn, rk_term arg,
                                               const rk_spawn_options *options, rk_term *pid);
 

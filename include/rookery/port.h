@@ -78,8 +78,8 @@ RK_API void rk_fill(rk_proc *self, rk_term channel, rk_term value);
 RK_API bool rk_fill_tuple(rk_proc *self, rk_term channel, size_t count, rk_term *fields);
 
 /** Adds a copy of `element` to the stream, and connects to it first if need be. Waits while the
- * window is full. Returns false if nobody wants the stream any more, or `self` is cancelled. A
- * stream has one writer. Yields. */
+ * window is full. Returns false if nobody wants the stream any more, it has another writer, or
+ * `self` is cancelled; the connection is still to be closed. Yields. */
 RK_API bool rk_stream_put(rk_proc *self, rk_term channel, rk_term element);
 
 /** As rk_stream_put, but fails with RK_CLOSED, RK_CANCELLED, or RK_TIMEOUT if no room comes. */
@@ -92,13 +92,12 @@ RK_API void rk_channel_close(rk_proc *self, rk_term channel);
 /** As rk_channel_close, but readers get RK_EXITED with `reason`. */
 RK_API void rk_channel_fail(rk_proc *self, rk_term channel, rk_term reason);
 
-/** Makes `self` the writer, in place of any that has not written yet, until it fills, closes or
- * fails the channel. If `self` ends first, the channel is closed, or failed with its reason.
- * Returns false once it is known that nobody wants the output; so call it again to ask. Never
- * yields. */
+/** Makes `self` the writer, until it fills, closes or fails the channel. If `self` ends first, the
+ * channel is closed, or failed with its reason. Returns false once it is known that nobody wants
+ * the output, or that there is already a writer; so call it again to ask. Never yields. */
 RK_API bool rk_channel_connect(rk_proc *self, rk_term channel);
 
-/** Undoes that before anything is written, so that the channel can be handed on. Never yields. */
+/** Undoes that before anything is written, so that the channel can be handed on. Yields. */
 RK_API void rk_channel_disconnect(rk_proc *self, rk_term channel);
 
 /* Producers: processes that exist only for their output */

@@ -20,6 +20,10 @@ static const rk__port_name no_writer = {.pe = -1};
 
 static rk__directory inports;
 
+static bool is_vacant(const rk__inport *inport) {
+    return inport->state == RK_INPORT_EMPTY && !inport->writer.id;
+}
+
 /* Sequels */
 
 typedef struct {
@@ -212,7 +216,7 @@ rk_term rk__channel_in(rk__word room[static RK_CHANNEL_WORDS], rk__port_name nam
 void rk__inport_guard(rk__inport *inport, rk_term guard) {
     sequel then = {.guard = guard};
     rk__lock_acquire(&inport->lock);
-    if (inport->state == RK_INPORT_EMPTY && !inport->writer.id) {
+    if (is_vacant(inport)) {
         then.guard = inport->guard;
         inport->guard = guard;
     }
@@ -237,7 +241,7 @@ void rk__inports_lose(rk_pe pe) {
     rk__directory_visit(&inports, fail_if_written_from, pe);
 }
 
-/* CONNECT */
+/* CONNECT and WITHDRAW */
 
 void rk__inport_expect(rk__port_name name, rk_pe pe) {
     rk__pe_tell(name, RK_PE_CONNECT, RK_LOCAL_TUPLE(2, rk__small(pe), rk__small(0)));
@@ -256,9 +260,9 @@ rk_status rk__on_connect(rk_pe from, uint64_t id, rk_term body) {
     }
     sequel then = {.dismissed = writer};
     rk__lock_acquire(&inport->lock);
-    if (inport->state == RK_INPORT_EMPTY && writer.id)
+    if (is_vacant(inport) && writer.id)
         change_writer(inport, writer, &then);
-    else if (inport->state == RK_INPORT_EMPTY && !inport->writer.id)
+    else if (is_vacant(inport))
         inport->writer = writer;
     unlock_and(inport, &then);
     /* A PE is marked as lost before the inports are looked through, so one of us sees the other. */
@@ -266,6 +270,23 @@ rk_status rk__on_connect(rk_pe from, uint64_t id, rk_term body) {
         fail_if_written_from(&inport->listing, writer.pe);
     else
         rk__inport_unpin(inport);
+    return RK_OK;
+}
+
+/* The PE stays, as the one whose loss would leave the channel in nobody's hands. */
+rk_status rk__on_withdraw(rk_pe from, uint64_t id, rk_term body) {
+    if (!rk__is_small_within(body, 1, RK_MAX_PORT_ID))
+        return RK_INVALID;
+    rk__port_name writer = rk__port_named(rk__small(from), body);
+    rk__inport *inport = rk__inport_find(id);
+    if (inport) {
+        rk__lock_acquire(&inport->lock);
+        if (inport->state == RK_INPORT_EMPTY && rk__same_port(inport->writer, writer))
+            inport->writer.id = 0;
+        rk__lock_release(&inport->lock);
+        rk__inport_unpin(inport);
+    }
+    terminate(writer);
     return RK_OK;
 }
 
@@ -293,13 +314,13 @@ rk_status rk__inport_append(rk__inport *inport, rk__port_name writer, const rk__
 
 /* DATA */
 
-/* Anyone may fill an empty inport, but a writer that has been replaced no longer speaks for it. */
+/* Anyone may fill an empty inport, but a writer that has been refused does not speak for it. */
 static bool heeds(const rk__inport *inport, rk__port_name writer, rk_status outcome) {
     bool empty = inport->state == RK_INPORT_EMPTY;
     if (outcome == RK_OK || writer.id == RK_ANY_WRITER)
         return empty;
     if (writer.id == (uint64_t)RK_FAILING_A_WRITER)
-        return empty && !inport->writer.id;
+        return is_vacant(inport);
     return rk__same_port(inport->writer, writer);
 }
 

@@ -115,7 +115,7 @@ void rk__inport_expect(rk__port_name name, rk_pe pe);
 /* Makes `guard` its guard, which is killed once the inport has a writer or needs none. */
 void rk__inport_guard(rk__inport *inport, rk_term guard);
 
-rk__pe_handler rk__on_connect, rk__on_data, rk__on_constr;
+rk__pe_handler rk__on_connect, rk__on_withdraw, rk__on_data, rk__on_constr;
 
 /* Fails the inports whose writer was on `pe`. */
 void rk__inports_lose(rk_pe pe);

@@ -25,10 +25,11 @@ static rk_status on_terminate(rk_pe from, uint64_t id, rk_term body) {
 
 /* HEAD and ATOMS never stay on one PE, and are not one term. */
 static rk__pe_handler *const handlers[RK_PE_MESSAGE_COUNT] = {
-    [RK_PE_RFORK] = rk__on_rfork,     [RK_PE_DATA] = rk__on_data,
-    [RK_PE_CONSTR] = rk__on_constr,   [RK_PE_CONNECT] = rk__on_connect,
-    [RK_PE_TERMINATE] = on_terminate, [RK_PE_CREDIT] = rk__on_credit,
-    [RK_PE_STALL] = rk__on_stall,     [RK_PE_SIGNAL] = rk__on_signal,
+    [RK_PE_RFORK] = rk__on_rfork,       [RK_PE_DATA] = rk__on_data,
+    [RK_PE_CONSTR] = rk__on_constr,     [RK_PE_CONNECT] = rk__on_connect,
+    [RK_PE_TERMINATE] = on_terminate,   [RK_PE_CREDIT] = rk__on_credit,
+    [RK_PE_STALL] = rk__on_stall,       [RK_PE_SIGNAL] = rk__on_signal,
+    [RK_PE_WITHDRAW] = rk__on_withdraw,
 };
 
 /* Sending */

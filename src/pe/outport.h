@@ -67,8 +67,8 @@ void rk__outport_end(rk_proc *self, rk__outport *outport, rk_status outcome, rk_
 /* Kills `self` if it is a producer, and none of its output is wanted. */
 void rk__retire_if_unwanted(rk_proc *self);
 
-/* For whoever has created `proc`, and not yet started it: has `channel` fail if the process ends
- * abnormally while nobody is connected. Without memory for that, both happen at once. */
+/* For `proc`, or whoever has created it and not yet started it: has `channel` fail if the process
+ * ends abnormally while nobody is connected. Without memory for that, both happen at once. */
 void rk__answer_for(rk_proc *proc, rk_term channel);
 
 /* For any thread. */

@@ -23,6 +23,7 @@
     X(CONSTR)    /* to an inport: {Outport, Count, Window, ChannelToReplyTo} */                    \
     X(CONNECT)   /* to an inport: {Pe, Outport} */                                                 \
     X(TERMINATE) /* to an outport or an export: [] */                                              \
+    X(WITHDRAW)  /* to an inport: Outport, which is answered with TERMINATE */                     \
     X(CREDIT)    /* to an outport: how much more it may send */                                    \
     X(STALL)     /* to an outport: a label; see stall.c */                                         \
     X(SIGNAL)    /* its id is the kind: {From, To, Ref, Payload} */                                \

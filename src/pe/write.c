@@ -31,10 +31,23 @@ static rk__outport *unused_outport(const char *caller, rk_proc *self, rk_term ch
     return outport;
 }
 
+/* It waits for the answer, since the next writer's CONNECT may take a quicker way than this. */
 void rk_channel_disconnect(rk_proc *self, rk_term channel) {
     rk__outport *outport = unused_outport(__func__, self, channel);
-    if (outport)
-        rk__outport_drop(self, outport);
+    if (!outport)
+        return;
+    if (outport->target.pe != rk__own_pe && !rk__can_wait(self, RK_NEVER))
+        rk__fail_to_wait(self);
+    bool producer = rk_set_producer(self, false);
+    rk_status status = RK_OK;
+    if (rk__pe_tell(outport->target, RK_PE_WITHDRAW, rk__small((int64_t)outport->listing.id)))
+        while (status == RK_OK && rk__outport_is_wanted(outport))
+            status = rk__wait(self, RK_NEVER, false, RK_BLOCK_PORT);
+    rk__outport_drop(self, outport);
+    rk_set_producer(self, producer);
+    if (rk_cancelled(self))
+        rk__answer_for(self, channel);
+    rk__heed_kill(self);
 }
 
 /* Ending a stream */
