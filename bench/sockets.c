@@ -1,5 +1,4 @@
 /* sockets.c: an echo server, busy and idle. Its clients are another OS process; see load.h. */
-* /
 #include "bench.h"
 
 #include <spawn.h>
