@@ -8,7 +8,7 @@ DIR ?= $(wildcard README.md docs include src tools examples)
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all demo test bench lint format install package clean
+.PHONY: all demo test soak test-collector bench lint format install package clean
 
 # The generator is chosen once for a build folder; so is the compiler, from CC and CXX.
 configure = cmake -S . -B "$(BUILD)" -DROOKERY_SANITIZE="$(SANITIZE)" $(CMAKE_FLAGS) \
@@ -35,6 +35,16 @@ test:
 	@$(build) all tests
 	ctest --test-dir "$(BUILD)" --parallel $(JOBS) --output-on-failure --no-tests=error \
 		$(if $(TESTS),--tests-regex '$(TESTS)')
+
+soak:
+	@scripts/need build test
+	@$(configure)
+	@$(build) tests-soak-programs-soak
+	"$(BUILD)/tests/soak/programs/soak" $(or $(SECONDS),600)
+
+test-collector:
+	@scripts/need build ci
+	scripts/test-collector
 
 bench:
 	@scripts/need build bench
