@@ -20,6 +20,7 @@
 #include "rookery/resource.h"
 #include "rookery/runtime.h"
 #include "rookery/server.h"
+#include "rookery/skeleton.h"
 #include "rookery/socket.h"
 #include "rookery/supervisor.h"
 #include "rookery/system.h"

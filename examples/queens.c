@@ -1,0 +1,73 @@
+/* queens.c: the ways to place N queens on an N by N board, by divide and conquer.
+ *
+ * A problem is a board whose first rows are filled. Its parts are the boards with one more queen,
+ * until few enough rows are left to count in plain C, which is faster than building terms.
+ *
+ *     ROOKERY_PES=4 queens 12    prints 14200
+ */
+#include "argument.h"
+
+enum {
+    PLAIN_ROWS = 10
+};
+
+/* Sets of the squares of the next row. */
+typedef struct {
+    unsigned open;        /* whose columns are empty */
+    unsigned left, right; /* that are attacked along a diagonal */
+} board;
+
+static unsigned safe_squares(board b) {
+    return b.open & ~(b.left | b.right);
+}
+
+/* Puts a queen on the first of `squares`. */
+static board place(board b, unsigned squares) {
+    unsigned queen = squares & -squares;
+    return (board){b.open ^ queen, (b.left | queen) << 1, (b.right | queen) >> 1};
+}
+
+static long count(board b) { /* NOLINT(misc-no-recursion): at most PLAIN_ROWS deep */
+    long ways = b.open == 0;
+    for (unsigned squares = safe_squares(b); squares; squares &= squares - 1)
+        ways += count(place(b, squares));
+    return ways;
+}
+
+static rk_term divide(rk_proc *self, rk_term problem, rk_term shared, rk_term *parts) {
+    (void)shared;
+    board b;
+    rk_assert_match(self, problem, "{%, %, %}", &b.open, &b.left, &b.right);
+    if (__builtin_popcount(b.open) <= PLAIN_ROWS)
+        return rk_int(self, count(b));
+    for (unsigned squares = safe_squares(b); squares; squares &= squares - 1) {
+        board next = place(b, squares);
+        *parts = rk_make(self, "[{%, %, %} | %]", next.open, next.left, next.right, *parts);
+    }
+    return rk_int(self, 0); /* the solution, if there are no parts */
+}
+RK_REGISTER(divide);
+
+static rk_term add_up(rk_proc *self, rk_term kept, rk_term solutions, rk_term shared) {
+    (void)kept, (void)shared;
+    int64_t ways = 0;
+    RK_FOR_EACH(solution, solutions)
+        ways += rk_int_value(solution);
+    return rk_int(self, ways);
+}
+RK_REGISTER(add_up);
+
+static void app(rk_proc *self, rk_term argv) {
+    rk_term argument, ways;
+    if (!rk_match(self, argv, "[%]", &argument))
+        usage(self, "queens N");
+    rk_term empty = rk_make(self, "{%, 0, 0}", (1U << number(self, argument, "N", 1, 27)) - 1);
+
+    if (rk_divide_and_conquer(self, divide, add_up, empty, NULL, &ways) != RK_OK)
+        rk_exit(self, rk_reason(self));
+    printf("%lld\n", (long long)rk_int_value(ways));
+}
+
+int main(int argc, char **argv) {
+    return rk_main(argc, argv, app);
+}

@@ -1,0 +1,405 @@
+/* coordinator.c: keeps the workers of one job fed, and decides what a failure means.
+ *
+ * Invariant: every item that is not settled is in the agenda, or in the batches of just one post.
+ * An item is blamed only if nothing else can have been the cause; when in doubt, it is run again in
+ * a way that will tell. worker.h lists the messages.
+ * Design: docs/design/skeletons.md
+ */
+#include "skeleton/job.h"
+
+#include "rookery/link.h"
+#include "rookery/log.h"
+#include "rookery/port.h"
+#include "sched/clock.h"
+#include "skeleton/results.h"
+#include "skeleton/worker.h"
+
+enum {
+    BATCH_NS = 4000000,          /* the time that a batch should take */
+    BATCH_NS_PER_WORKER = 50000, /* or this for each worker, so that the coordinator keeps up */
+    QUICK_BATCHES = 8,           /* a batch is quick if it takes under this many times that */
+    DEFAULT_PREFETCH = 3,
+    WINDOW_PER_WORKER = 4096,
+    FALSE_STARTS = 3, /* in a row, after which a post is given up */
+    FATAL_LOSSES = 3  /* of PEs, after which an item has failed: one in company, and two alone */
+};
+
+typedef enum {
+    STARTING,
+    WORKING,
+    STOPPING, /* its worker was late, or is dying */
+    VACANT    /* for good */
+} post_state;
+
+/* The place of one worker, which outlasts it. */
+typedef struct {
+    rk_term requests; /* a root: its worker's unfilled channels, in order */
+    rk_term batches;  /* a root: those that it holds, packed, in order */
+    rk_term keeper, worker;
+    post_state state;
+    bool isolated;
+    bool on_trial;   /* what it holds is one suspect */
+    bool quick;      /* its last batch was */
+    bool unanswered; /* if its worker ends now, the first batch is why */
+    unsigned held, false_starts;
+    size_t batch_size;
+    int64_t due; /* when the first batch has taken too long */
+} post;
+
+typedef struct {
+    rk__job *job;
+    rk__agenda agenda;
+    rk__results results;
+    rk_term orders;
+    post *posts; /* the object of a resource, which this pointer holds */
+    size_t post_count;
+    rk_term by_keeper; /* a map to the numbers of the posts that are not vacant */
+    size_t isolated;   /* how many of those are */
+    rk_term setback;   /* why the last post fell vacant */
+    size_t window;
+    int64_t batch_ns;
+} coordinator;
+
+#define FOR_EACH_POST(at, me)                                                                      \
+    for (post *at = (me)->posts; at < (me)->posts + (me)->post_count; at++)
+
+static size_t worker_count(const coordinator *me) {
+    return rk_map_size(me->by_keeper);
+}
+
+/* Posts */
+
+static void fill_post(rk_proc *self, coordinator *me, post *at, rk_term keeper, bool isolated) {
+    *at = (post){RK_NIL, RK_NIL, keeper, .isolated = isolated, .batch_size = 1};
+    me->by_keeper = rk_map_put(self, me->by_keeper, keeper, rk_int(self, at - me->posts));
+    me->isolated += isolated;
+    rk__job_write(&me->job->employed, worker_count(me));
+    rk_monitor(self, keeper);
+}
+
+static void vacate_post(rk_proc *self, coordinator *me, post *at, rk_term reason) {
+    at->state = VACANT;
+    me->by_keeper = rk_map_remove(self, me->by_keeper, at->keeper);
+    me->isolated -= at->isolated;
+    me->setback = reason;
+    rk__job_write(&me->job->employed, worker_count(me));
+}
+
+/* Asks every PE at once, and returns the list of keepers. */
+static rk_term hire_keepers(rk_proc *self, coordinator *me, rk_term pes) {
+    const rk__job *job = me->job;
+    bool may_grow =
+        job->kind == RK_JOB_POOL || job->kind == RK_JOB_DIVIDE || !rk_is_none(me->agenda.source);
+    size_t pe_count = rk_length(pes);
+    size_t most = may_grow ? UINT32_MAX : (me->agenda.fresh + pe_count - 1) / pe_count;
+    rk_term arg = rk_make(self, "{%, %, %, %}", me->orders, job->isolate, job->workers, most);
+    rk_term answers = RK_NIL, keepers = RK_NIL, hired;
+    RK_FOR_EACH(pe, pes)
+        answers = rk_cons(self, rk_compute(self, (rk_pe)rk_int_value(pe), rk__hire, arg), answers);
+    RK_FOR_EACH(answer, answers) {
+        if (rk__await_outcome(self, answer, &hired) == RK_OK)
+            keepers = rk_append(self, hired, keepers);
+        else
+            me->setback = rk_reason(self);
+    }
+    return keepers;
+}
+
+static void open_posts(rk_proc *self, coordinator *me, rk_term keepers) {
+    static const rk_resource_type posts_type = {.name = "posts"};
+    size_t count = rk_length(keepers);
+    me->posts =
+        rk_resource_get(rk_resource_new(self, &posts_type, count * sizeof(post), 0), &posts_type);
+    RK_FOR_EACH(keeper, keepers) {
+        post *at = &me->posts[me->post_count++];
+        rk_root_add(self, &at->requests, 1);
+        rk_root_add(self, &at->batches, 1);
+        fill_post(self, me, at, keeper, me->job->isolate);
+    }
+    me->batch_ns = (int64_t)rk__max(BATCH_NS, BATCH_NS_PER_WORKER * count);
+    /* A list that is gathered into a list is all in memory anyway. */
+    bool bounded = me->job->ordered && (me->job->streams || !rk_is_none(me->agenda.source));
+    me->window = !bounded          ? SIZE_MAX
+                 : me->job->window ? me->job->window
+                                   : WINDOW_PER_WORKER * count;
+}
+
+/* Handing out work */
+
+/* How long after the start of a batch a worker may still begin an item. */
+static int64_t patience(const coordinator *me) {
+    return 2 * me->batch_ns;
+}
+
+/* So a batch that is not answered by `due` has an item that has run for the whole timeout. */
+static void start_clock(const coordinator *me, post *at) {
+    at->unanswered = at->held > 0;
+    at->due = rk__later(rk_now() + patience(me), me->job->item_timeout);
+}
+
+static rk__batch choose_batch(rk_proc *self, coordinator *me, const post *at) {
+    size_t waiting = rk__agenda_size(&me->agenda), workers = worker_count(me);
+    if (rk_map_size(me->agenda.suspects) > 0 && (at->isolated || me->isolated == 0))
+        return at->held ? (rk__batch){0} : rk__agenda_take_suspect(self, &me->agenda);
+    /* Towards the end batches shrink, and the last items are kept for whoever is free first. */
+    if (at->held > 0 && waiting <= workers)
+        return (rk__batch){0};
+    size_t share = rk__max(1, rk__min(waiting, me->window) / (2 * workers));
+    size_t limit = me->results.delivered + rk__min(me->window, SIZE_MAX / 2);
+    return rk__agenda_take(self, &me->agenda, rk__min(at->batch_size, share), limit);
+}
+
+static bool feed(rk_proc *self, coordinator *me, post *at) {
+    bool prefetches = !at->on_trial && (at->quick || me->job->prefetch);
+    if (at->state != WORKING || rk_is_nil(at->requests) || (at->held > 0 && !prefetches))
+        return false;
+    rk__batch batch = choose_batch(self, me, at);
+    if (batch.count == 0)
+        return false;
+    rk_term request = rk_head(at->requests);
+    at->requests = rk_tail(at->requests);
+    rk_term last = rk_cons(self, rk__batch_pack(self, &batch), RK_NIL);
+    at->batches = rk_append(self, at->batches, last);
+    at->on_trial = batch.losses > 0;
+    rk__job_count(&me->job->running, batch.count);
+    rk_fill(self, request, rk_make(self, "{%, %}", patience(me), batch.items));
+    if (at->held++ == 0)
+        start_clock(me, at);
+    return true;
+}
+
+/* No worker gets a second batch while another could take a first, and so on. */
+static void feed_all(rk_proc *self, coordinator *me) {
+    for (unsigned held = 0; held < RK_MAX_PREFETCH && rk__agenda_size(&me->agenda) > 0; held++)
+        FOR_EACH_POST(at, me)
+            if (at->held == held)
+                feed(self, me, at);
+}
+
+/* How many items to have read from a stream, for the batches to come. */
+static size_t appetite(const coordinator *me) {
+    size_t items = 1;
+    FOR_EACH_POST(at, me)
+        items += 2 * at->batch_size;
+    return rk__min(items, me->window);
+}
+
+/* Answers */
+
+static rk__batch pop_batch(rk_proc *self, coordinator *me, post *at) {
+    rk__batch batch = rk__batch_open(self, rk_head(at->batches));
+    at->batches = rk_tail(at->batches);
+    at->held--;
+    rk__job_write(&me->job->running, rk__job_read(&me->job->running) - batch.count);
+    return batch;
+}
+
+/* Settles the first `count` items of the first batch, and returns the rest of it. */
+static rk__batch accept_values(rk_proc *self, coordinator *me, post *at, size_t count,
+                               rk_term values) {
+    rk__batch batch = pop_batch(self, me, at);
+    rk__results_succeed(self, &me->results, batch.first, count, values);
+    rk__batch_skip(&batch, count);
+    return batch;
+}
+
+static void on_done(rk_proc *self, coordinator *me, post *at, rk_term message) {
+    size_t count;
+    int64_t spent;
+    rk_term values, request;
+    rk_assert_match(self, message, "{done, _, _, %, %, %, %}", &count, &values, &spent, &request);
+    rk__batch rest = accept_values(self, me, at, count, values);
+    rk__agenda_return(self, &me->agenda, &rest);
+    rk_term last = rk_cons(self, request, RK_NIL);
+    at->requests = rk_append(self, at->requests, last);
+
+    size_t fitting = (size_t)((double)count * (double)me->batch_ns / (double)(spent + 1));
+    size_t most = rk__min(me->job->batch, 2 * rk__max(count, at->batch_size / 2));
+    at->batch_size = rk__max(1, rk__min(fitting, most));
+    at->quick = spent < QUICK_BATCHES * me->batch_ns;
+    if (at->state == WORKING)
+        start_clock(me, at);
+    else
+        at->unanswered = false; /* the `stop` will hit an item that was not late */
+}
+
+/* Narrows the first batch down to the item that was running. The reason follows, in `ended`. */
+static void on_dying(rk_proc *self, coordinator *me, post *at, rk_term message) {
+    size_t count;
+    rk_term values;
+    rk_assert_match(self, message, "{dying, _, _, %, %}", &count, &values);
+    rk__batch rest = accept_values(self, me, at, count, values);
+    rk__batch running = rk__batch_cut(self, &rest, 1);
+    rk__agenda_return(self, &me->agenda, &rest);
+    rk_term first = rk__batch_pack(self, &running);
+    at->batches = rk_cons(self, first, at->batches);
+    at->held++;
+    at->batch_size = rk__max(1, count);
+    at->state = STOPPING;
+    rk__job_count(&me->job->running, 1);
+}
+
+/* Failures */
+
+static void retry_unless(rk_proc *self, coordinator *me, bool hopeless, const rk__batch *batch,
+                         rk_term reason) {
+    if (hopeless) {
+        rk__results_fail(self, &me->results, batch->first, rk_head(batch->items), reason);
+    } else {
+        rk__job_count(&me->job->retried, batch->count);
+        rk__agenda_return(self, &me->agenda, batch);
+    }
+}
+
+/* Takes back what a worker held when it ended. If its PE was `lost`, answers may have been too, so
+ * any of the items may be why. Otherwise only the first batch had been begun. */
+static void reclaim(rk_proc *self, coordinator *me, post *at, bool lost, rk_term reason) {
+    uint64_t retries = me->job->retries;
+    for (bool begun = at->unanswered; at->held > 0; begun = false) {
+        rk__batch batch = pop_batch(self, me, at);
+        if (lost) {
+            retry_unless(self, me, ++batch.losses >= FATAL_LOSSES + retries, &batch, reason);
+        } else if (begun && batch.count == 1) {
+            retry_unless(self, me, ++batch.failures > retries, &batch, reason);
+        } else {
+            batch.alone |= begun;
+            rk__agenda_return(self, &me->agenda, &batch);
+        }
+    }
+    *at = (post){RK_NIL,
+                 RK_NIL,
+                 at->keeper,
+                 .isolated = at->isolated,
+                 .false_starts = at->false_starts,
+                 .batch_size = at->batch_size};
+}
+
+static void on_ended(rk_proc *self, coordinator *me, post *at, bool lost, rk_term reason) {
+    at->false_starts = at->state == STARTING ? at->false_starts + 1 : 0;
+    reclaim(self, me, at, lost, reason);
+    if (at->false_starts < FALSE_STARTS) {
+        rk_send(self, at->keeper, rk_make(self, "again"));
+        return;
+    }
+    rk_log(self, RK_LOG_WARNING, rk_make(self, "#{reason => %}", reason),
+           "a job goes on without a worker that PE %d cannot start", rk_pe_of(at->keeper));
+    rk_kill(self, at->keeper);
+    vacate_post(self, me, at, reason);
+}
+
+/* An isolated worker here takes the place of one whose PE has died. Suspects are tried there, so an
+ * item that killed that PE gets to kill no other that was launched. */
+static void on_keeper_gone(rk_proc *self, coordinator *me, post *at, rk_term reason) {
+    rk_pe pe = rk_pe_of(at->keeper);
+    rk_term cause = rk_pe_exit_reason(self, pe);
+    if (!rk_is_none(cause))
+        reason = rk_make(self, "{pe_down, %, %}", pe, cause);
+    reclaim(self, me, at, true, reason);
+    vacate_post(self, me, at, reason);
+    if (!rk_is_none(cause) && me->isolated < rk__core_count())
+        fill_post(self, me, at, rk__keeper_start(self, me->orders, true), true);
+}
+
+/* Stops the workers that were late at `now`, and returns when the next one will be. */
+static int64_t stop_the_late(rk_proc *self, coordinator *me, int64_t now) {
+    int64_t next = RK_NEVER;
+    FOR_EACH_POST(at, me) {
+        if (at->state != WORKING || at->held == 0)
+            continue;
+        if (at->due <= now) {
+            at->state = STOPPING;
+            rk_send(self, at->keeper, rk_make(self, "stop"));
+        } else if (at->due < next) {
+            next = at->due;
+        }
+    }
+    return next;
+}
+
+/* The loop */
+
+static post *post_of(const coordinator *me, rk_term keeper) {
+    rk_term number = rk_map_get(me->by_keeper, keeper);
+    return rk_is_none(number) ? NULL : &me->posts[rk_int_value(number)];
+}
+
+/* What comes from a keeper or a worker that has been given up is ignored. */
+static void on_message(rk_proc *self, coordinator *me, rk_term message) {
+    rk_term keeper, worker, detail;
+    bool lost;
+    post *at;
+    if (rk_match(self, message, "{done, %, %, _, _, _, _}", &keeper, &worker)) {
+        if ((at = post_of(me, keeper)) && rk_equal(worker, at->worker))
+            on_done(self, me, at, message);
+    } else if (rk_match(self, message, "{dying, %, %, _, _}", &keeper, &worker)) {
+        if ((at = post_of(me, keeper)) && rk_equal(worker, at->worker))
+            on_dying(self, me, at, message);
+    } else if (rk_match(self, message, "{ready, %, %, %}", &keeper, &worker, &detail)) {
+        if ((at = post_of(me, keeper))) {
+            at->state = WORKING;
+            at->worker = worker;
+            at->requests = detail;
+        }
+    } else if (rk_match(self, message, "{ended, %, %, %}", &keeper, &lost, &detail)) {
+        if ((at = post_of(me, keeper)))
+            on_ended(self, me, at, lost, detail);
+    } else if (rk_match(self, message, "{'DOWN', _, _, %, %}", &keeper, &detail)) {
+        if ((at = post_of(me, keeper)))
+            on_keeper_gone(self, me, at, detail);
+    }
+}
+
+static bool is_finished(const coordinator *me) {
+    return rk__agenda_size(&me->agenda) == 0 && rk_is_none(me->agenda.source) &&
+           rk__job_read(&me->job->running) == 0;
+}
+
+static void run_job(rk_proc *self, coordinator *me) {
+    for (;;) {
+        /* The clock is read first, so nobody is late whose answer was only waiting here. */
+        int64_t now = rk_now();
+        for (rk_term message; !rk_is_none(message = rk_receive(self, RK_NO_WAIT));)
+            on_message(self, me, message);
+        size_t wanted = appetite(me), which;
+        rk__agenda_refill(self, &me->agenda, wanted);
+        if (is_finished(me))
+            return;
+        if (worker_count(me) == 0)
+            rk_exit(self, rk_make(self, "{no_workers, %}", me->setback));
+        feed_all(self, me);
+        rk_time until = {stop_the_late(self, me, now), RK_TIME_DEADLINE};
+        rk_term news[] = {RK_MAILBOX, me->agenda.fresh < wanted ? me->agenda.source : RK_NONE};
+        if (rk_await_any(self, 2, news, until, &which) == RK_CANCELLED)
+            rk_exit(self, rk_reason(self));
+    }
+}
+
+static void show_idle(rk_proc *self, void *data) {
+    (void)self;
+    rk__job *job = data;
+    rk__job_write(&job->running, 0);
+    rk__job_write(&job->employed, 0);
+}
+
+void rk__coordinate(rk_proc *self, rk_term arg) {
+    rk_term resource, channel, recipe, items, initial, pes;
+    rk_assert_match(self, arg, "{%, %, %, %, %, %}", &resource, &channel, &recipe, &items, &initial,
+                    &pes);
+    rk_set_producer(self, true);
+    if (!rk_channel_connect(self, channel))
+        return;
+    coordinator me = {.job = rk_resource_get(resource, &rk__job_type),
+                      .by_keeper = rk_map_new(self)};
+    RK_DEFER(self, show_idle, me.job);
+    me.agenda = rk__agenda_new(self, me.job, items);
+    me.results = rk__results_new(self, &me.agenda, channel, recipe, initial);
+    me.orders = rk_make(self, "{%, %, %}", rk_self(self),
+                        me.job->prefetch ? me.job->prefetch : DEFAULT_PREFETCH, recipe);
+    if (!is_finished(&me)) {
+        open_posts(self, &me, hire_keepers(self, &me, pes));
+        run_job(self, &me);
+    }
+    if (!rk_is_none(me.agenda.source_failure))
+        rk_exit(self, rk_make(self, "{input_failed, %}", me.agenda.source_failure));
+    rk__results_finish(self, &me.results);
+}

@@ -1,0 +1,83 @@
+/* worker.c: runs batches of items. If an item ends the process, a clean-up sends the results before
+ * it, so that the coordinator knows which it was and nothing is run twice. */
+#include "skeleton/worker.h"
+
+#include "rookery/port.h"
+#include "skeleton/divide.h"
+
+#include <stdio.h>
+
+typedef struct {
+    rk_term keeper, coordinator;
+    rk__recipe recipe;
+    size_t count;   /* of the items of this batch that have succeeded */
+    rk_term values; /* theirs, reversed */
+} worker;
+
+/* Returns `values` with the result of `item`. */
+static rk_term run_item(rk_proc *self, const rk__recipe *recipe, rk_term item, rk_term values,
+                        int64_t deadline) {
+    if (recipe->kind == RK_JOB_DIVIDE)
+        return rk_cons(self, rk__divide_work(self, recipe, item, deadline), values);
+    if (recipe->kind == RK_JOB_POOL) {
+        rk_term more, result = rk__recipe_task(self, recipe, item, &more);
+        return rk_cons(self, rk_cons(self, more, rk__wrap(self, result)), values);
+    }
+    rk_term result = rk__returned(((rk_item_fn *)recipe->fn)(self, item, recipe->shared));
+    if (recipe->kind == RK_JOB_REDUCE && !rk_is_nil(values))
+        return rk_cons(self, rk__recipe_combine(self, recipe, rk_head(values), result), RK_NIL);
+    return rk_cons(self, result, values);
+}
+
+static void send_last_words(rk_proc *self, void *data) {
+    const worker *me = data;
+    rk_send(self, me->coordinator,
+            rk_make(self, "{dying, %, %, %, %}", me->keeper, rk_self(self), me->count,
+                    rk_reverse(self, me->values)));
+}
+
+/* Returns the nanoseconds that it took. */
+static int64_t run_batch(rk_proc *self, worker *me, rk_term batch) {
+    int64_t patience, start = rk_now(), spent = 0;
+    rk_term items, item;
+    rk_assert_match(self, batch, "{%, %}", &patience, &items);
+    me->count = 0;
+    me->values = RK_NIL;
+    rk_cleanup_push(self, send_last_words, me);
+    while (spent < patience && rk_list_next(&items, &item)) {
+        rk_term values = run_item(self, &me->recipe, item, me->values, start + patience);
+        if (rk_cancelled(self)) /* the item may have noticed, and returned too soon */
+            rk_exit(self, rk_make(self, "killed"));
+        me->values = values;
+        me->count++;
+        spent = rk_now() - start;
+    }
+    rk_cleanup_pop(self, false);
+    return spent;
+}
+
+void rk__work(rk_proc *self, rk_term arg) {
+    worker me;
+    size_t prefetch;
+    rk_term recipe, batch, requests[RK_MAX_PREFETCH], channels[RK_MAX_PREFETCH];
+    rk_assert_match(self, arg, "{%, {%, %, %}}", &me.keeper, &me.coordinator, &prefetch, &recipe);
+    me.recipe = rk__recipe_open(self, recipe);
+    for (size_t i = 0; i < prefetch; i++)
+        requests[i] = rk_placeholder(self, &channels[i]);
+    rk_send(self, me.coordinator,
+            rk_make(self, "{ready, %, %, %}", me.keeper, rk_self(self),
+                    rk_list(self, prefetch, channels)));
+
+    for (size_t i = 0; rk__await_outcome(self, requests[i], &batch) == RK_OK;) {
+        int64_t spent = run_batch(self, &me, batch);
+        if (rk_pe_self() >= rk_pe_count()) /* such a PE ends by SIGKILL */
+            (void)fflush(stdout);
+        requests[i] = rk_placeholder(self, &channels[i]);
+        rk_send(self, me.coordinator,
+                rk_make(self, "{done, %, %, %, %, %, %}", me.keeper, rk_self(self), me.count,
+                        rk_reverse(self, me.values), spent, channels[i]));
+        i = i + 1 < prefetch ? i + 1 : 0;
+        rk_yield(self); /* the coordinator may share this scheduler, and others wait for it */
+    }
+}
+RK_REGISTER(rk__work);
