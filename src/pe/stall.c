@@ -4,8 +4,8 @@
  * that has waited for a while takes a label above all that its PE has seen, and shows it to the
  * writers of the streams that it reads. Each shows on the greater of its own and the one that it is
  * shown. Only in a cycle does a label come back, and only to one member, which then doubles its
- * window. This is Mitchell and Merritt's detector, with Parks's remedy. A slow reader is no cycle,
- * so its stream stays bounded.
+ * window. A slow reader is no cycle, so its stream stays bounded. The labels are those of Mitchell
+ * and Merritt's deadlock detector (1984).
  */
 #include "pe/stall.h"
 
