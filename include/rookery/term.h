@@ -29,7 +29,7 @@ typedef enum rk_type {
     RK_TYPE_BINARY,
     RK_TYPE_BIT_STRING, /**< one that is not a whole number of bytes */
     RK_TYPE_FUN,
-    RK_TYPE_PORT,
+    RK_TYPE_ERLANG_PORT,
     RK_TYPE_RECORD,
     RK_TYPE_PLACEHOLDER,
     RK_TYPE_CHANNEL
@@ -53,7 +53,7 @@ RK_API bool rk_is_list(rk_term term); /**< `[]` or a list cell, whatever the lis
 RK_API bool rk_is_binary(rk_term term);
 RK_API bool rk_is_bit_string(rk_term term); /**< a binary too */
 RK_API bool rk_is_fun(rk_term term);
-RK_API bool rk_is_port(rk_term term);   /**< of an Erlang node */
+RK_API bool rk_is_erlang_port(rk_term term);
 RK_API bool rk_is_record(rk_term term); /**< a native record of OTP 29 */
 
 /* Comparing. These work at any depth, and walk a shared part of a term only a few times. */

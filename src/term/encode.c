@@ -387,7 +387,7 @@ static RK_NOINLINE uint8_t *put_rare(writer *w, uint8_t *at, rk_term term, run *
     case RK_TYPE_REF:
     case RK_TYPE_RESOURCE:
         return put_pid_or_ref(w, roomy, term);
-    case RK_TYPE_PORT:
+    case RK_TYPE_ERLANG_PORT:
         return put_port(roomy, term);
     case RK_TYPE_FUN:
         return open_fun(w, roomy, term, parts);

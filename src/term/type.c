@@ -26,7 +26,7 @@ static const uint8_t types[256] = {
     [RK_BOX_BINARY] = RK_TYPE_BINARY,
     [RK_BOX_BIT_STRING] = RK_TYPE_BIT_STRING,
     [RK_BOX_FUN] = RK_TYPE_FUN,
-    [RK_BOX_PORT] = RK_TYPE_PORT,
+    [RK_BOX_PORT] = RK_TYPE_ERLANG_PORT,
     [RK_BOX_RECORD] = RK_TYPE_RECORD,
     [RK_IMM_PE_REF] = RK_TYPE_REF,
     [RK_BOX_PLACEHOLDER] = RK_TYPE_PLACEHOLDER,
@@ -97,7 +97,7 @@ bool rk_is_fun(rk_term term) {
     return rk__boxed_is(term, RK_BOX_FUN);
 }
 
-bool rk_is_port(rk_term term) {
+bool rk_is_erlang_port(rk_term term) {
     return rk__boxed_is(term, RK_BOX_PORT);
 }
 

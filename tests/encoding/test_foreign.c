@@ -66,7 +66,7 @@ STRESSED_TEST(records_are_read_and_updated_by_name) {
 
 PROCESS_TEST(the_new_types_take_their_place_in_the_order) {
     rk_term port = decoded(self, BYTES(self, "\203Yw\1n\0\0\0\1\0\0\0\11"));
-    check(rk_is_port(port) && rk_type_of(port) == RK_TYPE_PORT);
+    check(rk_is_erlang_port(port) && rk_type_of(port) == RK_TYPE_ERLANG_PORT);
     rk_term ordered =
         rk_make(self, "[%, %, %, %, {1, 2, 3, 4, 5, 6}, %, #{}, [], %]", rk_make_ref(self),
                 closure(self, 1, 0), port, rk_self(self), point(self), rk_bit_string(self, "", 1));
