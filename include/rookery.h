@@ -5,6 +5,7 @@
 #include "rookery/base.h"
 #include "rookery/binary.h"
 #include "rookery/encoding.h"
+#include "rookery/erlang.h"
 #include "rookery/foreign.h"
 #include "rookery/group.h"
 #include "rookery/heap.h"

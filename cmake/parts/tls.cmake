@@ -1,3 +1,4 @@
+include_guard()
 rookery_find(openssl "TLS" "libssl>=3.0" libcrypto)
 rookery_glob(sources src/io/tls/*.c)
 rookery_add_library(tls DESCRIPTION "TLS for Rookery's sockets" SOURCES ${sources} NEEDS openssl)

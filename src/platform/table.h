@@ -16,17 +16,17 @@ typedef struct {
 } rk__table;
 
 /* An entry stays where it is until the next insertion or removal. */
-rk__entry *rk__table_find(const rk__table *table, uint64_t key);
+RK_API rk__entry *rk__table_find(const rk__table *table, uint64_t key);
 
 /* Finds `key`, or adds it with the value zero. Null if memory has run out. */
-rk__entry *rk__table_insert(rk__table *table, uint64_t key);
+RK_API rk__entry *rk__table_insert(rk__table *table, uint64_t key);
 
-void rk__table_remove(rk__table *table, rk__entry *entry);
+RK_API void rk__table_remove(rk__table *table, rk__entry *entry);
 
 /* Frees the entries, and leaves the table empty. */
-void rk__table_clear(rk__table *table);
+RK_API void rk__table_clear(rk__table *table);
 
 /* The entry in use after `entry`, or the first if that is null; null at the end. */
-rk__entry *rk__table_next(const rk__table *table, rk__entry *entry);
+RK_API rk__entry *rk__table_next(const rk__table *table, rk__entry *entry);
 
 #endif

@@ -16,10 +16,10 @@ typedef struct {
     { .items = (array), .capacity = sizeof(array) }
 
 /* Makes room for `size` more bytes. False if memory has run out. */
-bool rk__vector_grow(rk__vector *vector, size_t size);
+RK_API bool rk__vector_grow(rk__vector *vector, size_t size);
 
 /* Frees the items, and leaves the vector empty. */
-void rk__vector_free(rk__vector *vector);
+RK_API void rk__vector_free(rk__vector *vector);
 
 /* Adds an item for the caller to fill in. Null if memory has run out. */
 static inline void *rk__vector_push(rk__vector *vector, size_t size) {

@@ -18,7 +18,7 @@
 
 /* Delivers a copy of `message` to the local process `to`, past any bound. Any thread may call.
  * `from` picks the lane. Fails with RK_NOPROC or RK_NO_MEMORY. */
-rk_status rk__post(rk_term from, rk_term to, rk_term message);
+RK_API rk_status rk__post(rk_term from, rk_term to, rk_term message);
 
 /* The same for a parcel, which it takes over. False if the process has ended. */
 bool rk__post_parcel(rk_term from, rk_term to, rk__parcel *parcel);

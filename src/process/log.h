@@ -23,6 +23,6 @@ void rk__log_write(rk_log_level level, rk_term pid, const char *message, rk_term
 void rk__log_abandon(void);
 
 /* Both steps, for a plain message. */
-RK_PRINTF(3, 4) void rk__logf(rk_log_level level, rk_term pid, const char *format, ...);
+RK_API RK_PRINTF(3, 4) void rk__logf(rk_log_level level, rk_term pid, const char *format, ...);
 
 #endif

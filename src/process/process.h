@@ -175,7 +175,7 @@ static inline void rk__unlock_and_wake(rk_proc *proc, uint64_t state) {
 }
 
 /* Sets or clears a flag of `self`, and returns whether it was set. */
-bool rk__set_flag(rk_proc *self, uint64_t flag, bool on);
+RK_API bool rk__set_flag(rk_proc *self, uint64_t flag, bool on);
 
 /* Acquire pairs with the release in rk__extras_of, for an owner that has not taken the lock. */
 static inline rk__extras *rk__extras_if_any(rk_proc *proc) {
@@ -215,10 +215,10 @@ typedef struct rk__attachment {
 } rk__attachment;
 
 /* Attaches to a local process, from any thread. Fails with RK_NOPROC or RK_NO_MEMORY. */
-rk_status rk__attach_to(rk_term pid, rk__attachment *attachment);
+RK_API rk_status rk__attach_to(rk_term pid, rk__attachment *attachment);
 
 /* Undoes that. False if the process has taken it already, so that `end` is or will be called. */
-bool rk__detach_from(rk_term pid, rk__attachment *attachment);
+RK_API bool rk__detach_from(rk_term pid, rk__attachment *attachment);
 
 /* The newest attachment of `self` that has this `end`, or null. */
 rk__attachment *rk__find_attachment(rk_proc *self,

@@ -9,6 +9,9 @@ static struct {
 } routers;
 
 void rk__add_router(const rk__router *router) {
+    for (size_t i = 0; i < RK_COUNT_OF(routers.all); i++)
+        if (atomic_load_explicit(&routers.all[i], memory_order_relaxed) == router)
+            return;
     size_t at = atomic_fetch_add_explicit(&routers.count, 1, memory_order_relaxed);
     RK_REQUIRE(at < RK_COUNT_OF(routers.all));
     atomic_store_explicit(&routers.all[at], router, memory_order_release);
@@ -18,6 +21,16 @@ void rk__routers_clear(void) {
     for (size_t i = 0; i < RK_COUNT_OF(routers.all); i++)
         atomic_store_explicit(&routers.all[i], NULL, memory_order_relaxed);
     atomic_store_explicit(&routers.count, 0, memory_order_relaxed);
+}
+
+bool rk__routers_leave(void) {
+    bool done = true;
+    for (size_t i = 0; i < RK_COUNT_OF(routers.all); i++) {
+        const rk__router *router = atomic_load_explicit(&routers.all[i], memory_order_acquire);
+        if (router && router->leave && !router->leave())
+            done = false;
+    }
+    return done;
 }
 
 rk_term rk__remote_node(rk_term destination) {

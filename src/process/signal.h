@@ -31,7 +31,7 @@ typedef struct {
 
 /* Applies a signal to a local pid or alias, past any bound. Any thread may call. Fails, with no
  * effect, with RK_NO_MEMORY or RK_NOPROC; a router answers the latter for a link or a monitor. */
-rk_status rk__signal_deliver(const rk__signal *signal);
+RK_API rk_status rk__signal_deliver(const rk__signal *signal);
 
 /* The same, but never delayed, even in seeded mode. */
 rk_status rk__signal_apply(const rk__signal *signal);
@@ -45,15 +45,22 @@ typedef struct {
      * has already left the table and freed its heap. Returns RK_NOCONNECTION if it has not taken
      * the signal on, or RK_NO_MEMORY. */
     rk_status (*send)(rk_proc *self, rk_term node, const rk__signal *signal, int64_t deadline);
+    /* May be null. At shutdown, before the last processes are killed, it is called until it says
+     * that what it took on has gone out, or the grace period is over. */
+    bool (*leave)(void);
 } rk__router;
 
-/* Routers are asked in the order added, and stay until the runtime stops. At most four. */
-void rk__add_router(const rk__router *router);
+/* Routers are asked in the order added, and stay until the runtime stops. At most four; adding
+ * one again, as only one thread at a time may, changes nothing. */
+RK_API void rk__add_router(const rk__router *router);
 void rk__routers_clear(void);
+
+/* Calls each `leave`, and returns whether all are done. */
+bool rk__routers_leave(void);
 
 /* The node of a pid, alias, reference or {Name, Node} that is not of this one; else RK_NONE. The
  * first field of an RK_BOX_REMOTE_REF is its node. */
-rk_term rk__remote_node(rk_term destination);
+RK_API rk_term rk__remote_node(rk_term destination);
 
 static inline bool rk__is_remote(rk_term destination) {
     return !rk__is_none(rk__remote_node(destination));

@@ -15,7 +15,7 @@ enum {
     RK_BYTES_PER_COST = 32
 };
 
-void rk__give_way(rk_proc *self);
+RK_API void rk__give_way(rk_proc *self);
 
 /* Charges for work, and says whether rk__give_way has anything to do. */
 static RK_ALWAYS_INLINE bool rk__must_give_way(rk_proc *self, uint64_t cost) {
@@ -35,20 +35,20 @@ static RK_ALWAYS_INLINE void rk__yield_point(rk_proc *self, uint64_t cost) {
  *
  * It may collect. It ends the process if it is in a no-yield region or has no memory for a timer;
  * a caller that would have something to undo asks rk__can_wait first. */
-rk_status rk__wait(rk_proc *self, int64_t deadline, bool mail, enum rk__block_cause cause);
+RK_API rk_status rk__wait(rk_proc *self, int64_t deadline, bool mail, enum rk__block_cause cause);
 
 /* Whether waits for `deadline` can go ahead. If not, the caller frees what it holds, and calls
  * rk__fail_to_wait. It takes no lock but the allocator's. */
-bool rk__can_wait(rk_proc *self, int64_t deadline);
-RK_NORETURN RK_COLD void rk__fail_to_wait(rk_proc *self);
+RK_API bool rk__can_wait(rk_proc *self, int64_t deadline);
+RK_API RK_NORETURN RK_COLD void rk__fail_to_wait(rk_proc *self);
 
 /* Ends the wait of the local process `pid`, or else its next one. Any thread may call. Release, so
  * the process sees what the caller wrote before. */
-void rk__poke(rk_term pid);
+RK_API void rk__poke(rk_term pid);
 
 /* Ends `self` if it has been killed; unless it unwinds by itself, is already ending or is in a
  * no-yield region. */
-void rk__heed_kill(rk_proc *self);
+RK_API void rk__heed_kill(rk_proc *self);
 
 /* Drops the frames of `self`, and calls `fn(self, arg)` once it has a message, is killed while it
  * unwinds by itself, or `deadline` has passed. No pending clean-up may use its frames. */

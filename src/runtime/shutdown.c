@@ -2,7 +2,8 @@
  *
  * First each process that traps exits, and that no supervisor will stop, gets
  * `{'EXIT', Self, shutdown}`, while the rest go on serving. When those have ended, or can never
- * wake, or the grace period is over, all that remain are killed.
+ * wake, or the grace period is over, signals for other nodes get as long again to go out. Then all
+ * that remain are killed.
  */
 #include "process/exit.h"
 #include "process/report.h"
@@ -83,10 +84,18 @@ static size_t kill_all(void) {
     return count;
 }
 
+static void let_signals_out(const rk_runtime *runtime) {
+    patience wait = patience_for(runtime->options.grace.ns);
+    _Atomic uint32_t never = 0;
+    while (!rk__routers_leave() && nap(&wait, &never)) {
+    }
+}
+
 bool rk__end_processes(rk_runtime *runtime) {
     for (unsigned rounds = 0; atomic_load(&runtime->attaching) > 0;)
         rk__back_off(&rounds);
     ask_to_stop(runtime);
+    let_signals_out(runtime);
 
     /* From here a new process is born killed. One look at the table can miss a child whose parent
      * ends meanwhile, but two in a row cannot. */

@@ -20,6 +20,7 @@
     AS(gen_call, "$gen_call") AS(gen_cast, "$gen_cast") AS(nonode, "nonode@nohost") X(reason) X(last_message) \
     X(ack) X(ignore) X(get_state) X(suspend) X(resume) X(terminate) \
     X(data) X(datagram) X(accepted) X(passive) X(active) X(truncated) X(local) X(ready) X(signal) \
+    AS(empty, "") X(dial) X(nodeup) X(nodedown) X(caller_gone) \
     X(pe_down) X(unsendable) X(status)
 /* clang-format on */
 

@@ -24,7 +24,7 @@ static inline bool rk__is_abroad(rk_term term) {
     return rk__immediate_is(term, RK_IMM_REMOTE_PID) || rk__immediate_is(term, RK_IMM_PE_REF);
 }
 
-rk__home rk__home_from_origin(rk_term term);
+RK_API rk__home rk__home_from_origin(rk_term term);
 
 /* The home of a pid or of an immediate reference. */
 static inline rk__home rk__home_of(rk_term term) {
@@ -43,6 +43,6 @@ rk_status rk__abroad(rk_term node, rk_term term, rk_term *here);
 
 /* The node of a PE; fails as rk_try_atom. And back, with -1 for any other atom. */
 rk_status rk__pe_node(int32_t pe, rk_term *node);
-int32_t rk__node_pe(rk_term node);
+RK_API int32_t rk__node_pe(rk_term node);
 
 #endif

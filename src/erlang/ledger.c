@@ -1,0 +1,128 @@
+/* ledger.c: ties are listed in the order made, so they fire in that order. */
+#include "erlang/ledger.h"
+
+#include "erlang/calls.h"
+#include "process/signal.h"
+#include "term/atom.h"
+
+#include <sched.h>
+#include <stdlib.h>
+
+static uint64_t link_key(rk_term local, rk_term remote) {
+    return (local.bits * UINT64_C(0x9E3779B97F4A7C15) + remote.bits) | 1;
+}
+
+static uint64_t watch_key(rk_term remote_ref) {
+    return rk_hash(remote_ref) | 1;
+}
+
+static rk__tie *first_in(const rk__table *table, uint64_t key) {
+    const rk__entry *entry = rk__table_find(table, key);
+    return entry ? (rk__tie *)entry->value : NULL;
+}
+
+rk__tie *rk__ledger_add(rk__ledger *ledger, const rk__tie *tie, rk_term remote_ref) {
+    rk__tie *made = malloc(sizeof *made);
+    if (!made)
+        return NULL;
+    *made = *tie;
+    if (tie->kind == RK_TIE_LINK) {
+        made->key = link_key(tie->local, tie->remote);
+    } else if (tie->kind == RK_TIE_WATCHED) {
+        made->key = watch_key(remote_ref);
+        memcpy(made->remote_ref, rk__address(remote_ref), sizeof made->remote_ref);
+    }
+    bool has_ref = tie->kind != RK_TIE_LINK;
+    rk__entry *by_ref = has_ref ? rk__table_insert(&ledger->by_ref, tie->ref.bits) : NULL;
+    rk__entry *by_key =
+        made->key && (by_ref || !has_ref) ? rk__table_insert(&ledger->by_key, made->key) : NULL;
+    if ((has_ref && !by_ref) || (made->key && !by_key)) {
+        if (by_ref)
+            rk__table_remove(&ledger->by_ref, by_ref);
+        free(made);
+        return NULL;
+    }
+    if (by_ref)
+        by_ref->value = (uintptr_t)made;
+    if (by_key) {
+        made->same_key = (rk__tie *)by_key->value;
+        by_key->value = (uintptr_t)made;
+    }
+    rk__list_append(&ledger->ties, &made->node);
+    return made;
+}
+
+static void unchain(rk__table *table, const rk__tie *tie) {
+    rk__entry *entry = rk__table_find(table, tie->key);
+    rk__tie *first = (rk__tie *)entry->value, **link = &first;
+    while (*link != tie)
+        link = &(*link)->same_key;
+    *link = tie->same_key;
+    entry->value = (uintptr_t)first;
+    if (!first)
+        rk__table_remove(table, entry);
+}
+
+void rk__ledger_remove(rk__ledger *ledger, rk__tie *tie) {
+    if (tie->key)
+        unchain(&ledger->by_key, tie);
+    if (tie->kind != RK_TIE_LINK)
+        rk__table_remove(&ledger->by_ref, rk__table_find(&ledger->by_ref, tie->ref.bits));
+    rk__list_remove(&ledger->ties, &tie->node);
+    free(tie);
+}
+
+rk__tie *rk__ledger_link(const rk__ledger *ledger, rk_term local, rk_term remote) {
+    rk__tie *tie = first_in(&ledger->by_key, link_key(local, remote));
+    while (tie && !(tie->kind == RK_TIE_LINK && rk__same(tie->local, local) &&
+                    rk__same(tie->remote, remote)))
+        tie = tie->same_key;
+    return tie;
+}
+
+rk__tie *rk__ledger_monitor(const rk__ledger *ledger, rk__tie_kind kind, rk_term ref) {
+    rk__tie *tie = first_in(&ledger->by_ref, ref.bits);
+    return tie && tie->kind == kind ? tie : NULL;
+}
+
+rk__tie *rk__ledger_watched(const rk__ledger *ledger, rk_term remote_ref) {
+    rk__tie *tie = first_in(&ledger->by_key, watch_key(remote_ref));
+    while (tie &&
+           !(tie->kind == RK_TIE_WATCHED && rk_equal(rk__boxed_at(tie->remote_ref), remote_ref)))
+        tie = tie->same_key;
+    return tie;
+}
+
+bool rk__ledger_sever(rk__ledger *ledger, rk__tie *tie, rk_term reason) {
+    static const rk__signal_kind news[] = {[RK_TIE_LINK] = RK_SIGNAL_LINK_EXIT,
+                                           [RK_TIE_WATCHING] = RK_SIGNAL_DOWN,
+                                           [RK_TIE_WATCHED] = RK_SIGNAL_DEMONITOR};
+    rk_term from = rk__is_atom(tie->remote) ? RK_NONE : tie->remote;
+    if (!tie->unlink_id &&
+        rk__signal_deliver(&(rk__signal){news[tie->kind], from, tie->local, tie->ref, reason}) ==
+            RK_NO_MEMORY)
+        return false;
+    if (tie->is_call)
+        rk__call_abandon(tie->local);
+    rk__ledger_remove(ledger, tie);
+    return true;
+}
+
+/* Someone may be waiting for nothing but this news, so it waits for memory if it must. */
+void rk__ledger_lose(rk__ledger *ledger) {
+    while (ledger->ties.first)
+        if (!rk__ledger_sever(ledger, RK_CONTAINER_OF(ledger->ties.first, rk__tie, node),
+                              RK_ATOM(noconnection)))
+            sched_yield();
+    rk__table_clear(&ledger->by_key);
+    rk__table_clear(&ledger->by_ref);
+}
+
+bool rk__ledger_awaits_exits(rk_proc *self, const rk__ledger *ledger) {
+    for (rk__node *node = ledger->ties.first; node; node = node->next) {
+        const rk__tie *tie = RK_CONTAINER_OF(node, rk__tie, node);
+        if (tie->kind != RK_TIE_WATCHING && !tie->unlink_id && !rk_is_alive(self, tie->local))
+            return true;
+    }
+    return false;
+}

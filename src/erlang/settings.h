@@ -1,0 +1,28 @@
+/* settings.h: a node's options, settled against the environment and the cookie file. */
+#ifndef RK_ERLANG_SETTINGS_H
+#define RK_ERLANG_SETTINGS_H
+
+#include "erlang/protocol.h"
+#include "rookery/erlang.h"
+
+#define RK_MAX_COOKIE 255
+
+typedef struct {
+    rk_node_options options; /* with every default filled in, and no pointers */
+    char name[RK_MAX_NODE_NAME + 1];
+    char cookie[RK_MAX_COOKIE + 1];
+    rk_term tls;     /* a frozen context, or RK_NONE */
+    rk_term exports; /* a frozen map; see calls.c */
+} rk__node_settings;
+
+/* Those of the running node. They are written only while none of its processes exists. */
+extern rk__node_settings rk__settings;
+
+/* Fills in all but `exports`. Fails with RK_INVALID, and text as the reason. */
+rk_status rk__settle_node(rk_proc *self, const char *name, const rk_node_options *given,
+                          rk__node_settings *settings);
+
+/* The host of `name@host`, or null if `name` is not that. */
+const char *rk__host_of(const char *name);
+
+#endif

@@ -1,0 +1,98 @@
+/* watchers.c: a watcher is attached to its process, and is freed by whoever takes it off. */
+#include "erlang/watchers.h"
+
+#include "process/inbox.h"
+#include "process/signal.h"
+#include "term/atom.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdlib.h>
+
+typedef struct {
+    rk__attachment attachment;
+    rk__node in_list;
+    rk_term pid, node;
+} watcher;
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static rk__list watchers;
+
+static void drop(watcher *entry) {
+    rk__list_remove(&watchers, &entry->in_list);
+    free(entry);
+}
+
+static void end_with_process(rk_proc *self, rk__attachment *attachment, rk_term reason) {
+    (void)self;
+    (void)reason;
+    pthread_mutex_lock(&mutex);
+    drop(RK_CONTAINER_OF(attachment, watcher, attachment));
+    pthread_mutex_unlock(&mutex);
+}
+
+static void withdraw(watcher *entry) {
+    if (rk__detach_from(entry->pid, &entry->attachment))
+        drop(entry);
+}
+
+static watcher *find(rk_term pid, rk_term node) {
+    for (rk__node *at = watchers.last; at; at = at->previous) {
+        watcher *entry = RK_CONTAINER_OF(at, watcher, in_list);
+        if (rk__same(entry->pid, pid) && rk__same(entry->node, node))
+            return entry;
+    }
+    return NULL;
+}
+
+static bool add(rk_term pid, rk_term node) {
+    watcher *entry = malloc(sizeof *entry);
+    if (!entry)
+        return false;
+    *entry = (watcher){.attachment.end = end_with_process, .pid = pid, .node = node};
+    rk_status status = rk__attach_to(pid, &entry->attachment);
+    if (status == RK_OK)
+        rk__list_append(&watchers, &entry->in_list);
+    else
+        free(entry);
+    return status != RK_NO_MEMORY;
+}
+
+bool rk__watchers_add(rk_term pid, rk_term node) {
+    pthread_mutex_lock(&mutex);
+    bool added = find(pid, node) || add(pid, node);
+    pthread_mutex_unlock(&mutex);
+    return added;
+}
+
+void rk__watchers_remove(rk_term pid, rk_term node) {
+    pthread_mutex_lock(&mutex);
+    watcher *entry = find(pid, node);
+    if (entry)
+        withdraw(entry);
+    pthread_mutex_unlock(&mutex);
+}
+
+static void tell(rk_term news, rk_term node, bool general, bool particular) {
+    pthread_mutex_lock(&mutex);
+    for (rk__node *at = watchers.first, *next; at; at = next) {
+        next = at->next;
+        watcher *entry = RK_CONTAINER_OF(at, watcher, in_list);
+        bool is_general = rk__is_none(entry->node);
+        if (is_general ? !general : !particular || !rk__same(entry->node, node))
+            continue;
+        while (rk__post(entry->pid, entry->pid, RK_LOCAL_TUPLE(2, news, node)) == RK_NO_MEMORY)
+            sched_yield();
+        if (!is_general)
+            withdraw(entry);
+    }
+    pthread_mutex_unlock(&mutex);
+}
+
+void rk__watchers_tell_up(rk_term node) {
+    tell(RK_ATOM(nodeup), node, true, false);
+}
+
+void rk__watchers_tell_down(rk_term node, bool was_up) {
+    tell(RK_ATOM(nodedown), node, was_up, true);
+}

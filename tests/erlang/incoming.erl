@@ -1,0 +1,266 @@
+%% What Erlang can do to a Rookery node, with examples/kv_node as that node.
+-module(incoming).
+
+-compile([export_all, nowarn_export_all]).
+-import(suite, [next/0, nothing/0, until/1]).
+
+-define(NODE, kv@localhost).
+-define(KV, {kv, ?NODE}).
+
+set_up() ->
+    suite:start("examples/kv_node", ?NODE, []).
+
+call(Request) -> gen_server:call(?KV, Request, 60000).
+
+%% Returns once all that was sent to Worker before has been handled, and answered.
+sync(Worker) ->
+    Worker ! {self(), sync},
+    sync = next().
+
+ping_test() ->
+    pong = net_adm:ping(?NODE),
+    true = lists:member(?NODE, nodes(hidden)),
+    [] = nodes().
+
+calls_test() ->
+    error = call({get, {any, <<"key">>}}),
+    ok = call({put, {any, <<"key">>}, #{a => [1.5, self()]}}),
+    Expected = #{a => [1.5, self()]},
+    {ok, Expected} = call({get, {any, <<"key">>}}),
+    {ok, Expected} = gen_server:call(?KV, {get, {any, <<"key">>}}, infinity),
+    {reply, 7} = gen_server:wait_response(gen_server:send_request(?KV, {echo, 7}), 60000),
+    {'EXIT', {noproc, _}} = (catch gen_server:call({nobody, ?NODE}, hello)).
+
+system_messages_test() ->
+    ok = call({put, seen, yes}),
+    #{seen := yes} = sys:get_state(?KV),
+    ok = sys:suspend(?KV),
+    Request = gen_server:send_request(?KV, {echo, later}),
+    #{seen := yes} = sys:get_state(?KV),
+    timeout = gen_server:wait_response(Request, 0),
+    ok = sys:resume(?KV),
+    {reply, later} = gen_server:wait_response(Request, 60000).
+
+supervision_test() ->
+    [{kv, Old, worker, _}] = supervisor:which_children({kv_sup, ?NODE}),
+    ByName = monitor(process, ?KV),
+    {'EXIT', {{boom, 1}, _}} = (catch call({crash, {boom, 1}})),
+    {'DOWN', ByName, process, ?KV, {boom, 1}} = next(),
+    until(fun() ->
+        [{kv, New, worker, _}] = supervisor:which_children({kv_sup, ?NODE}),
+        is_pid(New) andalso New =/= Old
+    end),
+    error = call({get, seen}),
+    1 = proplists:get_value(active, supervisor:count_children({kv_sup, ?NODE})).
+
+sends_test() ->
+    Worker = call(worker),
+    register(sends_test, self()),
+    Alias = alias(),
+    [Worker ! {To, N} || {To, N} <- [{self(), 1}, {{sends_test, node()}, 2}, {Alias, 3}]],
+    [1, 2, 3] = [next(), next(), next()],
+    unalias(Alias),
+    Worker ! {Alias, dropped},
+    sync(Worker),
+    Numbers = lists:seq(1, 20000),
+    [Worker ! {self(), N} || N <- Numbers],
+    Numbers = [next() || _ <- Numbers].
+
+traced_sends_test() ->
+    Worker = call(worker),
+    seq_trace:set_token(label, {any, term}),
+    traced = call({echo, traced}),
+    seq_trace:set_token(label, 1),
+    3 = erpc:call(?NODE, kv, sum, [[1, 2]]),
+    seq_trace:set_token(label, 1),
+    Ref = monitor(process, Worker),
+    exit(Worker, traced),
+    {'DOWN', Ref, _, _, traced} = next().
+
+links_test() ->
+    process_flag(trap_exit, true),
+    Worker = call(worker),
+    link(Worker),
+    Worker ! {stop, {my, reason}},
+    {'EXIT', Worker, {my, reason}} = next(),
+    link(Worker),
+    {'EXIT', Worker, noproc} = next(),
+
+    Victim = call(worker),
+    Ref = monitor(process, Victim),
+    spawn(fun() ->
+        link(Victim),
+        exit(contagious)
+    end),
+    {'DOWN', Ref, process, Victim, contagious} = next().
+
+unlinks_test() ->
+    process_flag(trap_exit, true),
+    [
+        begin
+            Worker = call(worker),
+            [link(Worker) andalso unlink(Worker) || _ <- lists:seq(1, 20)],
+            Relink andalso link(Worker),
+            Ref = monitor(process, Worker),
+            Worker ! {stop, done},
+            Relink andalso ({'EXIT', Worker, done} = next()),
+            {'DOWN', Ref, _, _, done} = next(),
+            nothing()
+        end
+     || Relink <- [false, true]
+    ].
+
+exit_signals_test() ->
+    [
+        begin
+            Worker = call(worker),
+            Ref = monitor(process, Worker),
+            exit(Worker, normal),
+            sync(Worker),
+            exit(Worker, Sent),
+            {'DOWN', Ref, process, Worker, Seen} = next()
+        end
+     || {Sent, Seen} <- [{kill, killed}, {{go, away}, {go, away}}]
+    ].
+
+monitors_test() ->
+    Worker = call(worker),
+    Dropped = monitor(process, Worker),
+    Kept = monitor(process, Worker),
+    demonitor(Dropped),
+    Reason = rand:bytes(300000),
+    Worker ! {stop, Reason},
+    {'DOWN', Kept, process, Worker, Reason} = next(),
+    Late = monitor(process, Worker),
+    {'DOWN', Late, process, Worker, noproc} = next(),
+    Unknown = monitor(process, {nobody, ?NODE}),
+    {'DOWN', Unknown, process, {nobody, ?NODE}, noproc} = next().
+
+exports_test() ->
+    5050 = erpc:call(?NODE, kv, sum, [lists:seq(1, 100)]),
+    0 = rpc:call(?NODE, kv, sum, [[]]),
+    Large = [1 bsl 200, -(1 bsl 63), (1 bsl 63) - 1, (1 bsl 63) - 1, -7],
+    true = lists:sum(Large) =:= rpc:call(?NODE, kv, sum, [Large], 60000),
+    3 = rpc:block_call(?NODE, kv, sum, [[1, 2]]),
+    {[3], []} = rpc:multicall([?NODE], kv, sum, [[1, 2]]),
+    {rex, ?NODE} ! {self(), {call, kv, sum, [[4, 5]], user}},
+    {rex, 9} = next(),
+    Requests = [erpc:send_request(?NODE, kv, sum, [[N, N]]) || N <- lists:seq(1, 1000)],
+    1001000 = lists:sum([erpc:receive_response(R) || R <- Requests]),
+    {badrpc, {'EXIT', {badarg, x}}} = rpc:call(?NODE, kv, sum, [[x]]).
+
+nothing_else_is_exported_test() ->
+    {badrpc, {'EXIT', {undef, [{os, cmd, ["id"], []}]}}} = rpc:call(?NODE, os, cmd, ["id"]),
+    {badrpc, {'EXIT', {undef, _}}} = rpc:call(?NODE, kv, sum, [1, 2]),
+    {badrpc, {'EXIT', {undef, _}}} = rpc:block_call(?NODE, kv, product, [[]]),
+    {'EXIT', {{exception, undef, _}, _}} = (catch erpc:call(?NODE, fun() -> ok end)),
+    {_, Undefined} = spawn_monitor(?NODE, erlang, halt, []),
+    {'DOWN', Undefined, _, _, {undef, _}} = next(),
+    process_flag(trap_exit, true),
+    Linked = spawn_link(?NODE, kv, sum, [[1]]),
+    {'EXIT', Linked, normal} = next().
+
+random_terms_test() ->
+    Seed = list_to_integer(os:getenv("TEST_SEED", integer_to_list(os:system_time(second)))),
+    rand:seed(exsss, Seed),
+    [
+        case call({echo, Term}) of
+            Term -> ok;
+            Other -> error({seed, Seed, sent, Term, got, Other})
+        end
+     || Term <- [term(4) || _ <- lists:seq(1, 500)]
+    ].
+
+term(0) ->
+    Pid = self(),
+    Bits = rand:uniform(200),
+    Leaves = {
+        rand:uniform(1 bsl Bits) - rand:uniform(1 bsl Bits),
+        rand:normal() * math:pow(2, Bits - 100),
+        list_to_atom([rand:uniform(2000) || _ <- lists:seq(1, rand:uniform(2))]),
+        rand:bytes(Bits),
+        <<(rand:uniform(1 bsl Bits)):Bits>>,
+        binary_to_list(rand:bytes(Bits div 10)),
+        Pid,
+        make_ref(),
+        hd(erlang:ports()),
+        fun lists:sum/1,
+        fun() -> {Pid, Bits} end
+    },
+    element(rand:uniform(tuple_size(Leaves)), Leaves);
+term(Depth) ->
+    Items = [term(rand:uniform(Depth) - 1) || _ <- lists:seq(2, rand:uniform(8))],
+    case rand:uniform(4) of
+        1 -> Items;
+        2 -> Items ++ term(0);
+        3 -> list_to_tuple(Items);
+        4 -> maps:from_list([{Key, term(0)} || Key <- Items])
+    end.
+
+sizes_around_a_fragment_test() ->
+    Bytes = rand:bytes(140000),
+    [
+        Term = call({echo, Term})
+     || Size <- lists:seq(65440, 65560, 7) ++ lists:seq(131000, 131100, 9),
+        Part <- [binary:part(Bytes, 0, Size)],
+        Term <- [Part, [Part, middle, Part]]
+    ],
+    List = lists:seq(1, 200000),
+    List = call({echo, List}).
+
+%% The large one is queued first, as its sender's next message to the other worker proves.
+a_large_message_holds_up_only_its_sender_test() ->
+    Large = binary:copy(rand:bytes(1000), 50000),
+    Slow = call(worker),
+    Quick = call(worker),
+    Slow ! {self(), Large},
+    Slow ! {Quick, {self(), small}},
+    Slow ! {self(), after_large},
+    [small, true, after_large] = [next(), next() =:= Large, next()].
+
+reconnection_test() ->
+    Worker = call(worker),
+    Tied = call(worker),
+    process_flag(trap_exit, true),
+    link(Tied),
+    sync(Tied),
+    true = disconnect_node(?NODE),
+    {'EXIT', Tied, noconnection} = next(),
+    sync(Worker),
+    Ref = monitor(process, Tied),
+    {'DOWN', Ref, _, _, Reason} = next(),
+    true = lists:member(Reason, [noproc, noconnection]).
+
+a_restarted_node_has_none_of_the_old_pids_test() ->
+    Node = again@localhost,
+    First = suite:start("examples/kv_node", Node, []),
+    Old = gen_server:call({kv, Node}, worker),
+    monitor_node(Node, true),
+    suite:signal(First, "KILL"),
+    {nodedown, Node} = next(),
+    until(fun() -> not lists:keymember("again", 1, element(2, net_adm:names(localhost))) end),
+    suite:start("examples/kv_node", Node, []),
+    New = gen_server:call({kv, Node}, worker),
+    true = New =/= Old,
+    Old ! {self(), stale},
+    New ! {Old, {self(), stale}},
+    Ref = monitor(process, Old),
+    {'DOWN', Ref, process, Old, noproc} = next(),
+    sync(New).
+
+a_wrong_cookie_is_refused_and_not_logged_test() ->
+    Port = suite:start("examples/kv_node", shy@localhost, [], [{"ROOKERY_COOKIE", "sesame"}]),
+    pang = net_adm:ping(shy@localhost),
+    Line = suite:output(Port),
+    true = string:find(Line, "bad_cookie") =/= nomatch,
+    nomatch = string:find(Line, "sesame"),
+    erlang:set_cookie(shy@localhost, sesame),
+    pong = net_adm:ping(shy@localhost).
+
+shutdown_lets_the_last_signals_out_test() ->
+    Port = suite:start("examples/kv_node", brief@localhost, []),
+    Ref = monitor(process, {kv, brief@localhost}),
+    ok = gen_server:call({kv, brief@localhost}, {put, a, b}),
+    suite:signal(Port, "TERM"),
+    0 = suite:await_exit(Port),
+    {'DOWN', Ref, _, _, shutdown} = next().
