@@ -13,7 +13,7 @@
 typedef struct {
     rk_pe pe;
     rk_term node;
-    rk__table atoms; /* from its atoms to ours; only whoever receives from it touches this */
+    rk__table atoms;    /* from its atoms to ours; only whoever receives from it touches this */
     _Atomic bool swept; /* relaxed: it only picks the one caller that acts on its loss */
 
     rk__lock lock;     /* guards the rest of this group */

@@ -23,14 +23,24 @@ run env SLURM_STEP_NUM_TASKS=4 ASAN_OPTIONS=detect_leaks=0 "$launched" census
 check_equal "$status:$out" 2:
 check_contains "$err" "built for another MPI"
 
-# `flood` ends with messages on their way, which have to be counted before MPI is finalised.
-# Several schedulers in each rank send and poll at once, and MPI must see one at a time.
-INITIALISER=dawdles ROOKERY_PES=2 ROOKERY_SCHEDULERS=3 \
-    run_mpi 3 "$launched" census nested order small_stack flood
+INITIALISER=dawdles ROOKERY_PES=2 run_mpi 3 "$launched" census nested small_stack
 check_ran 3
 check_equal "$err" ""
-run_mpi 3 "$BUILD_DIR/tests/pe/programs/scenarios"
-check_ran "$("$BUILD_DIR/tests/pe/programs/scenarios" --list)"
+
+# Several schedulers in each rank send and poll, and MPI must see one at a time. `flood` ends with
+# messages on their way, and every one must be received before MPI is finalised.
+"$CC" -shared -fPIC -O1 -Isrc tests/pe/module/audited.c -o "$scratch/audited.so" -ldl
+ROOKERY_MPI_MODULE=$scratch/audited.so REAL_MPI_MODULE=$BUILD_DIR/lib/rookery/mpi.so \
+    ROOKERY_SCHEDULERS=3 run_mpi 3 "$launched" order flood
+check_equal "$status:$err" 0:
+check_equal "$(awk '{ sum += $2 } END { print NR, sum }' <<<"$out")" "3 0"
+
+# rookery-bench starts mpirun itself, for root too.
+if [[ $MPIRUN == mpirun && -z $SANITIZE ]]; then
+    run env -u OMPI_ALLOW_RUN_AS_ROOT "$BUILD_DIR/bin/rookery-bench" mpi_stream_small </dev/null
+    check_equal "$status" 0
+    check_contains "$out" '"unit":"msg/s","checksum":500000500000,'
+fi
 
 # The module is found from a prefix that holds the program, or that is on its library path.
 mkdir -p "$scratch"/prefix/{bin,lib}

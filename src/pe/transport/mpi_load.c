@@ -13,8 +13,8 @@
 #include <unistd.h>
 
 #define MODULE_FILE "rookery/mpi.so"
-#define TEXT_OF(name) #name
-#define NAME_OF(macro) TEXT_OF(macro)
+
+typedef void *opener(const char *path, int flags);
 
 /* Each gives the size of the job. A launcher that runs inside another's job comes before it. */
 static const char *const launchers[] = {
@@ -54,8 +54,8 @@ static bool is_near_this_code(char path[static PATH_MAX]) {
 
 /* Looks where the loader looks for the executable's libraries: its run path, LD_LIBRARY_PATH and
  * the system's folders. */
-static bool is_on_library_path(char path[static PATH_MAX]) {
-    void *executable = dlopen(NULL, RTLD_LAZY);
+static bool is_on_library_path(char path[static PATH_MAX], opener *open_library) {
+    void *executable = open_library(NULL, RTLD_LAZY);
     Dl_serinfo sizes, *list;
     if (!executable || dlinfo(executable, RTLD_DI_SERINFOSIZE, &sizes) != 0 ||
         !(list = rk__pool_alloc(rk__max(sizes.dls_size, sizeof sizes))))
@@ -79,27 +79,37 @@ static bool is_where_built(char path[static PATH_MAX]) {
            is_in(path, RK_INSTALL_LIBDIR, "");
 }
 
-static const char *load(const rk__mpi_module **module) {
+static const rk__mpi_module *load(const char **cause) {
+    /* To name dlopen would earn every program that is linked with -static a warning. */
+    opener *open_library = (opener *)dlsym(RTLD_DEFAULT, "dlopen");
     char found[PATH_MAX];
     const char *path = secure_getenv("ROOKERY_MPI_MODULE");
+    if (!open_library) {
+        *cause = "a program that is linked with -static cannot load the MPI module";
+        return NULL;
+    }
     if (!path || !*path) {
-        if (!is_near_this_code(found) && !is_on_library_path(found) && !is_where_built(found))
-            return "the MPI module, " MODULE_FILE ", is missing; build Rookery with an MPI library "
-                   "installed, or set ROOKERY_MPI_MODULE to the module's path";
+        if (!is_near_this_code(found) && !is_on_library_path(found, open_library) &&
+            !is_where_built(found)) {
+            *cause = "the MPI module, " MODULE_FILE ", is missing; build Rookery with an MPI "
+                     "library installed, or set ROOKERY_MPI_MODULE to the module's path";
+            return NULL;
+        }
         path = found;
     }
     /* Open MPI's plug-ins look for its symbols in the global scope. */
-    void *library = dlopen(path, RTLD_NOW | RTLD_GLOBAL);
-    *module = library ? dlsym(library, NAME_OF(RK_MPI_MODULE)) : NULL;
-    return *module ? NULL : dlerror();
+    void *library = open_library(path, RTLD_NOW | RTLD_GLOBAL);
+    const rk__mpi_module *module = library ? dlsym(library, RK_MPI_MODULE_NAME) : NULL;
+    *cause = module ? NULL : dlerror();
+    return module;
 }
 
 const rk__mpi_module *rk__mpi_load(const char *launcher, int *rank, int *count, char *error,
                                    size_t size) {
     long expected = size_in(launcher);
-    const rk__mpi_module *module = NULL;
-    const char *cause = load(&module);
-    if (!cause && !(cause = module->open(rank, count)) && *count != expected) {
+    const char *cause;
+    const rk__mpi_module *module = load(&cause);
+    if (module && !(cause = module->open(rank, count)) && *count != expected) {
         cause = "MPI counts another number, so the module was built for another MPI than the "
                 "launcher's, or srun lacks the right --mpi";
         if (*count == 1)

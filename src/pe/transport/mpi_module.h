@@ -12,6 +12,7 @@
 
 /* The name changes whenever this file does. */
 #define RK_MPI_MODULE rookery_mpi_1
+#define RK_MPI_MODULE_NAME "rookery_mpi_1"
 
 enum {
     RK_MPI_ANY_RANK = -1

@@ -493,11 +493,11 @@ static void deadlock(rk_proc *self) {
 static const struct {
     const char *name;
     void (*run)(rk_proc *self);
-} cases[] = {CASE(census), CASE(module),      CASE(cores),      CASE(alone),   CASE(input),       CASE(nested),
-             CASE(crash),       CASE(halt),       CASE(hang),    CASE(stay),        CASE(interrupt),
-             CASE(lose_pe),     CASE(last_words), CASE(order),   CASE(small_stack), CASE(flood),
-             CASE(push_back),   CASE(huge),       CASE(idle),    CASE(marks),       CASE(workers),
-             CASE(bad_workers), CASE(replaced),   CASE(deadlock)};
+} cases[] = {CASE(census),    CASE(module),      CASE(cores),      CASE(alone),   CASE(input),
+             CASE(nested),    CASE(crash),       CASE(halt),       CASE(hang),    CASE(stay),
+             CASE(interrupt), CASE(lose_pe),     CASE(last_words), CASE(order),   CASE(small_stack),
+             CASE(flood),     CASE(push_back),   CASE(huge),       CASE(idle),    CASE(marks),
+             CASE(workers),   CASE(bad_workers), CASE(replaced),   CASE(deadlock)};
 
 static void app(rk_proc *self, rk_term argv) {
     for (; *arguments; arguments++) {
