@@ -1,5 +1,6 @@
 /* Options, from a struct and from the environment. */
 #include "support/harness.h"
+#include "support/probes.h"
 
 #include "platform/cores.h"
 #include "runtime/options.h"
@@ -14,9 +15,13 @@ static rk_options settled(const rk_options *given) {
     return options;
 }
 
+static void check_one_scheduler_a_core(rk_proc *self) {
+    check_int(runtime_stats(self).schedulers, rk__available_cores());
+}
+
 TEST(a_zero_takes_the_default_and_a_variable_overrides_a_field) {
     check(clearenv() == 0);
-    check_int(settled(NULL).schedulers, rk__available_cores());
+    run_as_process(check_one_scheduler_a_core, NULL);
     check_int(settled(NULL).grace.ns, 5000000000);
     check_int(settled(&(rk_options){.grace = RK_NO_WAIT}).grace.ns, 0);
     check_int(settled(&(rk_options){.stress = true}).stacks, 2);
