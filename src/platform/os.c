@@ -106,9 +106,10 @@ void rk__os_prefer_huge(void *start, size_t size) {
 void rk__os_wait(_Atomic uint32_t *word, uint32_t expected, int64_t deadline) {
     int saved = errno;
     struct timespec until = {deadline / NS_PER_SECOND, deadline % NS_PER_SECOND};
-    /* Only the bitset form takes an absolute time. */
+    /* Only the bitset form takes an absolute time. ThreadSanitizer puts a signal's handler off
+     * until the thread runs again, and a wait with no time limit would be restarted before that. */
     syscall(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, expected,
-            deadline == RK_NEVER ? NULL : &until, NULL, FUTEX_BITSET_MATCH_ANY);
+            deadline == RK_NEVER && !RK_TSAN ? NULL : &until, NULL, FUTEX_BITSET_MATCH_ANY);
     errno = saved;
 }
 

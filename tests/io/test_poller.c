@@ -76,6 +76,8 @@ static long sleeps(void) {
 }
 
 TEST(an_idle_runtime_with_sockets_does_not_wake) {
+    if (RK_TSAN)
+        skip_test("ThreadSanitizer has a thread that ticks");
     rk_runtime *runtime;
     rk_proc *self;
     check_ok(rk_start(&(rk_options){.schedulers = 2}, &runtime));
