@@ -11,9 +11,9 @@
 #include "process/wait.h"
 
 enum {
-    /* What an inport counts as in a heap. It is far more than its size, since a process that drops
+    /* What an inport counts as in a heap. It is more than its size, since a process that drops
      * many keeps their writers at work until it collects. */
-    WEIGHT = 2048
+    WEIGHT = 1024
 };
 
 static const rk__port_name no_writer = {.pe = -1};

@@ -21,6 +21,7 @@ enum {
 typedef struct rk__writer {
     rk__attachment attachment;
     rk__table outports;  /* by the id of their targets */
+    rk__outport *recent; /* the last of them to be looked for, or null */
     rk__vector answered; /* of rk__port_name; see rk__answer_for */
     /* Relaxed: a count and a flag that stand alone. */
     _Atomic size_t wanted;
@@ -282,13 +283,15 @@ static uint64_t key_of(rk__port_name target) {
 }
 
 rk__outport *rk__outport_find(rk_proc *self, rk_term channel) {
-    const rk__writer *writer = writer_if_any(self);
+    rk__writer *writer = writer_if_any(self);
     rk__port_name target = rk__channel_name(channel);
-    const rk__entry *entry = writer ? rk__table_find(&writer->outports, key_of(target)) : NULL;
+    if (!writer || (writer->recent && rk__same_port(writer->recent->target, target)))
+        return writer ? writer->recent : NULL;
+    const rk__entry *entry = rk__table_find(&writer->outports, key_of(target));
     rk__outport *outport = entry ? (rk__outport *)entry->value : NULL;
     while (outport && outport->target.pe != target.pe)
         outport = outport->next;
-    return outport;
+    return writer->recent = outport;
 }
 
 static rk__outport *new_outport(rk_proc *self, rk__writer *writer, rk_term channel) {
@@ -337,7 +340,9 @@ rk__outport *rk__outport_connect(rk_proc *self, rk_term channel) {
 }
 
 void rk__outport_drop(rk_proc *self, rk__outport *outport) {
-    rk__table *table = &writer_if_any(self)->outports;
+    rk__writer *writer = writer_if_any(self);
+    rk__table *table = &writer->outports;
+    writer->recent = NULL;
     rk__entry *entry = rk__table_find(table, key_of(outport->target));
     rk__outport *first = (rk__outport *)entry->value, **link = &first;
     while (*link != outport)

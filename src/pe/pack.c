@@ -64,28 +64,38 @@ static _Atomic uint32_t *known_slot(rk__peer *peer, rk_term atom) {
     return &peer->known[rk__payload(atom) % RK_KNOWN_ATOMS];
 }
 
+static RK_ALWAYS_INLINE bool knows(rk__peer *peer, rk_term atom) {
+    return rk__payload(atom) < RK_PREDEFINED_ATOM_COUNT ||
+           atomic_load_explicit(known_slot(peer, atom), memory_order_acquire) == rk__payload(atom);
+}
+
 static RK_ALWAYS_INLINE void mention_atom(packer *p, rk_term atom) {
-    if (rk__payload(atom) >= RK_PREDEFINED_ATOM_COUNT &&
-        atomic_load_explicit(known_slot(p->packet->peer, atom), memory_order_acquire) !=
-            rk__payload(atom))
+    if (!knows(p->packet->peer, atom))
         note(p, &p->atoms, atom.bits, 0);
 }
 
+/* The field for a pid or reference from abroad, if it is going home; else zero. */
+static rk__word homeward_form(const rk__peer *peer, rk_term term) {
+    rk__home home = rk__home_of(term);
+    return home.pe == peer->pe ? home.term.bits | RK_WIRE_YOURS : 0;
+}
+
+/* The field, in the next object, for the one that has `number`. */
+static rk__word pointer_to(const packer *p, uint64_t number) {
+    return (p->objects + 1 - number) << RK_WIRE_SHIFT;
+}
+
 static rk__word unmarked_form(packer *p, rk_term term) {
-    if (rk__is_abroad(term)) {
-        rk__home home = rk__home_of(term);
-        if (home.pe == p->packet->peer->pe)
-            return home.term.bits | RK_WIRE_YOURS;
-    }
-    const rk__entry *entry = rk__table_find(&p->numbers, term.bits);
-    return entry ? entry->value << RK_WIRE_SHIFT : 0;
+    rk__word homeward = rk__is_abroad(term) ? homeward_form(p->packet->peer, term) : 0;
+    const rk__entry *entry = homeward ? NULL : rk__table_find(&p->numbers, term.bits);
+    return entry ? pointer_to(p, entry->value) : homeward;
 }
 
 /* What stands for `term` in a field; zero if it needs an object that has not been written. */
 static RK_ALWAYS_INLINE rk__word wire_form(packer *p, rk_term term) {
     if (rk__is_movable(term.bits)) {
         rk__word first = *rk__address(term);
-        return rk__is_forward(first) ? first >> 8 << RK_WIRE_SHIFT : 0;
+        return rk__is_forward(first) ? pointer_to(p, first >> 8) : 0;
     }
     if (RK_UNLIKELY(!rk__is_immediate(term) || rk__is_abroad(term)))
         return unmarked_form(p, term);
@@ -155,6 +165,14 @@ static void write_placeholder(packer *p, const rk__placeholder_box *box) {
                                   box->pe, box->id, inport->window};
 }
 
+/* The unused bytes of a binary may be left from anything, so they stay here. */
+static void copy_raw(rk__word *out, rk_term boxed) {
+    size_t size = (1 + rk__field_count(boxed)) * sizeof *out;
+    size_t unused = rk__kind(boxed) == RK_BOX_BYTES ? rk__aux(boxed) : 0;
+    out[rk__field_count(boxed)] = 0;
+    memcpy(out, rk__address(boxed), size - unused);
+}
+
 /* Writes what has no terms in it, and returns its number. */
 static uint64_t write_leaf(packer *p, rk_term term) {
     if (rk__is_immediate(term)) {
@@ -166,13 +184,9 @@ static uint64_t write_leaf(packer *p, rk_term term) {
     } else if (rk__header_is_handle(*rk__address(term))) {
         refuse(p, RK_UNSUPPORTED);
     } else {
-        size_t length = 1 + rk__field_count(term);
-        char *out = emit(p, length);
-        size_t unused = rk__kind(term) == RK_BOX_BYTES ? rk__aux(term) : 0;
-        if (out) {
-            memcpy(out, rk__address(term), length * sizeof(rk__word));
-            memset(out + length * sizeof(rk__word) - unused, 0, unused);
-        }
+        rk__word *out = emit(p, 1 + rk__field_count(term));
+        if (out)
+            copy_raw(out, term);
     }
     return ++p->objects;
 }
@@ -311,11 +325,80 @@ static RK_NOINLINE rk_status pack_any(rk__packet *packet, rk_term term, size_t *
     return p.status;
 }
 
+/* A small term needs no marks: as in a small parcel, a shared part is written each time that it is
+ * met. Its objects are met breadth first, and written from the end of a buffer backwards. */
+
+enum {
+    SMALL_WORDS = 64
+};
+
+typedef struct {
+    rk__peer *peer;
+    rk_term objects[SMALL_WORDS];
+    size_t count;
+} small_packer;
+
+/* The field for `term` in the object that was met as number `from`, counting from one. Zero if it
+ * takes the full packer. */
+static RK_ALWAYS_INLINE rk__word small_form(small_packer *p, rk_term term, size_t from) {
+    if (rk__is_small(term))
+        return term.bits;
+    if (rk__is_immediate(term)) {
+        if (rk__is_abroad(term))
+            return homeward_form(p->peer, term);
+        return !rk__is_atom(term) || knows(p->peer, term) ? term.bits : 0;
+    }
+    if (p->count == SMALL_WORDS)
+        return 0;
+    p->objects[p->count++] = term;
+    return (p->count - from) << RK_WIRE_SHIFT;
+}
+
+/* Returns how many words at the end of `buffer` the term and its end take, or zero. */
+static RK_ALWAYS_INLINE size_t write_small(rk__peer *peer, rk_term term,
+                                           rk__word buffer[static SMALL_WORDS]) {
+    small_packer p;
+    p.peer = peer;
+    p.count = 0;
+    rk__word *out = buffer + SMALL_WORDS - 2;
+    if (!(out[1] = small_form(&p, term, 0)))
+        return 0;
+    for (size_t met = 1; met <= p.count; met++) {
+        term = p.objects[met - 1];
+        const rk__word *object = rk__address(term);
+        size_t length = rk__object_words(*object);
+        if (length > (size_t)(out - buffer))
+            return 0;
+        out -= length;
+        if (is_leaf(term)) {
+            if (rk__header_is_handle(*object))
+                return 0;
+            copy_raw(out, term);
+            continue;
+        }
+        out[0] = object[0];
+        for (size_t at = !rk__is_cons(term); at < length; at++)
+            if (!(out[at] = small_form(&p, rk__term(object[at]), met)))
+                return 0;
+    }
+    return (size_t)(buffer + SMALL_WORDS - out);
+}
+
 rk_status rk__pack(rk__packet *packet, rk_term term, size_t *weight) {
-    if (!rk__is_small(term))
+    rk__word buffer[SMALL_WORDS];
+    size_t length = write_small(packet->peer, term, buffer);
+    if (RK_UNLIKELY(length == 0))
         return pack_any(packet, term, weight);
-    *weight = 0;
-    return end_term(packet, term.bits, 0) ? RK_OK : RK_NO_MEMORY;
+    *weight = (length - 2) * sizeof(rk__word);
+    buffer[SMALL_WORDS - 2] = rk__header(RK_WIRE_END, *weight, 0);
+    rk__word *out = rk__vector_push(&packet->words, length * sizeof *out);
+    if (RK_UNLIKELY(!out))
+        return RK_NO_MEMORY;
+    /* Word by word, as they were stored: a wider load would stall on those stores. */
+    const volatile rk__word *words = buffer + SMALL_WORDS - length;
+    for (size_t at = 0; at < length; at++)
+        out[at] = words[at];
+    return RK_OK;
 }
 
 bool rk__packet_begin(rk__packet *packet, rk__pe_message message, uint64_t id) {

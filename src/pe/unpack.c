@@ -43,8 +43,9 @@ static RK_ALWAYS_INLINE rk_status read_field(const rk__unpacker *in, rk__word *w
         return RK_OK;
     rk_status status = RK_OK;
     if ((field.bits & RK_TAG_MASK) == 0) {
-        uint64_t index = (field.bits >> RK_WIRE_SHIFT) - 1;
-        if (RK_UNLIKELY(index >= in->objects.used / sizeof field))
+        size_t count = in->objects.used / sizeof field;
+        size_t index = count - (field.bits >> RK_WIRE_SHIFT);
+        if (RK_UNLIKELY(index >= count))
             return RK_INVALID;
         field = ((const rk_term *)in->objects.items)[index];
     } else if (rk__is_atom(field)) {

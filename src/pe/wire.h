@@ -5,7 +5,7 @@
  *
  * An object comes after all that it refers to, so no frame can hold a cycle. A field, or the root,
  * is a small integer, `[]`, or:
- *  - the number of an object of this term, from one, shifted by RK_WIRE_SHIFT;
+ *  - how many objects back in this term its object is, from one, shifted by RK_WIRE_SHIFT;
  *  - an atom, by the sender's number, which an ATOMS message has explained unless it is predefined;
  *  - a pid or reference of the sender's; or of the receiver's, with RK_WIRE_YOURS added.
  * Design: docs/design/pes.md

@@ -8,24 +8,32 @@ enum {
     STAGES = 3
 };
 
+static rk_term pipeline(rk_proc *self, rk_term parent, int depth, bool nested);
+
+/* Its input is a stream, or else how many stages it is to start before itself. */
 static void stage(rk_proc *self, rk_term output, rk_term arg) {
-    rk_term parent, element;
-    int depth;
-    if (!rk_match(self, arg, "{%, %}", &parent, &depth))
-        rk_exit(self, arg);
+    rk_term parent = rk_element(arg, 0), input = rk_element(arg, 1), element;
     rk_send(self, parent, rk_make(self, "{stage, %}", rk_self(self)));
-    for (long n = 0; depth == 1; n++)
+    for (long n = 0; rk_match(self, input, "0"); n++)
         rk_stream_put(self, output, rk_int(self, n));
-    rk_term input = rk_produce(self, (depth - 1) % rk_pe_count(), stage,
-                               rk_make(self, "{%, %}", parent, depth - 1));
+    if (rk_is_int(input))
+        input = pipeline(self, parent, (int)rk_int_value(input), true);
     while (rk_stream_next(self, input, RK_FOREVER, &element) == RK_OK)
         rk_stream_put(self, output, rk_int(self, 2 * rk_int_value(element)));
 }
 RK_REGISTER(stage);
 
-static __attribute__((noinline)) long sum_of_first(rk_proc *self, int count) {
-    rk_term element, stream = rk_produce(self, STAGES % rk_pe_count(), stage,
-                                         rk_make(self, "{%, %}", rk_self(self), STAGES));
+/* Either each stage starts the one before it, or the caller starts all and passes their streams. */
+static rk_term pipeline(rk_proc *self, rk_term parent, int depth, bool nested) {
+    int first = nested ? depth : 1;
+    rk_term stream = rk_int(self, first - 1);
+    for (int n = first; n <= depth; n++)
+        stream = rk_produce(self, n % rk_pe_count(), stage, rk_tuple2(self, parent, stream));
+    return stream;
+}
+
+static __attribute__((noinline)) long sum_of_first(rk_proc *self, int count, bool nested) {
+    rk_term element, stream = pipeline(self, rk_self(self), STAGES, nested);
     for (int i = 0; i < STAGES && rk_expect(self, RK_FOREVER, "{stage, %}", &element); i++)
         rk_monitor(self, element);
     long sum = 0;
@@ -44,11 +52,13 @@ RK_REGISTER(count_ports);
 
 static void app(rk_proc *self, rk_term argv) {
     (void)argv;
-    printf("sum %ld\n", sum_of_first(self, 1000));
-    int ended = 0;
-    while (ended < STAGES && rk_expect(self, RK_SECONDS(30), "{'DOWN', _, process, _, normal}"))
-        ended++;
-    printf("%d stages ended\n", ended);
+    for (int nested = 0; nested < 2; nested++) {
+        long sum = sum_of_first(self, 1000, nested);
+        int ended = 0;
+        while (ended < STAGES && rk_expect(self, RK_SECONDS(20), "{'DOWN', _, process, _, normal}"))
+            ended++;
+        printf("sum %ld, and %d stages ended\n", sum, ended);
+    }
 
     size_t left = 0;
     rk_time deadline = rk_deadline(RK_SECONDS(10));
