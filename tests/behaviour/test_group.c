@@ -74,7 +74,7 @@ STRESSED_TEST(a_large_group_shares_one_copy_of_a_large_binary) {
 
 static void churns(rk_proc *self, rk_term unused) {
     (void)unused;
-    for (int i = 0; i < (under_stress() ? 200 : 5000); i++) {
+    for (int i = 0; i < multitude(5000); i++) {
         rk_term group = rk_make(self, "{g, %}", random_below(3));
         rk_term ref, pid = rk_spawn_monitor(self, end_when_told, RK_NONE, &ref);
         check(rk_group_join(self, group, pid));

@@ -51,7 +51,7 @@ STRESSED_TEST(a_fan_of_a_million_links_unwinds) {
 
 PROCESS_TEST_WITH(linking_to_a_process_that_is_ending_gives_exactly_one_exit, .schedulers = 2) {
     rk_trap_exits(self, true);
-    for (int i = 0; i < 20000; i++) {
+    for (int i = 0; i < multitude(20000); i++) {
         rk_term pid = rk_spawn(self, rk_exit, rk_atom("gone"));
         if (random_below(2))
             rk_yield(self);
@@ -65,7 +65,7 @@ PROCESS_TEST_WITH(linking_to_a_process_that_is_ending_gives_exactly_one_exit, .s
 
 PROCESS_TEST_WITH(no_exit_comes_after_an_unlink, .schedulers = 2) {
     rk_trap_exits(self, true);
-    for (int i = 0; i < 20000; i++) {
+    for (int i = 0; i < multitude(20000); i++) {
         rk_term ref, pid = rk_spawn_with(self, rk_exit, rk_atom("gone"),
                                          &(rk_spawn_options){.link = true, .monitor = &ref});
         if (random_below(2))

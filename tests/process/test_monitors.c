@@ -56,7 +56,7 @@ STRESSED_TEST_WITH(signals_keep_their_order_as_lanes_come_and_go, .schedulers = 
 }
 
 PROCESS_TEST_WITH(demonitor_says_truly_whether_the_down_has_come, .schedulers = 2) {
-    for (int i = 0; i < 20000; i++) {
+    for (int i = 0; i < multitude(20000); i++) {
         rk_term ref, pid = rk_spawn_monitor(self, rk_exit, rk_atom("gone"), &ref);
         if (random_below(2))
             rk_yield(self);

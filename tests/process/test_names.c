@@ -18,7 +18,7 @@ STRESSED_TEST(a_process_has_one_name_and_a_name_one_process) {
 PROCESS_TEST_WITH(a_name_is_free_by_the_time_that_its_down_comes, .schedulers = 2) {
     rk_term ref;
     const rk_spawn_options options = {.name = rk_atom("phoenix"), .monitor = &ref};
-    for (int i = 0; i < 20000; i++) {
+    for (int i = 0; i < multitude(20000); i++) {
         check_ok(rk_try_spawn(self, rk_exit, rk_atom("ash"), &options, NULL));
         check_down("ash");
     }

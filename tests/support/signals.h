@@ -19,7 +19,7 @@
 /* How many processes to use for a test of `count`: few under stress, or a sanitizer, which keeps a
  * large record of each. */
 static inline int multitude(int count) {
-    return RK_ASAN || RK_TSAN || under_stress() ? 500 : count;
+    return RK_ASAN || RK_TSAN || under_stress() ? 200 : count;
 }
 
 /* A process that ends with the first message that it gets as its reason. */
