@@ -37,14 +37,22 @@ uint64_t rk__awakenings(void) {
     return atomic_load(&idle.awakenings);
 }
 
-/* Marks a scheduler as awake, and counts it as searching. Returns what it was before. */
+/* Marks a scheduler as awake, and counts it as searching. Returns what it was before.
+ *
+ * The counts change first, and once: wakers rely on whoever is counted as searching, and the
+ * watchdog rests while all are counted as sleeping. */
 static uint32_t mark_awake(rk__scheduler *scheduler) {
     if (!atomic_load(&scheduler->asleep))
         return AWAKE;
-    atomic_fetch_add(&idle.searching, 1);
-    atomic_fetch_add(&idle.awakenings, 1);
-    uint32_t before = atomic_exchange(&scheduler->asleep, AWAKE);
-    atomic_fetch_sub(before == AWAKE ? &idle.searching : &idle.sleeping, 1);
+    uint32_t before = AWAKE;
+    rk__lock_acquire(&scheduler->waking);
+    if (atomic_load(&scheduler->asleep)) {
+        atomic_fetch_add(&idle.searching, 1);
+        atomic_fetch_sub(&idle.sleeping, 1);
+        atomic_fetch_add(&idle.awakenings, 1);
+        before = atomic_exchange(&scheduler->asleep, AWAKE);
+    }
+    rk__lock_release(&scheduler->waking);
     return before;
 }
 

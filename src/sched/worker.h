@@ -19,6 +19,7 @@
 typedef struct {
     _Alignas(RK_CACHE_LINE) rk__queue queue;
     _Alignas(RK_CACHE_LINE) _Atomic uint32_t asleep; /* a futex; see idle.c */
+    rk__lock waking;                                 /* held to clear `asleep` */
     unsigned index;
     rk__wheel wheel;
 } rk__scheduler;
