@@ -16,6 +16,7 @@ enum {
 
 static struct {
     _Atomic uint32_t bell, stop;
+    _Atomic bool holds_stacks; /* sequentially consistent, like all that the watchdog goes by */
     bool started;
     pthread_t handle;
 } janitor;
@@ -26,13 +27,19 @@ void rk__janitor_rouse(void) {
         rk__bell_ring(&janitor.bell);
 }
 
+bool rk__janitor_holds_stacks(void) {
+    return atomic_load(&janitor.holds_stacks);
+}
+
 /* Returns whether there will be more to do. */
 static bool make_round(void) {
     rk__pool_drain();
     rk__pages_age();
     while (!rk__stopping() && (rk__pages_trim() || rk__sched.options.hooks.trim())) {
     }
+    atomic_store(&janitor.holds_stacks, true);
     bool stacks_warm = !rk__is_seeded && rk__stacks_trim(); /* holding one can delay a task */
+    atomic_store(&janitor.holds_stacks, false);
     return stacks_warm || rk__pages_any_warm();
 }
 

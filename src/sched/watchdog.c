@@ -141,6 +141,7 @@ static void *watchdog_main(void *unused) {
         if (!idle || busy)
             rk__janitor_rouse();
         if (resting && idle) {
+            busy |= rk__janitor_holds_stacks();
             until = busy ? now + SLOW_TICK_NS : RK_NEVER;
             if (!busy && is_stuck(awakenings))
                 rk__sched.options.hooks.stuck();

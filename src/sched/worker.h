@@ -187,4 +187,8 @@ void rk__janitor_stop(void);
 /* Says that memory may have been freed. */
 void rk__janitor_rouse(void);
 
+/* Whether it may hold a stack, for which a task could then be waiting while every scheduler sleeps.
+ */
+bool rk__janitor_holds_stacks(void);
+
 #endif
