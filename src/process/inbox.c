@@ -72,8 +72,11 @@ static RK_NOINLINE bool post_with_care(rk_proc *proc, rk_term from, rk_term to, 
     return true;
 }
 
+/* A lane may wait a moment for another sender to flag it. A process must find at once what it has
+ * sent to itself, so that goes by its lock. */
 static RK_NOINLINE bool post_to_lane(rk_proc *proc, rk_term from, rk_term to, rk__parcel *parcel) {
-    return rk__lanes_post(proc, from, to, parcel) || post_with_care(proc, from, to, parcel, false);
+    return (!rk__same(from, to) && rk__lanes_post(proc, from, to, parcel)) ||
+           post_with_care(proc, from, to, parcel, false);
 }
 
 bool rk__inbox_post(rk_proc *proc, rk_term from, rk_term to, rk__parcel *parcel) {
