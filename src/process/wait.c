@@ -8,6 +8,7 @@
 #include "platform/fiber.h"
 #include "process/alarm.h"
 #include "process/exit.h"
+#include "process/inbox.h"
 #include "term/check.h"
 
 #include <errno.h>
@@ -141,8 +142,8 @@ void rk__park(rk_proc *self, rk_proc_fn *fn, rk_term arg, int64_t deadline) {
 
 void rk__park_again_if_early(rk_proc *self) {
     int64_t deadline = self->alarm ? self->alarm->deadline : RK_NEVER;
-    if (!self->inner.first && !(rk__peek(self) & (RK_HAS_MAIL | RK_KILLED)) &&
-        !rk__has_passed(deadline))
+    rk__inbox_fetch(self); /* RK_HAS_MAIL may be for a lane that has since been drained */
+    if (!self->inner.first && !(rk__peek(self) & RK_KILLED) && !rk__has_passed(deadline))
         park(self, deadline);
 }
 

@@ -2,6 +2,7 @@
 #include "support/harness.h"
 #include "support/probes.h"
 
+#include "process/inbox.h"
 #include "process/lanes.h"
 
 enum {
@@ -195,4 +196,26 @@ PROCESS_TEST(a_bad_send_ends_the_sender_and_says_why) {
     check_term_contains(self, exit_reason_of(self, send_nothing, rk_self(self)), "expected a term");
     check_logged("(send_to): crashed");
     check_status(rk_try_send(self, rk_atom("nobody"), RK_NIL, RK_NO_WAIT), RK_NOPROC);
+}
+
+static void say_what_woke_it(rk_proc *self, rk_term parent) {
+    rk_term message = rk_receive(self, RK_NO_WAIT);
+    rk_send(self, parent, rk_is_none(message) ? rk_atom("nothing") : message);
+}
+
+static void hibernate_at_once(rk_proc *self, rk_term parent) {
+    rk_hibernate(self, say_what_woke_it, parent);
+}
+
+/* A sender may flag its lane after the receiver has already drained it. */
+PROCESS_TEST(a_late_flag_does_not_end_hibernation) {
+    rk_term pid = rk_spawn(self, hibernate_at_once, rk_self(self));
+    wait_until(self, stats_of(self, pid).state == RK_PROCESS_HIBERNATING);
+    uint64_t state;
+    rk_proc *proc = rk__lock_pid(pid, &state);
+    check(proc);
+    rk__inbox_unlock(proc, state | RK_HAS_MAIL);
+    wait_until(self, !(rk__peek(proc) & RK_HAS_MAIL) || !rk_is_alive(self, pid));
+    rk_send(self, pid, rk_atom("mail"));
+    check_term(self, rk_receive(self, RK_FOREVER), "mail");
 }
