@@ -218,13 +218,23 @@ static RK_COLD rk_status explain_failure(rk_proc *self, rk_status status, rk_ter
                        reason);
 }
 
+/* Whether a local call was closed by a reply to its alias. A server may also send its reply to the
+ * caller's pid, and then a 'DOWN' can follow. */
+static bool was_answered_by_alias(rk_proc *self, rk_term server) {
+    const rk__extras *extras = rk__extras_if_any(self);
+    uint64_t state = rk__lock_self(self);
+    bool answered = rk__is_none(rk__calling(extras)) && rk__same(rk__callee(extras), server);
+    rk__unlock(self, state);
+    return answered;
+}
+
 /* Finishes a call whose sending had `status`. */
 static RK_NOINLINE rk_status await_outcome(rk_proc *self, rk_term server, rk_term ref,
                                            rk_status status, int64_t deadline, rk_term *reply) {
     rk_term outcome = RK_NONE;
     if (status == RK_OK)
         status = rk__receive_if(self, is_outcome, &ref, ref, deadline, RK_BLOCK_CALL, &outcome);
-    if (status != RK_OK || !rk__is_local_pid(server))
+    if (status != RK_OK || !rk__is_local_pid(server) || !was_answered_by_alias(self, server))
         outcome = wind_up(self, server, ref, outcome);
     if (RK_UNLIKELY(rk__is_none(outcome) || rk__field_count(outcome) != 2))
         return explain_failure(self, status, outcome);

@@ -437,3 +437,20 @@ PROCESS_TEST_WITH(every_caller_hears_of_a_server_that_dies_under_load, .schedule
             check(rk_expect(self, PATIENCE, "{'DOWN', _, _, _, normal}"));
     }
 }
+
+static void reply_to_the_pid(rk_proc *self, rk_term linger) {
+    rk_term caller, tag;
+    check(rk_expect(self, PATIENCE, "{'$gen_call', {%, %}, _}", &caller, &tag));
+    rk_send(self, caller, rk_make(self, "{%, done}", tag));
+    if (!rk_is_none(linger))
+        rk_receive(self, RK_FOREVER);
+}
+
+PROCESS_TEST_WITH(a_reply_sent_to_the_pid_ends_the_call, .schedulers = 1) {
+    for (int lingers = 0; lingers < 2; lingers++) {
+        rk_term server = rk_spawn(self, reply_to_the_pid, lingers ? RK_NIL : RK_NONE);
+        check_term(self, call(self, server, RK_NIL), "done");
+        rk_send(self, server, RK_NIL);
+        check(rk_is_none(rk_receive(self, RK_MILLIS(20))));
+    }
+}
