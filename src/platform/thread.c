@@ -7,8 +7,9 @@
 /* `used`, because link-time optimisation does not see the assembly that reads it. */
 __attribute__((used)) __thread rk__thread *rk__this_thread;
 
+/* Volatile, or the store could pass that assembly, which does not declare what it reads. */
 void rk__thread_enter(rk__thread *thread) {
-    rk__this_thread = thread;
+    *(rk__thread *volatile *)&rk__this_thread = thread;
 }
 
 void rk__thread_leave(void) {
@@ -16,5 +17,5 @@ void rk__thread_leave(void) {
     for (size_t i = 0; i < RK_SLOT_TABLES; i++)
         rk__slots_flush(&thread->slots[i]);
     rk__pool_flush(thread);
-    rk__this_thread = NULL;
+    rk__thread_enter(NULL);
 }
