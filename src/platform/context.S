@@ -99,6 +99,9 @@ function rk__context_start
     .irp register, x19, x20, x21, x22, x23, x24, x25, x26, x27, x28, x29
     mov \register, #0
     .endr
+    .irp register, d8, d9, d10, d11, d12, d13, d14, d15
+    fmov \register, xzr
+    .endr
     mov x0, x3
     blr x2
     brk #0
