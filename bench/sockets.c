@@ -8,9 +8,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-    /* A connection as a process that blocks */
+/* A connection as a process that blocks */
 
-    static void echo_blocking(rk_proc *self, rk_term socket) {
+static void echo_blocking(rk_proc *self, rk_term socket) {
     rk_term data;
     require(rk_socket_hand_over(self, socket, rk_self(self)) == RK_OK, "cannot take a socket");
     while (rk_socket_read(self, socket, RK_FOREVER, &data) == RK_OK &&
@@ -58,7 +58,7 @@ static void acceptor(rk_proc *self, rk_term arg) {
 /* Starts a server and the load generator, and returns the line that the latter prints. */
 static const char *serve(rk_proc *self, bool active, const char *mode, long connections,
                          pid_t *generator) {
-    rk_term listener, output, line;
+    rk_term listener, output, line = RK_NONE;
     require(rk_tcp_listen(self, NULL, 0, NULL, &listener) == RK_OK, "cannot listen");
     rk_spawn(self, acceptor, rk_make(self, "{%, %}", listener, RK_AS_BOOL(active)));
 
