@@ -15,7 +15,7 @@
 #define FIRST_BUDGET (2 * KIB)
 #define CALM_BUDGET (8 * KIB)    /* for one that waits between collections */
 #define BUSY_BUDGET (128 * KIB)  /* for one that does not */
-#define MAX_BUDGET (8192 * KIB)  /* for one whose objects keep surviving */
+#define MAX_BUDGET (32768 * KIB) /* for one whose objects keep surviving */
 #define OLD_ALLOWANCE (16 * KIB) /* growth of the old generation that no major is worth */
 #define HAND_OFF_SIZE (2048 * KIB)
 #define IN_PLACE_SIZE (1024 * KIB)
