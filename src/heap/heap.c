@@ -1,8 +1,8 @@
 /* heap.c: growing a heap, and deciding when and how to collect it.
  *
  * Eden is a budget, not a place: blocks are added as they fill, so an idle process holds only what
- * it has allocated since it last collected. The budget grows while a process collects without
- * stopping in between, or while much survives.
+ * it has allocated since it last collected. The budget grows while a process allocates fast,
+ * or while much survives.
  */
 #include "heap/collect.h"
 #include "heap/copy.h"
@@ -13,8 +13,8 @@
 
 #define KIB ((size_t)1024)
 #define FIRST_BUDGET (2 * KIB)
-#define CALM_BUDGET (8 * KIB)    /* for one that waits between collections */
-#define BUSY_BUDGET (128 * KIB)  /* for one that does not */
+#define CALM_BUDGET (8 * KIB)    /* for a process that allocates slowly */
+#define BUSY_BUDGET (128 * KIB)  /* for one that allocates fast */
 #define MAX_BUDGET (32768 * KIB) /* for one whose objects keep surviving */
 #define OLD_ALLOWANCE (16 * KIB) /* growth of the old generation that no major is worth */
 #define HAND_OFF_SIZE (2048 * KIB)
@@ -24,6 +24,7 @@
 
 enum {
     BYTES_PER_REDUCTION = 64,
+    BUSY_NS_PER_BYTE = 8, /* only a few processes on a core can allocate faster than this */
     COLLECTION_COST = 20,
     TIDY_DELAY_NS = 250000000,
     TIDY_NS_PER_BYTE = 20, /* keeps tidying to a few percent of the time, at worst */
@@ -143,14 +144,14 @@ static size_t old_generation(const rk__heap_state *state) {
 static void plan_next(rk__mutator *owner, const rk__collection *gc) {
     rk__heap_state *state = owner->heap.state;
     size_t budget = state->budget;
-    if (budget < CALM_BUDGET || (state->waits == owner->task.waits && budget < BUSY_BUDGET))
-        budget *= 2;
-    else if (budget > (state->waits == owner->task.waits ? BUSY_BUDGET : CALM_BUDGET))
-        budget -= budget / 4;
+    int64_t now = rk_now();
+    bool busy = (uint64_t)(now - state->collected_at) / BUSY_NS_PER_BYTE < budget;
+    size_t enough = busy ? BUSY_BUDGET : CALM_BUDGET;
+    budget = budget < enough ? rk__min(2 * budget, enough) : rk__max(budget - budget / 4, enough);
     size_t work = gc->major ? state->survivor_size : gc->copied + gc->pinned + gc->large;
     budget = rk__max(rk__max(budget, rk__min(16 * work, MAX_BUDGET)), 2 * gc->scanned_roots);
     set_budget(state, gc->tenure_all ? FIRST_BUDGET : budget);
-    state->waits = owner->task.waits;
+    state->collected_at = now;
     state->pressure = 0;
     if (gc->major)
         state->old_budget = old_generation(state) + live_size(state, gc) + OLD_ALLOWANCE;

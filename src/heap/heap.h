@@ -44,7 +44,6 @@ typedef struct rk__heap_state {
     bool frozen;  /* a collection ran out of memory, and there can be no other */
     uint8_t
         patience;   /* the log2 of how much longer to leave it untidy, when tidying frees little */
-    uint16_t waits; /* the task's, at the last collection */
     uint16_t paused;
 
     struct rk__block *survivors, *old, *old_last; /* `old_last` may have room */
@@ -53,6 +52,7 @@ typedef struct rk__heap_state {
     size_t budget;     /* a collection is due when eden and pressure reach this */
     size_t old_budget; /* and is major when the old generation has reached this */
     uint64_t minors_left;
+    int64_t collected_at;
 
     size_t min_size, max_size;
     uint64_t minors_per_major;

@@ -237,12 +237,6 @@ static RK_NOINLINE rk_status wait_as_guest(rk__task *task, _Atomic uint64_t *wor
     return RK_OK;
 }
 
-static RK_ALWAYS_INLINE void begin_wait(rk__worker *worker, rk__task *task,
-                                        enum rk__block_cause cause, bool may_note) {
-    task->waits++;
-    put_down(worker, task, cause, may_note);
-}
-
 /* Makes a switch with the task's C++ exceptions taken off the thread, and kept in this frame. */
 static RK_COLD rk_status carry_exceptions(rk__task *task, enum rk__block_cause cause,
                                           rk_status (*stop)(rk__task *, enum rk__block_cause)) {
@@ -257,7 +251,7 @@ static RK_NOINLINE rk_status wait_for_any(rk__task *task, enum rk__block_cause c
     rk__worker *worker = task->worker;
     if (rk__has_exceptions(worker->exceptions))
         return carry_exceptions(task, cause, wait_for_any);
-    begin_wait(worker, task, cause, true);
+    put_down(worker, task, cause, true);
     if (task->has_thread)
         return wait_as_guest(task, worker->left.word, worker->left.value);
     worker->left.stack = task->stack;
@@ -275,7 +269,7 @@ rk_status rk__task_wait(rk__task *task, _Atomic uint64_t *word, uint64_t value,
                     !rk__queue_has_successor(queue) || rk__task_charge(task, 0) ||
                     rk__has_exceptions(worker->exceptions)))
         return wait_for_any(task, cause);
-    begin_wait(worker, task, cause, false);
+    put_down(worker, task, cause, false);
     worker->left.stack = task->stack;
     return leave_for(worker, rk__queue_take_successor(queue), &task->context, false);
 }
@@ -284,7 +278,7 @@ static rk_status step_aside(rk__task *task, enum rk__block_cause cause) {
     rk__worker *worker = task->worker;
     if (rk__has_exceptions(worker->exceptions))
         return carry_exceptions(task, cause, step_aside);
-    begin_wait(worker, task, cause, true);
+    put_down(worker, task, cause, true);
     if (RK_METERING(schedule_delay_ns))
         rk__note_ready(task);
     worker->left.stack = task->stack;
@@ -324,7 +318,7 @@ void rk__task_restart(rk__task *task) {
 void rk__task_park(rk__task *task, _Atomic uint64_t *word, uint64_t value,
                    enum rk__block_cause cause) {
     rk__worker *worker = task->worker;
-    begin_wait(worker, task, cause, true);
+    put_down(worker, task, cause, true);
     if (RK_UNLIKELY(task->has_thread)) {
         wait_as_guest(task, word, value);
         rk__task_restart(task);

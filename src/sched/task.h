@@ -27,7 +27,6 @@ typedef struct rk__task {
     uint64_t id;                 /* its pid, for events and reports */
     _Atomic uint64_t reductions; /* relaxed: written by the task, read for reports */
     uint32_t ready_at;           /* for the meter of scheduling delay */
-    uint16_t waits;              /* how often it has stopped, to wait or to give way; wraps */
     bool has_thread;             /* it is the only task of a thread of its own */
     bool given_stack;            /* its stack was passed to it while it waited for it */
 } rk__task;
