@@ -119,7 +119,10 @@ static void app(rk_proc *self, rk_term paths) {
 static int usage(FILE *to, int status) {
     fputs("usage: wordfreq [--top N] PATH...\n"
           "Prints the N commonest words in files and folders; 20 by default, and all for 0.\n"
-          "Files are UTF-8, or UTF-16 with a byte-order mark. The path - is standard input.\n",
+          "Files are UTF-8, or UTF-16 with a byte-order mark. The path - is standard input.\n"
+          "Links, pipes and devices are read only if they are named.\n"
+          "A word is a run of Unicode letters and digits, in lower case. A letter followed by\n"
+          "combining marks counts as the one character that stands for them, if there is one.\n",
           to);
     return status;
 }

@@ -55,20 +55,37 @@ size_t last_break(span text) {
     return at;
 }
 
-/* Hands a result of libunistring's over to the heap, which will free it. */
-static rk_term adopt(rk_proc *self, uint8_t *bytes, size_t size) {
+/* Joins each letter and the marks after it into one character, where Unicode has one. NFC would
+ * also take some letters apart, such as U+0958, and so split their words. */
+static span compose(rk_proc *self, span spelling) {
+    rk_builder composed = {0};
+    for (size_t at = 0; at < spelling.size;) {
+        ucs4_t c, next;
+        at += (size_t)u8_mbtouc(&c, spelling.bytes + at, spelling.size - at);
+        while (at < spelling.size) {
+            int length = u8_mbtouc(&next, spelling.bytes + at, spelling.size - at);
+            if (!(next = uc_composition(c, next)))
+                break;
+            c = next;
+            at += (size_t)length;
+        }
+        uint8_t *to = rk_builder_extend(self, &composed, LONGEST_CHARACTER);
+        composed.size -= (size_t)(LONGEST_CHARACTER - u8_uctomb(to, c, LONGEST_CHARACTER));
+    }
+    return (span){composed.bytes, composed.size};
+}
+
+static rk_term lower_case(rk_proc *self, span word) {
+    size_t size = 0;
+    uint8_t *bytes = u8_tolower(word.bytes, word.size, NULL, NULL, NULL, &size);
     if (!bytes)
         rk_exit(self, rk_make(self, "no_memory"));
     return rk_binary_adopt(self, bytes, size, free, bytes);
 }
 
 rk_term words_of(rk_proc *self, span spelling) {
-    size_t size = 0;
-    uint8_t *bytes = u8_normalize(UNINORM_NFC, spelling.bytes, spelling.size, NULL, &size);
-    rk_term composed = adopt(self, bytes, size), words = RK_NIL;
-    for (span rest = {rk_binary_bytes(composed), size}, word; take_run(&rest, IN_WORD, &word);) {
-        bytes = u8_tolower(word.bytes, word.size, NULL, NULL, NULL, &size);
-        words = rk_cons(self, adopt(self, bytes, size), words);
-    }
+    rk_term words = RK_NIL;
+    for (span rest = compose(self, spelling), word; take_run(&rest, IN_WORD, &word);)
+        words = rk_cons(self, lower_case(self, word), words);
     return words;
 }

@@ -2,8 +2,8 @@
  * separates words, and so do bytes that are not UTF-8. The locale plays no part.
  *
  * A file may spell "é" as one character, or as "e" and a combining accent. So text is first cut
- * into *spellings*, which may hold such marks, and each is composed (NFC) before its words are
- * taken.
+ * into *spellings*, which may hold such marks, and each is composed before its words are taken.
+ * A mark that joins no letter separates words, like anything else that is not one.
  */
 #ifndef WORDFREQ_WORDS_H
 #define WORDFREQ_WORDS_H

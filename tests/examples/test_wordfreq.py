@@ -76,6 +76,12 @@ class Wordfreq(unittest.TestCase):
     def test_a_decomposed_letter_is_the_same_letter(self) -> None:
         done = self.call("-", stdin="Café cafe\u0301 한 \u1112\u1161\u11ab".encode())
         self.assertEqual(done.stdout.decode(), "2 café\n2 한\n")
+        done = self.call("-", stdin="Vi\u1ec7t vie\u0323\u0302t x\u0301y".encode())
+        self.assertEqual(done.stdout.decode(), "2 vi\u1ec7t\n1 x\n1 y\n")
+
+    def test_a_letter_is_never_taken_apart(self) -> None:
+        for word in ("\u0958\u0932\u092e", "\ufb2a\u05dc\u05dd", "\uf900"):
+            self.assertEqual(self.call("-", stdin=word.encode()).stdout.decode(), f"1 {word}\n")
 
     def test_utf8_with_invalid_bytes(self) -> None:
         parts = (self.text(20).encode() + self.random.choice(INVALID) for _ in range(20000))
