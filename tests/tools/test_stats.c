@@ -159,6 +159,65 @@ TEST(waiting_and_saturation_are_told_apart) {
     check_contains(stats(""), "Every core was busy");
 }
 
+TEST(a_backlog_does_not_count_as_drained_when_its_owner_ends) {
+    start("");
+    uint64_t sink = spawn(1, "logger");
+    for (uint64_t i = 1; i <= 10000; i++)
+        FORGE(log_file, signal_send, forge_pid(2), sink, i, 8);
+    FORGE(log_file, process_exit, sink, forge_string(log_file, "shutdown"));
+    check_contains(stats(""), "It took 0 in all, and never caught up.");
+}
+
+TEST(a_mailbox_that_has_a_bound_is_not_told_to_get_one) {
+    start("");
+    uint64_t sink = spawn(1, "logger");
+    for (uint64_t i = 1; i <= 10000; i++)
+        FORGE(log_file, signal_send, forge_pid(2), sink, i, 8);
+    run_for(forge_pid(2), 1, RK_BLOCK_MAILBOX_FULL);
+    FORGE(log_file, signal_send, forge_pid(2), sink, 0, 8);
+    check_contains(stats(""), "Try: Senders waited at its bound.");
+}
+
+TEST(a_process_on_its_own_thread_is_no_hog) {
+    start("schedulers 2\n");
+    FORGE(log_file, schedule_run, spawn(1, "reader"), 2);
+    log_file->time += 500 * MS;
+    const char *text = stats("");
+    check(!strstr(text, "without giving way"));
+    check_contains(text, "That includes waits in system calls");
+}
+
+TEST(cores_are_not_idle_while_processes_queue_for_them) {
+    start("schedulers 2\n");
+    for (uint64_t i = 0; i < 100; i++)
+        FORGE(log_file, schedule_ready, forge_pid(i));
+    for (uint64_t i = 0; i < 100; i++) {
+        run_for(forge_pid(i), MS, RK_BLOCK_RECEIVE);
+        log_file->time += MS;
+    }
+    check_contains(stats(""), "Every core was busy");
+}
+
+TEST(a_short_burst_does_not_hide_idle_cores) {
+    start("schedulers 2\n");
+    for (uint64_t i = 0; i < 1000; i++)
+        FORGE(log_file, schedule_ready, forge_pid(i));
+    for (uint64_t i = 0; i < 1000; i++)
+        run_for(forge_pid(i), MS / 100, RK_BLOCK_RECEIVE);
+    for (uint64_t i = 0; i < 500; i++)
+        run_for(forge_pid(i % 2), MS, RK_BLOCK_RECEIVE);
+    check_contains(stats(""), "on average 1.0 of 2 had work Processes mostly took turns");
+}
+
+TEST(work_that_no_scheduler_takes_is_found) {
+    start("schedulers 2\n");
+    FORGE(log_file, schedule_sleep, 1);
+    FORGE(log_file, schedule_ready, forge_pid(2));
+    run_for(forge_pid(1), 200 * MS, RK_BLOCK_RECEIVE);
+    check_contains(stats(""), "while schedulers slept On average there was work for 2.0 cores, "
+                              "and 1.0 did it.");
+}
+
 TEST(copying_backpressure_stalls_and_failures_are_found) {
     start("");
     uint64_t pid = spawn(1, "uploader");

@@ -21,6 +21,11 @@ run_analysis *analysis_new(const log_reader *reader, const span_observer *observ
         if (reader_type(reader, i)->code == RK_EVENT_signal_receive)
             analysis->sees_receives =
                 reader_type(reader, i)->wanted && !filter_picks_processes(reader_filter(reader));
+    for (size_t i = 0; i < reader_log_count(reader); i++) {
+        const log_info *log = reader_log(reader, i);
+        VECTOR_AT(&analysis->loads, node_load, log->node)->schedulers =
+            log->schedulers ? log->schedulers : MAX_SCHEDULERS;
+    }
     return analysis;
 }
 
@@ -29,11 +34,17 @@ void analysis_free(run_analysis *analysis) {
         free(*block);
     for (rk__vector *node; (node = rk__vector_pop(&analysis->schedulers, sizeof *node));)
         rk__vector_free(node);
-    rk__vector *vectors[] = {&analysis->blocks,           &analysis->schedulers,
-                             &analysis->meters,           &analysis->reasons,
-                             &analysis->groups,           &analysis->ranking.kept,
-                             &analysis->shown.groups,     &analysis->shown.ranking.kept,
-                             &analysis->shown.schedulers, &analysis->shown.reasons};
+    rk__vector *vectors[] = {&analysis->blocks,
+                             &analysis->schedulers,
+                             &analysis->meters,
+                             &analysis->reasons,
+                             &analysis->groups,
+                             &analysis->ranking.kept,
+                             &analysis->shown.groups,
+                             &analysis->shown.ranking.kept,
+                             &analysis->shown.schedulers,
+                             &analysis->shown.reasons,
+                             &analysis->loads};
     for (size_t i = 0; i < RK_COUNT_OF(vectors); i++)
         rk__vector_free(vectors[i]);
     rk__table_clear(&analysis->by_seat);
@@ -67,7 +78,8 @@ void count_process_time(run_analysis *analysis, process_info *process, int64_t n
         return;
     process->totals.time[process->state] += now - from;
     process->counted_to = now;
-    if (process->state == STATE_RUNNING && process->run_began >= analysis->gap_end)
+    if (process->state == STATE_RUNNING && !process->own_thread &&
+        process->run_began >= analysis->gap_end)
         lengthen_to(&process->totals.longest_run, now - process->run_began);
     if (analysis->observer.span)
         analysis->observer.span(analysis->observer.context, process, from, now);
@@ -83,10 +95,27 @@ void count_scheduler_time(scheduler_info *scheduler, int64_t now) {
     scheduler->counted_to = now;
 }
 
+void count_demand(node_load *load, int64_t now) {
+    if (now <= load->counted_to)
+        return;
+    load->demand +=
+        (double)(now - load->counted_to) * (double)rk__min(load->active, load->schedulers);
+    load->counted_to = now;
+}
+
+static bool is_active(process_state state) {
+    return state == STATE_RUNNING || state == STATE_RUNNABLE || state == STATE_COLLECTING;
+}
+
 static void enter(run_analysis *analysis, process_info *process, process_state state, int64_t now) {
     if (process->state == STATE_EXITED)
         return;
     count_process_time(analysis, process, now);
+    if (is_active(state) != is_active(process->state)) {
+        node_load *load = VECTOR_AT(&analysis->loads, node_load, pid_node(process->pid));
+        count_demand(load, now);
+        load->active = is_active(state) ? load->active + 1 : load->active - 1;
+    }
     process->state = state;
     process->since = now;
     analysis->summary.alive -= state == STATE_EXITED;
@@ -157,6 +186,7 @@ static void on_run(run_analysis *analysis, const log_event *event, process_info 
     enter(analysis, process, STATE_RUNNING, event->time);
     scheduler_info *scheduler = scheduler_at(analysis, event, event->field[1]);
     process->scheduler = scheduler ? (uint32_t)event->field[1] : NO_SCHEDULER;
+    process->own_thread = !scheduler;
     process->run_began = event->time;
     process->woken = false;
     process->totals.runs++;
@@ -177,7 +207,8 @@ static void on_block(run_analysis *analysis, const log_event *event, process_inf
     process_state state = cause == RK_BLOCK_EXIT ? STATE_EXITED
                           : runnable             ? STATE_RUNNABLE
                                                  : STATE_BLOCKED;
-    process->totals.full_waits += cause == RK_BLOCK_MAILBOX_FULL;
+    process->held_back = cause == RK_BLOCK_MAILBOX_FULL;
+    process->totals.full_waits += process->held_back;
     process->woken = false;
     leave_scheduler(analysis, event, process);
     enter(analysis, process, state, event->time);
@@ -196,6 +227,7 @@ static void on_exit_of(run_analysis *analysis, const log_event *event, process_i
     if (!analysis->stopping[event->log] && reason->count++ == 0)
         *reason = (exit_info){process->exit_reason, process->label, 1};
     analysis->summary.exits++;
+    process->unread = process->queue;
     process->queue = process->heap = 0;
     leave_scheduler(analysis, event, process);
     enter(analysis, process, STATE_EXITED, event->time);
@@ -234,7 +266,9 @@ static void set_queue(process_info *process, uint64_t length, int64_t now) {
 }
 
 static void on_send(run_analysis *analysis, const log_event *event, process_info *sender) {
+    bool held_back = sender && sender->held_back;
     if (sender) {
+        sender->held_back = false;
         sender->totals.sent++;
         sender->totals.sent_bytes += event->field[3];
     }
@@ -244,8 +278,10 @@ static void on_send(run_analysis *analysis, const log_event *event, process_info
     if (pid == 0 || pid_node(pid) != event->node || !analysis->sees_receives)
         return;
     process_info *receiver = follow(analysis, pid, event->time);
-    if (receiver && receiver->state != STATE_EXITED)
-        set_queue(receiver, receiver->queue + 1, event->time);
+    if (!receiver || receiver->state == STATE_EXITED)
+        return;
+    receiver->bounded |= held_back;
+    set_queue(receiver, receiver->queue + 1, event->time);
 }
 
 /* The event counts only the messages that the process has fetched, which it does in batches. While

@@ -40,13 +40,17 @@ typedef struct {
     int64_t first_seen, since; /* `since` is when it entered `state` */
     int64_t queue_peak_at;
     uint64_t queue, heap; /* now */
+    uint64_t unread;      /* the queue when it ended */
+    bool own_thread;      /* it runs on no scheduler, so its long runs hold nobody up */
+    bool bounded;         /* a sender has waited for room in its mailbox */
     work_totals totals;
     uint64_t user; /* the caller's own; zero at first */
 
     uint64_t fetched; /* the queue, as its last receive gave it */
     int64_t counted_to, run_began, pause_began;
     process_state before_pause;
-    bool woken; /* it was made ready while still on its scheduler */
+    bool woken;     /* it was made ready while still on its scheduler */
+    bool held_back; /* it has waited for room, and not sent since */
 } process_info;
 
 /* All the processes that have one label, ended or not. Peaks are those of any one of them. */
@@ -93,6 +97,7 @@ typedef struct {
     const uint64_t *event_counts; /* by event_type.index */
     uint64_t processes, alive, alive_peak, spawns, exits;
     work_totals totals;
+    double demand; /* the time that schedulers had a process to run, whether they ran it or not */
     uint64_t pauses[PAUSE_BUCKETS]; /* bucket k counts those of 2^k to 2^(k+1) - 1 ns */
 
     /* The LEADERS processes with the most running and collecting time, as many by messages, and as

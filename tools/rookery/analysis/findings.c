@@ -100,7 +100,7 @@ static uint64_t queue_peak(const work_totals *totals) {
 
 static void report_mailbox(inquiry *in, const process_info *process, size_t alike) {
     const work_totals *totals = &process->totals;
-    bool drained = process->queue < totals->queue_peak / 2;
+    bool drained = process->queue + process->unread < totals->queue_peak / 2;
     finding *f = add(in, drained ? SEVERITY_WARNING : SEVERITY_SERIOUS, "mailbox", process->pid);
     WRITE(f->title, "The mailbox of %.200s grew to %s messages", name_of(in, process).text,
           show_count(totals->queue_peak).text);
@@ -111,9 +111,11 @@ static void report_mailbox(inquiry *in, const process_info *process, size_t alik
     WRITE(f->detail, "It was longest at %s.%.150s%.100s",
           show_duration((double)process->queue_peak_at).text, pace.text, others(alike).text);
     WRITE(f->advice,
-          "Bound it with mailbox.max_count in rk_spawn_options, so that senders wait; or "
-          "share its work among more processes. If it receives selectively, check that "
-          "something takes the messages that do not match.");
+          "%s; or share its work among more processes. If it receives selectively, check that "
+          "something takes the messages that do not match.",
+          process->bounded
+              ? "Senders waited at its bound. Lower that, for less delay and memory"
+              : "Bound it with mailbox.max_count in rk_spawn_options, so that senders wait");
 }
 
 static uint64_t longest_run(const work_totals *totals) {
@@ -126,8 +128,10 @@ static void report_hog(inquiry *in, const process_info *process, size_t alike) {
         add(in, run >= 10LL * LONG_RUN ? SEVERITY_SERIOUS : SEVERITY_WARNING, "hog", process->pid);
     WRITE(f->title, "%.200s ran for %s without giving way", name_of(in, process).text,
           show_duration((double)run).text);
-    WRITE(f->detail, "Meanwhile it could not be killed, and it held a thread and its stack.%.100s",
-          others(alike).text);
+    WRITE(f->detail,
+          "Meanwhile it could not be killed, and it held a thread and its stack.%.100s%s",
+          others(alike).text,
+          run < 10LL * LONG_RUN ? " On an overloaded machine, the system may have paused it." : "");
     WRITE(f->advice, "Call rk_yield in long loops. Pass blocking calls to rk_offload, or spawn it "
                      "with own_thread in rk_spawn_options.");
 }
@@ -196,47 +200,76 @@ static void judge_collection(inquiry *in) {
           show_bytes((double)larger).text);
 }
 
+static void report_waiting(inquiry *in) {
+    finding *f = add(in, SEVERITY_NOTE, "waiting", 0);
+    WRITE(f->title, "The program mostly waits");
+    WRITE(f->detail, "Its processes ran for %s out of %s.",
+          show_duration((double)busy_time(&in->summary->totals)).text,
+          show_duration(in->duration).text);
+    WRITE(f->advice, "If it is slow, look at what it waits for: `rookery dump --kind "
+                     "schedule_block` gives each cause.");
+}
+
+static void report_idle(inquiry *in) {
+    const run_summary *summary = in->summary;
+    const process_info *busiest = summary->leaders;
+    double own = (double)busy_time(&busiest->totals);
+    bool serial = own > 0.6 * (double)busy_time(&summary->totals);
+    finding *f = add(in, SEVERITY_WARNING, "idle", serial ? busiest->pid : 0);
+    WRITE(f->title, "Cores were idle: on average %.1f of %zu had work",
+          summary->demand / in->duration, summary->scheduler_count);
+    WRITE(f->detail, "%s%.200s was busy for %s of the run.%s",
+          serial ? "" : "Processes mostly took turns; even ", name_of(in, busiest).text,
+          show_share(own, in->duration).text,
+          busiest->own_thread ? " That includes waits in system calls, on its own thread." : "");
+    WRITE(f->advice, "%s",
+          serial ? "One process uses one core at most. Split its work among several."
+                 : "Keep more requests in flight, in place of waiting for each reply. If the "
+                   "work is serial by nature, ROOKERY_SCHEDULERS=1 does it with fewer wake-ups.");
+}
+
+static void report_unserved(inquiry *in, double served) {
+    finding *f = add(in, SEVERITY_WARNING, "unserved", 0);
+    WRITE(f->title, "Processes were ready to run while schedulers slept");
+    WRITE(f->detail, "On average there was work for %.1f cores, and %.1f did it.",
+          in->summary->demand / in->duration, served / in->duration);
+    WRITE(f->advice, "If other programs keep the machine busy, lower ROOKERY_SCHEDULERS. If a "
+                     "process runs long on a stack that others share, give it own_stack.");
+}
+
+static void report_saturation(inquiry *in, double wait) {
+    const run_summary *summary = in->summary;
+    finding *f = add(in, SEVERITY_NOTE, "saturated", 0);
+    WRITE(f->title, "Every core was busy, and processes queued for one");
+    WRITE(
+        f->detail, "A runnable process waited %s on average. %.128s took %s of the busy time.",
+        show_duration(wait).text, name_of_label(in, summary->groups->label).text,
+        show_share((double)busy_time(&summary->groups->totals), (double)busy_time(&summary->totals))
+            .text);
+    WRITE(f->advice, "That suits a batch job. For quicker answers, make that work cheaper, or "
+                     "add cores with ROOKERY_SCHEDULERS or more PEs.");
+}
+
+/* Goes by the work that there was, since switching among processes is no process's time. */
 static void judge_schedulers(inquiry *in) {
     const run_summary *summary = in->summary;
     if (summary->scheduler_count == 0 || summary->leader_count == 0 || summary->lost > 0 ||
         in->duration < SHORTEST_RUN || filter_picks_processes(reader_filter(in->reader)))
         return;
-    const process_info *busiest = summary->leaders;
-    double cores = (double)busy_time(&summary->totals) / in->duration;
-    double used = cores / (double)summary->scheduler_count;
-    double own = (double)busy_time(&busiest->totals);
+    double capacity = in->duration * (double)summary->scheduler_count, awake = capacity;
+    for (size_t i = 0; i < summary->scheduler_count; i++)
+        awake -= (double)summary->schedulers[i].asleep;
+    double busy = (double)busy_time(&summary->totals), served = busy > awake ? busy : awake;
     double wait =
         (double)summary->totals.time[STATE_RUNNABLE] / (double)rk__max(summary->totals.runs, 1);
-    if (cores < 0.25) {
-        finding *f = add(in, SEVERITY_NOTE, "waiting", 0);
-        WRITE(f->title, "The program mostly waits");
-        WRITE(f->detail, "Its processes ran for %s out of %s.",
-              show_duration(cores * in->duration).text, show_duration(in->duration).text);
-        WRITE(f->advice, "If it is slow, look at what it waits for: `rookery dump --kind "
-                         "schedule_block` gives each cause.");
-    } else if (summary->scheduler_count > 1 && used < 0.6) {
-        bool serial = own > 0.6 * cores * in->duration;
-        finding *f = add(in, SEVERITY_WARNING, "idle", serial ? busiest->pid : 0);
-        WRITE(f->title, "Cores were idle: on average %.1f of %zu had work", cores,
-              summary->scheduler_count);
-        WRITE(f->detail, "%s%.200s was busy for %s of the run.",
-              serial ? "" : "Processes mostly took turns; even ", name_of(in, busiest).text,
-              show_share(own, in->duration).text);
-        WRITE(f->advice, "%s",
-              serial
-                  ? "One process uses one core at most. Split its work among several."
-                  : "Keep more requests in flight, in place of waiting for each reply. If the "
-                    "work is serial by nature, ROOKERY_SCHEDULERS=1 does it with fewer wake-ups.");
-    } else if (used > 0.85 && wait > MS) {
-        finding *f = add(in, SEVERITY_NOTE, "saturated", 0);
-        WRITE(f->title, "Every core was busy, and processes queued for one");
-        WRITE(f->detail,
-              "A runnable process waited %s on average. %.128s took %s of the busy time.",
-              show_duration(wait).text, name_of_label(in, summary->groups->label).text,
-              show_share((double)busy_time(&summary->groups->totals), cores * in->duration).text);
-        WRITE(f->advice, "That suits a batch job. For quicker answers, make that work cheaper, or "
-                         "add cores with ROOKERY_SCHEDULERS or more PEs.");
-    }
+    if (summary->demand < 0.25 * in->duration)
+        report_waiting(in);
+    else if (summary->demand - served > 0.5 * in->duration)
+        report_unserved(in, served);
+    else if (summary->scheduler_count > 1 && summary->demand < 0.6 * capacity)
+        report_idle(in);
+    else if (summary->demand > 0.85 * capacity && wait > MS)
+        report_saturation(in, wait);
 }
 
 static void judge_messages(inquiry *in) {

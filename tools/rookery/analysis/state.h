@@ -9,6 +9,14 @@ enum {
     MAX_SCHEDULERS = 4096
 };
 
+/* How much work there has been for the schedulers of one node. */
+typedef struct {
+    uint64_t active; /* processes that run, collect or could run, now */
+    uint32_t schedulers;
+    int64_t counted_to;
+    double demand;
+} node_load;
+
 struct run_analysis {
     const log_reader *reader;
     span_observer observer;
@@ -20,6 +28,7 @@ struct run_analysis {
     process_info *latest;
 
     rk__vector schedulers; /* by node, of rk__vector: by number, of scheduler_info */
+    rk__vector loads;      /* by node, of node_load */
     rk__vector meters;     /* of meter_info */
     rk__table meter_index; /* from node and name, to the index plus one */
     rk__vector reasons;    /* by reason, of exit_info */
@@ -44,6 +53,7 @@ struct run_analysis {
 /* Counts the time of `process` up to `now`. */
 void count_process_time(run_analysis *analysis, process_info *process, int64_t now);
 void count_scheduler_time(scheduler_info *scheduler, int64_t now);
+void count_demand(node_load *load, int64_t now);
 
 /* Adds `process` to its group among `groups`, and offers it to `ranking`. */
 void tally_process(const process_info *process, rk__vector *groups, process_ranking *ranking);

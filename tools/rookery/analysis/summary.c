@@ -132,6 +132,15 @@ static void summarize_schedulers(run_analysis *analysis) {
     analysis->summary.scheduler_count = VECTOR_COUNT(shown, scheduler_info);
 }
 
+static void summarize_demand(run_analysis *analysis) {
+    analysis->summary.demand = 0;
+    for (uint32_t node = 0; node < VECTOR_COUNT(&analysis->loads, node_load); node++) {
+        node_load *load = &VECTOR_ITEMS(&analysis->loads, node_load)[node];
+        count_demand(load, end_of_node(analysis, node));
+        analysis->summary.demand += load->demand;
+    }
+}
+
 static int compare_reasons(const void *a, const void *b) {
     const exit_info *first = a, *second = b;
     int order = (first->count < second->count) - (first->count > second->count);
@@ -153,6 +162,7 @@ const run_summary *analysis_summarize(run_analysis *analysis) {
     summarize_logs(analysis);
     summarize_processes(analysis);
     summarize_schedulers(analysis);
+    summarize_demand(analysis);
     summarize_reasons(analysis);
     analysis->summary.meters = analysis->meters.items;
     analysis->summary.meter_count = VECTOR_COUNT(&analysis->meters, meter_info);
