@@ -53,6 +53,8 @@ typedef struct rk_telemetry_options {
                                   or "on" for one that `rookery top` finds by itself */
     size_t recorder;         /**< ROOKERY_TELEMETRY_RECORDER: keep only this many bytes, in memory,
                                   and write the file on a crash or at rk_telemetry_snapshot */
+    int signal;              /**< ROOKERY_TELEMETRY_SIGNAL: an OS signal, such as SIGUSR2, on which
+                                  the recorder writes the file; default none */
     const rk_plinth *plinth; /**< your own output or clock */
     uint64_t reserved[6];
 } rk_telemetry_options;

@@ -13,6 +13,7 @@
 #include "telemetry/recorder.h"
 #include "telemetry/settings.h"
 #include "telemetry/tether.h"
+#include "telemetry/trigger.h"
 #include "telemetry/writer.h"
 
 #include <errno.h>
@@ -136,6 +137,25 @@ static bool is_ticking(void) {
     return rk__tether_reader_count() > 0 || (control.sink_count > 0 && rk_telemetry_get() != 0);
 }
 
+static rk_status snapshot(const char *path) {
+    rk__meters_emit(false);
+    rk__writer_lock();
+    rk_status status = rk__recorder_save(path, RK_MARK_LAST);
+    rk__writer_unlock();
+    return status;
+}
+
+static void answer_trigger(void) {
+    const char *path = control.settings.file;
+    rk_status status = snapshot(path);
+    if (status == RK_OK)
+        rk__telemetry_warn("the last moments are in %.300s", path);
+    else
+        rk__telemetry_warn("cannot write the last moments to %.300s: %s", path,
+                           status == RK_NOT_FOUND ? "no kind has been on"
+                                                  : rk__plinth_problem(status));
+}
+
 static void wait_and_serve(int64_t next_tick) {
     struct pollfd fds[1 + RK_TETHER_FDS] = {{.fd = control.ticker.wake_fd, .events = POLLIN}};
     rk__tether_watch(fds + 1);
@@ -148,6 +168,8 @@ static void wait_and_serve(int64_t next_tick) {
         return;
     if (fds[0].revents)
         (void)eventfd_read(fds[0].fd, &(eventfd_t){0});
+    if (rk__trigger_take())
+        answer_trigger();
     bool joined = rk__tether_serve(fds + 1);
     if (update_mask() || joined)
         begin_census();
@@ -199,6 +221,7 @@ static void close_sinks(void) {
 
 static void finish(void) {
     control.running = false;
+    rk__trigger_disarm();
     if (rk__telemetry_is_logging()) {
         rk__meters_emit(false);
         run_round(RK_MARK_LAST, true);
@@ -319,10 +342,7 @@ void rk_telemetry_reset(uint32_t mask) {
 
 rk_status rk_telemetry_snapshot(const char *path) {
     pthread_mutex_lock(&control_lock);
-    rk__meters_emit(false);
-    rk__writer_lock();
-    rk_status status = rk__recorder_save(path ? path : control.settings.file, RK_MARK_LAST);
-    rk__writer_unlock();
+    rk_status status = snapshot(path ? path : control.settings.file);
     pthread_mutex_unlock(&control_lock);
     return status;
 }
@@ -348,7 +368,12 @@ static rk_status start(char *error, size_t error_size) {
         rk__tether_open(settings->tether, settings->tether_is_default) != RK_OK)
         return FAIL(RK_SYSTEM, "cannot open the tether %.300s: %s", settings->tether,
                     strerror(errno));
-    rk_status status = *settings->tether ? start_ticker(error, error_size) : RK_OK;
+    rk_status status =
+        *settings->tether || settings->signal ? start_ticker(error, error_size) : RK_OK;
+    if (status == RK_OK && settings->signal &&
+        !rk__trigger_arm(settings->signal, control.ticker.wake_fd))
+        return FAIL(RK_INVALID, "cannot handle the telemetry signal %d: %s", settings->signal,
+                    strerror(errno));
     return status == RK_OK ? open_sinks(settings->mask, error, error_size) : status;
 }
 

@@ -6,6 +6,7 @@
 #include "telemetry/format.h"
 
 #include <ctype.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -38,6 +39,31 @@ static size_t parse_size(const char *text) {
         return SIZE_MAX;
     end += unit != NULL;
     return !*end || !strcasecmp(end, "B") || (unit && !strcasecmp(end, "iB")) ? size : SIZE_MAX;
+}
+
+/* Reads "USR1" or "SIGUSR1"; -1 if it is no signal that can be spared. */
+static int parse_signal(const char *text) {
+    static const struct {
+        const char *name;
+        int number;
+    } signals[] = {{"USR1", SIGUSR1}, {"USR2", SIGUSR2}, {"HUP", SIGHUP}, {"QUIT", SIGQUIT}};
+    const char *name = strncasecmp(text, "SIG", 3) == 0 ? text + 3 : text;
+    for (size_t i = 0; i < RK_COUNT_OF(signals); i++)
+        if (strcasecmp(name, signals[i].name) == 0)
+            return signals[i].number;
+    return -1;
+}
+
+static rk_status settle_signal(rk__telemetry_settings *settings, const char *name, int otherwise,
+                               char *error, size_t error_size) {
+    settings->signal = name ? parse_signal(name) : otherwise;
+    if (name && settings->signal < 0)
+        return REFUSE("ROOKERY_TELEMETRY_SIGNAL is \"%.40s\"; it takes USR1, USR2, HUP or QUIT",
+                      name);
+    if (settings->signal && !settings->recorder)
+        return REFUSE("the telemetry signal (ROOKERY_TELEMETRY_SIGNAL) needs a flight recorder; "
+                      "try ROOKERY_TELEMETRY_RECORDER=8M");
+    return RK_OK;
 }
 
 bool rk__tag_path(char path[PATH_MAX], const char *tag) {
@@ -131,7 +157,8 @@ rk_status rk__telemetry_settle(rk__telemetry_settings *settings,
         return REFUSE("the path of the telemetry file (ROOKERY_TELEMETRY_FILE) is too long");
     if (!settle_tether(settings, tether ? tether : options->tether))
         return REFUSE("the path of the tether (ROOKERY_TELEMETRY_TETHER) is too long");
-    return RK_OK;
+    return settle_signal(settings, variable("ROOKERY_TELEMETRY_SIGNAL", use_environment),
+                         options->signal, error, error_size);
 }
 
 #endif

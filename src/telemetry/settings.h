@@ -9,6 +9,7 @@
 typedef struct {
     uint32_t mask;
     size_t recorder;
+    int signal;
     rk_plinth plinth;
     bool file_is_named; /* or else `file` is the default */
     bool tether_is_default;

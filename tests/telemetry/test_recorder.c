@@ -2,6 +2,7 @@
 #include "telemetry/floor.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 
 #define LAST_TICK(log)                                                                             \
@@ -58,6 +59,31 @@ TEST(a_snapshot_says_why_it_failed) {
     check_status(rk_telemetry_snapshot("/dev/full"), RK_SYSTEM);
     check_int(errno, ENOSPC);
     rk__telemetry_stop();
+}
+
+TEST(a_signal_asks_for_the_recording_and_gets_its_action_back) {
+    (void)signal(SIGUSR2, SIG_IGN);
+    setenv("ROOKERY_TELEMETRY_SIGNAL", "sigusr2", true);
+    START(.mask = RK_TELEMETRY_USER, .recorder = 1 << 20);
+    for (uint64_t first = 0; first <= 100; first += 100) {
+        emit_ticks(first, 100);
+        check_string(shell("rm -f rookery.rklog; ls"), "");
+        check_int(raise(SIGUSR2), 0);
+        await_shell("test -e rookery.rklog");
+        rk_telemetry_reset(0); /* waits for the telemetry thread to finish writing */
+        check_int(LAST_TICK("rookery.rklog"), first + 99);
+    }
+    rk__telemetry_stop();
+    check(signal(SIGUSR2, SIG_DFL) == SIG_IGN);
+    check_contains(captured_log(), "the last moments are in rookery.rklog");
+}
+
+TEST(a_signal_that_cannot_serve_is_refused) {
+    check_contains(refusal(&(rk_telemetry_options){.signal = SIGUSR1}), "needs a flight recorder");
+    check_contains(refusal(&(rk_telemetry_options){.signal = SIGKILL, .recorder = 1 << 20}),
+                   "cannot handle the telemetry signal 9");
+    setenv("ROOKERY_TELEMETRY_SIGNAL", "SEGV", true);
+    check_contains(refusal(&(rk_telemetry_options){.recorder = 1 << 20}), "it takes USR1");
 }
 
 TEST(a_crash_saves_the_recording_or_the_file) {
