@@ -280,7 +280,12 @@ static void serve(rk_proc *self, rk_term state) {
         server->current = RK_NONE;
         rk_term message = rk__take(self), from = RK_NONE;
         if (rk__is_none(message)) {
-            if (!rk__has_passed(deadline) && !(rk__peek(self) & RK_KILLED))
+            bool killed = rk__peek(self) & RK_KILLED;
+            if (RK_LIKELY(deadline == RK_NEVER && !killed)) {
+                rk__park_on_return(self, serve);
+                return;
+            }
+            if (!killed && !rk__has_passed(deadline))
                 rk__park(self, serve, self->mutator.resume_arg, deadline);
             message = RK_ATOM(timeout);
         }

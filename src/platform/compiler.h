@@ -10,6 +10,11 @@
 #define RK_NOINLINE __attribute__((noinline))
 #define RK_ALWAYS_INLINE inline __attribute__((always_inline))
 
+/* A function that switches away for good, and so never returns. Declared so, it would never be
+ * reached by a jump; and each call that does not return costs the next task a mispredicted return.
+ * Its result means nothing. */
+typedef rk_status rk__departure;
+
 #define RK_CACHE_LINE 64
 #define RK_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define RK_CONTAINER_OF(pointer, type, member)                                                     \

@@ -50,8 +50,12 @@ function rk__context_start
     xorl %\register, %\register
     .endr
     movq %rcx, %rdi
-    callq *%rdx
-    ud2
+    /* Not a call: that would leave an address that is never returned to on the processor's stack of
+     * predictions, and so spoil those of the next task. */
+    leaq 1f(%rip), %rax
+    pushq %rax
+    jmp *%rdx
+1:  ud2
 end rk__context_start
 
 #elif defined(__aarch64__)
@@ -103,8 +107,10 @@ function rk__context_start
     fmov \register, xzr
     .endr
     mov x0, x3
-    blr x2
-    brk #0
+    adr x30, 1f
+    mov x16, x2
+    br x16
+1:  brk #0
 end rk__context_start
 
 #endif

@@ -236,15 +236,24 @@ rk__worker *rk__end(rk_proc *self, rk_term reason) {
     return worker;
 }
 
-static RK_NORETURN void exit_with(rk_proc *self, rk_term reason, rk__ending how) {
+static rk__departure depart(rk_proc *self, rk_term reason, rk__ending how) {
     if (RK_UNLIKELY(self->serves))
         reason = rk__serving.finish(self, reason, how);
     bool attached = rk__task_is_attached(rk__task_of(self));
     rk__worker *worker = rk__end(self, reason);
     if (RK_LIKELY(!attached))
-        rk__worker_move_on(worker);
+        return rk__worker_move_on(worker);
     rk__thread_detach(worker);
     pthread_exit(NULL);
+}
+
+static RK_NORETURN void exit_with(rk_proc *self, rk_term reason, rk__ending how) {
+    depart(self, reason, how);
+    __builtin_unreachable();
+}
+
+rk__departure rk__exit_normally(rk_proc *self) {
+    return depart(self, RK_ATOM(normal), RK_ENDS_BY_EXIT);
 }
 
 void rk_exit(rk_proc *self, rk_term reason) {

@@ -30,6 +30,9 @@ void rk__kill_for_memory(rk_term pid, bool too_big);
 /* Ends `self`, which has been killed, with the reason that it was given. */
 RK_NORETURN void rk__exit_killed(rk_proc *self);
 
+/* Ends `self`, whose function has returned. */
+rk__departure rk__exit_normally(rk_proc *self);
+
 /* Runs and removes the clean-ups of `self`. */
 void rk__run_cleanups(rk_proc *self);
 

@@ -23,7 +23,7 @@ static rk_term open_argument(rk_proc *self, rk_term packed) {
     return rk__parcel_open(self, (rk__parcel *)packed.bits);
 }
 
-void rk__run_task(rk__task *task) {
+rk__departure rk__run_task(rk__task *task) {
     rk_proc *self = rk__proc_of(task);
     if (self->parked && !self->mutator.unread)
         rk__park_again_if_early(self);
@@ -35,7 +35,7 @@ void rk__run_task(rk__task *task) {
     if (self->packed_arg)
         arg = open_argument(self, arg);
     self->entry(self, arg);
-    rk_exit(self, RK_ATOM(normal));
+    return self->parked ? rk__park_until(self, RK_NEVER) : rk__exit_normally(self);
 }
 
 static RK_ALWAYS_INLINE rk_status new_record(rk_proc **made) {

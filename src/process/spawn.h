@@ -21,6 +21,6 @@ bool rk__mailbox_options_are_known(const rk_mailbox_options *mailbox);
 rk_status rk__attach_thread(rk_proc **self);
 
 /* The `run` hook of the scheduler. */
-RK_NORETURN void rk__run_task(rk__task *task);
+rk__departure rk__run_task(rk__task *task);
 
 #endif

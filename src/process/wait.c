@@ -119,32 +119,32 @@ rk_status rk__wait(rk_proc *self, int64_t deadline, bool mail, enum rk__block_ca
     return mail ? wait_for(self, deadline, true, cause) : wait_for(self, deadline, false, cause);
 }
 
-static RK_NORETURN void park(rk_proc *self, int64_t deadline) {
+rk__departure rk__park_until(rk_proc *self, int64_t deadline) {
+    if (RK_UNLIKELY(self->no_yield))
+        rk__fail_to_wait(self);
+    self->cause = RK_BLOCK_RECEIVE;
     if (RK_UNLIKELY(!rk__alarm_serves(self, deadline)))
         rk__alarm_set(self, deadline, true);
     uint64_t state = rk__lock_self(self);
     if (RK_LIKELY(!(state & news(true)) && !self->inner.first && !self->mutator.unread))
-        rk__task_park(rk__task_of(self), &self->state, awaiting_mail(self, state),
-                      RK_BLOCK_RECEIVE);
+        return rk__task_park(rk__task_of(self), &self->state, awaiting_mail(self, state),
+                             RK_BLOCK_RECEIVE);
     rk__unlock(self, state & ~(uint64_t)RK_POKED);
-    rk__task_restart(rk__task_of(self));
+    return rk__task_restart(rk__task_of(self));
 }
 
 void rk__park(rk_proc *self, rk_proc_fn *fn, rk_term arg, int64_t deadline) {
-    if (RK_UNLIKELY(self->no_yield))
-        rk__fail_to_wait(self);
-    self->entry = fn;
     self->mutator.resume_arg = arg;
-    self->parked = true;
-    self->cause = RK_BLOCK_RECEIVE;
-    park(self, deadline);
+    rk__park_on_return(self, fn);
+    rk__park_until(self, deadline);
+    __builtin_unreachable();
 }
 
 void rk__park_again_if_early(rk_proc *self) {
     int64_t deadline = self->alarm ? self->alarm->deadline : RK_NEVER;
     rk__inbox_fetch(self); /* RK_HAS_MAIL may be for a lane that has since been drained */
     if (!self->inner.first && !(rk__peek(self) & RK_KILLED) && !rk__has_passed(deadline))
-        park(self, deadline);
+        rk__park_until(self, deadline);
 }
 
 void rk_hibernate(rk_proc *self, rk_proc_fn *fn, rk_term arg) {

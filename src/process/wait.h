@@ -54,6 +54,15 @@ RK_API void rk__heed_kill(rk_proc *self);
  * unwinds by itself, or `deadline` has passed. No pending clean-up may use its frames. */
 RK_NORETURN void rk__park(rk_proc *self, rk_proc_fn *fn, rk_term arg, int64_t deadline);
 
+/* The same, and cheaper, for the function that `self` started or resumed in, which then returns:
+ * `resume_arg` is the argument, and there is no deadline. */
+static inline void rk__park_on_return(rk_proc *self, rk_proc_fn *fn) {
+    self->entry = fn;
+    self->parked = true;
+}
+
+rk__departure rk__park_until(rk_proc *self, int64_t deadline);
+
 /* For a parked process that has been woken with no message in its heap. Returns if it is to resume.
  */
 void rk__park_again_if_early(rk_proc *self);

@@ -8,8 +8,8 @@
 
 /* Tasks are named by id where the call comes from another thread, since they may have ended. */
 typedef struct {
-    /* Runs a task that has no frames. Never returns. */
-    void (*run)(rk__task *task);
+    /* Runs a task that has no frames. */
+    rk__departure (*run)(rk__task *task);
     /* Ends the running task with `{Kind, Value}`, or `{Kind, Text}` if `value` is RK_NONE, or just
      * Kind if `bare`. Never returns. */
     void (*fail)(rk__task *task, const char *kind, rk_term value, const char *text, bool bare);

@@ -309,23 +309,22 @@ static RK_ALWAYS_INLINE void drop_frames(rk__worker *worker, rk__task *task, boo
     }
 }
 
-void rk__task_restart(rk__task *task) {
+rk__departure rk__task_restart(rk__task *task) {
     task->context = NULL;
-    enter(task->worker, task, &task->worker->dropped, true);
-    __builtin_unreachable();
+    return enter(task->worker, task, &task->worker->dropped, true);
 }
 
-void rk__task_park(rk__task *task, _Atomic uint64_t *word, uint64_t value,
-                   enum rk__block_cause cause) {
+rk__departure rk__task_park(rk__task *task, _Atomic uint64_t *word, uint64_t value,
+                            enum rk__block_cause cause) {
     rk__worker *worker = task->worker;
     put_down(worker, task, cause, true);
     if (RK_UNLIKELY(task->has_thread)) {
         wait_as_guest(task, word, value);
-        rk__task_restart(task);
+        return rk__task_restart(task);
     }
     drop_frames(worker, task, true);
     atomic_store_explicit(word, value, memory_order_release);
-    rk__worker_move_on(worker);
+    return rk__worker_move_on(worker);
 }
 
 rk__worker *rk__task_end(rk__task *task) {
@@ -336,7 +335,7 @@ rk__worker *rk__task_end(rk__task *task) {
     return worker;
 }
 
-void rk__worker_move_on(rk__worker *worker) {
+rk__departure rk__worker_move_on(rk__worker *worker) {
     rk__task *next = worker->guest ? NULL : follow(worker);
     rk__stack *stack = worker->left.stack;
     if (next && !next->stack && rk__stack_users(stack) == 0 && !stack->own) {
@@ -344,9 +343,7 @@ void rk__worker_move_on(rk__worker *worker) {
         join_stack(next, stack);
         stack->occupant = next;
         take_on(worker, next, true);
-        enter(worker, next, &worker->dropped, true);
-    } else {
-        leave_for(worker, next, &worker->dropped, true);
+        return enter(worker, next, &worker->dropped, true);
     }
-    __builtin_unreachable();
+    return leave_for(worker, next, &worker->dropped, true);
 }

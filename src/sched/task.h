@@ -86,18 +86,18 @@ rk_status rk__task_wait(rk__task *task, _Atomic uint64_t *word, uint64_t value,
                         enum rk__block_cause cause);
 
 /* As rk__task_wait, but its frames are dropped. */
-RK_NORETURN void rk__task_park(rk__task *task, _Atomic uint64_t *word, uint64_t value,
-                               enum rk__block_cause cause);
+rk__departure rk__task_park(rk__task *task, _Atomic uint64_t *word, uint64_t value,
+                            enum rk__block_cause cause);
 
 /* Drops the frames of the running `task`, and starts it afresh at once. */
-RK_NORETURN void rk__task_restart(rk__task *task);
+rk__departure rk__task_restart(rk__task *task);
 
 /* Lets others run. An `urgent` task, one that others are waiting on, gets every other slice. */
 void rk__task_yield(rk__task *task, bool urgent, enum rk__block_cause cause);
 
 /* Ending the running task takes two steps. Between them its memory can be freed. */
 rk__worker *rk__task_end(rk__task *task);
-RK_NORETURN void rk__worker_move_on(rk__worker *worker);
+rk__departure rk__worker_move_on(rk__worker *worker);
 
 /* Says that the running `task` is about to keep its thread for long. If anything else needs the
  * scheduler, another thread takes it over. */
