@@ -35,6 +35,9 @@ workload_fn mpi_pingpong, mpi_stream, mpi_stream_small;
 /* Runs this command again as two ranks, unless it is one of them. */
 void launch_ranks(char **argv);
 
+/* nodes.c */
+workload_fn remote_call, remote_stream;
+
 /* events.c */
 workload_fn user_events;
 

@@ -49,6 +49,8 @@ static const workload workloads[] = {
 #if RK_HAVE_ERLANG
     {"etf_encode", etf_encode, 2000},
     {"etf_decode", etf_decode, 2000},
+    {"remote_call", remote_call, 20000},
+    {"remote_stream", remote_stream, 500000},
 #endif
     {"mpi_pingpong", mpi_pingpong, 200000},
     {"mpi_stream", mpi_stream, 4096},

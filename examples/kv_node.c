@@ -52,10 +52,10 @@ static rk_result kv_call(rk_proc *self, rk_term request, rk_term from, void *sta
 
 static const rk_server kv = {.init = kv_init, .handle_call = kv_call};
 
-static const rk_supervisor kv_sup = {
-    .intensity = 1000,
-    .period = RK_SECONDS(1),
-    .children = RK_CHILDREN({.id = "kv", .server = &kv, .named = true})};
+static const rk_supervisor kv_sup = {.intensity = 1000,
+                                     .period = RK_SECONDS(1),
+                                     .children =
+                                         RK_CHILDREN({.id = "kv", .server = &kv, .named = true})};
 
 /* Erlang's integers have no bound, so those past 64 bits are added by OpenSSL, in decimal. */
 static rk_term add_large(rk_proc *self, rk_term a, rk_term b) {

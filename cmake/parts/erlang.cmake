@@ -5,5 +5,5 @@ rookery_glob(sources src/erlang/*.c)
 rookery_add_library(erlang DESCRIPTION "Rookery as a node in an Erlang cluster"
     SOURCES ${sources} NEEDS tls openssl zlib)
 rookery_programs(tests/encoding NEED erlang)
-rookery_programs(bench/encoding.c NEED erlang)
-rookery_programs(examples/kv_node tests/erlang NEED erlang openssl)
+rookery_programs(bench/encoding.c bench/nodes.c NEED erlang)
+rookery_programs(examples/kv_node examples/contained tests/erlang NEED erlang openssl)

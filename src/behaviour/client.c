@@ -181,7 +181,10 @@ rk_status rk_server_get_state(rk_proc *self, rk_term server, rk_time timeout, rk
     rk_status status = command(self, __func__, server, RK_ATOM(get_state), timeout, &reply);
     if (status != RK_OK || rk_match(self, reply, "{ok, %}", state))
         return status;
-    return rk__explain(self, RK_INVALID, reply);
+    if (rk_match(self, reply, "{error, _}"))
+        return rk__explain(self, RK_INVALID, reply);
+    *state = reply; /* as OTP 25 answers */
+    return RK_OK;
 }
 
 rk_status rk_server_suspend(rk_proc *self, rk_term server, rk_time timeout) {

@@ -158,8 +158,8 @@ static bool spawn_job(rk_proc *self, rk_term job, rk_term *pid) {
 bool rk__call_spawn(rk_proc *self, rk_term module, rk_term function, rk_term args, rk_term *result,
                     bool *is_call) {
     rk_term asked = rk_tuple3(self, module, function, args), how = rk_make(self, "none"), ref;
-    *is_call =
-        rk_match(self, asked, "{erpc, execute_call, [%, %, %, %]}", &ref, &module, &function, &args);
+    *is_call = rk_match(self, asked, "{erpc, execute_call, [%, %, %, %]}", &ref, &module, &function,
+                        &args);
     if (*is_call)
         how = rk_make(self, "{erpc, %}", ref);
     else
@@ -191,7 +191,8 @@ static void give_turns(rk_proc *self, desk *state) {
         rk_term job = rk_map_get(state->jobs, pid);
         if (rk_is_none(job))
             continue;
-        state->jobs = rk_map_put(self, state->jobs, pid, rk_set_element(self, job, 2, rk_bool(true)));
+        state->jobs =
+            rk_map_put(self, state->jobs, pid, rk_set_element(self, job, 2, rk_bool(true)));
         state->running++;
         rk_send(self, pid, rk_make(self, "'$turn'"));
     }

@@ -190,7 +190,8 @@ static rk_status shake_hands(rk_proc *self, attempt *state, rk__handshake *shake
 
 /* The node has proved itself, so any connection that we still have to it is dead. */
 static rk__contact *pending_peer(rk_term node) {
-    for (rk__contact *peer; (peer = rk__contact_get(node, RK_CONTACT_MAKE)); rk__contact_release(peer)) {
+    for (rk__contact *peer; (peer = rk__contact_get(node, RK_CONTACT_MAKE));
+         rk__contact_release(peer)) {
         if (rk__contact_state_of(peer) == RK_CONTACT_PENDING)
             return peer;
         rk__contact_lose(peer, RK_CONTACT_UP, RK_ATOM(closed));

@@ -236,7 +236,8 @@ rk_status rk__contact_await(rk_proc *self, rk__contact *peer, bool for_room, int
         return RK_FULL;
     rk_status status = RK_OK;
     while (rk__contact_lock(peer)) {
-        bool due = for_room ? !rk__contact_is_congested(peer) : rk__contact_state_of(peer) == RK_CONTACT_UP;
+        bool due = for_room ? !rk__contact_is_congested(peer)
+                            : rk__contact_state_of(peer) == RK_CONTACT_UP;
         bool waits = !due && status == RK_OK;
         rk__entry *entry = waits ? rk__table_insert(&peer->waiters, rk__pid_of(self).bits)
                                  : rk__table_find(&peer->waiters, rk__pid_of(self).bits);

@@ -95,8 +95,8 @@ static const char *take_fragment(rk_proc *self, rk__frames *frames, span frame, 
     rk_term sequence = rk_uint(self, rk__get_be(frame.bytes + 2, sizeof(uint64_t)));
     rk_term so_far = rk_map_get(frames->partial, sequence), parts = RK_NIL;
     size_t before = 0, added = frame.size - FRAGMENT_HEADER_SIZE;
-    if (number == 0 ||
-        (first ? !rk_is_none(so_far) : !rk_match(self, so_far, "{%, %, %}", number, &before, &parts)))
+    if (number == 0 || (first ? !rk_is_none(so_far)
+                              : !rk_match(self, so_far, "{%, %, %}", number, &before, &parts)))
         return "a fragment is out of sequence";
 
     size_t limit = rk__settings.options.max_message + HEADERS_SIZE;

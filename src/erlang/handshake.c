@@ -194,11 +194,10 @@ rk_status rk__handshake_listen(rk_proc *self, rk__handshake *shake) {
 }
 
 static rk_status say_verdict(rk_proc *self, const rk__handshake *shake, rk__verdict verdict) {
-    rk_term text = shake->given_creation
-                       ? rk_make(self, "[%, %, %]", RK_AS_TEXT("named:"),
-                                 counted_text(self, shake->name),
-                                 number(self, 4, shake->given_creation))
-                       : rk_text(self, statuses[verdict]);
+    rk_term text = shake->given_creation ? rk_make(self, "[%, %, %]", RK_AS_TEXT("named:"),
+                                                   counted_text(self, shake->name),
+                                                   number(self, 4, shake->given_creation))
+                                         : rk_text(self, statuses[verdict]);
     rk_status status = say(self, shake, 's', text);
     rk__bytes answer;
     if (status == RK_OK && verdict == RK_ALREADY_UP &&

@@ -6,6 +6,7 @@
 #include "erlang/inbound.h"
 
 #include "erlang/calls.h"
+#include "erlang/dialect.h"
 #include "erlang/outbound.h"
 #include "erlang/protocol.h"
 #include "rookery.h"
@@ -33,13 +34,16 @@ static rk_term owner_of(rk_term to) {
 }
 
 static rk_status on_message(rk_proc *self, rk__contact *peer, const fields *got) {
-    (void)peer;
     rk_term to = resolved(self, got->to), from = rk__is_none(got->from) ? rk_self(self) : got->from;
-    if (RK_LIKELY(rk__is_local_pid(owner_of(to))))
-        return rk__signal_deliver(&(rk__signal){RK_SIGNAL_MESSAGE, from, to, .payload = got->body});
-    if (is_on_another_pe(owner_of(to)))
-        rk_send(self, to, got->body);
-    return RK_OK;
+    rk_term message = got->body;
+    if (RK_UNLIKELY(!rk__is_local_pid(owner_of(to)))) {
+        if (is_on_another_pe(owner_of(to)))
+            rk_send(self, to, message);
+        return RK_OK;
+    }
+    if (!(rk__contact_flags(peer) & RK_FLAG_ALTACT)) /* which came with OTP 28 */
+        message = rk__interpreted(self, owner_of(to), message);
+    return rk__signal_deliver(&(rk__signal){RK_SIGNAL_MESSAGE, from, to, .payload = message});
 }
 
 static rk_status on_exit_signal(rk_proc *self, rk__contact *peer, const fields *got) {
@@ -63,7 +67,7 @@ static rk_status on_nothing(rk_proc *self, rk__contact *peer, const fields *got)
     return RK_OK;
 }
 
-/* Makes a link or a monitor from the other node, or answers that its process does not exist. */
+/* Makes a link or a monitor from the other node, or answers that its process is not here. */
 static rk_status tie_to(rk__contact *peer, const rk__tie *wanted, rk_term remote_ref) {
     bool links = wanted->kind == RK_TIE_LINK;
     rk_status status = RK_NOPROC;
@@ -78,11 +82,11 @@ static rk_status tie_to(rk__contact *peer, const rk__tie *wanted, rk_term remote
     }
     if (status != RK_NOPROC)
         return status;
+    rk_term reason = is_on_another_pe(wanted->local) ? RK_ATOM(noconnection) : RK_ATOM(noproc);
     rk__encoded packet;
     status = rk__encode_ending(&packet, rk__contact_flags(peer), wanted->known_as,
                                &(rk__signal){links ? RK_SIGNAL_LINK_EXIT : RK_SIGNAL_DOWN,
-                                             wanted->known_as, wanted->remote, remote_ref,
-                                             RK_ATOM(noproc)});
+                                             wanted->known_as, wanted->remote, remote_ref, reason});
     if (status == RK_OK)
         rk__contact_push(peer, &packet);
     rk__encoded_free(&packet);
@@ -115,7 +119,8 @@ static rk_status on_unlink(rk_proc *self, rk__contact *peer, const fields *got) 
         rk__ledger_remove(&peer->ledger, tie);
         rk__signal_deliver(&(rk__signal){RK_SIGNAL_UNLINK, .from = got->from, .to = got->to});
     }
-    rk__contact_say(peer, got->to, RK_CONTROL(4, RK_OP_UNLINK_ACK, got->number, got->to, got->from));
+    rk__contact_say(peer, got->to,
+                    RK_CONTROL(4, RK_OP_UNLINK_ACK, got->number, got->to, got->from));
     return RK_OK;
 }
 
@@ -187,14 +192,16 @@ static rk_status on_spawn(rk_proc *self, rk__contact *peer, const fields *got) {
     watch.is_call = is_call;
     rk_status status = RK_OK;
     if (rk__contact_lock(peer)) {
-        rk__contact_say(peer, result,
-                     RK_CONTROL(5, RK_OP_SPAWN_REPLY, got->ref, got->from, rk__small(ties), result));
+        rk__contact_say(
+            peer, result,
+            RK_CONTROL(5, RK_OP_SPAWN_REPLY, got->ref, got->from, rk__small(ties), result));
         rk__contact_unlock(peer);
     }
     if (ties && rk__contact_lock(peer)) {
         if (ties & RK_SPAWN_LINKED)
             status = link_to(peer, result, got->from);
-        if (ties & RK_SPAWN_MONITORED && status == RK_OK && rk__contact_state_of(peer) == RK_CONTACT_UP)
+        if (ties & RK_SPAWN_MONITORED && status == RK_OK &&
+            rk__contact_state_of(peer) == RK_CONTACT_UP)
             status = tie_to(peer, &watch, got->ref);
         rk__contact_unlock(peer);
     } else if (ties && is_call) {

@@ -98,9 +98,8 @@ bool rk__ledger_sever(rk__ledger *ledger, rk__tie *tie, rk_term reason) {
                                            [RK_TIE_WATCHING] = RK_SIGNAL_DOWN,
                                            [RK_TIE_WATCHED] = RK_SIGNAL_DEMONITOR};
     rk_term from = rk__is_atom(tie->remote) ? RK_NONE : tie->remote;
-    if (!tie->unlink_id &&
-        rk__signal_deliver(&(rk__signal){news[tie->kind], from, tie->local, tie->ref, reason}) ==
-            RK_NO_MEMORY)
+    if (!tie->unlink_id && rk__signal_deliver(&(rk__signal){news[tie->kind], from, tie->local,
+                                                            tie->ref, reason}) == RK_NO_MEMORY)
         return false;
     if (tie->is_call)
         rk__call_abandon(tie->local);

@@ -40,7 +40,8 @@ static void net_kernel(rk_proc *self, rk_term unused) {
     for (;;) {
         rk_term message = rk_receive(self, RK_FOREVER), from, request;
         if (rk_match(self, message, "{'$gen_call', %, %}", &from, &request) &&
-            rk_try_spawn(self, reply_to_caller, rk_tuple2(self, from, request), NULL, NULL) != RK_OK)
+            rk_try_spawn(self, reply_to_caller, rk_tuple2(self, from, request), NULL, NULL) !=
+                RK_OK)
             rk_log(self, RK_LOG_WARNING, RK_NONE, "there is no room to answer a ping");
     }
 }
@@ -59,12 +60,14 @@ static void epmd_registration(rk_proc *self, rk_term socket) {
     }
 }
 
+/* An Erlang port cannot close its end and still learn of ours, so Ctrl-D counts as the end too. */
 static void input_watcher(rk_proc *self, rk_term unused) {
     (void)unused;
-    char ignored[256];
+    char input[256];
     while (rk_fd_wait(self, STDIN_FILENO, RK_READABLE, RK_FOREVER, NULL) == RK_OK) {
-        ssize_t count = read(STDIN_FILENO, ignored, sizeof ignored);
-        if (count == 0 || (count < 0 && rk_errno() != EAGAIN && rk_errno() != EINTR))
+        ssize_t count = read(STDIN_FILENO, input, sizeof input);
+        if (count < 0 ? rk_errno() != EAGAIN && rk_errno() != EINTR
+                      : count == 0 || memchr(input, '\4', (size_t)count))
             break;
     }
     rk_stop(rk_runtime_of(self), 0);
@@ -141,8 +144,8 @@ static bool manage(rk_proc *self, rk_term *children, rk_term message) {
             rk_socket_close(self, subject);
     } else if (rk_match(self, message, "{dial, %}", &subject)) {
         rk__contact *peer = start_child(self, children, rk__dial, subject, NULL) == RK_OK
-                             ? NULL
-                             : rk__contact_get(subject, RK_CONTACT_FIND);
+                                ? NULL
+                                : rk__contact_get(subject, RK_CONTACT_FIND);
         if (peer) {
             rk__contact_lose(peer, RK_CONTACT_PENDING, RK_ATOM(system_limit));
             rk__contact_release(peer);

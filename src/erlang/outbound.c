@@ -28,14 +28,13 @@ static bool lacks(uint64_t flags, uint64_t wanted) {
 
 static rk_status encode_message(rk__encoded *packet, uint64_t flags, const rk__signal *signal) {
     rk_term from = signal->from, to = signal->to, unused = RK_ATOM(empty);
-    rk_term control = rk__is_immediate(to)
-                          ? (flags & RK_FLAG_SEND_SENDER ? RK_CONTROL(3, RK_OP_SEND_SENDER, from, to)
-                                                         : RK_CONTROL(3, RK_OP_SEND, unused, to))
-                      : is_name_at_node(to)
-                          ? RK_CONTROL(4, RK_OP_REG_SEND, from, unused, rk__field(to, 0))
-                      : flags & RK_FLAG_ALTACT
-                          ? RK_CONTROL(4, RK_OP_ALTACT, rk__small(RK_ALTACT_ALIAS), from, to)
-                          : RK_CONTROL(3, RK_OP_ALIAS_SEND, from, to);
+    rk_term control =
+        rk__is_immediate(to)
+            ? (flags & RK_FLAG_SEND_SENDER ? RK_CONTROL(3, RK_OP_SEND_SENDER, from, to)
+                                           : RK_CONTROL(3, RK_OP_SEND, unused, to))
+        : is_name_at_node(to)    ? RK_CONTROL(4, RK_OP_REG_SEND, from, unused, rk__field(to, 0))
+        : flags & RK_FLAG_ALTACT ? RK_CONTROL(4, RK_OP_ALTACT, rk__small(RK_ALTACT_ALIAS), from, to)
+                                 : RK_CONTROL(3, RK_OP_ALIAS_SEND, from, to);
     return rk__encode_signal(packet, from, control, signal->payload);
 }
 
@@ -155,8 +154,8 @@ static rk_status end_link(rk__contact *peer, const rk__signal *signal) {
     if (tie && !tie->unlink_id) {
         tie->unlink_id = ++peer->unlinks;
         rk__contact_say(peer, signal->from,
-                     RK_CONTROL(4, RK_OP_UNLINK, rk__small((int64_t)peer->unlinks), signal->from,
-                                signal->to));
+                        RK_CONTROL(4, RK_OP_UNLINK, rk__small((int64_t)peer->unlinks), signal->from,
+                                   signal->to));
     }
     return RK_OK;
 }
@@ -172,10 +171,11 @@ static rk_status change_monitor(rk__contact *peer, const rk__signal *signal) {
         return begins ? RK_NO_MEMORY : RK_OK;
     if (!begins)
         rk__ledger_remove(&peer->ledger, tie);
-    if (!lacks(rk__contact_flags(peer), rk__is_atom(target) ? RK_FLAG_MONITOR_NAME : RK_FLAG_MONITOR))
+    if (!lacks(rk__contact_flags(peer),
+               rk__is_atom(target) ? RK_FLAG_MONITOR_NAME : RK_FLAG_MONITOR))
         rk__contact_say(peer, signal->from,
-                     RK_CONTROL(4, begins ? RK_OP_MONITOR : RK_OP_DEMONITOR, signal->from, target,
-                                signal->ref));
+                        RK_CONTROL(4, begins ? RK_OP_MONITOR : RK_OP_DEMONITOR, signal->from,
+                                   target, signal->ref));
     return RK_OK;
 }
 
@@ -189,8 +189,8 @@ static rk_status change_tie(rk__contact *peer, const rk__signal *signal) {
     return status;
 }
 
-static rk_status send_to(rk_proc *self, rk__contact *peer, const rk__signal *signal, int64_t deadline,
-                         rk__encoded *packet) {
+static rk_status send_to(rk_proc *self, rk__contact *peer, const rk__signal *signal,
+                         int64_t deadline, rk__encoded *packet) {
     switch (signal->kind) {
     case RK_SIGNAL_MESSAGE:
         return send_message(self, peer, signal, deadline, packet);
@@ -214,8 +214,8 @@ static rk_status route(rk_proc *self, rk_term node, const rk__signal *signal, in
     rk__encoded packet;
     rk_status status;
     do {
-        rk__contact *peer =
-            rk__contact_get(node, is_worth_dialling(signal->kind) ? RK_CONTACT_DIAL : RK_CONTACT_FIND);
+        rk__contact *peer = rk__contact_get(
+            node, is_worth_dialling(signal->kind) ? RK_CONTACT_DIAL : RK_CONTACT_FIND);
         if (!peer) /* what bears our own name and comes here is of an earlier run */
             return rk__same(node, rk__local_node()) ? RK_NOPROC : RK_NOCONNECTION;
         packet.encoder.bytes.owned = packet.encoder.splices.owned = false;

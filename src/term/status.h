@@ -11,6 +11,7 @@ rk_term rk__status_atom(rk_status status);
 RK_API rk_status rk__refuse(rk_proc *self, rk_status status);
 
 /* Returns `status`, with text as the reason: a binary, cut at 500 bytes. May collect. */
-RK_API RK_PRINTF(3, 4) rk_status rk__refusef(rk_proc *self, rk_status status, const char *format, ...);
+RK_API RK_PRINTF(3, 4) rk_status
+    rk__refusef(rk_proc *self, rk_status status, const char *format, ...);
 
 #endif

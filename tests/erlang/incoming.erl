@@ -163,12 +163,14 @@ nothing_else_is_exported_test() ->
 random_terms_test() ->
     Seed = list_to_integer(os:getenv("TEST_SEED", integer_to_list(os:system_time(second)))),
     rand:seed(exsss, Seed),
+    put(port, hd(erlang:ports())),
+    Terms = [term(4) || _ <- lists:seq(1, 2000)],
     [
-        case call({echo, Term}) of
-            Term -> ok;
+        case gen_server:wait_response(Request, 60000) of
+            {reply, Term} -> ok;
             Other -> error({seed, Seed, sent, Term, got, Other})
         end
-     || Term <- [term(4) || _ <- lists:seq(1, 500)]
+     || {Term, Request} <- [{T, gen_server:send_request(?KV, {echo, T})} || T <- Terms]
     ].
 
 term(0) ->
@@ -183,7 +185,7 @@ term(0) ->
         binary_to_list(rand:bytes(Bits div 10)),
         Pid,
         make_ref(),
-        hd(erlang:ports()),
+        get(port),
         fun lists:sum/1,
         fun() -> {Pid, Bits} end
     },

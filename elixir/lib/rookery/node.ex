@@ -1,0 +1,174 @@
+defmodule Rookery.Node do
+  @moduledoc """
+  Runs a Rookery program as a hidden node, under a supervisor.
+
+      children = [{Rookery.Node, executable: "priv/kv_node", node: :kv@localhost}]
+
+  The program gets the node's name as its first argument, and prints the line `ready` once
+  `rk_node_start` has returned. Its other output goes to `Logger`. This VM must be a node itself.
+
+  This process ends when the program does, or when the connection to it is lost. The program ends
+  when this process does, and also when this VM is killed.
+
+  ## Options
+
+    * `:executable` - the program's path, or its name on the `PATH`. Required.
+    * `:node` - its name, as `:name@host`. Required.
+    * `:args` - further arguments.
+    * `:env` - further environment variables, as `{name, value}` strings.
+    * `:start_timeout` - milliseconds for it to become ready. Default 30,000.
+    * `:stop_timeout` - milliseconds for it to stop, after which it is killed. Default 10,000.
+    * `:name` - a name for this process, as for `GenServer.start_link/3`.
+  """
+
+  use GenServer
+  require Logger
+
+  @type option ::
+          {:executable, Path.t()}
+          | {:node, node()}
+          | {:args, [String.t()]}
+          | {:env, [{String.t(), String.t()}]}
+          | {:start_timeout, non_neg_integer()}
+          | {:stop_timeout, non_neg_integer()}
+          | {:name, GenServer.name()}
+
+  @defaults [args: [], env: [], start_timeout: 30_000, stop_timeout: 10_000]
+  @end_of_transmission <<4>>
+
+  @doc "The child's id is `{Rookery.Node, node}`, so one supervisor can have several."
+  @spec child_spec([option()]) :: Supervisor.child_spec()
+  def child_spec(options) do
+    options = validate(options)
+
+    %{
+      id: {__MODULE__, options[:node]},
+      start: {__MODULE__, :start_link, [options]},
+      shutdown: options[:stop_timeout] + 5_000
+    }
+  end
+
+  @doc "Starts the program, and returns once it is connected."
+  @spec start_link([option()]) :: GenServer.on_start()
+  def start_link(options) do
+    options = validate(options)
+    GenServer.start_link(__MODULE__, Map.new(options), Keyword.take(options, [:name]))
+  end
+
+  @doc "The program's process id in the operating system."
+  @spec os_pid(GenServer.server()) :: pos_integer()
+  def os_pid(server), do: GenServer.call(server, :os_pid)
+
+  @impl true
+  def init(options) do
+    Process.flag(:trap_exit, true)
+    path = System.find_executable(options.executable) || Path.expand(options.executable)
+
+    cond do
+      not Node.alive?() -> {:stop, :not_distributed}
+      not File.regular?(path) -> {:stop, {:no_executable, path}}
+      true -> path |> launch(options) |> await_ready(now() + options.start_timeout)
+    end
+  end
+
+  @impl true
+  def handle_call(:os_pid, _from, state), do: {:reply, state.os_pid, state}
+
+  @impl true
+  def handle_info({port, {:data, {_, line}}}, %{port: port} = state) do
+    log(state, line)
+    {:noreply, state}
+  end
+
+  def handle_info({port, {:exit_status, status}}, %{port: port} = state),
+    do: {:stop, {:exit_status, status}, %{state | port: nil}}
+
+  def handle_info({:EXIT, port, reason}, %{port: port} = state), do: {:stop, reason, state}
+  def handle_info({:nodedown, node}, %{node: node} = state), do: {:stop, :nodedown, state}
+  def handle_info(_other, state), do: {:noreply, state}
+
+  @impl true
+  def terminate(_reason, %{port: nil}), do: :ok
+  def terminate(_reason, state), do: stop_program(state)
+
+  defp validate(options) do
+    Enum.each([:executable, :node], &Keyword.fetch!(options, &1))
+    Keyword.validate!(options, [:executable, :node, :name | @defaults])
+  end
+
+  # The cookie travels in the environment, since any user can read a command line.
+  defp launch(path, options) do
+    ours = [
+      {"ROOKERY_COOKIE", :erlang.get_cookie(options.node)},
+      {"ROOKERY_TICKTIME", tick_time()},
+      {"ROOKERY_STOP_ON_EOF", 1}
+    ]
+
+    env = for {name, value} <- Map.new(ours ++ options.env), do: {~c"#{name}", ~c"#{value}"}
+    args = [Atom.to_string(options.node) | options.args]
+    settings = [:binary, :exit_status, :stderr_to_stdout, line: 4096, args: args, env: env]
+    port = Port.open({:spawn_executable, path}, settings)
+    os_pid = with {:os_pid, pid} <- Port.info(port, :os_pid), do: pid
+    %{port: port, os_pid: os_pid, node: options.node, stop_timeout: options.stop_timeout}
+  end
+
+  defp tick_time do
+    with {:ongoing_change_to, seconds} <- :net_kernel.get_net_ticktime(), do: seconds
+  end
+
+  defp await_ready(state, deadline) do
+    with :ready <- await(state, deadline),
+         true <- :net_kernel.hidden_connect_node(state.node) do
+      Node.monitor(state.node, true)
+      {:ok, state}
+    else
+      {:exit_status, _} = reason ->
+        {:stop, reason}
+
+      failure ->
+        stop_program(state)
+        {:stop, if(failure == :timeout, do: :start_timeout, else: :cannot_connect)}
+    end
+  end
+
+  # Waiting for the end means that a restart finds the node's name free.
+  defp stop_program(state) do
+    send(state.port, {self(), {:command, @end_of_transmission}})
+
+    with :timeout <- await_exit(state, now() + state.stop_timeout) do
+      :os.cmd(~c"kill -KILL #{state.os_pid}")
+      await_exit(state, now() + 2_000)
+    end
+
+    :ok
+  end
+
+  defp await_exit(state, deadline) do
+    with :ready <- await(state, deadline), do: await_exit(state, deadline)
+  end
+
+  defp await(%{port: port} = state, deadline) do
+    receive do
+      {^port, {:data, {:eol, "ready"}}} ->
+        :ready
+
+      {^port, {:data, {_, line}}} ->
+        log(state, line)
+        if now() < deadline, do: await(state, deadline), else: :timeout
+
+      {^port, {:exit_status, status}} ->
+        {:exit_status, status}
+
+      {:EXIT, ^port, _broken_pipe} ->
+        {:exit_status, :unknown}
+    after
+      max(deadline - now(), 0) -> :timeout
+    end
+  end
+
+  defp log(state, line) do
+    Logger.info("#{state.node}: #{if String.valid?(line), do: line, else: inspect(line)}")
+  end
+
+  defp now, do: System.monotonic_time(:millisecond)
+end

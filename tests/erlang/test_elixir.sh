@@ -1,0 +1,6 @@
+#!/usr/bin/env bash
+# Elixir supervises and uses Rookery nodes.
+source tests/erlang/cluster.sh
+command -v elixir >/dev/null || skip "Elixir is not installed"
+LC_ALL=C.UTF-8 timeout 500 elixir --sname tester@localhost -r elixir/lib/rookery/node.ex \
+    tests/erlang/node_test.exs

@@ -1,0 +1,338 @@
+/* A node's settings, its EPMD client, and its guards. The other end is played by the test, on
+ * loopback; no test here knows of a real EPMD. */
+#include "support/harness.h"
+
+#include "erlang/settings.h"
+
+#include <openssl/evp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define COOKIE "open sesame"
+#define NAME "node@127.0.0.1"
+#define FAKE "fake@127.0.0.1"
+#define PATIENCE RK_SECONDS(30)
+#define START(self, ...)                                                                           \
+    rk_node_start(self, NAME, &(rk_node_options){.cookie = COOKIE, __VA_ARGS__})
+#define START_ALONE(self, ...) check_ok(START(self, .no_epmd = true, __VA_ARGS__))
+
+/* The fake's pid, and the control message of its send to the name `sink`, in the external format.
+ */
+#define FAKE_PID "X\x77\x0e" FAKE "\0\0\0\1\0\0\0\0\0\0\0\7"
+#define SEND_TO_SINK "h\4a\6" FAKE_PID "\x77\0\x77\4sink"
+#define BYTES(literal) RK_AS_BYTES(literal, sizeof(literal) - 1)
+
+/* NOLINTBEGIN(concurrency-mt-unsafe): nothing else reads the environment meanwhile */
+static void set(const char *name, const char *value) {
+    check_int(value ? setenv(name, value, 1) : unsetenv(name), 0);
+}
+/* NOLINTEND(concurrency-mt-unsafe) */
+
+static void clean_environment(void) {
+    set("HOME", scratch_dir());
+    const char *names[] = {"ROOKERY_COOKIE", "ROOKERY_TICKTIME", "ERL_EPMD_PORT",
+                           "XDG_CONFIG_HOME"};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        set(names[i], NULL);
+}
+
+static rk_status settle(rk_proc *self, const char *name, rk__node_settings *settings) {
+    return rk__settle_node(self, name, &(rk_node_options){0}, settings);
+}
+
+static void write_cookie(const char *text, mode_t mode) {
+    char path[512];
+    snprintf(path, sizeof path, "%s/.erlang.cookie", scratch_dir());
+    remove(path);
+    FILE *file = fopen(path, "w");
+    check(file && fputs(text, file) >= 0 && fclose(file) == 0 && chmod(path, mode) == 0);
+}
+
+PROCESS_TEST(defaults_are_erlangs_and_variables_change_them) {
+    rk__node_settings settings;
+    clean_environment();
+    set("ROOKERY_COOKIE", "c");
+    check_ok(settle(self, "short", &settings));
+    check(rk__host_of(settings.name) && !strchr(settings.name, '.'));
+    check_int(settings.options.epmd_port, 4369);
+    check_int(settings.options.tick_time.ns, RK_SECONDS(60).ns);
+    set("ERL_EPMD_PORT", "1234");
+    set("ROOKERY_TICKTIME", "2");
+    check_ok(settle(self, NAME, &settings));
+    check_int(settings.options.epmd_port, 1234);
+    check_int(settings.options.tick_time.ns, RK_SECONDS(2).ns);
+    set("ROOKERY_TICKTIME", "2s");
+    check_status(settle(self, NAME, &settings), RK_INVALID);
+    check_term_contains(self, rk_reason(self), "ROOKERY_TICKTIME");
+    set("ROOKERY_TICKTIME", NULL);
+    const char *bad[] = {"", "@host", "name@", "a@b@c", "two words@host"};
+    for (size_t i = 0; i < sizeof bad / sizeof *bad; i++)
+        check_status(settle(self, bad[i], &settings), RK_INVALID);
+}
+
+PROCESS_TEST(the_cookie_file_must_be_private) {
+    rk__node_settings settings;
+    clean_environment();
+    check_status(settle(self, NAME, &settings), RK_INVALID);
+    check_term_contains(self, rk_reason(self), "no cookie");
+    write_cookie("SECRET\r\n", 0400);
+    check_ok(settle(self, NAME, &settings));
+    check_string(settings.cookie, "SECRET");
+    write_cookie("SECRET", 0440);
+    check_status(settle(self, NAME, &settings), RK_INVALID);
+    check_term_contains(self, rk_reason(self), "only its owner");
+    write_cookie("\n", 0600);
+    check_status(settle(self, NAME, &settings), RK_INVALID);
+}
+
+STRESSED_TEST(a_node_stops_and_starts_again) {
+    for (int round = 0; round < 3; round++) {
+        START_ALONE(self, .port = 0);
+        check_term(self, rk_node_name(), "'" NAME "'");
+        check_status(START(self, .no_epmd = true), RK_EXISTS);
+        rk_node_stop(self, PATIENCE);
+        check_term(self, rk_node_name(), "nonode@nohost");
+        check_int(rk_node_port(), 0);
+    }
+    check_status(rk_node_connect(self, rk_atom(FAKE), PATIENCE), RK_NOCONNECTION);
+}
+
+static rk_term read_frame(rk_proc *self, rk_term socket) {
+    rk_term frame;
+    check_ok(rk_socket_read(self, socket, PATIENCE, &frame));
+    return frame;
+}
+
+static void put(rk_proc *self, rk_term socket, rk_term data) {
+    check_ok(rk_socket_write(self, socket, data, PATIENCE));
+}
+
+/* Refuses the first registration, drops the second, and reports the third. */
+static void fickle_epmd(rk_proc *self, rk_term arg) {
+    rk_term socket, request = RK_NONE;
+    for (int i = 0; i < 3; i++) {
+        check_ok(rk_socket_accept(self, rk_element(arg, 0), PATIENCE, &socket));
+        rk_socket_set_framing(self, socket, RK_FRAME_PREFIX_2, 0);
+        request = read_frame(self, socket);
+        rk_socket_set_framing(self, socket, RK_FRAME_NONE, 0);
+        put(self, socket, rk_make(self, "[118, %, 0, 0, 0, 9]", (int)(i == 0)));
+        rk_socket_close(self, socket);
+    }
+    rk_send(self, rk_element(arg, 1), request);
+}
+
+PROCESS_TEST(registration_survives_a_restart_of_epmd) {
+    rk_term listener;
+    check_ok(rk_tcp_listen(self, NULL, 0, NULL, &listener));
+    rk_spawn_link(self, fickle_epmd, rk_tuple2(self, listener, rk_self(self)));
+    check_status(START(self, .epmd_port = rk_socket_port(listener)), RK_EXISTS);
+    check_term_contains(self, rk_reason(self), "name_in_use");
+    check_ok(START(self, .epmd_port = rk_socket_port(listener)));
+    rk_term request = rk_receive(self, PATIENCE);
+    check_equal(self, request,
+                rk_iolist_flatten(self, rk_make(self, "[120, %, %, 72, 0, 0, 6, 0, 6, %]",
+                                                rk_node_port() >> 8, rk_node_port() & 255,
+                                                BYTES("\0\4node\0\0"))));
+    rk_node_stop(self, PATIENCE);
+}
+
+static rk_term dial(rk_proc *self) {
+    rk_term socket;
+    check_ok(rk_tcp_connect(self, NULL, rk_node_port(),
+                            &(rk_socket_options){.framing = RK_FRAME_PREFIX_2}, PATIENCE, &socket));
+    return socket;
+}
+
+static void introduce(rk_proc *self, rk_term socket, uint64_t flags, const char *name) {
+    uint8_t head[15] = {'N'};
+    rk__put_be(rk__put_be(rk__put_be(head + 1, 8, flags), 4, 7), 2, strlen(name));
+    put(self, socket, rk_make(self, "[%, %]", RK_AS_BYTES(head, sizeof head), RK_AS_TEXT(name)));
+}
+
+static void answer_challenge(rk_proc *self, rk_term socket) {
+    char text[64];
+    uint8_t digest[16];
+    int size = snprintf(text, sizeof text, COOKIE "%u",
+                        (unsigned)rk__get_be(rk_binary_bytes(read_frame(self, socket)) + 9, 4));
+    check(EVP_Digest(text, (size_t)size, digest, NULL, EVP_md5(), NULL));
+    put(self, socket, rk_make(self, "[114, 1, 2, 3, 4, %]", RK_AS_BYTES(digest, sizeof digest)));
+    check_int(rk_binary_bytes(read_frame(self, socket))[0], 'a');
+    rk_socket_set_framing(self, socket, RK_FRAME_PREFIX_4, 0);
+}
+
+static rk_term connect_fake(rk_proc *self, uint64_t flags) {
+    rk_term socket = dial(self);
+    rk_monitor_nodes(self, true);
+    introduce(self, socket, flags, FAKE);
+    check_term(self, read_frame(self, socket), "<<\"sok\">>");
+    answer_challenge(self, socket);
+    check(rk_expect(self, PATIENCE, "{nodeup, _}"));
+    return socket;
+}
+
+static void check_hung_up(rk_proc *self, rk_term socket) {
+    rk_term frame;
+    rk_status status;
+    while ((status = rk_socket_read(self, socket, PATIENCE, &frame)) == RK_OK) {
+    }
+    check_status(status, RK_CLOSED);
+}
+
+static void check_dropped(rk_proc *self, rk_term socket, const char *cause) {
+    check_hung_up(self, socket);
+    check(rk_expect(self, PATIENCE, "{nodedown, _}"));
+    check_logged(cause);
+    clear_log();
+}
+
+PROCESS_TEST(bad_handshakes_are_refused_and_make_no_atom) {
+    START_ALONE(self, .port = 0);
+    rk_term socket = dial(self);
+    put(self, socket, rk_text(self, "GET /"));
+    check_hung_up(self, socket);
+    check_logged("bad_handshake");
+
+    introduce(self, socket = dial(self), RK_FLAGS_OF_25, FAKE);
+    check_term(self, read_frame(self, socket), "<<\"snot_allowed\">>");
+    check_logged("missing_flags");
+
+    introduce(self, socket = dial(self), RK_FLAGS_OFFERED, "guess@nowhere");
+    put(self, socket, rk_text(self, "r1234sixteen bytes...."));
+    check_hung_up(self, socket);
+    check_logged("bad_cookie");
+    check(rk_is_none(rk_existing_atom("guess@nowhere", strlen("guess@nowhere"))));
+    check(!strstr(captured_log(), COOKIE));
+}
+
+PROCESS_TEST(handshakes_have_a_timeout) {
+    START_ALONE(self, .setup_time = RK_MILLIS(20));
+    check_hung_up(self, dial(self));
+    check_logged("refused a connection: timeout");
+}
+
+PROCESS_TEST(handshakes_have_a_cap) {
+    START_ALONE(self, .max_handshakes = 1, .setup_time = PATIENCE);
+    rk_term first = dial(self);
+    introduce(self, first, RK_FLAGS_OFFERED, FAKE);
+    read_frame(self, first);
+    check_hung_up(self, dial(self));
+    check_logged("too_many_handshakes");
+    answer_challenge(self, first);
+}
+
+STRESSED_TEST(a_malformed_frame_drops_only_its_connection) {
+    START_ALONE(self, .max_message = 1000, .max_new_atoms = 2);
+    const struct {
+        const char *cause, *bytes;
+        size_t size;
+    } frames[] = {
+#define ROW(cause, literal) {cause, literal, sizeof(literal) - 1}
+        ROW("unknown header", "?"),
+        ROW("atom cache", "\x83\x44\1"),
+        ROW("no version byte", "ph\0"),
+        ROW("dropping", "\x83\x44\0l\xff\xff\xff\xff"),
+        ROW("malformed", "\x83\x44\0h\1a\x63"),
+        ROW("malformed", "\x83\x44\0" SEND_TO_SINK),
+        ROW("malformed", "\x83\x44\0h\3a\1a\1" FAKE_PID),
+        ROW("bytes follow", "\x83\x44\0" SEND_TO_SINK "jj"),
+        ROW("cut short", "\x83\x45\0"),
+        ROW("out of sequence", "\x83\x46\0\0\0\0\0\0\0\1\0\0\0\0\0\0\0\1j"),
+        ROW("atom", "\x83\x44\0" SEND_TO_SINK "h\3\x77\2q1\x77\2q2\x77\2q3")};
+    for (size_t i = 0; i < sizeof frames / sizeof *frames; i++) {
+        rk_term socket = connect_fake(self, RK_FLAGS_OFFERED);
+        put(self, socket, rk_binary(self, frames[i].bytes, frames[i].size));
+        check_dropped(self, socket, frames[i].cause);
+    }
+    rk_term socket = connect_fake(self, RK_FLAGS_OFFERED);
+    rk_socket_set_framing(self, socket, RK_FRAME_NONE, 0);
+    put(self, socket, rk_make(self, "[255, 255, 255, 255]"));
+    check_dropped(self, socket, "larger than max_message");
+}
+
+static void put_fragment(rk_proc *self, rk_term socket, bool first, int sequence, int number,
+                         rk_term data) {
+    put(self, socket,
+        rk_make(self, "[131, %, 0,0,0,0,0,0,0,%, 0,0,0,0,0,0,0,%, %]", first ? 69 : 70, sequence,
+                number, data));
+}
+
+STRESSED_TEST(fragments_interleave_and_are_bounded) {
+    START_ALONE(self, .max_message = 1000);
+    check_ok(rk_register(self, rk_atom("sink"), rk_self(self)));
+    rk_term socket = connect_fake(self, RK_FLAGS_OFFERED);
+    rk_term start = rk_make(self, "%", BYTES("\0" SEND_TO_SINK "a"));
+    put_fragment(self, socket, true, 1, 2, start);
+    put_fragment(self, socket, true, 2, 2, start);
+    put_fragment(self, socket, false, 2, 1, rk_make(self, "[20]"));
+    put_fragment(self, socket, false, 1, 1, rk_make(self, "[10]"));
+    check_term(self, rk_receive(self, PATIENCE), "20");
+    check_term(self, rk_receive(self, PATIENCE), "10");
+
+    static const char zeros[900];
+    rk_term bulk = rk_binary(self, zeros, sizeof zeros);
+    put_fragment(self, socket, true, 1, 9, bulk);
+    put_fragment(self, socket, false, 1, 8, bulk);
+    check_dropped(self, socket, "larger than max_message");
+    socket = connect_fake(self, RK_FLAGS_OFFERED);
+    for (int sequence = 1; sequence <= 5; sequence++)
+        put_fragment(self, socket, true, sequence, 2, bulk);
+    check_dropped(self, socket, "unfinished messages");
+}
+
+STRESSED_TEST(a_node_without_fragments_is_spoken_to_plainly) {
+    START_ALONE(self, .port = 0);
+    check_ok(rk_register(self, rk_atom("sink"), rk_self(self)));
+    rk_term socket = connect_fake(self, RK_FLAGS_REQUIRED);
+    rk_socket_set_framing(self, socket, RK_FRAME_NONE, 0);
+    static const char frame[] = "\0\0\0\x49p\x83" SEND_TO_SINK "\x83" FAKE_PID;
+    for (size_t i = 0; i < sizeof frame - 1; i++) { /* a byte at a time */
+        put(self, socket, rk_make(self, "[%]", i == 3 ? sizeof frame - 5 : (uint8_t)frame[i]));
+        rk_yield(self);
+    }
+    rk_term pid = rk_receive(self, PATIENCE);
+    check_term(self, rk_node_of(pid), "'" FAKE "'");
+    rk_send(self, pid, RK_NIL);
+    rk_socket_set_framing(self, socket, RK_FRAME_PREFIX_4, 0);
+    check_equal(self, read_frame(self, socket),
+                rk_make(self, "%", BYTES("p\x83h\3a\2\x77\0" FAKE_PID "\x83j")));
+}
+
+PROCESS_TEST(a_node_may_ask_for_a_name_and_a_second_connection_replaces_the_first) {
+    START_ALONE(self, .port = 0);
+    rk_term first = connect_fake(self, RK_FLAGS_OFFERED), second = dial(self), third = dial(self);
+    introduce(self, second, RK_FLAGS_OFFERED, FAKE);
+    check_term(self, read_frame(self, second), "<<\"salive\">>");
+    put(self, second, rk_text(self, "strue"));
+    answer_challenge(self, second);
+    check_hung_up(self, first);
+    check_term(self, rk_receive(self, PATIENCE), "{nodedown, '" FAKE "'}");
+    check_term(self, rk_receive(self, PATIENCE), "{nodeup, '" FAKE "'}");
+
+    introduce(self, third, RK_FLAGS_OFFERED | RK_FLAG_NAME_ME, "127.0.0.1");
+    check(memcmp(rk_binary_bytes(read_frame(self, third)), "snamed:", 7) == 0);
+    answer_challenge(self, third);
+    check(rk_expect(self, PATIENCE, "{nodeup, _}"));
+    check_int(rk_length(rk_nodes(self)), 2);
+}
+
+PROCESS_TEST(an_idle_node_ticks_and_drops_a_silent_one) {
+    START_ALONE(self, .tick_time = RK_SECONDS(1.5));
+    rk_term socket = connect_fake(self, RK_FLAGS_OFFERED);
+    check_term(self, read_frame(self, socket), "<<>>");
+    check_dropped(self, socket, "net_tick_timeout");
+}
+
+static void send_too_much(rk_proc *self, rk_term to) {
+    static const char zeros[2000];
+    rk_send(self, to, rk_binary(self, zeros, sizeof zeros));
+}
+
+PROCESS_TEST(a_message_over_the_limit_fails_its_sender_only) {
+    START_ALONE(self, .max_message = 1000);
+    connect_fake(self, RK_FLAGS_OFFERED);
+    rk_term to = rk_make(self, "{sink, %}", RK_AS_ATOM(FAKE));
+    check_term_contains(self, exit_reason_of(self, send_too_much, to), "{system_limit,");
+    check_int(rk_length(rk_nodes(self)), 1);
+}
