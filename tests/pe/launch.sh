@@ -61,6 +61,16 @@ eventually() {
     fail "never came true: $*"
 }
 
+# await_pids FILE: sets $pids to its first line, once that is whole.
+pids=()
+await_pids() {
+    eventually read_pids "$1"
+}
+
+read_pids() {
+    [[ -e $1 ]] && read -ra pids <"$1"
+}
+
 have_all_ended() {
     local pid
     for pid; do

@@ -87,8 +87,7 @@ check_contains "$err" "did not end when killed"
 # No PE outlives the first, not even one that is stopped.
 ROOKERY_PES=3 timeout 60 "$launched" stay >"$scratch/pids" &
 disown
-eventually test -s "$scratch/pids"
-read -ra pids <"$scratch/pids"
+await_pids "$scratch/pids"
 check_equal "${#pids[@]}" 4
 kill -STOP "${pids[1]}"
 kill -KILL "${pids[0]}"

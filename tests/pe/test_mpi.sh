@@ -90,8 +90,7 @@ check_contains "$err" "PE 1 is refused: its executable"
 
 # A dead rank ends the job, with the workers of every rank.
 timeout 60 "$MPIRUN" -n 2 "$launched" stay >"$scratch/pids" 2>/dev/null </dev/null &
-eventually test -s "$scratch/pids"
-read -ra pids <"$scratch/pids"
+await_pids "$scratch/pids"
 kill -KILL "${pids[0]}"
 ! wait $! || fail "the job succeeded without its first rank"
 eventually have_all_ended "${pids[@]}"

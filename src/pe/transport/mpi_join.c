@@ -16,6 +16,7 @@
 
 enum {
     CLOCK_ROUNDS = 8,
+    THREADS_OF_A_CORE = 2,
     EAGER_NS = 200000,
     LONGEST_NAP_US = 2000
 };
@@ -80,10 +81,11 @@ static void tell_time(const rk__mpi_module *module) {
         }
 }
 
-/* Launchers bind ranks by default, and a rank that is bound to one core gets one scheduler. */
+/* mpirun binds ranks by default, and a rank that is bound to one core gets one scheduler. What srun
+ * binds them to is what the job was given. */
 static void remark_on_binding(const cpu_set_t *used) {
     cpu_set_t allowed; /* the launcher is not bound */
-    if (sched_getaffinity(getppid(), sizeof allowed, &allowed) == 0 &&
+    if (!getenv("SLURM_STEP_ID") && sched_getaffinity(getppid(), sizeof allowed, &allowed) == 0 &&
         CPU_COUNT(used) < CPU_COUNT(&allowed))
         rk__logf(RK_LOG_INFO, RK_NONE,
                  "the launcher has bound the ranks on PE 0's machine to %d of its %d CPUs; with "
@@ -105,7 +107,7 @@ static rk__share share_of_cores(const ready *all) {
             share.place += pe < rk__session.self;
         }
     }
-    if (rk__session.self == 0 && CPU_COUNT(&mine->cores) <= 2)
+    if (rk__session.self == 0 && CPU_COUNT(&mine->cores) <= THREADS_OF_A_CORE)
         remark_on_binding(&used);
     return share;
 }
