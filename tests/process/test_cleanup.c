@@ -66,7 +66,7 @@ static void waits_then_fails(rk_proc *self, void *unused) {
     (void)unused;
     check(rk_cancelled(self) && !rk_sleep(self, RK_FOREVER));
     check(rk_is_none(rk_receive(self, RK_FOREVER)));
-    check_status(rk_call(self, rk_spawn(self, nests, RK_NONE), RK_NIL, RK_FOREVER, NULL),
+    check_status(rk_call(self, rk_spawn(self, wait_for_ever, RK_NONE), RK_NIL, RK_FOREVER, NULL),
                  RK_CANCELLED);
     rk_exit(self, rk_atom("second"));
 }
