@@ -28,8 +28,8 @@ typedef struct rk_meter_reading {
 RK_API RK_NODISCARD rk_status rk_meter_init(rk_meter **meter, const char *name, const char *help);
 
 /** The meter called `name`, or null. The runtime's own are rookery_gc_pause_ns,
- * rookery_schedule_delay_ns, rookery_queue_length and rookery_message_bytes. Each accumulates
- * while RK_TELEMETRY_METERS, or the kind of event that it belongs to, is on. */
+ * rookery_schedule_delay_ns, rookery_queue_length, rookery_message_bytes and rookery_core_wait_ns.
+ * Each accumulates while RK_TELEMETRY_METERS, or the kind of event that it belongs to, is on. */
 RK_API rk_meter *rk_meter_find(const char *name);
 
 /** Adds a value, whatever kinds are on. NaN and the infinities are ignored. */

@@ -5,6 +5,7 @@
  */
 #include "telemetry/control.h"
 
+#include "platform/core_wait.h"
 #include "platform/os.h"
 #include "telemetry/clock.h"
 #include "telemetry/emit.h"
@@ -180,13 +181,26 @@ static void wait_and_serve(int64_t next_tick) {
             (control.census.cursor = name_some_processes(control.census.cursor)) != 0;
 }
 
+/* Takes and returns the total so far, which is UINT64_MAX while the meter is off. It is real time,
+ * and so has no place beside another clock's. */
+static uint64_t meter_core_wait(uint64_t before) {
+    if (!RK_METERING(core_wait_ns) || rk__telemetry_setup.clock || control.settings.plinth.clock)
+        return UINT64_MAX;
+    uint64_t total = rk__os_core_wait();
+    if (total >= before)
+        RK_METER(core_wait_ns, total - before);
+    return total;
+}
+
 static void *tick(void *unused) {
     rk__os_adopt_thread("rk-telemetry");
     int64_t next_tick = rk__os_now() + TICK_NS;
     unsigned ticks = 0;
     pthread_mutex_lock(&control_lock);
+    uint64_t core_wait = meter_core_wait(UINT64_MAX);
     while (control.running) {
         if (rk__os_now() >= next_tick) {
+            core_wait = meter_core_wait(core_wait);
             if (++ticks % TICKS_PER_SECOND == 0)
                 each_second();
             run_round(0, false);

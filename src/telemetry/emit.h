@@ -80,7 +80,8 @@ uint64_t rk__intern(const char *text);
     X(gc_pause_ns, gc, "Duration of each collection.")                                             \
     X(queue_length, signal, "Fetched messages left after each receive.")                           \
     X(schedule_delay_ns, schedule, "Time from being runnable to running.")                         \
-    X(message_bytes, signal, "Size of each message sent.")
+    X(message_bytes, signal, "Size of each message sent.")                                         \
+    X(core_wait_ns, schedule, "Time that threads waited for a core, in each tenth of a second.")
 
 enum rk__meter_id {
 #define RK__ROW(name, kind, help) RK_METER_ID_##name,

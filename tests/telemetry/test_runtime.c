@@ -184,13 +184,16 @@ TEST(a_real_hog_and_a_real_backlog_are_found_with_few_kinds_or_many) {
     const uint32_t masks[] = {RK_TELEMETRY_RUNTIME, RK_TELEMETRY_ALL};
     for (size_t i = 0; i < RK_COUNT_OF(masks); i++) {
         clear_log();
+        /* With `schedule`, only a second makes a hog however busy the machine is. */
+        rk_time stretch = RK_MILLIS(masks[i] & RK_TELEMETRY_SCHEDULE ? 1000 : 150);
         record(misbehave, masks[i],
-               (rk_options){.long_stretch = RK_MILLIS(150), .mailbox_warning = 20480});
+               (rk_options){.long_stretch = stretch, .mailbox_warning = 20480});
         shell("rookery stats rookery.rklog | tr -s '\\n ' ' ' >found");
         shell("grep -q 'The mailbox of deaf <[0-9.]*> grew to 20,480 messages' found");
         shell("grep -q 'cruncher <[0-9.]*> ran for [0-9.]* m*s without giving way' found");
         check(!strstr(stats(), "abnormally"));
     }
+    check_contains(stats(), "rookery_core_wait_ns");
 }
 
 static void crash(rk_proc *self) {

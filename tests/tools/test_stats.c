@@ -218,6 +218,25 @@ TEST(work_that_no_scheduler_takes_is_found) {
                               "and 1.0 did it.");
 }
 
+TEST(a_thread_that_the_system_paused_is_no_hog) {
+    start("schedulers 1\n");
+    run_for(spawn(1, "innocent"), 200 * MS, RK_BLOCK_RECEIVE);
+    run_for(spawn(2, "guilty"), 300 * MS, RK_BLOCK_RECEIVE);
+    FORGE(log_file, meter_summary, forge_string(log_file, "rookery_core_wait_ns"), 5,
+          forge_real(250.0 * MS), 0, 0, forge_real(190.0 * MS));
+    const char *text = stats("");
+    check_contains(text, "waiting for cores On average 0.5 of its threads");
+    check_contains(text, "guilty <0.2.1> ran for 300 ms");
+    check(!strstr(text, "innocent <0.1.1> ran for"));
+}
+
+TEST(a_time_past_the_end_is_pointed_out) {
+    start("");
+    run_for(spawn(1, "brief"), 2 * MS, RK_BLOCK_EXIT);
+    check_contains(stats("--from 1s 2>&1"), "past the end of the run, which is at 2.00 ms");
+    check(!strstr(stats("--from 1ms 2>&1"), "past the end"));
+}
+
 TEST(copying_backpressure_stalls_and_failures_are_found) {
     start("");
     uint64_t pid = spawn(1, "uploader");

@@ -15,6 +15,7 @@ enum {
     LONG_PAUSE = 50 * MS,
     SHORTEST_JUDGED = 20 * MS, /* shares of less time than this are noise */
     SHORTEST_RUN = 100 * MS,   /* and a shorter run is mostly its start and stop */
+    CORE_WAIT_PERIOD = 100 * MS,
     MOST_PER_RULE = 3,
     LABEL_SHOWN = 60 /* columns */
 };
@@ -128,10 +129,8 @@ static void report_hog(inquiry *in, const process_info *process, size_t alike) {
         add(in, run >= 10LL * LONG_RUN ? SEVERITY_SERIOUS : SEVERITY_WARNING, "hog", process->pid);
     WRITE(f->title, "%.200s ran for %s without giving way", name_of(in, process).text,
           show_duration((double)run).text);
-    WRITE(f->detail,
-          "Meanwhile it could not be killed, and it held a thread and its stack.%.100s%s",
-          others(alike).text,
-          run < 10LL * LONG_RUN ? " On an overloaded machine, the system may have paused it." : "");
+    WRITE(f->detail, "Meanwhile it could not be killed, and it held a thread and its stack.%.100s",
+          others(alike).text);
     WRITE(f->advice, "Call rk_yield in long loops. Pass blocking calls to rk_offload, or spawn it "
                      "with own_thread in rk_spawn_options.");
 }
@@ -200,6 +199,30 @@ static void judge_collection(inquiry *in) {
           show_bytes((double)larger).text);
 }
 
+/* Returns how much of one run may have been the system's doing, which kept its thread waiting. */
+static uint64_t judge_machine(inquiry *in) {
+    const run_summary *summary = in->summary;
+    double waiting = 0, longest = 0;
+    for (const meter_info *m = summary->meters; m < summary->meters + summary->meter_count; m++) {
+        if (strcmp(reader_string(in->reader, m->name), "rookery_core_wait_ns") != 0 || !m->count)
+            continue;
+        double sampled = (double)m->count * CORE_WAIT_PERIOD; /* perhaps from before the log */
+        waiting += m->sum / (sampled > in->duration ? sampled : in->duration);
+        longest = m->max > longest ? m->max : longest;
+    }
+    if (waiting > 0.3 && waiting * in->duration > 0.25 * (double)busy_time(&summary->totals)) {
+        finding *f = add(in, SEVERITY_WARNING, "overload", 0);
+        WRITE(f->title, "The system kept the program waiting for cores");
+        WRITE(f->detail,
+              "On average %.1f of its threads were ready but not running. That counts as running "
+              "or collecting in all other figures.",
+              waiting);
+        WRITE(f->advice, "See what else runs on the machine. "
+                         "With several PEs on it, lower ROOKERY_SCHEDULERS.");
+    }
+    return longest < 9.0 * LONG_RUN ? (uint64_t)longest : 9ULL * LONG_RUN;
+}
+
 static void report_waiting(inquiry *in) {
     finding *f = add(in, SEVERITY_NOTE, "waiting", 0);
     WRITE(f->title, "The program mostly waits");
@@ -210,14 +233,14 @@ static void report_waiting(inquiry *in) {
                      "schedule_block` gives each cause.");
 }
 
-static void report_idle(inquiry *in) {
+static void report_idle(inquiry *in, double worked) {
     const run_summary *summary = in->summary;
     const process_info *busiest = summary->leaders;
     double own = (double)busy_time(&busiest->totals);
     bool serial = own > 0.6 * (double)busy_time(&summary->totals);
     finding *f = add(in, SEVERITY_WARNING, "idle", serial ? busiest->pid : 0);
-    WRITE(f->title, "Cores were idle: on average %.1f of %zu had work",
-          summary->demand / in->duration, summary->scheduler_count);
+    WRITE(f->title, "Cores were idle: on average %.1f of %zu had work", worked / in->duration,
+          summary->scheduler_count);
     WRITE(f->detail, "%s%.200s was busy for %s of the run.%s",
           serial ? "" : "Processes mostly took turns; even ", name_of(in, busiest).text,
           show_share(own, in->duration).text,
@@ -262,12 +285,14 @@ static void judge_schedulers(inquiry *in) {
     double busy = (double)busy_time(&summary->totals), served = busy > awake ? busy : awake;
     double wait =
         (double)summary->totals.time[STATE_RUNNABLE] / (double)rk__max(summary->totals.runs, 1);
+    double worked = served < summary->demand ? served : summary->demand;
     if (summary->demand < 0.25 * in->duration)
         report_waiting(in);
-    else if (summary->demand - served > 0.5 * in->duration)
+    /* A shorter wait is by design: a process that is woken runs next on its waker's core. */
+    else if (summary->demand - served > 0.5 * in->duration && wait > 2 * MS)
         report_unserved(in, served);
-    else if (summary->scheduler_count > 1 && summary->demand < 0.6 * capacity)
-        report_idle(in);
+    else if (summary->scheduler_count > 1 && worked < 0.6 * capacity)
+        report_idle(in, worked);
     else if (summary->demand > 0.85 * capacity && wait > MS)
         report_saturation(in, wait);
 }
@@ -363,7 +388,7 @@ size_t find_findings(const log_reader *reader, const run_summary *summary,
     inquiry in = {reader, summary, (double)(summary->end - summary->start), .findings = findings};
     report_worst(&in, queue_peak, LONG_QUEUE, report_mailbox);
     judge_collection(&in);
-    report_worst(&in, longest_run, LONG_RUN, report_hog);
+    report_worst(&in, longest_run, LONG_RUN + judge_machine(&in), report_hog);
     report_worst(&in, stack_stalls, 1, report_stall);
     report_worst(&in, longest_pause, LONG_PAUSE, report_pause);
     judge_messages(&in);

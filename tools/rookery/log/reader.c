@@ -4,6 +4,7 @@
 #include "command.h"
 #include "log/source.h"
 #include "platform/hash.h"
+#include "text.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -288,6 +289,12 @@ const log_event *reader_next(log_reader *reader) {
     progress_clear();
     if (filter_picks_processes(reader->filter) && !reader->picked_any && !reader->quiet)
         warning("no event passes --pid; `rookery stats` lists pids and labels");
+    int64_t end = 0;
+    for (size_t i = 0; i < reader->count; i++)
+        end = reader_log(reader, i)->end > end ? reader_log(reader, i)->end : end;
+    if (reader->filter->from > end && !reader->quiet)
+        warning("--from is past the end of the run, which is at %s",
+                show_duration((double)end).text);
     reader->quiet = true;
     return NULL;
 }
