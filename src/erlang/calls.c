@@ -144,6 +144,8 @@ static void exported_call(rk_proc *self, rk_term job) {
     if (is_erpc)
         rk_exit(self, rk_make(self, "{%, return, %}", ref, result));
     answer(self, how, result);
+    if (rk_is_tuple(how)) /* rex answers for a call that ends in any other way */
+        rk_exit(self, rk_make(self, "{shutdown, answered}"));
 }
 
 static bool spawn_job(rk_proc *self, rk_term job, rk_term *pid) {
@@ -231,7 +233,8 @@ static void on_down(rk_proc *self, desk *state, rk_term ref, rk_term pid, rk_ter
         state->running -= had_turn;
         state->jobs = rk_map_remove(self, state->jobs, pid);
         state->callers = rk_map_remove(self, state->callers, watch);
-        if (rk_is_ref(watch) && rk_demonitor(self, watch) && !rk__same(reason, RK_ATOM(normal)))
+        if (rk_is_ref(watch) && rk_demonitor(self, watch) &&
+            !rk_match(self, reason, "{shutdown, answered}"))
             fail_call(self, how, reason);
     }
 }

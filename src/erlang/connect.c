@@ -136,10 +136,24 @@ static rk_status dial_once(rk_proc *self, const attempt *state, rk__handshake *s
     return status;
 }
 
+/* A request to dial names only the node, so a late one may find a later peer. */
+static bool become_dialler(rk__contact *peer) {
+    if (!rk__contact_lock(peer))
+        return false;
+    bool first = !peer->has_dialler;
+    peer->has_dialler = true;
+    rk__contact_unlock(peer);
+    return first;
+}
+
 void rk__dial(rk_proc *self, rk_term node) {
     attempt state = {.peer = rk__contact_get(node, RK_CONTACT_FIND), .cause = RK_ATOM(timeout)};
     if (!state.peer)
         return;
+    if (!become_dialler(state.peer)) {
+        rk__contact_release(state.peer);
+        return;
+    }
     RK_DEFER(self, undo, &state);
     rk__handshake shake = {.deadline = rk_deadline(rk__settings.options.setup_time)};
     snprintf(shake.name, sizeof shake.name, "%s", rk_atom_name(node));

@@ -38,6 +38,7 @@ typedef struct {
     uint64_t unlinks;   /* how many we have sent */
     bool writer_asleep; /* whoever gives it work clears this, and pokes it */
     bool tick_heard;
+    bool has_dialler;
 } rk__contact;
 
 /* The list. While it is open, `manager` is sent `{dial, Peer}` for each peer that is to be dialled,

@@ -82,17 +82,34 @@ static rk_status explain(rk_proc *self, rk_status status, const char *what, cons
     return rk__refusef(self, status, "%s %s port %u: %s", what, where, port, cause);
 }
 
-/* `children` is a map whose keys are their pids. `name` may be null. */
+/* `children` maps their pids to their names. `name` may be null. */
 static rk_status start_child(rk_proc *self, rk_term *children, rk_proc_fn *fn, rk_term arg,
                              const char *name) {
-    rk_spawn_options options = {.link = true, .name = name ? rk_atom(name) : RK_NONE};
+    rk_spawn_options options = {
+        .link = true, .name = name ? rk_atom(name) : RK_NONE, .heap.max_size = SIZE_MAX};
     rk_term pid;
     rk_status status = rk_try_spawn(self, fn, arg, &options, &pid);
     if (status == RK_OK)
-        *children = rk_map_put(self, *children, pid, RK_NIL);
+        *children = rk_map_put(self, *children, pid, name ? options.name : RK_NIL);
     if (status == RK_EXISTS)
         return rk__refusef(self, status, "a node needs the name %s, which is registered", name);
     return status;
+}
+
+static rk_status start_rex(rk_proc *self, rk_term *children) {
+    rk_status status = start_child(self, children, rk__rex, RK_NONE, "rex");
+    if (status == RK_OK)
+        rk__calls_open(rk_whereis(self, rk_atom("rex")));
+    return status;
+}
+
+static void on_child_exit(rk_proc *self, rk_term *children, rk_term pid) {
+    rk_term name = rk_map_get(*children, pid);
+    *children = rk_map_remove(self, *children, pid);
+    if (rk_match(self, name, "rex"))
+        start_rex(self, children);
+    else if (rk_match(self, name, "net_kernel"))
+        start_child(self, children, net_kernel, RK_NONE, "net_kernel");
 }
 
 static rk_status listen_on(rk_proc *self, rk_term *children, const char *address) {
@@ -119,7 +136,7 @@ static rk_status open_node(rk_proc *self, rk_term *children, const char *address
     uint32_t creation;
     if (RAND_bytes((uint8_t *)&creation, sizeof creation) != 1)
         return rk__refusef(self, RK_SYSTEM, "OpenSSL has no source of randomness");
-    rk_status status = start_child(self, children, rk__rex, RK_NONE, "rex");
+    rk_status status = start_rex(self, children);
     if (status == RK_OK)
         status = start_child(self, children, net_kernel, RK_NONE, "net_kernel");
     if (status == RK_OK && !rk__settings.options.no_listen)
@@ -130,7 +147,6 @@ static rk_status open_node(rk_proc *self, rk_term *children, const char *address
         return status;
     /* Creations below 4 have meanings of their own. The name comes before any pid can leave. */
     rk__set_local_node(rk_atom(rk__settings.name), creation | 4);
-    rk__calls_open(rk_whereis(self, rk_atom("rex")));
     rk__add_router(&rk__erlang_router);
     rk__contacts_open(rk_self(self));
     return RK_OK;
@@ -151,7 +167,7 @@ static bool manage(rk_proc *self, rk_term *children, rk_term message) {
             rk__contact_release(peer);
         }
     } else if (rk_match(self, message, "{'EXIT', %, _}", &subject)) {
-        *children = rk_map_remove(self, *children, subject);
+        on_child_exit(self, children, subject);
     } else if (rk_match(self, message, "{closed, _, %}", &reason)) {
         rk_log(self, RK_LOG_ERROR, rk_make(self, "#{reason => %}", reason),
                "the node no longer listens");

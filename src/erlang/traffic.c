@@ -14,7 +14,7 @@
 enum {
     TICKS_IN_TICK_TIME = 4,
     QUIET_BEFORE_ANSWER_NS = 100000000, /* so that two nodes do not answer each other's answers */
-    KEPT_BATCH_SIZE = 4 << 20
+    WORTH_FREEING = 4 << 20             /* bytes */
 };
 
 typedef struct {
@@ -69,7 +69,7 @@ static bool write_bytes(rk_proc *self, writer *state, const void *bytes, size_t 
 static bool write_batch(rk_proc *self, writer *state) {
     bool written = write_bytes(self, state, state->batch.items, state->batch.used);
     state->batch.used = 0;
-    if (state->batch.capacity > KEPT_BATCH_SIZE)
+    if (state->batch.capacity > WORTH_FREEING)
         rk__vector_free(&state->batch);
     return written;
 }
@@ -126,24 +126,34 @@ static rk_term complain(rk_proc *self, const rk__contact *peer, const char *faul
     return rk_atom("bad_frame");
 }
 
+/* A tick means that the connection is idle, so let go of what the last messages left. */
+static void on_tick(rk_proc *self, rk__contact *peer, size_t *bytes_read) {
+    rk__contact_hear_tick(peer);
+    if (*bytes_read > WORTH_FREEING) {
+        *bytes_read = 0;
+        rk_collect(self);
+    }
+}
+
 rk_term rk__carry_traffic(rk_proc *self, rk__contact *peer, rk_term socket) {
     rk_socket_set_framing(self, socket, RK_FRAME_NONE, 0); /* each call moves many frames */
     rk_spawn_link(self, connection_writer, rk_tuple3(self, peer->node, rk_self(self), socket));
     rk__frames frames;
     rk__frames_init(self, &frames);
-    for (;;) {
+    for (size_t bytes_read = 0;;) {
         rk_term more;
         rk_status status = rk_socket_read(self, socket, rk__settings.options.tick_time, &more);
         if (status == RK_TIMEOUT)
             return rk_atom("net_tick_timeout");
         if (status != RK_OK)
             return rk_is_atom(rk_reason(self)) ? rk_reason(self) : RK_ATOM(closed);
+        bytes_read += rk_binary_size(more);
         rk__frames_feed(&frames, more);
         for (rk__arrival got; (got = rk__frames_next(self, &frames)).kind != RK_ARRIVED_NOTHING;) {
             if (got.kind == RK_ARRIVED_FAULT)
                 return complain(self, peer, got.fault, RK_NONE);
             if (got.kind == RK_ARRIVED_TICK)
-                rk__contact_hear_tick(peer);
+                on_tick(self, peer, &bytes_read);
             else if (!rk__inbound(self, peer, got.control, got.payload))
                 return complain(self, peer, "a control message is malformed",
                                 rk_make(self, "#{control => %}", got.control));

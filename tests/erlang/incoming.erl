@@ -2,7 +2,7 @@
 -module(incoming).
 
 -compile([export_all, nowarn_export_all]).
--import(suite, [next/0, nothing/0, until/1]).
+-import(suite, [failure/1, next/0, nothing/0, until/1]).
 
 -define(NODE, kv@localhost).
 -define(KV, {kv, ?NODE}).
@@ -29,7 +29,7 @@ calls_test() ->
     {ok, Expected} = call({get, {any, <<"key">>}}),
     {ok, Expected} = gen_server:call(?KV, {get, {any, <<"key">>}}, infinity),
     {reply, 7} = gen_server:wait_response(gen_server:send_request(?KV, {echo, 7}), 60000),
-    {'EXIT', {noproc, _}} = (catch gen_server:call({nobody, ?NODE}, hello)).
+    {noproc, _} = failure(fun() -> gen_server:call({nobody, ?NODE}, hello) end).
 
 system_messages_test() ->
     ok = call({put, seen, yes}),
@@ -44,7 +44,7 @@ system_messages_test() ->
 supervision_test() ->
     [{kv, Old, worker, _}] = supervisor:which_children({kv_sup, ?NODE}),
     ByName = monitor(process, ?KV),
-    {'EXIT', {{boom, 1}, _}} = (catch call({crash, {boom, 1}})),
+    {{boom, 1}, _} = failure(fun() -> call({crash, {boom, 1}}) end),
     {'DOWN', ByName, process, ?KV, {boom, 1}} = next(),
     until(fun() ->
         [{kv, New, worker, _}] = supervisor:which_children({kv_sup, ?NODE}),
@@ -153,7 +153,7 @@ nothing_else_is_exported_test() ->
     {badrpc, {'EXIT', {undef, [{os, cmd, ["id"], []}]}}} = rpc:call(?NODE, os, cmd, ["id"]),
     {badrpc, {'EXIT', {undef, _}}} = rpc:call(?NODE, kv, sum, [1, 2]),
     {badrpc, {'EXIT', {undef, _}}} = rpc:block_call(?NODE, kv, product, [[]]),
-    {'EXIT', {{exception, undef, _}, _}} = (catch erpc:call(?NODE, fun() -> ok end)),
+    {exception, undef, _} = failure(fun() -> erpc:call(?NODE, fun() -> ok end) end),
     {_, Undefined} = spawn_monitor(?NODE, erlang, halt, []),
     {'DOWN', Undefined, _, _, {undef, _}} = next(),
     process_flag(trap_exit, true),

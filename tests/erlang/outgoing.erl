@@ -3,7 +3,7 @@
 -module(outgoing).
 
 -compile([export_all, nowarn_export_all]).
--import(suite, [next/0, nothing/0, until/1]).
+-import(suite, [failure/1, next/0, nothing/0, until/1]).
 
 -define(NODE, probe@localhost).
 -define(PROBE, "tests/erlang/programs/probe").
@@ -121,6 +121,17 @@ what_erlang_cannot_hold_fails_the_sender_test() ->
     {badrpc, {'EXIT', {badarg, _}}} = rpc:call(?NODE, probe, nan, []),
     {badrpc, {'EXIT', {badarg, _}}} = rpc:block_call(?NODE, probe, nan, []).
 
+a_call_that_ends_without_a_result_is_answered_test() ->
+    {badrpc, {'EXIT', normal}} = rpc:block_call(?NODE, probe, quit, []),
+    {exited, normal} = order(puppet(), {rpc, ?NODE, probe, quit, [], infinity}).
+
+rex_is_restarted_test() ->
+    suite:start(?PROBE, hurt@localhost, []),
+    Ref = monitor(process, {rex, hurt@localhost}),
+    exit(order(puppet(hurt@localhost), {whereis, rex}), kill),
+    {'DOWN', Ref, _, _, killed} = next(),
+    until(fun() -> is_pid(rpc:call(hurt@localhost, probe, puppet, [self()])) end).
+
 a_call_learns_that_its_caller_has_gone_test() ->
     Me = self(),
     [
@@ -134,7 +145,7 @@ a_call_learns_that_its_caller_has_gone_test() ->
     ],
     Request = erpc:send_request(?NODE, probe, linger, [Me]),
     {running, _, false} = next(),
-    {'EXIT', {{erpc, timeout}, _}} = (catch erpc:receive_response(Request, 0)),
+    {erpc, timeout} = failure(fun() -> erpc:receive_response(Request, 0) end),
     {woken, caller_gone, true} = next().
 
 %% The probe lets two calls run, and two more wait.
@@ -142,7 +153,7 @@ calls_are_capped_test() ->
     Node = capped@localhost,
     suite:start(?PROBE, Node, []),
     Requests = [erpc:send_request(Node, probe, linger, [self()]) || _ <- lists:seq(1, 4)],
-    {'EXIT', {{erpc, system_limit}, _}} = (catch erpc:call(Node, probe, linger, [self()])),
+    {erpc, system_limit} = failure(fun() -> erpc:call(Node, probe, linger, [self()]) end),
     Started = fun() ->
         receive
             {running, Pid, false} -> Pid
@@ -209,7 +220,7 @@ another_erlang_node_test() ->
         freeze(Victim, Port),
         kill(Victim, Port)
     after
-        catch suite:signal(Port, "KILL")
+        suite:signal(Port, "KILL")
     end.
 
 both_dial_at_once(Victim) ->

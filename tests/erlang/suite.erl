@@ -2,7 +2,8 @@
 %% starts the programs that those talk to. TESTS=text runs only those whose names have that text.
 -module(suite).
 
--export([main/1, start/3, start/4, signal/2, await_exit/1, output/1, next/0, nothing/0, until/1]).
+-export([main/1, start/3, start/4, signal/2, await_exit/1, output/1]).
+-export([next/0, nothing/0, failure/1, until/1]).
 
 -define(PATIENCE, 60000).
 
@@ -70,8 +71,10 @@ output(Port) ->
 
 -spec signal(port(), string()) -> ok.
 signal(Port, Name) ->
-    {os_pid, Pid} = erlang:port_info(Port, os_pid),
-    "" = os:cmd(io_lib:format("kill -~s ~b", [Name, Pid])),
+    case erlang:port_info(Port, os_pid) of
+        {os_pid, Pid} -> _ = os:cmd(io_lib:format("kill -~s ~b", [Name, Pid]));
+        undefined -> has_ended
+    end,
     ok.
 
 -spec await_exit(port()) -> integer().
@@ -96,6 +99,15 @@ nothing() ->
         {Port, _} when is_port(Port) -> nothing();
         Message -> error({unexpected, Message})
     after 0 -> ok
+    end.
+
+%% The reason that a function raises.
+-spec failure(fun(() -> term())) -> term().
+failure(Fun) ->
+    try Fun() of
+        Result -> error({no_failure, Result})
+    catch
+        _:Reason -> Reason
     end.
 
 -spec until(fun(() -> boolean())) -> ok.

@@ -4,6 +4,7 @@
 
 #include "erlang/settings.h"
 
+#include <netinet/in.h>
 #include <openssl/evp.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -97,6 +98,20 @@ STRESSED_TEST(a_node_stops_and_starts_again) {
         check_int(rk_node_port(), 0);
     }
     check_status(rk_node_connect(self, rk_atom(FAKE), PATIENCE), RK_NOCONNECTION);
+}
+
+PROCESS_TEST(it_listens_only_on_its_own_host) {
+    START_ALONE(self, .port = 0);
+    int listeners = 0;
+    for (int fd = 0; fd < 256; fd++) {
+        struct sockaddr_in address = {0};
+        if (getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof address}) == 0 &&
+            ntohs(address.sin_port) == rk_node_port()) {
+            check_int(ntohl(address.sin_addr.s_addr), INADDR_LOOPBACK);
+            listeners++;
+        }
+    }
+    check_int(listeners, 1);
 }
 
 static rk_term read_frame(rk_proc *self, rk_term socket) {

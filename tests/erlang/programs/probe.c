@@ -91,6 +91,8 @@ static rk_term obey(rk_proc *self, rk_term order) {
         return flood(self, a);
     if (rk_match(self, order, "{is_resource, %}", &a))
         return rk_bool(rk_resource_is(a, &token));
+    if (rk_match(self, order, "{whereis, %}", &a))
+        return rk_whereis(self, a);
     if (rk_match(self, order, "resource"))
         return rk_freeze(self, rk_resource_new(self, &token, 1, 0));
     if (rk_match(self, order, "alias"))
@@ -130,13 +132,17 @@ static rk_term not_a_number(rk_proc *self, rk_term args) {
     return rk_float(self, NAN);
 }
 
+static rk_term quit(rk_proc *self, rk_term args) {
+    rk_exit(self, rk_atom("normal"));
+}
+
 static void app(rk_proc *self, rk_term argv) {
-    rk_node_options options = {.max_calls = 2,
-                               .max_waiting_calls = 2,
-                               .setup_time = RK_SECONDS(60),
-                               .exports = RK_EXPORTS({"probe", "puppet", 1, new_puppet},
-                                                     {"probe", "linger", 1, linger},
-                                                     {"probe", "nan", 0, not_a_number})};
+    rk_node_options options = {
+        .max_calls = 2,
+        .max_waiting_calls = 2,
+        .setup_time = RK_SECONDS(60),
+        .exports = RK_EXPORTS({"probe", "puppet", 1, new_puppet}, {"probe", "linger", 1, linger},
+                              {"probe", "quit", 0, quit}, {"probe", "nan", 0, not_a_number})};
     if (rk_node_start(self, rk_c_string(self, rk_head(argv)), &options) != RK_OK)
         rk_exit(self, rk_reason(self));
     puts("ready");
