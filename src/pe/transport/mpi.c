@@ -116,16 +116,10 @@ static void activate(rank *peer) {
 
 /* Sending */
 
-/* Sends the next piece of the queue. False if there is none; the wire is then no longer flagged. */
-static bool depart(rank *peer) {
+/* Sends the next piece of the queue, and returns whether there are more. */
+static bool depart_and_unlock(rank *peer) {
     rk__wire *wire = &peer->wire;
-    pthread_mutex_lock(&wire->mutex);
     rk__wire_chunk *chunk = rk__chunk_at(wire->queue.first);
-    if (!chunk) {
-        peer->flagged = false;
-        pthread_mutex_unlock(&wire->mutex);
-        return false;
-    }
     const uint8_t *bytes = chunk->bytes + chunk->taken;
     size_t size = rk__min(chunk->size - chunk->taken, PIECE_BYTES);
     bool last = (chunk->taken += size) == chunk->size;
@@ -163,13 +157,24 @@ static void complete_departures(rank *peer) {
     }
 }
 
-static void send_queued(rank *peer) {
+/* The caller has the turn, and a queue that is not empty. */
+static void send_and_unlock(rank *peer) {
     bool more = true;
-    for (; more && peer->under_way < WINDOW; complete_departures(peer))
-        more = depart(peer);
-    peer->stalled = more;
+    while (more && peer->under_way < WINDOW) {
+        more = depart_and_unlock(peer);
+        complete_departures(peer);
+        if (more)
+            pthread_mutex_lock(&peer->wire.mutex);
+    }
+    if ((peer->stalled = more))
+        pthread_mutex_unlock(&peer->wire.mutex);
     if (peer->under_way > 0)
         activate(peer);
+}
+
+static void send_queued(rank *peer) {
+    pthread_mutex_lock(&peer->wire.mutex);
+    send_and_unlock(peer);
 }
 
 static void send_flagged(void) {
@@ -196,21 +201,23 @@ static void pass_turn(void) {
 /* MPI's frames can be large, so a process with little stack left leaves them to the next poll. */
 static void flush_and_unlock(rk__wire *wire) {
     rank *peer = RK_CONTAINER_OF(wire, rank, wire);
-    bool was_flagged = peer->flagged;
-    peer->flagged = true;
-    pthread_mutex_unlock(&wire->mutex);
-    if (was_flagged)
+    if (peer->flagged) {
+        pthread_mutex_unlock(&wire->mutex);
         return;
-    SET_HINT(lively, true);
-    bool has_turn = rk__stack_room() >= STACK_NEEDED && take_turn();
-    if (has_turn) {
-        send_queued(peer);
-    } else {
-        peer->next_flagged = atomic_load(&mpi.flagged);
-        while (!atomic_compare_exchange_weak(&mpi.flagged, &peer->next_flagged, peer)) {
-        }
     }
-    if (has_turn || (rk__stack_room() >= STACK_NEEDED && take_turn()))
+    peer->flagged = true;
+    bool may_call = rk__stack_room() >= STACK_NEEDED;
+    if (may_call && take_turn()) {
+        send_and_unlock(peer);
+        pass_turn();
+        return;
+    }
+    pthread_mutex_unlock(&wire->mutex);
+    SET_HINT(lively, true);
+    peer->next_flagged = atomic_load(&mpi.flagged);
+    while (!atomic_compare_exchange_weak(&mpi.flagged, &peer->next_flagged, peer)) {
+    }
+    if (may_call && take_turn())
         pass_turn();
 }
 

@@ -90,7 +90,8 @@ static inline rk__wire_chunk *fill(rk__wire_chunk *chunk, const void *bytes, siz
 
 static void write_text(rk__wire_chunk *chunk, const rk__envelope *envelope,
                        const rk__frame *frame) {
-    chunk = fill(chunk, envelope, sizeof *envelope);
+    memcpy((uint8_t *)(chunk + 1) + chunk->size, envelope, sizeof *envelope); /* it always fits */
+    chunk->size += sizeof *envelope;
     for (size_t i = 0; i < frame->blob_count; i++)
         chunk = fill(chunk, &(uint64_t){frame->blobs[i].size}, sizeof(uint64_t));
     fill(chunk, frame->words, frame->word_count * sizeof(rk__word));
