@@ -28,11 +28,11 @@ static void every_kind_of_term_crosses(rk_proc *self) {
     static const char text[] = "[0, -1, 2305843009213693952, -2305843009213693953, 1.5, -0.0, "
                                "123456789012345678901234567890, ok, 'née', '', [], {}, #{}, <<>>, "
                                "[a | b], {{{x}}}, #{k => #{[1] => {v}}}, <<\"short\">>]";
-    rk_term terms, term;
+    rk_term terms;
     check_ok(rk_parse(self, text, strlen(text), &terms));
     check_crossing(self, terms);
     check_crossing(self, rk_freeze(self, rk_tuple2(self, terms, terms)));
-    while (rk_list_next(&terms, &term))
+    RK_FOR_EACH(term, terms)
         check_crossing(self, term);
     check_crossing(self, rk_bit_string(self, "bits", 29));
     check_crossing(self, rk_fun(self, rk_atom("lists"), rk_atom("sort"), 1));
@@ -102,7 +102,7 @@ static void pids_and_references_stay_distinct_and_in_order(rk_proc *self) {
     rk_term map = rk_map_new(self);
     for (int i = 0; i < 12; i++) {
         rk_term made = value_of(self, rk_compute(self, far(i), make_identifiers, RK_NONE));
-        for (rk_term id; rk_list_next(&made, &id);)
+        RK_FOR_EACH(id, made)
             map = rk_map_put(self, map, id, id);
     }
     check_int(rk_map_size(map), 48);

@@ -1,6 +1,7 @@
 /* Single values, tuples of placeholders, remote data, and what ends a producer. */
 #include "pe/inport.h"
 #include "pe/scenario.h"
+#include "support/probes.h"
 
 /* Does with its channel what each message says. */
 static void puppet(rk_proc *self, rk_term channel) {
@@ -149,6 +150,8 @@ static __attribute__((noinline)) void produce_and_forget(rk_proc *self, rk_term 
 
 static void forget_and_wait(rk_proc *self, rk_term parent) {
     produce_and_forget(self, parent);
+    if (RK_ASAN || RK_TSAN) /* their frames have gaps that the runtime cannot clear */
+        scrub_stack();
     rk_receive(self, RK_FOREVER);
 }
 RK_REGISTER(forget_and_wait);

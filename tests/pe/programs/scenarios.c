@@ -32,7 +32,7 @@ static void check_that_tables_empty(rk_proc *self) {
 
 static bool is_chosen(rk_proc *self, const char *name, rk_term patterns) {
     bool chosen = rk_is_nil(patterns);
-    for (rk_term pattern; !chosen && rk_list_next(&patterns, &pattern);)
+    for (rk_term pattern = RK_NONE; !chosen && rk_list_next(&patterns, &pattern);)
         chosen = fnmatch(rk_c_string(self, pattern), name, 0) == 0;
     return chosen;
 }
