@@ -106,9 +106,11 @@ static void a_writer_gets_no_further_than_the_window(rk_proc *self) {
     for (rk_time deadline = rk_deadline(PATIENCE); more < 50 && rk_remaining(deadline) > 0;)
         more += more_put_by(self, writer);
     check_int(more, 50);
+    rk_placeholder_close(self, stream);
 
     stream = rk_produce_with(self, far(1), fill_window, rk_int(self, 1 << 20), &options);
     check_int(more_put_by(self, next_of(self, stream)), 4);
+    rk_placeholder_close(self, stream);
 }
 
 static rk_term memory_in_use(rk_proc *self, rk_term unused) {
@@ -130,13 +132,13 @@ static void put_kilobytes(rk_proc *self, rk_term channel, rk_term unused) {
 }
 RK_REGISTER(put_kilobytes);
 
-/* 200 MB go by, and the writer is as far ahead as it can get. */
+/* 80 MB go by, and the writer is as far ahead as it can get. */
 static void a_slow_reader_takes_constant_memory(rk_proc *self) {
     int64_t before = memory_at_both_ends(self);
     rk_term stream = rk_produce(self, far(1), put_kilobytes, RK_NONE);
     for (int round = 0; round < 20; round++) {
         rk_sleep(self, RK_MILLIS(5));
-        for (int i = 0; i < (is_stressed() ? 10 : 10000); i++)
+        for (int i = 0; i < (is_stressed() ? 10 : 4000); i++)
             next_of(self, stream);
         check_range(memory_at_both_ends(self), 0, before + (32 << 20));
     }

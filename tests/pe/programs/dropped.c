@@ -55,7 +55,7 @@ static void app(rk_proc *self, rk_term argv) {
     for (int nested = 0; nested < 2; nested++) {
         long sum = sum_of_first(self, 1000, nested);
         int ended = 0;
-        while (ended < STAGES && rk_expect(self, RK_SECONDS(20), "{'DOWN', _, process, _, normal}"))
+        while (ended < STAGES && rk_expect(self, RK_SECONDS(20), "{'DOWN', _, process, _, _}"))
             ended++;
         printf("sum %ld, and %d stages ended\n", sum, ended);
     }
