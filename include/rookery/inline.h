@@ -102,7 +102,9 @@ RK__SHORTCUT bool rk__quick_list_next(rk_term *list, rk_term *item) {
     rk_term cell = *list;
     if (!RK__USUALLY(rk__quick_is_cons(cell))) {
         rk_term end = cell; /* a copy, so that the others can stay in registers */
-        return !rk__quick_is_nil(end) && rk_list_next(&end, &end);
+        if (!rk__quick_is_nil(end))
+            RK__REFUSED(rk_list_next(&end, &end));
+        return false;
     }
     *item = rk__quick_word(cell, 0);
     *list = rk__quick_word(cell, 1);

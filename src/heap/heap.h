@@ -43,7 +43,7 @@ typedef struct rk__heap_state {
     bool too_big; /* why an allocation failed, if not for lack of memory */
     bool frozen;  /* a collection ran out of memory, and there can be no other */
     uint8_t
-        patience;   /* the log2 of how much longer to leave it untidy, when tidying frees little */
+        patience; /* the log2 of how much longer to leave it untidy, when tidying frees little */
     uint16_t paused;
 
     struct rk__block *survivors, *old, *old_last; /* `old_last` may have room */

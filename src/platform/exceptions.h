@@ -1,8 +1,8 @@
 /* exceptions.h: the C++ exceptions that a thread is handling.
  *
  * The C++ runtime keeps them per thread, so a process that waits inside a `catch`, or in a
- * destructor during unwinding, has to take them with it. The layout is that of `__cxa_eh_globals` in
- * the Itanium C++ ABI, section 2.2.2.
+ * destructor during unwinding, has to take them with it. The layout is that of `__cxa_eh_globals`
+ * in the Itanium C++ ABI, section 2.2.2.
  */
 #ifndef RK_PLATFORM_EXCEPTIONS_H
 #define RK_PLATFORM_EXCEPTIONS_H

@@ -104,7 +104,8 @@ static RK_UNWATCHED void first_frame_watched(void *task) {
 
 static RK_UNWATCHED rk_status switch_watched(rk__worker *worker, rk__task *to, void **save) {
     rk__fiber fiber;
-    const rk__stack *from = worker->left.stack ? worker->left.stack : to->stack;
+    const rk__stack *from = worker->left.stack || !to ? worker->left.stack : to->stack;
+    RK_REQUIRE(from);
     rk__fiber_leave(save == &worker->dropped ? NULL : &fiber, from->top,
                     to ? to->stack->base : worker->stack_low,
                     to ? to->stack->top : worker->stack_top);

@@ -18,7 +18,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^(<!-- compile only -->\n)?```(\w*)\n(.*?)^```$", re.M | re.S)
 
 
-def compile_program(source, folder):
+def compile_program(source: str, folder: str) -> "subprocess.CompletedProcess[str]":
     sanitize = os.environ.get("SANITIZE")
     parts = [f"-lrookery-{part}" for part in ("erlang", "tls")
              if (BUILD / "lib" / f"librookery-{part}.so").exists()]
@@ -30,7 +30,7 @@ def compile_program(source, folder):
 
 
 class Manual(unittest.TestCase):
-    def test_programs(self):
+    def test_programs(self) -> None:
         count = 0
         for page in PAGES:
             blocks = BLOCK.findall(page.read_text()) + [("", "", "")]
@@ -50,13 +50,13 @@ class Manual(unittest.TestCase):
                         self.assertEqual(ran.stdout, output)
         self.assertGreater(count, 3)
 
-    def test_links(self):
+    def test_links(self) -> None:
         for page in PAGES:
             prose = BLOCK.sub("", page.read_text())
             for target in re.findall(r"\]\((?!\w+:)([\w./-]+)(?:#[\w-]*)?\)", prose):
                 self.assertTrue((page.parent / target).exists(), f"{page.name} links to {target}")
 
-    def test_every_variable_is_listed(self):
+    def test_every_variable_is_listed(self) -> None:
         table = (ROOT / "src/runtime/options.c").read_text()
         names = re.findall(r'OPTION\([\w.]+,\s+"(\w+)"', table)
         self.assertGreater(len(names), 10)
