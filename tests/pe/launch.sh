@@ -62,11 +62,11 @@ eventually() {
 }
 
 # await_pids FILE: sets $pids to its first line, once that is whole.
-pids=()
 await_pids() {
     eventually read_pids "$1"
 }
 
+# shellcheck disable=SC2034
 read_pids() {
     [[ -e $1 ]] && read -ra pids <"$1"
 }
