@@ -139,6 +139,24 @@ TEST(a_gap_in_the_log_is_not_taken_for_a_hog) {
     check_contains(text, "could not deliver 1,234 events");
 }
 
+TEST(nothing_runs_or_queues_for_ever_after_a_gap) {
+    start("schedulers 1\n");
+    FORGE(log_file, schedule_run, spawn(1, "threaded"), 1);
+    FORGE(log_file, schedule_ready, spawn(2, "queued"));
+    log_file->time += MS;
+    forge_round(log_file);
+    FORGE(log_file, schedule_run, spawn(3, "relieved"), 0);
+    FORGE(log_file, schedule_hand_off, 0, forge_pid(3));
+    log_file->time += MS;
+    log_file->mark.lost = 3;
+    forge_round(log_file);
+    log_file->time += 500 * MS;
+    const char *text = stats("");
+    check_contains(text, "<0.1.1> threaded 0 ns 0 ns");
+    check_contains(text, "<0.2.1> queued 0 ns 0 ns");
+    check_contains(text, "<0.3.1> relieved 0 ns 0 ns");
+}
+
 TEST(a_run_whose_end_was_lost_stops_when_the_next_begins) {
     start("schedulers 1\n");
     FORGE(log_file, schedule_run, spawn(1, "first"), 0);

@@ -72,10 +72,41 @@ process_info *analysis_next_process(const run_analysis *analysis, size_t *cursor
            index % PROCESSES_PER_BLOCK;
 }
 
+void count_demand(node_load *load, int64_t now) {
+    if (now <= load->counted_to)
+        return;
+    load->demand +=
+        (double)(now - load->counted_to) * (double)rk__min(load->active, load->schedulers);
+    load->counted_to = now;
+}
+
+static bool is_active(process_state state) {
+    return state == STATE_RUNNING || state == STATE_RUNNABLE || state == STATE_COLLECTING;
+}
+
+static void set_state(run_analysis *analysis, process_info *process, process_state state,
+                      int64_t now) {
+    if (is_active(state) != is_active(process->state)) {
+        node_load *load = VECTOR_AT(&analysis->loads, node_load, pid_node(process->pid));
+        count_demand(load, now);
+        load->active = is_active(state) ? load->active + 1 : load->active - 1;
+    }
+    process->state = state;
+    process->since = now;
+}
+
+/* Whether the event that ended its present state may be among those lost. */
+static bool outlasts_gap(const run_analysis *analysis, const process_info *process, int64_t now) {
+    return process->since < analysis->gap_end && is_active(process->state) &&
+           (process->since < analysis->gap_start || now > analysis->gap_end);
+}
+
 void count_process_time(run_analysis *analysis, process_info *process, int64_t now) {
     int64_t from = process->counted_to;
     if (now <= from || process->state == STATE_EXITED)
         return;
+    if (outlasts_gap(analysis, process, now))
+        set_state(analysis, process, STATE_UNKNOWN, from);
     process->totals.time[process->state] += now - from;
     process->counted_to = now;
     if (process->state == STATE_RUNNING && !process->own_thread &&
@@ -95,29 +126,11 @@ void count_scheduler_time(scheduler_info *scheduler, int64_t now) {
     scheduler->counted_to = now;
 }
 
-void count_demand(node_load *load, int64_t now) {
-    if (now <= load->counted_to)
-        return;
-    load->demand +=
-        (double)(now - load->counted_to) * (double)rk__min(load->active, load->schedulers);
-    load->counted_to = now;
-}
-
-static bool is_active(process_state state) {
-    return state == STATE_RUNNING || state == STATE_RUNNABLE || state == STATE_COLLECTING;
-}
-
 static void enter(run_analysis *analysis, process_info *process, process_state state, int64_t now) {
     if (process->state == STATE_EXITED)
         return;
     count_process_time(analysis, process, now);
-    if (is_active(state) != is_active(process->state)) {
-        node_load *load = VECTOR_AT(&analysis->loads, node_load, pid_node(process->pid));
-        count_demand(load, now);
-        load->active = is_active(state) ? load->active + 1 : load->active - 1;
-    }
-    process->state = state;
-    process->since = now;
+    set_state(analysis, process, state, now);
     analysis->summary.alive -= state == STATE_EXITED;
 }
 
@@ -412,6 +425,7 @@ process_info *analysis_add(run_analysis *analysis, const log_event *event) {
         on_mask(analysis, event);
     } else if (code == RK_EVENT_runtime_lost) {
         forget_runs(analysis, event);
+        analysis->gap_start = event->time;
         lengthen_to(&analysis->gap_end,
                     event->time + (int64_t)rk__min(event->field[1], MAX_DURATION));
     }

@@ -37,7 +37,8 @@ struct run_analysis {
     bool sees_receives; /* the filter hides none */
     bool saw_schedule;  /* since that kind was last turned off */
     int64_t now;        /* the time of the last event */
-    int64_t gap_end; /* events are missing up to this time, so a run from before may be several */
+    /* Events were last missing between these times, so a run from before the end may be several. */
+    int64_t gap_start, gap_end;
 
     /* The processes that are retired. */
     rk__vector groups; /* by label, of group_info */
