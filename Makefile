@@ -8,7 +8,7 @@ DIR ?= $(wildcard README.md docs include src tools examples)
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all demo test soak test-collector bench lint format install package clean
+.PHONY: all demo test soak test-collector test-aarch64 bench lint format install package clean
 
 # The generator is chosen once for a build folder; so is the compiler, from CC and CXX.
 configure = cmake -S . -B "$(BUILD)" -DROOKERY_SANITIZE="$(SANITIZE)" $(CMAKE_FLAGS) \
@@ -45,6 +45,20 @@ soak:
 test-collector:
 	@scripts/need build ci
 	scripts/test-collector
+
+core_tests = platform sched heap process term
+core_sources = $(wildcard $(core_tests:%=tests/%/test_*.c) $(core_tests:%=tests/%/test_*.cpp))
+
+test-aarch64: override BUILD := $(BUILD)-aarch64
+test-aarch64: override CMAKE_FLAGS += --toolchain cmake/toolchains/aarch64.cmake -DROOKERY_PARTS=OFF \
+	--no-warn-unused-cli
+test-aarch64:
+	@scripts/need build aarch64
+	@scripts/sysroot "$(BUILD)/sysroot" arm64 libcmocka0 libcmocka-dev
+	@$(configure)
+	@$(build) $(subst /,-,$(basename $(core_sources)))
+	TEST_TIMEOUT=300 ctest --test-dir "$(BUILD)" --parallel $(JOBS) --output-on-failure --no-tests=error \
+		--tests-regex '$(or $(TESTS),^($(subst $() ,|,$(core_tests)))/)'
 
 bench:
 	@scripts/need build bench

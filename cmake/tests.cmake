@@ -67,7 +67,8 @@ endfunction()
 
 rookery_add_test_library(support)
 target_compile_definitions(tests-support PRIVATE
-    SOURCE_DIR="${PROJECT_SOURCE_DIR}" BUILD_DIR="${PROJECT_BINARY_DIR}")
+    SOURCE_DIR="${PROJECT_SOURCE_DIR}" BUILD_DIR="${PROJECT_BINARY_DIR}"
+    EMULATED=$<BOOL:${CMAKE_CROSSCOMPILING_EMULATOR}>)
 
 rookery_glob(files tests/*/test_* tests/*/programs/*)
 list(TRANSFORM files REPLACE "^tests/([^/]+)/.*" "\\1" OUTPUT_VARIABLE folders)
@@ -81,6 +82,8 @@ rookery_select(files parts ${files})
 foreach(file IN LISTS files)
     if(file MATCHES "^tests/([^/]+)/.*\\.(c|cpp)$")
         rookery_add_test_program(${CMAKE_MATCH_1} ${file})
+    elseif(CMAKE_CROSSCOMPILING)
+        continue() # a script would start what was built without the emulator
     elseif(file MATCHES "^tests/([^/]+)/test_(.*)\\.sh$")
         rookery_add_test(${CMAKE_MATCH_1}/${CMAKE_MATCH_2} bash ${PROJECT_SOURCE_DIR}/${file})
     elseif(file MATCHES "^tests/([^/]+)/test_(.*)\\.py$")

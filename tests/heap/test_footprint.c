@@ -166,7 +166,7 @@ PROCESS_TEST(memory_goes_back_to_the_system_after_a_burst) {
     check_range(status_figure("VmHWM") - before, 100000, INT64_MAX);
     RK_FOR_EACH(pid, rk_cons(self, sink, pids))
         rk_kill(self, pid);
-    while (status_figure("VmRSS") - before > 16000)
+    while (status_figure("VmRSS") - before > (under_emulation() ? 48000 : 16000))
         rk_sleep(self, RK_MILLIS(50));
     check_range(stats_of(self, hoarder).heap_size, 0, 100000);
 }

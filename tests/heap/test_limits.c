@@ -137,6 +137,10 @@ static void limit_address_space(size_t more) {
         skip_test("a sanitizer needs terabytes of address space");
     rlim_t size = (rlim_t)status_figure("VmSize") * 1024 + more;
     check(setrlimit(RLIMIT_AS, &(struct rlimit){size, size}) == 0);
+    struct rlimit limit;
+    check(getrlimit(RLIMIT_AS, &limit) == 0);
+    if (limit.rlim_cur != size)
+        skip_test("the limit on address space is ignored, as it is by qemu-user");
 }
 
 TEST(under_a_limit_on_address_space_only_the_hoarder_ends) {

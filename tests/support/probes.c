@@ -37,6 +37,10 @@ long status_figure(const char *key) {
     return figure;
 }
 
+bool under_emulation(void) {
+    return EMULATED;
+}
+
 __attribute__((noinline, no_sanitize("address"))) void scrub_stack(void) {
     char area[16384];
     explicit_bzero(area, sizeof area);

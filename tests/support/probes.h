@@ -20,6 +20,9 @@ void wait_until_blocked(rk_proc *self, rk_term pid);
 /* A figure from the OS process's status file, such as "VmRSS". */
 long status_figure(const char *key);
 
+/* Whether the tests were built to run under an emulator, whose own memory is in those figures. */
+bool under_emulation(void);
+
 /* Overwrites the stack below the caller, so that no stale word there keeps garbage alive. */
 void scrub_stack(void);
 
