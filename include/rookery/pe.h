@@ -35,7 +35,7 @@ RK_API rk_pe rk_pe_of(rk_term pid);
 RK_API rk_term rk_pe_node(rk_pe pe);
 
 /** Why `pe` is gone: `killed`, `{signal, Number}`, `{status, Number}` or `noconnection`; RK_NONE
- * while it is not known to be. It is set before the links and monitors to its processes fire, which
+ * while it is not known to be. It is set before existing links and monitors to it fire, which
  * they do with `noconnection`. */
 RK_API rk_term rk_pe_exit_reason(rk_proc *self, rk_pe pe);
 

@@ -68,7 +68,7 @@ static bool serves(rk_term node) {
     return rk__node_pe(node) >= 0;
 }
 
-const rk__router rk__pe_router = {serves, route};
+const rk__router rk__pe_router = {.serves = serves, .send = route};
 
 void rk__be_monitored(rk_proc *self, rk_term watcher, rk_term ref) {
     rk_term own = rk__pid_of(self);
