@@ -38,6 +38,9 @@ void launch_ranks(char **argv);
 /* nodes.c */
 workload_fn remote_call, remote_stream;
 
+/* skeletons.c */
+workload_fn tiny_map, tiny_job, tiny_pool, tiny_divide;
+
 /* events.c */
 workload_fn user_events;
 

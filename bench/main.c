@@ -45,6 +45,10 @@ static const workload workloads[] = {
     {"pause", pause_times, 512},
     {"hog_spin", hog_spin, 1000},
     {"hog_sleep", hog_sleep, 1000},
+    {"tiny_map", tiny_map, 2000000},
+    {"tiny_job", tiny_job, 2000000},
+    {"tiny_pool", tiny_pool, 2000000},
+    {"tiny_divide", tiny_divide, 2000000},
     {"event", user_events, 20000000},
 #if RK_HAVE_ERLANG
     {"etf_encode", etf_encode, 2000},

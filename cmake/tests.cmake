@@ -77,6 +77,7 @@ list(REMOVE_ITEM folders support)
 foreach(folder IN LISTS folders)
     rookery_add_test_library(${folder})
 endforeach()
+target_link_libraries(tests-skeleton PUBLIC tests-pe)
 
 rookery_select(files parts ${files})
 foreach(file IN LISTS files)

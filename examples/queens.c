@@ -8,41 +8,31 @@
 #include "argument.h"
 
 enum {
-    PLAIN_ROWS = 10
+    PLAIN_ROWS = 11
 };
 
-/* Sets of the squares of the next row. */
-typedef struct {
-    unsigned open;        /* whose columns are empty */
-    unsigned left, right; /* that are attacked along a diagonal */
-} board;
-
-static unsigned safe_squares(board b) {
-    return b.open & ~(b.left | b.right);
-}
-
-/* Puts a queen on the first of `squares`. */
-static board place(board b, unsigned squares) {
-    unsigned queen = squares & -squares;
-    return (board){b.open ^ queen, (b.left | queen) << 1, (b.right | queen) >> 1};
-}
-
-static long count(board b) { /* NOLINT(misc-no-recursion): at most PLAIN_ROWS deep */
-    long ways = b.open == 0;
-    for (unsigned squares = safe_squares(b); squares; squares &= squares - 1)
-        ways += count(place(b, squares));
+/* A board is three sets of squares in its next row: those whose columns are `open`, and those that
+ * are attacked along a diagonal that runs `left` or `right`. */
+/* NOLINTNEXTLINE(misc-no-recursion): at most PLAIN_ROWS deep */
+static long count(unsigned open, unsigned left, unsigned right) {
+    long ways = open == 0;
+    for (unsigned safe = open & ~(left | right); safe; safe &= safe - 1) {
+        unsigned queen = safe & -safe;
+        ways += count(open ^ queen, (left | queen) << 1, (right | queen) >> 1);
+    }
     return ways;
 }
 
-static rk_term divide(rk_proc *self, rk_term problem, rk_term shared, rk_term *parts) {
+static rk_term divide(rk_proc *self, rk_term board, rk_term shared, rk_term *parts) {
     (void)shared;
-    board b;
-    rk_assert_match(self, problem, "{%, %, %}", &b.open, &b.left, &b.right);
-    if (__builtin_popcount(b.open) <= PLAIN_ROWS)
-        return rk_int(self, count(b));
-    for (unsigned squares = safe_squares(b); squares; squares &= squares - 1) {
-        board next = place(b, squares);
-        *parts = rk_make(self, "[{%, %, %} | %]", next.open, next.left, next.right, *parts);
+    unsigned open, left, right;
+    rk_assert_match(self, board, "{%, %, %}", &open, &left, &right);
+    if (__builtin_popcount(open) <= PLAIN_ROWS)
+        return rk_int(self, count(open, left, right));
+    for (unsigned safe = open & ~(left | right); safe; safe &= safe - 1) {
+        unsigned queen = safe & -safe;
+        *parts = rk_make(self, "[{%, %, %} | %]", open ^ queen, (left | queen) << 1,
+                         (right | queen) >> 1, *parts);
     }
     return rk_int(self, 0); /* the solution, if there are no parts */
 }

@@ -2,7 +2,8 @@
  *
  * Every function that is given to a skeleton must be registered with RK_REGISTER. It runs in
  * another process, with copies of its terms. No skeleton touches its caller's mailbox or links, and
- * each ends with its caller. Unless it says otherwise, a call here yields.
+ * each ends with its caller, except a pipeline whose output others hold. Unless it says otherwise,
+ * a call here yields.
  */
 #ifndef ROOKERY_SKELETON_H
 #define ROOKERY_SKELETON_H

@@ -5,7 +5,7 @@
  */
 #include "pe/function.h"
 #include "rookery/port.h"
-#include "skeleton/recipe.h"
+#include "skeleton/common.h"
 #include "term/check.h"
 
 static void put_list(rk_proc *self, rk_term output, rk_term list) {
@@ -65,8 +65,7 @@ static rk_term make_plan(const char *caller, rk_proc *self, size_t count, const 
         if (!stage->each == !stage->run)
             rk__fail("badarg", "%s: stage %zu must set one of `each` and `run`", caller, i);
         rk_any_fn *fn = stage->each ? (rk_any_fn *)stage->each : (rk_any_fn *)stage->run;
-        plan = rk_make(self, "[{%, %, %, %, %} | %]",
-                       ((size_t)rk_pe_self() + i) % (size_t)rk_pe_count(), stage->window,
+        plan = rk_make(self, "[{%, %, %, %, %} | %]", rk__living_pe(self, i), stage->window,
                        RK_AS_BOOL(stage->each), rk__function_name(caller, fn),
                        rk__wrap(self, stage->arg), plan);
     }

@@ -4,7 +4,6 @@
 
 #include "pe/function.h"
 #include "rookery/port.h"
-#include "term/check.h"
 
 rk_term rk__recipe_pack(const char *caller, rk_proc *self, const rk__recipe *recipe) {
     bool combines = recipe->kind == RK_JOB_REDUCE || recipe->kind == RK_JOB_DIVIDE;
@@ -12,13 +11,6 @@ rk_term rk__recipe_pack(const char *caller, rk_proc *self, const rk__recipe *rec
     rk_term combine = combines ? rk__function_name(caller, (rk_any_fn *)recipe->combine) : RK_NIL;
     rk_term shared = rk_is_none(recipe->shared) ? RK_NIL : rk_remote_data(self, recipe->shared);
     return rk_make(self, "{%, %, %, %}", (int)recipe->kind, fn, combine, shared);
-}
-
-rk_any_fn *rk__function_or_fail(rk_term name) {
-    rk_any_fn *fn = rk__function_named(name);
-    if (!fn)
-        rk__fail_with("not_found", name, "a skeleton's function is not registered on this PE");
-    return fn;
 }
 
 rk__recipe rk__recipe_open(rk_proc *self, rk_term packed) {
@@ -33,12 +25,6 @@ rk__recipe rk__recipe_open(rk_proc *self, rk_term packed) {
     return recipe;
 }
 
-rk_term rk__returned(rk_term result) {
-    if (rk_is_none(result))
-        rk__bad_argument("a skeleton", "its function to return a term", result);
-    return result;
-}
-
 rk_term rk__recipe_task(rk_proc *self, const rk__recipe *recipe, rk_term task, rk_term *more) {
     *more = RK_NIL;
     rk_term result = ((rk_task_fn *)recipe->fn)(self, task, recipe->shared, more);
@@ -48,20 +34,4 @@ rk_term rk__recipe_task(rk_proc *self, const rk__recipe *recipe, rk_term task, r
 
 rk_term rk__recipe_combine(rk_proc *self, const rk__recipe *recipe, rk_term left, rk_term right) {
     return rk__returned(recipe->combine(self, left, right, recipe->shared));
-}
-
-size_t rk__checked_length(const char *caller, const char *expected, rk_term list) {
-    size_t length = 0;
-    rk_term rest = list;
-    for (; rk_is_cons(rest); rest = rk_tail(rest))
-        length++;
-    if (!rk_is_nil(rest))
-        rk__bad_argument(caller, expected, list);
-    return length;
-}
-
-rk_status rk__await_outcome(rk_proc *self, rk_term placeholder, rk_term *value) {
-    rk_status status = rk_await(self, placeholder, RK_FOREVER, value);
-    rk_placeholder_close(self, placeholder);
-    return status;
 }

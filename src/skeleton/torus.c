@@ -7,7 +7,7 @@
 #include "pe/function.h"
 #include "rookery/link.h"
 #include "rookery/port.h"
-#include "skeleton/recipe.h"
+#include "skeleton/common.h"
 #include "term/check.h"
 
 /* Opposite sides differ in the lowest bit. */
@@ -108,7 +108,7 @@ static void start_nodes(rk_proc *self, organiser *me, rk_term packed, rk_term in
     size_t index = 0, count = me->grid.rows * me->grid.columns, pes = (size_t)rk_pe_count();
     rk_spawn_options options = {.link = true, .label = rk_atom_name(me->grid.function)};
     RK_FOR_EACH(input, inputs) {
-        rk_pe pe = (rk_pe)(((size_t)rk_pe_self() + index * pes / count) % pes);
+        rk_pe pe = rk__living_pe(self, index * pes / count);
         rk_term pid, number = rk_uint(self, index++);
         rk_term arg = rk_tuple4(self, rk_self(self), packed, number, input);
         if (rk_try_spawn_on(self, pe, torus_node, arg, &options, &pid) != RK_OK)

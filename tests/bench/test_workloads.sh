@@ -31,5 +31,7 @@ idle 1 bytes/process 1000000
 timers 1 ns/pair 1000000
 echo 1 roundtrips/s 20000100000
 trees 1 s 68332206
+tiny_job 2 ns/item 2000001000000
+tiny_divide 2 ns/item 2000001000000
 event 1 ns 20000000
 END

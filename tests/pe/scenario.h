@@ -20,6 +20,13 @@ typedef struct {
 extern const scenario signal_scenarios[], packing_scenarios[], placeholder_scenarios[],
     stream_scenarios[], worker_scenarios[];
 
+/* The whole of `main`. The list of groups ends with a null pointer.
+ *
+ *     PROGRAM [PATTERN...]   runs the scenarios whose names match a shell pattern, or all
+ *     PROGRAM --list         names them
+ */
+int run_scenarios(int argc, char **argv, const scenario *const *all);
+
 /* Long enough for a loaded machine; only a failure takes that long. */
 #define PATIENCE RK_SECONDS(40)
 
@@ -62,5 +69,12 @@ rk_term which_pe(rk_proc *self, rk_term unused);
 rk_term patterned(rk_proc *self, size_t size);
 
 rk_term some_resource(rk_proc *self);
+
+/* For a TEST: runs `work` as a process on one PE, again and again, while each allocation fails in
+ * turn. Processes may end for it, but nothing may hang, and no port or page be left. */
+void check_any_allocation_may_fail(void (*work)(rk_proc *self));
+
+/* Ends such a process unless `status` is RK_OK, and the test if it is RK_TIMEOUT. */
+void insist(rk_proc *self, rk_status status);
 
 #endif

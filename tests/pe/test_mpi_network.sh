@@ -53,6 +53,8 @@ check_ran 2
 (($(bytes_sent) > 1000000)) || fail "only $(bytes_sent) bytes crossed the network"
 check_marks "$scratch"/run.pe{0,1,3}.rklog
 
-run_mpi "${across[@]}" "$BUILD_DIR/tests/pe/programs/scenarios"
-check_ran "$("$BUILD_DIR/tests/pe/programs/scenarios" --list)"
+for scenarios in "$BUILD_DIR"/tests/{pe,skeleton}/programs/scenarios; do
+    run_mpi "${across[@]}" "$scenarios"
+    check_ran "$("$scenarios" --list)"
+done
 exec {holding}>&-

@@ -1,17 +1,6 @@
 /* Each allocation in the life of some ports fails in turn. Some process may end for it, but nothing
  * hangs, and no port is left. */
 #include "pe/scenario.h"
-#include "platform/pages.h"
-#include "platform/pool.h"
-#include "support/probes.h"
-
-static _Atomic bool finished;
-
-static void insist(rk_proc *self, rk_status status) {
-    check(status != RK_TIMEOUT);
-    if (status != RK_OK)
-        rk_exit(self, rk_reason(self));
-}
 
 static void value_and_stream(rk_proc *self, rk_term channel, rk_term arg) {
     rk_term fields[2];
@@ -27,7 +16,7 @@ static void fill_it(rk_proc *self, rk_term channel) {
 }
 RK_REGISTER(fill_it);
 
-static void use_ports(rk_proc *self, rk_term unused) {
+static void use_ports(rk_proc *self) {
     rk_term pair, term, channel, data = rk_remote_data(self, rk_float(self, 2));
     rk_term whole =
         rk_produce_with(self, 0, value_and_stream, data, &(rk_port_options){.window = 8});
@@ -43,32 +32,8 @@ static void use_ports(rk_proc *self, rk_term unused) {
                                  &(rk_spawn_options){.monitor = &monitor}, &pid));
     rk_entrust(self, placeholder, pid);
     insist(self, rk_await(self, reader, PATIENCE, &term));
-    finished = true;
-}
-
-static void starve_in_turn(rk_proc *self) {
-    long nth = 1;
-    for (bool failed = true; failed; nth++) {
-        finished = false;
-        rk_spawn(self, use_ports, RK_NONE);
-        rk__pool_fail_nth(nth);
-        /* To yield takes no memory, so it is never this process that starves. */
-        for (rk_time deadline = rk_deadline(PATIENCE); runtime_stats(self).processes > 1;) {
-            if (rk_remaining(deadline) == 0)
-                fail_test("something hangs when allocation %ld fails", nth);
-            rk_yield(self);
-        }
-        failed = rk__pool_fail_nth(0) == 0;
-        rk_port_stats ports;
-        rk_port_info(&ports);
-        check_int(ports.inports + ports.outports, 0);
-    }
-    check(finished);
-    check_range(nth, 50, 2000);
 }
 
 TEST(any_allocation_may_fail) {
-    size_t before = rk__pages_in_use();
-    run_as_process(starve_in_turn, &(rk_options){.schedulers = 1, .log_level = RK_LOG_OFF});
-    check_int(rk__pages_in_use(), before);
+    check_any_allocation_may_fail(use_ports);
 }
