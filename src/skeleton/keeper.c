@@ -29,12 +29,11 @@ static void give_up_pe(rk_proc *self, keeper *me) {
     me->owns_pe = false;
 }
 
+/* It takes no memory, so no worker outlasts a keeper that has run out of that. */
 static void dismiss(rk_proc *self, void *data) {
     keeper *me = data;
-    if (!rk_is_none(me->worker)) {
-        rk_send_exit(self, me->worker, rk_make(self, "shutdown"));
-        rk_kill(self, me->worker); /* in case an item traps exits */
-    }
+    if (!rk_is_none(me->worker))
+        rk_kill(self, me->worker);
     give_up_pe(self, me);
 }
 
@@ -64,9 +63,11 @@ static void stop_worker(rk_proc *self, keeper *me) {
 /* The next message. Ends `self` if that says that the coordinator has ended. */
 static rk_term next_message(rk_proc *self, const keeper *me) {
     rk_term message = rk_receive(self, RK_FOREVER);
-    if (rk_match(self, message, "{'DOWN', _, _, %, _}", me->coordinator))
-        rk_exit(self, rk_make(self, "normal"));
-    return message;
+    if (!rk_match(self, message, "{'DOWN', _, _, %, _}", me->coordinator))
+        return message;
+    if (!rk_is_none(me->worker)) /* before the kill, so that reports show an orderly end */
+        rk_send_exit(self, me->worker, rk_make(self, "shutdown"));
+    rk_exit(self, rk_make(self, "normal"));
 }
 
 /* Returns the reason that the worker ended for. */

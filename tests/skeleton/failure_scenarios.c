@@ -105,7 +105,9 @@ static void workers_that_cannot_start_fail_the_job(rk_proc *self) {
 /* Timeouts */
 
 static void check_times_out(rk_proc *self, rk_term item, bool isolate) {
-    rk_job_options options = {.item_timeout = ITEM_TIMEOUT, .isolate = isolate};
+    rk_pe pe = far(1);
+    rk_job_options options = {
+        .item_timeout = ITEM_TIMEOUT, .isolate = isolate, .pes = &pe, .pe_count = 1};
     int64_t start = rk_now();
     check_term(self, failures_among(self, with_one(self, 50, 30, item), options),
                "[{30, timeout}]");

@@ -76,9 +76,11 @@ static void small_items_travel_together(rk_proc *self) {
     if (is_stressed())
         return;
     rk_term stream = rk_produce(self, rk_pe_self(), count_up, RK_NONE);
-    rk_term job = rk_job_map(self, square, stream, &(rk_job_options){.workers = 1});
+    rk_pe pe = far(1);
+    rk_term job = rk_job_map(self, square, stream,
+                             &(rk_job_options){.workers = 1, .pes = &pe, .pe_count = 1});
     rk_time deadline = rk_deadline(PATIENCE);
-    while (progress_of(job).running <= 100 * (size_t)rk_pe_count()) {
+    while (progress_of(job).running <= 100) {
         next_result(self, job);
         check(rk_remaining(deadline) > 0);
     }
