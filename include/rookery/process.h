@@ -51,7 +51,7 @@ typedef struct rk_spawn_options {
     bool link;         /**< link it to the caller, before it runs */
     bool own_thread;   /**< run it on an OS thread that nothing else uses */
     rk_term *monitor;  /**< monitor it, before it runs, and store the reference here */
-    size_t own_stack;  /**< bytes of a stack that it shares with nobody; zero to use the pool */
+    size_t own_stack;  /**< a stack shared with nobody: its bytes, or `true` for the default */
     rk_heap_options heap;
     rk_mailbox_options mailbox;
     uint64_t reserved[6];

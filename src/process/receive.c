@@ -148,10 +148,13 @@ static RK_NOINLINE rk_term look(rk_proc *self, search *want) {
 static RK_ALWAYS_INLINE rk_status await(rk_proc *self, const search *want, int64_t deadline,
                                         enum rk__block_cause cause) {
     if (RK_UNLIKELY(want->rejected)) {
-        if (rk__task_charge(rk__task_of(self), 1) && !self->no_yield)
-            rk__task_yield(rk__task_of(self), false, RK_BLOCK_PREEMPTED);
         if (rk__has_passed(deadline))
             return RK_TIMEOUT;
+        if (rk__task_charge(rk__task_of(self), 1) && !self->no_yield) {
+            rk__task_yield(rk__task_of(self), false, RK_BLOCK_PREEMPTED);
+            if (rk__has_mail(self) && !rk_cancelled(self)) /* it may have come in time */
+                return RK_OK;
+        }
     }
     self->awaited = want->test ? NULL : rk__case_site(want->cases);
     return rk__wait(self, deadline, true, cause);

@@ -16,8 +16,6 @@
 
 #include <string.h>
 
-#define MIN_OWN_STACK ((size_t)32 << 10) /* what a collection or a crash report needs */
-
 static rk_term open_argument(rk_proc *self, rk_term packed) {
     self->packed_arg = false;
     return rk__parcel_open(self, (rk__parcel *)packed.bits);
@@ -104,8 +102,7 @@ static rk_status equip(rk_proc *proc, const rk_spawn_options *options) {
         (is_bounded(&options->mailbox) && !rk__bound_create(proc, &options->mailbox)) ||
         ((heap->min_size || heap->max_size || heap->minors_per_major) &&
          !rk__heap_configure(proc, heap)) ||
-        (options->own_stack &&
-         !rk__task_own_stack(rk__task_of(proc), rk__max(options->own_stack, MIN_OWN_STACK))))
+        (options->own_stack && !rk__task_own_stack(rk__task_of(proc), options->own_stack)))
         return RK_NO_MEMORY;
     return options->own_thread && !rk__task_own_thread(rk__task_of(proc)) ? RK_LIMIT : RK_OK;
 }

@@ -84,7 +84,7 @@ static void *guest_main(void *argument) {
 }
 
 bool rk__task_own_thread(rk__task *task) {
-    if (!task->stack && !rk__task_own_stack(task, rk__stacks_default_size()))
+    if (!task->stack && !rk__task_own_stack(task, 0))
         return false;
     if (rk__is_seeded) /* there is only one thread, so the task never leaves it */
         return true;

@@ -3,7 +3,8 @@
 #include "telemetry/emit.h"
 
 enum {
-    SERIALS_AT_ONCE = 1024
+    SERIALS_AT_ONCE = 1024,
+    MIN_OWN_STACK = 32768 /* what a collection or a crash report needs */
 };
 
 void rk__enqueue(rk__task *task, rk__line line) {
@@ -84,6 +85,7 @@ uint64_t rk__task_serial(rk__task *task) {
 }
 
 bool rk__task_own_stack(rk__task *task, size_t size) {
+    size = size <= 1 ? rk__stacks_default_size() : rk__max(size, MIN_OWN_STACK);
     return (task->stack = rk__stack_new_own(size)) != NULL;
 }
 

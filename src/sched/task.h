@@ -63,7 +63,8 @@ uint64_t rk__task_reductions(const rk__task *task);
 /* A number below 2^56 that the OS process has never used. */
 uint64_t rk__task_serial(rk__task *task);
 
-/* What a new task may need before it starts. Each returns false if the system refuses. */
+/* What a new task may need before it starts. Each returns false if the system refuses. A size of
+ * zero or one is the default. */
 bool rk__task_own_stack(rk__task *task, size_t size);
 bool rk__task_own_thread(rk__task *task);
 

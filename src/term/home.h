@@ -12,7 +12,7 @@
 #define RK_PE_CREATION 1 /* of their origins: a PE's number is never used twice */
 
 /* This PE's number. It is set before the runtime starts. */
-extern int32_t rk__own_pe;
+extern RK_API int32_t rk__own_pe;
 
 typedef struct {
     int32_t pe;   /* negative for a pid of an Erlang node */

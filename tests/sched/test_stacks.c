@@ -91,10 +91,13 @@ static void digger(rk_proc *self, rk_term depth) {
     dig("", rk_int_value(depth));
 }
 
-PROCESS_TEST(an_own_stack_can_be_larger_than_the_pools) {
+PROCESS_TEST(an_own_stack_has_the_size_asked_for_or_the_default) {
     rk_term ref;
     rk_spawn_with(self, digger, rk_int(self, 8000),
                   &(rk_spawn_options){.own_stack = 32 << 20, .monitor = &ref});
+    check(rk_expect(self, RK_FOREVER, "{'DOWN', %, process, _, normal}", ref));
+    rk_spawn_with(self, digger, rk_int(self, 500),
+                  &(rk_spawn_options){.own_stack = true, .monitor = &ref});
     check(rk_expect(self, RK_FOREVER, "{'DOWN', %, process, _, normal}", ref));
 }
 
