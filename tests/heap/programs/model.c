@@ -86,7 +86,7 @@ static rk_term new_term(rk_proc *self, value *record, rk_term a, const value *of
     }
     if (weight(of_a) + weight(of_b) > LARGEST || below(4) == 0)
         return new_leaf(self, record);
-    *record = (value){PAIR + below(3), 0, 1 + weight(of_a) + weight(of_b), of_a, of_b};
+    *record = (value){PAIR + (unsigned)below(3), 0, 1 + weight(of_a) + weight(of_b), of_a, of_b};
     if (record->kind == MAP)
         return rk_make(self, "#{left => %, right => %}", a, b);
     return record->kind == PAIR ? rk_tuple2(self, a, b) : rk_cons(self, a, b);
