@@ -95,7 +95,7 @@ static RK_NORETURN void usage(rk_proc *self) {
 }
 
 static const char *next_argument(rk_proc *self, rk_term *argv) {
-    rk_term argument;
+    rk_term argument = RK_NONE;
     if (!rk_list_next(argv, &argument))
         usage(self);
     return rk_c_string(self, argument);

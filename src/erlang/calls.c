@@ -187,7 +187,7 @@ static void give_turns(rk_proc *self, desk *state) {
             state->next = rk_reverse(self, state->latest);
             state->latest = RK_NIL;
         }
-        rk_term pid;
+        rk_term pid = RK_NONE;
         if (!rk_list_next(&state->next, &pid))
             return;
         rk_term job = rk_map_get(state->jobs, pid);

@@ -109,10 +109,12 @@ bool rk__ledger_sever(rk__ledger *ledger, rk__tie *tie, rk_term reason) {
 
 /* Someone may be waiting for nothing but this news, so it waits for memory if it must. */
 void rk__ledger_lose(rk__ledger *ledger) {
-    while (ledger->ties.first)
-        if (!rk__ledger_sever(ledger, RK_CONTAINER_OF(ledger->ties.first, rk__tie, node),
-                              RK_ATOM(noconnection)))
+    for (rk__node *node = ledger->ties.first, *next; node; node = next) {
+        next = node->next;
+        while (
+            !rk__ledger_sever(ledger, RK_CONTAINER_OF(node, rk__tie, node), RK_ATOM(noconnection)))
             sched_yield();
+    }
     rk__table_clear(&ledger->by_key);
     rk__table_clear(&ledger->by_ref);
 }

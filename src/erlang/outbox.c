@@ -76,10 +76,7 @@ static piece *first_piece(const rk__list *pieces) {
 }
 
 static piece *pop_piece(rk__list *pieces) {
-    piece *first = first_piece(pieces);
-    if (first)
-        rk__list_remove(pieces, &first->node);
-    return first;
+    return pieces->first ? RK_CONTAINER_OF(rk__list_pop(pieces), piece, node) : NULL;
 }
 
 static void copy_out(piece *from, uint8_t *to, size_t size) {
@@ -248,8 +245,8 @@ static void free_pieces(rk__list *pieces) {
         piece_free(signal);
 }
 
+/* It is no longer in the list of lanes. */
 static void lane_free(rk__outbox *outbox, lane *done) {
-    rk__list_remove(&outbox->lanes, &done->node);
     rk__table_remove(&outbox->lane_of_sender,
                      rk__table_find(&outbox->lane_of_sender, done->sender.bits));
     free_pieces(&done->pieces);
@@ -262,13 +259,14 @@ bool rk__outbox_take(rk__outbox *outbox, rk__vector *batch) {
     outbox->frames = spare;
     outbox->size -= batch->used;
     for (int i = 0; i < LANES_IN_A_BATCH && outbox->lanes.first; i++) {
-        lane *turn = RK_CONTAINER_OF(outbox->lanes.first, lane, node);
-        if (!serve(outbox, turn, batch))
-            return false;
-        rk__list_remove(&outbox->lanes, &turn->node);
-        rk__list_append(&outbox->lanes, &turn->node);
-        if (!turn->pieces.first)
+        lane *turn = RK_CONTAINER_OF(rk__list_pop(&outbox->lanes), lane, node);
+        bool served = serve(outbox, turn, batch);
+        if (turn->pieces.first)
+            rk__list_append(&outbox->lanes, &turn->node);
+        else
             lane_free(outbox, turn);
+        if (!served)
+            return false;
     }
     return true;
 }
@@ -276,7 +274,7 @@ bool rk__outbox_take(rk__outbox *outbox, rk__vector *batch) {
 void rk__outbox_clear(rk__outbox *outbox) {
     free_pieces(&outbox->early);
     while (outbox->lanes.first)
-        lane_free(outbox, RK_CONTAINER_OF(outbox->lanes.first, lane, node));
+        lane_free(outbox, RK_CONTAINER_OF(rk__list_pop(&outbox->lanes), lane, node));
     rk__table_clear(&outbox->lane_of_sender);
     rk__vector_free(&outbox->frames);
     *outbox = (rk__outbox){0};

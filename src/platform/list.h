@@ -30,4 +30,12 @@ static inline void rk__list_remove(rk__list *list, rk__node *node) {
     *(node->next ? &node->next->previous : &list->last) = node->previous;
 }
 
+/* Removes the first node of a list that is not empty. */
+static inline rk__node *rk__list_pop(rk__list *list) {
+    rk__node *node = list->first;
+    list->first = node->next;
+    *(node->next ? &node->next->previous : &list->last) = NULL;
+    return node;
+}
+
 #endif

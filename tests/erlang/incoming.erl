@@ -210,11 +210,12 @@ sizes_around_a_fragment_test() ->
     List = lists:seq(1, 200000),
     List = call({echo, List}).
 
-%% The large one is queued first, as its sender's next message to the other worker proves.
+%% The large one is queued first, as its sender's next message to the other worker proves. With one
+%% scheduler, no stall of a thread can let the writer finish before that worker has run.
 a_large_message_holds_up_only_its_sender_test() ->
     Large = binary:copy(rand:bytes(1000), 50000),
-    Slow = call(worker),
-    Quick = call(worker),
+    suite:start("examples/kv_node", solo@localhost, [], [{"ROOKERY_SCHEDULERS", "1"}]),
+    [Slow, Quick] = [gen_server:call({kv, solo@localhost}, worker, 60000) || _ <- [1, 2]],
     Slow ! {self(), Large},
     Slow ! {Quick, {self(), small}},
     Slow ! {self(), after_large},

@@ -339,6 +339,15 @@ PROCESS_TEST(an_idle_node_ticks_and_drops_a_silent_one) {
     check_dropped(self, socket, "net_tick_timeout");
 }
 
+PROCESS_TEST(a_node_that_ticks_more_often_is_answered) {
+    START_ALONE(self, .tick_time = RK_SECONDS(3600));
+    rk_term socket = connect_fake(self, RK_FLAGS_OFFERED), frame = RK_NONE;
+    do
+        put(self, socket, RK_NIL);
+    while (rk_socket_read(self, socket, RK_MILLIS(50), &frame) == RK_TIMEOUT);
+    check_term(self, frame, "<<>>");
+}
+
 static void send_too_much(rk_proc *self, rk_term to) {
     static const char zeros[2000];
     rk_send(self, to, rk_binary(self, zeros, sizeof zeros));
