@@ -15,9 +15,13 @@
 #include "skeleton/worker.h"
 
 enum {
-    BATCH_NS = 4000000,          /* the time that a batch should take */
-    BATCH_NS_PER_WORKER = 50000, /* or this for each worker, so that the coordinator keeps up */
-    QUICK_BATCHES = 8,           /* a batch is quick if it takes under this many times that */
+    /* A batch should take a share of the job's age, within bounds: so a short job is spread out
+     * quickly, and a long one is seldom interrupted. */
+    AGE_PER_BATCH = 16,
+    SHORTEST_BATCH_NS = 2000000,
+    LONGEST_BATCH_NS = 16000000,
+    BATCH_NS_PER_WORKER = 50000, /* at least, so that the coordinator keeps up */
+    QUICK_BATCHES = 4,           /* a batch is quick if it takes under this many times its due */
     DEFAULT_PREFETCH = 3,
     WINDOW_PER_WORKER = 4096,
     FALSE_STARTS = 3, /* in a row, after which a post is given up */
@@ -57,7 +61,8 @@ typedef struct {
     size_t isolated;   /* how many of those are */
     rk_term setback;   /* why the last post fell vacant */
     size_t window;
-    int64_t batch_ns;
+    int64_t started;
+    int64_t batch_ns; /* the time that a batch should take; it never falls */
 } coordinator;
 
 #define FOR_EACH_POST(at, me)                                                                      \
@@ -116,7 +121,6 @@ static void open_posts(rk_proc *self, coordinator *me, rk_term keepers) {
         rk_root_add(self, &at->batches, 1);
         fill_post(self, me, at, keeper, me->job->isolate);
     }
-    me->batch_ns = (int64_t)rk__max(BATCH_NS, BATCH_NS_PER_WORKER * count);
     /* A list that is gathered into a list is all in memory anyway. */
     bool bounded = me->job->ordered && (me->job->streams || !rk_is_none(me->agenda.source));
     me->window = !bounded          ? SIZE_MAX
@@ -126,7 +130,13 @@ static void open_posts(rk_proc *self, coordinator *me, rk_term keepers) {
 
 /* Handing out work */
 
-/* How long after the start of a batch a worker may still begin an item. */
+static void set_pace(coordinator *me, int64_t now) {
+    size_t share = rk__min((size_t)(now - me->started) / AGE_PER_BATCH, LONGEST_BATCH_NS);
+    size_t least = rk__max(SHORTEST_BATCH_NS, BATCH_NS_PER_WORKER * me->post_count);
+    me->batch_ns = (int64_t)rk__max(share, least);
+}
+
+/* The longest after the start of a batch that a worker may still begin an item. */
 static int64_t patience(const coordinator *me) {
     return 2 * me->batch_ns;
 }
@@ -162,7 +172,10 @@ static bool feed(rk_proc *self, coordinator *me, post *at) {
     at->batches = rk_append(self, at->batches, last);
     at->on_trial = batch.losses > 0;
     rk__job_count(&me->job->running, batch.count);
-    rk_fill(self, request, rk_make(self, "{%, %}", patience(me), batch.items));
+    /* When work is scarce, a problem that can be divided should come back soon. */
+    bool scarce = me->job->kind == RK_JOB_DIVIDE && rk__agenda_size(&me->agenda) < worker_count(me);
+    rk_fill(self, request,
+            rk_make(self, "{%, %}", scarce ? SHORTEST_BATCH_NS : patience(me), batch.items));
     if (at->held++ == 0)
         start_clock(me, at);
     return true;
@@ -355,9 +368,11 @@ static bool is_finished(const coordinator *me) {
 }
 
 static void run_job(rk_proc *self, coordinator *me) {
+    me->started = rk_now();
     for (;;) {
         /* The clock is read first, so nobody is late whose answer was only waiting here. */
         int64_t now = rk_now();
+        set_pace(me, now);
         for (rk_term message; !rk_is_none(message = rk_receive(self, RK_NO_WAIT));)
             on_message(self, me, message);
         size_t wanted = appetite(me), which;

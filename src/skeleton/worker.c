@@ -59,7 +59,7 @@ static int64_t run_batch(rk_proc *self, worker *me, rk_term batch) {
 void rk__work(rk_proc *self, rk_term arg) {
     worker me;
     size_t prefetch;
-    rk_term recipe, batch, requests[RK_MAX_PREFETCH], channels[RK_MAX_PREFETCH];
+    rk_term recipe, batch, requests[RK_MAX_PREFETCH] = {0}, channels[RK_MAX_PREFETCH];
     rk_assert_match(self, arg, "{%, {%, %, %}}", &me.keeper, &me.coordinator, &prefetch, &recipe);
     me.recipe = rk__recipe_open(self, recipe);
     for (size_t i = 0; i < prefetch; i++)
