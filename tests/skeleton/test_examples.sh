@@ -61,3 +61,11 @@ check_contains "$err" "SIDE must be a whole number from 1 to 64"
 run bench/speedup --build "$BUILD_DIR" --runs 1 --sumeuler 100 --queens 6
 check_equal "$status" 0
 check_contains "$out" "queens 6: plain C"
+
+# Collection ends the pipeline, whatever the compiler leaves on the stack: primes fails otherwise.
+"$CC" -O0 ${SANITIZE:+"-fsanitize=$SANITIZE"} -Iinclude examples/primes.c -L"$BUILD_DIR/lib" \
+    -Wl,-rpath,"$BUILD_DIR/lib" -lrookery -o "$scratch/primes"
+for pes in 1 3; do
+    run_local "$pes" "$scratch/primes" 100
+    check_ran 541
+done
