@@ -48,6 +48,7 @@ rk__agenda rk__agenda_new(rk_proc *self, rk__job *job, rk_term items) {
                         .fresh = rk__job_read(&job->total),
                         .again = rk_map_new(self),
                         .suspects = rk_map_new(self),
+                        .accused = rk_map_new(self),
                         .source = is_stream ? items : RK_NONE};
 }
 
@@ -81,7 +82,9 @@ void rk__agenda_refill(rk_proc *self, rk__agenda *agenda, size_t wanted) {
 void rk__agenda_return(rk_proc *self, rk__agenda *agenda, const rk__batch *batch) {
     if (batch->count == 0)
         return;
-    rk_term *shelf = batch->losses ? &agenda->suspects : &agenda->again;
+    rk_term *shelf = batch->losses > 1 ? &agenda->accused
+                     : batch->losses   ? &agenda->suspects
+                                       : &agenda->again;
     *shelf = rk_map_put(self, *shelf, rk_uint(self, batch->first), rk__batch_pack(self, batch));
     agenda->returned += batch->count;
 }
@@ -122,6 +125,6 @@ rk__batch rk__agenda_take(rk_proc *self, rk__agenda *agenda, size_t most, size_t
     return batch;
 }
 
-rk__batch rk__agenda_take_suspect(rk_proc *self, rk__agenda *agenda) {
-    return take_returned(self, agenda, &agenda->suspects, 1);
+rk__batch rk__agenda_take_one(rk_proc *self, rk__agenda *agenda, rk_term *shelf) {
+    return take_returned(self, agenda, shelf, 1);
 }

@@ -27,10 +27,11 @@ typedef struct {
     rk_term front, back; /* items that have no index yet: those of `front`, then `back` reversed */
     size_t fresh;        /* how many those are */
     size_t next_index;
-    rk_term again, suspects; /* batches that came back, in maps by their first index */
-    size_t returned;         /* the items of both */
-    rk_term source;          /* a stream of more items, or RK_NONE */
-    rk_term source_failure;  /* why that failed, or RK_NONE */
+    /* Batches that came back, in maps by their first index: with no losses, one, and more. */
+    rk_term again, suspects, accused;
+    size_t returned;        /* the items of all three */
+    rk_term source;         /* a stream of more items, or RK_NONE */
+    rk_term source_failure; /* why that failed, or RK_NONE */
 } rk__agenda;
 
 rk__agenda rk__agenda_new(rk_proc *self, rk__job *job, rk_term items);
@@ -53,7 +54,7 @@ void rk__agenda_return(rk_proc *self, rk__agenda *agenda, const rk__batch *batch
  * batch is empty if there are none. */
 rk__batch rk__agenda_take(rk_proc *self, rk__agenda *agenda, size_t most, size_t limit);
 
-/* Takes one suspect, of which there must be some. */
-rk__batch rk__agenda_take_suspect(rk_proc *self, rk__agenda *agenda);
+/* Takes one item from `shelf`, which is the suspects or the accused, and not empty. */
+rk__batch rk__agenda_take_one(rk_proc *self, rk__agenda *agenda, rk_term *shelf);
 
 #endif

@@ -42,6 +42,7 @@ typedef struct {
     rk_term keeper, worker;
     post_state state;
     bool isolated;
+    bool pristine;   /* no item has run in its PE, so none can have damaged it */
     bool on_trial;   /* what it holds is one suspect */
     bool quick;      /* its last batch was */
     bool unanswered; /* if its worker ends now, the first batch is why */
@@ -75,7 +76,8 @@ static size_t worker_count(const coordinator *me) {
 /* Posts */
 
 static void fill_post(rk_proc *self, coordinator *me, post *at, rk_term keeper, bool isolated) {
-    *at = (post){RK_NIL, RK_NIL, keeper, .isolated = isolated, .batch_size = 1};
+    *at =
+        (post){RK_NIL, RK_NIL, keeper, .isolated = isolated, .pristine = isolated, .batch_size = 1};
     me->by_keeper = rk_map_put(self, me->by_keeper, keeper, rk_int(self, at - me->posts));
     me->isolated += isolated;
     rk__job_write(&me->job->employed, worker_count(me));
@@ -147,10 +149,27 @@ static void start_clock(const coordinator *me, post *at) {
     at->due = rk__later(rk_now() + patience(me), me->job->item_timeout);
 }
 
+static bool any_pristine(const coordinator *me) {
+    FOR_EACH_POST(at, me)
+        if (at->pristine && at->state != VACANT)
+            return true;
+    return false;
+}
+
+/* The shelf of items that `at` is the best place to try alone, or null. */
+static rk_term *trials_for(coordinator *me, const post *at) {
+    if (!at->isolated && me->isolated > 0)
+        return NULL;
+    if (rk_map_size(me->agenda.accused) > 0 && (at->pristine || !any_pristine(me)))
+        return &me->agenda.accused;
+    return rk_map_size(me->agenda.suspects) > 0 ? &me->agenda.suspects : NULL;
+}
+
 static rk__batch choose_batch(rk_proc *self, coordinator *me, const post *at) {
     size_t waiting = rk__agenda_size(&me->agenda), workers = worker_count(me);
-    if (rk_map_size(me->agenda.suspects) > 0 && (at->isolated || me->isolated == 0))
-        return at->held ? (rk__batch){0} : rk__agenda_take_suspect(self, &me->agenda);
+    rk_term *shelf = trials_for(me, at);
+    if (shelf)
+        return at->held ? (rk__batch){0} : rk__agenda_take_one(self, &me->agenda, shelf);
     /* Towards the end batches shrink, and the last items are kept for whoever is free first. */
     if (at->held > 0 && waiting <= workers)
         return (rk__batch){0};
@@ -171,6 +190,7 @@ static bool feed(rk_proc *self, coordinator *me, post *at) {
     rk_term last = rk_cons(self, rk__batch_pack(self, &batch), RK_NIL);
     at->batches = rk_append(self, at->batches, last);
     at->on_trial = batch.losses > 0;
+    at->pristine = false;
     rk__job_count(&me->job->running, batch.count);
     /* When work is scarce, a problem that can be divided should come back soon. */
     bool scarce = me->job->kind == RK_JOB_DIVIDE && rk__agenda_size(&me->agenda) < worker_count(me);
@@ -283,6 +303,7 @@ static void reclaim(rk_proc *self, coordinator *me, post *at, bool lost, rk_term
                  RK_NIL,
                  at->keeper,
                  .isolated = at->isolated,
+                 .pristine = at->isolated && (lost || at->pristine),
                  .false_starts = at->false_starts,
                  .batch_size = at->batch_size};
 }

@@ -45,6 +45,17 @@ on_every_transport() {
     fi
 }
 
+# check_scenarios PROGRAM
+# All its scenarios pass on every transport, and with a collection at every allocation.
+check_scenarios() {
+    local names
+    names=$("$1" --list)
+    on_every_transport "$1"
+    check_equal "$out" "$names"
+    ROOKERY_STRESS=1 run_local 3 "$1"
+    check_ran "$names"
+}
+
 # Whether an OS process exists, other than as a zombie.
 is_running() {
     local stat
