@@ -184,7 +184,7 @@ static rk_status notify_once(rk_proc *self, const rk__entry *bond, rk_term reaso
 static void notify(rk_proc *self, const rk__entry *bond, rk_term reason) {
     for (unsigned rounds = 0; notify_once(self, bond, reason) == RK_NO_MEMORY;
          rk__back_off(&rounds))
-        if (rounds > 0 && rk__is_movable(reason.bits))
+        if (rounds > 0 && !rk__same(reason, RK_ATOM(normal)))
             reason = RK_ATOM(no_memory);
 }
 

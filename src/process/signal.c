@@ -68,11 +68,14 @@ static rk_status deliver_exit(const rk__signal *signal) {
     for (uint64_t state = proc ? rk__peek(proc) : 0; rk__state_is_of(state, signal->to);) {
         exit_effect effect = effect_of(signal, state);
         rk__parcel *parcel = NULL;
-        if (effect != IGNORED && !is_untrappable(signal) &&
-            !(parcel =
-                  rk__parcel_pack(effect == FATAL ? signal->payload
-                                                  : RK_LOCAL_TUPLE(3, RK_ATOM(EXIT), signal->from,
-                                                                   signal->payload))))
+        if (effect == TRAPPED)
+            parcel =
+                rk__parcel_pack(RK_LOCAL_TUPLE(3, RK_ATOM(EXIT), signal->from, signal->payload));
+        else if (effect == FATAL && !is_untrappable(signal))
+            parcel = rk__parcel_pack(signal->payload);
+        /* Ending processes is how memory comes back, so `no_memory` must be able to do without. */
+        bool starved = !parcel && effect != IGNORED && !is_untrappable(signal);
+        if (starved && !(effect == FATAL && rk__same(signal->payload, RK_ATOM(no_memory))))
             return RK_NO_MEMORY;
         state = rk__lock_record(proc, signal->to);
         bool as_judged = state && effect_of(signal, state) == effect;
@@ -83,7 +86,8 @@ static rk_status deliver_exit(const rk__signal *signal) {
             return RK_OK;
         }
         if (applies && effect == FATAL) {
-            rk__kill_locked(proc, state, parcel);
+            rk__kill_locked(proc, starved && !(state & RK_KILLED) ? state | RK_STARVED : state,
+                            parcel);
             return RK_OK;
         }
         if (state)

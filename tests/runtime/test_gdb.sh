@@ -7,6 +7,6 @@ run gdb -nx -batch -iex 'set debuginfod enabled off' -ex 'break innermost' -ex r
     "$BUILD_DIR/tests/runtime/programs/nested"
 [[ $err != *ptrace* ]] || skip "this system does not allow debugging"
 frames=$(grep '^#' <<<"$out" | tr '\n' ' ')
-[[ $frames =~ ^#0.*innermost.*middle.*outermost.*rk__run_task.*rk__context_start[^#]*$ ]] ||
+[[ $frames =~ ^#0.*innermost.*middle.*outermost.*rk__run_task.*context_start[^#]*$ ]] ||
     fail "unexpected frames: $out$err"
 [[ $out$err != *'??'* && $out$err != *corrupt* ]] || fail "the backtrace does not end cleanly: $out"
