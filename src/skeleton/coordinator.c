@@ -308,7 +308,22 @@ static void reclaim(rk_proc *self, coordinator *me, post *at, bool lost, rk_term
                  .batch_size = at->batch_size};
 }
 
+/* The keeper's word can overtake the last answers of a worker that ended by itself, and then the
+ * wrong item would be blamed. The worker's own 'DOWN' cannot. */
+static void hear_out(rk_proc *self, coordinator *me, post *at) {
+    rk_expect(self, RK_FOREVER, "{'DOWN', %, _, _, _}", rk_monitor(self, at->worker));
+    rk_term count, values, spent, request;
+    while (rk_expect(self, RK_NO_WAIT, "{done, _, %, %, %, %, %}", at->worker, &count, &values,
+                     &spent, &request))
+        on_done(self, me, at,
+                rk_make(self, "{done, [], [], %, %, %, %}", count, values, spent, request));
+    if (rk_expect(self, RK_NO_WAIT, "{dying, _, %, %, %}", at->worker, &count, &values))
+        on_dying(self, me, at, rk_make(self, "{dying, [], [], %, %}", count, values));
+}
+
 static void on_ended(rk_proc *self, coordinator *me, post *at, bool lost, rk_term reason) {
+    if (at->state == WORKING && !lost)
+        hear_out(self, me, at);
     at->false_starts = at->state == STARTING ? at->false_starts + 1 : 0;
     reclaim(self, me, at, lost, reason);
     if (at->false_starts < FALSE_STARTS) {
