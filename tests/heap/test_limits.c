@@ -151,12 +151,13 @@ TEST(under_a_limit_on_address_space_only_the_hoarder_ends) {
 }
 
 static atomic_long spawned;
-static _Atomic rk_status refusal;
 
 static void spawn_until_refused(rk_proc *self, rk_term arg) {
     const rk_spawn_options linked = {.link = true};
-    while ((refusal = rk_try_spawn(self, wait_for_ever, arg, &linked, NULL)) == RK_OK)
+    rk_status status;
+    while ((status = rk_try_spawn(self, wait_for_ever, arg, &linked, NULL)) == RK_OK)
         spawned++;
+    check_status(status, RK_NO_MEMORY);
     rk_exit(self, rk_atom("no_memory"));
 }
 
@@ -166,7 +167,6 @@ static void survive_spawner(rk_proc *self) {
     rk_term spawner = rk_spawn(self, spawn_until_refused, RK_NIL);
     while (rk_is_alive(self, spawner) || runtime_stats(self).processes > 1)
         usleep(10000);
-    check(refusal == RK_NO_MEMORY || refusal == RK_OK);
     check_range(spawned, 10000, 1000000);
     check_int(sum_of(count_to(self, 1000)), 500500);
 }
