@@ -94,7 +94,7 @@ void mpi_stream(rk_proc *self, long count) {
     for (int i = 0; i < BUFFERS; i++) {
         rk_builder builder = {0};
         memset(rk_builder_extend(self, &builder, BUFFER_BYTES), 1, BUFFER_BYTES);
-        payloads[i] = rk_builder_freeze(self, &builder);
+        payloads[i] = rk_builder_finish(self, &builder);
     }
     long sum;
     double rate = stream(self, count, payloads, &sum);

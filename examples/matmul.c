@@ -42,7 +42,7 @@ static rk_term cut_block(rk_proc *self, layout l, int64_t matrix(long, long), lo
     for (long i = 0, top = row * l.width; i < l.width && top + i < l.n; i++)
         for (long j = 0, left = column * l.width; j < l.width && left + j < l.n; j++)
             cells[i * l.width + j] = matrix(top + i, left + j);
-    return rk_builder_freeze(self, &block);
+    return rk_builder_finish(self, &block);
 }
 
 static void add_product(int64_t *restrict sum, const int64_t *a, const int64_t *b, long width) {
@@ -67,7 +67,7 @@ static rk_term multiply(rk_proc *self, const rk_torus_node *node, rk_term input)
             rk_exit(self, rk_reason(self));
     }
     add_product(sum, cells_of(self, a), cells_of(self, b), width);
-    return rk_builder_freeze(self, &product);
+    return rk_builder_finish(self, &product);
 }
 RK_REGISTER(multiply);
 

@@ -60,6 +60,7 @@ typedef struct rk_builder {
     uint8_t *bytes;  /**< what has been added; it may move when more is */
     size_t size;     /**< lower it to drop bytes from the end */
     rk_term storage; /**< private */
+    uint64_t reserved;
 } rk_builder;
 
 /** Adds `size` unset bytes, and returns them for the caller to fill. */
@@ -70,7 +71,7 @@ RK_API void rk_builder_append(rk_proc *self, rk_builder *builder, const void *by
 
 /** Returns the bytes as a binary, and empties the builder; they must not be written again. They
  * are copied only if they are few, or fill less than half of the builder's memory. */
-RK_API rk_term rk_builder_freeze(rk_proc *self, rk_builder *builder);
+RK_API rk_term rk_builder_finish(rk_proc *self, rk_builder *builder);
 
 RK_END_DECLS
 

@@ -25,7 +25,7 @@ typedef struct rk_meter_reading {
  * underscores, and starts with no digit. `help` says what it measures, and may be null. Returns
  * RK_INVALID for a bad name, RK_EXISTS if it would clash with another in Prometheus text, RK_LIMIT
  * past 1,024 meters, or RK_NO_MEMORY; then the meter is null. */
-RK_API RK_NODISCARD rk_status rk_meter_init(rk_meter **meter, const char *name, const char *help);
+RK_API RK_NODISCARD rk_status rk_meter_define(const char *name, const char *help, rk_meter **meter);
 
 /** The meter called `name`, or null. The runtime's own are rookery_gc_pause_ns,
  * rookery_schedule_delay_ns, rookery_queue_length, rookery_message_bytes and rookery_core_wait_ns.
@@ -43,7 +43,7 @@ RK_API double rk_meter_percentile(rk_meter *meter, double percent);
 
 /** Writes the totals and percentiles as one line, without a newline. As with snprintf, the result
  * is the length of the whole text, and what fits in `size` bytes is terminated. */
-RK_API size_t rk_meter_format(rk_meter *meter, char *buffer, size_t size);
+RK_API size_t rk_meter_format(char *buffer, size_t size, rk_meter *meter);
 
 /** Writes every meter as a summary in Prometheus's text format, and returns as rk_meter_format
  * does. A name that ends in `_ns`, `_us` or `_ms` is converted to `_seconds`. */

@@ -18,7 +18,7 @@ enum {
     RK_TELEMETRY_SCHEDULE = 8, /**< run, block, steal and hand-off */
     RK_TELEMETRY_SIGNAL = 16,  /**< send, receive and lane switches */
     RK_TELEMETRY_OBJECT = 32,  /**< each allocation */
-    RK_TELEMETRY_USER = 64,    /**< rk_event, spans and counters */
+    RK_TELEMETRY_USER = 64,    /**< rk_emit_event, spans and counters */
     RK_TELEMETRY_METERS = 128, /**< all the runtime's meters, without their kinds' events */
     RK_TELEMETRY_ALL = 255
 };
@@ -66,15 +66,15 @@ typedef struct rk_label {
 } rk_label;
 
 /** The kinds that are on. */
-RK_API uint32_t rk_telemetry_get(void);
+RK_API uint32_t rk_telemetry_mask(void);
 
 /** Turns on the kinds in `mask`, and opens the log if it is not open. Returns RK_INVALID for an
  * unknown bit and RK_CLOSED if no runtime is running. If the log cannot be opened, that is
  * reported and returned, and the mask stays as it was. */
-RK_API RK_NODISCARD rk_status rk_telemetry_set(uint32_t mask);
+RK_API RK_NODISCARD rk_status rk_telemetry_enable(uint32_t mask);
 
 /** Turns off the kinds in `mask`. */
-RK_API void rk_telemetry_reset(uint32_t mask);
+RK_API void rk_telemetry_disable(uint32_t mask);
 
 /** Writes out the events of every thread. That also happens ten times a second, when a buffer is
  * full, and at shutdown. Returns the plinth's status if it refused any of them. */
@@ -94,20 +94,20 @@ RK_API rk_label rk_telemetry_intern(const char *text);
 /** As rk_set_label, in every variety. Call from the process `self`. */
 RK_API void rk_label_process(rk_proc *self, rk_label label);
 
-/** Names an address, so that the tools show `label` where a word of an rk_event equals it. The
+/** Names an address, so that the tools show `label` where a word of an rk_emit_event equals it. The
  * first 32,768 calls count. */
 RK_API void rk_label_address(const void *address, rk_label label);
 
 /** Records an instant with two words of your own, if the `user` kind is on. Here and below `self`
  * is the calling process, or null on a thread that has none. */
-RK_API void rk_event(rk_proc *self, rk_label name, uint64_t a, uint64_t b);
+RK_API void rk_emit_event(rk_proc *self, rk_label name, uint64_t a, uint64_t b);
 
 /** Mark a stretch of work. The spans of one process nest, and may include waits. */
 RK_API void rk_span_begin(rk_proc *self, rk_label name);
 RK_API void rk_span_end(rk_proc *self, rk_label name);
 
 /** Records the current value of a quantity, which the tools plot over time. */
-RK_API void rk_counter(rk_proc *self, rk_label name, double value);
+RK_API void rk_emit_counter(rk_proc *self, rk_label name, double value);
 
 RK_END_DECLS
 

@@ -48,7 +48,7 @@ static rk_status compress_binary(rk_proc *self, int level, rk_term *binary) {
                            rk_binary_bytes(plain) + 1, size - 1, level);
     if (result == Z_OK) {
         packed.size = COMPRESSED_HEAD + room;
-        *binary = rk_builder_freeze(self, &packed);
+        *binary = rk_builder_finish(self, &packed);
     }
     return result == Z_MEM_ERROR ? rk__refuse(self, RK_NO_MEMORY) : RK_OK;
 }
@@ -67,7 +67,7 @@ static rk_term joined(rk_proc *self, const rk__encoder *encoder) {
         rk_builder_append(self, &whole, splices[i].bytes, splices[i].size);
     }
     rk_builder_append(self, &whole, bytes + done, encoder->bytes.used - done);
-    return rk_builder_freeze(self, &whole);
+    return rk_builder_finish(self, &whole);
 }
 
 static rk_status encode_plain(rk_proc *self, rk_term term, size_t max_size, rk_term *binary) {

@@ -158,7 +158,7 @@ static rk_status cut(rk_proc *self, rk__frames *frames, span *frame) {
             return RK_OK;
         }
         if (torn->size == extent) {
-            *frame = all_of(rk_builder_freeze(self, torn));
+            *frame = all_of(rk_builder_finish(self, torn));
             return RK_OK;
         }
         if (left == 0)

@@ -13,7 +13,7 @@ void rk_label_process(rk_proc *self, rk_label label) {
 }
 
 /* The one event that may come by the hundred million, so it is stored in line. */
-void rk_event(rk_proc *self, rk_label name, uint64_t a, uint64_t b) {
+void rk_emit_event(rk_proc *self, rk_label name, uint64_t a, uint64_t b) {
     if (!RK_BARE && RK__ANY_KIND_ON(RK_KIND_user)) {
         const uint64_t fields[RK_FIELDS_OF_user_instant] = {pid_field(self), name.id, a, b};
         rk__record(RK_EVENT_user_instant, fields, RK_COUNT_OF(fields));
@@ -28,6 +28,6 @@ void rk_span_end(rk_proc *self, rk_label name) {
     RK_EMIT(user_end, pid_field(self), name.id);
 }
 
-void rk_counter(rk_proc *self, rk_label name, double value) {
+void rk_emit_counter(rk_proc *self, rk_label name, double value) {
     RK_EMIT(user_counter, pid_field(self), name.id, rk__real_field(value));
 }

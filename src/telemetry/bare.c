@@ -23,15 +23,15 @@ void rk__telemetry_stop(void) {}
 void rk__telemetry_leave_thread(void) {}
 void rk__telemetry_crash(void) {}
 void rk__telemetry_align(int64_t offset_ns) {}
-void rk_telemetry_reset(uint32_t mask) {}
+void rk_telemetry_disable(uint32_t mask) {}
 void rk_meter_add(rk_meter *meter, double value) {}
 void rk_meter_emit(rk_meter *meter) {}
 
-uint32_t rk_telemetry_get(void) {
+uint32_t rk_telemetry_mask(void) {
     return 0;
 }
 
-rk_status rk_telemetry_set(uint32_t mask) {
+rk_status rk_telemetry_enable(uint32_t mask) {
     return RK_UNSUPPORTED;
 }
 
@@ -47,7 +47,7 @@ rk_status rk_telemetry_snapshot(const char *path) {
     return RK_UNSUPPORTED;
 }
 
-rk_status rk_meter_init(rk_meter **meter, const char *name, const char *help) {
+rk_status rk_meter_define(const char *name, const char *help, rk_meter **meter) {
     *meter = NULL;
     return RK_OK;
 }
@@ -64,7 +64,7 @@ double rk_meter_percentile(rk_meter *meter, double percent) {
     return 0;
 }
 
-size_t rk_meter_format(rk_meter *meter, char *buffer, size_t size) {
+size_t rk_meter_format(char *buffer, size_t size, rk_meter *meter) {
     return rk_meter_prometheus(buffer, size);
 }
 

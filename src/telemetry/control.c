@@ -66,7 +66,7 @@ static struct {
     } census;
 } control;
 
-uint32_t rk_telemetry_get(void) {
+uint32_t rk_telemetry_mask(void) {
     return atomic_load_explicit(&rk__telemetry_mask, memory_order_relaxed);
 }
 
@@ -103,7 +103,7 @@ static void store_mask(uint32_t mask) {
 /* Live readers choose the kinds, except that they take none away from the program's own log.
  * Returns whether processes now need names. */
 static bool update_mask(void) {
-    uint32_t old = rk_telemetry_get(), mask = rk__tether_mask(control.own_mask);
+    uint32_t old = rk_telemetry_mask(), mask = rk__tether_mask(control.own_mask);
     if (control.sink_count > 0 || rk__tether_reader_count() == 0)
         mask |= control.own_mask;
     if (mask == old)
@@ -135,7 +135,7 @@ static void each_second(void) {
 }
 
 static bool is_ticking(void) {
-    return rk__tether_reader_count() > 0 || (control.sink_count > 0 && rk_telemetry_get() != 0);
+    return rk__tether_reader_count() > 0 || (control.sink_count > 0 && rk_telemetry_mask() != 0);
 }
 
 static rk_status snapshot(const char *path) {
@@ -335,7 +335,7 @@ static rk_status change_own_mask(uint32_t on, uint32_t off, char *error, size_t 
     return RK_OK;
 }
 
-rk_status rk_telemetry_set(uint32_t mask) {
+rk_status rk_telemetry_enable(uint32_t mask) {
     if (mask > RK_TELEMETRY_ALL)
         return RK_INVALID;
     char error[400] = "";
@@ -347,7 +347,7 @@ rk_status rk_telemetry_set(uint32_t mask) {
     return status;
 }
 
-void rk_telemetry_reset(uint32_t mask) {
+void rk_telemetry_disable(uint32_t mask) {
     pthread_mutex_lock(&control_lock);
     if (control.running)
         (void)change_own_mask(0, mask, NULL, 0);

@@ -43,7 +43,7 @@ RK_PRINTF(2, 3) static void add(meter_text *text, const char *format, ...) {
     text->length += length > 0 ? (size_t)length : 0;
 }
 
-size_t rk_meter_format(rk_meter *meter, char *buffer, size_t size) {
+size_t rk_meter_format(char *buffer, size_t size, rk_meter *meter) {
     meter_text text = begin(buffer, size);
     rk_meter_reading r = rk_meter_read(meter);
     if (meter)

@@ -107,7 +107,7 @@ static rk_status find_or_create(rk_meter **meter, const char *name, const char *
     return (*meter = create(index, name, help)) ? RK_OK : RK_NO_MEMORY;
 }
 
-rk_status rk_meter_init(rk_meter **meter, const char *name, const char *help) {
+rk_status rk_meter_define(const char *name, const char *help, rk_meter **meter) {
     *meter = NULL;
     if (!is_valid_name(name))
         return RK_INVALID;

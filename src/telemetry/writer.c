@@ -106,7 +106,7 @@ rk__clock_mark rk__writer_mark(void) {
     rk__clock_mark mark = rk__clock_mark_now();
     mark.offset = writer.offset;
     mark.flags = writer.flags;
-    mark.mask = rk_telemetry_get();
+    mark.mask = rk_telemetry_mask();
     return mark;
 }
 

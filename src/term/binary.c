@@ -210,7 +210,7 @@ void rk_builder_append(rk_proc *self, rk_builder *builder, const void *bytes, si
     memcpy(rk_builder_extend(self, builder, size), bytes, size);
 }
 
-rk_term rk_builder_freeze(rk_proc *self, rk_builder *builder) {
+rk_term rk_builder_finish(rk_proc *self, rk_builder *builder) {
     size_t capacity = capacity_of(builder, __func__);
     rk_term binary = capacity == 0 || builder->size < capacity / 2
                          ? rk_binary(self, builder->bytes, builder->size)

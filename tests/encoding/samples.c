@@ -48,7 +48,7 @@ rk_term contents_of(rk_proc *self, const char *name) {
     uint8_t *bytes = rk_builder_extend(self, &contents, 4096);
     contents.size = fread(bytes, 1, contents.size, file);
     check(feof(file) && fclose(file) == 0);
-    return rk_builder_freeze(self, &contents);
+    return rk_builder_finish(self, &contents);
 }
 
 rk_term stored_samples(rk_proc *self) {

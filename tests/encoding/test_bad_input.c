@@ -163,7 +163,7 @@ STRESSED_TEST(corrupt_input_is_refused_or_is_a_sound_term) {
                 copy.bytes[random_below(copy.size)] =
                     (uint8_t)(random_below(2) ? 97 + random_below(24) : random_bits());
             rk_term term;
-            if (try_decode(self, rk_builder_freeze(self, &copy), NULL, &term) != RK_OK) {
+            if (try_decode(self, rk_builder_finish(self, &copy), NULL, &term) != RK_OK) {
                 check_range(rk_int_value(rk_element(rk_reason(self), 0)), 0,
                             rk_binary_size(sample));
                 refused++;

@@ -131,7 +131,7 @@ static rk_term with_byte(rk_proc *self, rk_term binary, size_t at, uint8_t byte)
     rk_builder copy = {0};
     rk_builder_append(self, &copy, rk_binary_bytes(binary), rk_binary_size(binary));
     copy.bytes[at] = byte;
-    return rk_builder_freeze(self, &copy);
+    return rk_builder_finish(self, &copy);
 }
 
 PROCESS_TEST(a_resource_cannot_be_guessed) {

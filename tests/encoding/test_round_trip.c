@@ -18,7 +18,7 @@ static rk_term filled(rk_proc *self, size_t size) {
     uint8_t *bytes = rk_builder_extend(self, &binary, size);
     for (size_t i = 0; i < size; i++)
         bytes[i] = (uint8_t)(i * 7);
-    return rk_builder_freeze(self, &binary);
+    return rk_builder_finish(self, &binary);
 }
 
 /* Neither file may change: they were written by release 1.0. */

@@ -34,7 +34,7 @@ rk_term noise(rk_proc *self, size_t size, uint64_t seed) {
             bits = random_next(&seed);
         bytes[i] = (uint8_t)bits;
     }
-    return rk_builder_freeze(self, &builder);
+    return rk_builder_finish(self, &builder);
 }
 
 void reset(rk_proc *self, rk_term socket) {

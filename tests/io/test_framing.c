@@ -86,7 +86,7 @@ static rk_term random_frame(rk_proc *self, rk_framing framing, rk_builder *wire)
     rk_builder_append(self, wire, bytes, size);
     if (framing == RK_FRAME_LINE)
         rk_builder_append(self, wire, "\r\n", 2);
-    return rk_builder_freeze(self, &frame);
+    return rk_builder_finish(self, &frame);
 }
 
 STRESSED_TEST(random_frames_survive_random_splits) {
@@ -98,7 +98,7 @@ STRESSED_TEST(random_frames_survive_random_splits) {
         for (int i = 0; i < (under_stress() ? 20 : 300); i++)
             frames = rk_cons(self, random_frame(self, framings[round / 2], &wire), frames);
         rk_spawn_link(self, send_in_pieces,
-                      rk_tuple2(self, link.far, rk_builder_freeze(self, &wire)));
+                      rk_tuple2(self, link.far, rk_builder_finish(self, &wire)));
         bool active = round % 2;
         rk_socket_activate(self, link.near, active ? SIZE_MAX : 0);
         RK_FOR_EACH(frame, rk_reverse(self, frames)) {

@@ -19,7 +19,7 @@ void start_floor(const rk_telemetry_options *options) {
 const char *refusal(const rk_telemetry_options *options) {
     enter_scratch_dir();
     check(rk__telemetry_start(options, true, error, sizeof error) != RK_OK);
-    check_int(rk_telemetry_get(), 0);
+    check_int(rk_telemetry_mask(), 0);
     return error;
 }
 

@@ -31,7 +31,7 @@ TEST(the_variable_takes_names_all_and_masks) {
     for (size_t i = 0; i < RK_COUNT_OF(cases); i++) {
         setenv("ROOKERY_TELEMETRY", cases[i].text, true);
         START(.mask = RK_TELEMETRY_PROCESS);
-        check_int(rk_telemetry_get(), cases[i].mask);
+        check_int(rk_telemetry_mask(), cases[i].mask);
         rk__telemetry_stop();
     }
 }
@@ -63,16 +63,16 @@ TEST(the_environment_can_be_ignored) {
 }
 
 TEST(kinds_are_switched_at_run_time) {
-    check_status(rk_telemetry_set(RK_TELEMETRY_USER), RK_CLOSED);
+    check_status(rk_telemetry_enable(RK_TELEMETRY_USER), RK_CLOSED);
     START(.mask = 0);
     emit_ticks(1, 1);
-    check_status(rk_telemetry_set(256), RK_INVALID);
-    check_ok(rk_telemetry_set(RK_TELEMETRY_USER));
-    check_ok(rk_telemetry_set(RK_TELEMETRY_GC));
-    check_int(rk_telemetry_get(), RK_TELEMETRY_USER | RK_TELEMETRY_GC);
+    check_status(rk_telemetry_enable(256), RK_INVALID);
+    check_ok(rk_telemetry_enable(RK_TELEMETRY_USER));
+    check_ok(rk_telemetry_enable(RK_TELEMETRY_GC));
+    check_int(rk_telemetry_mask(), RK_TELEMETRY_USER | RK_TELEMETRY_GC);
     emit_ticks(2, 1);
-    rk_telemetry_reset(RK_TELEMETRY_USER);
-    check_int(rk_telemetry_get(), RK_TELEMETRY_GC);
+    rk_telemetry_disable(RK_TELEMETRY_USER);
+    check_int(rk_telemetry_mask(), RK_TELEMETRY_GC);
     emit_ticks(3, 1);
     rk__telemetry_stop();
     check_string(shell("rookery dump rookery.rklog | grep -Eo ' (a|mask)=[0-9]*' | tr -d '\\n'"),
@@ -81,11 +81,11 @@ TEST(kinds_are_switched_at_run_time) {
 
 TEST(a_log_that_cannot_be_opened_later_leaves_the_mask_alone) {
     START(.file = "later/run.rklog");
-    check_status(rk_telemetry_set(RK_TELEMETRY_USER), RK_SYSTEM);
+    check_status(rk_telemetry_enable(RK_TELEMETRY_USER), RK_SYSTEM);
     check_logged("cannot open later/run.rklog");
-    check_int(rk_telemetry_get(), 0);
+    check_int(rk_telemetry_mask(), 0);
     shell("mkdir later");
-    check_ok(rk_telemetry_set(RK_TELEMETRY_USER));
+    check_ok(rk_telemetry_enable(RK_TELEMETRY_USER));
     rk__telemetry_stop();
     shell("rookery dump later/run.rklog");
 }
@@ -127,7 +127,7 @@ static size_t name_three(size_t cursor) {
 TEST(processes_from_before_a_kind_was_on_are_named) {
     rk__telemetry_setup.census = name_three;
     START(.mask = RK_TELEMETRY_RUNTIME);
-    check_ok(rk_telemetry_set(RK_TELEMETRY_GC));
+    check_ok(rk_telemetry_enable(RK_TELEMETRY_GC));
     RK_EMIT(gc_begin, pid_in_slot(2), true);
     rk__telemetry_stop();
     check_contains(shell("rookery dump --kind gc rookery.rklog"), "pid=<0.2.1>(veteran) major=yes");

@@ -101,7 +101,7 @@ TEST(labels_made_while_every_kind_was_off_reach_the_reader) {
     rk_label_address(&cache, rk_telemetry_intern("the cache"));
     for (int run = 0; run < 2; run++) {
         START(.mask = 0);
-        check_ok(rk_telemetry_set(RK_TELEMETRY_USER));
+        check_ok(rk_telemetry_enable(RK_TELEMETRY_USER));
         RK_EMIT(user_instant, 0, early.id, (uintptr_t)&cache, 5);
         rk__telemetry_stop();
         const char *line = shell("rookery dump --kind user rookery.rklog");

@@ -9,7 +9,7 @@
 
 static rk_meter *meter_named(const char *name) {
     rk_meter *meter;
-    check_ok(rk_meter_init(&meter, name, NULL));
+    check_ok(rk_meter_define(name, NULL, &meter));
     return meter;
 }
 
@@ -25,11 +25,11 @@ TEST(totals_are_exact_for_a_small_series) {
 
     char text[100];
     const char *expected = "sizes count=8 sum=40 mean=5 deviation=2 min=2 p50=4 p90=9 p99=9 max=9";
-    check_int(rk_meter_format(meter, text, sizeof text), strlen(expected));
+    check_int(rk_meter_format(text, sizeof text, meter), strlen(expected));
     check_string(text, expected);
-    check_int(rk_meter_format(meter, text, 8), strlen(expected));
+    check_int(rk_meter_format(text, 8, meter), strlen(expected));
     check_string(text, "sizes c");
-    check_int(rk_meter_format(meter, NULL, 0), strlen(expected));
+    check_int(rk_meter_format(NULL, 0, meter), strlen(expected));
 }
 
 static void *add_around_a_large_mean(void *meter) {
@@ -91,20 +91,20 @@ TEST(names_are_checked) {
     check(!rk_meter_find("wait") && !rk_meter_find(NULL));
     const char *const bad[] = {NULL, "", "9lives", "two words", "a{b=\"c\"}", "é"};
     for (size_t i = 0; i < RK_COUNT_OF(bad); i++)
-        check_status(rk_meter_init(&meter, bad[i], NULL), RK_INVALID);
-    check_status(rk_meter_init(&meter, "wait_seconds", NULL), RK_EXISTS);
-    check_status(rk_meter_init(&meter, "wait_seconds_count", NULL), RK_EXISTS);
+        check_status(rk_meter_define(bad[i], NULL, &meter), RK_INVALID);
+    check_status(rk_meter_define("wait_seconds", NULL, &meter), RK_EXISTS);
+    check_status(rk_meter_define("wait_seconds_count", NULL, &meter), RK_EXISTS);
     rk_meter_add(meter, 1);
     check(!meter && rk_meter_read(meter).count == 0);
     char name[16];
     for (int i = 1; i < 1024; i++)
         meter_named((snprintf(name, sizeof name, "m%d", i), name));
-    check_status(rk_meter_init(&meter, "one_more", NULL), RK_LIMIT);
+    check_status(rk_meter_define("one_more", NULL, &meter), RK_LIMIT);
 }
 
 TEST(promtool_accepts_the_prometheus_text) {
     rk_meter *meter;
-    check_ok(rk_meter_init(&meter, "reply_ms", "Time to\nreply, \\ \"quoted\"."));
+    check_ok(rk_meter_define("reply_ms", "Time to\nreply, \\ \"quoted\".", &meter));
     rk_meter_add(meter, 250);
     meter_named("unused");
     START(.mask = RK_TELEMETRY_METERS);

@@ -34,7 +34,7 @@ TEST(it_keeps_the_last_moments_whole_and_writes_only_on_request) {
 TEST(a_process_keeps_its_name_after_its_spawn_is_overwritten) {
     setenv("ROOKERY_TELEMETRY_RECORDER", "256K", true);
     START(.mask = 0);
-    check_int(rk_telemetry_get(), RK_TELEMETRY_ALL & ~RK_TELEMETRY_OBJECT);
+    check_int(rk_telemetry_mask(), RK_TELEMETRY_ALL & ~RK_TELEMETRY_OBJECT);
     for (uint64_t slot = 1; slot <= 1000; slot++)
         RK_EMIT(process_spawn, pid_in_slot(slot), 0, rk__intern("elder"));
     RK_EMIT(process_label, pid_in_slot(7), rk__intern("renamed"));
@@ -70,7 +70,7 @@ TEST(a_signal_asks_for_the_recording_and_gets_its_action_back) {
         check_string(shell("rm -f rookery.rklog; ls"), "");
         check_int(raise(SIGUSR2), 0);
         await_shell("test -e rookery.rklog");
-        rk_telemetry_reset(0); /* waits for the telemetry thread to finish writing */
+        rk_telemetry_disable(0); /* waits for the telemetry thread to finish writing */
         check_int(LAST_TICK("rookery.rklog"), first + 99);
     }
     rk__telemetry_stop();

@@ -154,7 +154,7 @@ static void switch_on_late(rk_proc *self) {
     for (int i = 0; i < 5000; i++)
         last = rk_spawn(self, veteran, rk_self(self));
     rk_label_process(self, rk_telemetry_intern("chief"));
-    check_ok(rk_telemetry_set(RK_TELEMETRY_SIGNAL));
+    check_ok(rk_telemetry_enable(RK_TELEMETRY_SIGNAL));
     rk_send(self, last, RK_NIL);
     (void)rk_receive(self, RK_FOREVER);
 }
@@ -198,7 +198,7 @@ TEST(a_real_hog_and_a_real_backlog_are_found_with_few_kinds_or_many) {
 
 static void crash(rk_proc *self) {
     rk_set_label(self, "culprit");
-    rk_event(self, rk_telemetry_intern("last words"), 1, 2);
+    rk_emit_event(self, rk_telemetry_intern("last words"), 1, 2);
     (void)raise(SIGSEGV);
 }
 

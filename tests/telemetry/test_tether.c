@@ -32,7 +32,7 @@ static void check_ends_well(pid_t reader) {
 }
 
 static void await_mask(uint32_t mask) {
-    while (rk_telemetry_get() != mask)
+    while (rk_telemetry_mask() != mask)
         usleep(1000);
 }
 
@@ -55,7 +55,7 @@ TEST(a_reader_that_joins_late_gets_the_labels_and_turns_on_what_it_wants) {
     for (int visit = 0; visit < 2; visit++) {
         pid_t reader = start_reader("dump --kind user");
         await_mask(RK_TELEMETRY_USER);
-        rk_telemetry_reset(0); /* waits for the request to be dealt with in full */
+        rk_telemetry_disable(0); /* waits for the request to be dealt with in full */
         RK_EMIT(user_begin, pid_in_slot(4), early.id);
         await_shell("grep -q 'pid=<0.4.1>(veteran) name=\"from before\"' seen");
         kill(reader, SIGINT);

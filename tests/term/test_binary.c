@@ -181,14 +181,14 @@ STRESSED_TEST(an_array_is_aligned_and_copied_only_if_need_be) {
 
 STRESSED_TEST(a_builder_grows_and_freezes) {
     rk_builder builder = {0};
-    check_term(self, rk_builder_freeze(self, &builder), "<<>>");
+    check_term(self, rk_builder_finish(self, &builder), "<<>>");
     for (size_t total = 1; total < 5000; total *= 4) {
         for (size_t at = 0; at < total; at += 7)
             fill(rk_builder_extend(self, &builder, 7), at, 7);
         builder.size = total;
-        rk_term binary = rk_builder_freeze(self, &builder);
+        rk_term binary = rk_builder_finish(self, &builder);
         rk_builder_append(self, &builder, "again", 5);
-        check_term(self, rk_builder_freeze(self, &builder), "<<\"again\">>");
+        check_term(self, rk_builder_finish(self, &builder), "<<\"again\">>");
         check_sample(binary, 0, total);
     }
 }
@@ -198,10 +198,10 @@ STRESSED_TEST(a_well_filled_builder_is_frozen_in_place) {
     uint8_t *bytes = rk_builder_extend(self, &builder, 1000);
     fill(bytes, 0, 753);
     builder.size = 753;
-    check(rk_binary_bytes(rk_builder_freeze(self, &builder)) == bytes);
+    check(rk_binary_bytes(rk_builder_finish(self, &builder)) == bytes);
     fill(rk_builder_extend(self, &builder, 251), 0, 251);
     rk_builder_append(self, &builder, builder.bytes, builder.size);
-    check_sample(rk_builder_freeze(self, &builder), 0, 502);
+    check_sample(rk_builder_finish(self, &builder), 0, 502);
 }
 
 STRESSED_TEST(iolists_flatten_in_order) {
@@ -316,7 +316,7 @@ REFUSAL_TEST(a_ragged_array, badarg, "whole items of 8 bytes, got 9",
 REFUSAL_TEST(a_huge_builder, no_memory, "a binary of",
              rk_builder_extend(self, &(rk_builder){0}, SIZE_MAX))
 REFUSAL_TEST(a_raised_builder, badarg, "size was raised",
-             rk_builder_freeze(self, &(rk_builder){.size = 1}))
+             rk_builder_finish(self, &(rk_builder){.size = 1}))
 REFUSAL_TEST(an_iolist_with_a_character, badarg, "iolist, got 256",
              rk_iolist_size(rk_make(self, "[1, [256]]")))
 REFUSAL_TEST(an_iolist_that_ends_in_a_byte, badarg, "iolist, got 2",

@@ -74,7 +74,7 @@ static rk_term new_leaf(rk_proc *self, value *record) {
     uint8_t *bytes = rk_builder_extend(self, &builder, record->size);
     for (size_t i = 0; i < record->size; i++)
         bytes[i] = (uint8_t)(record->number + i);
-    return rk_builder_freeze(self, &builder);
+    return rk_builder_finish(self, &builder);
 }
 
 static rk_term new_term(rk_proc *self, value *record, rk_term a, const value *of_a, rk_term b,

@@ -270,7 +270,7 @@ static void last_words(rk_proc *self) {
 static rk_term filled(rk_proc *self, size_t size, int byte) {
     rk_builder builder = {0};
     memset(rk_builder_extend(self, &builder, size), byte, size);
-    return rk_builder_freeze(self, &builder);
+    return rk_builder_finish(self, &builder);
 }
 
 /* Small and large by turns, since they travel in different ways. */
@@ -378,7 +378,7 @@ static void idle(rk_proc *self) {
 }
 
 static rk_term mark_here(rk_proc *self, rk_term arg) {
-    rk_event(self, rk_telemetry_intern("mark"), rk_uint_value(arg), 0);
+    rk_emit_event(self, rk_telemetry_intern("mark"), rk_uint_value(arg), 0);
     return arg;
 }
 RK_REGISTER(mark_here);

@@ -91,7 +91,7 @@ static rk_term random_bytes(rk_proc *self, uint64_t *dice, size_t most) {
     rk_builder builder = {0};
     size_t size = 1 + below(dice, most);
     memset(rk_builder_extend(self, &builder, size), (int)below(dice, 256), size);
-    return rk_builder_freeze(self, &builder);
+    return rk_builder_finish(self, &builder);
 }
 
 static void echo_socket(rk_proc *self, rk_term listener) {

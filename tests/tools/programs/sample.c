@@ -20,10 +20,10 @@ static void app(rk_proc *self, rk_term argv) {
         rk_send(self, pid, rk_make(self, "{ping, %}", n));
         if (!rk_expect(self, RK_FOREVER, "{pong, %}", n) || !rk_expect(self, RK_FOREVER, "noise"))
             rk_exit(self, rk_make(self, "no_answer"));
-        rk_counter(self, left, (double)(2 - n) / 2);
+        rk_emit_counter(self, left, (double)(2 - n) / 2);
         rk_span_end(self, round);
     }
-    rk_event(self, rk_telemetry_intern("lookup"), (uintptr_t)table, 42);
+    rk_emit_event(self, rk_telemetry_intern("lookup"), (uintptr_t)table, 42);
     rk_collect(self);
     rk_unlink(self, pid);
     rk_sleep(self, RK_MILLIS(1));

@@ -40,7 +40,7 @@ static void app(rk_proc *self, rk_term argv) {
         if (access("flood", F_OK) == 0) {
             rk_label drop = rk_telemetry_intern("drop");
             for (uint64_t i = 0; i < FLOOD; i++)
-                rk_event(self, drop, i, 0);
+                rk_emit_event(self, drop, i, 0);
             (void)remove("flood");
         }
         rk_sleep(self, RK_MILLIS(TICK_MS));
