@@ -8,7 +8,7 @@ DIR ?= $(wildcard README.md docs include src tools examples)
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all demo test soak test-collector test-aarch64 bench lint format install package clean
+.PHONY: all demo test soak test-collector test-aarch64 bench lint format reference install package clean
 
 # The generator is chosen once for a build folder; so is the compiler, from CC and CXX.
 configure = cmake -S . -B "$(BUILD)" -DROOKERY_SANITIZE="$(SANITIZE)" $(CMAKE_FLAGS) \
@@ -73,6 +73,9 @@ lint:
 
 format:
 	scripts/lint --format $(FILES)
+
+reference:
+	scripts/reference
 
 install: all
 	cmake --install "$(BUILD)" --prefix "$(PREFIX)"
