@@ -47,6 +47,16 @@ void rk__poke(rk_term pid) {
         rk__unlock_and_wake(proc, state & RK_WAITING ? state : state | RK_POKED);
 }
 
+bool rk__reclaim_stack(uint64_t id, const struct rk__stack *stack) {
+    uint64_t state;
+    rk_proc *proc = rk__lock_pid(rk__term(id), &state);
+    if (!proc)
+        return false;
+    bool reclaimed = state & RK_WAITING && rk__task_give_up_stack(rk__task_of(proc), stack);
+    rk__unlock(proc, state);
+    return reclaimed;
+}
+
 bool rk__can_wait(rk_proc *self, int64_t deadline) {
     return deadline == 0 || (!self->no_yield && (deadline == RK_NEVER || rk__alarm_make(self)));
 }

@@ -46,6 +46,9 @@ RK_API RK_NORETURN RK_COLD void rk__fail_to_wait(rk_proc *self);
  * the process sees what the caller wrote before. */
 RK_API void rk__poke(rk_term pid);
 
+/* The scheduler's hook of that name. */
+bool rk__reclaim_stack(uint64_t id, const struct rk__stack *stack);
+
 /* Ends `self` if it has been killed; unless it unwinds by itself, is already ending or is in a
  * no-yield region. */
 RK_API void rk__heed_kill(rk_proc *self);

@@ -16,6 +16,7 @@
 #include "process/signal.h"
 #include "process/spawn.h"
 #include "process/timers.h"
+#include "process/wait.h"
 #include "runtime/options.h"
 #include "runtime/seeding.h"
 #include "sched/failure.h"
@@ -64,6 +65,7 @@ static rk_status start_schedulers(const rk_options *options) {
                                                 .long_stretch = options->long_stretch.ns,
                                                 .hooks = {.run = rk__run_task,
                                                           .fail = rk__fail_task,
+                                                          .reclaim_stack = rk__reclaim_stack,
                                                           .cannot_evict = cannot_evict,
                                                           .long_stretch = rk__report_long_stretch,
                                                           .stack_stall = rk__report_stack_stall,

@@ -76,26 +76,26 @@ void rk__announce_work(void) {
 /* A successor that a searching worker has its eye on. */
 typedef struct {
     rk__scheduler *scheduler;
-    uint32_t successions;
+    uint32_t followed;
     int64_t since;
 } suspect;
 
 static rk__task *steal_successor(rk__scheduler *victim, suspect *watched, int64_t now) {
-    rk__queue *queue = &victim->queue;
-    if (watched->scheduler && watched->scheduler != victim)
+    rk__worker *server = atomic_load_explicit(&victim->server, memory_order_relaxed);
+    if (!server || (watched->scheduler && watched->scheduler != victim))
         return NULL;
-    uint32_t successions = atomic_load_explicit(&queue->successions, memory_order_relaxed);
-    if (!rk__queue_has_successor(queue) ||
-        (watched->scheduler && watched->successions != successions)) {
+    uint32_t followed = atomic_load_explicit(&server->successor.followed, memory_order_relaxed);
+    if (!rk__successor_waits(&server->successor) ||
+        (watched->scheduler && watched->followed != followed)) {
         watched->scheduler = NULL;
         return NULL;
     }
     if (!watched->scheduler)
-        *watched = (suspect){victim, successions, now};
+        *watched = (suspect){victim, followed, now};
     if (now - watched->since < PATIENCE_NS)
         return NULL;
     watched->scheduler = NULL;
-    return rk__queue_swap_successor(queue, NULL);
+    return rk__successor_take(&server->successor);
 }
 
 static void steal(rk__scheduler *thief, suspect *watched, int64_t now) {
@@ -152,9 +152,8 @@ static bool any_work(void) {
 }
 
 bool rk__sched_is_needed(void) {
-    rk__scheduler *scheduler = rk__worker_self()->scheduler;
-    return any_work() || rk__queue_has_successor(&scheduler->queue) ||
-           rk__has_passed(rk__wheel_due(&scheduler->wheel)) || rk__stopping();
+    return any_work() || rk__has_passed(rk__wheel_due(&rk__worker_self()->scheduler->wheel)) ||
+           rk__stopping();
 }
 
 static bool linger_on_feed(void) {
@@ -188,8 +187,7 @@ static void sleep_until_needed(rk__scheduler *scheduler) {
         due = due > RK_NEVER / 2 ? RK_NEVER : 0;
     rk__poll_batch batch;
     bool polled = false;
-    if (!any_work() && !rk__queue_has_successor(&scheduler->queue) && !rk__stopping() &&
-        !(rk__is_seeded && rk__seeded_is_wanted())) {
+    if (!any_work() && !rk__stopping() && !(rk__is_seeded && rk__seeded_is_wanted())) {
         if (!rk__is_seeded)
             RK_EMIT(schedule_sleep, scheduler->index);
         polled = sleep_in_poller(scheduler, due, &batch);

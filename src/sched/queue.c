@@ -68,12 +68,10 @@ rk__task *rk__queue_take(rk__queue *queue, rk__line line) {
 }
 
 rk__task *rk__queue_open_slice(rk__queue *queue, rk__line *line) {
-    rk__task *task = rk__queue_has_successor(queue) ? rk__queue_swap_successor(queue, NULL) : NULL;
-    if (!task && rk__queue_length(queue) == 0)
+    if (rk__queue_length(queue) == 0)
         return NULL;
     rk__lock_acquire(&queue->lock);
-    if (task)
-        rk__task_list_append(&queue->lines[RK_LINE_URGENT], task);
+    rk__task *task;
     uint32_t turn = queue->turn++;
     const rk__task_list *new_tasks = &queue->lines[RK_LINE_NEW];
     if (turn % 2 == 0)

@@ -19,10 +19,6 @@ typedef struct {
 } rk__task_list;
 
 typedef struct {
-    /* The task that the running one last woke. It follows within the same slice. */
-    _Atomic(rk__task *) successor;
-    _Atomic uint32_t successions; /* relaxed: lets a thief see that a successor is being left */
-
     rk__lock lock;
     _Atomic size_t length; /* of all the lines; written under the lock, and elsewhere a hint */
     rk__task_list lines[RK_LINES];
@@ -50,16 +46,6 @@ static inline size_t rk__queue_length(rk__queue *queue) {
     return atomic_load_explicit(&queue->length, memory_order_relaxed);
 }
 
-static inline bool rk__queue_has_successor(rk__queue *queue) {
-    return atomic_load_explicit(&queue->successor, memory_order_relaxed) != NULL;
-}
-
-/* Makes `task`, which may be null, the successor, and returns the last one. Release and acquire
- * pass a task from its waker to whichever thread takes it. */
-static inline rk__task *rk__queue_swap_successor(rk__queue *queue, rk__task *task) {
-    return atomic_exchange_explicit(&queue->successor, task, memory_order_acq_rel);
-}
-
 /* `line` is not RK_LINE_NEW. */
 void rk__queue_add(rk__queue *queue, rk__task *task, rk__line line);
 void rk__queue_add_new(rk__queue *queue, rk__task *task, rk__task *parent);
@@ -69,20 +55,6 @@ rk__task *rk__queue_open_slice(rk__queue *queue, rk__line *line);
 
 /* A task from `line`, or failing that from another. */
 rk__task *rk__queue_take(rk__queue *queue, rk__line line);
-
-/* For the scheduler's own worker. Null if a thief came first. */
-static inline rk__task *rk__queue_take_successor(rk__queue *queue) {
-    uint32_t count = atomic_load_explicit(&queue->successions, memory_order_relaxed);
-    atomic_store_explicit(&queue->successions, count + 1, memory_order_relaxed);
-    return rk__queue_swap_successor(queue, NULL);
-}
-
-/* The task that goes on with a slice that was opened from `line`. */
-static inline rk__task *rk__queue_follow(rk__queue *queue, rk__line line) {
-    if (RK_LIKELY(rk__queue_has_successor(queue)))
-        return rk__queue_take_successor(queue);
-    return rk__queue_length(queue) > 0 ? rk__queue_take(queue, line) : NULL;
-}
 
 /* Moves some of the tasks in the lines of `victim` to `thief`, and returns how many. */
 size_t rk__queue_steal(rk__queue *thief, rk__queue *victim);

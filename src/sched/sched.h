@@ -13,6 +13,9 @@ typedef struct {
     /* Ends the running task with `{Kind, Value}`, or `{Kind, Text}` if `value` is RK_NONE, or just
      * Kind if `bare`. Never returns. */
     void (*fail)(rk__task *task, const char *kind, rk_term value, const char *text, bool bare);
+    /* If this task is waiting, returns rk__task_give_up_stack, and lets nobody wake it meanwhile.
+     */
+    bool (*reclaim_stack)(uint64_t id, const struct rk__stack *stack);
     /* There was no memory to copy out this task's frames. It must be made to end. */
     void (*cannot_evict)(uint64_t id);
     void (*long_stretch)(uint64_t id, int64_t ns);

@@ -8,9 +8,11 @@
 rk__sched_state rk__sched;
 
 rk__task *rk__next_slice(rk__worker *worker) {
-    if (RK_UNLIKELY(rk__is_seeded))
-        return rk__seeded_next(worker);
     rk__scheduler *scheduler = worker->scheduler;
+    if (RK_UNLIKELY(rk__is_seeded)) {
+        rk__successor_demote(&worker->successor, &scheduler->queue);
+        return rk__seeded_next(worker);
+    }
     int64_t due = rk__wheel_due(&scheduler->wheel);
     if (due != RK_NEVER) {
         int64_t now = rk_now();
@@ -19,7 +21,9 @@ rk__task *rk__next_slice(rk__worker *worker) {
     }
     if (RK_UNLIKELY(rk__poller_in_use()))
         rk__poller_check(rk__queue_length(&scheduler->queue) == 0 &&
-                         !rk__queue_has_successor(&scheduler->queue));
+                         !rk__successor_waits(&worker->successor));
+    /* As late as this, so that a thief has hardly a chance to part a chatty pair. */
+    rk__successor_demote(&worker->successor, &scheduler->queue);
     return rk__queue_open_slice(&scheduler->queue, &worker->line);
 }
 
@@ -43,6 +47,7 @@ void rk__serve(rk__worker *worker) {
         rk__run_slice(worker, task);
         if (atomic_exchange_explicit(&worker->watch, slice, memory_order_acq_rel) ==
             slice + RK_WATCH_RELIEVED) {
+            rk__successor_demote(&worker->successor, &worker->scheduler->queue);
             rk__rouse(worker->scheduler); /* for anything that the slice has left there */
             rk__announce_work();
             return;
@@ -99,9 +104,9 @@ rk__sched_totals rk__sched_count(void) {
         .steals = atomic_load_explicit(&rk__sched.steals, memory_order_relaxed),
         .hand_offs = atomic_load_explicit(&rk__sched.hand_offs, memory_order_relaxed),
         .evictions = rk__stacks_evictions()};
-    for (unsigned i = 0; i < totals.schedulers; i++) {
-        rk__queue *queue = &rk__sched.schedulers[i].queue;
-        totals.runnable += rk__queue_length(queue) + rk__queue_has_successor(queue);
-    }
+    for (unsigned i = 0; i < totals.schedulers; i++)
+        totals.runnable += rk__queue_length(&rk__sched.schedulers[i].queue);
+    for (unsigned i = 0; i < totals.threads; i++)
+        totals.runnable += rk__successor_waits(&rk__worker_at(i)->successor);
     return totals;
 }

@@ -98,6 +98,7 @@ static rk__worker *take_spare(void) {
 static void appoint(rk__worker *spare, rk__scheduler *scheduler) {
     spare->scheduler = scheduler;
     atomic_store_explicit(&spare->serving, scheduler, memory_order_relaxed);
+    atomic_store_explicit(&scheduler->server, spare, memory_order_relaxed);
     rk__bell_ring(&spare->bell);
 }
 
@@ -113,6 +114,7 @@ void rk__relieve(rk__worker *worker, uint64_t watch) {
         atomic_fetch_add_explicit(&rk__sched.hand_offs, 1, memory_order_relaxed);
         RK_EMIT(schedule_hand_off, worker->scheduler->index,
                 atomic_load_explicit(&worker->running_id, memory_order_relaxed));
+        rk__successor_demote(&worker->successor, &worker->scheduler->queue);
         appoint(spare, worker->scheduler);
     } else if (spare) {
         add_spare(spare);
@@ -125,7 +127,7 @@ void rk__task_hand_off(rk__task *task) {
     rk__scheduler *scheduler = worker->scheduler;
     uint64_t watch = atomic_load_explicit(&worker->watch, memory_order_relaxed);
     if (watch % RK_WATCH_STATES == RK_WATCH_RUNNING &&
-        (rk__queue_length(&scheduler->queue) > 0 || rk__queue_has_successor(&scheduler->queue) ||
+        (rk__queue_length(&scheduler->queue) > 0 || rk__successor_waits(&worker->successor) ||
          rk__wheel_due(&scheduler->wheel) != RK_NEVER || rk__poller_is_unattended()))
         rk__relieve(worker, watch);
 }

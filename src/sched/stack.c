@@ -30,6 +30,13 @@ static struct {
     rk__stack *_Atomic free;    /* relaxed: without the lock it is only a hint */
 } pool;
 
+_Atomic bool rk__stacks_are_scarce;
+
+static void set_scarce(bool scarce) {
+    if (atomic_load_explicit(&rk__stacks_are_scarce, memory_order_relaxed) != scarce)
+        atomic_store_explicit(&rk__stacks_are_scarce, scarce, memory_order_relaxed);
+}
+
 size_t rk__stacks_count(void) {
     return atomic_load_explicit(&pool.count, memory_order_acquire);
 }
@@ -98,6 +105,7 @@ static void list_as_free(rk__stack *stack) {
     stack->listed = true;
     stack->next_free = atomic_load_explicit(&pool.free, memory_order_relaxed);
     atomic_store_explicit(&pool.free, stack, memory_order_relaxed);
+    set_scarce(false);
     rk__lock_release(&pool.lock);
 }
 
@@ -138,8 +146,23 @@ void rk__stacks_stop(void) {
     memset(&pool, 0, sizeof pool);
 }
 
-/* Holds the least used of the next few stacks that nobody holds. */
+/* The id of the task that seems to keep `stack`, or zero. */
+static uint64_t keeper_of(rk__stack *stack) {
+    return rk__stack_users(stack) == 1 ? atomic_load_explicit(&stack->keeper, memory_order_relaxed)
+                                       : 0;
+}
+
+/* Holds a stack that has users, if it is open or is kept by a task that still waits. */
+static bool borrow(rk__stack *stack) {
+    if (rk__stack_try_hold(stack))
+        return true;
+    uint64_t keeper = keeper_of(stack);
+    return keeper && rk__sched.options.hooks.reclaim_stack(keeper, stack);
+}
+
+/* Holds the least used of the next few stacks that nobody is about to run on. */
 static rk__stack *share(void) {
+    set_scarce(true);
     size_t count = rk__stacks_count();
     size_t at = atomic_load_explicit(&pool.cursor, memory_order_relaxed);
     rk__stack *best = NULL;
@@ -147,11 +170,12 @@ static rk__stack *share(void) {
         if (at >= count)
             at = 0;
         rk__stack *stack = &pool.all[at];
-        if (atomic_load_explicit(&stack->gate, memory_order_relaxed) == RK_GATE_OPEN &&
+        if ((atomic_load_explicit(&stack->gate, memory_order_relaxed) == RK_GATE_OPEN ||
+             keeper_of(stack)) &&
             (!best || rk__stack_users(stack) < rk__stack_users(best)))
             best = stack;
         if (best && (tried >= CANDIDATES || tried == count)) {
-            if (rk__stack_try_hold(best)) {
+            if (borrow(best)) {
                 atomic_store_explicit(&pool.cursor, (size_t)(best - pool.all) + 1,
                                       memory_order_relaxed);
                 return best;
@@ -202,7 +226,7 @@ static void pass_on(rk__stack *stack) {
     if (!stack->waiters.first)
         atomic_store_explicit(&stack->gate, RK_GATE_HELD, memory_order_relaxed);
     rk__lock_release(&stack->lock);
-    task->given_stack = true;
+    task->holds_stack = true;
     rk__enqueue(task, RK_LINE_URGENT);
 }
 
@@ -281,7 +305,7 @@ bool rk__stacks_trim(void) {
     bool warm = false;
     for (size_t i = 0; i < rk__stacks_count(); i++) {
         rk__stack *stack = &pool.all[i];
-        if (rk__stack_try_hold(stack)) { /* so it has users, and will not be recycled */
+        if (borrow(stack)) { /* it has users, so it will not be recycled */
             warm |= cool(stack);
             rk__stack_release(&(rk__stack_cache){0}, stack);
             continue;

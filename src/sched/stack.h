@@ -3,6 +3,10 @@
  * A thread holds a stack's gate while it runs on the stack or moves frames to or from it. The gate
  * also guards `occupant`, `warmth` and the evicted frames of the stack's users. A stack with no
  * users stays held, by whichever cache or list it is in.
+ *
+ * While stacks are plenty, a stack's only user keeps the gate held as it waits, which saves two
+ * atomic operations on each switch. Whoever else wants that stack reclaims it from the waiting
+ * task.
  */
 #ifndef RK_SCHED_STACK_H
 #define RK_SCHED_STACK_H
@@ -22,9 +26,10 @@ typedef struct rk__stack {
     _Atomic uint32_t users; /* tasks whose frames belong here; written under the gate */
     rk__task *occupant;     /* the one whose frames are in place, or null */
     char *top;
-    uint8_t warmth; /* trims to go before its unused part is given back */
-    bool own;       /* it is one task's, and no part of the pool */
-    bool listed;    /* it is in the pool's list of free stacks, whose lock guards this */
+    _Atomic uint64_t keeper; /* the id of a task that has kept it, or zero; relaxed: a hint */
+    uint8_t warmth;          /* trims to go before its unused part is given back */
+    bool own;                /* it is one task's, and no part of the pool */
+    bool listed;             /* it is in the pool's list of free stacks, whose lock guards this */
     struct rk__stack *next_free;
     char *base; /* of the mapping, which starts with the guard */
     size_t size;
@@ -73,7 +78,7 @@ static inline bool rk__stack_try_hold(rk__stack *stack) {
 }
 
 /* Holds the stack of `task`, or else queues the task on it and returns false. A queued task is
- * made ready again, with `given_stack` set, when its turn comes. */
+ * made ready again, with `holds_stack` set, when its turn comes. */
 bool rk__stack_hold_or_queue(rk__task *task);
 
 /* Puts the frames of `task`, if it has any, in place on a held stack, after copying out those of
@@ -87,6 +92,19 @@ static inline uint32_t rk__stack_users(rk__stack *stack) {
 
 static inline void rk__stack_set_users(rk__stack *stack, uint32_t users) {
     atomic_store_explicit(&stack->users, users, memory_order_relaxed);
+}
+
+/* Whether a task has lately found no free stack. Relaxed: either answer is safe. */
+extern __attribute__((visibility("hidden"))) _Atomic bool rk__stacks_are_scarce;
+
+/* Has the occupant of a held stack, which is about to wait, keep it; unless others may need it. */
+static inline bool rk__stack_try_keep(rk__stack *stack) {
+    if (rk__stack_users(stack) > 1 ||
+        atomic_load_explicit(&rk__stacks_are_scarce, memory_order_relaxed))
+        return false;
+    stack->occupant->holds_stack = true;
+    atomic_store_explicit(&stack->keeper, stack->occupant->id, memory_order_relaxed);
+    return true;
 }
 
 /* Lets go of a held stack, which the caller is not running on. */

@@ -1,10 +1,11 @@
 /* stack.pml: a model of the gate in stack.c, and of its users in switch.c.
  *
  * Three tasks have their frames on one stack. Two workers take them from one queue, as they do when
- * either can steal; a task that stops is at once made ready again. The janitor trims meanwhile.
+ * either can steal; a task that stops waits a moment, and is made ready again. The janitor trims
+ * meanwhile.
  *
  * Claims: one thread at a time is on the stack; a task runs only on its own frames, as it left
- * them; no evicted frames are lost; and every task ends.
+ * them; no evicted frames are lost; no task queues behind one that waits; and every task ends.
  *
  * Guards:
  *   NO_GATE          a worker holds the gate before it touches the stack
@@ -13,6 +14,8 @@
  *   NO_GIVEN         a task that was passed the stack does not ask for it again
  *   NO_EVICTION      the occupant's frames are copied out
  *   NO_JANITOR_GATE  the janitor holds the gate while it trims
+ *   NO_SOLE_USER     only a stack's one user keeps it through a wait
+ *   NO_WAITING_CHECK a stack is reclaimed only from a task that still waits
  */
 #define TASKS 3
 #define NONE 255
@@ -26,7 +29,8 @@ bool locked;
 chan waiters = [TASKS] of { byte };
 chan queue = [TASKS] of { byte };
 
-bool given[TASKS];
+bool given[TASKS];   /* `holds_stack` */
+bool waiting[TASKS]; /* RK_WAITING, in the state word of its process */
 byte runs[TASKS];    /* a task has frames once it has run, and ends in its second run */
 byte frames = NONE;  /* whose are in place */
 byte evicted[TASKS] = NONE;
@@ -86,6 +90,32 @@ inline release() {
     held = false
 }
 
+/* rk__stack_try_keep, which a scarcity of stacks may refuse; or else release. */
+inline keep_or_release() {
+    if
+#ifdef NO_SOLE_USER
+    :: true ->
+#else
+    :: users == 1 ->
+#endif
+        given[task] = true;
+        held = false
+    :: release()
+    fi
+}
+
+/* The reclaim_stack hook, for any task, since `keeper` is only a hint. */
+inline reclaim() {
+    select (next : 0 .. TASKS - 1);
+#ifdef NO_WAITING_CHECK
+    held = given[next];
+    given[next] = (held -> false : given[next]);
+#else
+    atomic { held = waiting[next] && given[next]; given[next] = given[next] && !held }
+#endif
+    next = 0
+}
+
 inline occupy() {
     if
     :: occupant == task
@@ -140,8 +170,13 @@ end:
                 release()
             :: else -> /* settle */
                 on_stack--;
-                release();
-                queue ! task
+                keep_or_release();
+                waiting[task] = true;
+                atomic {
+                    assert(!given[task] || len(waiters) == 0);
+                    waiting[task] = false;
+                    queue ! task
+                }
             fi
         :: else
         fi;
@@ -157,6 +192,10 @@ active proctype janitor() {
     held = users > 0;
 #else
     try_hold();
+    if
+    :: held
+    :: else -> reclaim()
+    fi;
 #endif
     if
     :: held ->

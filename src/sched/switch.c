@@ -78,7 +78,8 @@ static RK_NOINLINE rk_status settle(void *argument) {
     if (!stack)
         return RK_OK;
     worker->left.stack = NULL;
-    if (!rk__stack_try_release(&worker->stacks, stack))
+    bool kept = worker->left.word && rk__stack_try_keep(stack);
+    if (!kept && !rk__stack_try_release(&worker->stacks, stack))
         return release_and_publish(worker, stack);
     return publish(worker);
 }
@@ -129,6 +130,7 @@ static RK_ALWAYS_INLINE rk_status enter(rk__worker *worker, rk__task *task, void
                                         bool may_note) {
     rk__stack *stack = task->stack;
     stack->warmth = RK_STACK_WARMTH;
+    atomic_store_explicit(&stack->keeper, 0, memory_order_relaxed);
     atomic_store_explicit(&worker->running_stack, stack->own ? NULL : stack, memory_order_relaxed);
     if (may_note && RK_UNLIKELY(rk__sched.watched))
         return switch_watched(worker, task, save);
@@ -152,12 +154,10 @@ static RK_ALWAYS_INLINE bool prepare_quickly(rk__worker *worker, rk__task *task)
         stack->occupant = task;
         return true;
     }
-    if (!rk__stack_try_hold(stack))
+    if (!task->holds_stack && !rk__stack_try_hold(stack))
         return false;
-    if (RK_LIKELY(stack->occupant == task))
-        return true;
-    task->given_stack = true;
-    return false;
+    task->holds_stack = stack->occupant != task;
+    return RK_LIKELY(!task->holds_stack);
 }
 
 /* There is no memory to evict the occupant of a held stack: it has to end, and `task` to wait. */
@@ -177,8 +177,8 @@ static bool prepare(rk__worker *worker, rk__task *task) {
     rk__stack *stack = task->stack;
     if (!stack)
         stack = rk__stack_choose(&worker->stacks);
-    else if (task->given_stack)
-        task->given_stack = false;
+    else if (task->holds_stack)
+        task->holds_stack = false;
     else if (!rk__stack_hold_or_queue(task))
         return false;
     if (RK_UNLIKELY(!stack || !rk__stack_occupy(stack, task))) {
@@ -190,11 +190,15 @@ static bool prepare(rk__worker *worker, rk__task *task) {
     return true;
 }
 
+/* The task that goes on with this slice, if any. */
 static RK_ALWAYS_INLINE rk__task *follow(rk__worker *worker) {
     if (RK_UNLIKELY(worker->head.spent >=
                     atomic_load_explicit(&worker->head.limit, memory_order_relaxed)))
         return NULL;
-    return rk__queue_follow(&worker->scheduler->queue, worker->line);
+    if (RK_LIKELY(rk__successor_waits(&worker->successor)))
+        return rk__successor_follow(&worker->successor);
+    rk__queue *queue = &worker->scheduler->queue;
+    return rk__queue_length(queue) > 0 ? rk__queue_take(queue, worker->line) : NULL;
 }
 
 void rk__run_slice(rk__worker *worker, rk__task *task) {
@@ -263,16 +267,15 @@ static RK_NOINLINE rk_status wait_for_any(rk__task *task, enum rk__block_cause c
 rk_status rk__task_wait(rk__task *task, _Atomic uint64_t *word, uint64_t value,
                         enum rk__block_cause cause) {
     rk__worker *worker = task->worker;
-    rk__queue *queue = &worker->scheduler->queue;
     worker->left.word = word;
     worker->left.value = value;
     if (RK_UNLIKELY(RK_METERING(schedule_delay_ns) || worker->unusual ||
-                    !rk__queue_has_successor(queue) || rk__task_charge(task, 0) ||
+                    !rk__successor_waits(&worker->successor) || rk__task_charge(task, 0) ||
                     rk__has_exceptions(worker->exceptions)))
         return wait_for_any(task, cause);
     put_down(worker, task, cause, false);
     worker->left.stack = task->stack;
-    return leave_for(worker, rk__queue_take_successor(queue), &task->context, false);
+    return leave_for(worker, rk__successor_follow(&worker->successor), &task->context, false);
 }
 
 static rk_status step_aside(rk__task *task, enum rk__block_cause cause) {

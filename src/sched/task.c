@@ -35,7 +35,7 @@ void rk__task_wake_unnoted(rk__task *task) {
         rk__guest_wake(task->worker);
     } else if (RK_UNLIKELY(!has_slice(worker))) {
         rk__enqueue(task, RK_LINE_URGENT);
-    } else if ((task = rk__queue_swap_successor(&worker->scheduler->queue, task))) {
+    } else if ((task = rk__successor_put(&worker->successor, task))) {
         rk__enqueue(task, RK_LINE_READY);
     }
 }
@@ -56,8 +56,8 @@ void rk__task_wake(rk__task *task) {
 void rk__task_start(rk__task *task, rk__task *parent) {
     rk__worker *worker = parent->worker;
     rk__queue *queue = &worker->scheduler->queue;
-    if (task->has_thread ||
-        (has_slice(worker) && !rk__queue_has_successor(queue) && rk__queue_length(queue) == 0)) {
+    if (task->has_thread || (has_slice(worker) && !rk__successor_waits(&worker->successor) &&
+                             rk__queue_length(queue) == 0)) {
         rk__task_wake(task); /* a lone child is not worth waking a core for */
         return;
     }
@@ -104,6 +104,13 @@ const void *rk__task_stack_top(const rk__task *task) {
 
 size_t rk__task_frame_bytes(const rk__task *task) {
     return task->context ? (size_t)(task->stack->top - (char *)task->context) : 0;
+}
+
+bool rk__task_give_up_stack(rk__task *task, const struct rk__stack *stack) {
+    if (!task->holds_stack || task->stack != stack)
+        return false;
+    task->holds_stack = false;
+    return true;
 }
 
 bool rk__task_overflowed(const rk__task *task, const void *address) {

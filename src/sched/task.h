@@ -28,7 +28,7 @@ typedef struct rk__task {
     _Atomic uint64_t reductions; /* relaxed: written by the task, read for reports */
     uint32_t ready_at;           /* for the meter of scheduling delay */
     bool has_thread;             /* it is the only task of a thread of its own */
-    bool given_stack;            /* its stack was passed to it while it waited for it */
+    bool holds_stack;            /* it has kept its stack through a wait, or has been passed it */
 } rk__task;
 
 /* The part of a thread's record that a running task uses. Every rk__worker starts with one. */
@@ -109,6 +109,9 @@ const void *rk__task_stack_top(const rk__task *task);
 
 /* The bytes of the frames of a task that is kept from running. */
 size_t rk__task_frame_bytes(const rk__task *task);
+
+/* For a waiting task that is kept from being woken: if it holds `stack`, the caller now does. */
+bool rk__task_give_up_stack(rk__task *task, const struct rk__stack *stack);
 
 /* Whether `address` lies in the guard below the stack of the running `task`. */
 bool rk__task_overflowed(const rk__task *task, const void *address);

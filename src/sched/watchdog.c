@@ -73,13 +73,20 @@ static void report(rk__worker *worker, sighting *seen, int64_t now) {
 static void hurry(rk__worker *worker, uint64_t watch, unsigned ticks) {
     rk__scheduler *scheduler = atomic_load_explicit(&worker->serving, memory_order_relaxed);
     bool needed = rk__queue_length(&scheduler->queue) > 0 ||
-                  rk__queue_has_successor(&scheduler->queue) || rk__poller_is_unattended();
+                  rk__successor_waits(&worker->successor) || rk__poller_is_unattended();
     atomic_store_explicit(&worker->head.limit, 0, memory_order_relaxed);
     if (needed)
         rk__announce_work();
     if (ticks >= UNNEEDED_HAND_OFF_TICKS ||
         (ticks >= HAND_OFF_TICKS && (needed || rk__wheel_due(&scheduler->wheel) <= rk_now())))
         rk__relieve(worker, watch);
+}
+
+/* A worker that was relieved just as it woke a task may have kept that as its successor. */
+static void rescue_successor(rk__worker *worker) {
+    rk__scheduler *scheduler = atomic_load_explicit(&worker->serving, memory_order_relaxed);
+    if (rk__successor_demote(&worker->successor, &scheduler->queue))
+        rk__announce_work();
 }
 
 /* Returns whether the worker is in a slice. */
@@ -94,6 +101,8 @@ static bool inspect(rk__worker *worker, sighting *seen, int64_t now) {
     }
     if (watch % RK_WATCH_STATES == RK_WATCH_RUNNING)
         hurry(worker, watch, ++seen->ticks);
+    else
+        rescue_successor(worker);
     report(worker, seen, now);
     return true;
 }
@@ -107,10 +116,6 @@ static bool tick(int64_t now) {
     bool busy = false;
     for (size_t i = 0; i < rk__worker_count(); i++)
         busy |= inspect(rk__worker_at(i), &dog.sightings[i], now);
-    /* A worker that was relieved as it woke a task may have left it to a scheduler that sleeps. */
-    for (unsigned i = 0; i < rk__sched.options.schedulers; i++)
-        if (rk__queue_has_successor(&rk__sched.schedulers[i].queue))
-            rk__rouse(&rk__sched.schedulers[i]);
     return busy;
 }
 
@@ -120,8 +125,7 @@ static bool is_stuck(uint64_t awakenings) {
         return false;
     for (unsigned i = 0; i < rk__sched.options.schedulers; i++) {
         rk__scheduler *scheduler = &rk__sched.schedulers[i];
-        if (rk__queue_has_work(&scheduler->queue) || rk__queue_has_successor(&scheduler->queue) ||
-            rk__wheel_due(&scheduler->wheel) != RK_NEVER)
+        if (rk__queue_has_work(&scheduler->queue) || rk__wheel_due(&scheduler->wheel) != RK_NEVER)
             return false;
     }
     return atomic_load(&dog.holds) == 0 && all_asleep() && rk__awakenings() == awakenings;

@@ -10,6 +10,7 @@
 #include "platform/exceptions.h"
 #include "sched/sched.h"
 #include "sched/stack.h"
+#include "sched/successor.h"
 #include "sched/wheel.h"
 
 #include <pthread.h>
@@ -21,6 +22,7 @@ typedef struct {
     _Alignas(RK_CACHE_LINE) _Atomic uint32_t asleep; /* a futex; see idle.c */
     rk__lock waking;                                 /* held to clear `asleep` */
     unsigned index;
+    _Atomic(rk__worker *) server; /* relaxed: for thieves, to whom any worker will do; or null */
     rk__wheel wheel;
 } rk__scheduler;
 
@@ -46,12 +48,14 @@ struct rk__worker {
     /* What a task that switched out left for the next context to do. */
     struct {
         rk__stack *stack;
-        _Atomic uint64_t *word;
+        _Atomic uint64_t *word; /* null unless the task waits with its frames on `stack` */
         uint64_t value;
         rk__task *next;    /* taken from the queue, but not yet fit to run */
         rk__task *yielded; /* to be queued again */
         rk__line line;
     } left;
+
+    rk__successor successor; /* empty while the worker sleeps or is spare */
 
     /* Relaxed copies, for the watchdog. */
     _Atomic(rk__scheduler *) serving;
