@@ -1,4 +1,4 @@
-/* findings.c: the rules that turn a summary into findings. docs/telemetry.md lists them. */
+/* findings.c: the rules that turn a summary into findings. docs/command.md lists them. */
 #include "analysis/findings.h"
 
 #include "telemetry/format.h"
