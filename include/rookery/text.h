@@ -21,7 +21,7 @@ RK_API size_t rk_format(char *buffer, size_t size, rk_term term);
  * thread may call. Returns false, with `errno` set, if writing failed or memory ran out. */
 RK_API bool rk_print(FILE *file, rk_term term);
 
-/** All of the text of `term`, as a binary. Ends `self` with `no_memory` if it does not fit. */
+/** All of the text of `term`, as a binary. Ends `self` with `system_limit` if it is over 1 GiB. */
 RK_API rk_term rk_to_text(rk_proc *self, rk_term term);
 
 /** How to read a term. Zeroed, it gives what rk_parse does. */

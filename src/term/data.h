@@ -60,6 +60,11 @@ static inline bool rk__big_is_negative(rk_term big) {
     return rk__aux(big) != 0;
 }
 
+/* Whether `term`, which may be anything, is an integer from 0 to 255. */
+static inline bool rk__is_byte(rk_term term) {
+    return (term.bits & ~(rk__small(UINT8_MAX).bits ^ RK_TAG_SMALL)) == RK_TAG_SMALL;
+}
+
 /* Whether `term`, which may be anything, is an integer in range; if so, stores it. */
 bool rk__to_int64(rk_term term, int64_t *value);
 bool rk__to_uint64(rk_term term, uint64_t *value);

@@ -17,7 +17,6 @@
 #include <stdio.h>
 
 #define DEFAULT_MAX_SIZE ((size_t)1 << 30)
-#define MEASURE_FROM ((size_t)4 << 20) /* output past this may be the start of far too much */
 #define SLACK ((size_t)80)
 #define MAX_ATOM_SIZE ((size_t)3 + (size_t)RK_ATOM_MAX_BYTES)
 
@@ -89,14 +88,30 @@ static RK_COLD uint8_t *refuse_term(writer *w, const uint8_t *at, rk_term term) 
     return refuse(w, at, rk__brief(term, text));
 }
 
+/* The least that a term takes. A byte in a list may take only itself. */
+static rk__portion least_encoding(rk_term term) {
+    if (rk__is_atom(term))
+        return (rk__portion){.size = 1 + rk__atom_text(term)->size};
+    if (rk__is_binary(term))
+        return (rk__portion){.size = 1 + rk__bytes_of(term).size};
+    if (rk__boxed_is(term, RK_BOX_BIG))
+        return (rk__portion){.size = rk__field_count(term) * sizeof(uint64_t) - 4};
+    if (rk__boxed_is(term, RK_BOX_FLOAT))
+        return (rk__portion){.size = 1 + sizeof(double)};
+    if (rk__is_cons(term))
+        return (rk__portion){.has_parts = true};
+    bool has_fields = rk__is_boxed(term) && !rk__header_is_raw(*rk__address(term));
+    return (rk__portion){.size = 1, .has_parts = has_fields};
+}
+
 /* Whether the output may grow to `size` bytes. */
 static rk_status admit(writer *w, size_t size) {
     if (size > w->max_size)
         return RK_LIMIT;
-    if (size < MEASURE_FROM || w->measured)
+    if (size < RK_MEASURE_FROM || w->measured)
         return RK_OK;
     w->measured = true;
-    return rk__check_external_size(w->root, w->max_size);
+    return rk__check_size(w->root, least_encoding, w->max_size);
 }
 
 static RK_NOINLINE uint8_t *grow(writer *w, uint8_t *at, size_t size) {
@@ -232,14 +247,10 @@ static uint8_t *put_bit_string(writer *w, uint8_t *at, rk_term bits) {
     return at ? put_raw(at, data.bytes, data.size) : NULL;
 }
 
-static bool is_byte(rk_term term) {
-    return (term.bits & ~(rk__small(UINT8_MAX).bits ^ RK_TAG_SMALL)) == RK_TAG_SMALL;
-}
-
 /* The length of `list` if it has a short form as a string of bytes; else zero. */
 static RK_ALWAYS_INLINE size_t string_length(rk_term list) {
     size_t length = 0;
-    for (; rk__is_cons(list) && is_byte(rk__head(list)) && length < UINT16_MAX; length++)
+    for (; rk__is_cons(list) && rk__is_byte(rk__head(list)) && length < UINT16_MAX; length++)
         list = rk__tail(list);
     return rk__is_nil(list) ? length : 0;
 }

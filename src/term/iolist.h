@@ -8,19 +8,24 @@
 
 #include "platform/vector.h"
 #include "term/data.h"
+#include "term/measure.h"
 
 /* It points into itself, so it cannot be copied. */
 typedef struct {
     rk_term next;       /* the iolist to walk first; after RK_INVALID, the part that is wrong */
     rk_term binary;     /* the one that the last piece of over a byte is */
     rk__vector pending; /* those to walk after it, last first */
+    rk_term whole;
+    bool is_measured;
+    rk__measurement measurement;
     rk_term first_pending[16];
 } rk__iolist_walk;
 
 void rk__iolist_begin(rk__iolist_walk *walk, rk_term iolist);
 
 /* Stores the next piece, which is never empty; a lone byte is a piece that points to static
- * memory. Returns RK_CLOSED at the end, or RK_INVALID or RK_NO_MEMORY. */
+ * memory. Returns RK_CLOSED at the end, or RK_INVALID or RK_NO_MEMORY; or RK_LIMIT, if it finds
+ * that no address space could hold the bytes. */
 rk_status rk__iolist_next(rk__iolist_walk *walk, rk__bytes *piece);
 
 /* Frees the walk, however far it got. */

@@ -1,13 +1,11 @@
-/* measure.c: a lower bound on the size of an encoding, for a term with shared parts.
+/* measure.c: one walk of a term, which skips what it has seen.
  *
  * As in hash.c, a part that took NOTE_COST steps has its size noted by address. A list counts as a
  * chain of such parts, so that lists which share a tail share its note.
  */
 #include "term/measure.h"
 
-#include "platform/table.h"
 #include "platform/vector.h"
-#include "term/atom.h"
 #include "term/map.h"
 
 enum {
@@ -21,87 +19,84 @@ typedef struct {
 } pending;
 
 typedef struct {
+    rk__portion_fn *portion_of;
+    rk__measurement *result;
     rk__vector stack; /* of pending */
-    rk__table known;  /* from a term's word to its size */
-    size_t size;
 } walk;
 
-/* The least that a term takes, without its parts. A byte in a list may take only itself. */
-static size_t own_size(rk_term term) {
-    if (rk__is_atom(term))
-        return 1 + rk__atom_text(term)->size;
-    if (rk__is_binary(term))
-        return 1 + rk__bytes_of(term).size;
-    if (rk__boxed_is(term, RK_BOX_BIG))
-        return rk__field_count(term) * sizeof(uint64_t) - 4;
-    return rk__boxed_is(term, RK_BOX_FLOAT) ? 1 + sizeof(double) : !rk__is_cons(term);
+static bool is_branch(rk_term term) {
+    return rk__is_map(term) && rk__map_height(term) > 0;
 }
 
-static bool enter(walk *w, rk_term term) {
-    const rk__entry *known = rk__is_immediate(term) ? NULL : rk__table_find(&w->known, term.bits);
-    size_t size_before = w->size;
-    w->size += known ? known->value : own_size(term);
-    if (known || rk__is_immediate(term) ||
-        (rk__is_boxed(term) && rk__header_is_raw(*rk__address(term))))
-        return true;
-    pending *top = rk__vector_push(&w->stack, sizeof *top);
-    if (!top)
-        return false;
-    const rk_term *parts =
-        rk__is_cons(term) ? (const rk_term *)rk__address(term) : rk__fields(term);
-    *top = (pending){term, parts, parts + (rk__is_cons(term) ? 2 : rk__field_count(term)),
-                     size_before, 0};
-    if (rk__is_map(term) && rk__map_height(term) > 0)
-        top->end--; /* its size */
-    return true;
+static void turn_to_parts(pending *frame, rk_term term) {
+    frame->next = rk__is_cons(term) ? (const rk_term *)rk__address(term) : rk__fields(term);
+    /* The last field of a map's branch is its size. */
+    frame->end = frame->next + (rk__is_cons(term) ? 2 : rk__field_count(term) - is_branch(term));
 }
 
 static rk_term next_part(pending *whole) {
-    if (rk__is_map(whole->term) && rk__map_height(whole->term) > 0)
-        whole->next++; /* a copy of a child's key */
+    whole->next += is_branch(whole->term); /* past the copy of a child's key */
+    whole->cost++;
     return *whole->next++;
 }
 
-/* Moves a list's frame on to its next cell, unless that deserves a frame or has a note. */
-static void follow_tail(const walk *w, pending *list) {
-    if (list->end - list->next == 1 && rk__is_cons(*list->next) && list->cost < NOTE_COST &&
-        !rk__table_find(&w->known, list->next->bits)) {
-        list->next = (const rk_term *)rk__address(*list->next);
-        list->end = list->next + 2;
-    }
+/* Whether `part` is the next cell of the list of `whole`, and can do without a frame of its own. */
+static bool continues(const pending *whole, rk_term part) {
+    return whole && rk__is_cons(whole->term) && whole->next == whole->end && rk__is_cons(part) &&
+           whole->cost < NOTE_COST;
 }
 
-static bool leave(walk *w) {
-    const pending *done = rk__vector_pop(&w->stack, sizeof *done);
-    if (done->cost >= NOTE_COST) {
-        rk__entry *entry = rk__table_insert(&w->known, done->term.bits);
-        if (entry)
-            entry->value = w->size - done->size_before;
-        return entry != NULL;
+static rk_status enter(walk *w, rk_term term) {
+    rk__measurement *result = w->result;
+    const rk__entry *known =
+        rk__is_immediate(term) ? NULL : rk__table_find(&result->known, term.bits);
+    rk__portion portion = known ? (rk__portion){.size = known->value} : w->portion_of(term);
+    if (portion.is_wrong) {
+        result->wrong = term;
+        return RK_INVALID;
     }
-    pending *whole = rk__vector_top(&w->stack, sizeof *whole);
-    if (whole)
-        whole->cost += done->cost;
-    return true;
-}
-
-rk_status rk__check_external_size(rk_term term, size_t max_size) {
-    walk w = {0};
-    bool has_memory = enter(&w, term);
-    while (has_memory && w.stack.used > 0 && w.size <= max_size) {
-        pending *top = rk__vector_top(&w.stack, sizeof *top);
-        if (top->next == top->end) {
-            has_memory = leave(&w);
-            continue;
+    if (portion.has_parts) {
+        pending *top = rk__vector_top(&w->stack, sizeof *top);
+        if (!continues(top, term)) {
+            if (!(top = rk__vector_push(&w->stack, sizeof *top)))
+                return RK_NO_MEMORY;
+            *top = (pending){.term = term, .size_before = result->size};
         }
-        if (rk__is_cons(top->term))
-            follow_tail(&w, top);
-        top->cost++;
-        has_memory = enter(&w, next_part(top));
+        turn_to_parts(top, term);
+    }
+    result->size += portion.size;
+    return RK_OK;
+}
+
+static rk_status leave(walk *w) {
+    const pending *done = rk__vector_pop(&w->stack, sizeof *done);
+    pending *whole = rk__vector_top(&w->stack, sizeof *whole);
+    if (done->cost >= NOTE_COST) {
+        rk__entry *entry = rk__table_insert(&w->result->known, done->term.bits);
+        if (!entry)
+            return RK_NO_MEMORY;
+        entry->value = w->result->size - done->size_before;
+    } else if (whole) {
+        whole->cost += done->cost;
+    }
+    return RK_OK;
+}
+
+rk_status rk__measure(rk_term term, rk__portion_fn *portion_of, size_t max_size,
+                      rk__measurement *result) {
+    walk w = {.portion_of = portion_of, .result = result};
+    rk_status status = enter(&w, term);
+    while (status == RK_OK && w.stack.used > 0 && result->size <= max_size) {
+        pending *top = rk__vector_top(&w.stack, sizeof *top);
+        status = top->next == top->end ? leave(&w) : enter(&w, next_part(top));
     }
     rk__vector_free(&w.stack);
-    rk__table_clear(&w.known);
-    if (w.size > max_size)
-        return RK_LIMIT;
-    return has_memory ? RK_OK : RK_NO_MEMORY;
+    return result->size > max_size ? RK_LIMIT : status;
+}
+
+rk_status rk__check_size(rk_term term, rk__portion_fn *portion_of, size_t max_size) {
+    rk__measurement result = {0};
+    rk_status status = rk__measure(term, portion_of, max_size, &result);
+    rk__table_clear(&result.known);
+    return status;
 }

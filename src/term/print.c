@@ -13,6 +13,7 @@
 #include "term/foreign.h"
 #include "term/home.h"
 #include "term/map.h"
+#include "term/measure.h"
 #include "term/number_text.h"
 #include "term/origin.h"
 #include "term/resource.h"
@@ -492,23 +493,49 @@ bool rk_print(FILE *file, rk_term term) {
     return written;
 }
 
-static bool write_to_vector(void *sink, const char *text, size_t size) {
-    rk__vector *vector = sink;
-    void *room = vector->used + size <= MAX_TEXT_SIZE ? rk__vector_push(vector, size) : NULL;
+/* The least that the text of a term takes. */
+static rk__portion least_text(rk_term term) {
+    if (rk__is_atom(term))
+        return (rk__portion){.size = rk__atom_text(term)->size};
+    if (rk_is_bit_string(term))
+        return (rk__portion){.size = rk__bytes_of(rk__padded(term)).size};
+    if (rk__boxed_is(term, RK_BOX_BIG))
+        return (rk__portion){.size = 16 * rk__field_count(term) - 15};
+    if (rk_is_tuple(term))
+        return (rk__portion){.size = 1 + rk__field_count(term), .has_parts = true};
+    return (rk__portion){.size = 1,
+                         .has_parts = rk__is_cons(term) || rk__is_map(term) || rk_is_record(term)};
+}
+
+typedef struct {
+    rk_term term;
+    rk__vector bytes;
+    bool is_too_long;
+} whole_text;
+
+static bool write_to_memory(void *sink, const char *chunk, size_t size) {
+    whole_text *text = sink;
+    size_t before = text->bytes.used, after = before + size;
+    text->is_too_long = after > MAX_TEXT_SIZE ||
+                        (before < RK_MEASURE_FROM && after >= RK_MEASURE_FROM &&
+                         rk__check_size(text->term, least_text, MAX_TEXT_SIZE) == RK_LIMIT);
+    void *room = text->is_too_long ? NULL : rk__vector_push(&text->bytes, size);
     if (room)
-        memcpy(room, text, size);
+        memcpy(room, chunk, size);
     return room != NULL;
 }
 
 rk_term rk_to_text(rk_proc *self, rk_term term) {
-    rk__vector text = {0};
-    size_t size = print_to(write_to_vector, &text, term) ? text.used : 0;
-    rk__shared *shared = size > 0 ? rk__shared_bytes(size) : NULL;
+    whole_text text = {.term = term};
+    bool is_whole = print_to(write_to_memory, &text, term);
+    size_t size = text.bytes.used;
+    rk__shared *shared = is_whole ? rk__shared_bytes(size) : NULL;
     if (shared)
-        memcpy(shared->data, text.items, size);
-    size_t reached = text.used;
-    rk__vector_free(&text);
+        memcpy(shared->data, text.bytes.items, size);
+    rk__vector_free(&text.bytes);
+    if (text.is_too_long)
+        rk__fail("system_limit", "rk_to_text: the text would take over %zu bytes", MAX_TEXT_SIZE);
     if (!shared)
-        rk__fail_bare("no_memory", "rk_to_text: no room for %zu bytes of text or more", reached);
+        rk__fail_bare("no_memory", "rk_to_text: no room for %zu bytes of text or more", size);
     return rk__binary_of_shared(self, shared, shared->data, size);
 }

@@ -224,6 +224,27 @@ PROCESS_TEST(an_iolist_may_be_a_million_deep) {
     check_sample(rk_iolist_flatten(self, deep_iolist(self, 1000000)), 0, 1000000);
 }
 
+/* An iolist in which 2^`levels` paths lead to `leaf`, by heads and by tails. */
+static rk_term doubled(rk_proc *self, const char *leaf, int levels) {
+    rk_term iolist;
+    check_ok(rk_parse(self, leaf, strlen(leaf), &iolist));
+    for (int i = 0; i < levels; i++)
+        iolist = rk_cons(self, iolist, i % 3 ? iolist : rk_cons(self, iolist, RK_NIL));
+    return iolist;
+}
+
+PROCESS_TEST(an_iolist_with_countless_pieces_has_an_exact_size) {
+    for (int levels = 0; levels <= 60; levels += 3)
+        check_int(rk_iolist_size(doubled(self, "[1, [<<2, 3>>, []] | <<4, 5>>]", levels)),
+                  (int64_t)5 << levels);
+}
+
+PROCESS_TEST(an_iolist_with_countless_empty_paths_flattens) {
+    rk_term empty = doubled(self, "[<<>>, []]", 200);
+    rk_term iolist = rk_make(self, "[1, %, 2, [% | <<3>>] | %]", empty, empty, empty);
+    check_sample(rk_iolist_flatten(self, iolist), 0, 3);
+}
+
 static void destroy_counted(void *object) {
     check_int(*(int *)object, 42);
     held--;
@@ -321,6 +342,14 @@ REFUSAL_TEST(an_iolist_with_a_character, badarg, "iolist, got 256",
              rk_iolist_size(rk_make(self, "[1, [256]]")))
 REFUSAL_TEST(an_iolist_that_ends_in_a_byte, badarg, "iolist, got 2",
              rk_iolist_flatten(self, rk_make(self, "[1 | 2]")))
+REFUSAL_TEST(an_iolist_too_large_for_memory, no_memory, "a binary of 1125899906842624 bytes",
+             rk_iolist_flatten(self, doubled(self, "[1]", 50)))
+REFUSAL_TEST(an_iolist_too_large_to_count, system_limit, "rk_iolist_size: the iolist has over",
+             rk_iolist_size(doubled(self, "[1]", 100)))
+REFUSAL_TEST(an_atom_after_countless_pieces, badarg, "iolist, got last",
+             rk_iolist_size(rk_make(self, "[%, [last]]", doubled(self, "[1]", 50))))
+REFUSAL_TEST(a_byte_as_the_tail_of_countless_empty_paths, badarg, "iolist, got 7",
+             rk_iolist_flatten(self, rk_make(self, "[%, 1 | 7]", doubled(self, "[]", 100))))
 REFUSAL_TEST(a_resource_of_another_type, badarg, "expected a resource of type other",
              rk_resource_get(new_counted(self, 0), &other))
 REFUSAL_TEST(a_huge_resource, no_memory, "rk_resource_new",

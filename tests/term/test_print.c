@@ -1,5 +1,6 @@
 /* test_print.c: terms as text. */
 #include "support/harness.h"
+#include "support/probes.h"
 
 #include "term/origin.h"
 #include "term/print.h"
@@ -148,6 +149,28 @@ PROCESS_TEST(a_graph_with_too_many_paths_is_cut_at_once) {
     check_int(strlen(rk__brief(graph, text)), RK_BRIEF_SIZE - 1);
     check_contains(text, "{{[],[]},{[],[]}}");
     check_string(text + RK_BRIEF_SIZE - 4, "...");
+}
+
+static void print_all_paths(rk_proc *self, rk_term leaf) {
+    rk_term graph = leaf;
+    for (int i = 0; i < 40; i++)
+        graph = i % 2 ? rk_make(self, "[% | {%}]", graph, graph)
+                      : rk_make(self, "#{a => %, b => %}", graph, graph);
+    rk_to_text(self, graph);
+}
+
+PROCESS_TEST(text_that_would_be_too_long_is_refused_before_it_is_made) {
+    long before = status_figure("VmHWM");
+    rk_term reason = exit_reason_of(self, print_all_paths, RK_NIL);
+    check(rk_match(self, reason, "{system_limit, _}"));
+    check_range(status_figure("VmHWM") - before, 0, 256 << 10); /* KiB */
+}
+
+PROCESS_TEST(long_text_with_shared_parts_is_whole) {
+    rk_term graph = rk_make(self, "leaf");
+    for (int i = 0; i < 20; i++)
+        graph = rk_tuple2(self, graph, graph);
+    check_int(rk_binary_size(rk_to_text(self, graph)), (7 << 20) - 3);
 }
 
 PROCESS_TEST(deep_terms_and_large_maps_read_back) {
