@@ -41,3 +41,8 @@ check_contains "$err" 'crash 1 ended with status 1'
 
 compare '' '' typo
 check_contains "$err" 'has no row for: typo'
+
+# The manual's chart shows the manual's table.
+check_equal "$(bench/chart <docs/performance.md)" "$(<docs/images/speed.svg)"
+run bench/chart </dev/null
+check_contains "$status $err" '1 chart: standard input has no row'
