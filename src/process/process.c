@@ -44,7 +44,8 @@ rk__extras *rk__own_extras(rk_proc *self) {
 rk_term rk__next_pid(rk_term pid) {
     size_t index = rk__is_none(pid) ? 0 : rk__slot_index(rk__payload(pid)) + 1;
     for (; (index = rk__slots_next(&rk__processes.table, index)) < RK_SLOTS_MAX; index++) {
-        uint64_t state = rk__peek(rk__slot_at(&rk__processes.table, index, sizeof(rk_proc)));
+        rk_proc *proc = rk__slot_at(&rk__processes.table, index, sizeof(rk_proc));
+        uint64_t state = proc ? rk__peek(proc) : 0;
         if (state)
             return rk__immediate(RK_IMM_PID, state >> RK_STATE_SHIFT);
     }

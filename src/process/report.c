@@ -2,6 +2,7 @@
 #include "process/report.h"
 
 #include "platform/backtrace.h"
+#include "platform/symbols.h"
 #include "process/call.h"
 #include "process/exit.h"
 #include "process/inbox.h"
@@ -18,15 +19,27 @@
 
 enum {
     MAX_FRAMES = 32,
+    REPORTING_FRAMES = 6, /* at most; a failure further down is an earlier one */
     DETAIL_SIZE = 4096,
     LISTED = 25, /* processes */
     LINE_SIZE = 320
 };
 
+static bool is_named(const void *frame, const char *prefix) {
+    char name[32];
+    rk__symbol_name(frame, name, sizeof name);
+    return strncmp(name, prefix, strlen(prefix)) == 0;
+}
+
+/* Leaves out the frames that report a failure, and those that start a process. */
 static RK_ALWAYS_INLINE size_t write_backtrace(char *text, size_t size) {
     void *frames[MAX_FRAMES];
-    size_t count = rk__backtrace(frames, MAX_FRAMES), own = count > 0;
-    return rk__backtrace_text(frames + own, count - own, text, size);
+    size_t count = rk__backtrace(frames, MAX_FRAMES), first = count > 0, end = first;
+    for (; end < count && !is_named(frames[end], "rk__run_task"); end++)
+        if (end < REPORTING_FRAMES &&
+            (is_named(frames[end], "rk__fail") || is_named(frames[end], "rk__bad_argument")))
+            first = end + 1;
+    return rk__backtrace_text(frames + first, end - first, text, size);
 }
 
 void rk__report_crash(rk_proc *self, rk_term reason, const char *where, bool heap_usable) {
