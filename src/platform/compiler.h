@@ -1,4 +1,4 @@
-/* compiler.h: attributes, and the three tiers of checking. */
+/* compiler.h: attributes, the tiers of checking, and the arithmetic that every floor uses. */
 #ifndef RK_PLATFORM_COMPILER_H
 #define RK_PLATFORM_COMPILER_H
 
@@ -47,6 +47,9 @@ RK_NORETURN RK_COLD void rk__panic(const char *file, int line, const char *what)
 #define RK_REQUIRE(condition)                                                                      \
     (RK_LIKELY(condition) ? (void)0 : rk__panic(__FILE__, __LINE__, #condition))
 #define RK_ASSERT(condition) (RK_CHECKED ? RK_REQUIRE(condition) : (void)0)
+
+/* -1, 0 or 1, for numbers of any type. */
+#define RK_ORDER_OF(a, b) (((a) > (b)) - ((a) < (b)))
 
 static inline size_t rk__min(size_t a, size_t b) {
     return a < b ? a : b;

@@ -1,4 +1,4 @@
-/* cores.c: how many cores this OS process may use. */
+/* cores.c: how many cores this OS process may use, and which a thread is on. */
 #include "platform/cores.h"
 
 #include <limits.h>
@@ -90,4 +90,8 @@ unsigned rk__cgroup_cores(const char *membership, const char *mount) {
 
 unsigned rk__available_cores(void) {
     return (unsigned)rk__min(affinity(), rk__cgroup_cores("/proc/self/cgroup", "/sys/fs/cgroup"));
+}
+
+unsigned rk__os_current_core(void) {
+    return (unsigned)sched_getcpu();
 }

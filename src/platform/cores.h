@@ -1,4 +1,4 @@
-/* cores.h: how many cores this OS process may use. */
+/* cores.h: how many cores this OS process may use, and which a thread is on. */
 #ifndef RK_PLATFORM_CORES_H
 #define RK_PLATFORM_CORES_H
 
@@ -10,5 +10,8 @@ unsigned rk__available_cores(void);
 /* The quota, in whole cores, of the groups that the file `membership` lists, under the folder
  * `mount`; UINT_MAX if there is none. */
 unsigned rk__cgroup_cores(const char *membership, const char *mount);
+
+/* The core that the caller was on a moment ago. */
+unsigned rk__os_current_core(void);
 
 #endif

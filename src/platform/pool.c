@@ -11,6 +11,8 @@
 #include "platform/pages.h"
 #include "platform/sanitizer.h"
 
+#include <stdlib.h>
+
 enum {
     DEPOT_BATCHES = 32
 };
@@ -200,13 +202,8 @@ void *rk__pool_zalloc(size_t size) {
     return object ? memset(object, 0, size) : NULL;
 }
 
-void *rk__pool_resize(void *object, size_t old_size, size_t new_size) {
-    void *moved = rk__pool_alloc(new_size);
-    if (moved && object) {
-        memcpy(moved, object, rk__min(old_size, new_size));
-        rk__pool_free(object, old_size);
-    }
-    return moved;
+void *rk__lasting_zalloc(size_t size) {
+    return rk__pool_injected_fault() ? NULL : calloc(1, size);
 }
 
 void rk__pool_flush(rk__thread *thread) {

@@ -68,8 +68,8 @@ static RK_ALWAYS_INLINE void rk__pool_free(void *object, size_t size) {
 
 void *rk__pool_zalloc(size_t size);
 
-/* Moves an object, which may be null, to one of `new_size`. On failure the old one is untouched. */
-void *rk__pool_resize(void *object, size_t old_size, size_t new_size);
+/* Zeroed memory for what outlives runtimes, such as atoms. It is malloc's, so `free` takes it. */
+void *rk__lasting_zalloc(size_t size);
 
 /* Returns what `thread` has cached. */
 void rk__pool_flush(rk__thread *thread);

@@ -9,7 +9,6 @@
 #include "platform/hash.h"
 #include "platform/pool.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -22,10 +21,6 @@ typedef struct rk__string_index {
     _Atomic uint32_t *slots; /* twice as many; each is zero, or a string's number plus one */
     rk__string strings[];
 } string_index;
-
-static void *allocate_zeroed(size_t size) {
-    return rk__pool_injected_fault() ? NULL : calloc(1, size);
-}
 
 /* Returns the string's slot, or the vacant one where it belongs, and stores what that holds. */
 static _Atomic uint32_t *probe(const string_index *index, const void *bytes, size_t size,
@@ -73,7 +68,7 @@ static string_index *grow(rk__string_table *table) {
     size_t count = rk__string_count(table);
     size_t capacity = rk__max(FIRST_CAPACITY, (size_t)1 << rk__log2_ceil(count + 1));
     string_index *index =
-        allocate_zeroed(sizeof *index + capacity * (sizeof(rk__string) + 2 * sizeof(uint32_t)));
+        rk__lasting_zalloc(sizeof *index + capacity * (sizeof(rk__string) + 2 * sizeof(uint32_t)));
     if (!index)
         return NULL;
     index->replaced = current_index(table);
@@ -113,7 +108,7 @@ static rk_status add_locked(rk__string_table *table, const void *bytes, size_t s
         return RK_LIMIT;
     if (count == index->capacity)
         index = grow(table);
-    char *copy = index ? allocate_zeroed(size + sizeof(uint64_t)) : NULL;
+    char *copy = index ? rk__lasting_zalloc(size + sizeof(uint64_t)) : NULL;
     if (!copy)
         return RK_NO_MEMORY;
     if (size > 0)

@@ -2,7 +2,6 @@
 #include "platform/ticks.h"
 
 #include <fcntl.h>
-#include <sched.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -20,8 +19,4 @@ bool rk__cpu_ticks_are_steady(void) {
 #else
     return true; /* the architecture promises it */
 #endif
-}
-
-unsigned rk__os_current_core(void) {
-    return (unsigned)sched_getcpu();
 }

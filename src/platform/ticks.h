@@ -17,7 +17,4 @@ static RK_ALWAYS_INLINE uint64_t rk__cpu_ticks(void) {
 #endif
 }
 
-/* The core that the caller was on a moment ago. */
-unsigned rk__os_current_core(void);
-
 #endif

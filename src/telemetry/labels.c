@@ -2,6 +2,7 @@
 #include "telemetry/labels.h"
 
 #include "platform/os.h"
+#include "platform/utf8.h"
 #include "rookery/telemetry.h"
 #include "telemetry/emit.h"
 
@@ -30,19 +31,11 @@ static size_t runtime_strings, user_strings;
 static _Atomic size_t string_count = RK_COUNT_OF(first_strings), address_count;
 static rk__address_label *addresses;
 
-/* The length of `text`, cut between two characters if it is too long. */
-static size_t kept_length(const char *text) {
-    size_t length = strnlen(text, RK_LABEL_MAX);
-    while (length > RK_LABEL_MAX - 3 && (text[length] & 0xc0) == 0x80)
-        length--;
-    return length;
-}
-
 static uint64_t intern(const char *text, size_t *spent) {
     if (!text || !*text)
         return 0;
     int saved = errno;
-    size_t length = kept_length(text);
+    size_t length = rk__utf8_cut(text, strnlen(text, RK_LABEL_MAX));
     uint32_t id;
     /* A string that is found but not yet counted could be in an event before it is in the log. */
     if (rk__string_find(&strings, text, length, &id) != RK_OK || id >= rk__label_count()) {
@@ -79,8 +72,8 @@ void rk_label_address(const void *address, rk_label label) {
     if (RK_BARE)
         return;
     pthread_mutex_lock(&lock);
-    size_t count =
-        atomic_load_explicit(&address_count, memory_order_relaxed); /* we have the lock */
+    /* Relaxed: it changes only under the lock. */
+    size_t count = atomic_load_explicit(&address_count, memory_order_relaxed);
     if (!addresses)
         addresses = rk__os_map(QUOTA * sizeof *addresses, 0);
     if (addresses && count < QUOTA) {

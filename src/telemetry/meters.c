@@ -6,6 +6,7 @@
  */
 #include "telemetry/meters.h"
 
+#include "platform/cores.h"
 #include "rookery/telemetry.h"
 #include "telemetry/record.h"
 

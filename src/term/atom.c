@@ -1,10 +1,10 @@
 /* atom.c: atoms. There is one table for the OS process, since call sites cache their atoms. */
 #include "term/atom.h"
 
+#include "platform/utf8.h"
 #include "rookery/term.h"
 #include "sched/failure.h"
 #include "term/check.h"
-#include "term/utf8.h"
 
 #include <string.h>
 

@@ -9,19 +9,20 @@
 #define RK_ATOM_MAX_BYTES (4 * RK_ATOM_MAX_CHARACTERS)
 
 /* X is an atom that is spelled as its C name, and AS one that is not. From `ok`, the names of the
- * statuses stand in their order. Add other atoms at the end. */
+ * statuses stand in their order. An atom that only a failure names is here so that a full table
+ * cannot hide the failure. */
 /* clang-format off */
 #define RK_PREDEFINED_ATOMS(X, AS)                                                                 \
     AS(false, "false") AS(true, "true") X(undefined) X(error)                                      \
     X(ok) X(timeout) X(cancelled) X(noproc) X(exited) X(full) X(no_memory) X(system_limit)         \
     X(invalid) X(exists) X(not_found) X(closed) X(unsupported) X(system) X(noconnection)           \
-    X(normal) X(kill) X(killed) X(shutdown) X(infinity) X(badarg) X(badmatch)                      \
-    X(max_heap_size) X(mailbox_full) X(would_block) X(process) X(alias) X(EXIT) X(DOWN)            \
-    AS(gen_call, "$gen_call") AS(gen_cast, "$gen_cast") AS(nonode, "nonode@nohost") X(reason) X(last_message) \
-    X(ack) X(ignore) X(get_state) X(suspend) X(resume) X(terminate) \
-    X(data) X(datagram) X(accepted) X(passive) X(active) X(truncated) X(local) X(ready) X(signal) \
-    AS(empty, "") X(dial) X(nodeup) X(nodedown) X(caller_gone) \
-    X(pe_down) X(unsendable) X(status)
+    X(normal) X(kill) X(killed) X(shutdown) X(badarg) X(max_heap_size) X(mailbox_full)             \
+    X(process) X(alias) X(EXIT) X(DOWN) X(reason) X(last_message) X(caller_gone)                   \
+    AS(gen_call, "$gen_call") AS(gen_cast, "$gen_cast")                                            \
+    X(ack) X(ignore) X(get_state) X(suspend) X(resume) X(terminate) X(status)                      \
+    X(data) X(datagram) X(accepted) X(passive) X(active) X(truncated) X(local) X(ready) X(signal)  \
+    AS(nonode, "nonode@nohost") AS(empty, "") X(dial) X(nodeup) X(nodedown)                        \
+    X(pe_down) X(unsendable) X(badmatch) X(would_block)
 /* clang-format on */
 
 enum {

@@ -13,8 +13,6 @@ typedef enum {
     RK_AS_KEYS   /* that of map keys: integers before floats, -0.0 before 0.0; level means equal */
 } rk__ordering;
 
-#define RK_ORDER_OF(a, b) (((a) > (b)) - ((a) < (b)))
-
 /* Orders two terms that are not identical. */
 int rk__order_distinct(rk_term a, rk_term b, rk__ordering ordering);
 

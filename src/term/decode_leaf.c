@@ -1,4 +1,5 @@
 /* decode_leaf.c: reads every term that has no parts, in each of its forms, old and new. */
+#include "platform/utf8.h"
 #include "rookery/binary.h"
 #include "rookery/foreign.h"
 #include "term/atom.h"
@@ -7,7 +8,6 @@
 #include "term/number_text.h"
 #include "term/passport.h"
 #include "term/spelling.h"
-#include "term/utf8.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -7,6 +7,7 @@
 #define RK_TERM_HOME_H
 
 #include "heap/word.h"
+#include "telemetry/format.h"
 
 #define RK_MAX_PES ((int32_t)1 << 24)
 #define RK_PE_CREATION 1 /* of their origins: a PE's number is never used twice */
@@ -34,8 +35,9 @@ static inline rk__home rk__home_of(rk_term term) {
 /* A pid as telemetry logs it: one of another PE is its home form, marked with that PE. */
 static inline uint64_t rk__logged_pid(rk_term pid) {
     rk__home home = rk__home_of(pid);
-    return rk__is_abroad(pid) && home.pe >= 0 ? home.term.bits | (uint64_t)(home.pe + 1) << 54
-                                              : pid.bits;
+    if (!rk__is_abroad(pid) || home.pe < 0)
+        return pid.bits;
+    return home.term.bits | (uint64_t)(home.pe + 1) << RK_LOG_PID_PE_SHIFT;
 }
 
 /* What `term` of the PE whose node is `node` is here. Fails as rk__remote_pid. */

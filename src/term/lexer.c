@@ -2,11 +2,11 @@
  */
 #include "term/lexer.h"
 
+#include "platform/utf8.h"
 #include "rookery/term.h"
 #include "term/atom.h"
 #include "term/number_text.h"
 #include "term/spelling.h"
-#include "term/utf8.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -15,7 +15,6 @@
 #include <string.h>
 
 #define MAX_BASE 36U
-#define MAX_CHARACTER 0x10FFFFU
 
 /* Far past the range of a double, however many digits come before the exponent. */
 #define HUGE_EXPONENT (UINT64_C(1) << 48)
@@ -30,7 +29,7 @@ bool rk__lex_fail(rk__lexer *lexer, rk_status status, const uint8_t *where, cons
         if (*at == '\n' || (*at == '\r' && (at + 1 == lexer->end || at[1] != '\n'))) {
             fault->line++;
             fault->column = 1;
-        } else if ((*at & 0xC0) != 0x80) {
+        } else if (!rk__utf8_continues(*at)) {
             fault->column++;
         }
     }
@@ -124,7 +123,7 @@ static unsigned digit_value(uint8_t byte) {
 static size_t take_code(rk__lexer *lexer, unsigned base, size_t most, uint32_t *code) {
     size_t count = 0;
     for (*code = 0; count < most && digit_value(byte_at(lexer, 0)) < base; count++) {
-        *code = (uint32_t)rk__min(*code * base + digit_value(*lexer->at), MAX_CHARACTER + 1);
+        *code = (uint32_t)rk__min(*code * base + digit_value(*lexer->at), RK_MAX_CHARACTER + 1);
         lexer->at++;
     }
     return count;
@@ -143,7 +142,7 @@ static bool take_hex_escape(rk__lexer *lexer, const uint8_t *backslash, uint32_t
     if (!whole)
         return rk__lex_fail(lexer, RK_INVALID, backslash,
                             "\\x takes two hexadecimal digits, or any number in braces");
-    if (*character > MAX_CHARACTER || (*character >= 0xD800 && *character <= 0xDFFF))
+    if (!rk__is_character(*character))
         return rk__lex_fail(lexer, RK_INVALID, backslash, "the escape is no Unicode character");
     return true;
 }

@@ -164,9 +164,9 @@ rk_term rk_pattern_make(rk_proc *self, rk_pattern *pattern, const rk_arg *args) 
     return program->make(self, pattern, args, program);
 }
 
-#define NO_TEMPLATE (RK_LARGE_WORDS + 1)
-
 /* Planning */
+
+#define NO_TEMPLATE (RK_LARGE_WORDS + 1)
 
 /* The words of the object that a node stands for. */
 static size_t words_of(const rk__syntax *syntax, const rk__syntax_node *node,

@@ -15,8 +15,9 @@
 #include "term/data.h"
 
 #define RK_MAP_WIDTH ((size_t)16)
-#define RK_MAP_MAX_HEIGHT                                                                          \
-    24 /* so many levels of the narrowest nodes would fill the address space */
+
+/* So many levels of the narrowest nodes would fill the address space. */
+#define RK_MAP_MAX_HEIGHT 24
 
 static inline bool rk__is_map(rk_term term) {
     return rk__boxed_is(term, RK_BOX_MAP);

@@ -50,8 +50,4 @@ static inline const void *rk__case_site(const rk_case *c) {
     return c->pattern;
 }
 
-static inline const char *rk__site_text(const void *site) {
-    return ((const rk_pattern *)site)->text;
-}
-
 #endif

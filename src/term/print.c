@@ -7,6 +7,7 @@
 #include "term/print.h"
 
 #include "platform/slots.h"
+#include "platform/utf8.h"
 #include "platform/vector.h"
 #include "sched/failure.h"
 #include "term/atom.h"
@@ -18,7 +19,6 @@
 #include "term/origin.h"
 #include "term/resource.h"
 #include "term/spelling.h"
-#include "term/utf8.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -121,15 +121,6 @@ static void put_float(printer *out, double value) {
 
 /* Text */
 
-static bool is_control(uint32_t c) {
-    return c < ' ' || (c >= 0x7F && c < 0xA0);
-}
-
-/* Characters that end a line, or change the direction of the text around them. */
-static bool disturbs_layout(uint32_t c) {
-    return (c >= 0x2028 && c <= 0x202E) || (c >= 0x2066 && c <= 0x2069);
-}
-
 static void put_control(printer *out, uint32_t c) {
     const char *characters = RK_ESCAPED_CHARACTERS;
     const char *named = memchr(characters, (int)c, sizeof RK_ESCAPED_CHARACTERS - 1);
@@ -146,9 +137,9 @@ static void put_escaped(printer *out, rk__bytes text, char quote) {
         if (length == 0) {
             put_control(out, text.bytes[at]);
             length = 1;
-        } else if (is_control(c)) {
+        } else if (rk__is_control(c)) {
             put_control(out, c);
-        } else if (disturbs_layout(c)) {
+        } else if (rk__disturbs_layout(c)) {
             put_format(out, "\\x{%" PRIX32 "}", c);
         } else {
             if (c == '\\' || c == (uint8_t)quote)
@@ -201,7 +192,7 @@ static bool is_printable(rk__bytes binary, size_t limit, bool *is_ascii) {
         uint32_t c = 0;
         length = rk__utf8_decode(binary.bytes + at, binary.size - at, &c);
         bool is_spacing = c == '\n' || c == '\r' || c == '\t' || c == '\033';
-        if (length == 0 || (is_control(c) && !is_spacing) || c == 0xFFFE || c == 0xFFFF)
+        if (length == 0 || (rk__is_control(c) && !is_spacing) || c == 0xFFFE || c == 0xFFFF)
             return false;
         *is_ascii &= length == 1;
     }
@@ -458,8 +449,8 @@ static bool print(printer *out, rk_term term) {
 static void mark_cut(char *buffer, size_t used, size_t capacity) {
     size_t dots = rk__min(3, capacity);
     size_t end = rk__min(used, capacity - dots);
-    while (end > 0 && end < used && ((uint8_t)buffer[end] & 0xC0) == 0x80)
-        end--;
+    if (end < used)
+        end = rk__utf8_cut(buffer, end);
     memset(buffer + end, '.', dots);
     buffer[end + dots] = '\0';
 }

@@ -64,10 +64,6 @@ static void find_uses(rk__program *program, const uint8_t *kinds) {
     program->needs_no_check = !program->cannot_match && !has_pointers;
 }
 
-static void *allocate(size_t size) {
-    return rk__pool_injected_fault() ? NULL : calloc(1, size);
-}
-
 /* Takes `size` bytes from `*room`, and copies `from` there unless it is null. */
 static void *place(char **room, const void *from, size_t size) {
     char *at = *room;
@@ -81,7 +77,7 @@ static rk__program *assemble(const rk__syntax *syntax, const uint8_t *kinds) {
     size_t cells = rk__template_cells(syntax, kinds) * sizeof(rk__cell);
     size_t nodes = syntax->count * sizeof(rk__syntax_node);
     size_t literals = syntax->literal_words * sizeof(rk__word);
-    rk__program *program = allocate(sizeof *program + steps + cells + nodes + literals);
+    rk__program *program = rk__lasting_zalloc(sizeof *program + steps + cells + nodes + literals);
     if (!program)
         return NULL;
 
@@ -145,8 +141,7 @@ const rk__program *rk__compile_site(rk_pattern *pattern) {
     if (!program)
         fail_to_compile(pattern, &fault);
 
-    /* Release publishes the program to the acquire in rk__program_of, and to that of a loser here.
-     */
+    /* Release publishes the program to the acquire in rk__program_of, and to a loser's here. */
     rk__program *winner = NULL;
     if (__atomic_compare_exchange_n(&pattern->program, &winner, program, false, __ATOMIC_ACQ_REL,
                                     __ATOMIC_ACQUIRE))
@@ -175,7 +170,7 @@ rk_status rk_pattern_new(rk_proc *self, const char *text, const uint8_t *kinds, 
     if (!program)
         return rk__explain_fault(self, &fault);
     size_t text_size = strlen(text) + 1;
-    rk_pattern *made = allocate(sizeof *made + text_size + count + 1);
+    rk_pattern *made = rk__lasting_zalloc(sizeof *made + text_size + count + 1);
     if (!made) {
         free(program);
         return rk__refuse(self, RK_NO_MEMORY);

@@ -2,6 +2,7 @@
 #include "term/status.h"
 
 #include "heap/alloc.h"
+#include "platform/utf8.h"
 #include "rookery/binary.h"
 #include "rookery/term.h"
 #include "term/atom.h"
@@ -9,6 +10,10 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+
+enum {
+    LONGEST_REASON = 500
+};
 
 static const struct {
     const char *name, *text;
@@ -47,10 +52,13 @@ rk_status rk__refuse(rk_proc *self, rk_status status) {
 }
 
 rk_status rk__refusef(rk_proc *self, rk_status status, const char *format, ...) {
-    char text[501];
+    char text[LONGEST_REASON + 2]; /* a byte more shows whether a character goes on */
     va_list arguments;
     va_start(arguments, format);
     int size = vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    return size < 0 ? rk__refuse(self, status) : rk__explain(self, status, rk_text(self, text));
+    if (size < 0)
+        return rk__refuse(self, status);
+    size_t kept = rk__utf8_cut(text, rk__min((size_t)size, LONGEST_REASON));
+    return rk__explain(self, status, rk_binary(self, text, kept));
 }

@@ -3,8 +3,8 @@
  */
 #include "term/syntax.h"
 
+#include "platform/utf8.h"
 #include "term/spelling.h"
-#include "term/utf8.h"
 
 #include <string.h>
 
@@ -132,7 +132,7 @@ typedef struct {
 static bool add_value(reader *in, const segment *part, uint64_t magnitude, bool negative) {
     uint8_t bytes[sizeof(uint64_t)];
     if (part->is_utf8) {
-        if (negative || magnitude > 0x10FFFF || (magnitude >= 0xD800 && magnitude <= 0xDFFF))
+        if (negative || !rk__is_character(magnitude))
             return invalid(in, part->start, "/utf8 takes a Unicode character");
         return add_bytes(in, bytes, rk__utf8_encode((uint32_t)magnitude, bytes));
     }

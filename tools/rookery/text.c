@@ -1,8 +1,8 @@
 /* text.c: quantities in words, and strings that are safe to show. */
 #include "text.h"
 
+#include "platform/utf8.h"
 #include "support.h"
-#include "term/utf8.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -79,17 +79,13 @@ char *write_pid(char *at, log_pid pid) {
     return at;
 }
 
-static bool steers_terminal(uint32_t code) {
-    return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
-           (code >= 0x2066 && code <= 0x2069);
-}
-
 char *text_clean(const char *bytes, size_t size, bool printable) {
     char *clean = allocate(4 * size + 1), *at = clean;
     for (size_t i = 0; i < size;) {
         uint32_t code = 0;
         size_t length = rk__utf8_decode((const uint8_t *)bytes + i, size - i, &code);
-        if (length == 0 || code == 0 || (printable && steers_terminal(code))) {
+        bool steers_terminal = rk__is_control(code) || rk__disturbs_layout(code);
+        if (length == 0 || code == 0 || (printable && steers_terminal)) {
             at += sprintf(at, "\\x%02x", (uint8_t)bytes[i++]);
         } else {
             at = mempcpy(at, bytes + i, length);

@@ -73,18 +73,16 @@ typedef struct {
     int direction;
 } line_order;
 
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
 static int compare_lines(const void *left, const void *right, void *context) {
     const sample_line *a = left, *b = right;
     const line_order *order = context;
     measure_name measure = order->column->measure;
-    int by_pid = COMPARE(a->pid, b->pid);
+    int by_pid = RK_ORDER_OF(a->pid, b->pid);
     int result = order->column->form == FORM_PID     ? by_pid
                  : order->column->form == FORM_LABEL ? strcmp(a->label, b->label)
                  : order->column->form == FORM_STATE
                      ? strcmp(a->state, b->state)
-                     : COMPARE(b->value[measure], a->value[measure]);
+                     : RK_ORDER_OF(b->value[measure], a->value[measure]);
     if (result)
         return result * order->direction;
     return by_pid ? by_pid : strcmp(a->label, b->label);

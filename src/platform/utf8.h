@@ -1,8 +1,39 @@
-/* utf8.h: reading and writing UTF-8, as RFC 3629 defines it. */
-#ifndef RK_TERM_UTF8_H
-#define RK_TERM_UTF8_H
+/* utf8.h: reading and writing UTF-8, as RFC 3629 defines it, and which characters are safe to show.
+ */
+#ifndef RK_PLATFORM_UTF8_H
+#define RK_PLATFORM_UTF8_H
 
 #include "platform/compiler.h"
+
+#define RK_UTF8_MAX 4
+#define RK_MAX_CHARACTER 0x10FFFFU
+
+/* Whether `code` is in Unicode's range, and no surrogate. */
+static inline bool rk__is_character(uint64_t code) {
+    return code <= RK_MAX_CHARACTER && (code < 0xD800 || code > 0xDFFF);
+}
+
+static inline bool rk__is_control(uint32_t c) {
+    return c < ' ' || (c >= 0x7F && c < 0xA0);
+}
+
+/* Whether `c`, though no control, ends a line or changes the direction of the text around it. */
+static inline bool rk__disturbs_layout(uint32_t c) {
+    return (c >= 0x2028 && c <= 0x202E) || (c >= 0x2066 && c <= 0x2069);
+}
+
+/* Whether `byte` is one of a character's, but not its first. */
+static inline bool rk__utf8_continues(uint8_t byte) {
+    return (byte & 0xC0) == 0x80;
+}
+
+/* The last place up to `at` where `text` can be cut between characters. It reads `text[at]`. */
+static inline size_t rk__utf8_cut(const char *text, size_t at) {
+    for (int back = 1; back < RK_UTF8_MAX && at > 0 && rk__utf8_continues((uint8_t)text[at]);
+         back++)
+        at--;
+    return at;
+}
 
 /* Stores the character that starts `size` bytes, at least one, and returns its length. Returns zero
  * for a sequence that is cut short, overlong, a surrogate or past U+10FFFF. */
@@ -18,17 +49,15 @@ static inline size_t rk__utf8_decode(const uint8_t *bytes, size_t size, uint32_t
         return 0;
     code &= 0x7FU >> length;
     for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xC0) != 0x80)
+        if (!rk__utf8_continues(bytes[i]))
             return 0;
         code = code << 6 | (bytes[i] & 0x3FU);
     }
-    if (code < least[length] || code > 0x10FFFF || (code >= 0xD800 && code <= 0xDFFF))
+    if (code < least[length] || !rk__is_character(code))
         return 0;
     *character = code;
     return length;
 }
-
-#define RK_UTF8_MAX 4
 
 /* Writes a character, and returns its length. */
 static inline size_t rk__utf8_encode(uint32_t character, uint8_t *bytes) {
