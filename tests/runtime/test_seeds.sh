@@ -33,6 +33,10 @@ check_equal "$status $out" "1 10"
 
 run "$rookery" explore --seeds 20 --first 5 -- "$BUILD_DIR/examples/first"
 check_equal "$status $out" "0 Seeds 5 to 24 pass."
+run "$rookery" explore --seeds 2 --first 18446744073709551613 -- true
+check_equal "$status $out" "0 Seeds 18446744073709551613 to 18446744073709551614 pass."
+run "$rookery" explore --first 18446744073709551616 -- true
+check_contains "$err" "--first takes a whole number"
 run "$rookery" explore --kills 30 -- "$BUILD_DIR/examples/first"
 check_contains "$out" "ROOKERY_SEED_KILLS=30"
 run "$rookery" explore --timeout 50ms -- sleep 30

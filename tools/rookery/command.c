@@ -5,6 +5,7 @@
 #include "support.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <getopt.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -103,6 +104,11 @@ const char *command_option(const command_line *command, const char *name) {
 static uint64_t parse_number(const command_line *command, const char *name, const char *text) {
     static const unit units[] = {{"", 1},         {"K", 0x1p10}, {"KiB", 0x1p10}, {"M", 0x1p20},
                                  {"MiB", 0x1p20}, {"G", 0x1p30}, {"GiB", 0x1p30}, {0}};
+    char *end;
+    errno = 0;
+    uint64_t exact = strtoull(text, &end, 10); /* a double would round a large seed */
+    if (isdigit((unsigned char)*text) && *end == '\0' && errno == 0)
+        return exact;
     double number = parse_quantity(text, units);
     if (number < 0 || number != (double)(uint64_t)number)
         usage_error(command, "--%s takes a whole number such as 500 or 64K, not \"%s\"", name,
