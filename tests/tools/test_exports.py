@@ -44,12 +44,16 @@ class Exports(unittest.TestCase):
         subprocess.run([BUILD / "tests/tools/programs/awkward", self.log], check=True)
 
     def trace(self, log: Path, *options: str) -> list[Item]:
-        """Also checks what viewers need: slices nest, and flows pair up and land on slices."""
+        """Also checks what viewers need: tracks have names, slices nest, and flows join slices."""
         result = rookery("trace", *options, log, "-")
         self.assertEqual(result.returncode, 0, result.stderr)
         self.warnings = result.stderr
         items: list[Item] = json.loads(result.stdout, parse_float=Decimal)["traceEvents"]
         named = {(i["pid"], i["tid"]) for i in items if i["name"] == "thread_name"}
+        groups = {i["pid"] for i in items if i["name"] == "process_name"}
+        for item in items:
+            self.assertIn(item["pid"], groups)
+            self.assertLess(item["tid"], 2**32)  # Perfetto ignores a larger one
         slices = sorted((i for i in items if i["ph"] == "X"), key=lambda i: (i["ts"], -i["dur"]))
         ends = collections.defaultdict[int, list[Decimal]](list)
         for item in slices:

@@ -122,9 +122,10 @@ static bool ends_with(const char *text, const char *end) {
 
 static void put_meters(stats_page *page) {
     for (size_t i = 0; i < page->summary->meter_count; i++) {
-        const meter_info *m = &page->summary->meters[i];
-        const char *name = reader_printable(page->reader, m->name);
-        add_node(page, m->node);
+        const meter_info *meter = &page->summary->meters[i];
+        const meter_figures *m = &meter->figures;
+        const char *name = reader_printable(page->reader, meter->name);
+        add_node(page, meter->node);
         add_cell(&page->table, "%s", name);
         add_cell(&page->table, "%s", show_count(m->count).text);
         const double values[] = {m->count ? m->sum / (double)m->count : 0,

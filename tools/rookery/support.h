@@ -40,6 +40,11 @@ void vector_sort(rk__vector *vector, size_t item_size, int (*compare)(const void
 /* Makes `to` hold what `from` does. */
 void vector_assign(rk__vector *to, const rk__vector *from);
 
+/* A key for two numbers. It is never zero. */
+static inline uint64_t pair_key(uint32_t high, uint32_t low) {
+    return ((uint64_t)high + 1) << 32 | low;
+}
+
 /* The value of `key`, which is not zero; it is added with the value zero if it is absent. */
 static inline uint64_t *table_slot(rk__table *table, uint64_t key) {
     return &((rk__entry *)must(rk__table_insert(table, key)))->value;

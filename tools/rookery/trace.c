@@ -20,6 +20,9 @@ enum {
     MAX_IN_FLIGHT = 1 << 21,
     OTHERS = 1, /* the number of the track for events that have no other */
     FIRST_OWN = 2,
+    REFUSED = 1, /* in place of the address of a track */
+    LANES_PER_GROUP = 100000,
+    MAX_TRACKS = (LANES_PER_GROUP - FIRST_OWN) / 2,
     LONG_QUEUE = 16 /* a shorter one is not worth a graph */
 };
 
@@ -58,15 +61,12 @@ typedef struct {
     const log_reader *reader;
     uint64_t tracks, track_limit, untracked, flows;
     int64_t now;
+    uint32_t node; /* of the present event */
     bool has_items, wants_allocations;
     rk__table runs;          /* from node and scheduler, to open_run * */
     rk__table thread_tracks; /* from node and thread, to track * */
     rk__table in_flight;     /* from a message's number to departure * */
 } tracer;
-
-static uint64_t pair_key(uint32_t node, uint32_t number) {
-    return ((uint64_t)node + 1) << 32 | number;
-}
 
 static lane scheduler_lane(uint32_t node, uint32_t scheduler) {
     return (lane){2 * node + 1, scheduler};
@@ -76,7 +76,7 @@ static lane process_lane(uint32_t node, uint32_t number) {
     return (lane){2 * node + 2, number};
 }
 
-/* Leaves the object open. Thread ids are made unique across groups, as viewers expect. */
+/* Leaves the object open. Perfetto needs thread ids that are unique across groups, in 32 bits. */
 static void begin_item(tracer *t, const char *phase, lane where, int64_t time, const char *name) {
     put_text(t->out, t->has_items ? ",\n{\"ph\":\"" : "{\"ph\":\"");
     t->has_items = true;
@@ -84,7 +84,7 @@ static void begin_item(tracer *t, const char *phase, lane where, int64_t time, c
     put_text(t->out, "\",\"pid\":");
     put_unsigned(t->out, where.group);
     put_text(t->out, ",\"tid\":");
-    put_unsigned(t->out, (uint64_t)where.group * 100000 + where.number);
+    put_unsigned(t->out, (uint64_t)where.group * LANES_PER_GROUP + where.number);
     put_text(t->out, ",\"ts\":");
     put_fixed(t->out, (uint64_t)time, 3);
     put_text(t->out, ",\"name\":");
@@ -108,8 +108,8 @@ static void end_with_fields(tracer *t, const log_event *event) {
     put_text(t->out, "}}");
 }
 
-static void put_counter(tracer *t, uint32_t node, const char *name, double value) {
-    begin_item(t, "C", process_lane(node, OTHERS), t->now, name);
+static void put_counter(tracer *t, uint32_t group, const char *name, double value) {
+    begin_item(t, "C", (lane){group, OTHERS}, t->now, name);
     put_text(t->out, ",\"args\":{\"value\":");
     put_json_real(t->out, isfinite(value) ? value : 0);
     put_text(t->out, "}}");
@@ -134,17 +134,25 @@ static title title_of(const tracer *t, const process_info *process, const char *
     return result;
 }
 
-/* `*slot` is zero at first, and one once a track has been refused. Null if there are too many. */
+/* A process of an Erlang node, or of a PE with no log, is a guest of the PE that first names it. */
+static uint32_t host_of(const tracer *t, uint32_t node) {
+    for (size_t i = 0; i < reader_log_count(t->reader); i++)
+        if (reader_log(t->reader, i)->node == node)
+            return node;
+    return t->node;
+}
+
+/* `*slot` holds the track, or REFUSED, or at first zero. Null if there are too many. */
 static track *track_in(tracer *t, uint64_t *slot, uint32_t node) {
     if (*slot == 0 && t->tracks == t->track_limit) {
         t->untracked++;
-        *slot = 1;
+        *slot = REFUSED;
     } else if (*slot == 0) {
         track *added = allocate(sizeof *added);
-        added->lane = process_lane(node, FIRST_OWN + 2 * (uint32_t)t->tracks++);
+        added->lane = process_lane(host_of(t, node), FIRST_OWN + 2 * (uint32_t)t->tracks++);
         *slot = (uintptr_t)added;
     }
-    return *slot == 1 ? NULL : (track *)*slot;
+    return *slot == REFUSED ? NULL : (track *)*slot;
 }
 
 static track *track_of(tracer *t, process_info *process) {
@@ -166,7 +174,7 @@ static void end_spans(tracer *t, track *own, size_t keep) {
 /* An end closes the spans inside its own too, and without a beginning it is dropped. */
 static void on_span_event(tracer *t, const log_event *event, track *own) {
     size_t depth = VECTOR_COUNT(&own->spans, open_span);
-    log_string name = (log_string)event->field[1];
+    log_string name = (log_string)event->user.name;
     if (event->type->code == RK_EVENT_user_begin && depth == MAX_SPAN_DEPTH) {
         own->too_deep++;
     } else if (event->type->code == RK_EVENT_user_begin) {
@@ -191,7 +199,7 @@ static void finish_track(tracer *t, track *own, const char *span_title) {
 
 static void on_retire(void *context, process_info *process) {
     tracer *t = context;
-    if (process->user <= 1)
+    if (process->user <= REFUSED)
         return;
     track *own = track_of(t, process);
     put_name(t, "thread_name", own->lane, title_of(t, process, "").text);
@@ -255,11 +263,11 @@ static void free_values(rk__table *table) {
 static void on_send(tracer *t, const log_event *event, lane where) {
     begin_slice(t, where, t->now, t->now, "send");
     end_with_fields(t, event);
-    if (event->field[2] == 0)
+    if (event->signal_send.id == 0)
         return;
     if (t->in_flight.count >= MAX_IN_FLIGHT)
         free_values(&t->in_flight); /* most are messages that nobody will receive */
-    uint64_t *slot = table_slot(&t->in_flight, event->field[2]);
+    uint64_t *slot = table_slot(&t->in_flight, event->signal_send.id);
     if (*slot == 0)
         *slot = (uintptr_t)allocate(sizeof(departure));
     *(departure *)*slot = (departure){where, t->now};
@@ -276,7 +284,8 @@ static void put_flow_end(tracer *t, const char *phase, lane where, int64_t time)
 static void on_receive(tracer *t, const log_event *event, lane where) {
     begin_slice(t, where, t->now, t->now, "receive");
     end_with_fields(t, event);
-    rk__entry *entry = event->field[1] ? rk__table_find(&t->in_flight, event->field[1]) : NULL;
+    rk__entry *entry =
+        event->signal_receive.id ? rk__table_find(&t->in_flight, event->signal_receive.id) : NULL;
     if (!entry)
         return;
     departure *sent = (departure *)entry->value;
@@ -295,7 +304,7 @@ static void plot_queue(tracer *t, process_info *process) {
     uint64_t length = process->queue < LONG_QUEUE ? 0 : process->queue,
              shown_before = own->queue_shown;
     if (length > shown_before + shown_before / 4 || length < shown_before - shown_before / 4) {
-        put_counter(t, pid_node(process->pid), title_of(t, process, " queue").text, (double)length);
+        put_counter(t, own->lane.group, title_of(t, process, " queue").text, (double)length);
         own->queue_shown = length;
     }
 }
@@ -308,15 +317,30 @@ static void put_instant(tracer *t, const log_event *event, lane where, const cha
 
 static void on_scheduler_event(tracer *t, const log_event *event, const process_info *process) {
     unsigned code = event->type->code;
-    uint32_t number = (uint32_t)event->field[0] % 100000;
+    uint32_t number = (uint32_t)event->scheduler % LANES_PER_GROUP;
     if (code == RK_EVENT_schedule_run && process && process->scheduler != NO_SCHEDULER)
         begin_run(t, event, process);
     else if (code == RK_EVENT_schedule_block && process)
         end_run_of(t, event->node, process->scheduler, process->pid);
     else if (code == RK_EVENT_schedule_hand_off)
-        end_run_of(t, event->node, number, event->field[1]);
+        end_run_of(t, event->node, number, event->schedule_hand_off.pid);
     if (code == RK_EVENT_schedule_hand_off || code == RK_EVENT_schedule_steal)
         put_instant(t, event, scheduler_lane(event->node, number), event->type->name);
+}
+
+static void on_user_event(tracer *t, const log_event *event, track *own, lane where) {
+    const char *name = reader_string(t->reader, (log_string)event->user.name);
+    if (event->type->code == RK_EVENT_user_counter) {
+        put_counter(t, where.group, name, event->user.value);
+    } else if (event->type->code == RK_EVENT_user_instant) {
+        put_instant(t, event, where, name);
+    } else {
+        if (!event->pid)
+            own = track_in(t, table_slot(&t->thread_tracks, pair_key(event->node, event->thread)),
+                           event->node);
+        if (own)
+            on_span_event(t, event, own);
+    }
 }
 
 static void on_event(tracer *t, const log_event *event, run_analysis *analysis) {
@@ -330,31 +354,23 @@ static void on_event(tracer *t, const log_event *event, run_analysis *analysis) 
         (code == RK_EVENT_object_alloc && !t->wants_allocations))
         return;
     if (code == RK_EVENT_runtime_lost ||
-        (code == RK_EVENT_runtime_mask && !(event->field[0] & RK_KIND_schedule)))
+        (code == RK_EVENT_runtime_mask && !(event->runtime_mask.mask & RK_KIND_schedule)))
         end_all_runs(t);
     track *own = process ? track_of(t, process) : NULL;
     lane where = own ? own->lane : process_lane(event->node, OTHERS);
-    if (code == RK_EVENT_user_begin || code == RK_EVENT_user_end) {
-        if (!event->pid)
-            own = track_in(t, table_slot(&t->thread_tracks, pair_key(event->node, event->thread)),
-                           event->node);
-        if (own)
-            on_span_event(t, event, own);
-    } else if (code == RK_EVENT_user_counter) {
-        put_counter(t, event->node, reader_string(t->reader, (log_string)event->field[1]),
-                    field_real(event->field[2]));
-    } else if (code == RK_EVENT_user_instant) {
-        put_instant(t, event, where, reader_string(t->reader, (log_string)event->field[1]));
+    if (event->type->kind_mask == RK_KIND_user && code != 0) {
+        on_user_event(t, event, own, where);
     } else if (code == RK_EVENT_signal_send) {
         on_send(t, event, where);
-        plot_queue(t, analysis_process(analysis, event->field[1]));
+        plot_queue(t, analysis_process(analysis, event->signal_send.receiver));
     } else if (code == RK_EVENT_signal_receive) {
         on_receive(t, event, where);
         plot_queue(t, process);
     } else {
         put_instant(t, event, where, event->type->name);
         if (code == RK_EVENT_gc_end && own)
-            put_counter(t, event->node, title_of(t, process, " heap").text, (double)process->heap);
+            put_counter(t, own->lane.group, title_of(t, process, " heap").text,
+                        (double)process->heap);
     }
 }
 
@@ -377,7 +393,7 @@ static void finish(tracer *t, run_analysis *analysis) {
     for (size_t cursor = 0; (process = analysis_next_process(analysis, &cursor));)
         on_retire(t, process);
     for (rk__entry *entry = NULL; (entry = rk__table_next(&t->thread_tracks, entry));)
-        if (entry->value > 1)
+        if (entry->value > REFUSED)
             finish_track(t, (track *)entry->value, "spans of a thread");
     rk__table_clear(&t->thread_tracks);
     free_values(&t->runs);
@@ -386,7 +402,7 @@ static void finish(tracer *t, run_analysis *analysis) {
 
 static int run(const command_line *command) {
     uint64_t max_size = command_number(command, "max-size", 200 << 20);
-    tracer t = {.track_limit = rk__min(command_number(command, "tracks", 2000), 49000),
+    tracer t = {.track_limit = rk__min(command_number(command, "tracks", 2000), MAX_TRACKS),
                 .wants_allocations = command->filter.kinds.used > 0};
     log_reader *reader = reader_open(command->operands, command->operand_count, &command->filter);
     run_analysis *analysis = analysis_new(reader, &(span_observer){&t, on_state, on_retire});
@@ -404,6 +420,7 @@ static int run(const command_line *command) {
             break;
         }
         t.now = event->time;
+        t.node = event->node;
         on_event(&t, event, analysis);
     }
     finish(&t, analysis);

@@ -42,6 +42,8 @@ int main(int argc, char **argv) {
     STEP(meter_summary, hostile, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0);
     STEP(runtime_mailbox_growth, a, 1000000);
     STEP(process_exit, a, hostile);
+    STEP(signal_send, (uint64_t)5 << 40 | 9 << 8, b, 0, 24);             /* from an Erlang node */
+    STEP(signal_send, (uint64_t)4 << RK_LOG_PID_PE_SHIFT | a, b, 0, 24); /* from a PE with no log */
     forge_close(log);
     return 0;
 }

@@ -9,7 +9,10 @@
 
 #include <stdlib.h>
 
-#define MAX_DURATION ((uint64_t)1 << 60)
+/* A damaged field must not overflow a sum. */
+static int64_t duration_of(uint64_t ns) {
+    return (int64_t)rk__min(ns, (uint64_t)1 << 60);
+}
 
 run_analysis *analysis_new(const log_reader *reader, const span_observer *observer) {
     run_analysis *analysis = allocate(sizeof *analysis);
@@ -197,8 +200,8 @@ static void leave_scheduler(run_analysis *analysis, const log_event *event,
 static void on_run(run_analysis *analysis, const log_event *event, process_info *process) {
     leave_scheduler(analysis, event, process);
     enter(analysis, process, STATE_RUNNING, event->time);
-    scheduler_info *scheduler = scheduler_at(analysis, event, event->field[1]);
-    process->scheduler = scheduler ? (uint32_t)event->field[1] : NO_SCHEDULER;
+    scheduler_info *scheduler = scheduler_at(analysis, event, event->schedule_run.scheduler);
+    process->scheduler = scheduler ? (uint32_t)event->schedule_run.scheduler : NO_SCHEDULER;
     process->own_thread = !scheduler;
     process->run_began = event->time;
     process->woken = false;
@@ -215,7 +218,7 @@ static void on_run(run_analysis *analysis, const log_event *event, process_info 
 }
 
 static void on_block(run_analysis *analysis, const log_event *event, process_info *process) {
-    uint64_t cause = process->cause = event->field[1];
+    uint64_t cause = process->cause = event->schedule_block.cause;
     bool runnable = cause == RK_BLOCK_PREEMPTED || cause == RK_BLOCK_YIELD || process->woken;
     process_state state = cause == RK_BLOCK_EXIT ? STATE_EXITED
                           : runnable             ? STATE_RUNNABLE
@@ -235,7 +238,7 @@ static void on_ready(run_analysis *analysis, const log_event *event, process_inf
 }
 
 static void on_exit_of(run_analysis *analysis, const log_event *event, process_info *process) {
-    process->exit_reason = (log_string)event->field[1];
+    process->exit_reason = (log_string)event->process_exit.reason;
     exit_info *reason = VECTOR_AT(&analysis->reasons, exit_info, process->exit_reason);
     if (!analysis->stopping[event->log] && reason->count++ == 0)
         *reason = (exit_info){process->exit_reason, process->label, 1};
@@ -255,10 +258,10 @@ static void on_gc_begin(run_analysis *analysis, const log_event *event, process_
 
 static void on_gc_end(run_analysis *analysis, const log_event *event, process_info *process) {
     work_totals *totals = &process->totals;
-    *(event->field[1] ? &totals->majors : &totals->minors) += 1;
-    totals->copied += event->field[2];
-    totals->allocated += event->field[5];
-    raise_to(&totals->heap_peak, process->heap = event->field[6]);
+    *(event->gc_end.major ? &totals->majors : &totals->minors) += 1;
+    totals->copied += event->gc_end.copied;
+    totals->allocated += event->gc_end.allocated;
+    raise_to(&totals->heap_peak, process->heap = event->gc_end.heap);
     if (process->state != STATE_COLLECTING)
         return;
     int64_t pause = event->time - process->pause_began;
@@ -283,11 +286,11 @@ static void on_send(run_analysis *analysis, const log_event *event, process_info
     if (sender) {
         sender->held_back = false;
         sender->totals.sent++;
-        sender->totals.sent_bytes += event->field[3];
+        sender->totals.sent_bytes += event->signal_send.bytes;
     }
     /* A receiver that never looks at its mailbox shows only here. But a filter may hide the
      * receives, and those of another node may be in a log that is not being read. */
-    log_pid pid = event->field[1];
+    log_pid pid = event->signal_send.receiver;
     if (pid == 0 || pid_node(pid) != event->node || !analysis->sees_receives)
         return;
     process_info *receiver = follow(analysis, pid, event->time);
@@ -300,7 +303,7 @@ static void on_send(run_analysis *analysis, const log_event *event, process_info
 /* The event counts only the messages that the process has fetched, which it does in batches. While
  * it works through one, the sends have to tell the rest. */
 static void on_receive(const log_event *event, process_info *process) {
-    uint64_t left = event->field[2];
+    uint64_t left = event->signal_receive.queue;
     bool same_batch = left + 1 == process->fetched && process->queue > left;
     set_queue(process, same_batch ? process->queue - 1 : left, event->time);
     process->fetched = left;
@@ -309,7 +312,6 @@ static void on_receive(const log_event *event, process_info *process) {
 
 static void on_process_event(run_analysis *analysis, const log_event *event,
                              process_info *process) {
-    const uint64_t *field = event->field;
     switch (event->type->code) {
     case RK_EVENT_schedule_run:
         on_run(analysis, event, process);
@@ -324,7 +326,7 @@ static void on_process_event(run_analysis *analysis, const log_event *event,
         on_receive(event, process);
         break;
     case RK_EVENT_runtime_mailbox_growth:
-        set_queue(process, field[1], event->time);
+        set_queue(process, event->runtime_mailbox_growth.length, event->time);
         break;
     case RK_EVENT_gc_begin:
         on_gc_begin(analysis, event, process);
@@ -333,18 +335,18 @@ static void on_process_event(run_analysis *analysis, const log_event *event,
         on_gc_end(analysis, event, process);
         break;
     case RK_EVENT_process_spawn:
-        process->parent = field[1];
-        process->label = (log_string)field[2];
+        process->parent = event->process_spawn.parent;
+        process->label = (log_string)event->process_spawn.label;
         analysis->summary.spawns++;
         break;
     case RK_EVENT_process_label:
-        process->label = (log_string)field[1];
+        process->label = (log_string)event->process_label.label;
         break;
     case RK_EVENT_process_exit:
         on_exit_of(analysis, event, process);
         break;
     case RK_EVENT_runtime_long_stretch:
-        lengthen_to(&process->totals.longest_run, (int64_t)rk__min(field[1], MAX_DURATION));
+        lengthen_to(&process->totals.longest_run, duration_of(event->runtime_long_stretch.ns));
         break;
     case RK_EVENT_runtime_stack_stall:
         process->totals.stack_stalls++;
@@ -355,7 +357,7 @@ static void on_process_event(run_analysis *analysis, const log_event *event,
 }
 
 static void on_scheduler_event(run_analysis *analysis, const log_event *event) {
-    scheduler_info *scheduler = scheduler_at(analysis, event, event->field[0]);
+    scheduler_info *scheduler = scheduler_at(analysis, event, event->scheduler);
     unsigned code = event->type->code;
     if (!scheduler)
         return;
@@ -366,15 +368,12 @@ static void on_scheduler_event(run_analysis *analysis, const log_event *event) {
 }
 
 static void on_meter(run_analysis *analysis, const log_event *event) {
-    const uint64_t *f = event->field;
-    uint64_t *index = table_slot(&analysis->meter_index, ((uint64_t)event->node + 1) << 32 | f[0]);
+    log_string name = (log_string)event->meter_summary.name;
+    uint64_t *index = table_slot(&analysis->meter_index, pair_key(event->node, name));
     if (*index == 0)
         *index = VECTOR_COUNT(&analysis->meters, meter_info) + 1;
     *VECTOR_AT(&analysis->meters, meter_info, *index - 1) =
-        (meter_info){(log_string)f[0], event->node,      f[1],
-                     field_real(f[2]), field_real(f[3]), field_real(f[4]),
-                     field_real(f[5]), field_real(f[6]), field_real(f[7]),
-                     field_real(f[8]), field_real(f[9]), field_real(f[10])};
+        (meter_info){name, event->node, event->meter_summary.figures};
 }
 
 /* The events that would end the runs now on the event's node will not come. */
@@ -394,7 +393,7 @@ static void forget_runs(run_analysis *analysis, const log_event *event) {
 
 /* Once `schedule` is off, nothing tells what a process is doing. */
 static void on_mask(run_analysis *analysis, const log_event *event) {
-    if ((event->field[0] & RK_KIND_schedule) || !analysis->saw_schedule)
+    if ((event->runtime_mask.mask & RK_KIND_schedule) || !analysis->saw_schedule)
         return;
     analysis->saw_schedule = false;
     forget_runs(analysis, event);
@@ -426,8 +425,7 @@ process_info *analysis_add(run_analysis *analysis, const log_event *event) {
     } else if (code == RK_EVENT_runtime_lost) {
         forget_runs(analysis, event);
         analysis->gap_start = event->time;
-        lengthen_to(&analysis->gap_end,
-                    event->time + (int64_t)rk__min(event->field[1], MAX_DURATION));
+        lengthen_to(&analysis->gap_end, event->time + duration_of(event->runtime_lost.ns));
     }
     /* A send to a newer process in the sender's own slot can only be nonsense. */
     return process && process->pid == event->pid ? process : NULL;

@@ -74,8 +74,7 @@ typedef struct {
 typedef struct {
     log_string name;
     uint32_t node;
-    uint64_t count;
-    double sum, sum_squares, min, max, variance, p50, p90, p99, p999;
+    meter_figures figures;
 } meter_info;
 
 /* How often processes ended for one reason, before shutdown began. */

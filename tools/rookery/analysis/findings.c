@@ -1,6 +1,7 @@
 /* findings.c: the rules that turn a summary into findings. docs/command.md lists them. */
 #include "analysis/findings.h"
 
+#include "platform/utf8.h"
 #include "telemetry/format.h"
 #include "text.h"
 
@@ -17,7 +18,8 @@ enum {
     SHORTEST_RUN = 100 * MS,   /* and a shorter run is mostly its start and stop */
     CORE_WAIT_PERIOD = 100 * MS,
     MOST_PER_RULE = 3,
-    LABEL_SHOWN = 60 /* columns */
+    LABEL_SHOWN = 60, /* columns */
+    LABEL_BYTES = 120
 };
 
 typedef struct {
@@ -37,9 +39,7 @@ typedef struct {
 
 static short_name name_of_label(const inquiry *in, log_string label) {
     const char *text = label ? reader_printable(in->reader, label) : "(no label)";
-    size_t size = text_fit(text, LABEL_SHOWN);
-    for (size = rk__min(size, 120); (text[size] & 0xc0) == 0x80;)
-        size--;
+    size_t size = rk__utf8_cut(text, rk__min(text_fit(text, LABEL_SHOWN), LABEL_BYTES));
     short_name result;
     WRITE(result.text, "%.*s%s", (int)size, text, text[size] ? "..." : "");
     return result;
@@ -204,11 +204,13 @@ static uint64_t judge_machine(inquiry *in) {
     const run_summary *summary = in->summary;
     double waiting = 0, longest = 0;
     for (const meter_info *m = summary->meters; m < summary->meters + summary->meter_count; m++) {
-        if (strcmp(reader_string(in->reader, m->name), "rookery_core_wait_ns") != 0 || !m->count)
+        if (strcmp(reader_string(in->reader, m->name), "rookery_core_wait_ns") != 0 ||
+            !m->figures.count)
             continue;
-        double sampled = (double)m->count * CORE_WAIT_PERIOD; /* perhaps from before the log */
-        waiting += m->sum / (sampled > in->duration ? sampled : in->duration);
-        longest = m->max > longest ? m->max : longest;
+        double sampled =
+            (double)m->figures.count * CORE_WAIT_PERIOD; /* perhaps from before the log */
+        waiting += m->figures.sum / (sampled > in->duration ? sampled : in->duration);
+        longest = m->figures.max > longest ? m->figures.max : longest;
     }
     if (waiting > 0.3 && waiting * in->duration > 0.25 * (double)busy_time(&summary->totals)) {
         finding *f = add(in, SEVERITY_WARNING, "overload", 0);

@@ -26,26 +26,22 @@ static scores scores_of(const work_totals *t) {
                      t->stack_stalls}};
 }
 
-static int descending(uint64_t a, uint64_t b) {
-    return (a < b) - (a > b);
-}
-
 int compare_totals(const work_totals *a, const work_totals *b) {
     scores first = scores_of(a), second = scores_of(b);
-    int order = descending(first.by[0], second.by[0]);
-    return order ? order : descending(first.by[1], second.by[1]);
+    int order = RK_ORDER_OF(second.by[0], first.by[0]);
+    return order ? order : RK_ORDER_OF(second.by[1], first.by[1]);
 }
 
 static int compare_processes(const void *a, const void *b) {
     const process_info *first = a, *second = b;
     int order = compare_totals(&first->totals, &second->totals);
-    return order ? order : descending(second->pid, first->pid);
+    return order ? order : RK_ORDER_OF(first->pid, second->pid);
 }
 
 static int compare_places(const void *a, const void *b) {
     const place *first = a, *second = b;
-    int order = descending(first->score, second->score);
-    return order ? order : descending(second->index, first->index);
+    int order = RK_ORDER_OF(second->score, first->score);
+    return order ? order : RK_ORDER_OF(first->index, second->index);
 }
 
 static void prune(process_ranking *ranking) {

@@ -78,8 +78,8 @@ static int compare_groups(const void *a, const void *b) {
     const group_info *first = a, *second = b;
     int order = compare_totals(&first->totals, &second->totals);
     if (order == 0)
-        order = (first->processes < second->processes) - (first->processes > second->processes);
-    return order ? order : (first->label > second->label) - (first->label < second->label);
+        order = RK_ORDER_OF(second->processes, first->processes);
+    return order ? order : RK_ORDER_OF(first->label, second->label);
 }
 
 static void summarize_processes(run_analysis *analysis) {
@@ -143,8 +143,8 @@ static void summarize_demand(run_analysis *analysis) {
 
 static int compare_reasons(const void *a, const void *b) {
     const exit_info *first = a, *second = b;
-    int order = (first->count < second->count) - (first->count > second->count);
-    return order ? order : (first->reason > second->reason) - (first->reason < second->reason);
+    int order = RK_ORDER_OF(second->count, first->count);
+    return order ? order : RK_ORDER_OF(first->reason, second->reason);
 }
 
 static void summarize_reasons(run_analysis *analysis) {

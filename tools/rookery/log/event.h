@@ -66,13 +66,50 @@ typedef struct {
 } event_type;
 
 typedef struct {
+    uint64_t count;
+    double sum, sum_squares, min, max, variance, p50, p90, p99, p999;
+} meter_figures;
+
+/* The fields of one event of events.h, by name. */
+#define NAMED_FIELDS(event, ...)                                                                   \
+    struct {                                                                                       \
+        uint64_t __VA_ARGS__;                                                                      \
+        _Static_assert(RK__FIELD_COUNT(__VA_ARGS__) == RK_FIELDS_OF_##event, "see events.h");      \
+    } event
+
+typedef struct {
     int64_t time; /* nanoseconds from the start of the earliest log; never goes back */
     const event_type *type;
     uint32_t log;    /* for reader_log */
     uint32_t node;   /* that log's */
     uint32_t thread; /* within that log */
     log_pid pid;     /* the first field, if that is a pid */
-    uint64_t field[MAX_FIELDS];
+    union {
+        uint64_t field[MAX_FIELDS];
+        uint64_t scheduler; /* of schedule_steal, _hand_off, _sleep and _wake alike */
+        NAMED_FIELDS(runtime_long_stretch, pid, ns);
+        NAMED_FIELDS(runtime_mailbox_growth, pid, length);
+        NAMED_FIELDS(runtime_mask, mask);
+        NAMED_FIELDS(runtime_lost, events, ns);
+        NAMED_FIELDS(gc_end, pid, major, copied, pinned, freed, allocated, heap, promoted);
+        NAMED_FIELDS(process_spawn, pid, parent, label);
+        NAMED_FIELDS(process_exit, pid, reason);
+        NAMED_FIELDS(process_label, pid, label);
+        NAMED_FIELDS(schedule_run, pid, scheduler);
+        NAMED_FIELDS(schedule_block, pid, cause);
+        NAMED_FIELDS(schedule_hand_off, scheduler, pid);
+        NAMED_FIELDS(signal_send, sender, receiver, id, bytes);
+        NAMED_FIELDS(signal_receive, pid, id, queue);
+        NAMED_FIELDS(signal_pe_send, pid, peer, message, bytes);
+        struct {
+            uint64_t pid, name;
+            double value; /* of a counter */
+        } user;           /* of every event of that kind */
+        struct {
+            uint64_t name;
+            meter_figures figures;
+        } meter_summary;
+    };
 } log_event;
 
 static inline double field_real(uint64_t field) {

@@ -12,7 +12,7 @@ static int compare_stints(const void *a, const void *b) {
     const stint *first = a, *second = b;
     if (first->pid != second->pid)
         return first->pid < second->pid ? -1 : 1;
-    return (first->order > second->order) - (first->order < second->order);
+    return RK_ORDER_OF(first->order, second->order);
 }
 
 size_t stints_of_process(const stint *first, const stint *end) {

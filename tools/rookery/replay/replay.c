@@ -26,11 +26,10 @@ typedef struct {
 static work_totals read_collections(log_reader *reader, recording *into, uint64_t limit) {
     run_analysis *analysis = analysis_new(reader, NULL);
     for (const log_event *event; (event = reader_next(reader));) {
-        const uint64_t *field = event->field;
         size_t count = into ? VECTOR_COUNT(&into->stints, stint) : 0;
         bool collected = into && event->type->code == RK_EVENT_gc_end;
-        if (collected &&
-            (into->cut_short = count == MAX_STINTS || field[5] > limit - into->allocated))
+        if (collected && (into->cut_short = count == MAX_STINTS ||
+                                            event->gc_end.allocated > limit - into->allocated))
             break;
         process_info *process = analysis_add(analysis, event);
         if (process && event->type->code == RK_EVENT_schedule_block)
@@ -40,12 +39,13 @@ static work_totals read_collections(log_reader *reader, recording *into, uint64_
         *VECTOR_PUSH(&into->stints, stint) =
             (stint){.pid = process->pid,
                     .order = (uint32_t)count,
-                    .major = field[1],
+                    .major = event->gc_end.major,
                     .waited = process->user,
-                    .allocated = field[5],
-                    .survived = field[2] - rk__min(field[2], field[7]),
-                    .promoted = field[7]};
-        into->allocated += field[5];
+                    .allocated = event->gc_end.allocated,
+                    .survived = event->gc_end.copied -
+                                rk__min(event->gc_end.copied, event->gc_end.promoted),
+                    .promoted = event->gc_end.promoted};
+        into->allocated += event->gc_end.allocated;
         process->user = false;
     }
     const run_summary *summary = analysis_summarize(analysis);

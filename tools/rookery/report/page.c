@@ -158,11 +158,11 @@ static void write_meters(json *to, const run_summary *summary) {
         begin(to, NULL, '{');
         label(to, "name", meter->name);
         NUMBER(to, "node", meter->node);
-        NUMBER(to, "count", meter->count);
-        NUMBER(to, "sum", meter->sum);
-        NUMBER(to, "p50", meter->p50);
-        NUMBER(to, "p99", meter->p99);
-        NUMBER(to, "max", meter->max);
+        NUMBER(to, "count", meter->figures.count);
+        NUMBER(to, "sum", meter->figures.sum);
+        NUMBER(to, "p50", meter->figures.p50);
+        NUMBER(to, "p99", meter->figures.p99);
+        NUMBER(to, "max", meter->figures.max);
         end(to, '}');
     }
     end(to, ']');

@@ -71,7 +71,7 @@ static void occupy(page_row *scheduler, log_pid pid, process_state state, uint32
 static void move_scheduler(run_timeline *timeline, const process_info *process, const share *from,
                            share *to) {
     bool on = to->state == STATE_RUNNING || to->state == STATE_COLLECTING;
-    if (!on || process->scheduler == UINT32_MAX)
+    if (!on || process->scheduler == NO_SCHEDULER)
         to->scheduler = NULL;
     else if (!from->scheduler || from->scheduler->number != process->scheduler)
         to->scheduler = scheduler_row(&timeline->rows, pid_node(process->pid), process->scheduler);
@@ -170,17 +170,17 @@ static page_row *party(run_timeline *timeline, const log_event *event, log_pid p
 }
 
 static void on_send(run_timeline *timeline, const log_event *event, const process_info *sender) {
-    process_info *receiver = analysis_process(timeline->analysis, event->field[1]);
+    process_info *receiver = analysis_process(timeline->analysis, event->signal_send.receiver);
     if (receiver)
         mirror(timeline, receiver);
     page_row *from = sender ? closest_row(share_of(sender)) : party(timeline, event, event->pid);
-    page_row *to =
-        receiver ? closest_row(share_of(receiver)) : party(timeline, event, event->field[1]);
+    page_row *to = receiver ? closest_row(share_of(receiver))
+                            : party(timeline, event, event->signal_send.receiver);
     traffic_send(&timeline->traffic, event, from, to);
 }
 
 static void on_span(run_timeline *timeline, const log_event *event, page_row *own) {
-    log_string name = (log_string)event->field[1];
+    log_string name = (log_string)event->user.name;
     if (event->type->code == RK_EVENT_user_end) {
         own->span_depth -= own->span_depth > 0;
     } else if (own->span_depth++ < MAX_SPAN_DEPTH) {
@@ -192,14 +192,14 @@ static void on_span(run_timeline *timeline, const log_event *event, page_row *ow
 }
 
 static void on_counter(run_timeline *timeline, const log_event *event) {
-    page_row *counter = counter_row(&timeline->rows, event->node, (log_string)event->field[1]);
-    double value = field_real(event->field[2]);
+    page_row *counter = counter_row(&timeline->rows, event->node, (log_string)event->user.name);
+    double value = event->user.value;
     if (counter && isfinite(value))
         *track_change(&counter->tracks[TRACK_VALUE], event->time) = value;
 }
 
 static void on_scheduler(run_timeline *timeline, const log_event *event, process_state state) {
-    uint32_t number = (uint32_t)rk__min(event->field[0], UINT32_MAX);
+    uint32_t number = (uint32_t)rk__min(event->scheduler, UINT32_MAX);
     page_row *scheduler = scheduler_row(&timeline->rows, event->node, number);
     if (scheduler)
         occupy(scheduler, 0, state, 0, event->time);
@@ -233,7 +233,8 @@ static void add_event(run_timeline *timeline, const log_event *event) {
         break;
     case RK_EVENT_signal_pe_send:
         traffic_count(&timeline->frames, node_row(&timeline->rows, event->node),
-                      node_row(&timeline->rows, (uint32_t)event->field[1]), event->field[3]);
+                      node_row(&timeline->rows, (uint32_t)event->signal_pe_send.peer),
+                      event->signal_pe_send.bytes);
         break;
     case RK_EVENT_schedule_sleep:
         on_scheduler(timeline, event, STATE_BLOCKED);
@@ -244,7 +245,8 @@ static void add_event(run_timeline *timeline, const log_event *event) {
         break;
     case RK_EVENT_runtime_lost:
     case RK_EVENT_runtime_mask:
-        if (event->type->code == RK_EVENT_runtime_lost || !(event->field[0] & RK_KIND_schedule))
+        if (event->type->code == RK_EVENT_runtime_lost ||
+            !(event->runtime_mask.mask & RK_KIND_schedule))
             forget_sleepers(timeline, event);
         break;
     case RK_EVENT_user_begin:

@@ -1,6 +1,7 @@
 /* traffic.c: counts messages by pair of rows, and samples them evenly over a run of any length. */
 #include "report/traffic.h"
 
+#include "platform/hash.h"
 #include "support.h"
 
 #include <inttypes.h>
@@ -19,23 +20,16 @@ typedef struct {
     uint32_t from, to;
     int64_t sent, delay;
     uint64_t message; /* its key in `in_flight` */
-    uint64_t lot;     /* it stays while this many leading bits are zero: see is_drawn */
+    uint64_t lot;     /* random; the lower, the more halvings it outlasts */
 } arrow;
 
-/* Spreads any change of `x` over all bits. */
-static uint64_t scramble(uint64_t x) {
-    for (int round = 0; round < 2; round++)
-        x = (x ^ x >> 32) * UINT64_C(0x9e3779b97f4a7c15);
-    return x;
-}
-
 static uint64_t message_key(log_pid receiver, uint64_t id) {
-    return scramble(scramble(receiver) + id) << 1 | 1;
+    return rk__hash_word(rk__hash_word(0, receiver), id) << 1 | 1;
 }
 
 static flow_total *find_flow(message_traffic *traffic, const page_row *from, const page_row *to) {
     for (size_t limit = MAX_FLOWS;; limit += MAX_FLOWS) {
-        uint64_t key = (uint64_t)(from->index + 1) << 32 | to->index;
+        uint64_t key = pair_key(from->index, to->index);
         uint64_t place = table_get(&traffic->by_pair, key);
         if (place)
             return &VECTOR_ITEMS(&traffic->flows, flow_total)[place - 1];
@@ -79,12 +73,12 @@ static void halve_arrows(message_traffic *traffic) {
 
 void traffic_send(message_traffic *traffic, const log_event *send, const page_row *from,
                   const page_row *to) {
-    traffic_count(traffic, from, to, send->field[3]);
+    traffic_count(traffic, from, to, send->signal_send.bytes);
 
-    uint64_t lot = scramble(++traffic->sends);
+    uint64_t lot = rk__hash_word(0, ++traffic->sends);
     if (!is_drawn(traffic, lot))
         return;
-    uint64_t message = message_key(send->field[1], send->field[2]);
+    uint64_t message = message_key(send->signal_send.receiver, send->signal_send.id);
     *VECTOR_PUSH(&traffic->arrows, arrow) =
         (arrow){from->index, to->index, send->time, -1, message, lot};
     *table_slot(&traffic->in_flight, message) = VECTOR_COUNT(&traffic->arrows, arrow);
@@ -94,7 +88,7 @@ void traffic_send(message_traffic *traffic, const log_event *send, const page_ro
 
 void traffic_receive(message_traffic *traffic, const log_event *receive) {
     rk__entry *entry =
-        rk__table_find(&traffic->in_flight, message_key(receive->pid, receive->field[1]));
+        rk__table_find(&traffic->in_flight, message_key(receive->pid, receive->signal_receive.id));
     if (!entry)
         return;
     arrow *arrived = &VECTOR_ITEMS(&traffic->arrows, arrow)[entry->value - 1];

@@ -94,7 +94,7 @@ static void sample_schedulers(live_sample *sample, double per_second) {
     sample->schedulers.used = 0;
     for (size_t i = 0; i < sample->summary->scheduler_count; i++) {
         const scheduler_info *scheduler = &sample->summary->schedulers[i];
-        uint64_t key = (uint64_t)(scheduler->node + 1) << 32 | scheduler->number;
+        uint64_t key = pair_key(scheduler->node, scheduler->number);
         uint64_t *before = table_slot(&sample->scheduler_busy, key);
         double seconds = (double)(scheduler->busy - (int64_t)*before) / 1e9;
         *VECTOR_PUSH(&sample->schedulers, scheduler_load) =
