@@ -34,7 +34,8 @@ typedef enum rk_overflow {
     RK_OVERFLOW_KILL    /**< the receiver ends with `mailbox_full` */
 } rk_overflow;
 
-/** A process's mailbox. Exits, DOWNs, replies, timers and sends to oneself pass the bounds. */
+/** A process's mailbox. Exits, DOWNs, replies, timers, socket input and sends to oneself pass the
+ * bounds. So do messages from other PEs and Erlang nodes, except with RK_OVERFLOW_KILL. */
 typedef struct rk_mailbox_options {
     rk_queue_mode mode;
     rk_lanes lanes; /**< a bounded mailbox has none */

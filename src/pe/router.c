@@ -141,7 +141,7 @@ rk_status rk__on_signal(rk_pe from, uint64_t id, rk_term body) {
         signal.to = rk__whereis(rk__field(signal.to, 0));
     rk_status status = RK_NOPROC;
     if (!rk__is_none(signal.to))
-        status = id == MONITORED ? add_monitor(&signal) : rk__signal_deliver(&signal);
+        status = id == MONITORED ? add_monitor(&signal) : rk__signal_from_afar(&signal);
     if (status != RK_NOPROC)
         return status;
     bounce(from, &signal, id);

@@ -120,13 +120,17 @@ static rk_status wait_in_line(rk_proc *self, rk_term to, waiter *place, int64_t 
     }
 }
 
+static void kill_as_full(rk_proc *proc, uint64_t state) {
+    rk__kill_locked(proc, state, rk__parcel_pack(RK_ATOM(mailbox_full)));
+}
+
 /* What becomes of a parcel that finds the locked `proc` full. It stays locked only if the sender is
  * to wait, at `*place`. */
 static rk_status overflow(rk_proc *self, rk_proc *proc, uint64_t state, waiter **place,
                           int64_t deadline) {
     bound *limits = bound_of(proc);
     if (limits->overflow == RK_OVERFLOW_KILL) {
-        rk__kill_locked(proc, state, rk__parcel_pack(RK_ATOM(mailbox_full)));
+        kill_as_full(proc, state);
         return RK_NOPROC;
     }
     rk_status status = limits->overflow == RK_OVERFLOW_REFUSE ? RK_FULL : RK_TIMEOUT;
@@ -168,4 +172,18 @@ rk_status rk__bound_send(rk_proc *self, rk_term from, rk_term to, rk__parcel *pa
     if (status == RK_NO_MEMORY)
         rk__fail_to_wait(self);
     return status;
+}
+
+rk_status rk__bound_post(rk_term from, rk_term to, rk__parcel *parcel) {
+    uint64_t state;
+    rk_proc *proc = rk__lock_pid(to, &state);
+    if (proc &&
+        (bound_of(proc)->overflow != RK_OVERFLOW_KILL || has_room(bound_of(proc), parcel))) {
+        rk__inbox_unlock(proc, admit(proc, state, from, parcel));
+        return RK_OK;
+    }
+    if (proc)
+        kill_as_full(proc, state);
+    rk__parcel_free(parcel);
+    return RK_NOPROC;
 }

@@ -12,6 +12,10 @@ bool rk__bound_create(rk_proc *proc, const rk_mailbox_options *options);
 rk_status rk__bound_send(rk_proc *self, rk_term from, rk_term to, rk__parcel *parcel,
                          int64_t deadline);
 
+/* The same, for a sender on another node, which can be neither held back nor refused. So only
+ * RK_OVERFLOW_KILL applies. Returns RK_OK or RK_NOPROC. */
+rk_status rk__bound_post(rk_term from, rk_term to, rk__parcel *parcel);
+
 /* Counts a parcel that is joining the mailbox of a locked process. */
 void rk__bound_add(rk_proc *proc, const rk__parcel *parcel);
 

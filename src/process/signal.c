@@ -2,6 +2,7 @@
 #include "process/signal.h"
 
 #include "process/bonds.h"
+#include "process/bound.h"
 #include "process/call.h"
 #include "process/exit.h"
 #include "process/inbox.h"
@@ -145,6 +146,18 @@ rk_status rk__signal_apply(const rk__signal *signal) {
 rk_status rk__signal_deliver(const rk__signal *signal) {
     return RK_UNLIKELY(rk__is_seeded) && rk__transit_takes(signal) ? RK_OK
                                                                    : rk__signal_apply(signal);
+}
+
+rk_status rk__signal_from_afar(const rk__signal *signal) {
+    bool is_mail = signal->kind == RK_SIGNAL_MESSAGE && rk__is_local_pid(signal->to);
+    rk_proc *proc = is_mail ? rk__record_of(signal->to) : NULL;
+    uint64_t state = proc ? rk__peek(proc) : 0;
+    if (RK_LIKELY(!(state & RK_BOUNDED)) || !rk__state_is_of(state, signal->to))
+        return rk__signal_deliver(signal);
+    if (rk__is_seeded)
+        rk__transit_flush(signal->from, signal->to);
+    rk__parcel *parcel = rk__parcel_pack(signal->payload);
+    return parcel ? rk__bound_post(signal->from, signal->to, parcel) : RK_NO_MEMORY;
 }
 
 rk_status rk__signal_send(rk_proc *self, const rk__signal *signal) {

@@ -192,6 +192,32 @@ static void calls_are_answered_or_fail(rk_proc *self) {
     check(rk_is_none(rk_receive(self, RK_NO_WAIT)));
 }
 
+static void read_nothing(rk_proc *self, rk_term unused) {
+    rk_sleep(self, RK_FOREVER);
+}
+
+static rk_term send_three(rk_proc *self, rk_term to) {
+    for (int i = 0; i < 3; i++)
+        rk_send(self, to, rk_int(self, i));
+    return RK_NIL;
+}
+RK_REGISTER(send_three);
+
+static void a_flood_from_afar_overflows_a_mailbox(rk_proc *self) {
+    rk_term monitor;
+    rk_spawn_options options = {.monitor = &monitor,
+                                .mailbox = {.max_count = 2, .overflow = RK_OVERFLOW_KILL}};
+    rk_term pid = rk_spawn_with(self, read_nothing, RK_NONE, &options);
+    value_of(self, rk_compute(self, far(1), send_three, pid));
+    check_term(self, down_reason(self, monitor), "mailbox_full");
+
+    options.mailbox.max_count = 3;
+    pid = rk_spawn_with(self, read_nothing, RK_NONE, &options);
+    value_of(self, rk_compute(self, far(1), send_three, pid));
+    rk_send_exit(self, pid, rk_atom("had_room"));
+    check_term(self, down_reason(self, monitor), "had_room");
+}
+
 const scenario signal_scenarios[] = {
     SCENARIO(a_process_starts_where_it_is_asked_to),
     SCENARIO(turns_and_chance_reach_every_pe),
@@ -205,5 +231,6 @@ const scenario signal_scenarios[] = {
     SCENARIO(a_name_is_reached_through_its_node),
     SCENARIO(an_alias_works_from_afar_until_it_is_given_up),
     SCENARIO(calls_are_answered_or_fail),
+    SCENARIO(a_flood_from_afar_overflows_a_mailbox),
     {0},
 };
