@@ -6,8 +6,8 @@
  */
 #include "erlang/calls.h"
 
+#include "erlang/post.h"
 #include "erlang/settings.h"
-#include "process/inbox.h"
 #include "process/signal.h"
 #include "rookery.h"
 #include "term/atom.h"
@@ -16,7 +16,6 @@
 #include "term/status.h"
 
 #include <pthread.h>
-#include <sched.h>
 
 static struct {
     pthread_mutex_t mutex;
@@ -83,11 +82,6 @@ static void leave(rk_term pid) {
     pthread_mutex_unlock(&calls.mutex);
 }
 
-static void post(rk_term pid, rk_term message) {
-    while (rk__post(pid, pid, message) == RK_NO_MEMORY)
-        sched_yield();
-}
-
 void rk__call_abandon(rk_term pid) {
     pthread_mutex_lock(&calls.mutex);
     rk__entry *entry = rk__table_find(&calls.abandoned, pid.bits);
@@ -96,7 +90,7 @@ void rk__call_abandon(rk_term pid) {
         entry->value = 1;
     pthread_mutex_unlock(&calls.mutex);
     if (is_news)
-        post(pid, RK_ATOM(caller_gone));
+        rk__post_surely(pid, RK_ATOM(caller_gone));
 }
 
 bool rk_caller_gone(rk_proc *self) {
@@ -112,7 +106,7 @@ void rk__call_release(rk_term pid) {
     rk_term rex = calls.rex;
     pthread_mutex_unlock(&calls.mutex);
     if (!rk__is_none(rex))
-        post(rex, RK_LOCAL_TUPLE(2, RK_ATOM(ready), pid));
+        rk__post_surely(rex, RK_LOCAL_TUPLE(2, RK_ATOM(ready), pid));
 }
 
 /* The process of a call */

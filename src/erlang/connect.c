@@ -10,11 +10,11 @@
 #include "erlang/handshake.h"
 #include "erlang/settings.h"
 #include "erlang/traffic.h"
+#include "platform/pool.h"
 #include "rookery.h"
 #include "term/atom.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 #define RETRY_TIME RK_MILLIS(10)
 
@@ -37,11 +37,11 @@ typedef struct {
     rk_term cause;
 } attempt;
 
-/* Null if there are too many. */
+/* Null if there are too many, or memory has run out. */
 static greeting *greeting_begin(void) {
     pthread_mutex_lock(&greetings.mutex);
-    greeting *made =
-        greetings.count < rk__settings.options.max_handshakes ? calloc(1, sizeof *made) : NULL;
+    bool has_room = greetings.count < rk__settings.options.max_handshakes;
+    greeting *made = has_room ? rk__pool_zalloc(sizeof *made) : NULL;
     if (made) {
         rk__list_append(&greetings.all, &made->node);
         greetings.count++;
@@ -57,7 +57,7 @@ static void greeting_end(attempt *state) {
     rk__list_remove(&greetings.all, &state->greeting->node);
     greetings.count--;
     pthread_mutex_unlock(&greetings.mutex);
-    free(state->greeting);
+    rk__pool_free(state->greeting, sizeof *state->greeting);
     state->greeting = NULL;
 }
 
@@ -214,8 +214,6 @@ static rk__contact *pending_peer(rk_term node) {
 }
 
 void rk__greet(rk_proc *self, rk_term socket) {
-    if (rk_socket_hand_over(self, socket, rk_self(self)) != RK_OK)
-        return;
     attempt state = {.cause = RK_ATOM(shutdown)};
     RK_DEFER(self, undo, &state);
     rk_term address = rk_socket_peer(self, socket), node;

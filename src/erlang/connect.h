@@ -7,7 +7,7 @@
 /* Connects to a node whose peer is pending, or else loses that peer. */
 void rk__dial(rk_proc *self, rk_term node);
 
-/* Takes over a socket that has been accepted. */
+/* Shakes hands on a socket that has been accepted. Whoever starts it hands the socket over. */
 void rk__greet(rk_proc *self, rk_term socket);
 
 #endif

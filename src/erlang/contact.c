@@ -3,6 +3,7 @@
 
 #include "erlang/settings.h"
 #include "erlang/watchers.h"
+#include "platform/pool.h"
 #include "process/inbox.h"
 #include "process/log.h"
 #include "process/signal.h"
@@ -10,8 +11,6 @@
 #include "term/atom.h"
 #include "term/home.h"
 #include "term/origin.h"
-
-#include <stdlib.h>
 
 /* Signals that cannot wait pass the bound on a queue, but only by this much. */
 #define MAX_OVERDRAFT ((size_t)256 << 20)
@@ -35,7 +34,7 @@ void rk__contact_release(rk__contact *peer) {
     /* Release and acquire order every holder's use before the end. */
     if (atomic_fetch_sub_explicit(&peer->references, 1, memory_order_acq_rel) == 1) {
         pthread_mutex_destroy(&peer->mutex);
-        free(peer);
+        rk__pool_free(peer, sizeof *peer);
     }
 }
 
@@ -65,7 +64,7 @@ static rk__contact *make_peer(rk_term node, bool dial) {
         rk__same(node, RK_ATOM(nonode)) || rk__node_pe(node) >= 0 ||
         !rk__host_of(rk_atom_name(node)))
         return NULL;
-    rk__contact *peer = malloc(sizeof *peer);
+    rk__contact *peer = rk__pool_alloc(sizeof *peer);
     rk__entry *entry = peer ? rk__table_insert(&peers.by_node, node.bits) : NULL;
     if (entry &&
         (!dial || rk__post(manager, manager, RK_LOCAL_TUPLE(2, RK_ATOM(dial), node)) == RK_OK)) {
@@ -75,7 +74,8 @@ static rk__contact *make_peer(rk_term node, bool dial) {
     }
     if (entry)
         rk__table_remove(&peers.by_node, entry);
-    free(peer);
+    if (peer)
+        rk__pool_free(peer, sizeof *peer);
     return NULL;
 }
 

@@ -2,18 +2,28 @@
 #include "erlang/ledger.h"
 
 #include "erlang/calls.h"
+#include "platform/hash.h"
+#include "platform/lock.h"
+#include "platform/pool.h"
 #include "process/signal.h"
 #include "term/atom.h"
 
-#include <sched.h>
-#include <stdlib.h>
-
 static uint64_t link_key(rk_term local, rk_term remote) {
-    return (local.bits * UINT64_C(0x9E3779B97F4A7C15) + remote.bits) | 1;
+    return rk__hash_word(local.bits, remote.bits) | 1;
 }
 
+/* The fields of a remote reference are immediates, so it is hashed and compared as words. */
+
 static uint64_t watch_key(rk_term remote_ref) {
-    return rk_hash(remote_ref) | 1;
+    uint64_t key = 0;
+    for (size_t i = RK_ID_NUMBER; i < RK_REF_PIECES_SENT; i++)
+        key = rk__hash_word(key, rk__field(remote_ref, i).bits);
+    return key | 1;
+}
+
+static bool is_watch_for(const rk__tie *tie, rk_term remote_ref) {
+    return tie->kind == RK_TIE_WATCHED && memcmp(tie->remote_ref + 1, rk__fields(remote_ref),
+                                                 RK_REF_PIECES_SENT * sizeof(rk_term)) == 0;
 }
 
 static rk__tie *first_in(const rk__table *table, uint64_t key) {
@@ -22,7 +32,7 @@ static rk__tie *first_in(const rk__table *table, uint64_t key) {
 }
 
 rk__tie *rk__ledger_add(rk__ledger *ledger, const rk__tie *tie, rk_term remote_ref) {
-    rk__tie *made = malloc(sizeof *made);
+    rk__tie *made = rk__pool_alloc(sizeof *made);
     if (!made)
         return NULL;
     *made = *tie;
@@ -39,7 +49,7 @@ rk__tie *rk__ledger_add(rk__ledger *ledger, const rk__tie *tie, rk_term remote_r
     if ((has_ref && !by_ref) || (made->key && !by_key)) {
         if (by_ref)
             rk__table_remove(&ledger->by_ref, by_ref);
-        free(made);
+        rk__pool_free(made, sizeof *made);
         return NULL;
     }
     if (by_ref)
@@ -69,7 +79,7 @@ void rk__ledger_remove(rk__ledger *ledger, rk__tie *tie) {
     if (tie->kind != RK_TIE_LINK)
         rk__table_remove(&ledger->by_ref, rk__table_find(&ledger->by_ref, tie->ref.bits));
     rk__list_remove(&ledger->ties, &tie->node);
-    free(tie);
+    rk__pool_free(tie, sizeof *tie);
 }
 
 rk__tie *rk__ledger_link(const rk__ledger *ledger, rk_term local, rk_term remote) {
@@ -87,8 +97,7 @@ rk__tie *rk__ledger_monitor(const rk__ledger *ledger, rk__tie_kind kind, rk_term
 
 rk__tie *rk__ledger_watched(const rk__ledger *ledger, rk_term remote_ref) {
     rk__tie *tie = first_in(&ledger->by_key, watch_key(remote_ref));
-    while (tie &&
-           !(tie->kind == RK_TIE_WATCHED && rk_equal(rk__boxed_at(tie->remote_ref), remote_ref)))
+    while (tie && !is_watch_for(tie, remote_ref))
         tie = tie->same_key;
     return tie;
 }
@@ -111,9 +120,9 @@ bool rk__ledger_sever(rk__ledger *ledger, rk__tie *tie, rk_term reason) {
 void rk__ledger_lose(rk__ledger *ledger) {
     for (rk__node *node = ledger->ties.first, *next; node; node = next) {
         next = node->next;
-        while (
-            !rk__ledger_sever(ledger, RK_CONTAINER_OF(node, rk__tie, node), RK_ATOM(noconnection)))
-            sched_yield();
+        rk__tie *tie = RK_CONTAINER_OF(node, rk__tie, node);
+        for (unsigned rounds = 0; !rk__ledger_sever(ledger, tie, RK_ATOM(noconnection));)
+            rk__back_off(&rounds);
     }
     rk__table_clear(&ledger->by_key);
     rk__table_clear(&ledger->by_ref);

@@ -1,4 +1,4 @@
-/* node.c: starting and stopping the node, and the public calls about other nodes.
+/* node.c: starting, running and stopping this node.
  *
  * One process, the manager, owns the listener and is linked to all the others of the node. Shutdown
  * does not ask it to stop, so the node outlives the processes that are asked; see rk__router.
@@ -8,9 +8,6 @@
 #include "erlang/epmd.h"
 #include "erlang/outbound.h"
 #include "erlang/settings.h"
-#include "erlang/watchers.h"
-#include "process/inbox.h"
-#include "process/wait.h"
 #include "rookery.h"
 #include "term/atom.h"
 #include "term/check.h"
@@ -82,34 +79,58 @@ static rk_status explain(rk_proc *self, rk_status status, const char *what, cons
     return rk__refusef(self, status, "%s %s port %u: %s", what, where, port, cause);
 }
 
-/* `children` maps their pids to their names. `name` may be null. */
+/* `children` maps their pids to their names, or to `[]`. `name` may be RK_NONE, and `pid` null. */
 static rk_status start_child(rk_proc *self, rk_term *children, rk_proc_fn *fn, rk_term arg,
-                             const char *name) {
-    rk_spawn_options options = {
-        .link = true, .name = name ? rk_atom(name) : RK_NONE, .heap.max_size = SIZE_MAX};
+                             rk_term name, rk_term *pid) {
+    rk_spawn_options options = {.link = true, .name = name, .heap.max_size = SIZE_MAX};
+    rk_term child;
+    rk_status status = rk_try_spawn(self, fn, arg, &options, &child);
+    if (status != RK_OK)
+        return status;
+    *children = rk_map_put(self, *children, child, rk_is_none(name) ? RK_NIL : name);
+    if (pid)
+        *pid = child;
+    return RK_OK;
+}
+
+/* `name` is `rex` or `net_kernel`. */
+static rk_status start_service(rk_proc *self, rk_term *children, rk_term name) {
+    bool is_rex = rk_match(self, name, "rex");
     rk_term pid;
-    rk_status status = rk_try_spawn(self, fn, arg, &options, &pid);
-    if (status == RK_OK)
-        *children = rk_map_put(self, *children, pid, name ? options.name : RK_NIL);
+    rk_status status =
+        start_child(self, children, is_rex ? rk__rex : net_kernel, RK_NONE, name, &pid);
     if (status == RK_EXISTS)
-        return rk__refusef(self, status, "a node needs the name %s, which is registered", name);
+        return rk__refusef(self, status, "a node needs the name %s, which is registered",
+                           rk_atom_name(name));
+    if (status == RK_OK && is_rex)
+        rk__calls_open(pid);
     return status;
 }
 
-static rk_status start_rex(rk_proc *self, rk_term *children) {
-    rk_status status = start_child(self, children, rk__rex, RK_NONE, "rex");
-    if (status == RK_OK)
-        rk__calls_open(rk_whereis(self, rk_atom("rex")));
-    return status;
+/* The socket changes hands here, so that it closes however soon its greeter ends. */
+static void on_accepted(rk_proc *self, rk_term *children, rk_term socket) {
+    rk_term greeter;
+    if (start_child(self, children, rk__greet, socket, RK_NONE, &greeter) != RK_OK ||
+        rk_socket_hand_over(self, socket, greeter) != RK_OK)
+        rk_socket_close(self, socket);
+}
+
+static void on_dial(rk_proc *self, rk_term *children, rk_term node) {
+    if (start_child(self, children, rk__dial, node, RK_NONE, NULL) == RK_OK)
+        return;
+    rk__contact *peer = rk__contact_get(node, RK_CONTACT_FIND);
+    if (peer) {
+        rk__contact_lose(peer, RK_CONTACT_PENDING, RK_ATOM(system_limit));
+        rk__contact_release(peer);
+    }
 }
 
 static void on_child_exit(rk_proc *self, rk_term *children, rk_term pid) {
     rk_term name = rk_map_get(*children, pid);
     *children = rk_map_remove(self, *children, pid);
-    if (rk_match(self, name, "rex"))
-        start_rex(self, children);
-    else if (rk_match(self, name, "net_kernel"))
-        start_child(self, children, net_kernel, RK_NONE, "net_kernel");
+    if (rk_is_atom(name) && start_service(self, children, name) != RK_OK)
+        rk_log(self, RK_LOG_ERROR, rk_make(self, "#{reason => %}", rk_reason(self)),
+               "the node goes on without %s, which cannot start again", rk_atom_name(name));
 }
 
 static rk_status listen_on(rk_proc *self, rk_term *children, const char *address) {
@@ -129,20 +150,20 @@ static rk_status listen_on(rk_proc *self, rk_term *children, const char *address
                        status == RK_EXISTS ? "cannot register with EPMD on"
                                            : "EPMD (start it with `epmd -daemon`) is not on",
                        "127.0.0.1", options->epmd_port);
-    return start_child(self, children, epmd_registration, registration, NULL);
+    return start_child(self, children, epmd_registration, registration, RK_NONE, NULL);
 }
 
 static rk_status open_node(rk_proc *self, rk_term *children, const char *address) {
     uint32_t creation;
     if (RAND_bytes((uint8_t *)&creation, sizeof creation) != 1)
         return rk__refusef(self, RK_SYSTEM, "OpenSSL has no source of randomness");
-    rk_status status = start_rex(self, children);
+    rk_status status = start_service(self, children, rk_atom("rex"));
     if (status == RK_OK)
-        status = start_child(self, children, net_kernel, RK_NONE, "net_kernel");
+        status = start_service(self, children, rk_atom("net_kernel"));
     if (status == RK_OK && !rk__settings.options.no_listen)
         status = listen_on(self, children, address);
     if (status == RK_OK && rk__settings.options.stop_on_eof)
-        status = start_child(self, children, input_watcher, RK_NONE, NULL);
+        status = start_child(self, children, input_watcher, RK_NONE, RK_NONE, NULL);
     if (status != RK_OK)
         return status;
     /* Creations below 4 have meanings of their own. The name comes before any pid can leave. */
@@ -156,16 +177,9 @@ static rk_status open_node(rk_proc *self, rk_term *children, const char *address
 static bool manage(rk_proc *self, rk_term *children, rk_term message) {
     rk_term subject, reason;
     if (rk_match(self, message, "{accepted, _, %}", &subject)) {
-        if (start_child(self, children, rk__greet, subject, NULL) != RK_OK)
-            rk_socket_close(self, subject);
+        on_accepted(self, children, subject);
     } else if (rk_match(self, message, "{dial, %}", &subject)) {
-        rk__contact *peer = start_child(self, children, rk__dial, subject, NULL) == RK_OK
-                                ? NULL
-                                : rk__contact_get(subject, RK_CONTACT_FIND);
-        if (peer) {
-            rk__contact_lose(peer, RK_CONTACT_PENDING, RK_ATOM(system_limit));
-            rk__contact_release(peer);
-        }
+        on_dial(self, children, subject);
     } else if (rk_match(self, message, "{'EXIT', %, _}", &subject)) {
         on_child_exit(self, children, subject);
     } else if (rk_match(self, message, "{closed, _, %}", &reason)) {
@@ -267,74 +281,4 @@ rk_term rk_node_name(void) {
 
 uint16_t rk_node_port(void) {
     return atomic_load(&the_node.port);
-}
-
-rk_term rk_node_of(rk_term term) {
-    RK_CHECK_ARGUMENT(rk_is_pid(term) || rk_is_ref(term), "a pid or a reference", term);
-    rk_term node = rk__remote_node(term);
-    return rk_is_none(node) ? rk__local_node() : node;
-}
-
-rk_term rk_nodes(rk_proc *self) {
-    return rk_sort(self, rk__contacts_up(self));
-}
-
-rk_status rk_node_connect(rk_proc *self, rk_term node, rk_time timeout) {
-    RK_CHECK_ARGUMENT(rk_is_atom(node), "a node", node);
-    bool is_node = !rk_is_none(rk__contacts_manager());
-    if (is_node && rk__same(node, rk__local_node()))
-        return RK_OK;
-    rk__contact *peer = rk__contact_get(node, RK_CONTACT_DIAL);
-    if (!peer)
-        return rk__explain(self, RK_NOCONNECTION, rk_atom(is_node ? "bad_name" : "not_a_node"));
-    rk_status status = rk__contact_await(self, peer, false, rk__deadline_of(timeout));
-    rk_term cause = RK_NONE;
-    if (rk__contact_lock(peer))
-        rk__contact_unlock(peer);
-    else
-        cause = peer->cause;
-    rk__contact_release(peer);
-    rk__heed_kill(self);
-    if (status == RK_FULL)
-        rk__fail_to_wait(self);
-    if (status != RK_OK)
-        return rk__refuse(self, status);
-    return rk_is_none(cause) ? RK_OK : rk__explain(self, RK_NOCONNECTION, cause);
-}
-
-bool rk_node_disconnect(rk_proc *self, rk_term node) {
-    RK_CHECK_ARGUMENT(rk_is_atom(node), "a node", node);
-    rk__contact *peer = rk__contact_get(node, RK_CONTACT_FIND);
-    bool was_up = peer && rk__contact_lose(peer, RK_CONTACT_UP, RK_ATOM(closed));
-    if (peer)
-        rk__contact_release(peer);
-    rk_yield(self);
-    return was_up;
-}
-
-/* The watcher is added with the peer locked, so that it hears of this very connection. */
-void rk_monitor_node(rk_proc *self, rk_term node, bool on) {
-    RK_CHECK_ARGUMENT(rk_is_atom(node), "a node", node);
-    if (!on || rk__same(node, rk__local_node())) {
-        rk__watchers_remove(rk_self(self), node);
-        return;
-    }
-    rk__contact *peer = rk__contact_get(node, RK_CONTACT_DIAL);
-    bool reachable = peer && rk__contact_lock(peer);
-    bool done = reachable ? rk__watchers_add(rk_self(self), node)
-                          : rk__post(rk_self(self), rk_self(self),
-                                     RK_LOCAL_TUPLE(2, RK_ATOM(nodedown), node)) != RK_NO_MEMORY;
-    if (reachable)
-        rk__contact_unlock(peer);
-    if (peer)
-        rk__contact_release(peer);
-    if (!done)
-        rk_exit(self, RK_ATOM(no_memory));
-}
-
-void rk_monitor_nodes(rk_proc *self, bool on) {
-    if (!on)
-        rk__watchers_remove(rk_self(self), RK_NONE);
-    else if (!rk__watchers_add(rk_self(self), RK_NONE))
-        rk_exit(self, RK_ATOM(no_memory));
 }

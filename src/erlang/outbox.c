@@ -2,8 +2,8 @@
 #include "erlang/outbox.h"
 
 #include "erlang/settings.h"
+#include "platform/pool.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -14,6 +14,7 @@ enum {
 /* A signal that is not framed yet, and how much of it has been copied out. */
 typedef struct {
     rk__node node;
+    size_t allocated; /* with the bytes that follow it, if the encoder owns none */
     rk__encoder encoder;
     size_t control_size;
     rk_term sender;
@@ -52,10 +53,11 @@ void rk__encoded_free(rk__encoded *packet) {
 static piece *piece_new(rk__encoded *packet) {
     rk__encoder *encoder = &packet->encoder;
     size_t used = encoder->bytes.used, inline_size = encoder->bytes.owned ? 0 : used;
-    piece *made = malloc(sizeof *made + inline_size);
+    piece *made = rk__pool_alloc(sizeof *made + inline_size);
     if (!made)
         return NULL;
-    *made = (piece){.encoder = *encoder,
+    *made = (piece){.allocated = sizeof *made + inline_size,
+                    .encoder = *encoder,
                     .control_size = packet->control_size,
                     .sender = packet->sender,
                     .left = used + encoder->spliced_size};
@@ -67,7 +69,7 @@ static piece *piece_new(rk__encoded *packet) {
 
 static void piece_free(piece *done) {
     rk__encoder_free(&done->encoder);
-    free(done);
+    rk__pool_free(done, done->allocated);
 }
 
 /* Null if there is none. */
@@ -168,7 +170,7 @@ static lane *lane_for(rk__outbox *outbox, rk_term sender) {
     rk__entry *entry = rk__table_insert(&outbox->lane_of_sender, sender.bits);
     if (!entry || entry->value)
         return entry ? (lane *)entry->value : NULL;
-    lane *made = calloc(1, sizeof *made);
+    lane *made = rk__pool_zalloc(sizeof *made);
     if (!made) {
         rk__table_remove(&outbox->lane_of_sender, entry);
         return NULL;
@@ -179,27 +181,35 @@ static lane *lane_for(rk__outbox *outbox, rk_term sender) {
     return made;
 }
 
-/* Takes over the piece. */
-static bool place(rk__outbox *outbox, piece *signal) {
-    rk__list *queue = outbox->open ? NULL : &outbox->early;
-    bool placed = false;
+/* These three take over the piece. */
+
+static void keep_in(rk__outbox *outbox, rk__list *pieces, piece *signal) {
+    rk__list_append(pieces, &signal->node);
+    outbox->size += signal->left;
+}
+
+static bool frame_now(rk__outbox *outbox, piece *signal) {
     size_t before = outbox->frames.used;
-    if (!queue && !outbox->fragments) {
-        placed = frame_pass_through(&outbox->frames, signal);
-    } else if (!queue && is_small(outbox, signal->sender, signal->left)) {
-        placed = frame_whole(&outbox->frames, signal);
-    } else if (!queue) {
-        lane *own = lane_for(outbox, signal->sender);
-        queue = own ? &own->pieces : NULL;
-    }
-    if (queue) {
-        rk__list_append(queue, &signal->node);
-        outbox->size += signal->left;
-        return true;
-    }
+    bool framed = outbox->fragments ? frame_whole(&outbox->frames, signal)
+                                    : frame_pass_through(&outbox->frames, signal);
     outbox->size += outbox->frames.used - before;
     piece_free(signal);
-    return placed;
+    return framed;
+}
+
+static bool place(rk__outbox *outbox, piece *signal) {
+    if (!outbox->open) {
+        keep_in(outbox, &outbox->early, signal);
+        return true;
+    }
+    if (!outbox->fragments || is_small(outbox, signal->sender, signal->left))
+        return frame_now(outbox, signal);
+    lane *own = lane_for(outbox, signal->sender);
+    if (own)
+        keep_in(outbox, &own->pieces, signal);
+    else
+        piece_free(signal);
+    return own != NULL;
 }
 
 bool rk__outbox_add(rk__outbox *outbox, rk__encoded *packet) {
@@ -250,7 +260,7 @@ static void lane_free(rk__outbox *outbox, lane *done) {
     rk__table_remove(&outbox->lane_of_sender,
                      rk__table_find(&outbox->lane_of_sender, done->sender.bits));
     free_pieces(&done->pieces);
-    free(done);
+    rk__pool_free(done, sizeof *done);
 }
 
 bool rk__outbox_take(rk__outbox *outbox, rk__vector *batch) {

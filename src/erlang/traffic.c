@@ -58,12 +58,15 @@ static chore next_chore(rk_proc *self, writer *state) {
     return next;
 }
 
-/* The binary is dead once the write returns, so it can borrow the bytes. */
+/* If the connection has closed, the reader finds that out once it has taken what has arrived. Any
+ * other failure it would never see. */
 static bool write_bytes(rk_proc *self, writer *state, const void *bytes, size_t size) {
     rk_term data = rk_binary_adopt(self, bytes, size, NULL, NULL);
-    bool written = rk_socket_write(self, state->socket, data, RK_FOREVER) == RK_OK;
+    rk_status status = rk_socket_write(self, state->socket, data, RK_FOREVER);
+    if (status != RK_OK && status != RK_CLOSED)
+        rk__contact_lose(state->peer, RK_CONTACT_UP, rk_reason(self));
     state->last_write = rk_now();
-    return written;
+    return status == RK_OK;
 }
 
 static bool write_batch(rk_proc *self, writer *state) {
@@ -80,7 +83,7 @@ static bool tick_after(rk_proc *self, writer *state, int64_t quiet) {
            write_bytes(self, state, empty_frame, sizeof empty_frame);
 }
 
-/* Returns whether to go on. After a failed write the reader still takes what has arrived. */
+/* Returns whether to go on. */
 static bool do_chore(rk_proc *self, writer *state) {
     int64_t interval = rk__settings.options.tick_time.ns / TICKS_IN_TICK_TIME;
     switch (next_chore(self, state)) {

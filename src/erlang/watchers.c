@@ -1,13 +1,12 @@
 /* watchers.c: a watcher is attached to its process, and is freed by whoever takes it off. */
 #include "erlang/watchers.h"
 
-#include "process/inbox.h"
+#include "erlang/post.h"
+#include "platform/pool.h"
 #include "process/signal.h"
 #include "term/atom.h"
 
 #include <pthread.h>
-#include <sched.h>
-#include <stdlib.h>
 
 typedef struct {
     rk__attachment attachment;
@@ -20,7 +19,7 @@ static rk__list watchers;
 
 static void drop(watcher *entry) {
     rk__list_remove(&watchers, &entry->in_list);
-    free(entry);
+    rk__pool_free(entry, sizeof *entry);
 }
 
 static void end_with_process(rk_proc *self, rk__attachment *attachment, rk_term reason) {
@@ -46,7 +45,7 @@ static watcher *find(rk_term pid, rk_term node) {
 }
 
 static bool add(rk_term pid, rk_term node) {
-    watcher *entry = malloc(sizeof *entry);
+    watcher *entry = rk__pool_alloc(sizeof *entry);
     if (!entry)
         return false;
     *entry = (watcher){.attachment.end = end_with_process, .pid = pid, .node = node};
@@ -54,7 +53,7 @@ static bool add(rk_term pid, rk_term node) {
     if (status == RK_OK)
         rk__list_append(&watchers, &entry->in_list);
     else
-        free(entry);
+        rk__pool_free(entry, sizeof *entry);
     return status != RK_NO_MEMORY;
 }
 
@@ -73,6 +72,7 @@ void rk__watchers_remove(rk_term pid, rk_term node) {
     pthread_mutex_unlock(&mutex);
 }
 
+/* Tells those who watch every node if `general`, and those who watch this one if `particular`. */
 static void tell(rk_term news, rk_term node, bool general, bool particular) {
     pthread_mutex_lock(&mutex);
     for (rk__node *at = watchers.first, *next; at; at = next) {
@@ -81,8 +81,7 @@ static void tell(rk_term news, rk_term node, bool general, bool particular) {
         bool is_general = rk__is_none(entry->node);
         if (is_general ? !general : !particular || !rk__same(entry->node, node))
             continue;
-        while (rk__post(entry->pid, entry->pid, RK_LOCAL_TUPLE(2, news, node)) == RK_NO_MEMORY)
-            sched_yield();
+        rk__post_surely(entry->pid, RK_LOCAL_TUPLE(2, news, node));
         if (!is_general)
             withdraw(entry);
     }

@@ -10,7 +10,7 @@ typedef struct {
 
 /* One round of waiting for another thread: spins at first, then gives up the CPU, in case that
  * thread has been descheduled. `*rounds` starts at zero. */
-void rk__back_off(unsigned *rounds);
+RK_API void rk__back_off(unsigned *rounds);
 
 void rk__lock_wait(rk__lock *lock);
 

@@ -11,8 +11,8 @@
 
 #define RK_POOL_MAX ((size_t)32768) /* anything larger takes whole pages */
 
-void *rk__pool_alloc_slow(size_t size);
-void rk__pool_free_slow(void *object, size_t size);
+RK_API void *rk__pool_alloc_slow(size_t size);
+RK_API void rk__pool_free_slow(void *object, size_t size);
 
 /* Sizes go up by 16 to 256, then in four steps for each doubling. */
 static RK_ALWAYS_INLINE unsigned rk__size_class(size_t size) {
@@ -66,7 +66,7 @@ static RK_ALWAYS_INLINE void rk__pool_free(void *object, size_t size) {
     rk__pool_free_slow(object, size);
 }
 
-void *rk__pool_zalloc(size_t size);
+RK_API void *rk__pool_zalloc(size_t size);
 
 /* Zeroed memory for what outlives runtimes, such as atoms. It is malloc's, so `free` takes it. */
 void *rk__lasting_zalloc(size_t size);

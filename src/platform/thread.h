@@ -40,7 +40,7 @@ typedef struct rk__thread {
     rk__slot_cache slots[RK_SLOT_TABLES];
 } rk__thread;
 
-extern __thread rk__thread *rk__this_thread __attribute__((tls_model("initial-exec")));
+extern RK_API __thread rk__thread *rk__this_thread __attribute__((tls_model("initial-exec")));
 
 /* The calling thread's record; null on a thread that the runtime does not know. */
 static RK_ALWAYS_INLINE rk__thread *rk__thread_self(void) {

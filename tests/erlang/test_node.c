@@ -3,6 +3,9 @@
 #include "support/harness.h"
 
 #include "erlang/settings.h"
+#include "platform/pages.h"
+#include "platform/pool.h"
+#include "support/probes.h"
 
 #include <netinet/in.h>
 #include <openssl/evp.h>
@@ -10,6 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define COOKIE "open sesame"
 #define NAME "node@127.0.0.1"
@@ -114,14 +118,22 @@ PROCESS_TEST(it_listens_only_on_its_own_host) {
     check_int(listeners, 1);
 }
 
+static bool starving; /* allocations are being failed, so the node may hang up at any time */
+
+static void insist(rk_proc *self, rk_status status) {
+    if (starving && status != RK_OK && status != RK_TIMEOUT)
+        rk_exit(self, rk_atom("starved"));
+    check_ok(status);
+}
+
 static rk_term read_frame(rk_proc *self, rk_term socket) {
     rk_term frame;
-    check_ok(rk_socket_read(self, socket, PATIENCE, &frame));
+    insist(self, rk_socket_read(self, socket, PATIENCE, &frame));
     return frame;
 }
 
 static void put(rk_proc *self, rk_term socket, rk_term data) {
-    check_ok(rk_socket_write(self, socket, data, PATIENCE));
+    insist(self, rk_socket_write(self, socket, data, PATIENCE));
 }
 
 /* Refuses the first registration, drops the second, and reports the third. */
@@ -155,8 +167,9 @@ PROCESS_TEST(registration_survives_a_restart_of_epmd) {
 
 static rk_term dial(rk_proc *self) {
     rk_term socket;
-    check_ok(rk_tcp_connect(self, NULL, rk_node_port(),
-                            &(rk_socket_options){.framing = RK_FRAME_PREFIX_2}, PATIENCE, &socket));
+    insist(self,
+           rk_tcp_connect(self, NULL, rk_node_port(),
+                          &(rk_socket_options){.framing = RK_FRAME_PREFIX_2}, PATIENCE, &socket));
     return socket;
 }
 
@@ -359,4 +372,103 @@ PROCESS_TEST(a_message_over_the_limit_fails_its_sender_only) {
     rk_term to = rk_make(self, "{sink, %}", RK_AS_ATOM(FAKE));
     check_term_contains(self, exit_reason_of(self, send_too_much, to), "{system_limit,");
     check_int(rk_length(rk_nodes(self)), 1);
+}
+
+static void put_to_sink(rk_proc *self, rk_term socket, int number) {
+    put(self, socket, rk_make(self, "[%, %]", BYTES("\x83\x44\0" SEND_TO_SINK "a"), number));
+}
+
+static void sleep_for_ever(rk_proc *self, rk_term unused) {
+    rk_sleep(self, RK_FOREVER);
+}
+
+static rk_term start_sink(rk_proc *self, rk_overflow overflow, rk_term *monitor) {
+    return rk_spawn_with(self, sleep_for_ever, RK_NONE,
+                         &(rk_spawn_options){.name = rk_atom("sink"),
+                                             .monitor = monitor,
+                                             .mailbox = {.max_count = 2, .overflow = overflow}});
+}
+
+PROCESS_TEST(a_flood_passes_a_bound_unless_that_kills) {
+    START_ALONE(self, .port = 0);
+    rk_term socket = connect_fake(self, RK_FLAGS_OFFERED), monitor;
+    start_sink(self, RK_OVERFLOW_KILL, &monitor);
+    for (int i = 0; i < 3; i++)
+        put_to_sink(self, socket, i);
+    check(rk_expect(self, PATIENCE, "{'DOWN', %, _, _, mailbox_full}", monitor));
+
+    rk_term sink = start_sink(self, RK_OVERFLOW_REFUSE, NULL);
+    for (int i = 0; i < 5; i++)
+        put_to_sink(self, socket, i);
+    wait_until(self, stats_of(self, sink).queue_length == 5);
+}
+
+/* Running out of memory */
+
+#define FAKE_REF "Z\0\1\x77\x0e" FAKE "\0\0\0\7\0\0\0\1"
+#define WHOLE "\x83\x44\0"
+
+static _Atomic bool has_finished;
+
+static void dial_in_vain(rk_proc *self) {
+    rk_send(self, rk_make(self, "{sink, 'mute@127.0.0.1'}"), RK_NIL);
+    check_status(rk_node_connect(self, rk_atom("mute@127.0.0.1"), PATIENCE), RK_NOCONNECTION);
+}
+
+static void trade_signals(rk_proc *self) {
+    static const char bulk[2 * RK_FRAGMENT_SIZE];
+    rk_term socket = dial(self);
+    rk_monitor_nodes(self, true);
+    introduce(self, socket, RK_FLAGS_OFFERED, FAKE);
+    read_frame(self, socket);
+    answer_challenge(self, socket);
+    put(self, socket, rk_make(self, "%", BYTES(WHOLE "h\4a\x13" FAKE_PID "\x77\3rex" FAKE_REF)));
+    put(self, socket,
+        rk_make(self, "%",
+                BYTES(WHOLE "h\6a\x1d" FAKE_REF FAKE_PID "jh\3\x77\1m\x77\1fa\0"
+                            "l\0\0\0\1\x77\7monitorjj")));
+    read_frame(self, socket); /* the answer to that spawn request */
+    rk_term far = rk_make(self, "{sink, %}", RK_AS_ATOM(FAKE));
+    rk_monitor(self, far);
+    rk_send(self, far, rk_binary(self, bulk, sizeof bulk));
+    read_frame(self, socket);
+    rk_socket_close(self, socket);
+    check(rk_expect(self, PATIENCE, "{'DOWN', _, _, _, noconnection}"));
+}
+
+static void be_a_node(rk_proc *self, rk_term port) {
+    insist(self, START(self, .no_epmd = true, .peer_port = (uint16_t)rk_int_value(port),
+                       .setup_time = PATIENCE));
+    dial_in_vain(self);
+    trade_signals(self);
+    has_finished = true;
+}
+
+static void starve_in_turn(rk_proc *self) {
+    /* A port that is ours, and refuses connections. */
+    struct sockaddr_in mute = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    int fd = socket(AF_INET, SOCK_STREAM, 0);
+    check(bind(fd, (struct sockaddr *)&mute, sizeof mute) == 0 &&
+          getsockname(fd, (struct sockaddr *)&mute, &(socklen_t){sizeof mute}) == 0);
+    long nth = 1;
+    for (bool failed = true; failed; nth++) {
+        has_finished = false;
+        rk_term pid = rk_spawn(self, be_a_node, rk_int(self, ntohs(mute.sin_port)));
+        rk__pool_fail_nth(nth);
+        while (rk_is_alive(self, pid)) /* to yield takes no memory */
+            rk_yield(self);
+        failed = rk__pool_fail_nth(0) == 0;
+        wait_until(self, (rk_node_stop(self, RK_NO_WAIT), runtime_stats(self).processes == 1));
+    }
+    close(fd);
+    check(has_finished);
+    check_range(nth, 100, 2000);
+}
+
+TEST(any_allocation_may_fail) {
+    size_t before = rk__pages_in_use();
+    starving = true;
+    run_as_process(starve_in_turn, &(rk_options){.schedulers = 1, .log_level = RK_LOG_OFF});
+    starving = false;
+    check_int(rk__pages_in_use(), before);
 }

@@ -1,0 +1,81 @@
+/* peers.c: the public calls about other nodes. */
+#include "erlang/contact.h"
+#include "erlang/watchers.h"
+#include "process/inbox.h"
+#include "process/signal.h"
+#include "process/wait.h"
+#include "rookery.h"
+#include "term/atom.h"
+#include "term/check.h"
+#include "term/origin.h"
+#include "term/status.h"
+
+rk_term rk_node_of(rk_term term) {
+    RK_CHECK_ARGUMENT(rk_is_pid(term) || rk_is_ref(term), "a pid or a reference", term);
+    rk_term node = rk__remote_node(term);
+    return rk_is_none(node) ? rk__local_node() : node;
+}
+
+rk_term rk_nodes(rk_proc *self) {
+    return rk_sort(self, rk__contacts_up(self));
+}
+
+rk_status rk_node_connect(rk_proc *self, rk_term node, rk_time timeout) {
+    RK_CHECK_ARGUMENT(rk_is_atom(node), "a node", node);
+    bool is_node = !rk_is_none(rk__contacts_manager());
+    if (is_node && rk__same(node, rk__local_node()))
+        return RK_OK;
+    rk__contact *peer = rk__contact_get(node, RK_CONTACT_DIAL);
+    if (!peer)
+        return rk__explain(self, RK_NOCONNECTION, rk_atom(is_node ? "bad_name" : "not_a_node"));
+    rk_status status = rk__contact_await(self, peer, false, rk__deadline_of(timeout));
+    rk_term cause = RK_NONE;
+    if (rk__contact_lock(peer))
+        rk__contact_unlock(peer);
+    else
+        cause = peer->cause;
+    rk__contact_release(peer);
+    rk__heed_kill(self);
+    if (status == RK_FULL)
+        rk__fail_to_wait(self);
+    if (status != RK_OK)
+        return rk__refuse(self, status);
+    return rk_is_none(cause) ? RK_OK : rk__explain(self, RK_NOCONNECTION, cause);
+}
+
+bool rk_node_disconnect(rk_proc *self, rk_term node) {
+    RK_CHECK_ARGUMENT(rk_is_atom(node), "a node", node);
+    rk__contact *peer = rk__contact_get(node, RK_CONTACT_FIND);
+    bool was_up = peer && rk__contact_lose(peer, RK_CONTACT_UP, RK_ATOM(closed));
+    if (peer)
+        rk__contact_release(peer);
+    rk_yield(self);
+    return was_up;
+}
+
+/* The watcher is added with the peer locked, so that it hears of this very connection. */
+void rk_monitor_node(rk_proc *self, rk_term node, bool on) {
+    RK_CHECK_ARGUMENT(rk_is_atom(node), "a node", node);
+    if (!on || rk__same(node, rk__local_node())) {
+        rk__watchers_remove(rk_self(self), node);
+        return;
+    }
+    rk__contact *peer = rk__contact_get(node, RK_CONTACT_DIAL);
+    bool reachable = peer && rk__contact_lock(peer);
+    bool done = reachable ? rk__watchers_add(rk_self(self), node)
+                          : rk__post(rk_self(self), rk_self(self),
+                                     RK_LOCAL_TUPLE(2, RK_ATOM(nodedown), node)) != RK_NO_MEMORY;
+    if (reachable)
+        rk__contact_unlock(peer);
+    if (peer)
+        rk__contact_release(peer);
+    if (!done)
+        rk_exit(self, RK_ATOM(no_memory));
+}
+
+void rk_monitor_nodes(rk_proc *self, bool on) {
+    if (!on)
+        rk__watchers_remove(rk_self(self), RK_NONE);
+    else if (!rk__watchers_add(rk_self(self), RK_NONE))
+        rk_exit(self, RK_ATOM(no_memory));
+}
