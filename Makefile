@@ -9,6 +9,7 @@ DIR ?= $(wildcard README.md docs include src tools examples)
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: all demo test soak test-collector test-aarch64 bench lint format reference install package clean
+.PHONY: check-abi record-abi
 
 # The generator is chosen once for a build folder; so is the compiler, from CC and CXX.
 configure = cmake -S . -B "$(BUILD)" -DROOKERY_SANITIZE="$(SANITIZE)" $(CMAKE_FLAGS) \
@@ -76,6 +77,12 @@ format:
 
 reference:
 	scripts/reference
+
+check-abi record-abi:
+	@scripts/need build parts abi
+	@$(configure)
+	@$(build) libraries
+	scripts/abi "$(BUILD)/lib" $(if $(filter record-abi,$@),--record)
 
 install: all
 	cmake --install "$(BUILD)" --prefix "$(PREFIX)"

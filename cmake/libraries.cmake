@@ -11,6 +11,10 @@
 # Code that is given a part sees RK_HAVE_<PART> defined as 1.
 
 find_package(PkgConfig QUIET)
+configure_file(cmake/exports.map.in exports.map @ONLY)
+if(PROJECT_IS_TOP_LEVEL)
+    add_custom_target(libraries)
+endif()
 
 # rookery_find(PART FEATURE MODULE...)
 # rookery_find(PART FEATURE HEADER file LIBRARY name)
@@ -128,8 +132,13 @@ function(rookery_add_linkable target kind file objects)
     target_link_libraries(${target} PRIVATE m ${CMAKE_DL_LIBS})
     if(kind STREQUAL "SHARED")
         rookery_link_shared(${target})
-        set_target_properties(${target} PROPERTIES
+        set(exports ${PROJECT_BINARY_DIR}/exports.map)
+        target_link_options(${target} PRIVATE LINKER:--version-script=${exports})
+        set_target_properties(${target} PROPERTIES LINK_DEPENDS ${exports}
             VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} INSTALL_RPATH $ORIGIN)
+    endif()
+    if(PROJECT_IS_TOP_LEVEL)
+        add_dependencies(libraries ${target})
     endif()
     if(ROOKERY_INSTALL)
         install(TARGETS ${target} EXPORT rookery)

@@ -24,7 +24,7 @@ libraries=$(pkg-config --variable=libdir rookery)
 exports() {
     nm --dynamic --defined-only "$libraries/lib$1.so" | awk '{ print $3 }'
 }
-check_equal "$(exports rookery | grep -v '^rk_')" ""
+check_equal "$(exports rookery | grep -v '^rk_\|^ROOKERY_')" ""
 check_equal "$(diff <(exports rookery) <(exports rookery-bare))" ""
 check_equal "$(diff <(exports rookery) <(exports rookery-checked))" ""
 
