@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define MARK "ROOKERY_BENCH_LAUNCHED"
+#define MARK "RK_BENCH_LAUNCHED"
 
 enum {
     WARM_UP = 1000,

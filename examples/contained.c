@@ -88,7 +88,9 @@ static void app(rk_proc *self, rk_term argv) {
     }
     rk_spawn_with(self, dispatcher, RK_NONE,
                   &(rk_spawn_options){.name = rk_atom("dispatcher"), .link = true});
-    rk_node_options options = {.exports = RK_EXPORTS({"native", "checksum", 1, checksum})};
+    rk_node_options options = {
+        .exports =
+            RK_EXPORTS({.module = "native", .function = "checksum", .arity = 1, .fn = checksum})};
     if (rk_node_start(self, rk_c_string(self, name), &options) != RK_OK)
         rk_exit(self, rk_reason(self));
     puts("ready");

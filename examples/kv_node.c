@@ -111,7 +111,8 @@ static uint16_t next_port(rk_proc *self, rk_term *argv) {
 
 static void app(rk_proc *self, rk_term argv) {
     rk_tls_options tls = {0};
-    rk_node_options options = {.exports = RK_EXPORTS({"kv", "sum", 1, sum})};
+    rk_node_options options = {
+        .exports = RK_EXPORTS({.module = "kv", .function = "sum", .arity = 1, .fn = sum})};
     const char *name = next_argument(self, &argv);
     if (name[0] == '-')
         usage(self);

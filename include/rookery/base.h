@@ -1,4 +1,9 @@
-/* base.h: the types and status codes that every other header uses. */
+/* base.h: the types and status codes that every other header uses.
+ *
+ * Start every struct that you fill in from zero, as a designated initialiser does. Its `reserved`
+ * words are for later releases, and one that is set is refused: with `badarg`, or with RK_INVALID
+ * by rk_start. Names that begin with `rk__` or `RK__` are private.
+ */
 #ifndef ROOKERY_BASE_H
 #define ROOKERY_BASE_H
 
@@ -6,16 +11,19 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/** The version of these headers. A program runs with any later library of the same major one. */
 #define RK_VERSION_MAJOR 1
 #define RK_VERSION_MINOR 0
 #define RK_VERSION_PATCH 0
 
+/** How these headers mark their declarations. A program has no need of them. */
 #define RK_API __attribute__((visibility("default")))
 #define RK_NODISCARD __attribute__((warn_unused_result))
 #define RK_NORETURN __attribute__((noreturn))
 #define RK_PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 
 #ifdef __cplusplus
+/** Bracket the declarations of a header, which have C linkage in C++. */
 #define RK_BEGIN_DECLS extern "C" {
 #define RK_END_DECLS }
 #define RK__STRUCT(type, ...) (type{__VA_ARGS__})
@@ -79,7 +87,7 @@ RK_API const char *rk_status_text(rk_status status);
 
 /** The cause of the last status other than RK_OK that a call returned to `self`: a server's exit
  * reason, `econnrefused`, the text of a syntax error. Where there is nothing to add it is the
- * status's name, as an atom. */
+ * status's name, as an atom. Read it at once: the next failure replaces it. */
 RK_API rk_term rk_reason(rk_proc *self);
 
 /** The library's version at run time, as "MAJOR.MINOR.PATCH". */

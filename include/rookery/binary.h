@@ -31,6 +31,7 @@ typedef void rk_free_fn(void *context);
 RK_API rk_term rk_binary_adopt(rk_proc *self, const void *bytes, size_t size, rk_free_fn *release,
                                void *context);
 
+/** The number of bytes. */
 RK_API size_t rk_binary_size(rk_term binary);
 
 /** The bytes, with no NUL after them. Never null. */

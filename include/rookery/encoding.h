@@ -26,7 +26,9 @@ RK_API RK_NODISCARD rk_status rk_encode(rk_proc *self, rk_term term, rk_term *bi
 RK_API RK_NODISCARD rk_status rk_encode_with(rk_proc *self, rk_term term,
                                              const rk_encode_options *options, rk_term *binary);
 
-/** How to decode a term. Zeroed, it gives what rk_decode does. */
+/** How to decode a term. Zeroed, it gives what rk_decode does. With `existing_atoms`, first make
+ * the atoms that you expect with rk_atom: one in a pattern exists only once that pattern has run.
+ */
 typedef struct rk_decode_options {
     bool existing_atoms;    /**< refuse any new atom or origin; for bytes that are untrusted */
     size_t max_new_atoms;   /**< that one call may add; default 65,536 */

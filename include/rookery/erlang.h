@@ -14,7 +14,10 @@
 RK_BEGIN_DECLS
 
 /** A function that other nodes may call. `self` is a process made for this one call, and `args` is
- * the list of arguments. It may make any call, and block. It fails by ending `self`. */
+ * the list of arguments. It may make any call, and block. It fails by ending `self`.
+ *
+ * Calls run in parallel, and whatever `self` alone holds ends with it, even a resource that it
+ * returns. Keep state that outlasts a call in a server, and rk_call that from here. */
 typedef rk_term rk_export_fn(rk_proc *self, rk_term args);
 
 /** Offers `fn` as `module:function/arity`. */
@@ -22,6 +25,7 @@ typedef struct rk_export {
     const char *module, *function;
     unsigned arity;
     rk_export_fn *fn;
+    uint64_t reserved[4];
 } rk_export;
 
 /** An array of exports, with its end. In C++, declare the array and end it with `{}`. */
@@ -39,7 +43,7 @@ typedef struct rk_node_options {
     bool no_epmd;              /**< neither register with EPMD nor ask it */
     bool no_listen;            /**< only connect to others */
     bool stop_on_eof;          /**< halt when standard input ends; also ROOKERY_STOP_ON_EOF=1 */
-    rk_time tick_time;         /**< silence that ends a connection: ROOKERY_TICKTIME, then 60 s */
+    rk_time tick_time;         /**< silence that ends a connection: ROOKERY_TICKTIME, or 60 s */
     rk_time setup_time;        /**< to connect and shake hands; default 7 s */
     size_t max_handshakes;     /**< incoming ones under way at once; default 128 */
     size_t max_message;        /**< encoded bytes, in either direction; default 256 MiB */

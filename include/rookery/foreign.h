@@ -13,9 +13,10 @@ RK_BEGIN_DECLS
 /** A copy of the first `bits` bits at `bytes`, counting from the top of each byte. */
 RK_API rk_term rk_bit_string(rk_proc *self, const void *bytes, size_t bits);
 
+/** The number of bits. */
 RK_API size_t rk_bit_size(rk_term bit_string);
 
-/** The bits as a binary, with zeros to fill the last byte. */
+/** The bits as a binary, with zeros to fill the last byte. It allocates nothing. */
 RK_API rk_term rk_bit_string_padded(rk_term bit_string);
 
 /* Funs. Only an Erlang node can call one. */
@@ -23,15 +24,18 @@ RK_API rk_term rk_bit_string_padded(rk_term bit_string);
 /** `fun Module:Name/Arity`, from two atoms and an arity of up to 255. */
 RK_API rk_term rk_fun(rk_proc *self, rk_term module, rk_term name, unsigned arity);
 
+/** The module that the fun belongs to, as an atom. */
 RK_API rk_term rk_fun_module(rk_term fun);
 
 /** RK_NONE unless the fun has the form `fun Module:Name/Arity`. */
 RK_API rk_term rk_fun_name(rk_term fun);
 
+/** The number of arguments that it takes. */
 RK_API unsigned rk_fun_arity(rk_term fun);
 
 /* The native records of OTP 29. A record of the older kind is a tuple. */
 
+/** The module that defines the record, and its name there, as atoms. */
 RK_API rk_term rk_record_module(rk_term record);
 RK_API rk_term rk_record_name(rk_term record);
 

@@ -6,6 +6,7 @@
 
 RK_BEGIN_DECLS
 
+/** What a process is doing. One that waits only for a core counts as running. */
 typedef enum rk_process_state {
     RK_PROCESS_RUNNING, /**< or ready to */
     RK_PROCESS_WAITING,
@@ -13,6 +14,7 @@ typedef enum rk_process_state {
     RK_PROCESS_EXITING
 } rk_process_state;
 
+/** One process, as rk_process_info finds it. */
 typedef struct rk_process_stats {
     rk_term name;   /**< what it is registered as, or RK_NONE */
     char label[64]; /**< its label, or else the name of its function */
@@ -26,6 +28,7 @@ typedef struct rk_process_stats {
     uint64_t reserved[8];
 } rk_process_stats;
 
+/** This PE, as rk_runtime_info finds it. */
 typedef struct rk_runtime_stats {
     size_t processes, runnable;
     size_t schedulers;

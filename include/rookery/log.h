@@ -6,6 +6,7 @@
 
 RK_BEGIN_DECLS
 
+/** How serious an entry is. The first and the last are for settings alone. */
 typedef enum rk_log_level {
     RK_LOG_DEFAULT, /**< in options: RK_LOG_INFO */
     RK_LOG_DEBUG,
@@ -15,7 +16,8 @@ typedef enum rk_log_level {
     RK_LOG_OFF
 } rk_log_level;
 
-/** One entry. It, and all that it points to, is valid only until the handler returns. */
+/** One entry. It, and all that it points to, is valid only until the handler returns. Later
+ * releases may add fields at its end, so pass on the one that you were given, and not a copy. */
 typedef struct rk_log_entry {
     rk_log_level level;
     int64_t time;        /**< nanoseconds since 1970 */

@@ -35,6 +35,7 @@ RK_API rk_meter *rk_meter_find(const char *name);
 /** Adds a value, whatever kinds are on. NaN and the infinities are ignored. */
 RK_API void rk_meter_add(rk_meter *meter, double value);
 
+/** The totals so far. */
 RK_API rk_meter_reading rk_meter_read(rk_meter *meter);
 
 /** A value that `percent` of those added do not exceed. It is at most 3.2% too high for magnitudes

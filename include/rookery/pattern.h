@@ -10,7 +10,8 @@
  * matches any term. A map matches one that has at least its keys.
  *
  * Each argument is evaluated once, in no set order. A bad pattern, or a wrong number of arguments,
- * ends the process with `badarg` and the file and line.
+ * ends the process with `badarg` and the file and line. The atoms in a pattern are made when its
+ * call site first runs, and not before.
  */
 #ifndef ROOKERY_PATTERN_H
 #define ROOKERY_PATTERN_H
@@ -18,6 +19,7 @@
 #include "base.h"
 #include "time.h"
 
+/** The most `%` that a pattern may have. */
 #define RK_PATTERN_MAX_ARGS 24
 
 /** `rk_term rk_make(rk_proc *self, "pattern", ...)` builds a term. Never yields. */
@@ -28,7 +30,8 @@
  * integer match a float. RK_NONE matches nothing. Never yields. */
 #define rk_match(self, term, ...) RK__SCOPE(rk__match(self, term, RK_CASE(__VA_ARGS__)))
 
-/** As rk_match, but ends `self` with `{badmatch, Term}` where that would return false. */
+/** `void rk_assert_match(rk_proc *self, rk_term term, "pattern", ...)` is as rk_match, but ends
+ * `self` with `{badmatch, Term}` where that would return false. */
 #define rk_assert_match(self, term, ...)                                                           \
     RK__SCOPE(rk__assert_match(self, term, RK_CASE(__VA_ARGS__)))
 
@@ -40,6 +43,8 @@
  * message that matches any case, and returns the number of the first case that it matches, from 1.
  * Only that case binds. Returns 0 if the time ran out or the wait was cancelled. Yields. */
 #define rk_select(self, timeout, ...) RK__SCOPE(RK__SELECT(self, timeout, __VA_ARGS__))
+
+/** `RK_CASE("pattern", ...)` is one case of rk_select, with its own arguments. */
 #define RK_CASE(...) RK__CASE(true, __VA_ARGS__)
 
 /** Values that C's types do not tell apart: a binary of the bytes before a NUL, a binary of `size`
@@ -62,7 +67,7 @@
 
 RK_BEGIN_DECLS
 
-/* What the macros sit on, for foreign-function interfaces and for patterns made at run time. */
+/* Without macros. These are for foreign-function interfaces, and for patterns made at run time. */
 
 /** What a `%` stands for, and so which member of its rk_arg is set. */
 typedef enum rk_arg_kind {
@@ -101,16 +106,19 @@ typedef union rk_arg {
     void *out;
 } rk_arg;
 
+/** The argument of RK_ARG_BYTES. */
 typedef struct rk_bytes_arg {
     const void *data;
     size_t size;
 } rk_bytes_arg;
 
+/** The argument of RK_ARG_INTO_TEXT. */
 typedef struct rk_into_text_arg {
     char *buffer;
     size_t size;
 } rk_into_text_arg;
 
+/** The argument of RK_ARG_INTO_BYTES. */
 typedef struct rk_into_bytes_arg {
     void *data; /**< where to store the pointer */
     size_t *size;

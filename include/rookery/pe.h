@@ -53,6 +53,7 @@ RK_API rk_term rk_pe_exit_reason(rk_proc *self, rk_pe pe);
     }                                                                                              \
     struct rk__takes_a_semicolon
 
+/** A function of any type, cast to this one. */
 typedef void rk_any_fn(void);
 
 /** What RK_REGISTER calls. Every PE must make the same call before the function is run there:
@@ -80,7 +81,7 @@ RK_API RK_NODISCARD rk_status rk_try_spawn_on(rk_proc *self, rk_pe pe, rk_proc_f
 /** How to start a worker. Zeroed, it gives the defaults. */
 typedef struct rk_worker_options {
     uint32_t schedulers; /**< default 1 */
-    rk_time timeout;     /**< for it to start and run the initialiser; default 30 s */
+    rk_time timeout;     /**< a duration in which to start and run the initialiser; default 30 s */
     uint64_t reserved[8];
 } rk_worker_options;
 

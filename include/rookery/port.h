@@ -33,6 +33,7 @@ RK_API rk_term rk_placeholder_with(rk_proc *self, rk_term *channel, const rk_por
  * last holder on any PE drops it. Never yields. */
 RK_API rk_term rk_remote_data(rk_proc *self, rk_term value);
 
+/** Whether any term, or RK_NONE, is of that type. */
 RK_API bool rk_is_placeholder(rk_term term);
 RK_API bool rk_is_channel(rk_term term);
 
@@ -57,6 +58,8 @@ RK_API RK_NODISCARD rk_status rk_stream_next(rk_proc *self, rk_term stream, rk_t
  * RK_TIMEOUT or RK_CANCELLED. */
 RK_API RK_NODISCARD rk_status rk_await_any(rk_proc *self, size_t count, const rk_term *placeholders,
                                            rk_time timeout, size_t *index);
+
+/** For rk_await_any: stands for the mailbox of `self`. */
 #define RK_MAILBOX RK__STRUCT(rk_term, 7)
 
 /** Lets go of `placeholder` now, and not at some later collection. From then on it reads as
@@ -106,7 +109,10 @@ RK_API void rk_channel_disconnect(rk_proc *self, rk_term channel);
  * the last of the channels that it is connected to. Returns the old setting. */
 RK_API bool rk_set_producer(rk_proc *self, bool producer);
 
+/** The body of a producer, which writes to `channel`. */
 typedef void rk_producer_fn(rk_proc *self, rk_term channel, rk_term arg);
+
+/** Returns the value for the placeholder of rk_compute. */
 typedef rk_term rk_compute_fn(rk_proc *self, rk_term arg);
 
 /** Starts a producer on `pe` that is connected to a new placeholder, and runs the registered `fn`

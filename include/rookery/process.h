@@ -51,8 +51,9 @@ typedef struct rk_spawn_options {
     rk_term name;      /**< an atom to register it under, before it runs */
     bool link;         /**< link it to the caller, before it runs */
     bool own_thread;   /**< run it on an OS thread that nothing else uses */
+    bool own_stack;    /**< give it a stack that is shared with nobody */
     rk_term *monitor;  /**< monitor it, before it runs, and store the reference here */
-    size_t own_stack;  /**< a stack shared with nobody: its bytes, or `true` for the default */
+    size_t stack_size; /**< implies `own_stack`: its bytes, in place of the runtime's default */
     rk_heap_options heap;
     rk_mailbox_options mailbox;
     uint64_t reserved[6];
@@ -136,6 +137,7 @@ RK_API rk_term rk_whereis(rk_proc *self, rk_term name);
 
 /* Ending cleanly */
 
+/** Releases what `data` stands for. */
 typedef void rk_cleanup_fn(rk_proc *self, void *data);
 
 /** Has `fn(self, data)` run when the process exits or is killed. Clean-ups run innermost first, on

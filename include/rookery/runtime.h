@@ -13,7 +13,8 @@ RK_BEGIN_DECLS
 /** A running runtime. An OS process has at most one at a time. */
 typedef struct rk_runtime rk_runtime;
 
-/** The runtime's settings. A zero takes the default. A `ROOKERY_*` variable overrides its field. */
+/** The runtime's settings. A zero takes the default. A `ROOKERY_*` variable overrides its field,
+ * and one with an unknown name is warned of. */
 typedef struct rk_options {
     uint32_t schedulers;      /**< default: the cores that affinity and cgroup quota allow */
     uint32_t spare_threads;   /**< threads that take over from one in a long stretch; default 32 */
@@ -37,8 +38,8 @@ typedef struct rk_options {
     bool ignore_environment; /**< read no `ROOKERY_*` variable */
     bool ignore_launcher;    /**< under mpirun or srun, run each copy as a program of its own */
     uint32_t pes;            /**< the PEs that rk_main starts on this machine; default 1 */
-    rk_proc_fn
-        *pe_init; /**< for rk_main: runs to its end on each PE, before `app` or any message */
+    /** For rk_main: runs to its end on each PE, before `app` or any message. */
+    rk_proc_fn *pe_init;
     rk_telemetry_options telemetry; /**< default: record nothing */
     uint64_t reserved[32];
 } rk_options;

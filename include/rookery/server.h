@@ -31,7 +31,8 @@ enum {
     RK__CONTINUES = 2,
     RK__TIMES_OUT = 3,
     RK__HIBERNATES = 4,
-    RK__IGNORES = 5
+    RK__IGNORES = 5,
+    RK__CONFLICTS = 6
 };
 
 #define RK__RESULT(answer, reply, action, term)                                                    \
@@ -49,33 +50,43 @@ enum {
 /** From init: end normally, and let the start succeed with no pid. */
 #define RK_IGNORE RK__RESULT(0, RK_NONE, RK__IGNORES, RK_NONE)
 
-/** As `result`, then stop. A reply is sent once `terminate` has run. */
+static inline rk_result rk__then(rk_result result, uint32_t action, rk_term term) {
+    result.rk__action = result.rk__action ? (uint32_t)RK__CONFLICTS : action;
+    result.rk__term = term;
+    return result;
+}
+
+/** As `result`, then stop. A reply is sent once `terminate` has run. Here and below `result` is
+ * RK_NOREPLY or RK_REPLY; any other ends the server with `bad_return_value`. */
 static inline rk_result rk_then_stop(rk_result result, rk_term reason) {
-    return RK__RESULT(result.rk__answer, result.rk__reply, RK__STOPS, reason);
+    return rk__then(result, RK__STOPS, reason);
 }
 
 /** As `result`, then run handle_continue with `work`, before any other message. */
 static inline rk_result rk_then_continue(rk_result result, rk_term work) {
-    return RK__RESULT(result.rk__answer, result.rk__reply, RK__CONTINUES, work);
+    return rk__then(result, RK__CONTINUES, work);
 }
 
-/** As `result`, then run handle_info with `timeout` if no message has come by `time`. */
+/** As `result`, then run handle_info with `timeout` if no message has come by `time`. Any message
+ * cancels that, so for work that must be done use rk_send_after. */
 static inline rk_result rk_then_timeout(rk_result result, rk_time time) {
-    result.rk__action = RK__TIMES_OUT;
     result.rk__time = time;
-    return result;
+    return rk__then(result, RK__TIMES_OUT, RK_NONE);
 }
 
 /** As `result`, then shrink the heap to what the state needs, unless a message is waiting. */
 static inline rk_result rk_then_hibernate(rk_result result) {
-    return RK__RESULT(result.rk__answer, result.rk__reply, RK__HIBERNATES, RK_NONE);
+    return rk__then(result, RK__HIBERNATES, RK_NONE);
 }
 
-/** A kind of server. It must outlive its processes, so declare it `static const`; reports call them
- * by the name of that variable. Any callback may be null.
+/** A kind of server. It must outlive its processes, so declare it `static const`; one among the
+ * locals of a process on a shared stack is a `badarg`. Reports call its processes by the name of
+ * that variable. Any callback may be null.
  *
  * `state` points to the server's state, which a callback changes in place, and which never moves.
- * It is a zeroed struct of `state_size` bytes, aligned to 16; or, if that is zero, one rk_term. */
+ * It is a zeroed struct of `state_size` bytes, aligned to 16; or, if that is zero, one rk_term.
+ * Put every term of the struct first, and count them in `state_terms`: the collector overlooks any
+ * other, and takes whatever is counted for a term. ROOKERY_STRESS=1 shows either mistake soon. */
 typedef struct rk_server {
     size_t state_size;
     size_t state_terms; /**< how many rk_term fields the struct begins with; they are roots */

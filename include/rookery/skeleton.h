@@ -18,7 +18,8 @@ RK_BEGIN_DECLS
  * `options` may be null. An item may be run more than once if its worker is lost, but it has one
  * result. */
 
-/** Returns the result for `item`. `shared` is that of the options. */
+/** Returns the result for `item`. `shared` is that of the options. It fails by ending `self`, with
+ * rk_exit for example: whatever it returns, `{error, Why}` too, is a success. */
 typedef rk_term rk_item_fn(rk_proc *self, rk_term item, rk_term shared);
 
 /** Returns the result of `task`, or RK_NONE if it has none. It may put further tasks on the list
@@ -28,13 +29,14 @@ typedef rk_term rk_task_fn(rk_proc *self, rk_term task, rk_term shared, rk_term 
 /** Returns what two terms come to together. */
 typedef rk_term rk_combine_fn(rk_proc *self, rk_term left, rk_term right, rk_term shared);
 
+/** The most that `prefetch` may be. */
 #define RK_MAX_PREFETCH 16
 
 /** Zeroed, it gives the defaults. */
 typedef struct rk_job_options {
     rk_term shared;       /**< input that every item needs; it is sent to each PE once */
     rk_time item_timeout; /**< a duration, after which an item is stopped and has failed */
-    uint32_t retries;     /**< how often an item that fails is tried again */
+    uint32_t retries;     /**< how often an item that fails is tried again, with no pause */
     bool unordered;       /**< give results as they finish, and not in the order of the items */
     /** Give each worker an OS process of its own, which is replaced if an item crashes it or cannot
      * be stopped. No item then runs in a PE that was launched. */
@@ -50,8 +52,8 @@ typedef struct rk_job_options {
     uint64_t reserved[8];
 } rk_job_options;
 
-/* These four wait for the whole result. They fail with RK_CANCELLED, or with RK_EXITED and one of
- * these as rk_reason, and then stop the rest of the work:
+/* In one call. These four wait for the whole result. They fail with RK_CANCELLED, or with RK_EXITED
+ * and one of these as rk_reason, and then stop the rest of the work:
  *   {item_failed, Item, Reason}  an item has used up its retries;
  *   {input_failed, Reason}       the stream of items failed;
  *   {no_workers, Reason}         no PE is left that can run one.
@@ -105,8 +107,7 @@ typedef struct rk_job_result {
 
 /** Takes the next result. Fails with RK_CLOSED after the last, RK_TIMEOUT or RK_CANCELLED; or, once
  * the results before it are taken, with RK_EXITED and `cancelled`, `shutdown` (the owner has
- * ended),
- * `{input_failed, Reason}` or `{no_workers, Reason}`. */
+ * ended), `{input_failed, Reason}` or `{no_workers, Reason}`. */
 RK_API RK_NODISCARD rk_status rk_job_next(rk_proc *self, rk_term job, rk_time timeout,
                                           rk_job_result *result);
 
@@ -155,24 +156,28 @@ RK_API rk_term rk_pipeline(rk_proc *self, rk_term input, size_t count, const rk_
  * returns. The calls wait for every node, and fail with RK_CANCELLED, or with RK_EXITED and
  * `{node_failed, Index, Reason}`, when the others are killed. Index counts row by row, from 0. */
 
+/** A node's place in its ring. Later releases may add fields at the end. */
 typedef struct rk_ring_node {
     size_t index, size;
     rk_term from_previous, from_next; /**< streams */
     rk_term to_previous, to_next;     /**< channels */
 } rk_ring_node;
 
+/** The body of a node of a ring. It returns that node's result. */
 typedef rk_term rk_ring_fn(rk_proc *self, const rk_ring_node *node, rk_term input);
 
 /** Stores the list of what `fn` returns for each of the list `inputs`. */
 RK_API RK_NODISCARD rk_status rk_ring(rk_proc *self, rk_ring_fn *fn, rk_term inputs,
                                       rk_term *results);
 
+/** A node's place in its torus. Later releases may add fields at the end. */
 typedef struct rk_torus_node {
     size_t row, column, rows, columns;
     rk_term from_left, from_right, from_above, from_below; /**< streams */
     rk_term to_left, to_right, to_above, to_below;         /**< channels */
 } rk_torus_node;
 
+/** The body of a node of a torus. It returns that node's result. */
 typedef rk_term rk_torus_fn(rk_proc *self, const rk_torus_node *node, rk_term input);
 
 /** As rk_ring. `inputs` is a list of rows, which are lists of one length; so is `results`. */

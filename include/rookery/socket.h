@@ -3,7 +3,7 @@
  * A socket is a term. Any local process that has it may use it, and one may read while another
  * writes. It also has an owner, at first the process that opened it: the owner gets its messages,
  * and it closes when the owner ends. A term that is no socket, or one of the wrong kind for the
- * call, ends `self` with `badarg`. A call that takes a timeout yields; no other does.
+ * call, ends `self` with `badarg`. A call yields if it takes a timeout or says so.
  *
  * After a failure, rk_reason is an atom. Besides RK_TIMEOUT, RK_CANCELLED and RK_NO_MEMORY:
  *
@@ -64,6 +64,7 @@ RK_API RK_NODISCARD rk_status rk_tcp_connect(rk_proc *self, const char *host, ui
 RK_API RK_NODISCARD rk_status rk_unix_listen(rk_proc *self, const char *path,
                                              const rk_socket_options *options, rk_term *listener);
 
+/** Connects to the listener at `path`, or under an abstract name. */
 RK_API RK_NODISCARD rk_status rk_unix_connect(rk_proc *self, const char *path,
                                               const rk_socket_options *options, rk_time timeout,
                                               rk_term *socket);
@@ -150,6 +151,7 @@ RK_API void rk_socket_close(rk_proc *self, rk_term socket);
 
 /* Questions */
 
+/** Whether `term` is a socket of any kind, open or closed. */
 RK_API bool rk_is_socket(rk_term term);
 
 /** The address of this end, and of the other; RK_NONE if there is none, or no longer one. */

@@ -52,7 +52,8 @@ typedef struct rk_child {
 /** For `intensity`: give up at the first restart. */
 #define RK_NO_RESTARTS (-1)
 
-/** A kind of supervisor. It and all that it points to must outlive its processes. */
+/** A kind of supervisor. It and all that it points to must outlive its processes, so declare it
+ * `static const`; one among the locals of a process on a shared stack is a `badarg`. */
 typedef struct rk_supervisor {
     rk_strategy strategy;
     /** After more than `intensity` restarts within `period` it stops its children, and ends with
@@ -67,7 +68,8 @@ typedef struct rk_supervisor {
     uint64_t reserved[8];
 } rk_supervisor;
 
-/** An array of children, with its end. In C++, declare the array and end it with `{}`. */
+/** An array of children, with its end, for use at file scope. In a function or in C++, declare a
+ * static array that ends with a zeroed child. */
 #define RK_CHILDREN(...) ((const rk_child[]){__VA_ARGS__, {.id = NULL}})
 
 /** Starts a supervisor and its children, as rk_server_start does. If a child cannot start, those
@@ -109,11 +111,13 @@ RK_API RK_NODISCARD rk_status rk_supervisor_delete_child(rk_proc *self, rk_term 
 RK_API RK_NODISCARD rk_status rk_supervisor_which_children(rk_proc *self, rk_term supervisor,
                                                            rk_term *children);
 
+/** The children that a supervisor knows, those that are running, and those of each type. */
 typedef struct rk_child_counts {
     size_t specs, active, supervisors, workers;
+    uint64_t reserved[4];
 } rk_child_counts;
 
-/** Counts the children that it knows, those that are running, and those of each type. */
+/** Counts its children. */
 RK_API RK_NODISCARD rk_status rk_supervisor_count_children(rk_proc *self, rk_term supervisor,
                                                            rk_child_counts *counts);
 

@@ -11,6 +11,7 @@ RK_BEGIN_DECLS
  * before it closes them. Any number of processes may wait on one. An error or a hang-up counts as
  * readable and writable, since the next read or write reports it. */
 
+/** The bits of `events`. */
 enum {
     RK_READABLE = 1,
     RK_WRITABLE = 2

@@ -91,7 +91,7 @@ RK_API RK_NODISCARD rk_status rk_telemetry_snapshot(const char *path);
  * every kind off. There is room for 32,768; later ones all read "(too many labels)". */
 RK_API rk_label rk_telemetry_intern(const char *text);
 
-/** As rk_set_label, in every variety. Call from the process `self`. */
+/** As rk_set_label, with an interned string, in every variety. Call from the process `self`. */
 RK_API void rk_label_process(rk_proc *self, rk_label label);
 
 /** Names an address, so that the tools show `label` where a word of an rk_emit_event equals it. The

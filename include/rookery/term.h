@@ -35,8 +35,10 @@ typedef enum rk_type {
     RK_TYPE_CHANNEL
 } rk_type;
 
+/** The type of `term`. */
 RK_API rk_type rk_type_of(rk_term term);
 
+/** Whether `term` is of that type. A bool is the atom `true` or `false`, and nil is `[]`. */
 RK_API bool rk_is_none(rk_term term);
 RK_API bool rk_is_int(rk_term term);
 RK_API bool rk_is_float(rk_term term);
@@ -80,7 +82,8 @@ RK_API rk_term rk_atom(const char *name);
  * for a full table, or RK_NO_MEMORY. It does not set rk_reason. */
 RK_API RK_NODISCARD rk_status rk_try_atom(const char *name, size_t size, rk_term *atom);
 
-/** The atom with this name if it exists, or RK_NONE. Use it on names that come from outside. */
+/** The atom with this name if it exists, or RK_NONE. Use it on names that come from outside. An
+ * atom in a pattern exists only once that has run, so first make those you expect with rk_atom. */
 RK_API rk_term rk_existing_atom(const char *name, size_t size);
 
 /** The name, which ends in a NUL and stays valid for ever. */
@@ -95,6 +98,7 @@ RK_API bool rk_bool_value(rk_term boolean);
 
 /* Numbers */
 
+/** The integer with this value. */
 RK_API rk_term rk_int(rk_proc *self, int64_t value);
 RK_API rk_term rk_uint(rk_proc *self, uint64_t value);
 
@@ -108,17 +112,22 @@ RK_API double rk_float_value(rk_term number);
 
 /* Tuples */
 
+/** A tuple of `count` items, or of the arguments. */
 RK_API rk_term rk_tuple(rk_proc *self, size_t count, const rk_term *items);
 RK_API rk_term rk_tuple2(rk_proc *self, rk_term a, rk_term b);
 RK_API rk_term rk_tuple3(rk_proc *self, rk_term a, rk_term b, rk_term c);
 RK_API rk_term rk_tuple4(rk_proc *self, rk_term a, rk_term b, rk_term c, rk_term d);
 
+/** The number of elements. */
 RK_API size_t rk_arity(rk_term tuple);
+
+/** The element at `index`, from 0. */
 RK_API rk_term rk_element(rk_term tuple, size_t index);
 
 /** A copy of `tuple` with `value` at `index`. */
 RK_API rk_term rk_set_element(rk_proc *self, rk_term tuple, size_t index, rk_term value);
 
+/** The same items, in the other form. */
 RK_API rk_term rk_tuple_from_list(rk_proc *self, rk_term list);
 RK_API rk_term rk_tuple_to_list(rk_proc *self, rk_term tuple);
 
@@ -129,11 +138,18 @@ RK_API rk_term rk_tuple_to_list(rk_proc *self, rk_term tuple);
 
 /** `[Head | Tail]`. The tail may be any term. */
 RK_API rk_term rk_cons(rk_proc *self, rk_term head, rk_term tail);
+
+/** The two parts of a list cell. */
 RK_API rk_term rk_head(rk_term cell);
 RK_API rk_term rk_tail(rk_term cell);
 
+/** A list of `count` items. */
 RK_API rk_term rk_list(rk_proc *self, size_t count, const rk_term *items);
+
+/** The number of items, in linear time. */
 RK_API size_t rk_length(rk_term list);
+
+/** The items, last first. */
 RK_API rk_term rk_reverse(rk_proc *self, rk_term list);
 
 /** `List ++ Tail`. It copies the cells of `list`; the tail may be any term. */
@@ -153,6 +169,7 @@ RK_API bool rk_list_next(rk_term *list, rk_term *item);
  * integer comes before every float. An update takes logarithmic time, and leaves the old map as it
  * was. */
 
+/** The empty map. */
 RK_API rk_term rk_map_new(rk_proc *self);
 
 /** A map from `count` pairs: `pairs` holds a key, its value, the next key and so on. Of equal keys
@@ -163,11 +180,13 @@ RK_API rk_term rk_map(rk_proc *self, size_t count, const rk_term *pairs);
 RK_API rk_term rk_map_from_list(rk_proc *self, rk_term list);
 RK_API rk_term rk_map_to_list(rk_proc *self, rk_term map);
 
+/** The number of pairs, in constant time. */
 RK_API size_t rk_map_size(rk_term map);
 
 /** The value of `key`, or RK_NONE. */
 RK_API rk_term rk_map_get(rk_term map, rk_term key);
 
+/** `map` with `value` for `key`, which may be new. */
 RK_API rk_term rk_map_put(rk_proc *self, rk_term map, rk_term key, rk_term value);
 
 /** `map` without `key`, which need not be in it. */

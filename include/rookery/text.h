@@ -24,7 +24,8 @@ RK_API bool rk_print(FILE *file, rk_term term);
 /** All of the text of `term`, as a binary. Ends `self` with `system_limit` if it is over 1 GiB. */
 RK_API rk_term rk_to_text(rk_proc *self, rk_term term);
 
-/** How to read a term. Zeroed, it gives what rk_parse does. */
+/** How to read a term. Zeroed, it gives what rk_parse does. With `existing_atoms`, first make the
+ * atoms that you expect with rk_atom: one in a pattern exists only once that pattern has run. */
 typedef struct rk_parse_options {
     bool existing_atoms; /**< refuse an atom that does not exist yet; for text that is untrusted */
     size_t max_size;     /**< bytes of text; default 64 MiB */

@@ -6,14 +6,15 @@
 
 RK_BEGIN_DECLS
 
-enum rk_time_kind {
+/** How the `ns` of an rk_time is meant. */
+typedef enum rk_time_kind {
     RK_TIME_UNSET,
-    RK_TIME_DURATION,
-    RK_TIME_DEADLINE
-};
+    RK_TIME_DURATION, /**< from when it is used */
+    RK_TIME_DEADLINE  /**< on the clock of rk_now */
+} rk_time_kind;
 
 /** A duration or a deadline; every call that waits takes either. Zeroed, it is unset: an option
- * takes its default, and a wait has no end. */
+ * takes its default, and a wait has no end. An option that is given a bare number is refused. */
 typedef struct rk_time {
     int64_t ns;
     int64_t kind; /* an rk_time_kind */
@@ -37,6 +38,7 @@ static inline int64_t rk__saturate(double ns) {
 #define RK_MILLIS(count) RK__STRUCT(rk_time, RK__NS(count, 1e6), RK_TIME_DURATION)
 #define RK_SECONDS(count) RK__STRUCT(rk_time, RK__NS(count, 1e9), RK_TIME_DURATION)
 
+/** A wait with no end, and one that only looks. */
 #define RK_FOREVER RK__STRUCT(rk_time, INT64_MAX, RK_TIME_DURATION)
 #define RK_NO_WAIT RK__STRUCT(rk_time, 0, RK_TIME_DURATION)
 

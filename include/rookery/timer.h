@@ -12,7 +12,9 @@ RK_BEGIN_DECLS
 RK_API rk_term rk_send_after(rk_proc *self, rk_time time, rk_term to, rk_term msg);
 
 /** As rk_send_after, every `period` from now, until it is cancelled or `to` no longer exists.
- * The Nth message is due N periods from now, however late the others were. */
+ * Each message is due a whole number of periods from now, however late the others were. After a
+ * stall, as when the OS process was stopped, the last 100 that were missed come at once, and any
+ * others are dropped. So to measure time or limit a rate, read rk_now and do not count these. */
 RK_API rk_term rk_send_every(rk_proc *self, rk_time period, rk_term to, rk_term msg);
 
 /** Stops a timer; any process may. Returns false if it had already fired or been cancelled. Once

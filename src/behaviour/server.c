@@ -226,7 +226,11 @@ static RK_NORETURN RK_COLD void refuse_result(const char *why) {
 static RK_ALWAYS_INLINE void check_result(const rk_result *result, rk_term from) {
     if (result->rk__answer && RK_UNLIKELY(rk__is_none(from) || rk__is_none(result->rk__reply)))
         refuse_result(rk__is_none(from) ? "a reply, with no call to answer" : "RK_NONE as a reply");
-    if (RK_UNLIKELY(result->rk__action == RK__STOPS) && rk__is_none(result->rk__term))
+    if (RK_LIKELY(!result->rk__action))
+        return;
+    if (result->rk__action >= RK__CONFLICTS)
+        refuse_result("two things to do next: an rk_then call takes RK_NOREPLY or RK_REPLY");
+    if (result->rk__action == RK__STOPS && rk__is_none(result->rk__term))
         refuse_result("RK_NONE as a reason");
 }
 

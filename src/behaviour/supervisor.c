@@ -7,16 +7,15 @@
 
 #include "behaviour/children.h"
 #include "behaviour/server.h"
+#include "behaviour/spec.h"
 #include "rookery/link.h"
 #include "rookery/log.h"
 #include "rookery/pattern.h"
-#include "rookery/text.h"
 #include "rookery/timer.h"
 #include "sched/clock.h"
 #include "term/atom.h"
 #include "term/check.h"
 #include "term/data.h"
-#include "term/print.h"
 
 typedef struct {
     rk_term arg; /* for a child that is given none */
@@ -28,64 +27,16 @@ typedef struct {
 
 _Static_assert(offsetof(supervision, children.ids) == sizeof(rk_term), "it begins with two roots");
 
-static int64_t duration_or(rk_time time, rk_time otherwise) {
-    return time.kind == RK_TIME_UNSET ? otherwise.ns : time.ns;
-}
-
-static int64_t period_of(const rk_supervisor *kind) {
-    return duration_or(kind->period, RK_SECONDS(5));
-}
-
-/* Checks */
-
-static bool is_end(const rk_child *spec) {
-    return !spec || (!spec->id && !spec->run && !spec->server && !spec->supervisor);
-}
-
-static RK_NORETURN RK_COLD void refuse_child(rk_term id, const char *fault) {
-    char brief[RK_BRIEF_SIZE];
-    rk__fail("badarg", "rk_child %s: %s", rk__is_none(id) ? "template" : rk__brief(id, brief),
-             fault);
-}
-
-rk_term rk__child_check(rk_proc *self, const rk_child *spec, rk_term id, rk_term otherwise) {
-    if (!!spec->run + !!spec->server + !!spec->supervisor != 1)
-        refuse_child(id, "expected exactly one of `run`, `server` and `supervisor`");
-    if ((unsigned)spec->restart > RK_TEMPORARY || spec->shutdown.kind == RK_TIME_DEADLINE)
-        refuse_child(id, "`restart` is unknown, or `shutdown` is not a duration");
-    if (spec->named && (!rk__is_atom(id) || rk__same(id, RK_ATOM(undefined))))
-        refuse_child(id, "to be `named` it needs an id of its own that is an atom");
-    if (spec->server)
-        rk__server_check("rk_child", spec->server);
-    if (spec->arg && rk_parse(self, spec->arg, strlen(spec->arg), &otherwise) != RK_OK) {
-        char brief[RK_BRIEF_SIZE], fault[2 * RK_BRIEF_SIZE];
-        (void)snprintf(fault, sizeof fault, "`arg` is not a term: %s",
-                       rk__brief(rk_reason(self), brief));
-        refuse_child(id, fault);
-    }
-    return otherwise;
-}
-
-static void check_kind(const rk_supervisor *kind) {
-    if ((unsigned)kind->strategy > RK_DYNAMIC || kind->intensity < RK_NO_RESTARTS)
-        rk__fail("badarg", "rk_supervisor: `strategy` is unknown, or `intensity` is negative");
-    if (kind->period.kind == RK_TIME_DEADLINE || kind->backoff.kind == RK_TIME_DEADLINE ||
-        kind->max_backoff.kind == RK_TIME_DEADLINE || period_of(kind) <= 0)
-        rk__fail("badarg", "rk_supervisor: expected durations, and a `period` above zero");
-    if (kind->strategy == RK_DYNAMIC && (is_end(kind->children) || !is_end(kind->children + 1)))
-        rk__fail("badarg", "rk_supervisor: RK_DYNAMIC takes exactly one child, as its template");
-}
+/* Starting and stopping */
 
 static void declare(rk_proc *self, supervision *sup, const rk_child *spec) {
     if (!spec->id)
         rk__fail("badarg", "rk_supervisor: child %td has no id", spec - sup->kind->children + 1);
     rk_term id = rk_atom(spec->id);
     if (rk__child_by_id(&sup->children, id))
-        refuse_child(id, "two children have this id");
+        rk__refuse_child(id, "two children have this id");
     rk__child_add(self, &sup->children, spec, id, rk__child_check(self, spec, id, sup->arg));
 }
-
-/* Starting and stopping */
 
 /* Forgets a stopped child, unless it may be started again. */
 static void retire(rk_proc *self, supervision *sup, rk__child *child) {
@@ -120,7 +71,7 @@ static rk_result init(rk_proc *self, rk_term start, void *state) {
     supervision *sup = state;
     const rk_supervisor *kind = sup->kind = rk__term_as_address(rk__field(start, 0));
     rk_trap_exits(self, true);
-    check_kind(kind);
+    rk__supervisor_check(kind);
     sup->arg = rk__field_count(start) > 1 ? rk__field(start, 1) : RK_NONE;
     if (kind->strategy == RK_DYNAMIC) {
         sup->arg = rk__child_check(self, kind->children, RK_NONE, sup->arg);
@@ -128,7 +79,7 @@ static rk_result init(rk_proc *self, rk_term start, void *state) {
         return RK_NOREPLY;
     }
     sup->children.ids = rk_map_new(self);
-    for (const rk_child *spec = kind->children; !is_end(spec); spec++)
+    for (const rk_child *spec = kind->children; !rk__ends_children(spec); spec++)
         declare(self, sup, spec);
     const rk__child *failed = start_range(self, sup, sup->children.list.first, NULL);
     if (!failed)
@@ -159,7 +110,7 @@ static bool admit_restart(rk_proc *self, supervision *sup, int64_t now) {
         rk__fail_allocation(self);
     *newest = now;
     int64_t *times = sup->restarts.items;
-    while (now - times[sup->expired] > period_of(sup->kind))
+    while (now - times[sup->expired] > rk__period_of(sup->kind))
         sup->expired++;
     size_t recent = (size_t)(newest + 1 - times) - sup->expired;
     if (sup->expired >= recent) {
@@ -170,9 +121,10 @@ static bool admit_restart(rk_proc *self, supervision *sup, int64_t now) {
 }
 
 static int64_t next_backoff(const rk_supervisor *kind, const rk__child *child, int64_t now) {
-    int64_t least = duration_or(kind->backoff, RK_NO_WAIT);
-    int64_t most = duration_or(kind->max_backoff, RK_SECONDS(30));
-    bool recovered = child->state == RK_CHILD_RUNNING && now - child->started >= period_of(kind);
+    int64_t least = rk__duration_or(kind->backoff, RK_NO_WAIT);
+    int64_t most = rk__duration_or(kind->max_backoff, RK_SECONDS(30));
+    bool recovered =
+        child->state == RK_CHILD_RUNNING && now - child->started >= rk__period_of(kind);
     int64_t doubled = recovered ? 0 : rk__later(child->backoff, child->backoff);
     doubled = doubled < most ? doubled : most;
     return doubled > least ? doubled : least;

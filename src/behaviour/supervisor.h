@@ -20,10 +20,6 @@ extern const rk_resource_type rk__added_child_type;
 rk_status rk__supervisor_start(rk_proc *self, const rk_supervisor *kind, rk_term arg,
                                const rk_spawn_options *options, rk_term *pid);
 
-/* Ends `self` with `badarg` unless `spec` is valid for a child called `id`, which is RK_NONE for a
- * template. Returns its own argument, or `otherwise` if it has none. */
-rk_term rk__child_check(rk_proc *self, const rk_child *spec, rk_term id, rk_term otherwise);
-
 /* For terms that never leave the runtime's own code. */
 static inline rk_term rk__address_as_term(const void *address) {
     return rk__small((intptr_t)address);

@@ -1,5 +1,6 @@
 /* supervisor_client.c: the calls that start and manage a supervisor, as requests to it. */
 #include "behaviour/server.h"
+#include "behaviour/spec.h"
 #include "behaviour/supervisor.h"
 #include "rookery/pattern.h"
 #include "term/atom.h"
@@ -9,12 +10,12 @@
 
 rk_status rk_supervisor_start(rk_proc *self, const rk_supervisor *supervisor, rk_term arg,
                               const rk_spawn_options *options, rk_term *pid) {
-    rk__check_pointer(__func__, supervisor, "a supervisor");
+    rk__supervisor_check_place(__func__, supervisor);
     return rk__supervisor_start(self, supervisor, arg, options, pid);
 }
 
 rk_term rk_supervisor_start_link(rk_proc *self, const rk_supervisor *supervisor, rk_term arg) {
-    rk__check_pointer(__func__, supervisor, "a supervisor");
+    rk__supervisor_check_place(__func__, supervisor);
     rk_term pid = RK_NONE;
     rk_status status =
         rk__supervisor_start(self, supervisor, arg, &(rk_spawn_options){.link = true}, &pid);
@@ -102,6 +103,7 @@ rk_status rk_supervisor_which_children(rk_proc *self, rk_term supervisor, rk_ter
 
 rk_status rk_supervisor_count_children(rk_proc *self, rk_term supervisor, rk_child_counts *counts) {
     rk__check_pointer(__func__, counts, "a place for the counts");
+    *counts = (rk_child_counts){0};
     rk_term reply;
     rk_status status = rk_call(self, supervisor, rk_atom("count_children"), RK_FOREVER, &reply);
     if (status != RK_OK ||

@@ -13,6 +13,7 @@
 #include "term/atom.h"
 #include "term/check.h"
 #include "term/data.h"
+#include "term/options.h"
 #include "term/status.h"
 
 #include <pthread.h>
@@ -32,6 +33,7 @@ static bool atom_of(const char *name, rk_term *atom) {
 rk_status rk__exports_table(rk_proc *self, const rk_export *exports, rk_term *table) {
     rk_term map = rk_map_new(self), module, function;
     for (const rk_export *at = exports; at && (at->fn || at->module || at->function); at++) {
+        RK_CHECK_RESERVED(rk_export, at);
         if (!at->fn || !atom_of(at->module, &module) || !atom_of(at->function, &function))
             return rk__refusef(self, RK_INVALID, "export %td lacks a sound name or a function",
                                at - exports + 1);

@@ -6,6 +6,7 @@
 #include "rookery/process.h"
 #include "term/check.h"
 #include "term/external_tags.h"
+#include "term/options.h"
 #include "term/status.h"
 
 #include <stdio.h>
@@ -86,6 +87,7 @@ static rk_status encode_plain(rk_proc *self, rk_term term, size_t max_size, rk_t
 
 rk_status rk_encode_with(rk_proc *self, rk_term term, const rk_encode_options *options,
                          rk_term *binary) {
+    RK_CHECK_RESERVED(rk_encode_options, options);
     rk_encode_options chosen = options ? *options : (rk_encode_options){0};
     RK_CHECK_TERM(term);
     RK_CHECK_ARGUMENT(chosen.compression >= 0 && chosen.compression <= Z_BEST_COMPRESSION,
@@ -184,6 +186,7 @@ static size_t allowance(const rk_decode_options *options, size_t given) {
 
 rk_status rk_decode_with(rk_proc *self, const void *bytes, size_t size,
                          const rk_decode_options *options, rk_term *term, size_t *used) {
+    RK_CHECK_RESERVED(rk_decode_options, options);
     rk_decode_options chosen = options ? *options : (rk_decode_options){0};
     rk__decoder decoder = {.bytes = bytes,
                            .size = size,

@@ -1,7 +1,9 @@
 /* settings.c: where each setting comes from. No message here holds any part of a cookie. */
 #include "erlang/settings.h"
 
+#include "platform/setting.h"
 #include "rookery/heap.h"
+#include "term/options.h"
 #include "term/status.h"
 
 #include <errno.h>
@@ -48,7 +50,7 @@ static rk_status settle_name(rk_proc *self, const char *given, char *name, size_
                        RK_MAX_NODE_NAME);
 }
 
-/* Null if it is unset or empty. */
+/* One that is Erlang's or the system's. Null if it is unset or empty. */
 static const char *variable(const char *name) {
     const char *value = getenv(name); /* NOLINT(concurrency-mt-unsafe): we never set one */
     return value && *value ? value : NULL;
@@ -101,7 +103,7 @@ static rk_status read_cookie(rk_proc *self, const char *folder, const char *file
 }
 
 static rk_status settle_cookie(rk_proc *self, const char *given, char *cookie) {
-    const char *text = given ? given : variable("ROOKERY_COOKIE");
+    const char *text = given ? given : rk__variable("ROOKERY_COOKIE");
     if (text)
         return take_cookie(self, given ? "the options" : "ROOKERY_COOKIE", text, strlen(text),
                            cookie);
@@ -122,19 +124,38 @@ static void fill(size_t *option, size_t fallback) {
 }
 
 static bool fill_time(rk_time *option, rk_time fallback) {
-    if (option->kind == RK_TIME_UNSET)
+    if (option->kind == RK_TIME_UNSET && !rk__is_bare_number(*option))
         *option = fallback;
     return option->kind == RK_TIME_DURATION && option->ns >= RK_MILLIS(1).ns;
 }
 
+/* A bare number is seconds, as Erlang's net_ticktime is. */
+static bool read_tick_time(const char *text, rk_time *tick) {
+    uint64_t value = 0;
+    bool bare = rk__setting_count(text, &value);
+    if (!bare && !rk__setting_duration(text, &value))
+        return false;
+    *tick = bare ? RK_SECONDS(value) : RK_NANOS(value);
+    return tick->ns >= RK_MILLIS(1).ns && tick->ns <= RK_SECONDS(LONGEST_TICK_SECONDS).ns;
+}
+
 static rk_status settle_options(rk_proc *self, rk_node_options *options) {
-    long epmd_port = EPMD_PORT, tick_seconds = 60, stop_on_eof = 0;
-    if (number_from(self, "ERL_EPMD_PORT", 1, UINT16_MAX, &epmd_port) != RK_OK ||
-        number_from(self, "ROOKERY_TICKTIME", 1, LONGEST_TICK_SECONDS, &tick_seconds) != RK_OK ||
-        number_from(self, "ROOKERY_STOP_ON_EOF", 0, 1, &stop_on_eof) != RK_OK)
+    RK_CHECK_RESERVED(rk_node_options, options);
+    long epmd_port = EPMD_PORT;
+    if (number_from(self, "ERL_EPMD_PORT", 1, UINT16_MAX, &epmd_port) != RK_OK)
         return RK_INVALID;
-    if (!fill_time(&options->tick_time, RK_SECONDS(tick_seconds)) ||
-        !fill_time(&options->setup_time, RK_SECONDS(7)))
+    rk_time tick = RK_SECONDS(60);
+    uint64_t stop_on_eof = 0;
+    const char *text = rk__variable("ROOKERY_TICKTIME");
+    if (text && !read_tick_time(text, &tick))
+        return rk__refusef(self, RK_INVALID,
+                           "ROOKERY_TICKTIME must be a number of seconds, or a duration such as "
+                           "500ms, above zero and up to a day, not \"%s\"",
+                           text);
+    if ((text = rk__variable("ROOKERY_STOP_ON_EOF")) && !rk__setting_switch(text, &stop_on_eof))
+        return rk__refusef(self, RK_INVALID, "ROOKERY_STOP_ON_EOF must be 1 or 0, not \"%s\"",
+                           text);
+    if (!fill_time(&options->tick_time, tick) || !fill_time(&options->setup_time, RK_SECONDS(7)))
         return rk__refusef(self, RK_INVALID,
                            "tick_time and setup_time must be durations of 1 ms or more");
     if (options->max_message > INT32_MAX)

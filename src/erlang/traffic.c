@@ -12,7 +12,7 @@
 #include "term/atom.h"
 
 enum {
-    TICKS_IN_TICK_TIME = 4,
+    TICKS_IN_TICKTIME = 4,
     QUIET_BEFORE_ANSWER_NS = 100000000, /* so that two nodes do not answer each other's answers */
     WORTH_FREEING = 4 << 20             /* bytes */
 };
@@ -85,7 +85,7 @@ static bool tick_after(rk_proc *self, writer *state, int64_t quiet) {
 
 /* Returns whether to go on. */
 static bool do_chore(rk_proc *self, writer *state) {
-    int64_t interval = rk__settings.options.tick_time.ns / TICKS_IN_TICK_TIME;
+    int64_t interval = rk__settings.options.tick_time.ns / TICKS_IN_TICKTIME;
     switch (next_chore(self, state)) {
     case WRITE_BATCH:
         return write_batch(self, state);

@@ -209,7 +209,7 @@ static void run_on_schedule(rk_proc *self, job *work) {
     work->stage = RUNNING;
     self->no_yield++; /* it must not start, nor its caller end, before it is watched */
     work->status = rk__spawn(self, scheduled_runner, scheduled_runner, rk__small((intptr_t)work),
-                             &(rk_spawn_options){.own_stack = THREAD_STACK}, &work->runner);
+                             &(rk_spawn_options){.stack_size = THREAD_STACK}, &work->runner);
     if (work->status == RK_OK &&
         (work->status = rk__attach_to(work->runner, &work->watch)) != RK_OK)
         rk__kill_for_memory(work->runner, false);

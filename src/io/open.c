@@ -3,6 +3,7 @@
 #include "io/socket.h"
 #include "process/wait.h"
 #include "term/check.h"
+#include "term/options.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,6 +21,7 @@ static const rk_socket_options *settled(const char *function, const rk_socket_op
     rk__check_pointer(function, socket, "a place for the socket");
     if (!options)
         return &defaults;
+    RK_CHECK_RESERVED(rk_socket_options, options);
     rk__framing_check(function, options->framing);
     return options;
 }

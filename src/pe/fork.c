@@ -19,6 +19,7 @@
 #include "rookery/port.h"
 #include "term/atom.h"
 #include "term/check.h"
+#include "term/options.h"
 #include "term/status.h"
 
 typedef enum {
@@ -51,7 +52,7 @@ enum {
 typedef struct {
     rk_heap_options heap;
     rk_mailbox_options mailbox;
-    size_t own_stack, own_thread;
+    size_t stack_size, own_stack, own_thread;
 } numbers;
 
 static role role_of(rk_term request) {
@@ -163,9 +164,11 @@ static bool read_settings(rk_term settings, rk_spawn_options *options) {
         memcpy(&given, rk__bytes_of(bytes).bytes, sizeof given);
     options->heap = given.heap;
     options->mailbox = given.mailbox;
-    options->own_stack = given.own_stack;
+    options->stack_size = given.stack_size;
+    options->own_stack = given.own_stack != 0;
     options->own_thread = given.own_thread != 0;
-    return rk__mailbox_options_are_known(&options->mailbox);
+    return rk__mailbox_options_are_known(&options->mailbox) && !RK_USES_RESERVED(&given.heap) &&
+           !RK_USES_RESERVED(&given.mailbox);
 }
 
 rk_status rk__on_rfork(rk_pe from, uint64_t id, rk_term body) {
@@ -296,6 +299,7 @@ static rk_term settings_for(rk_proc *self, const rk_spawn_options *options, rk_t
         memset(&given, 0, sizeof given);
         given.heap = options->heap;
         given.mailbox = options->mailbox;
+        given.stack_size = options->stack_size;
         given.own_stack = options->own_stack;
         given.own_thread = options->own_thread;
         fields[NUMBERS] = rk_binary(self, &given, sizeof given);

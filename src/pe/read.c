@@ -16,6 +16,7 @@
 #include "rookery/port.h"
 #include "term/atom.h"
 #include "term/check.h"
+#include "term/options.h"
 #include "term/status.h"
 
 #define CHECK_PLACEHOLDER(term)                                                                    \
@@ -39,6 +40,7 @@ static rk_term new_placeholder(rk_proc *self, uint32_t window) {
 
 rk_term rk_placeholder_with(rk_proc *self, rk_term *channel, const rk_port_options *options) {
     rk__check_pointer(__func__, channel, "a place for the channel");
+    RK_CHECK_RESERVED(rk_port_options, options);
     size_t window = options && options->window ? options->window : RK_DEFAULT_WINDOW;
     rk_term placeholder = new_placeholder(self, (uint32_t)rk__min(window, RK_MAX_WINDOW));
     rk__word *room = rk__alloc(self, RK_CHANNEL_WORDS);
@@ -94,6 +96,7 @@ void rk_entrust(rk_proc *self, rk_term placeholder, rk_term pid) {
 }
 
 void rk_port_info(rk_port_stats *stats) {
+    rk__check_pointer(__func__, stats, "a place for the figures");
     *stats = (rk_port_stats){.inports = rk__inport_count(),
                              .outports = rk__outport_count(),
                              .exports = rk__export_count()};

@@ -12,6 +12,7 @@
 #include "process/wait.h"
 #include "term/atom.h"
 #include "term/check.h"
+#include "term/options.h"
 #include "term/status.h"
 
 #include <string.h>
@@ -88,6 +89,9 @@ bool rk__mailbox_options_are_known(const rk_mailbox_options *mailbox) {
 }
 
 void rk__check_spawn_options(const rk_spawn_options *options) {
+    RK_CHECK_RESERVED(rk_spawn_options, options);
+    RK_CHECK_RESERVED(rk_heap_options, &options->heap);
+    RK_CHECK_RESERVED(rk_mailbox_options, &options->mailbox);
     if (!rk__is_none(options->name) &&
         (!rk__is_atom(options->name) || rk__same(options->name, RK_ATOM(undefined))))
         rk__bad_argument("rk_spawn_options", "an atom other than undefined as `name`",
@@ -102,7 +106,8 @@ static rk_status equip(rk_proc *proc, const rk_spawn_options *options) {
         (is_bounded(&options->mailbox) && !rk__bound_create(proc, &options->mailbox)) ||
         ((heap->min_size || heap->max_size || heap->minors_per_major) &&
          !rk__heap_configure(proc, heap)) ||
-        (options->own_stack && !rk__task_own_stack(rk__task_of(proc), options->own_stack)))
+        ((options->own_stack || options->stack_size) &&
+         !rk__task_own_stack(rk__task_of(proc), options->stack_size)))
         return RK_NO_MEMORY;
     return options->own_thread && !rk__task_own_thread(rk__task_of(proc)) ? RK_LIMIT : RK_OK;
 }

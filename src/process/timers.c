@@ -12,6 +12,7 @@
 #include "term/check.h"
 
 enum {
+    MOST_TICKS_BEHIND = 100,
     RETRY_NS = 1000000 /* after a lack of memory */
 };
 
@@ -51,6 +52,12 @@ static void free_timer(message_timer *timer) {
     rk__slots_give(&table, timer->timer.id);
 }
 
+/* Missed ticks are made up for, but not so many that a long stall floods the receiver. */
+static int64_t next_tick(const message_timer *timer) {
+    int64_t excess = (rk_now() - timer->due) / timer->period - MOST_TICKS_BEHIND;
+    return rk__later(timer->due + (excess > 0 ? excess * timer->period : 0), timer->period);
+}
+
 static void fire(rk__timer *fired) {
     message_timer *timer = RK_CONTAINER_OF(fired, message_timer, timer);
     rk_term to = rk__resolve(timer->to);
@@ -64,7 +71,7 @@ static void fire(rk__timer *fired) {
     if (status == RK_NO_MEMORY) {
         rk__timer_repeat(fired, rk_now() + RETRY_NS);
     } else if (status == RK_OK && timer->period > 0) {
-        rk__timer_repeat(fired, timer->due = rk__later(timer->due, timer->period));
+        rk__timer_repeat(fired, timer->due = next_tick(timer));
     } else {
         rk__timer_done(fired);
         free_timer(timer);

@@ -1,16 +1,14 @@
 /* options.c: one table says of each option its variable, what it accepts and its default. */
 #include "runtime/options.h"
 
+#include "platform/setting.h"
 #include "platform/slots.h"
 #include "sched/sched.h"
+#include "term/options.h"
 
-#include <ctype.h>
-#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #define KIB ((uint64_t)1024)
 #define MIB (KIB * KIB)
@@ -65,13 +63,17 @@ static const option options[] = {
     OPTION(no_fault_handler, "NO_FAULT_HANDLER", SWITCH, 0, 1, .preset = 0),
 };
 
+const char *rk__option_variable(size_t index) {
+    return index < RK_COUNT_OF(options) ? options[index].variable : NULL;
+}
+
 /* Returns whether the field is set. */
 static bool get(const rk_options *from, const option *which, uint64_t *value) {
     const void *field = (const char *)from + which->offset;
     if (which->kind == DURATION) {
         const rk_time *time = field;
-        *value = (uint64_t)rk_remaining(*time);
-        return time->kind != RK_TIME_UNSET;
+        *value = rk__is_bare_number(*time) ? UINT64_MAX : (uint64_t)rk_remaining(*time);
+        return time->kind != RK_TIME_UNSET || time->ns != 0;
     }
     *value = 0;
     memcpy(value, field, which->size); /* both CPUs are little-endian */
@@ -86,43 +88,20 @@ static void put(rk_options *to, const option *which, uint64_t value) {
         memcpy(field, &value, which->size);
 }
 
-/* The place of `text` in a list of words, from 1; or zero. */
-static uint64_t place_in(const char *words, const char *text) {
-    for (uint64_t place = 1; *words; place++) {
-        size_t length = strcspn(words, ",");
-        if (strlen(text) == length && strncasecmp(words, text, length) == 0)
-            return place;
-        words += length + strspn(words + length, ", ");
-    }
-    return 0;
-}
-
-/* What the suffix of a number multiplies it by; zero if it is not one of this kind's. */
-static uint64_t unit_of(value_kind kind, const char *suffix) {
-    static const uint64_t times[] = {0, 1000, MILLISECOND, SECOND, 60 * SECOND};
-    if (kind == DURATION)
-        return times[place_in("us, ms, s, min", suffix)];
-    if (!*suffix)
-        return 1;
-    uint64_t place = place_in("k, m, g, kb, mb, gb, kib, mib, gib", suffix);
-    return kind == BYTES && place ? KIB << 10 * ((place - 1) % 3) : 0;
-}
-
 static bool parse(const option *which, const char *text, uint64_t *value) {
-    if (which->kind == CHOICE)
-        return (*value = place_in(which->words, text)) != 0;
-    if (which->kind == SWITCH) {
-        uint64_t place = place_in("1, 0, true, false, on, off, yes, no", text);
-        *value = place % 2;
-        return place != 0;
+    switch (which->kind) {
+    case COUNT:
+        return rk__setting_count(text, value);
+    case BYTES:
+        return rk__setting_bytes(text, value);
+    case DURATION:
+        return rk__setting_duration(text, value);
+    case SWITCH:
+        return rk__setting_switch(text, value);
+    case CHOICE:
+        break;
     }
-    if (which->kind == DURATION && strcasecmp(text, "infinity") == 0)
-        return (*value = RK_NEVER) != 0;
-    char *suffix;
-    errno = 0;
-    uint64_t number = strtoull(text, &suffix, 10), unit = unit_of(which->kind, suffix);
-    return isdigit((unsigned char)*text) && errno == 0 && unit != 0 &&
-           !__builtin_mul_overflow(number, unit, value);
+    return (*value = rk__place_in(which->words, text)) != 0;
 }
 
 static void describe(const option *which, char *text, size_t size) {
@@ -145,30 +124,43 @@ static void describe(const option *which, char *text, size_t size) {
 }
 
 static bool settle(rk_options *settled, const option *which, char *error, size_t size) {
-    const char *text = settled->ignore_environment ? NULL : secure_getenv(which->variable);
-    bool from_text = text && *text;
+    const char *text = rk__variable(which->variable);
     uint64_t value;
-    if (!from_text && !get(settled, which, &value)) {
+    if (!text && !get(settled, which, &value)) {
         put(settled, which, which->preset);
         return true;
     }
-    if ((!from_text || parse(which, text, &value)) && value >= which->low && value <= which->high) {
+    if ((!text || parse(which, text, &value)) && value >= which->low && value <= which->high) {
         put(settled, which, value);
         return true;
     }
     char accepted[160];
     describe(which, accepted, sizeof accepted);
-    if (from_text)
+    if (text)
         (void)snprintf(error, size, "%s is \"%.64s\", but must be %s", which->variable, text,
                        accepted);
+    else if (which->kind == DURATION && value > which->high)
+        (void)snprintf(error, size, "rk_options.%s is a bare number; write RK_SECONDS(5), say",
+                       which->field);
     else
         (void)snprintf(error, size, "rk_options.%s is %" PRIu64 ", but must be %s", which->field,
                        value, accepted);
     return false;
 }
 
+static bool uses_reserved(const rk_options *given) {
+    const rk_plinth *plinth = given->telemetry.plinth;
+    return RK_USES_RESERVED(given) || RK_USES_RESERVED(&given->heap) ||
+           RK_USES_RESERVED(&given->telemetry) || (plinth && RK_USES_RESERVED(plinth));
+}
+
 bool rk__options_settle(const rk_options *given, rk_options *settled, char *error, size_t size) {
     *settled = given ? *given : (rk_options){0};
+    if (uses_reserved(settled)) {
+        (void)snprintf(error, size, "rk_options: " RK_RESERVED_FAULT);
+        return false;
+    }
+    rk__ignore_variables(settled->ignore_environment);
     bool stacks_given = settled->stacks != 0;
     for (size_t i = 0; i < RK_COUNT_OF(options); i++)
         if (!settle(settled, &options[i], error, size))

@@ -9,4 +9,7 @@
  * On failure `error` names the option or the variable, and says what it accepts. */
 bool rk__options_settle(const rk_options *given, rk_options *settled, char *error, size_t size);
 
+/* The variable of each option in turn, and then null. */
+const char *rk__option_variable(size_t index);
+
 #endif

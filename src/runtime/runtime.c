@@ -19,6 +19,7 @@
 #include "process/wait.h"
 #include "runtime/options.h"
 #include "runtime/seeding.h"
+#include "runtime/variables.h"
 #include "sched/failure.h"
 #include "sched/sched.h"
 #include "sched/seeded.h"
@@ -138,6 +139,8 @@ static rk_status start(rk_runtime *runtime, const rk_options *given, bool progra
         stop_tables();
         return status;
     }
+    if (rk__session.self == 0)
+        rk__warn_of_idle_variables(options);
     if (!options->no_fault_handler)
         rk__faults_catch(rk__report_fault);
     RK_EMIT(runtime_start, options->schedulers);

@@ -85,8 +85,14 @@ uint64_t rk__task_serial(rk__task *task) {
 }
 
 bool rk__task_own_stack(rk__task *task, size_t size) {
-    size = size <= 1 ? rk__stacks_default_size() : rk__max(size, MIN_OWN_STACK);
+    size = size == 0 ? rk__stacks_default_size() : rk__max(size, MIN_OWN_STACK);
     return (task->stack = rk__stack_new_own(size)) != NULL;
+}
+
+bool rk__is_on_shared_stack(const void *address) {
+    const rk__task *task = rk__running_task();
+    const rk__stack *stack = task ? task->stack : NULL;
+    return stack && !stack->own && (uintptr_t)address - (uintptr_t)stack->base < stack->size;
 }
 
 void rk__task_discard(rk__task *task) {

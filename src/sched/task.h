@@ -64,9 +64,12 @@ uint64_t rk__task_reductions(const rk__task *task);
 uint64_t rk__task_serial(rk__task *task);
 
 /* What a new task may need before it starts. Each returns false if the system refuses. A size of
- * zero or one is the default. */
+ * zero is the default. */
 bool rk__task_own_stack(rk__task *task, size_t size);
 bool rk__task_own_thread(rk__task *task);
+
+/* Whether `address` is in frames of the running task that may be copied away while it waits. */
+bool rk__is_on_shared_stack(const void *address);
 
 /* Frees what those gave to a task that will not start after all. */
 void rk__task_discard(rk__task *task);

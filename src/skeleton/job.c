@@ -9,6 +9,7 @@
 #include "skeleton/divide.h"
 #include "skeleton/recipe.h"
 #include "term/check.h"
+#include "term/options.h"
 
 enum {
     DEFAULT_BATCH = 1024
@@ -31,10 +32,10 @@ typedef struct {
 } handle;
 
 static void check_options(const char *caller, const rk_job_options *options) {
+    RK_CHECK_RESERVED(rk_job_options, options);
     if (options->prefetch > RK_MAX_PREFETCH)
         rk__fail("badarg", "%s: prefetch is at most %d", caller, RK_MAX_PREFETCH);
-    if (options->item_timeout.kind == RK_TIME_DEADLINE)
-        rk__fail("badarg", "%s: item_timeout must be a duration, and not a deadline", caller);
+    rk__check_duration("rk_job_options.item_timeout", options->item_timeout);
     if (!options->pes != !options->pe_count)
         rk__fail("badarg", "%s: set both of pes and pe_count, or neither", caller);
     for (size_t i = 0; options->pes && i < options->pe_count; i++) {

@@ -45,7 +45,7 @@ static rk_status start_worker(rk_proc *self, keeper *me) {
             return status;
     }
     rk_spawn_options options = {
-        .label = "job worker", .monitor = &me->monitor, .own_stack = WORKER_STACK};
+        .label = "job worker", .monitor = &me->monitor, .stack_size = WORKER_STACK};
     return rk_try_spawn_on(self, me->pe, rk__work, rk_tuple2(self, rk_self(self), me->orders),
                            &options, &me->worker);
 }

@@ -7,6 +7,7 @@
 #include "rookery/port.h"
 #include "skeleton/common.h"
 #include "term/check.h"
+#include "term/options.h"
 
 static void put_list(rk_proc *self, rk_term output, rk_term list) {
     RK_FOR_EACH(element, list)
@@ -62,6 +63,7 @@ static rk_term make_plan(const char *caller, rk_proc *self, size_t count, const 
     rk_term plan = RK_NIL;
     for (size_t i = 0; i < count; i++) {
         const rk_stage *stage = &stages[i];
+        RK_CHECK_RESERVED(rk_stage, stage);
         if (!stage->each == !stage->run)
             rk__fail("badarg", "%s: stage %zu must set one of `each` and `run`", caller, i);
         rk_any_fn *fn = stage->each ? (rk_any_fn *)stage->each : (rk_any_fn *)stage->run;

@@ -101,6 +101,15 @@ extern const char *const rk__kind_names[8];
 /* Reads kind names, `all`, `none` and numbers, joined by commas, spaces, `+` or `|`. */
 bool rk__parse_mask(const char *text, uint32_t *mask);
 
+/* What a live reader sends. One of an unknown type is ignored. */
+typedef struct {
+    uint32_t type, value;
+} rk__tether_request;
+
+enum {
+    RK_REQUEST_MASK = 1
+};
+
 /* The folder that holds this user's default tethers, each named "PID.sock". */
 void rk__tether_folder(char *path, size_t size);
 

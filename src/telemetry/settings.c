@@ -1,11 +1,11 @@
 /* settings.c: the options and the environment, checked and reduced to what is to be done. */
 #include "telemetry/settings.h"
 
+#include "platform/setting.h"
 #include "telemetry/control.h"
 #include "telemetry/emit.h"
 #include "telemetry/format.h"
 
-#include <ctype.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -27,18 +27,10 @@ static const char *variable(const char *name, bool use_environment) {
     return value && *value ? value : NULL;
 }
 
-/* Reads the likes of "8M"; SIZE_MAX if it cannot. */
+/* SIZE_MAX if it is no size. */
 static size_t parse_size(const char *text) {
-    static const char units[] = "KMG";
-    char *end;
-    size_t size = isdigit((unsigned char)*text) ? strtoull(text, &end, 10) : SIZE_MAX;
-    if (size > LARGEST_RECORDER)
-        return SIZE_MAX;
-    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
-    if (unit && __builtin_mul_overflow(size, (size_t)1 << 10 * (unit - units + 1), &size))
-        return SIZE_MAX;
-    end += unit != NULL;
-    return !*end || !strcasecmp(end, "B") || (unit && !strcasecmp(end, "iB")) ? size : SIZE_MAX;
+    uint64_t size;
+    return rk__setting_bytes(text, &size) ? size : SIZE_MAX;
 }
 
 /* Reads "USR1" or "SIGUSR1"; -1 if it is no signal that can be spared. */

@@ -34,6 +34,8 @@ typedef struct {
     int fd;
     char *backlog; /* a ring; null if there is no reader here */
     size_t start, used;
+    rk__tether_request request;
+    size_t heard; /* the bytes of it so far */
     bool has_asked;
     uint32_t mask;
 } live_reader;
@@ -182,11 +184,14 @@ static void release(live_reader *reader) {
 }
 
 static void hear(live_reader *reader) {
-    uint8_t requests[64];
-    ssize_t count = recv(reader->fd, requests, sizeof requests, 0);
+    ssize_t count = recv(reader->fd, (char *)&reader->request + reader->heard,
+                         sizeof reader->request - reader->heard, 0);
     if (count > 0) {
-        reader->mask = requests[count - 1];
-        reader->has_asked = true;
+        reader->heard = (reader->heard + (size_t)count) % sizeof reader->request;
+        if (reader->heard == 0 && reader->request.type == RK_REQUEST_MASK) {
+            reader->mask = reader->request.value & RK_TELEMETRY_ALL;
+            reader->has_asked = true;
+        }
     } else if (count == 0 || (errno != EAGAIN && errno != EINTR)) {
         detach(reader);
         release(reader);

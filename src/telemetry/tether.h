@@ -1,6 +1,6 @@
 /* tether.h: the plinth that serves live readers on a Unix socket. There is only one.
  *
- * Each reader gets a log of its own, from the moment that it joins. It may send bytes back, each
+ * Each reader gets a log of its own, from the moment that it joins. It may send requests back, for
  * the mask that it wants. The control lock is held for all these calls.
  */
 #ifndef RK_TELEMETRY_TETHER_H

@@ -3,6 +3,7 @@
 #include "rookery/binary.h"
 #include "rookery/heap.h"
 #include "term/map.h"
+#include "term/options.h"
 #include "term/status.h"
 #include "term/syntax.h"
 
@@ -103,6 +104,7 @@ static rk_term build_reading(rk_proc *self, rk__reading *reading) {
 static rk_status parse(rk_proc *self, const char *text, size_t size, rk__read_mode mode,
                        const rk_parse_options *options, rk_term *result) {
     static const rk_parse_options defaults;
+    RK_CHECK_RESERVED(rk_parse_options, options);
     rk__reading reading;
     rk__fault fault;
     if (!rk__read(&reading, text, size, mode, options ? options : &defaults, &fault))

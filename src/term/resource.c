@@ -6,6 +6,7 @@
 #include "platform/table.h"
 #include "term/check.h"
 #include "term/data.h"
+#include "term/options.h"
 #include "term/print.h"
 
 static _Atomic uint64_t last_serial;
@@ -70,6 +71,8 @@ void *rk__resource_make(const rk_resource_type *type, size_t size, size_t weight
 
 rk_term rk_resource_new(rk_proc *self, const rk_resource_type *type, size_t size, size_t weight) {
     check_type(type, __func__);
+    RK_CHECK_RESERVED(rk_resource_type, type);
+    rk__check_lasting("rk_resource_type", type);
     void *object = rk__resource_make(NULL, size, weight);
     if (RK_UNLIKELY(!object))
         rk__fail_bare("no_memory", "rk_resource_new: no memory for a %s of %zu bytes", type->name,

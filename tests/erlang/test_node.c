@@ -64,11 +64,14 @@ PROCESS_TEST(defaults_are_erlangs_and_variables_change_them) {
     check_int(settings.options.epmd_port, 4369);
     check_int(settings.options.tick_time.ns, RK_SECONDS(60).ns);
     set("ERL_EPMD_PORT", "1234");
-    set("ROOKERY_TICKTIME", "2");
+    set("ROOKERY_TICKTIME", "2s");
     check_ok(settle(self, NAME, &settings));
     check_int(settings.options.epmd_port, 1234);
     check_int(settings.options.tick_time.ns, RK_SECONDS(2).ns);
-    set("ROOKERY_TICKTIME", "2s");
+    set("ROOKERY_TICKTIME", "3");
+    check_ok(settle(self, NAME, &settings));
+    check_int(settings.options.tick_time.ns, RK_SECONDS(3).ns);
+    set("ROOKERY_TICKTIME", "2x");
     check_status(settle(self, NAME, &settings), RK_INVALID);
     check_term_contains(self, rk_reason(self), "ROOKERY_TICKTIME");
     set("ROOKERY_TICKTIME", NULL);
@@ -471,4 +474,39 @@ TEST(any_allocation_may_fail) {
     run_as_process(starve_in_turn, &(rk_options){.schedulers = 1, .log_level = RK_LOG_OFF});
     starving = false;
     check_int(rk__pages_in_use(), before);
+}
+
+PROCESS_TEST_WITH(a_runtime_that_ignores_variables_takes_no_cookie_from_one,
+                  .ignore_environment = true) {
+    rk__node_settings settings;
+    clean_environment();
+    set("ROOKERY_COOKIE", "c");
+    check_status(settle(self, NAME, &settings), RK_INVALID);
+    check_term_contains(self, rk_reason(self), "there is no cookie");
+}
+
+static void set_a_reserved_word(rk_proc *self, rk_term type) {
+    rk_node_options node = {.cookie = "c", .no_epmd = true, .no_listen = true};
+    node.reserved[1] = rk_match(self, type, "rk_node_options");
+    if (rk_match(self, type, "rk_encode_options"))
+        check_ok(rk_encode_with(self, type, &(rk_encode_options){.reserved = {1}}, &type));
+    if (rk_match(self, type, "rk_decode_options"))
+        check_ok(rk_decode_with(self, "", 0, &(rk_decode_options){.reserved = {1}}, &type, NULL));
+    if (rk_match(self, type, "rk_tls_options"))
+        check_ok(rk_tls_context(self, &(rk_tls_options){.reserved = {1}}, &type));
+    node.exports = RK_EXPORTS({.module = "m", .reserved = {1}});
+    check_ok(rk_node_start(self, NAME, &node));
+}
+
+PROCESS_TEST(reserved_words_and_bare_numbers_are_refused) {
+    RK_FOR_EACH(type, rk_make(self, "[rk_encode_options, rk_decode_options, rk_tls_options, "
+                                    "rk_node_options, rk_export]")) {
+        char cause[80];
+        snprintf(cause, sizeof cause, "%s: a reserved word", rk_atom_name(type));
+        check_term_contains(self, exit_reason_of(self, set_a_reserved_word, type), cause);
+    }
+    rk__node_settings settings;
+    check_status(rk__settle_node(self, NAME, &(rk_node_options){.tick_time.ns = 60}, &settings),
+                 RK_INVALID);
+    check_term_contains(self, rk_reason(self), "must be durations");
 }

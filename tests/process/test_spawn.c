@@ -51,7 +51,7 @@ PROCESS_TEST(a_failed_spawn_leaves_nothing_behind) {
     check_status(rk_try_spawn(self, leave, count_to(self, 1000), &all, NULL), RK_EXISTS);
     check(rk_is_none(ref) && rk_is_none(rk_receive(self, RK_MILLIS(5))));
     check_equal(self, rk_whereis(self, name), rk_self(self));
-    all = (rk_spawn_options){.own_stack = SIZE_MAX / 8};
+    all = (rk_spawn_options){.stack_size = SIZE_MAX / 8};
     check_status(rk_try_spawn(self, leave, RK_NONE, &all, NULL), RK_NO_MEMORY);
     wait_until(self, runtime_stats(self).processes == 1);
 }

@@ -1,5 +1,8 @@
 /* test_timers.c: messages sent later. */
+#include "support/shell.h"
 #include "support/signals.h"
+
+#include <unistd.h>
 
 STRESSED_TEST_WITH(no_timer_fires_early, .schedulers = 2) {
     int count = under_stress() ? 200 : 20000;
@@ -36,8 +39,9 @@ PROCESS_TEST_WITH(timers_fire_in_the_order_of_their_times, .schedulers = 1) {
         check_int(rk_int_value(rk_receive(self, PATIENCE)), i);
 }
 
-/* Lateness that added up would put the ticks ever further behind a timer that fires once. */
-PROCESS_TEST_WITH(a_repeating_timer_does_not_drift, .schedulers = 1) {
+/* Lateness that added up would put the ticks ever further behind a timer that fires once. On the
+ * virtual clock none is missed. */
+PROCESS_TEST_WITH(a_repeating_timer_does_not_drift, .seed = 1) {
     const rk_time period = RK_MICROS(1300);
     int64_t start = rk_now();
     rk_term timer = rk_send_every(self, period, rk_self(self), rk_make(self, "{tick}"));
@@ -47,6 +51,18 @@ PROCESS_TEST_WITH(a_repeating_timer_does_not_drift, .schedulers = 1) {
         check_range(rk_now() - start, ++ticks * period.ns, INT64_MAX);
     check_range(ticks, 298, INT64_MAX);
     check(rk_cancel_timer(self, timer));
+}
+
+PROCESS_TEST(a_stall_is_not_followed_by_every_tick_that_it_delayed) {
+    const int64_t period = 500000, stall = 400000000;
+    int64_t start = rk_now();
+    rk_term timer = rk_send_every(self, RK_NANOS(period), rk_self(self), rk_atom("tick"));
+    shell("kill -STOP %d; sleep 0.5; kill -CONT %d", getpid(), getpid());
+    wait_until(self, stats_of(self, rk_self(self)).queue_length > 100);
+    rk_sleep(self, RK_MILLIS(20));
+    check(rk_cancel_timer(self, timer));
+    check_range(stats_of(self, rk_self(self)).queue_length, 100,
+                (rk_now() - start - stall) / period + 100);
 }
 
 STRESSED_TEST(a_cancelled_timer_sends_nothing) {

@@ -4,8 +4,10 @@
 
 #include "platform/cores.h"
 #include "runtime/options.h"
+#include "runtime/variables.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static char error[512];
 
@@ -76,4 +78,55 @@ TEST(a_bad_value_names_the_variable_and_what_it_accepts) {
     rk_runtime *runtime;
     check_status(rk_start(&(rk_options){.stack_size = 100}, &runtime), RK_INVALID);
     check_contains(captured_log(), "rk_options.stack_size is 100, but must be a number of bytes");
+}
+
+static void does_nothing(rk_proc *self, rk_term arg) {
+    (void)self, (void)arg;
+}
+
+/* What a program logs, with the variable set. */
+static const char *said_of(const char *variable, const char *value, const rk_options *options) {
+    check(clearenv() == 0 && setenv(variable, value, 1) == 0);
+    clear_log();
+    check_int(rk_main_with(0, NULL, does_nothing, options), 0);
+    return captured_log();
+}
+
+TEST(a_variable_that_would_do_nothing_is_warned_of) {
+    check_contains(said_of("ROOKERY_SCHEDULER", "1", NULL),
+                   "ROOKERY_SCHEDULER is no option, and is ignored; did you mean "
+                   "ROOKERY_SCHEDULERS?");
+    check_contains(said_of("ROOKERY_TELEMTERY", "all", NULL), "did you mean ROOKERY_TELEMETRY?");
+    check_contains(said_of("ROOKERY_FEATHERS", "1", NULL),
+                   "FEATHERS is no option, and is ignored\n");
+    check_contains(said_of("ROOKERY_SEED_KILLS", "9", NULL), "does nothing without ROOKERY_SEED");
+    check_contains(said_of("ROOKERY_TELEMETRY_FILE", "/dev/null", NULL),
+                   "try ROOKERY_TELEMETRY=all");
+
+    const rk_options recording = {.telemetry.mask = RK_TELEMETRY_GC};
+    check_string(said_of("ROOKERY_TELEMETRY_FILE", "/dev/null", &recording), "");
+    check_string(said_of("ROOKERY_SCHEDULERS", "1", NULL), "");
+    check_string(said_of("ROOKERY_COOKIE", "c", NULL), "");
+    check_string(said_of("ROOKERY_FEATHERS", "", NULL), "");
+    check_string(said_of("ROOKERY_FEATHERS", "1", &(rk_options){.ignore_environment = true}), "");
+}
+
+TEST(no_variable_in_the_manual_is_warned_of) {
+    char path[512], word[256];
+    snprintf(path, sizeof path, "%s/docs/options.md", source_dir());
+    FILE *page = fopen(path, "r");
+    check(page && clearenv() == 0);
+    int count = 0;
+    while (fscanf(page, "%255s", word) == 1) {
+        char *name = strstr(word, "ROOKERY_");
+        size_t length = name ? strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_") : 0;
+        if (length > strlen("ROOKERY_")) {
+            name[length] = '\0';
+            count += setenv(name, "1", 1) == 0;
+        }
+    }
+    fclose(page);
+    check_range(count, 30, 1000);
+    rk__warn_of_idle_variables(&(rk_options){0});
+    check_string(captured_log(), "");
 }

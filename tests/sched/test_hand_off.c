@@ -112,7 +112,7 @@ PROCESS_TEST_WITH(a_stall_behind_a_shared_stack_is_reported_and_ends, .scheduler
                   .long_stretch = RK_MILLIS(20)) {
     rk_term ref;
     rk_spawn_with(self, watch_a_stall, RK_NONE,
-                  &(rk_spawn_options){.own_stack = 1 << 20, .monitor = &ref});
+                  &(rk_spawn_options){.stack_size = 1 << 20, .monitor = &ref});
     check(rk_expect(self, RK_FOREVER, "{'DOWN', %, process, _, normal}", ref));
 }
 

@@ -72,7 +72,7 @@ static void lend_a_local(rk_proc *self, rk_term parent) {
 
 PROCESS_TEST_WITH(an_own_stack_stays_in_place, .stacks = 1) {
     rk_term ref, pid = rk_spawn_with(self, lend_a_local, rk_self(self),
-                                     &(rk_spawn_options){.own_stack = 1, .monitor = &ref});
+                                     &(rk_spawn_options){.own_stack = true, .monitor = &ref});
     volatile long *local = (volatile long *)rk_uint_value(rk_receive(self, RK_FOREVER));
     for (int i = 0; i < 100; i++)
         wait_until_blocked(self, rk_spawn(self, wait_for_ever, RK_NONE));
@@ -94,7 +94,7 @@ static void digger(rk_proc *self, rk_term depth) {
 PROCESS_TEST(an_own_stack_has_the_size_asked_for_or_the_default) {
     rk_term ref;
     rk_spawn_with(self, digger, rk_int(self, 8000),
-                  &(rk_spawn_options){.own_stack = 32 << 20, .monitor = &ref});
+                  &(rk_spawn_options){.stack_size = 32 << 20, .monitor = &ref});
     check(rk_expect(self, RK_FOREVER, "{'DOWN', %, process, _, normal}", ref));
     rk_spawn_with(self, digger, rk_int(self, 500),
                   &(rk_spawn_options){.own_stack = true, .monitor = &ref});

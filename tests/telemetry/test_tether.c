@@ -90,7 +90,10 @@ TEST(a_reader_takes_no_kind_away_from_the_programs_own_log) {
     for (int with_file = 0; with_file < 2; with_file++) {
         START(.mask = RK_TELEMETRY_GC, .tether = "t.sock", .file = with_file ? "run.rklog" : NULL);
         int fd = join();
-        check_int(write(fd, &(uint8_t){RK_TELEMETRY_SIGNAL}, 1), 1);
+        /* A later release's kind and request are ignored, and bytes may come one at a time. */
+        const uint32_t requests[] = {1, RK_TELEMETRY_SIGNAL | 1 << 20, 77, RK_TELEMETRY_GC};
+        for (size_t i = 0; i < sizeof requests; i++)
+            check_int(write(fd, (const char *)requests + i, 1), 1);
         await_mask(RK_TELEMETRY_SIGNAL | (with_file ? RK_TELEMETRY_GC : 0));
         close(fd);
         await_mask(RK_TELEMETRY_GC);

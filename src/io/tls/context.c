@@ -4,6 +4,7 @@
 #include "io/outcome.h"
 #include "rookery/term.h"
 #include "rookery/tls.h"
+#include "term/options.h"
 #include "term/status.h"
 
 #include <openssl/err.h>
@@ -82,6 +83,7 @@ static const char *load_trust(SSL_CTX *settings, const rk_tls_options *options) 
 
 rk_status rk_tls_context(rk_proc *self, const rk_tls_options *options, rk_term *context) {
     static const rk_tls_options defaults;
+    RK_CHECK_RESERVED(rk_tls_options, options);
     options = options ? options : &defaults;
     if (options->key_file && !options->certificate_file)
         return rk__refusef(self, RK_INVALID, "%s: a key needs its certificate_file",

@@ -2,6 +2,7 @@
 #include "pe/transport/mpi.h"
 
 #include "platform/pool.h"
+#include "platform/setting.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -83,7 +84,7 @@ static const rk__mpi_module *load(const char **cause) {
     /* To name dlopen would earn every program that is linked with -static a warning. */
     opener *open_library = (opener *)dlsym(RTLD_DEFAULT, "dlopen");
     char found[PATH_MAX];
-    const char *path = secure_getenv("ROOKERY_MPI_MODULE");
+    const char *path = rk__variable("ROOKERY_MPI_MODULE");
     if (!open_library) {
         *cause = "a program that is linked with -static cannot load the MPI module";
         return NULL;

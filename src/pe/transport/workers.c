@@ -13,6 +13,7 @@
 #include "process/wait.h"
 #include "sched/failure.h"
 #include "sched/sched.h"
+#include "term/options.h"
 #include "term/status.h"
 
 #include <string.h>
@@ -167,6 +168,9 @@ static rk_status start(rk_proc *self, recipe how, rk_pe *worker) {
 
 rk_status rk_worker_start(rk_proc *self, const rk_worker_options *options, rk_pe *worker) {
     recipe how = {1, RK_SECONDS(DEFAULT_TIMEOUT_S).ns};
+    RK_CHECK_RESERVED(rk_worker_options, options);
+    if (options)
+        rk__check_duration("rk_worker_options.timeout", options->timeout);
     if (options && options->schedulers)
         how.schedulers = options->schedulers;
     if (options && options->timeout.kind != RK_TIME_UNSET)

@@ -137,12 +137,13 @@ static rk_term quit(rk_proc *self, rk_term args) {
 }
 
 static void app(rk_proc *self, rk_term argv) {
-    rk_node_options options = {
-        .max_calls = 2,
-        .max_waiting_calls = 2,
-        .setup_time = RK_SECONDS(60),
-        .exports = RK_EXPORTS({"probe", "puppet", 1, new_puppet}, {"probe", "linger", 1, linger},
-                              {"probe", "quit", 0, quit}, {"probe", "nan", 0, not_a_number})};
+    rk_node_options options = {.max_calls = 2,
+                               .max_waiting_calls = 2,
+                               .setup_time = RK_SECONDS(60),
+                               .exports = RK_EXPORTS({"probe", "puppet", 1, .fn = new_puppet},
+                                                     {"probe", "linger", 1, .fn = linger},
+                                                     {"probe", "quit", 0, .fn = quit},
+                                                     {"probe", "nan", 0, .fn = not_a_number})};
     if (rk_node_start(self, rk_c_string(self, rk_head(argv)), &options) != RK_OK)
         rk_exit(self, rk_reason(self));
     puts("ready");

@@ -299,7 +299,7 @@ static void order(rk_proc *self) {
 static void small_stack(rk_proc *self) {
     rk_term server;
     check_ok(rk_try_spawn_on(self, last_pe(), echo, rk_self(self),
-                             &(rk_spawn_options){.own_stack = 48 * 1024}, &server));
+                             &(rk_spawn_options){.stack_size = 48 * 1024}, &server));
     rk_send(self, server, rk_atom("hello"));
     check_term(self, rk_receive(self, RK_FOREVER), "hello");
 }

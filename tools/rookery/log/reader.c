@@ -101,7 +101,8 @@ static uint32_t choose_types(log_reader *reader) {
 static void request(const log_source *source, uint32_t mask) {
     /* A failure means that the program has gone, which the next read shows. */
     if (source->info.live)
-        (void)send(source->in.fd, &(uint8_t){(uint8_t)mask}, 1, MSG_NOSIGNAL);
+        (void)send(source->in.fd, &(rk__tether_request){RK_REQUEST_MASK, mask},
+                   sizeof(rk__tether_request), MSG_NOSIGNAL);
 }
 
 log_reader *reader_open(char *const *paths, size_t count, const log_filter *filter) {
