@@ -16,8 +16,7 @@ typedef enum rk_log_level {
     RK_LOG_OFF
 } rk_log_level;
 
-/** One entry. It, and all that it points to, is valid only until the handler returns. Later
- * releases may add fields at its end, so pass on the one that you were given, and not a copy. */
+/** One entry. It, and all that it points to, is valid only until the handler returns. */
 typedef struct rk_log_entry {
     rk_log_level level;
     int64_t time;        /**< nanoseconds since 1970 */
@@ -27,6 +26,7 @@ typedef struct rk_log_entry {
     rk_term fields;     /**< a map, or RK_NONE */
     const char *detail; /**< further lines, such as a backtrace; often empty */
     uint64_t dropped;   /**< entries that the rate limit dropped before this one */
+    uint64_t reserved[6];
 } rk_log_entry;
 
 /** Handles entries one at a time, on any thread, in or outside a process. It may read and print

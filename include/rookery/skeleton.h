@@ -156,11 +156,12 @@ RK_API rk_term rk_pipeline(rk_proc *self, rk_term input, size_t count, const rk_
  * returns. The calls wait for every node, and fail with RK_CANCELLED, or with RK_EXITED and
  * `{node_failed, Index, Reason}`, when the others are killed. Index counts row by row, from 0. */
 
-/** A node's place in its ring. Later releases may add fields at the end. */
+/** A node's place in its ring. */
 typedef struct rk_ring_node {
     size_t index, size;
     rk_term from_previous, from_next; /**< streams */
     rk_term to_previous, to_next;     /**< channels */
+    uint64_t reserved[4];
 } rk_ring_node;
 
 /** The body of a node of a ring. It returns that node's result. */
@@ -170,11 +171,12 @@ typedef rk_term rk_ring_fn(rk_proc *self, const rk_ring_node *node, rk_term inpu
 RK_API RK_NODISCARD rk_status rk_ring(rk_proc *self, rk_ring_fn *fn, rk_term inputs,
                                       rk_term *results);
 
-/** A node's place in its torus. Later releases may add fields at the end. */
+/** A node's place in its torus. */
 typedef struct rk_torus_node {
     size_t row, column, rows, columns;
     rk_term from_left, from_right, from_above, from_below; /**< streams */
     rk_term to_left, to_right, to_above, to_below;         /**< channels */
+    uint64_t reserved[4];
 } rk_torus_node;
 
 /** The body of a node of a torus. It returns that node's result. */

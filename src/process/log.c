@@ -94,8 +94,7 @@ void rk__log_write(rk_log_level level, rk_term pid, const char *message, rk_term
                           process,
                           message,
                           fields,
-                          detail ? detail : "",
-                          0};
+                          .detail = detail ? detail : ""};
     rk__lock_acquire(&logger.lock);
     entry.dropped = logger.dropped;
     logger.dropped = 0;

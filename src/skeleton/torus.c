@@ -47,21 +47,26 @@ static rk_term call_node(rk_proc *self, const shape *grid, size_t index, const r
                          const rk_term *to, rk_term input) {
     rk_any_fn *fn = rk__function_or_fail(grid->function);
     if (grid->sides == RING_SIDES) {
-        rk_ring_node node = {index, grid->columns, from[LEFT], from[RIGHT], to[LEFT], to[RIGHT]};
+        rk_ring_node node = {.index = index,
+                             .size = grid->columns,
+                             .from_previous = from[LEFT],
+                             .from_next = from[RIGHT],
+                             .to_previous = to[LEFT],
+                             .to_next = to[RIGHT]};
         return ((rk_ring_fn *)fn)(self, &node, input);
     }
-    rk_torus_node node = {index / grid->columns,
-                          index % grid->columns,
-                          grid->rows,
-                          grid->columns,
-                          from[LEFT],
-                          from[RIGHT],
-                          from[ABOVE],
-                          from[BELOW],
-                          to[LEFT],
-                          to[RIGHT],
-                          to[ABOVE],
-                          to[BELOW]};
+    rk_torus_node node = {.row = index / grid->columns,
+                          .column = index % grid->columns,
+                          .rows = grid->rows,
+                          .columns = grid->columns,
+                          .from_left = from[LEFT],
+                          .from_right = from[RIGHT],
+                          .from_above = from[ABOVE],
+                          .from_below = from[BELOW],
+                          .to_left = to[LEFT],
+                          .to_right = to[RIGHT],
+                          .to_above = to[ABOVE],
+                          .to_below = to[BELOW]};
     return ((rk_torus_fn *)fn)(self, &node, input);
 }
 
