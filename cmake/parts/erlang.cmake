@@ -7,3 +7,4 @@ rookery_add_library(erlang DESCRIPTION "Rookery as a node in an Erlang cluster"
 rookery_programs(tests/encoding NEED erlang)
 rookery_programs(bench/encoding.c bench/nodes.c NEED erlang)
 rookery_programs(examples/kv_node examples/contained tests/erlang NEED erlang openssl)
+rookery_programs(examples/zlib_node tests/examples/test_zlib_node NEED erlang zlib)

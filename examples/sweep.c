@@ -1,0 +1,246 @@
+/* sweep: runs a shell command for every combination of some parameters, on all cores or all PEs.
+ * It tries again where the command fails or hangs, and writes a table in CSV.
+ *
+ *     $ sweep --retries 2 --timeout 60 width=2,3 height=10,20 'echo $((width * height))'
+ *     width,height,status,output
+ *     2,10,ok,20
+ *     2,20,ok,40
+ *     3,10,ok,30
+ *     3,20,ok,60
+ *
+ * The command gets the parameters as variables. The exit status is 1 if any combination failed.
+ */
+#include "argument.h"
+
+#include <fcntl.h>
+#include <rookery.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define USAGE "sweep [--retries N] [--timeout SECONDS] [--workers N] NAME=VALUE,... ... COMMAND"
+
+enum {
+    MAX_PARAMETERS = 16,
+    MAX_POINTS = 1000000,
+    MAX_OUTPUT = 65536
+};
+
+/* Running one point, which is a list of {Name, Value} */
+
+typedef struct {
+    pid_t pid; /* also its process group; 0 unless it is still to be waited for */
+    int output[2];
+} command;
+
+/* A clean-up, so that a command which is out of time ends with its worker. */
+static void end_command(rk_proc *self, void *data) {
+    command *c = data;
+    if (c->pid > 0 && kill(-c->pid, SIGKILL) == 0)
+        waitpid(c->pid, NULL, 0);
+    for (int i = 0; i < 2; i++)
+        if (c->output[i] >= 0)
+            close(c->output[i]);
+}
+
+/* Returns 0, or an errno. */
+static int start_command(rk_proc *self, command *c, const char *script, rk_term point) {
+    const char *words[MAX_PARAMETERS + 5] = {"env"};
+    size_t count = 1;
+    RK_FOR_EACH(pair, point) {
+        rk_term word = rk_make(self, "[%, $=, %]", rk_element(pair, 0), rk_element(pair, 1));
+        words[count++] = rk_c_string(self, rk_iolist_flatten(self, word));
+    }
+    words[count++] = "sh";
+    words[count++] = "-c";
+    words[count] = script;
+
+    if (pipe2(c->output, O_CLOEXEC) != 0 || fcntl(c->output[0], F_SETFL, O_NONBLOCK) != 0)
+        return rk_errno();
+    posix_spawn_file_actions_t files;
+    posix_spawn_file_actions_init(&files);
+    posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_adddup2(&files, c->output[1], STDOUT_FILENO);
+    posix_spawnattr_t own_group;
+    posix_spawnattr_init(&own_group);
+    posix_spawnattr_setflags(&own_group, POSIX_SPAWN_SETPGROUP);
+    int error = posix_spawnp(&c->pid, "env", &files, &own_group, (char *const *)words, environ);
+    posix_spawnattr_destroy(&own_group);
+    posix_spawn_file_actions_destroy(&files);
+    close(c->output[1]);
+    c->output[1] = -1;
+    return error;
+}
+
+static rk_term read_output(rk_proc *self, int fd) {
+    rk_builder output = {0};
+    char block[1024];
+    for (ssize_t got; (got = read(fd, block, sizeof block)) != 0;) {
+        if (got > 0)
+            rk_builder_append(self, &output, block, (size_t)got);
+        else if (rk_fd_wait(self, fd, RK_READABLE, RK_FOREVER, NULL) != RK_OK)
+            rk_exit(self, rk_reason(self));
+        if (output.size > MAX_OUTPUT)
+            rk_exit(self, rk_atom("too_much_output"));
+    }
+    while (output.size > 0 && output.bytes[output.size - 1] == '\n')
+        output.size--;
+    return rk_builder_finish(self, &output);
+}
+
+/* Returns {Point, Output}. It fails by ending its process, and the job then tries it again. */
+static rk_term run_point(rk_proc *self, rk_term point, rk_term script) {
+    command c = {.output = {-1, -1}};
+    RK_DEFER(self, end_command, &c);
+    int error = start_command(self, &c, rk_c_string(self, script), point);
+    if (error)
+        rk_exit(self, rk_make(self, "{cannot_start, %}", RK_AS_TEXT(strerror(error))));
+    rk_term output = read_output(self, c.output[0]);
+
+    int status = 0;
+    while (waitpid(c.pid, &status, WNOHANG) == 0) /* it has closed its output, so is nearly done */
+        rk_sleep(self, RK_MILLIS(2));
+    c.pid = 0;
+    if (WIFSIGNALED(status))
+        rk_exit(self, rk_make(self, "{signal, %}", WTERMSIG(status)));
+    if (WEXITSTATUS(status) != 0)
+        rk_exit(self, rk_make(self, "{status, %}", WEXITSTATUS(status)));
+    return rk_tuple2(self, point, output);
+}
+RK_REGISTER(run_point);
+
+/* The grid */
+
+static rk_term split_at_commas(rk_proc *self, const char *text) {
+    rk_term parts = RK_NIL;
+    do {
+        size_t size = strcspn(text, ",");
+        parts = rk_cons(self, rk_binary(self, text, size), parts);
+        text += size;
+    } while (*text++);
+    return rk_reverse(self, parts);
+}
+
+/* Reads NAME=VALUE,... as {Name, Values}. */
+static rk_term read_axis(rk_proc *self, const char *text) {
+    size_t size = strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789");
+    if (size == 0 || text[size] != '=' || strspn(text, "0123456789") > 0)
+        usage(self, USAGE);
+    return rk_tuple2(self, rk_binary(self, text, size), split_at_commas(self, text + size + 1));
+}
+
+/* Every point, with the last axis changing fastest. Points share their tails. */
+static rk_term grid_of(rk_proc *self, rk_term axes) {
+    rk_term points = rk_make(self, "[[]]");
+    RK_FOR_EACH(axis, rk_reverse(self, axes)) {
+        rk_term name = rk_element(axis, 0), values = rk_element(axis, 1), longer = RK_NIL;
+        if (rk_length(points) * rk_length(values) > MAX_POINTS) {
+            fprintf(stderr, "sweep: there are more than %d combinations\n", MAX_POINTS);
+            rk_halt(self, 2);
+        }
+        RK_FOR_EACH(value, values)
+            RK_FOR_EACH(point, points)
+                longer = rk_make(self, "[[{%, %} | %] | %]", name, value, point, longer);
+        points = rk_reverse(self, longer);
+    }
+    return points;
+}
+
+/* The table */
+
+static void print_field(rk_term text, char end) {
+    const uint8_t *bytes = rk_binary_bytes(text);
+    size_t size = rk_binary_size(text);
+    bool quoted = false;
+    for (size_t i = 0; i < size; i++)
+        quoted |= bytes[i] == ',' || bytes[i] == '"' || bytes[i] < ' ';
+    fputs(quoted ? "\"" : "", stdout);
+    for (size_t i = 0; i < size; i++) {
+        if (bytes[i] == '"')
+            putchar('"');
+        putchar(bytes[i]);
+    }
+    printf("%s%c", quoted ? "\"" : "", end);
+}
+
+static void print_row(rk_proc *self, const rk_job_result *result) {
+    bool failed = rk_is_none(result->value);
+    RK_FOR_EACH(pair, failed ? result->item : rk_element(result->value, 0))
+        print_field(rk_element(pair, 1), ',');
+    print_field(failed ? rk_to_text(self, result->reason) : rk_text(self, "ok"), ',');
+    print_field(failed ? rk_text(self, "") : rk_element(result->value, 1), '\n');
+    fflush(stdout);
+}
+
+/* Prints the rows as they come. Commands are in process groups of their own, which Ctrl-C misses,
+ * so a signal halts the runtime, and that runs end_command for each. */
+static void print_rows(rk_proc *self, rk_term job) {
+    const rk_term news[] = {rk_job_stream(job), RK_MAILBOX};
+    size_t which;
+    while (rk_await_any(self, 2, news, RK_FOREVER, &which) == RK_OK) {
+        int signal_number;
+        if (which == 1) {
+            rk_assert_match(self, rk_receive(self, RK_NO_WAIT), "{signal, %}", &signal_number);
+            rk_halt(self, 128 + signal_number);
+        }
+        rk_job_result result;
+        rk_status status = rk_job_next(self, job, RK_FOREVER, &result);
+        if (status == RK_CLOSED)
+            return;
+        if (status != RK_OK)
+            break;
+        print_row(self, &result);
+    }
+    rk_exit(self, rk_reason(self));
+}
+
+/* The program */
+
+/* Returns the axes. */
+static rk_term read_arguments(rk_proc *self, rk_term argv, rk_job_options *options) {
+    rk_term axes = RK_NIL, word;
+    while (!rk_match(self, argv, "[%]", &options->shared)) {
+        if (rk_match(self, argv, "[<<\"--retries\">>, % | %]", &word, &argv))
+            options->retries = (uint32_t)number(self, word, "--retries", 0, 1000);
+        else if (rk_match(self, argv, "[<<\"--timeout\">>, % | %]", &word, &argv))
+            options->item_timeout = RK_SECONDS(number(self, word, "--timeout", 1, 100000000));
+        else if (rk_match(self, argv, "[<<\"--workers\">>, % | %]", &word, &argv))
+            options->workers = (uint32_t)number(self, word, "--workers", 1, 1000);
+        else if (rk_length(axes) < MAX_PARAMETERS && rk_list_next(&argv, &word))
+            axes = rk_cons(self, read_axis(self, rk_c_string(self, word)), axes);
+        else
+            usage(self, USAGE);
+    }
+    if (rk_is_nil(axes))
+        usage(self, USAGE);
+    return rk_reverse(self, axes);
+}
+
+static void app(rk_proc *self, rk_term argv) {
+    /* A worker holds one point at a time, so no command runs again for another's fault. */
+    rk_job_options options = {.batch = 1, .prefetch = 1};
+    rk_term axes = read_arguments(self, argv, &options), points = grid_of(self, axes);
+    if (rk_signal_subscribe(self, SIGINT) != RK_OK || rk_signal_subscribe(self, SIGTERM) != RK_OK)
+        rk_exit(self, rk_reason(self));
+    RK_FOR_EACH(axis, axes)
+        print_field(rk_element(axis, 0), ',');
+    puts("status,output");
+
+    rk_term job = rk_job_map(self, run_point, points, &options);
+    print_rows(self, job);
+
+    rk_job_stats stats;
+    rk_job_info(job, &stats);
+    fprintf(stderr, "sweep: %zu succeeded, %zu failed, %zu retries\n", stats.succeeded,
+            stats.failed, stats.retried);
+    rk_halt(self, stats.failed > 0 || ferror(stdout));
+}
+
+int main(int argc, char **argv) {
+    signal(SIGCHLD, SIG_DFL); /* if it came ignored, no command's status could be learnt */
+    return rk_main(argc, argv, app);
+}
