@@ -1,6 +1,7 @@
 /* exit.c: a process ends on its own stack, in this order: its clean-ups run; its attachments end;
  * its name goes; it leaves the table; its mailbox and heap are freed; its links and monitors fire.
- * So whoever learns that it has ended finds all that it held already released.
+ * So whoever finds it gone finds its name gone too, and whoever hears from a link or a monitor
+ * finds all that it held released.
  *
  * A link that fires only marks the other process, which ends when it next runs. Nothing recurses.
  */
@@ -196,7 +197,8 @@ static RK_NOINLINE void break_bonds(rk_proc *self, rk_term reason) {
         reason = kept->term;
     if (!rk__is_none(self->link))
         notify(self, &(rk__entry){.key = self->link.bits}, reason);
-    /* Links first: whoever gets a 'DOWN' from this process can count on those having fired. */
+    /* Links first, so that by the time of a 'DOWN' those have fired. Nothing promises that, and
+     * seeded mode may delay either. */
     for (rk__entry *bond = NULL; (bond = rk__table_next(&self->bonds, bond));)
         if (rk__is_immediate(rk__term(bond->key)))
             notify(self, bond, reason);

@@ -20,9 +20,7 @@ rk_term rk_processes(rk_proc *self) {
 bool rk_is_alive(rk_proc *self, rk_term pid) {
     (void)self;
     RK_CHECK_ARGUMENT(rk__is_local_pid(pid), "a local pid", pid);
-    rk_proc *proc = rk__record_of(pid);
-    /* Acquire: whoever finds that a process has ended sees all that it did. */
-    uint64_t state = proc ? atomic_load_explicit(&proc->state, memory_order_acquire) : 0;
+    uint64_t state = rk__observe(rk__record_of(pid));
     return rk__state_is_of(state, pid) && !(state & (RK_KILLED | RK_CLOSING));
 }
 

@@ -126,6 +126,12 @@ static inline uint64_t rk__peek(rk_proc *proc) {
     return atomic_load_explicit(&proc->state, memory_order_relaxed);
 }
 
+/* The state of a record, which may be null, for a caller that may say that its process has ended.
+ * Acquire pairs with the release in rk__unlock: whoever is told so sees all that it did. */
+static inline uint64_t rk__observe(rk_proc *proc) {
+    return proc ? atomic_load_explicit(&proc->state, memory_order_acquire) : 0;
+}
+
 static inline bool rk__state_is_of(uint64_t state, rk_term pid) {
     return state >> RK_STATE_SHIFT == rk__payload(pid);
 }

@@ -36,7 +36,7 @@ static RK_NOINLINE rk_status send_parcel(rk_proc *self, rk_proc *proc, rk_term f
 rk_status rk__send_local(rk_proc *self, rk_term from, rk_term to, rk_term message,
                          int64_t deadline) {
     rk_proc *proc = rk__record_of(to);
-    uint64_t state = proc ? rk__peek(proc) : 0;
+    uint64_t state = rk__observe(proc);
     if (RK_UNLIKELY(!rk__state_is_of(state, to)))
         return RK_NOPROC;
     if (RK_UNLIKELY(rk__is_seeded)) {

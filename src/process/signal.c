@@ -66,7 +66,7 @@ static exit_effect effect_of(const rk__signal *signal, uint64_t state) {
 /* What the effect needs is packed before the receiver is locked, so the effect is judged twice. */
 static rk_status deliver_exit(const rk__signal *signal) {
     rk_proc *proc = rk__record_of(signal->to);
-    for (uint64_t state = proc ? rk__peek(proc) : 0; rk__state_is_of(state, signal->to);) {
+    for (uint64_t state = rk__observe(proc); rk__state_is_of(state, signal->to);) {
         exit_effect effect = effect_of(signal, state);
         rk__parcel *parcel = NULL;
         if (effect == TRAPPED)
@@ -151,7 +151,7 @@ rk_status rk__signal_deliver(const rk__signal *signal) {
 rk_status rk__signal_from_afar(const rk__signal *signal) {
     bool is_mail = signal->kind == RK_SIGNAL_MESSAGE && rk__is_local_pid(signal->to);
     rk_proc *proc = is_mail ? rk__record_of(signal->to) : NULL;
-    uint64_t state = proc ? rk__peek(proc) : 0;
+    uint64_t state = rk__observe(proc);
     if (RK_LIKELY(!(state & RK_BOUNDED)) || !rk__state_is_of(state, signal->to))
         return rk__signal_deliver(signal);
     if (rk__is_seeded)

@@ -14,7 +14,7 @@
 enum {
     STEP_NS = 1000,
     START_NS = 1000000000,
-    STUCK_STEP_SECONDS = 5
+    STUCK_SECONDS = 5
 };
 
 bool rk__is_seeded;
@@ -24,7 +24,7 @@ static struct {
     uint64_t state;
     uint64_t candidates, reshuffle_every, ranking;
     rk__vector runnable;
-    _Atomic int64_t now, event_time; /* relaxed: other threads take turns with the steps */
+    _Atomic int64_t now, event_time; /* relaxed: each is only a number */
 } seeded;
 
 static struct {
@@ -68,10 +68,12 @@ int64_t rk__seeded_now(void) {
 }
 
 int64_t rk__seeded_event_time(void) {
-    int64_t now = rk__seeded_now();
-    int64_t time = atomic_fetch_add_explicit(&seeded.event_time, 1, memory_order_relaxed) + 1;
-    if (time < now)
-        atomic_store_explicit(&seeded.event_time, time = now, memory_order_relaxed);
+    int64_t now = rk__seeded_now(), time;
+    int64_t last = atomic_load_explicit(&seeded.event_time, memory_order_relaxed);
+    do
+        time = last < now ? now : last + 1;
+    while (!atomic_compare_exchange_weak_explicit(&seeded.event_time, &last, time,
+                                                  memory_order_relaxed, memory_order_relaxed));
     return time;
 }
 
@@ -93,7 +95,7 @@ void rk__seeded_allow(bool free) {
 bool rk__seeded_run(uint64_t steps) {
     struct timespec limit;
     clock_gettime(CLOCK_MONOTONIC, &limit);
-    limit.tv_sec += STUCK_STEP_SECONDS;
+    limit.tv_sec += STUCK_SECONDS;
     bool stuck = false;
     pthread_mutex_lock(&gate.mutex);
     allow(steps);

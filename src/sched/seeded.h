@@ -29,7 +29,7 @@ uint64_t rk__draw(uint64_t bound);
 void rk__seeded_allow(bool free);
 
 /* Runs up to `steps`, waits until they are over, and pauses. Returns false if it ran out of things
- * to do, or if one step takes seconds. Not for a task. */
+ * to do, or if they take seconds. Not for a task. */
 bool rk__seeded_run(uint64_t steps);
 
 int64_t rk__seeded_now(void);
