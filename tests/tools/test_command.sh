@@ -22,7 +22,7 @@ for verb in $verbs; do
     check_equal "$status" 0
     check_contains "${out#*Example:}" "rookery $verb"
     check_equal "$(rookery help "$verb")" "$out"
-    grep -q "^\.BR\? $verb\b" "$SOURCE_DIR/tools/rookery/rookery.1" || fail "the manual lacks $verb"
+    grep -q "^\.SS $verb\b" "$SOURCE_DIR/tools/rookery/rookery.1" || fail "the manual lacks $verb"
 done
 
 while IFS='|' read -r arguments complaint; do
