@@ -59,6 +59,12 @@ static inline size_t rk__slot_index(uint64_t id) {
     return (id >> RK_GENERATION_BITS) & (RK_SLOTS_MAX - 1);
 }
 
+/* Whether a number from outside is safe to look up as an id. Generation 0 is not, since it is the
+ * state of a free record. */
+static inline bool rk__is_slot_id(uint64_t id) {
+    return id >> RK_GENERATION_BITS < RK_SLOTS_MAX && (id & RK_GENERATION_MAX) != 0;
+}
+
 /* The record at `index`, or null if the table never reached it. `record_size` is the table's. */
 static inline void *rk__slot_at(rk__slots *slots, size_t index, size_t record_size) {
     /* Acquire pairs with the release that publishes a chunk. */

@@ -2,6 +2,7 @@
 #include "process/label.h"
 
 #include "platform/symbols.h"
+#include "platform/utf8.h"
 #include "telemetry/emit.h"
 #include "term/atom.h"
 #include "term/check.h"
@@ -13,9 +14,7 @@ enum {
 
 /* Copies as much of `from` as fits, without splitting a UTF-8 character. */
 static void copy_text(char to[static RK_LABEL_SIZE], const char *from) {
-    size_t length = strnlen(from, RK_LABEL_SIZE - 1);
-    while (length > 0 && ((uint8_t)from[length] & 0xC0) == 0x80)
-        length--;
+    size_t length = rk__utf8_cut(from, strnlen(from, RK_LABEL_SIZE - 1));
     memcpy(to, from, length);
     to[length] = '\0';
 }

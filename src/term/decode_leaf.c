@@ -93,13 +93,6 @@ static rk_term intern_latin1(rk__reader *in, rk__bytes name) {
     return intern(in, (rk__bytes){text, size});
 }
 
-static rk_term read_cached_atom(rk__reader *in) {
-    size_t index = rk__read_number(in, 1);
-    if (index >= in->decoder->cached_atom_count)
-        return rk__read_failure(in, RK_INVALID, "atom %zu of the cache does not exist", index);
-    return in->decoder->cached_atoms[index];
-}
-
 /* RK_NONE if `tag` is not that of an atom. */
 static rk_term atom_after(rk__reader *in, unsigned tag) {
     switch (tag) {
@@ -111,8 +104,6 @@ static rk_term atom_after(rk__reader *in, unsigned tag) {
         return intern_latin1(in, read_counted(in, 1));
     case RK_EXT_ATOM:
         return intern_latin1(in, read_counted(in, 2));
-    case RK_EXT_ATOM_CACHE_REF:
-        return read_cached_atom(in);
     default:
         return RK_NONE;
     }

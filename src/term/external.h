@@ -49,8 +49,6 @@ typedef struct {
     rk__shared *owner; /* what `bytes` lie in, so that a large binary can be a slice; or null */
     size_t new_atoms, new_origins; /* how many more may be added; these count down */
     size_t max_depth;              /* zero for no limit */
-    const rk_term *cached_atoms;   /* those of a distribution header */
-    size_t cached_atom_count;
     rk__coding_error error;
 } rk__decoder;
 

@@ -65,11 +65,6 @@ bool rk__passport_of(rk_term term, rk__passport *passport) {
     }
 }
 
-/* Any such id is safe to look up. Generation 0 is not, since it is the state of a free record. */
-static bool is_slot_id(uint64_t id) {
-    return id >> RK_GENERATION_BITS < RK_SLOTS_MAX && (id & RK_GENERATION_MAX) != 0;
-}
-
 /* What `word` is on its own PE, if it is a sound pid or immediate reference; else RK_IMM_NIL. */
 static rk__immediate_kind sound_kind(rk_term word) {
     if (rk__is_abroad(word) && !rk__has_origin(word))
@@ -77,7 +72,7 @@ static rk__immediate_kind sound_kind(rk_term word) {
     rk__home home = rk__home_of(word);
     rk__immediate_kind kind = (rk__immediate_kind)(uint8_t)home.term.bits;
     bool is_slot =
-        (kind == RK_IMM_PID || kind == RK_IMM_TIMER) && is_slot_id(rk__payload(home.term));
+        (kind == RK_IMM_PID || kind == RK_IMM_TIMER) && rk__is_slot_id(rk__payload(home.term));
     bool is_sound =
         home.pe >= 0 && (is_slot || kind == RK_IMM_REF) && rk_is_pid(word) == (kind == RK_IMM_PID);
     return is_sound ? kind : RK_IMM_NIL;

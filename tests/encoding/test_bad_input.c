@@ -27,7 +27,7 @@ STRESSED_TEST(a_refusal_names_its_cause_and_offset) {
     check_invalid(self, BYTES(self, "\203Xa\1"), 1, "expected an atom, found tag 97");
     check_invalid(self, BYTES(self, "\203Z\0\6"), 1, "a reference has 6 words");
     check_invalid(self, BYTES(self, "\203C\0\0\0\0\2"), 1, "unknown flags 2");
-    check_invalid(self, BYTES(self, "\203R\0"), 1, "atom 0 of the cache");
+    check_invalid(self, BYTES(self, "\203R\0"), 1, "found tag 82");
     check_invalid(self, BYTES(self, "\203y"), 1, "`local`");
     check_invalid(self, BYTES(self, "\203P\0\0\0\1zz"), 8, "corrupt");
     check_invalid(self, BYTES(self, "\203Xw\13pe1@rookery\0\0\0\0\27\0\0\0\0\0\0\1"), 1, "of a PE");

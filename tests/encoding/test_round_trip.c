@@ -165,19 +165,14 @@ PROCESS_TEST(terms_follow_each_other_and_a_failure_adds_nothing) {
 }
 
 PROCESS_TEST(a_decoder_reads_on_and_slices_what_is_large) {
-    static const uint8_t head[] = {82, 0, 119, 3, 'n', 'e', 'w', 109, 0, 0, 3, 0};
+    static const uint8_t head[] = {97, 7, 119, 3, 'n', 'e', 'w', 109, 0, 0, 3, 0};
     rk__shared *frame = rk__shared_bytes(sizeof head + 768);
     uint8_t *bytes = memset(frame->data, 'x', frame->size);
     memcpy(bytes, head, sizeof head);
-    rk_term term, cached = rk_atom("cached");
-    rk__decoder decoder = {bytes,
-                           frame->size,
-                           .owner = frame,
-                           .new_atoms = 5,
-                           .cached_atoms = &cached,
-                           .cached_atom_count = 1};
+    rk_term term;
+    rk__decoder decoder = {bytes, frame->size, .owner = frame, .new_atoms = 5};
     check_ok(rk__decode(self, &decoder, &term));
-    check_equal(self, term, cached);
+    check_term(self, term, "7");
     check_ok(rk__decode(self, &decoder, &term));
     check_int(decoder.new_atoms, 4);
     check_ok(rk__decode(self, &decoder, &term));
