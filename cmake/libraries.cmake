@@ -93,7 +93,13 @@ endfunction()
 
 # Compiles a library's sources once, for both its static and its shared form.
 function(rookery_add_objects target variety)
-    add_library(${target} OBJECT EXCLUDE_FROM_ALL ${ARGN})
+    set(sources ${ARGN})
+    if(variety STREQUAL "-bare") # of src/telemetry it has only these two
+        list(FILTER sources EXCLUDE REGEX "^src/telemetry/")
+        list(FILTER ARGN INCLUDE REGEX "^src/telemetry/(bare|labels)\\.c$")
+        list(APPEND sources ${ARGN})
+    endif()
+    add_library(${target} OBJECT EXCLUDE_FROM_ALL ${sources})
     rookery_compile(${target})
     set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
     target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src)

@@ -8,6 +8,8 @@
 
 #if RK_BARE
 
+rk__telemetry_host rk__telemetry_setup;
+
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
 rk_status rk__telemetry_start(const rk_telemetry_options *options, bool use_environment,

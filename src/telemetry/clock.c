@@ -2,9 +2,6 @@
 #include "telemetry/clock.h"
 
 #include "platform/os.h"
-#include "telemetry/emit.h"
-
-#if !RK_BARE
 
 enum {
     TRIES = 3,
@@ -54,5 +51,3 @@ void rk__clock_start(int64_t (*read)(void *context), void *context) {
     rk__clock = (rk__event_clock){.read = read, .context = context};
     rk__clock.first = read ? rk__clock_mark_now() : read_both_clocks();
 }
-
-#endif

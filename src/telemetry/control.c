@@ -7,6 +7,7 @@
 
 #include "platform/core_wait.h"
 #include "platform/os.h"
+#include "platform/poll.h"
 #include "telemetry/clock.h"
 #include "telemetry/emit.h"
 #include "telemetry/file.h"
@@ -15,6 +16,7 @@
 #include "telemetry/settings.h"
 #include "telemetry/tether.h"
 #include "telemetry/trigger.h"
+#include "telemetry/warn.h"
 #include "telemetry/writer.h"
 
 #include <errno.h>
@@ -23,12 +25,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/eventfd.h>
 #include <unistd.h>
 
 rk__telemetry_host rk__telemetry_setup;
-
-#if !RK_BARE
 
 enum {
     TICK_NS = 100000000,
@@ -54,7 +53,7 @@ static struct {
 
     struct {
         pthread_t thread;
-        int wake_fd;
+        int bell;
         bool started;
     } ticker;
 
@@ -158,7 +157,7 @@ static void answer_trigger(void) {
 }
 
 static void wait_and_serve(int64_t next_tick) {
-    struct pollfd fds[1 + RK_TETHER_FDS] = {{.fd = control.ticker.wake_fd, .events = POLLIN}};
+    struct pollfd fds[1 + RK_TETHER_FDS] = {{.fd = control.ticker.bell, .events = POLLIN}};
     rk__tether_watch(fds + 1);
     int64_t wait = control.census.due && !rk__tether_is_congested() ? 0 : next_tick - rk__os_now();
     int milliseconds = !is_ticking() ? -1 : wait > 0 ? (int)(wait / 1000000) + 1 : 0;
@@ -168,7 +167,7 @@ static void wait_and_serve(int64_t next_tick) {
     if (!control.running)
         return;
     if (fds[0].revents)
-        (void)eventfd_read(fds[0].fd, &(eventfd_t){0});
+        rk__doorbell_clear(control.ticker.bell);
     if (rk__trigger_take())
         answer_trigger();
     bool joined = rk__tether_serve(fds + 1);
@@ -216,7 +215,7 @@ static void *tick(void *unused) {
 
 static void wake_ticker(void) {
     if (control.ticker.started)
-        (void)eventfd_write(control.ticker.wake_fd, 1);
+        rk__doorbell_ring(control.ticker.bell);
 }
 
 static void close_sinks(void) {
@@ -268,8 +267,8 @@ static rk_status start_ticker(char *error, size_t error_size) {
     static bool registered;
     if (control.ticker.started)
         return RK_OK;
-    control.ticker.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (control.ticker.wake_fd < 0)
+    control.ticker.bell = rk__doorbell_open();
+    if (control.ticker.bell < 0)
         return FAIL(RK_SYSTEM, "cannot start the telemetry thread: %s", strerror(errno));
     sigset_t all, before;
     sigfillset(&all);
@@ -277,7 +276,7 @@ static rk_status start_ticker(char *error, size_t error_size) {
     control.ticker.started = rk__os_thread_start(&control.ticker.thread, TICKER_STACK, tick, NULL);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (!control.ticker.started) {
-        close(control.ticker.wake_fd);
+        close(control.ticker.bell);
         return FAIL(RK_SYSTEM, "cannot start the telemetry thread");
     }
     registered = registered || atexit(finish_at_exit) == 0;
@@ -385,7 +384,7 @@ static rk_status start(char *error, size_t error_size) {
     rk_status status =
         *settings->tether || settings->signal ? start_ticker(error, error_size) : RK_OK;
     if (status == RK_OK && settings->signal &&
-        !rk__trigger_arm(settings->signal, control.ticker.wake_fd))
+        !rk__trigger_arm(settings->signal, control.ticker.bell))
         return FAIL(RK_INVALID, "cannot handle the telemetry signal %d: %s", settings->signal,
                     strerror(errno));
     return status == RK_OK ? open_sinks(settings->mask, error, error_size) : status;
@@ -415,7 +414,7 @@ void rk__telemetry_stop(void) {
     rk__telemetry_leave_thread();
     if (started) {
         pthread_join(control.ticker.thread, NULL);
-        close(control.ticker.wake_fd);
+        close(control.ticker.bell);
     }
 }
 
@@ -441,5 +440,3 @@ void rk__telemetry_crash(void) {
         say("\n");
     }
 }
-
-#endif

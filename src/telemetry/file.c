@@ -1,9 +1,8 @@
 /* file.c: the plinth that writes a file. */
 #include "telemetry/file.h"
 
-#include "telemetry/emit.h"
 #include "telemetry/settings.h"
-#include "telemetry/sink.h"
+#include "telemetry/warn.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,8 +11,6 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#if !RK_BARE
 
 /* Fails with EWOULDBLOCK if the file is another program's log, such as this one's parent's. */
 static rk_status claim(rk__log_file *file) {
@@ -92,5 +89,3 @@ rk_plinth rk__file_plinth(rk__log_file *file) {
     return (rk_plinth){
         .context = file, .open = open_file, .write = write_file, .close = close_file};
 }
-
-#endif

@@ -1,15 +1,11 @@
 /* format.c: what the writer of a log and its readers must agree on. */
 #include "telemetry/format.h"
 
-#include "telemetry/emit.h"
-
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <unistd.h>
-
-#if !RK_BARE
 
 #define KIND_LINE(name, bit) "kind " #name " " #bit "\n"
 #define CAUSE_WORD(constant, name) " " name
@@ -87,5 +83,3 @@ void rk__tether_folder(char *path, size_t size) {
     const char *parent = secure_getenv("XDG_RUNTIME_DIR");
     (void)snprintf(path, size, "%s/rookery-%u", parent && *parent ? parent : "/tmp", geteuid());
 }
-
-#endif

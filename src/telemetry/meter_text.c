@@ -1,5 +1,4 @@
 /* meter_text.c: meters as text, for people and for Prometheus. */
-#include "telemetry/emit.h"
 #include "telemetry/labels.h"
 #include "telemetry/meters.h"
 
@@ -9,8 +8,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-
-#if !RK_BARE
 
 /* Like snprintf's buffer, but it can be added to. */
 typedef struct {
@@ -108,5 +105,3 @@ size_t rk_meter_prometheus(char *buffer, size_t size) {
         add_summary(&text, meter);
     return end(&text);
 }
-
-#endif

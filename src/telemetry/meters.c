@@ -14,8 +14,6 @@
 #include <math.h>
 #include <pthread.h>
 
-#if !RK_BARE
-
 enum {
     MAX_METERS = 1024,
     /* A positive double's top bits, which are its exponent and the start of its fraction, count up
@@ -268,5 +266,3 @@ void rk__meters_reset(void) {
         }
     }
 }
-
-#endif

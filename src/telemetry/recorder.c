@@ -8,14 +8,11 @@
 
 #include "platform/os.h"
 #include "platform/table.h"
-#include "telemetry/emit.h"
 #include "telemetry/file.h"
 #include "telemetry/writer.h"
 
 #include <errno.h>
 #include <string.h>
-
-#if !RK_BARE
 
 enum {
     NAMES_PER_CHUNK = 256
@@ -192,5 +189,3 @@ rk_status rk__recorder_save(const char *path, uint32_t flags) {
     errno = cause;
     return status;
 }
-
-#endif

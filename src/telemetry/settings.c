@@ -3,7 +3,6 @@
 
 #include "platform/setting.h"
 #include "telemetry/control.h"
-#include "telemetry/emit.h"
 #include "telemetry/format.h"
 
 #include <signal.h>
@@ -13,8 +12,6 @@
 #include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#if !RK_BARE
 
 #define SMALLEST_RECORDER ((size_t)256 << 10)
 #define LARGEST_RECORDER ((size_t)64 << 30)
@@ -152,5 +149,3 @@ rk_status rk__telemetry_settle(rk__telemetry_settings *settings,
     return settle_signal(settings, variable("ROOKERY_TELEMETRY_SIGNAL", use_environment),
                          options->signal, error, error_size);
 }
-
-#endif

@@ -3,18 +3,14 @@
 
 #include "telemetry/clock.h"
 #include "telemetry/control.h"
-#include "telemetry/emit.h"
 #include "telemetry/labels.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
-
-#if !RK_BARE
 
 static struct {
     rk__signature signature;
@@ -27,28 +23,6 @@ static struct {
     rk__chunk chunk;
     char payload[16384];
 } staging;
-
-void rk__telemetry_warn(const char *format, ...) {
-    int saved = errno;
-    char line[512] = "telemetry: ";
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(line + strlen(line), sizeof line - strlen(line), format, arguments);
-    va_end(arguments);
-    if (rk__telemetry_setup.warn)
-        rk__telemetry_setup.warn(line);
-    else
-        (void)dprintf(STDERR_FILENO, "rookery: %s\n", line);
-    errno = saved;
-}
-
-const char *rk__plinth_problem(rk_status status) {
-#define MEANING(constant, value, name, meaning) [value] = meaning,
-    static const char *const meanings[] = {RK__STATUSES(MEANING)};
-    if (status == RK_SYSTEM)
-        return strerror(errno);
-    return (size_t)status < RK_COUNT_OF(meanings) ? meanings[status] : "the plinth failed";
-}
 
 void rk__sink_prepare_head(void) {
     const rk__telemetry_host *host = &rk__telemetry_setup;
@@ -147,5 +121,3 @@ rk_status rk__sink_send_mark(rk__sink *sink, rk__clock_mark mark) {
 rk_status rk__sink_flush(rk__sink *sink) {
     return sink->plinth.flush ? judge(sink, sink->plinth.flush(sink->plinth.context)) : RK_OK;
 }
-
-#endif

@@ -36,10 +36,4 @@ rk_status rk__sink_send_mark(rk__sink *sink, rk__clock_mark mark);
 
 rk_status rk__sink_flush(rk__sink *sink);
 
-/* Reports one line through the runtime's hook. Keeps errno. */
-RK_PRINTF(1, 2) void rk__telemetry_warn(const char *format, ...);
-
-/* Why a plinth's function has just returned `status`. */
-const char *rk__plinth_problem(rk_status status);
-
 #endif

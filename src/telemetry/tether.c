@@ -9,7 +9,6 @@
 #include "telemetry/tether.h"
 
 #include "platform/os.h"
-#include "telemetry/emit.h"
 #include "telemetry/writer.h"
 
 #include <errno.h>
@@ -18,8 +17,6 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
-
-#if !RK_BARE
 
 enum {
     BACKLOG_SIZE = 8 << 20,
@@ -275,5 +272,3 @@ bool rk__tether_is_congested(void) {
     rk__writer_unlock();
     return congested;
 }
-
-#endif

@@ -2,24 +2,20 @@
  *
  * The handler only wakes the telemetry thread, so a program whose processes are all stuck can still
  * be asked. The atomics are sequentially consistent: a handler counts itself in and then reads
- * `wake_fd`; disarming clears `wake_fd` and then waits for the count, so none writes to a closed
- * fd.
+ * `bell`; disarming clears `bell` and then waits for the count, so none rings a closed one.
  */
 #include "telemetry/trigger.h"
 
-#include "telemetry/emit.h"
+#include "platform/os.h"
+#include "platform/poll.h"
 
 #include <errno.h>
-#include <sched.h>
 #include <signal.h>
-#include <sys/eventfd.h>
-
-#if !RK_BARE
 
 static struct {
     int signal;
     struct sigaction before;
-    atomic_int wake_fd, handlers;
+    atomic_int bell, handlers;
     atomic_bool pulled;
 } trigger;
 
@@ -28,14 +24,14 @@ static void on_signal(int signal) {
     int saved = errno;
     atomic_fetch_add(&trigger.handlers, 1);
     atomic_store(&trigger.pulled, true);
-    (void)eventfd_write(atomic_load(&trigger.wake_fd), 1);
+    rk__doorbell_ring(atomic_load(&trigger.bell));
     atomic_fetch_sub(&trigger.handlers, 1);
     errno = saved;
 }
 
-bool rk__trigger_arm(int signal, int wake_fd) {
+bool rk__trigger_arm(int signal, int bell) {
     atomic_store(&trigger.pulled, false);
-    atomic_store(&trigger.wake_fd, wake_fd);
+    atomic_store(&trigger.bell, bell);
     struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART | SA_ONSTACK};
     trigger.signal = sigaction(signal, &action, &trigger.before) == 0 ? signal : 0;
     return trigger.signal != 0;
@@ -46,13 +42,11 @@ void rk__trigger_disarm(void) {
         return;
     (void)sigaction(trigger.signal, &trigger.before, NULL);
     trigger.signal = 0;
-    atomic_store(&trigger.wake_fd, -1);
+    atomic_store(&trigger.bell, -1);
     while (atomic_load(&trigger.handlers) > 0)
-        sched_yield();
+        rk__os_yield();
 }
 
 bool rk__trigger_take(void) {
     return atomic_exchange(&trigger.pulled, false);
 }
-
-#endif

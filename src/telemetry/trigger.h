@@ -5,8 +5,8 @@
 
 #include <stdbool.h>
 
-/* Handles `signal` by writing to the eventfd `wake_fd`. Returns false, with errno, if it cannot. */
-bool rk__trigger_arm(int signal, int wake_fd);
+/* Handles `signal` by ringing the doorbell `bell`. Returns false, with errno, if it cannot. */
+bool rk__trigger_arm(int signal, int bell);
 
 /* Puts back the signal's earlier action. Does nothing if it is not armed. */
 void rk__trigger_disarm(void);

@@ -14,8 +14,6 @@
 #include <stdarg.h>
 #include <time.h>
 
-#if !RK_BARE
-
 enum {
     ROUND_BYTES = 1 << 20,
     MARKS_AFTER_EVENTS = 3 /* a reader holds events back until it has seen later marks */
@@ -225,5 +223,3 @@ void rk__telemetry_leave_thread(void) {
     rk__os_unmap(thread->events, sizeof *thread->events);
     thread->events = NULL;
 }
-
-#endif
