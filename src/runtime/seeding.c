@@ -41,12 +41,13 @@ void rk__seeding_start(const rk_options *options) {
     rk__seeded_start(options->seed, (rk__seeded_hooks){meddle});
     rk__transit_start();
     rk__telemetry_setup.clock = rk__seeded_event_time;
+    rk__telemetry_setup.peek = rk__seeded_last_event_time;
 }
 
 void rk__seeding_stop(void) {
     if (!rk__is_seeded)
         return;
-    rk__telemetry_setup.clock = NULL;
+    rk__telemetry_setup.clock = rk__telemetry_setup.peek = NULL;
     rk__transit_stop();
     rk__seeded_stop();
 }

@@ -77,6 +77,12 @@ int64_t rk__seeded_event_time(void) {
     return time;
 }
 
+int64_t rk__seeded_last_event_time(void) {
+    int64_t now = rk__seeded_now();
+    int64_t last = atomic_load_explicit(&seeded.event_time, memory_order_relaxed);
+    return last < now ? now : last;
+}
+
 /* The mutex is held. */
 static void allow(uint64_t steps) {
     gate.allowance = steps;

@@ -37,6 +37,9 @@ int64_t rk__seeded_now(void);
 /* The same clock, but later at each reading, so that events are in one order across threads. */
 int64_t rk__seeded_event_time(void);
 
+/* A time that no reading so far is after, and no later one before. It changes nothing. */
+int64_t rk__seeded_last_event_time(void);
+
 /* For this floor: the task of the next step, or null if there is nothing to do. */
 rk__task *rk__seeded_next(rk__worker *worker);
 

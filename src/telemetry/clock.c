@@ -2,6 +2,7 @@
 #include "telemetry/clock.h"
 
 #include "platform/os.h"
+#include "telemetry/control.h"
 
 enum {
     TRIES = 3,
@@ -33,7 +34,8 @@ static rk__clock_mark read_both_clocks(void) {
 
 rk__clock_mark rk__clock_mark_now(void) {
     if (rk__clock.read) {
-        int64_t ns = rk__clock.read(rk__clock.context);
+        int64_t ns = rk__telemetry_setup.peek ? rk__telemetry_setup.peek()
+                                              : rk__clock.read(rk__clock.context);
         return (rk__clock_mark){.ticks = (uint64_t)ns, .ns = ns, .ns_per_tick = 1};
     }
     rk__clock_mark mark;

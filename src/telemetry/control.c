@@ -127,6 +127,8 @@ static void begin_census(void) {
 }
 
 static void each_second(void) {
+    if (rk__telemetry_setup.peek && rk__tether_reader_count() == 0)
+        return; /* a summary would advance the clock, so only the last ones are logged */
     bool gaps = rk__tether_reader_count() > 0 && rk_telemetry_lost() != control.census.lost_before;
     rk__meters_emit(!gaps);
     if (gaps && !control.census.due)

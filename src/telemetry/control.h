@@ -13,6 +13,10 @@ typedef struct {
     /* Replaces the clock, in nanoseconds, whatever the plinth. Any thread may call it. */
     int64_t (*clock)(void);
 
+    /* For a clock that each reading advances: reads it without. Clock marks use this, since they
+     * come at moments of real time, which must not show in the times of events. */
+    int64_t (*peek)(void);
+
     /* Records process_label for some live processes, starting at `cursor`, which is zero at first.
      * Returns the next cursor, or zero when all are done. Any thread may call it. */
     size_t (*census)(size_t cursor);

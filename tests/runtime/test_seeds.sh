@@ -22,6 +22,7 @@ for seed in 1 2 3 4 5 6; do
     check_contains "$(<"$scratch/killing")" "killed"
     ROOKERY_SEED_KILLS=40 record $seed | cmp - "$scratch/killing" || fail "kills differ in $seed"
 done
+BUSTLE_DAWDLES=1 record 1 | cmp - "$scratch/1" || fail "real time shows in a seeded run"
 check_equal "$(head -qn 1 "$scratch"/[1-6] | sort -u | wc -l)" 6
 
 run "$rookery" explore -- "$BUILD_DIR/examples/race" "it's" ""

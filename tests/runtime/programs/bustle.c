@@ -2,6 +2,8 @@
 #include <rookery.h>
 
 #include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 static rk_term square(rk_proc *self, rk_term n) {
     return rk_int(self, rk_int_value(n) * rk_int_value(n));
@@ -29,6 +31,8 @@ static void app(rk_proc *self, rk_term argv) {
     for (int i = 0; i < 6; i++) {
         rk_spawn_with(self, worker, rk_self(self),
                       &(rk_spawn_options){.monitor = &ref, .own_thread = i == 0});
+        if (i == 3 && getenv("BUSTLE_DAWDLES"))
+            usleep(1300000); /* real time, past clock marks and a summary of the meters */
         rk_spawn(self, straggler, argv);
     }
     for (int left = 6; left > 0;) {
