@@ -161,7 +161,7 @@ bool rk__options_settle(const rk_options *given, rk_options *settled, char *erro
         return false;
     }
     rk__ignore_variables(settled->ignore_environment);
-    bool stacks_given = settled->stacks != 0;
+    bool stacks_given = settled->stacks != 0 || rk__variable("ROOKERY_STACKS");
     for (size_t i = 0; i < RK_COUNT_OF(options); i++)
         if (!settle(settled, &options[i], error, size))
             return false;

@@ -31,6 +31,8 @@ TEST(a_zero_takes_the_default_and_a_variable_overrides_a_field) {
     setenv("ROOKERY_STACKS", "", 1);
     check_int(settled(&(rk_options){.schedulers = 5}).schedulers, 3);
     check_int(settled(&(rk_options){.stacks = 7}).stacks, 7);
+    setenv("ROOKERY_STACKS", "9", 1);
+    check_int(settled(&(rk_options){.stress = true}).stacks, 9);
     check_int(settled(&(rk_options){.schedulers = 5, .ignore_environment = true}).schedulers, 5);
 }
 
