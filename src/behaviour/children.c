@@ -48,6 +48,11 @@ void rk__child_remove(rk_proc *self, rk__children *all, rk__child *child) {
     free_child(self, all, child);
 }
 
+void rk__child_retire(rk_proc *self, rk__children *all, rk__child *child) {
+    if (child->state == RK_CHILD_STOPPED && (all->pattern || child->spec->restart == RK_TEMPORARY))
+        rk__child_remove(self, all, child);
+}
+
 void rk__children_free(rk_proc *self, rk__children *all) {
     while (all->list.first)
         free_child(self, all, rk__child_at(all->list.first));
@@ -183,7 +188,7 @@ static void judge_end(rk_proc *self, const rk_child *spec, rk_term id, rk_term p
         rk__child_report(self, "a child did not stop cleanly", id, pid, reason);
 }
 
-void rk__child_stop(rk_proc *self, rk__children *all, rk__child *child) {
+static void stop_child(rk_proc *self, rk__children *all, rk__child *child) {
     if (child->state == RK_CHILD_RUNNING) {
         rk_term ref = ask_to_stop(self, child->spec, child->key), reason;
         for (int64_t until = deadline_for(child->spec);
@@ -192,6 +197,11 @@ void rk__child_stop(rk_proc *self, rk__children *all, rk__child *child) {
         judge_end(self, child->spec, child->id, child->key, reason);
     }
     rk__child_mark(self, all, child, RK_CHILD_STOPPED);
+}
+
+void rk__child_terminate(rk_proc *self, rk__children *all, rk__child *child) {
+    stop_child(self, all, child);
+    rk__child_retire(self, all, child);
 }
 
 static bool is_running(const rk__entry *entry) {
@@ -235,5 +245,5 @@ void rk__children_stop(rk_proc *self, rk__children *all) {
         return;
     }
     for (rk__node *node = all->list.last; node; node = node->previous)
-        rk__child_stop(self, all, rk__child_at(node));
+        stop_child(self, all, rk__child_at(node));
 }

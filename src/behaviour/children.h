@@ -50,6 +50,9 @@ rk__child *rk__child_add(rk_proc *self, rk__children *all, const rk_child *spec,
 /* Forgets a child that is stopped. */
 void rk__child_remove(rk_proc *self, rk__children *all, rk__child *child);
 
+/* Forgets a child that is stopped, unless it may be started again. */
+void rk__child_retire(rk_proc *self, rk__children *all, rk__child *child);
+
 /* Null if there is none. */
 rk__child *rk__child_by_id(const rk__children *all, rk_term id);
 rk__child *rk__child_by_key(rk_proc *self, rk__children *all, rk_term key);
@@ -67,8 +70,8 @@ void rk__child_compact(rk_proc *self, rk__children *all, rk__child *child);
 /* Notes that a child is not running. It keeps or gets a key unless `state` is RK_CHILD_STOPPED. */
 void rk__child_mark(rk_proc *self, rk__children *all, rk__child *child, rk__child_state state);
 
-/* Stops a child in any state, and waits until it has ended. */
-void rk__child_stop(rk_proc *self, rk__children *all, rk__child *child);
+/* Stops a child in any state, waits until it has ended, and retires it. */
+void rk__child_terminate(rk_proc *self, rk__children *all, rk__child *child);
 
 /* For a supervisor that is ending: stops them in reverse order, or dynamic ones all at once. */
 void rk__children_stop(rk_proc *self, rk__children *all);

@@ -1,6 +1,7 @@
 /* client.c: the other side of a server: starting, calling and stopping one. */
 #include "behaviour/server.h"
 
+#include "behaviour/spec.h"
 #include "process/call.h"
 #include "process/monitor.h"
 #include "process/names.h"
@@ -15,21 +16,9 @@
 #include "term/atom.h"
 #include "term/check.h"
 #include "term/data.h"
-#include "term/options.h"
 #include "term/status.h"
 
 /* Starting */
-
-void rk__server_check(const char *function, const rk_server *server) {
-    rk__check_pointer(function, server, "a server");
-    rk__check_lasting("rk_server", server);
-    RK_CHECK_RESERVED(rk_server, server);
-    rk__check_duration("rk_server.init_timeout", server->init_timeout);
-    if (server->state_size > RK_MAX_OBJECT_BYTES ||
-        server->state_terms > server->state_size / sizeof(rk_term))
-        rk__fail("badarg", "%s: a state_size of %zu is too large, or cannot hold %zu state_terms",
-                 function, server->state_size, server->state_terms);
-}
 
 rk_status rk__spawn_named(rk_proc *self, rk_proc_fn *fn, rk_proc_fn *origin, rk_term arg,
                           const rk_spawn_options *options, rk_term *pid) {
@@ -56,10 +45,8 @@ typedef struct {
 
 static bool is_news_of(rk_term message, const void *context) {
     const starting *server = context;
-    return rk__is_down(message, &server->monitor) ||
-           (rk__boxed_is(message, RK_BOX_TUPLE) && rk__field_count(message) == 3 &&
-            rk__same(rk__field(message, 0), RK_ATOM(ack)) &&
-            rk__same(rk__field(message, 1), server->pid));
+    return rk__is_down(message, &server->monitor) || (rk__is_tagged(message, RK_ATOM(ack), 3) &&
+                                                      rk__same(rk__field(message, 1), server->pid));
 }
 
 /* Neither kind of news can be older than the monitor, so its bookmark serves for both. */

@@ -56,14 +56,9 @@ static rk_term parent_of(const rk_proc *self) {
     return rk__immediate(RK_IMM_PID, instance_of(self)->parent);
 }
 
-static bool is_tagged(rk_term term, rk_term tag, size_t count) {
-    return rk__is_boxed(term) && *rk__address(term) == rk__header(RK_BOX_TUPLE, count, 0) &&
-           rk__same(rk__field(term, 0), tag);
-}
-
 bool rk__is_orderly(rk_term reason) {
     return rk__same(reason, RK_ATOM(normal)) || rk__same(reason, RK_ATOM(shutdown)) ||
-           is_tagged(reason, RK_ATOM(shutdown), 2);
+           rk__is_tagged(reason, RK_ATOM(shutdown), 2);
 }
 
 /* Ending */
@@ -143,7 +138,7 @@ void rk__servers_start(void) {
 /* System messages */
 
 static RK_ALWAYS_INLINE bool is_parents_exit(const rk_proc *self, rk_term message) {
-    if (!is_tagged(message, RK_ATOM(EXIT), 3))
+    if (!rk__is_tagged(message, RK_ATOM(EXIT), 3))
         return false;
     rk_term from = rk__field(message, 1);
     return rk__same(from, parent_of(self)) ||
@@ -151,7 +146,7 @@ static RK_ALWAYS_INLINE bool is_parents_exit(const rk_proc *self, rk_term messag
 }
 
 static RK_ALWAYS_INLINE bool is_control(rk_term message, const void *self) {
-    return is_tagged(message, RK_ATOM(system), 3) || is_parents_exit(self, message);
+    return rk__is_tagged(message, RK_ATOM(system), 3) || is_parents_exit(self, message);
 }
 
 static rk_term state_as_term(rk_proc *self) {
@@ -174,7 +169,7 @@ static bool obey(rk_proc *self, rk_term message, bool suspended) {
     if (is_parents_exit(self, message))
         stop(self, rk__field(message, 2));
     rk_term from = rk__field(message, 1), request = rk__field(message, 2), reply = RK_ATOM(ok);
-    bool ends = is_tagged(request, RK_ATOM(terminate), 2);
+    bool ends = rk__is_tagged(request, RK_ATOM(terminate), 2);
     if (rk__same(request, RK_ATOM(suspend)) || rk__same(request, RK_ATOM(resume)))
         suspended = rk__same(request, RK_ATOM(suspend));
     else if (rk__same(request, RK_ATOM(get_state)))
@@ -200,13 +195,13 @@ static RK_NOINLINE void handle_control(rk_proc *self, rk_term message) {
 
 static RK_ALWAYS_INLINE rk_result dispatch(rk_proc *self, const rk_server *kind, rk_term message,
                                            rk_term *from) {
-    if (is_tagged(message, RK_ATOM(gen_call), 3)) {
+    if (rk__is_tagged(message, RK_ATOM(gen_call), 3)) {
         if (RK_UNLIKELY(!kind->handle_call))
             rk__fail_with("bad_call", rk__field(message, 2), "the server has no handle_call");
         *from = rk__field(message, 1);
         return kind->handle_call(self, rk__field(message, 2), *from, state_of(self));
     }
-    if (is_tagged(message, RK_ATOM(gen_cast), 2)) {
+    if (rk__is_tagged(message, RK_ATOM(gen_cast), 2)) {
         if (RK_UNLIKELY(!kind->handle_cast))
             rk__fail_with("bad_cast", rk__field(message, 1), "the server has no handle_cast");
         return kind->handle_cast(self, rk__field(message, 1), state_of(self));
@@ -295,7 +290,8 @@ static void serve(rk_proc *self, rk_term state) {
         }
         server->current = message;
         charge(self);
-        if (!is_tagged(message, RK_ATOM(gen_call), 3) && RK_UNLIKELY(is_control(message, self))) {
+        if (!rk__is_tagged(message, RK_ATOM(gen_call), 3) &&
+            RK_UNLIKELY(is_control(message, self))) {
             handle_control(self, message);
         } else {
             rk_result result = dispatch(self, kind, message, &from);

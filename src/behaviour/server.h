@@ -16,9 +16,6 @@ RK_NORETURN void rk__server_main(rk_proc *self, rk_term start);
 rk_status rk__server_start(rk_proc *self, const rk_server *server, rk_term arg,
                            const rk_spawn_options *options, rk_term *pid);
 
-/* Ends `self` with `badarg`, in the name of `function`, unless `server` is valid. */
-void rk__server_check(const char *function, const rk_server *server);
-
 /* Returns `pid` if `status` is RK_OK, and else ends `self` with rk_reason. */
 rk_term rk__started(rk_proc *self, const char *function, rk_status status, rk_term pid);
 
@@ -29,6 +26,12 @@ rk_status rk__spawn_named(rk_proc *self, rk_proc_fn *fn, rk_proc_fn *origin, rk_
 /* Waits until `deadline` for the 'DOWN' of the monitor `ref`, and stores its reason. Returns RK_OK,
  * RK_TIMEOUT or RK_CANCELLED, and does not heed a kill. */
 rk_status rk__await_down(rk_proc *self, rk_term ref, int64_t deadline, rk_term *reason);
+
+/* Whether `term` is a tuple of `count` elements, the first of which is the atom `tag`. */
+static inline bool rk__is_tagged(rk_term term, rk_term tag, size_t count) {
+    return rk__is_boxed(term) && *rk__address(term) == rk__header(RK_BOX_TUPLE, count, 0) &&
+           rk__same(rk__field(term, 0), tag);
+}
 
 /* Whether `reason` is `normal`, `shutdown` or `{shutdown, _}`. */
 bool rk__is_orderly(rk_term reason);

@@ -1,14 +1,25 @@
 /* spec.c: see spec.h. */
 #include "behaviour/spec.h"
 
-#include "behaviour/server.h"
 #include "rookery/text.h"
 #include "term/atom.h"
 #include "term/check.h"
+#include "term/data.h"
 #include "term/options.h"
 #include "term/print.h"
 
 #include <string.h>
+
+void rk__server_check(const char *function, const rk_server *server) {
+    rk__check_pointer(function, server, "a server");
+    rk__check_lasting("rk_server", server);
+    RK_CHECK_RESERVED(rk_server, server);
+    rk__check_duration("rk_server.init_timeout", server->init_timeout);
+    if (server->state_size > RK_MAX_OBJECT_BYTES ||
+        server->state_terms > server->state_size / sizeof(rk_term))
+        rk__fail("badarg", "%s: a state_size of %zu is too large, or cannot hold %zu state_terms",
+                 function, server->state_size, server->state_terms);
+}
 
 void rk__supervisor_check_place(const char *function, const rk_supervisor *kind) {
     rk__check_pointer(function, kind, "a supervisor");

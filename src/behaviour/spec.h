@@ -1,5 +1,5 @@
-/* spec.h: what a program declares of supervisors and children: its defaults, and its faults. Each
- * check ends the running process with `badarg`. */
+/* spec.h: what a program declares of servers, supervisors and children: its defaults, and its
+ * faults. Each check ends the running process with `badarg`. */
 #ifndef RK_BEHAVIOUR_SPEC_H
 #define RK_BEHAVIOUR_SPEC_H
 
@@ -18,6 +18,8 @@ static inline int64_t rk__period_of(const rk_supervisor *kind) {
 static inline bool rk__ends_children(const rk_child *spec) {
     return !spec || (!spec->id && !spec->run && !spec->server && !spec->supervisor);
 }
+
+void rk__server_check(const char *function, const rk_server *server);
 
 /* For the process that starts a supervisor: that no part of `kind` is among its locals. */
 void rk__supervisor_check_place(const char *function, const rk_supervisor *kind);

@@ -1,10 +1,27 @@
-/* supervisor.h: what a supervisor and its clients share. */
+/* supervisor.h: what the parts of a supervisor, and its clients, share. */
 #ifndef RK_BEHAVIOUR_SUPERVISOR_H
 #define RK_BEHAVIOUR_SUPERVISOR_H
 
+#include "behaviour/children.h"
 #include "process/label.h"
 #include "rookery/resource.h"
 #include "rookery/supervisor.h"
+
+/* The state of a supervisor. */
+typedef struct {
+    rk_term arg; /* for a child that is given none */
+    rk__children children;
+    const rk_supervisor *kind;
+    rk__vector restarts; /* their times, oldest first */
+    size_t expired;      /* how many of those are older than the period */
+} rk__supervision;
+
+_Static_assert(offsetof(rk__supervision, children.ids) == sizeof(rk_term),
+               "it begins with two roots");
+
+/* Its handle_call and its get_state. */
+rk_result rk__supervisor_call(rk_proc *self, rk_term request, rk_term from, void *state);
+rk_term rk__supervisor_state(rk_proc *self, void *state);
 
 /* A child that is added later travels as `{start_child, {Resource, Id}}`, or with a third element,
  * its argument. Unlike an address in a message, a resource cannot be forged. */

@@ -1,4 +1,4 @@
-/* runtime.c: starting and stopping. This is the one place that wires the floors together. */
+/* runtime.c: starting and stopping the floors in order. This is the one place that wires them. */
 #include "runtime/runtime.h"
 
 #include "behaviour/server.h"
@@ -20,7 +20,6 @@
 #include "runtime/options.h"
 #include "runtime/seeding.h"
 #include "runtime/variables.h"
-#include "sched/failure.h"
 #include "sched/sched.h"
 #include "sched/seeded.h"
 #include "telemetry/control.h"
@@ -172,29 +171,9 @@ rk_status rk_start(const rk_options *options, rk_runtime **runtime) {
     return rk__start(options, false, runtime);
 }
 
-void rk_stop(rk_runtime *runtime, int status) {
-    if (atomic_exchange(&runtime->decided, true))
-        return;
-    runtime->status = status;
-    if (rk__is_seeded) /* from here, the thread that shuts down gives the steps */
-        rk__seeded_allow(false);
-    atomic_store(&runtime->stopping, 1);
-    rk__os_wake_all(&runtime->stopping);
-}
-
 rk_runtime *rk_runtime_of(rk_proc *self) {
     (void)self;
     return &the_runtime;
-}
-
-void rk_halt(rk_proc *self, int status) {
-    rk_stop(&the_runtime, status);
-    rk_exit(self, RK_ATOM(shutdown));
-}
-
-void rk__await_stop(rk_runtime *runtime) {
-    while (!atomic_load(&runtime->stopping))
-        rk__os_wait(&runtime->stopping, 0, RK_NEVER);
 }
 
 int rk__shut_down(rk_runtime *runtime) {
@@ -220,29 +199,4 @@ int rk__shut_down(rk_runtime *runtime) {
     stop_tables();
     atomic_store(&runtime->claimed, false);
     return status;
-}
-
-int rk_join(rk_runtime *runtime) {
-    if (rk__thread_self())
-        rk__fail("badarg", "rk_join: called by a process, which would wait for itself");
-    rk__await_stop(runtime);
-    rk__sched_release(); /* until now, the host might have had work to give */
-    return rk__shut_down(runtime);
-}
-
-rk_status rk_attach(rk_runtime *runtime, rk_proc **self) {
-    if (rk__thread_self())
-        return RK_EXISTS;
-    /* Counted first, so that either shutdown waits for this thread or this thread sees it. */
-    atomic_fetch_add(&runtime->attaching, 1);
-    bool running = atomic_load(&runtime->claimed) && !atomic_load(&runtime->decided);
-    rk_status status = running ? rk__attach_thread(self) : RK_CANCELLED;
-    atomic_fetch_sub(&runtime->attaching, 1);
-    return status;
-}
-
-void rk_detach(rk_proc *self) {
-    if (!rk__task_is_attached(rk__task_of(self)))
-        rk__fail("badarg", "rk_detach: called by a process that is not an attached thread");
-    rk__thread_detach(rk__end(self, RK_ATOM(normal)));
 }

@@ -102,7 +102,7 @@ LOCAL(resource_type, "rk_resource_type",
       rk_resource_new(self, &(rk_resource_type){.name = "local"}, 8, 0))
 LOCAL(children, "rk_supervisor.children", static rk_supervisor kind;
       kind.children = RK_CHILDREN({.id = "a", .run = wait_for_ever});
-      rk_supervisor_start_link(self, &kind, out))
+      rk_supervisor_start_link(self, &kind, out); kind.children = NULL)
 LOCAL(added_supervisor, "rk_supervisor",
       check_ok(rk_supervisor_add_child(self, rk_supervisor_start_link(self, &empty, out), RK_NONE,
                                        &(rk_child){.id = "a", .supervisor = &(rk_supervisor){0}},
