@@ -21,10 +21,25 @@ RK_COLD RK_PRINTF(3, 4) rk_term
     rk__read_failure(rk__reader *in, rk_status status, const char *format, ...);
 
 /* The next `size` bytes, or null. */
-const uint8_t *rk__read_bytes(rk__reader *in, size_t size);
+static inline const uint8_t *rk__read_bytes(rk__reader *in, size_t size) {
+    if (RK_UNLIKELY(size > (size_t)(in->end - in->at)))
+        rk__read_failure(in, RK_INVALID, "the data ends inside a term");
+    if (RK_UNLIKELY(in->status != RK_OK))
+        return NULL;
+    in->at += size;
+    return in->at - size;
+}
 
 /* A number of up to 8 bytes. */
-uint64_t rk__read_number(rk__reader *in, size_t size);
+static RK_ALWAYS_INLINE uint64_t rk__read_number(rk__reader *in, size_t size) {
+    const uint8_t *bytes = rk__read_bytes(in, size);
+    if (bytes && size == sizeof(uint32_t))
+        return rk__load_32(bytes);
+    uint64_t number = 0;
+    for (size_t i = 0; bytes && i < size; i++)
+        number = number << 8 | bytes[i];
+    return number;
+}
 
 /* The next term, which must have no parts. */
 rk_term rk__read_leaf(rk__reader *in);

@@ -30,23 +30,6 @@ rk_term rk__read_failure(rk__reader *in, rk_status status, const char *format, .
     return RK_NIL;
 }
 
-const uint8_t *rk__read_bytes(rk__reader *in, size_t size) {
-    if (size > (size_t)(in->end - in->at))
-        rk__read_failure(in, RK_INVALID, "the data ends inside a term");
-    if (in->status != RK_OK)
-        return NULL;
-    in->at += size;
-    return in->at - size;
-}
-
-uint64_t rk__read_number(rk__reader *in, size_t size) {
-    const uint8_t *bytes = rk__read_bytes(in, size);
-    uint64_t number = 0;
-    for (size_t i = 0; bytes && i < size; i++)
-        number = number << 8 | bytes[i];
-    return number;
-}
-
 static unsigned read_tag(rk__reader *in) {
     return (unsigned)rk__read_number(in, 1);
 }

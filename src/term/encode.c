@@ -262,7 +262,7 @@ static uint8_t *put_string(writer *w, uint8_t *at, rk_term list, size_t length) 
     return at;
 }
 
-/* Identifiers. Each needs room for one atom. */
+/* Identifiers */
 
 static uint8_t *put_pieces(uint8_t *at, const rk__passport *passport) {
     for (size_t i = 0; i < passport->count; i++)
@@ -274,6 +274,8 @@ static uint8_t *put_pid_or_ref(writer *w, uint8_t *at, rk_term term) {
     rk__passport passport;
     if (!rk__passport_of(term, &passport))
         return fail(w, at, RK_NO_MEMORY);
+    if (!(at = reserve(w, at, rk__atom_text(passport.home.node)->size)))
+        return NULL;
     if (rk_is_pid(term)) {
         *at = RK_EXT_NEW_PID;
         at = put_pieces(put_name(at + 1, passport.home.node), &passport);
@@ -283,6 +285,7 @@ static uint8_t *put_pid_or_ref(writer *w, uint8_t *at, rk_term term) {
     return put_pieces(rk__store_32(at, passport.home.creation), &passport);
 }
 
+/* Needs room for one atom. */
 static uint8_t *put_port(uint8_t *at, rk_term port) {
     uint64_t number = rk__port_number(port);
     bool is_short = number >> 28 == 0;
@@ -390,14 +393,12 @@ static RK_NOINLINE uint8_t *put_rare(writer *w, uint8_t *at, rk_term term, run *
         return put_bit_string(w, at, term);
     if (type == RK_TYPE_INT)
         return put_big(w, at, term);
+    if (type == RK_TYPE_PID || type == RK_TYPE_REF || type == RK_TYPE_RESOURCE)
+        return put_pid_or_ref(w, at, term);
     uint8_t *roomy = reserve(w, at, 2 * MAX_ATOM_SIZE);
     if (!roomy)
         return NULL;
     switch (type) {
-    case RK_TYPE_PID:
-    case RK_TYPE_REF:
-    case RK_TYPE_RESOURCE:
-        return put_pid_or_ref(w, roomy, term);
     case RK_TYPE_ERLANG_PORT:
         return put_port(roomy, term);
     case RK_TYPE_FUN:
