@@ -18,6 +18,9 @@
 #include <openssl/rand.h>
 #include <unistd.h>
 
+/* A reader keeps next to nothing, so by default it would collect every few messages. */
+#define CHILD_HEAP ((size_t)64 << 10)
+
 static struct {
     _Atomic bool claimed; /* whoever sets it may write the settings */
     _Atomic uint16_t port;
@@ -82,7 +85,8 @@ static rk_status explain(rk_proc *self, rk_status status, const char *what, cons
 /* `children` maps their pids to their names, or to `[]`. `name` may be RK_NONE, and `pid` null. */
 static rk_status start_child(rk_proc *self, rk_term *children, rk_proc_fn *fn, rk_term arg,
                              rk_term name, rk_term *pid) {
-    rk_spawn_options options = {.link = true, .name = name, .heap.max_size = SIZE_MAX};
+    rk_spawn_options options = {
+        .link = true, .name = name, .heap = {.min_size = CHILD_HEAP, .max_size = SIZE_MAX}};
     rk_term child;
     rk_status status = rk_try_spawn(self, fn, arg, &options, &child);
     if (status != RK_OK)

@@ -7,6 +7,7 @@
 #include "erlang/frames.h"
 #include "erlang/inbound.h"
 #include "erlang/settings.h"
+#include "io/write.h"
 #include "process/wait.h"
 #include "rookery.h"
 #include "term/atom.h"
@@ -61,8 +62,7 @@ static chore next_chore(rk_proc *self, writer *state) {
 /* If the connection has closed, the reader finds that out once it has taken what has arrived. Any
  * other failure it would never see. */
 static bool write_bytes(rk_proc *self, writer *state, const void *bytes, size_t size) {
-    rk_term data = rk_binary_adopt(self, bytes, size, NULL, NULL);
-    rk_status status = rk_socket_write(self, state->socket, data, RK_FOREVER);
+    rk_status status = rk__stream_write(self, state->socket, bytes, size);
     if (status != RK_OK && status != RK_CLOSED)
         rk__contact_lose(state->peer, RK_CONTACT_UP, rk_reason(self));
     state->last_write = rk_now();

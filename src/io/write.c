@@ -1,5 +1,7 @@
 /* write.c: the output of a stream. Nothing is queued on our side: a writer waits for the kernel, so
  * a peer that does not read costs no memory, and holds up only those that write to it. */
+#include "io/write.h"
+
 #include "io/gather.h"
 #include "io/socket.h"
 #include "process/wait.h"
@@ -68,6 +70,15 @@ rk_status rk_socket_write(rk_proc *self, rk_term socket, rk_term data, rk_time t
     rk__outcome outcome = rk__socket_perform(self, record, &write.operation, deadline);
     rk__gathered_free(write.data);
     return rk__conclude(self, outcome);
+}
+
+rk_status rk__stream_write(rk_proc *self, rk_term socket, const void *bytes, size_t size) {
+    rk__socket *record = rk__socket_of(__func__, socket, RK_STREAM);
+    rk__yield_point(self, RK_COST_IO + size / RK_BYTES_PER_COST);
+    struct iovec piece = {(void *)(uintptr_t)bytes, size};
+    rk__gathered data = {.next = &piece, .count = 1, .size = size};
+    writing write = {{.attempt = attempt_write, .side = RK_WRITING}, &data, .framed = true};
+    return rk__conclude(self, rk__socket_perform(self, record, &write.operation, RK_NEVER));
 }
 
 static rk__outcome attempt_shutdown(rk__socket *socket, rk__operation *operation) {
