@@ -60,13 +60,18 @@ static void note(packer *p, rk__table *table, uint64_t key, uint64_t value) {
 
 /* Fields */
 
-static _Atomic uint32_t *known_slot(rk__peer *peer, rk_term atom) {
-    return &peer->known[rk__payload(atom) % RK_KNOWN_ATOMS];
+static _Atomic uint64_t *known_slot(rk__peer *peer, rk_term atom) {
+    return &peer->known->entries[rk__payload(atom) % RK_KNOWN_ATOMS];
+}
+
+static uint64_t known_entry(const rk__peer *peer, rk_term atom) {
+    return (uint64_t)peer->pe << 32 | rk__payload(atom);
 }
 
 static RK_ALWAYS_INLINE bool knows(rk__peer *peer, rk_term atom) {
     return rk__payload(atom) < RK_PREDEFINED_ATOM_COUNT ||
-           atomic_load_explicit(known_slot(peer, atom), memory_order_acquire) == rk__payload(atom);
+           atomic_load_explicit(known_slot(peer, atom), memory_order_acquire) ==
+               known_entry(peer, atom);
 }
 
 static RK_ALWAYS_INLINE void mention_atom(packer *p, rk_term atom) {
@@ -260,7 +265,7 @@ static RK_NOINLINE void send_atoms(packer *p) {
     rk__packet_free(&frame);
     for (rk__entry *atom = NULL; p->status == RK_OK && (atom = rk__table_next(&p->atoms, atom));)
         atomic_store_explicit(known_slot(frame.peer, rk__term(atom->key)),
-                              (uint32_t)rk__payload(rk__term(atom->key)), memory_order_release);
+                              known_entry(frame.peer, rk__term(atom->key)), memory_order_release);
 }
 
 /* Writes the objects of `term`, and returns its root. */

@@ -16,7 +16,8 @@ typedef _Atomic(rk__peer *) page[PAGE_PEERS];
 
 /* Release publishes a page or a peer to the acquire in `find`. */
 static _Atomic(page *) pages[RK_MAX_PES / PAGE_PEERS];
-static rk__lock adding;
+static rk__lock adding; /* guards additions to those, and `spare` */
+static rk__known_atoms *spare;
 
 static rk_pe launched = 1;
 static _Atomic uint64_t turns; /* relaxed: any order of turns will do */
@@ -65,8 +66,10 @@ rk_pe rk__pe_choose(const char *caller, rk_pe pe) {
 }
 
 static rk__peer *find(rk_pe pe) {
-    page *peers = atomic_load_explicit(&pages[pe / PAGE_PEERS], memory_order_acquire);
-    return peers ? atomic_load_explicit(&(*peers)[pe % PAGE_PEERS], memory_order_acquire) : NULL;
+    size_t number = (uint32_t)pe;
+    page *peers = atomic_load_explicit(&pages[number / PAGE_PEERS], memory_order_acquire);
+    return peers ? atomic_load_explicit(&(*peers)[number % PAGE_PEERS], memory_order_acquire)
+                 : NULL;
 }
 
 static rk__peer *add_locked(rk_pe pe, rk_term node) {
@@ -75,23 +78,52 @@ static rk__peer *add_locked(rk_pe pe, rk_term node) {
         return NULL;
     atomic_store_explicit(&pages[pe / PAGE_PEERS], peers, memory_order_release);
     rk__peer *peer = find(pe);
-    if (!peer && (peer = rk__pool_zalloc(sizeof *peer))) {
-        peer->pe = pe;
-        peer->node = node;
-        atomic_store_explicit(&(*peers)[pe % PAGE_PEERS], peer, memory_order_release);
-    }
+    if (peer)
+        return peer;
+    if ((!spare && !(spare = rk__pool_zalloc(sizeof *spare))) ||
+        !(peer = rk__pool_alloc(sizeof *peer)))
+        return NULL;
+    *peer = (rk__peer){.pe = pe, .node = node, .known = spare};
+    spare = spare->next_spare;
+    atomic_store_explicit(&(*peers)[pe % PAGE_PEERS], peer, memory_order_release);
+    return peer;
+}
+
+static RK_COLD rk__peer *add(rk_pe pe) {
+    rk_term node;
+    if (rk__pe_node(pe, &node) != RK_OK)
+        return NULL;
+    rk__lock_acquire(&adding);
+    rk__peer *peer = add_locked(pe, node);
+    rk__lock_release(&adding);
     return peer;
 }
 
 rk__peer *rk__peer_of(rk_pe pe) {
     rk__peer *peer = find(pe);
-    rk_term node;
-    if (RK_LIKELY(peer) || rk__pe_node(pe, &node) != RK_OK)
-        return peer;
+    return RK_LIKELY(peer) ? peer : add(pe);
+}
+
+rk_status rk__peer_identifier(rk__peer *peer, rk_term theirs, rk_term *ours) {
+    if (!rk__same(theirs, peer->last_sent)) {
+        rk_status status = rk__abroad(peer->node, theirs, &peer->as_ours);
+        peer->last_sent = status == RK_OK ? theirs : RK_NONE;
+        if (status != RK_OK)
+            return status;
+    }
+    *ours = peer->as_ours;
+    return RK_OK;
+}
+
+bool rk__peer_retire(rk__peer *peer) {
+    if (atomic_exchange_explicit(&peer->retired, true, memory_order_relaxed))
+        return false;
+    rk__table_clear(&peer->atoms);
     rk__lock_acquire(&adding);
-    peer = add_locked(pe, node);
+    peer->known->next_spare = spare;
+    spare = peer->known;
     rk__lock_release(&adding);
-    return peer;
+    return true;
 }
 
 void rk__peer_lose(rk__peer *peer, rk_term cause) {
@@ -154,6 +186,7 @@ void rk__peers_each(void (*visit)(rk__peer *peer)) {
 }
 
 static void free_peer(rk__peer *peer) {
+    rk__peer_retire(peer);
     rk__table_clear(&peer->atoms);
     rk__table_clear(&peer->imports);
     rk__pool_free(peer, sizeof *peer);
@@ -161,6 +194,8 @@ static void free_peer(rk__peer *peer) {
 
 void rk__peers_stop(void) {
     rk__peers_each(free_peer);
+    for (rk__known_atoms *known; (known = spare); rk__pool_free(known, sizeof *known))
+        spare = known->next_spare;
     for (size_t i = 0; i < RK_COUNT_OF(pages); i++) {
         page *peers = atomic_load_explicit(&pages[i], memory_order_relaxed);
         if (peers) {

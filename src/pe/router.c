@@ -48,12 +48,18 @@ static rk_status send_to(rk_proc *self, rk_pe pe, const rk__signal *signal) {
     return status;
 }
 
+/* Negative for a pid or a reference that an Erlang node has made up with the name of a PE. */
+static rk_pe pe_of_destination(rk_term node, rk_term to) {
+    rk_term target = rk__boxed_is(to, RK_BOX_ALIAS) ? rk__field(to, 1) : to;
+    if (!rk__is_abroad(target))
+        return rk__is_name_at_node(target) ? rk__node_pe(node) : -1;
+    rk_pe pe = rk__home_of(target).pe;
+    return pe == rk__own_pe ? -1 : pe;
+}
+
 static rk_status route(rk_proc *self, rk_term node, const rk__signal *signal, int64_t deadline) {
-    rk_pe pe = rk__node_pe(node);
-    rk_term target = rk__boxed_is(signal->to, RK_BOX_ALIAS) ? rk__field(signal->to, 1) : signal->to;
-    /* An Erlang node can make up a pid or a reference that bears the name of a PE. */
-    if (!rk__is_name_at_node(target) &&
-        (pe == rk__own_pe || !rk__is_abroad(target) || rk__home_of(target).pe != pe))
+    rk_pe pe = pe_of_destination(node, signal->to);
+    if (pe < 0)
         return RK_NOCONNECTION;
     if (signal->kind == RK_SIGNAL_MESSAGE && pe != rk__own_pe) {
         /* A process that is ending cannot wait, and its last words go all the same. */

@@ -19,7 +19,6 @@ void rk__pe_tables_stop(void) {
     rk__peers_stop();
 }
 
-/* Ports go first, so that whoever gets a 'DOWN' finds its placeholders failed. */
 void rk__pe_losing(rk_pe pe, rk_term cause) {
     rk__peer *peer;
     for (unsigned rounds = 0; !(peer = rk__peer_of(pe));)
@@ -27,12 +26,12 @@ void rk__pe_losing(rk_pe pe, rk_term cause) {
     rk__peer_lose(peer, cause);
 }
 
+/* Ports go first, so that whoever gets a 'DOWN' finds its placeholders failed. */
 void rk__pe_lost(rk_pe pe) {
     rk__peer *peer = rk__peer_of(pe);
-    if (atomic_exchange_explicit(&peer->swept, true, memory_order_relaxed))
+    if (!rk__peer_retire(peer))
         return;
     RK_EMIT(runtime_pe_lost, pe);
-    rk__table_clear(&peer->atoms);
     rk__inports_lose(pe);
     rk__outports_lose(pe);
     rk__unexport_all(peer);

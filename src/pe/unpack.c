@@ -34,7 +34,7 @@ static rk_status read_identifier(const rk__unpacker *in, rk_term *field) {
     field->bits &= ~(rk__word)RK_WIRE_YOURS;
     if (!is_identifier(*field))
         return RK_INVALID;
-    return ours ? RK_OK : rk__abroad(in->peer->node, *field, field);
+    return ours ? RK_OK : rk__peer_identifier(in->peer, *field, field);
 }
 
 static RK_ALWAYS_INLINE rk_status read_field(const rk__unpacker *in, rk__word *word) {

@@ -196,3 +196,15 @@ PROCESS_TEST_WITH(packing_and_unpacking_can_run_out_of_memory, .schedulers = 1) 
     rk__packet_free(&packet);
     check_int(rk__export_count(), 0);
 }
+
+PROCESS_TEST(a_lost_pe_leaves_little_behind) {
+    enum {
+        LOST = 2000
+    };
+    size_t before = runtime_stats(self).memory;
+    for (rk_pe pe = PEER; pe < PEER + LOST; pe++) {
+        rk__pe_losing(pe, RK_ATOM(killed));
+        rk__pe_lost(pe);
+    }
+    check_range(runtime_stats(self).memory - before, 1, LOST * 512);
+}

@@ -67,6 +67,9 @@ if [[ -z $SANITIZE ]]; then
     check_ran ""
 fi
 
+ROOKERY_MAX_ATOMS=4096 run_local 1 "$launched" no_atoms
+check_ran ""
+
 # Exit statuses
 run_local 3 "$launched" crash
 check_equal "$status" 1

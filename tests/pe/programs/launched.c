@@ -472,6 +472,15 @@ static void bad_workers(rk_proc *self) {
     check_int(worker, -1);
 }
 
+static void no_atoms(rk_proc *self) {
+    char name[16];
+    rk_term atom;
+    for (int i = 0; rk_try_atom(name, (size_t)sprintf(name, "a%d", i), &atom) == RK_OK; i++) {
+    }
+    rk_pe worker;
+    check_status(rk_worker_start(self, NULL, &worker), RK_LIMIT);
+}
+
 /* The executable is deleted, as by a new build, and a worker still starts. */
 static void replaced(rk_proc *self) {
     check(unlink(program_invocation_name) == 0);
@@ -493,11 +502,12 @@ static void deadlock(rk_proc *self) {
 static const struct {
     const char *name;
     void (*run)(rk_proc *self);
-} cases[] = {CASE(census),    CASE(module),      CASE(cores),      CASE(alone),   CASE(input),
-             CASE(nested),    CASE(crash),       CASE(halt),       CASE(hang),    CASE(stay),
-             CASE(interrupt), CASE(lose_pe),     CASE(last_words), CASE(order),   CASE(small_stack),
-             CASE(flood),     CASE(push_back),   CASE(huge),       CASE(idle),    CASE(marks),
-             CASE(workers),   CASE(bad_workers), CASE(replaced),   CASE(deadlock)};
+} cases[] = {
+    CASE(census),    CASE(module),      CASE(cores),      CASE(alone),    CASE(input),
+    CASE(nested),    CASE(crash),       CASE(halt),       CASE(hang),     CASE(stay),
+    CASE(interrupt), CASE(lose_pe),     CASE(last_words), CASE(order),    CASE(small_stack),
+    CASE(flood),     CASE(push_back),   CASE(huge),       CASE(idle),     CASE(marks),
+    CASE(workers),   CASE(bad_workers), CASE(replaced),   CASE(deadlock), CASE(no_atoms)};
 
 static void app(rk_proc *self, rk_term argv) {
     for (; *arguments; arguments++) {
