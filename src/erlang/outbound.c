@@ -5,7 +5,7 @@
 #include "erlang/outbound.h"
 
 #include "erlang/protocol.h"
-#include "rookery/binary.h"
+#include "io/loose.h"
 #include "sched/failure.h"
 #include "term/atom.h"
 #include "term/origin.h"
@@ -13,6 +13,7 @@
 /* From the steps below: the peer was lost before it took the signal. */
 #define TRY_AGAIN RK_CLOSED
 
+/* `to` is known to be a destination, so any tuple is one. */
 static bool is_name_at_node(rk_term to) {
     return rk__boxed_is(to, RK_BOX_TUPLE);
 }
@@ -57,14 +58,12 @@ rk_status rk__encode_ending(rk__encoded *packet, uint64_t flags, rk_term sender,
     if (status == RK_OK || status == RK_NO_MEMORY)
         return status;
     /* The sender may have no heap left, so the cause is a binary in this frame. */
-    rk__word cause[1 + RK_INLINE_BINARY_MAX / sizeof(rk__word)] = {0};
-    size_t size = strnlen(packet->encoder.error.cause, RK_INLINE_BINARY_MAX);
-    size_t room = rk__round_up(size, sizeof(rk__word));
-    cause[0] = rk__header(RK_BOX_BYTES, room / sizeof(rk__word), (unsigned)(room - size));
-    memcpy(cause + 1, packet->encoder.error.cause, size);
+    const char *text = packet->encoder.error.cause;
+    rk__loose cause;
+    rk__loose_copy(&cause, text, strnlen(text, RK_INLINE_BINARY_MAX));
     rk__encoded_free(packet);
     status = encode_reason(packet, flags, sender, signal,
-                           RK_LOCAL_TUPLE(2, RK_ATOM(badarg), rk__boxed_at(cause)));
+                           RK_LOCAL_TUPLE(2, RK_ATOM(badarg), rk__loose_term(&cause)));
     return status == RK_OK ? RK_OK : RK_NO_MEMORY;
 }
 
@@ -218,7 +217,7 @@ static rk_status route(rk_proc *self, rk_term node, const rk__signal *signal, in
             node, is_worth_dialling(signal->kind) ? RK_CONTACT_DIAL : RK_CONTACT_FIND);
         if (!peer) /* what bears our own name and comes here is of an earlier run */
             return rk__same(node, rk__local_node()) ? RK_NOPROC : RK_NOCONNECTION;
-        packet.encoder.bytes.owned = packet.encoder.splices.owned = false;
+        rk__encoded_init(&packet);
         status = send_to(self, peer, signal, deadline, &packet);
         rk__encoded_free(&packet);
         rk__contact_release(peer);

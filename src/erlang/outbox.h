@@ -22,6 +22,11 @@ typedef struct {
     uint8_t room[512];
 } rk__encoded;
 
+/* Makes it safe to free, for a caller that may not come to encode anything. */
+static inline void rk__encoded_init(rk__encoded *packet) {
+    packet->encoder.bytes.owned = packet->encoder.splices.owned = false;
+}
+
 /* `payload` may be RK_NONE. Fails as rk__encode. Either way, the caller frees the packet. */
 rk_status rk__encode_signal(rk__encoded *packet, rk_term sender, rk_term control, rk_term payload);
 void rk__encoded_free(rk__encoded *packet);

@@ -15,6 +15,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#define BYTES_PER_ACCEPT 4096 /* it takes as long as reading that much */
 #define RETRY_NS 50000000
 #define WARN_EVERY_NS ((int64_t)10000000000)
 
@@ -89,10 +90,11 @@ static rk__outcome accept_one(rk__socket *socket, rk_term owner, rk__socket **co
         bool is_tcp = peer.ss_family == AF_INET || peer.ss_family == AF_INET6;
         if (!is_tcp) /* TCP's options are inherited */
             rk__socket_configure(fd, false, options);
-        if (rk__socket_open(owner, fd, RK_STREAM, is_tcp, options, NULL, connection).status ==
-            RK_OK)
+        rk_status status =
+            rk__socket_open(owner, fd, RK_STREAM, is_tcp, options, NULL, connection).status;
+        if (status == RK_OK)
             return RK_DONE;
-        error = ENOMEM;
+        error = status == RK_NOPROC ? EAGAIN : ENOMEM; /* an owner that is ending is no shortage */
     }
     if (error == EBADF || error == EINVAL || error == ENOTSOCK)
         return rk__outcome_of(error);
@@ -112,7 +114,7 @@ rk__outcome rk__listener_deliver(rk__socket *socket, size_t *bytes) {
         rk__handle_box box;
         rk__socket_tell(socket, RK_ATOM(accepted), rk__socket_loose(connection, &box), RK_NONE);
         rk_resource_release(connection);
-        *bytes += 4096; /* it takes as long as reading that much */
+        *bytes += BYTES_PER_ACCEPT;
     }
     return outcome;
 }

@@ -47,8 +47,8 @@ static rk__outcome deliver_one(rk__socket *socket, size_t *bytes) {
 
 void rk__socket_deliver(rk__socket *socket) {
     for (size_t bytes = 0; socket->credit > 0 && !socket->moving; bytes += BYTES_PER_MESSAGE) {
-        if (bytes >=
-            RK_BYTES_AT_ONCE) /* frames that we hold still go: no event would tell of them */
+        /* Frames that we hold still go, since no event would tell of them. */
+        if (bytes >= RK_BYTES_AT_ONCE)
             rk__socket_defer(socket);
         rk__outcome outcome = deliver_one(socket, &bytes);
         if (rk__is_blocked(outcome))

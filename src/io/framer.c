@@ -71,7 +71,7 @@ static rk__outcome find(rk__framer *framer, rk__bytes held, bool last, extent *f
     return RK_DONE;
 }
 
-rk__outcome rk__framer_cut(rk__framer *framer, size_t exactly, bool last, rk__frame *frame) {
+rk__outcome rk__framer_cut(rk__framer *framer, size_t exactly, bool last, rk__cutting *frame) {
     rk__bytes held = rk__framer_held(framer);
     extent found = {.size = exactly};
     rk__outcome outcome = held.size < exactly ? RK_BLOCKED : RK_DONE;
@@ -80,7 +80,7 @@ rk__outcome rk__framer_cut(rk__framer *framer, size_t exactly, bool last, rk__fr
     if (outcome.status != RK_OK)
         return outcome;
     rk__shared_retain(framer->buffer);
-    *frame = (rk__frame){framer->buffer, {held.bytes + found.before, found.size}};
+    *frame = (rk__cutting){framer->buffer, {held.bytes + found.before, found.size}};
     framer->start += found.before + found.size + found.after;
     framer->scanned = 0;
     return RK_DONE;

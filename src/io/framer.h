@@ -24,7 +24,7 @@ typedef struct {
 typedef struct {
     rk__shared *buffer;
     rk__bytes content;
-} rk__frame;
+} rk__cutting;
 
 /* For `exactly`: as the framing says. */
 #define RK_NEXT_FRAME SIZE_MAX
@@ -44,7 +44,7 @@ rk__bytes rk__framer_held(const rk__framer *framer);
 
 /* Takes a frame, or `exactly` so many bytes; `last` says that no more will come. Fails, and takes
  * nothing, with RK_BLOCKED or `emsgsize`. `exactly` is not zero. */
-rk__outcome rk__framer_cut(rk__framer *framer, size_t exactly, bool last, rk__frame *frame);
+rk__outcome rk__framer_cut(rk__framer *framer, size_t exactly, bool last, rk__cutting *frame);
 
 /* Room for a read, of `*size` bytes; null if memory has run out. Then say how much came. */
 uint8_t *rk__framer_room(rk__framer *framer, size_t *size);

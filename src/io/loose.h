@@ -1,5 +1,5 @@
-/* loose.h: a binary that lies in a local variable, in no heap. Input is read into one, since the
- * reader holds a lock and may be no process at all; then it joins a heap or a message. */
+/* loose.h: a binary that lies in a local variable, in no heap. It is for code that holds a lock,
+ * or may be no process at all, such as a socket's reader; then it joins a heap or a message. */
 #ifndef RK_IO_LOOSE_H
 #define RK_IO_LOOSE_H
 
@@ -11,7 +11,7 @@ typedef union {
 } rk__loose;
 
 /* Makes `binary` a copy of some bytes. False if they are many, and memory has run out. */
-bool rk__loose_copy(rk__loose *binary, const void *bytes, size_t size);
+RK_API bool rk__loose_copy(rk__loose *binary, const void *bytes, size_t size);
 
 /* The same for bytes inside `buffer`, which it shares instead if they are most of it. */
 bool rk__loose_part(rk__loose *binary, rk__shared *buffer, const uint8_t *bytes, size_t size);

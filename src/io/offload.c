@@ -145,6 +145,12 @@ static void serve(thread_pool *pool) {
     pthread_mutex_unlock(&pool->mutex);
 }
 
+/* It may be for that one to start a thread. */
+static void poke_next_caller(const thread_pool *pool) {
+    if (pool->queue.first)
+        rk__poke(RK_CONTAINER_OF(pool->queue.first, job, node)->caller);
+}
+
 static void thread_ended(void *argument) {
     pool_thread *thread = argument;
     thread_pool *pool = thread->pool;
@@ -152,8 +158,7 @@ static void thread_ended(void *argument) {
     pthread_mutex_lock(&pool->mutex);
     thread->ended = true;
     pool->live--;
-    if (pool->queue.first)
-        rk__poke(RK_CONTAINER_OF(pool->queue.first, job, node)->caller);
+    poke_next_caller(pool);
     pthread_mutex_unlock(&pool->mutex);
 }
 
@@ -244,19 +249,34 @@ static rk_status await(rk_proc *self, job *work, int64_t deadline) {
     work->caller = RK_NONE;
     if (queued) {
         dequeue(work);
-        if (pool->queue.first) /* it may be for the next to start a thread */
-            rk__poke(RK_CONTAINER_OF(pool->queue.first, job, node)->caller);
+        poke_next_caller(pool);
     }
     pthread_mutex_unlock(&pool->mutex);
     if (finished)
         return RK_OK;
-    uint64_t state;
-    rk_proc *running = rk__is_none(runner) ? NULL : rk__lock_pid(runner, &state);
-    if (running)
-        rk__kill_locked(running, state, NULL);
+    rk__kill_pid(runner, NULL);
     if (queued)
         free_job(work);
     return status;
+}
+
+/* Frees a job that has finished, and returns as rk_offload. */
+static rk_status collect(rk_proc *self, job *work, rk_term *result) {
+    rk_status status = work->status;
+    rk__parcel *answer = NULL;
+    if (status == RK_OK || status == RK_EXITED) {
+        answer = work->term;
+        work->term = NULL;
+    }
+    free_job(work);
+    if (!answer)
+        return rk__conclude(self, RK_OUTCOME(status));
+    rk_term term = rk__parcel_open(self, answer);
+    if (status == RK_EXITED)
+        return rk__explain(self, status, term);
+    if (result)
+        *result = term;
+    return RK_OK;
 }
 
 rk_status rk__offload(rk_proc *self, rk__offload_pool which, rk_offload_fn *fn, rk_term arg,
@@ -279,24 +299,7 @@ rk_status rk__offload(rk_proc *self, rk__offload_pool which, rk_offload_fn *fn, 
     rk__sched_hold();
     rk_status status = work->term ? await(self, work, deadline) : RK_OK;
     rk__sched_release();
-    if (status != RK_OK)
-        return rk__conclude(self, RK_OUTCOME(status));
-
-    status = work->status;
-    rk__parcel *answer = NULL;
-    if (status == RK_OK || status == RK_EXITED) {
-        answer = work->term;
-        work->term = NULL;
-    }
-    free_job(work);
-    if (!answer)
-        return rk__conclude(self, RK_OUTCOME(status));
-    rk_term term = rk__parcel_open(self, answer);
-    if (status == RK_EXITED)
-        return rk__explain(self, status, term);
-    if (result)
-        *result = term;
-    return RK_OK;
+    return status == RK_OK ? collect(self, work, result) : rk__conclude(self, RK_OUTCOME(status));
 }
 
 rk_status rk_offload(rk_proc *self, rk_offload_fn *fn, rk_term arg, rk_time timeout,

@@ -14,7 +14,7 @@
 typedef struct {
     rk__operation operation;
     size_t exactly;
-    rk__frame frame;
+    rk__cutting frame;
 } reading;
 
 typedef struct {
@@ -56,7 +56,7 @@ static bool is_orderly(const rk__socket *socket) {
     return socket->ending.status == RK_CLOSED && rk__is_none(socket->ending.reason);
 }
 
-static rk__outcome next_frame(rk__socket *socket, size_t exactly, rk__frame *frame) {
+static rk__outcome next_frame(rk__socket *socket, size_t exactly, rk__cutting *frame) {
     for (size_t before = rk__framer_held(&socket->input).size;;) {
         bool orderly = socket->drained && is_orderly(socket);
         rk__outcome outcome = rk__framer_cut(&socket->input, exactly, orderly, frame);
@@ -76,13 +76,13 @@ static rk__outcome next_frame(rk__socket *socket, size_t exactly, rk__frame *fra
 }
 
 /* Uses the frame up. False if memory has run out. */
-static bool to_binary(const rk__frame *frame, rk__loose *binary) {
+static bool to_binary(const rk__cutting *frame, rk__loose *binary) {
     bool made = rk__loose_part(binary, frame->buffer, frame->content.bytes, frame->content.size);
     rk__shared_release(frame->buffer);
     return made;
 }
 
-static RK_NOINLINE rk_term to_term(rk_proc *self, const rk__frame *frame) {
+static RK_NOINLINE rk_term to_term(rk_proc *self, const rk__cutting *frame) {
     rk__loose binary;
     if (!to_binary(frame, &binary))
         rk__fail_allocation(self);
@@ -90,7 +90,7 @@ static RK_NOINLINE rk_term to_term(rk_proc *self, const rk__frame *frame) {
 }
 
 rk__outcome rk__stream_deliver(rk__socket *socket, size_t *bytes) {
-    rk__frame frame;
+    rk__cutting frame;
     rk__outcome outcome = next_frame(socket, RK_NEXT_FRAME, &frame);
     if (outcome.status != RK_OK)
         return outcome;

@@ -33,8 +33,7 @@ typedef struct {
     pthread_mutex_t mutex;
     int fd;          /* -1 once it is closed */
     uint8_t kind;    /* an rk__socket_kind; never changes */
-    bool exhaustive; /* a short read means that nothing is left: so in TCP, until something odd is
-                        seen */
+    bool exhaustive; /* a short read means that nothing is left: in TCP, until RK_POLL_ODD */
     bool readable;   /* a read may find something; if not, an event will say when */
     bool drained;    /* the peer's last byte has been read */
     unsigned moving; /* former owners that are still sending its messages on; no new ones go */
@@ -104,8 +103,7 @@ void rk__socket_set_credit(rk__socket *socket, size_t credit);
 /* Sends the owner what has arrived, as far as the credit goes. */
 void rk__socket_deliver(rk__socket *socket);
 
-/* Sends the owner `{Tag, Socket, First, Second}`, without those of the last two that are RK_NONE.
- */
+/* Sends the owner `{Tag, Socket, First, Second}`. Second, or both, may be RK_NONE for none. */
 void rk__socket_tell(rk__socket *socket, rk_term tag, rk_term first, rk_term second);
 
 /* Each kind's part of rk__socket_deliver: tells the owner of one input, and adds its size to

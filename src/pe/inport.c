@@ -72,10 +72,7 @@ static void unlock_and(rk__inport *inport, sequel *then) {
             rk__poke(((const rk_term *)then->waiters.items)[i]);
         rk__vector_free(&then->waiters);
     }
-    uint64_t state;
-    rk_proc *guard = rk__is_none(then->guard) ? NULL : rk__lock_pid(then->guard, &state);
-    if (guard)
-        rk__kill_locked(guard, state, NULL);
+    rk__kill_pid(then->guard, NULL);
     terminate(then->dismissed);
 }
 

@@ -45,8 +45,8 @@ typedef struct rk__inport {
     uint32_t owed; /* credits for what has been read */
     bool abandoned;
     bool fetched; /* of a proxy: it has asked the origin */
-    rk__port_name
-        writer;         /* with the id zero, only the PE is known, or if that is negative nothing */
+    /* With the id zero, only the PE is known; or if that is negative, nothing. */
+    rk__port_name writer;
     rk_term guard;      /* the process that rk_entrust has started */
     rk_term reader;     /* the last process to read the stream */
     rk__vector waiters; /* pids */

@@ -1,6 +1,7 @@
 /* message.c: from a message to its handler, by way of a frame if they are on different PEs. */
 #include "pe/message.h"
 
+#include "io/loose.h"
 #include "pe/export.h"
 #include "pe/fork.h"
 #include "pe/outport.h"
@@ -61,16 +62,15 @@ bool rk__pe_tell_reason(rk__port_name to, rk__pe_message message, rk_term body) 
     if (status != RK_UNSUPPORTED && status != RK_NO_MEMORY)
         return status == RK_OK;
     rk__word *reason = rk__address(body) + rk__field_count(body);
-    struct {
-        rk__word header;
-        char text[RK_INLINE_BINARY_MAX + 1];
-    } brief = {0};
-    rk_format(brief.text, sizeof brief.text, rk__term(*reason));
-    size_t size = strlen(brief.text), words = rk__words_for(size);
-    brief.header = rk__header(RK_BOX_BYTES, words, (unsigned)(words * sizeof(rk__word) - size));
-    rk_term unsendable = RK_LOCAL_TUPLE(2, RK_ATOM(unsendable), rk__boxed_at(&brief));
-    if (rk__is_movable(*reason) || status == RK_UNSUPPORTED)
-        *reason = status == RK_UNSUPPORTED ? unsendable.bits : RK_ATOM_BITS(no_memory);
+    char text[RK_INLINE_BINARY_MAX + 1];
+    rk__loose brief;
+    rk_format(text, sizeof text, rk__term(*reason));
+    rk__loose_copy(&brief, text, strlen(text));
+    rk_term unsendable = RK_LOCAL_TUPLE(2, RK_ATOM(unsendable), rk__loose_term(&brief));
+    if (status == RK_UNSUPPORTED)
+        *reason = unsendable.bits;
+    else if (rk__is_movable(*reason))
+        *reason = RK_ATOM_BITS(no_memory);
     return rk__pe_tell(to, message, body);
 }
 

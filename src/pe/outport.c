@@ -126,13 +126,7 @@ rk_status rk__outport_put(rk_proc *self, rk__outport *outport, rk_term element) 
 
 /* The reason is `normal`, so that whatever is linked to the producer goes on. */
 static void retire(rk_term pid) {
-    rk__parcel *reason = rk__parcel_pack(RK_ATOM(normal));
-    uint64_t state;
-    rk_proc *proc = rk__lock_pid(pid, &state);
-    if (proc)
-        rk__kill_locked(proc, state, reason);
-    else if (reason)
-        rk__parcel_free(reason);
+    rk__kill_pid(pid, rk__parcel_pack(RK_ATOM(normal)));
 }
 
 /* Takes the outport out of the table, and returns whether it was a producer's last. */

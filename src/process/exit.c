@@ -78,6 +78,15 @@ void rk__kill_locked(rk_proc *proc, uint64_t state, rk__parcel *reason) {
         rk__parcel_free(reason);
 }
 
+void rk__kill_pid(rk_term pid, rk__parcel *reason) {
+    uint64_t state;
+    rk_proc *proc = rk__is_none(pid) ? NULL : rk__lock_pid(pid, &state);
+    if (proc)
+        rk__kill_locked(proc, state, reason);
+    else if (reason)
+        rk__parcel_free(reason);
+}
+
 void rk__kill_for_memory(rk_term pid, bool too_big) {
     uint64_t state, cause = too_big ? RK_TOO_BIG : RK_STARVED;
     rk_proc *proc = rk__lock_pid(pid, &state);

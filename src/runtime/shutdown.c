@@ -75,12 +75,8 @@ static void doom_all(void) {
 /* Returns how many there were. */
 static size_t kill_all(void) {
     size_t count = 0;
-    for (rk_term pid = RK_NONE; !rk__is_none(pid = rk__next_pid(pid)); count++) {
-        uint64_t state;
-        rk_proc *proc = rk__lock_pid(pid, &state);
-        if (proc)
-            rk__kill_locked(proc, state, NULL);
-    }
+    for (rk_term pid = RK_NONE; !rk__is_none(pid = rk__next_pid(pid)); count++)
+        rk__kill_pid(pid, NULL);
     return count;
 }
 

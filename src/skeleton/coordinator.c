@@ -178,13 +178,13 @@ static rk__batch choose_batch(rk_proc *self, coordinator *me, const post *at) {
     return rk__agenda_take(self, &me->agenda, rk__min(at->batch_size, share), limit);
 }
 
-static bool feed(rk_proc *self, coordinator *me, post *at) {
+static void feed(rk_proc *self, coordinator *me, post *at) {
     bool prefetches = !at->on_trial && (at->quick || me->job->prefetch);
     if (at->state != WORKING || rk_is_nil(at->requests) || (at->held > 0 && !prefetches))
-        return false;
+        return;
     rk__batch batch = choose_batch(self, me, at);
     if (batch.count == 0)
-        return false;
+        return;
     rk_term request = rk_head(at->requests);
     at->requests = rk_tail(at->requests);
     rk_term last = rk_cons(self, rk__batch_pack(self, &batch), RK_NIL);
@@ -198,7 +198,6 @@ static bool feed(rk_proc *self, coordinator *me, post *at) {
             rk_make(self, "{%, %}", scarce ? SHORTEST_BATCH_NS : patience(me), batch.items));
     if (at->held++ == 0)
         start_clock(me, at);
-    return true;
 }
 
 /* No worker gets a second batch while another could take a first, and so on. */
@@ -236,11 +235,11 @@ static rk__batch accept_values(rk_proc *self, coordinator *me, post *at, size_t 
     return batch;
 }
 
-static void on_done(rk_proc *self, coordinator *me, post *at, rk_term message) {
+static void on_done(rk_proc *self, coordinator *me, post *at, rk_term answer) {
     size_t count;
     int64_t spent;
     rk_term values, request;
-    rk_assert_match(self, message, "{done, _, _, %, %, %, %}", &count, &values, &spent, &request);
+    rk_assert_match(self, answer, "{%, %, %, %}", &count, &values, &spent, &request);
     rk__batch rest = accept_values(self, me, at, count, values);
     rk__agenda_return(self, &me->agenda, &rest);
     rk_term last = rk_cons(self, request, RK_NIL);
@@ -257,10 +256,10 @@ static void on_done(rk_proc *self, coordinator *me, post *at, rk_term message) {
 }
 
 /* Narrows the first batch down to the item that was running. The reason follows, in `ended`. */
-static void on_dying(rk_proc *self, coordinator *me, post *at, rk_term message) {
+static void on_dying(rk_proc *self, coordinator *me, post *at, rk_term answer) {
     size_t count;
     rk_term values;
-    rk_assert_match(self, message, "{dying, _, _, %, %}", &count, &values);
+    rk_assert_match(self, answer, "{%, %}", &count, &values);
     rk__batch rest = accept_values(self, me, at, count, values);
     rk__batch running = rk__batch_cut(self, &rest, 1);
     rk__agenda_return(self, &me->agenda, &rest);
@@ -312,13 +311,11 @@ static void reclaim(rk_proc *self, coordinator *me, post *at, bool lost, rk_term
  * wrong item would be blamed. The worker's own 'DOWN' cannot. */
 static void hear_out(rk_proc *self, coordinator *me, post *at) {
     rk_expect(self, RK_FOREVER, "{'DOWN', %, _, _, _}", rk_monitor(self, at->worker));
-    rk_term count, values, spent, request;
-    while (rk_expect(self, RK_NO_WAIT, "{done, _, %, %, %, %, %}", at->worker, &count, &values,
-                     &spent, &request))
-        on_done(self, me, at,
-                rk_make(self, "{done, [], [], %, %, %, %}", count, values, spent, request));
-    if (rk_expect(self, RK_NO_WAIT, "{dying, _, %, %, %}", at->worker, &count, &values))
-        on_dying(self, me, at, rk_make(self, "{dying, [], [], %, %}", count, values));
+    rk_term answer;
+    while (rk_expect(self, RK_NO_WAIT, "{done, _, %, %}", at->worker, &answer))
+        on_done(self, me, at, answer);
+    if (rk_expect(self, RK_NO_WAIT, "{dying, _, %, %}", at->worker, &answer))
+        on_dying(self, me, at, answer);
 }
 
 static void on_ended(rk_proc *self, coordinator *me, post *at, bool lost, rk_term reason) {
@@ -377,12 +374,12 @@ static void on_message(rk_proc *self, coordinator *me, rk_term message) {
     rk_term keeper, worker, detail;
     bool lost;
     post *at;
-    if (rk_match(self, message, "{done, %, %, _, _, _, _}", &keeper, &worker)) {
+    if (rk_match(self, message, "{done, %, %, %}", &keeper, &worker, &detail)) {
         if ((at = post_of(me, keeper)) && rk_equal(worker, at->worker))
-            on_done(self, me, at, message);
-    } else if (rk_match(self, message, "{dying, %, %, _, _}", &keeper, &worker)) {
+            on_done(self, me, at, detail);
+    } else if (rk_match(self, message, "{dying, %, %, %}", &keeper, &worker, &detail)) {
         if ((at = post_of(me, keeper)) && rk_equal(worker, at->worker))
-            on_dying(self, me, at, message);
+            on_dying(self, me, at, detail);
     } else if (rk_match(self, message, "{ready, %, %, %}", &keeper, &worker, &detail)) {
         if ((at = post_of(me, keeper))) {
             at->state = WORKING;

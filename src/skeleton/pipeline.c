@@ -17,8 +17,7 @@ RK_REGISTER(put_list);
 
 static rk_producer_fn pipeline_stage;
 
-/* Returns the output of the stages in `plan`, of which the first reads `source`, which is wrapped.
- */
+/* Returns the output of the stages in `plan`. The first reads `source`, which is wrapped. */
 static rk_term start_stages(rk_proc *self, rk_term plan, rk_term source) {
     if (rk_is_nil(plan))
         return rk__unwrap(source);

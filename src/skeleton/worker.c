@@ -32,7 +32,7 @@ static rk_term run_item(rk_proc *self, const rk__recipe *recipe, rk_term item, r
 static void send_last_words(rk_proc *self, void *data) {
     const worker *me = data;
     rk_send(self, me->coordinator,
-            rk_make(self, "{dying, %, %, %, %}", me->keeper, rk_self(self), me->count,
+            rk_make(self, "{dying, %, %, {%, %}}", me->keeper, rk_self(self), me->count,
                     rk_reverse(self, me->values)));
 }
 
@@ -74,7 +74,7 @@ void rk__work(rk_proc *self, rk_term arg) {
             (void)fflush(stdout);
         requests[i] = rk_placeholder(self, &channels[i]);
         rk_send(self, me.coordinator,
-                rk_make(self, "{done, %, %, %, %, %, %}", me.keeper, rk_self(self), me.count,
+                rk_make(self, "{done, %, %, {%, %, %, %}}", me.keeper, rk_self(self), me.count,
                         rk_reverse(self, me.values), spent, channels[i]));
         i = i + 1 < prefetch ? i + 1 : 0;
         rk_yield(self); /* the coordinator may share this scheduler, and others wait for it */

@@ -5,8 +5,8 @@
  * nanoseconds after the first. It is sent, with Keeper and Worker being pids:
  *
  *   {ready, Keeper, Worker, Channels}
- *   {done, Keeper, Worker, Count, Values, Nanoseconds, Channel}  the first Count items succeeded
- *   {dying, Keeper, Worker, Count, Values}                       so did these, but not the next
+ *   {done, Keeper, Worker, {Count, Values, Nanoseconds, Channel}}  the first Count items succeeded
+ *   {dying, Keeper, Worker, {Count, Values}}                       so did these, but not the next
  *   {ended, Keeper, Lost, Reason}        the worker is gone; if Lost, because its PE died
  *
  * Values has one term for each item, or in a reduction one for all. In a pool that term is

@@ -178,14 +178,14 @@ TEST(a_wire_refuses_frames_only_once_the_loss_is_announced) {
 }
 
 static struct {
-    rk__arrival *arrival;
+    rk__assembly *assembly;
     uint8_t *place;
     size_t size;
 } fetches[FRAMES * MOST_BLOBS];
 static size_t fetch_count;
 
-static bool note_fetch(rk__intake *intake, rk__arrival *arrival, uint8_t *place, size_t size) {
-    fetches[fetch_count++] = (__typeof__(*fetches)){arrival, place, size};
+static bool note_fetch(rk__intake *intake, rk__assembly *assembly, uint8_t *place, size_t size) {
+    fetches[fetch_count++] = (__typeof__(*fetches)){assembly, place, size};
     return true;
 }
 
@@ -207,7 +207,7 @@ TEST(frames_wait_behind_a_blob_that_comes_another_way) {
     while (count-- > 0) {
         check_int(delivered, before);
         memcpy(fetches[count].place, blobs[count], fetches[count].size);
-        rk__intake_fetched(&wire.intake, fetches[count].arrival);
+        rk__intake_fetched(&wire.intake, fetches[count].assembly);
     }
     check_int(delivered, FRAMES);
 }

@@ -83,13 +83,15 @@ static int read_command_line(rk__vector *text) {
     if (file < 0)
         return errno;
     for (ssize_t got = 1; got != 0 && !error;) {
-        if (text->used == text->capacity && !rk__vector_grow(text, PATH_MAX))
+        if (!rk__vector_grow(text, PATH_MAX)) {
             error = ENOMEM;
-        else if ((got = read(file, (char *)text->items + text->used, text->capacity - text->used)) >
-                 0)
+            break;
+        }
+        char *end = (char *)text->items + text->used;
+        if ((got = read(file, end, PATH_MAX)) > 0)
             text->used += (size_t)got;
         else if (got == 0)
-            ((char *)text->items)[text->used] = '\0';
+            *end = '\0';
         else if (errno != EINTR)
             error = errno;
     }

@@ -1,5 +1,5 @@
 /* intake.c: a frame that lies whole in the bytes given is delivered where it is. Any other is put
- * together in an arrival, and waits there for its blobs and for the frames before it. */
+ * together in an assembly, and waits there for its blobs and for the frames before it. */
 #include "pe/transport/intake.h"
 
 #include "platform/pool.h"
@@ -12,26 +12,26 @@ static size_t text_size(const rk__envelope *envelope) {
     return (envelope->blob_count + envelope->word_count) * sizeof(rk__word);
 }
 
-static size_t arrival_size(const rk__envelope *envelope) {
-    return sizeof(rk__arrival) + envelope->blob_count * sizeof(rk__blob);
+static size_t assembly_size(const rk__envelope *envelope) {
+    return sizeof(rk__assembly) + envelope->blob_count * sizeof(rk__blob);
 }
 
 static bool is_possible(const rk__envelope *envelope) {
     return envelope->word_count > 0 && envelope->word_count < MOST_BYTES / sizeof(rk__word);
 }
 
-static rk__arrival *oldest(const rk__intake *intake) {
-    rk__node *node = intake->arrivals.first;
-    return node ? RK_CONTAINER_OF(node, rk__arrival, node) : NULL;
+static rk__assembly *oldest(const rk__intake *intake) {
+    rk__node *node = intake->assemblies.first;
+    return node ? RK_CONTAINER_OF(node, rk__assembly, node) : NULL;
 }
 
-static void drop(rk__intake *intake, rk__arrival *arrival) {
-    rk__list_remove(&intake->arrivals, &arrival->node);
-    for (size_t i = 0; i < arrival->blobs_made; i++)
-        rk__shared_release(arrival->blobs[i].shared);
-    if (arrival->text)
-        rk__pool_free(arrival->text, text_size(&arrival->envelope));
-    rk__pool_free(arrival, arrival_size(&arrival->envelope));
+static void drop(rk__intake *intake, rk__assembly *assembly) {
+    rk__list_remove(&intake->assemblies, &assembly->node);
+    for (size_t i = 0; i < assembly->blobs_made; i++)
+        rk__shared_release(assembly->blobs[i].shared);
+    if (assembly->text)
+        rk__pool_free(assembly->text, text_size(&assembly->envelope));
+    rk__pool_free(assembly, assembly_size(&assembly->envelope));
 }
 
 void rk__intake_clear(rk__intake *intake) {
@@ -41,14 +41,14 @@ void rk__intake_clear(rk__intake *intake) {
     intake->wanted = 0;
 }
 
-void rk__intake_fetched(rk__intake *intake, rk__arrival *arrival) {
-    arrival->missing--;
-    while ((arrival = oldest(intake)) && arrival->missing == 0) {
-        const rk__envelope *envelope = &arrival->envelope;
+void rk__intake_fetched(rk__intake *intake, rk__assembly *assembly) {
+    assembly->missing--;
+    while ((assembly = oldest(intake)) && assembly->missing == 0) {
+        const rk__envelope *envelope = &assembly->envelope;
         intake->deliver(intake, envelope,
-                        &(rk__frame){arrival->text + envelope->blob_count, envelope->word_count,
-                                     arrival->blobs, envelope->blob_count});
-        drop(intake, arrival);
+                        &(rk__frame){assembly->text + envelope->blob_count, envelope->word_count,
+                                     assembly->blobs, envelope->blob_count});
+        drop(intake, assembly);
     }
 }
 
@@ -57,42 +57,42 @@ static void expect(rk__intake *intake, void *place, size_t size) {
     intake->wanted = size;
 }
 
-static rk_status begin_arrival(rk__intake *intake) {
+static rk_status begin_assembly(rk__intake *intake) {
     const rk__envelope *envelope = &intake->envelope;
     if (!is_possible(envelope))
         return RK_INVALID;
-    rk__arrival *arrival = rk__pool_alloc(arrival_size(envelope));
-    if (!arrival)
+    rk__assembly *assembly = rk__pool_alloc(assembly_size(envelope));
+    if (!assembly)
         return RK_NO_MEMORY;
-    *arrival = (rk__arrival){
+    *assembly = (rk__assembly){
         .envelope = *envelope, .text = rk__pool_alloc(text_size(envelope)), .missing = 1};
-    rk__list_append(&intake->arrivals, &arrival->node);
-    intake->current = arrival;
-    expect(intake, arrival->text, text_size(envelope));
-    return arrival->text ? RK_OK : RK_NO_MEMORY;
+    rk__list_append(&intake->assemblies, &assembly->node);
+    intake->current = assembly;
+    expect(intake, assembly->text, text_size(envelope));
+    return assembly->text ? RK_OK : RK_NO_MEMORY;
 }
 
 /* The text, or a blob that followed it, is complete. */
-static rk_status continue_arrival(rk__intake *intake) {
-    rk__arrival *arrival = intake->current;
-    while (arrival->blobs_made < arrival->envelope.blob_count) {
-        uint64_t size = arrival->text[arrival->blobs_made];
+static rk_status continue_assembly(rk__intake *intake) {
+    rk__assembly *assembly = intake->current;
+    while (assembly->blobs_made < assembly->envelope.blob_count) {
+        uint64_t size = assembly->text[assembly->blobs_made];
         if (size == 0 || size >= MOST_BYTES)
             return RK_INVALID;
         rk__shared *shared = rk__shared_bytes(size);
         if (!shared)
             return RK_NO_MEMORY;
-        arrival->blobs[arrival->blobs_made++] = (rk__blob){shared, shared->data, size};
+        assembly->blobs[assembly->blobs_made++] = (rk__blob){shared, shared->data, size};
         if (!intake->fetch) {
             expect(intake, shared->data, size);
             return RK_OK;
         }
-        arrival->missing++;
-        if (!intake->fetch(intake, arrival, shared->data, size))
+        assembly->missing++;
+        if (!intake->fetch(intake, assembly, shared->data, size))
             return RK_NO_MEMORY;
     }
     intake->current = NULL;
-    rk__intake_fetched(intake, arrival);
+    rk__intake_fetched(intake, assembly);
     return RK_OK;
 }
 
@@ -100,7 +100,7 @@ rk_status rk__intake_advance(rk__intake *intake, size_t size) {
     expect(intake, intake->place + size, intake->wanted - size);
     if (intake->wanted > 0)
         return RK_OK;
-    return intake->current ? continue_arrival(intake) : begin_arrival(intake);
+    return intake->current ? continue_assembly(intake) : begin_assembly(intake);
 }
 
 /* Returns the size of the frame at `bytes` if it could be delivered there, and else zero. */

@@ -33,7 +33,7 @@ typedef struct {
     size_t blobs_made;
     size_t missing; /* its text, and each blob that is being fetched, count one */
     rk__blob blobs[];
-} rk__arrival;
+} rk__assembly;
 
 typedef struct rk__intake {
     /* Takes each whole frame, in order. */
@@ -41,13 +41,13 @@ typedef struct rk__intake {
                     const rk__frame *frame);
     /* Null if blobs follow their words. Otherwise it has `size` bytes brought to `place` by another
      * way, and later calls rk__intake_fetched. False if memory has run out. */
-    bool (*fetch)(struct rk__intake *intake, rk__arrival *arrival, uint8_t *place, size_t size);
+    bool (*fetch)(struct rk__intake *intake, rk__assembly *assembly, uint8_t *place, size_t size);
 
     rk__envelope envelope;
-    rk__arrival *current; /* null while an envelope is read */
-    uint8_t *place;       /* where the next `wanted` bytes belong; none between frames */
+    rk__assembly *current; /* null while an envelope is read */
+    uint8_t *place;        /* where the next `wanted` bytes belong; none between frames */
     size_t wanted;
-    rk__list arrivals; /* not yet delivered */
+    rk__list assemblies; /* not yet delivered */
 } rk__intake;
 
 /* Takes the next bytes, and may overwrite them. After a failure, RK_INVALID or RK_NO_MEMORY, the
@@ -57,7 +57,7 @@ rk_status rk__intake_feed(rk__intake *intake, uint8_t *bytes, size_t size);
 /* The same, for at most `wanted` bytes that have been put straight at `place`. */
 rk_status rk__intake_advance(rk__intake *intake, size_t size);
 
-void rk__intake_fetched(rk__intake *intake, rk__arrival *arrival);
+void rk__intake_fetched(rk__intake *intake, rk__assembly *assembly);
 
 /* Frees what has not been delivered. Nothing is being fetched. */
 void rk__intake_clear(rk__intake *intake);

@@ -49,7 +49,7 @@ typedef struct {
 /* The receives for one blob. */
 typedef struct {
     rk__node node;
-    rk__arrival *arrival;
+    rk__assembly *assembly;
     size_t count, done;
     rk__mpi_request pieces[];
 } fetch;
@@ -228,13 +228,13 @@ static size_t fetch_size(size_t count) {
 }
 
 /* Receives from one rank with one tag are matched in the order in which they are posted. */
-static bool start_fetch(rk__intake *intake, rk__arrival *arrival, uint8_t *place, size_t size) {
+static bool start_fetch(rk__intake *intake, rk__assembly *assembly, uint8_t *place, size_t size) {
     rank *peer = RK_CONTAINER_OF(intake, rank, wire.intake);
     size_t count = (size - 1) / PIECE_BYTES + 1;
     fetch *blob = rk__pool_alloc(fetch_size(count));
     if (!blob)
         return false;
-    *blob = (fetch){.arrival = arrival, .count = count};
+    *blob = (fetch){.assembly = assembly, .count = count};
     for (size_t i = 0, at = 0; i < count; i++, at += PIECE_BYTES)
         mpi.module->receive(peer->wire.pe, RK_TAG_BLOB, place + at,
                             (int)rk__min(size - at, PIECE_BYTES), &blob->pieces[i]);
@@ -250,7 +250,7 @@ static void complete_fetches(rank *peer) {
             if (!mpi.module->test(&blob->pieces[blob->done], NULL))
                 return;
         rk__list_remove(&peer->fetches, &blob->node);
-        rk__intake_fetched(&peer->wire.intake, blob->arrival);
+        rk__intake_fetched(&peer->wire.intake, blob->assembly);
         rk__pool_free(blob, fetch_size(blob->count));
     }
 }

@@ -219,7 +219,8 @@ void rk__routes_lose(rk__wire *wire, int end) {
     lose(wire->pe, wire, end);
 }
 
-void rk__routes_give_up(rk_pe pe) {
+/* A frame from `pe` could not be acted on, so it has to be lost. */
+static void give_up(rk_pe pe) {
     rk_pe self = rk__session.self, parent = rk__parent_of(pe);
     rk__wire *wire = rk__routes_neighbour(pe);
     if (pe == 0 || pe == rk__parent_of(self) || (wire && !wire->carrier->kill))
@@ -237,7 +238,7 @@ void rk__routes_give_up(rk_pe pe) {
 void rk__routes_refuse(rk__wire *wire, rk_status status) {
     rk__logf(RK_LOG_ERROR, RK_NONE, "cannot receive from PE %d: %s", wire->pe,
              rk_status_text(status));
-    rk__routes_give_up(wire->pe);
+    give_up(wire->pe);
 }
 
 /* Frames that arrive */
@@ -249,7 +250,7 @@ static void relay(const rk__envelope *envelope, const rk__frame *frame) {
     } else if (status == RK_NO_MEMORY) {
         rk__logf(RK_LOG_ERROR, RK_NONE, "no memory to relay a frame from PE %d to PE %d",
                  envelope->from, envelope->to);
-        rk__routes_give_up(is_launched(envelope->from) ? envelope->to : envelope->from);
+        give_up(is_launched(envelope->from) ? envelope->to : envelope->from);
     }
 }
 
@@ -258,7 +259,7 @@ static void hand_up(rk__wire *wire, rk_pe from, const rk__frame *frame) {
         return;
     rk_status status = from == wire->pe ? RK_OK : meet(from);
     if (status != RK_NOCONNECTION && (status != RK_OK || rk__pe_receive(from, frame) != RK_OK))
-        rk__routes_give_up(from);
+        give_up(from);
 }
 
 static void hear_of_loss(rk_pe pe, int end) {
@@ -307,7 +308,7 @@ static bool obey(rk__wire *wire, const rk__envelope *envelope, const rk__word wo
 static void greet(rk__wire *wire, uint64_t identity) {
     wire->greeted = rk__session_accepts(wire->pe, identity);
     if (!wire->greeted)
-        rk__routes_give_up(wire->pe);
+        give_up(wire->pe);
 }
 
 static void deliver(rk__intake *intake, const rk__envelope *envelope, const rk__frame *frame) {

@@ -37,9 +37,6 @@ void rk__routes_tell_children(rk__frame_kind kind, int64_t first, int64_t second
 /* Announces the loss of a neighbour whose last frame has been delivered, and shuts its wire. */
 void rk__routes_lose(rk__wire *wire, int end);
 
-/* A frame from `pe` could not be acted on, so it has to be lost. */
-void rk__routes_give_up(rk_pe pe);
-
 /* Logs why a wire's intake failed, and gives its PE up. */
 void rk__routes_refuse(rk__wire *wire, rk_status status);
 

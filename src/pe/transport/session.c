@@ -157,18 +157,14 @@ bool rk__session_open(rk_proc *self) {
     return status == RK_OK || cannot_serve(rk_status_text(status));
 }
 
-static bool is_initialised(const rk__wire *wire) {
-    return wire->initialised;
-}
-
 static bool await_initialised(rk_proc *self, rk_pe pe) {
     rk__wire *wire = rk__routes_neighbour(pe);
-    rk_status status =
-        rk__wire_await(self, wire, pe, is_initialised, rk__deadline_of(RK_SECONDS(PATIENCE_S)));
+    rk_status status = rk__wire_await(self, wire, pe, rk__wire_is_initialised,
+                                      rk__deadline_of(RK_SECONDS(PATIENCE_S)));
     if (status == RK_TIMEOUT) {
         rk__logf(RK_LOG_WARNING, RK_NONE,
                  "still waiting for PE %d to reach rk_main and run the initialiser", pe);
-        status = rk__wire_await(self, wire, pe, is_initialised, RK_NEVER);
+        status = rk__wire_await(self, wire, pe, rk__wire_is_initialised, RK_NEVER);
     }
     if (status == RK_NO_MEMORY)
         return cannot_serve(rk_status_text(status));

@@ -5,6 +5,7 @@
 #include "pe/transport/routes.h"
 #include "pe/transport/session.h"
 #include "platform/os.h"
+#include "platform/poll.h"
 #include "platform/pool.h"
 #include "process/log.h"
 #include "sched/sched.h"
@@ -12,7 +13,6 @@
 #include <errno.h>
 #include <signal.h>
 #include <sys/epoll.h>
-#include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -351,11 +351,14 @@ static void run(void) {
     for (int timeout_ms; goes_on(&timeout_ms);) {
         int count = epoll_wait(sockets.poller, events, EVENTS_AT_ONCE, timeout_ms);
         bool rung = false;
-        for (int i = 0; i < count; i++)
-            if (events[i].data.ptr)
+        for (int i = 0; i < count; i++) {
+            if (events[i].data.ptr) {
                 handle(&events[i], buffer);
-            else
-                rung = eventfd_read(sockets.bell, &(eventfd_t){0}) == 0;
+            } else {
+                rk__doorbell_clear(sockets.bell);
+                rung = true;
+            }
+        }
         while (sockets.any_heard)
             lose_those_heard_of(buffer);
         /* Only now, so that no event of the batch can be taken for a new worker's. */
@@ -373,7 +376,7 @@ static int start_thread(void) {
     static const rk__service service = {"rk-pes", run};
     atomic_store(&sockets.deadline, 0);
     sockets.poller = epoll_create1(EPOLL_CLOEXEC);
-    sockets.bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    sockets.bell = rk__doorbell_open();
     int error = 0;
     if (sockets.poller < 0 || sockets.bell < 0 ||
         epoll_ctl(sockets.poller, EPOLL_CTL_ADD, sockets.bell,
@@ -395,7 +398,7 @@ int rk__pe_sockets_start(void) {
 }
 
 void rk__pe_sockets_ring(void) {
-    eventfd_write(sockets.bell, 1);
+    rk__doorbell_ring(sockets.bell);
 }
 
 int rk__pe_sockets_serve(void) {

@@ -77,6 +77,11 @@ void rk__wire_wake(rk__wire *wire);
 rk_status rk__wire_await(rk_proc *self, rk__wire *wire, rk_pe pe,
                          bool (*done)(const rk__wire *wire), int64_t deadline);
 
+/* A `done` for that. */
+static inline bool rk__wire_is_initialised(const rk__wire *wire) {
+    return wire->initialised;
+}
+
 /* Waits while the backlog is too long. Returns as rk__wire_await. */
 rk_status rk__wire_await_room(rk_proc *self, rk__wire *wire, rk_pe pe, int64_t deadline);
 

@@ -108,10 +108,6 @@ static rk__pe_socket *order(rk_pe pe, uint32_t schedulers) {
     return routed ? socket : NULL;
 }
 
-static bool is_initialised(const rk__wire *wire) {
-    return wire->initialised;
-}
-
 static bool never(const rk__wire *wire) {
     (void)wire;
     return false;
@@ -123,7 +119,7 @@ static rk_status refuse_for(rk_proc *self, int error) {
 
 static rk_status await_start(rk_proc *self, rk__pe_socket *socket, rk_pe pe, int64_t deadline) {
     rk__wire *wire = &socket->wire;
-    rk_status status = rk__wire_await(self, wire, pe, is_initialised, deadline);
+    rk_status status = rk__wire_await(self, wire, pe, rk__wire_is_initialised, deadline);
     if (status != RK_OK)
         wire->carrier->kill(wire, pe);
     pthread_mutex_lock(&wire->mutex);
