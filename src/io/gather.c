@@ -2,7 +2,6 @@
 #include "io/gather.h"
 
 #include "platform/pool.h"
-#include "term/check.h"
 #include "term/iolist.h"
 
 enum {
@@ -29,20 +28,52 @@ static void add_large(rk__gathered *gathered, rk_term binary) {
     rk__shared_retain(gathered->held[gathered->held_count++] = box->shared);
 }
 
-/* Measures `iolist`, and adds it to `gathered` unless that is null. False if memory has run out. */
-static bool walk(const char *function, rk_term iolist, measure *total, rk__gathered *gathered) {
+static rk__portion small_bytes_in(rk_term part) {
+    size_t size = rk__is_binary(part) ? rk__bytes_of(part).size : rk__is_byte(part);
+    return (rk__portion){.size = size < LARGE ? size : 0, .has_parts = rk__is_cons(part)};
+}
+
+static rk__portion large_pieces_in(rk_term part) {
+    return (rk__portion){.size = rk__is_binary(part) && rk__bytes_of(part).size >= LARGE,
+                         .has_parts = rk__is_cons(part)};
+}
+
+static bool add_up(rk_term iolist, rk__portion_fn *portion_of, size_t *sum) {
+    rk__measurement result = {0};
+    rk_status status = rk__measure(iolist, portion_of, PTRDIFF_MAX, &result);
+    rk__table_clear(&result.known);
+    *sum = result.size;
+    return status == RK_OK;
+}
+
+/* False if memory has run out, here and in `fill`. */
+static bool measure_pieces(const char *function, rk_term iolist, measure *total) {
     rk__iolist_walk parts;
     rk__iolist_begin(&parts, iolist);
     rk__bytes part;
     rk_status status;
     *total = (measure){0};
-    while ((status = rk__iolist_next(&parts, &part)) == RK_OK) {
+    for (size_t count = 0;
+         (status = rk__iolist_next(&parts, &part)) == RK_OK && count < RK_MANY_PIECES; count++) {
         if (part.size < LARGE)
             total->small_bytes += part.size;
         else
             total->large_count++;
-        if (!gathered)
-            continue;
+    }
+    rk__iolist_end(&parts);
+    if (status == RK_CLOSED || status == RK_NO_MEMORY)
+        return status == RK_CLOSED;
+    (void)rk__iolist_size(function, iolist); /* refuses one that is wrong, or past counting */
+    return add_up(iolist, small_bytes_in, &total->small_bytes) &&
+           add_up(iolist, large_pieces_in, &total->large_count);
+}
+
+static bool fill(rk__gathered *gathered, rk_term iolist) {
+    rk__iolist_walk parts;
+    rk__iolist_begin(&parts, iolist);
+    rk__bytes part;
+    rk_status status;
+    while ((status = rk__iolist_next(&parts, &part)) == RK_OK) {
         gathered->size += part.size;
         if (part.size < LARGE)
             add_small(gathered, part);
@@ -50,14 +81,12 @@ static bool walk(const char *function, rk_term iolist, measure *total, rk__gathe
             add_large(gathered, parts.binary);
     }
     rk__iolist_end(&parts);
-    if (status == RK_INVALID)
-        rk__bad_argument(function, "only binaries, lists and bytes in an iolist", parts.next);
     return status == RK_CLOSED;
 }
 
 rk__gathered *rk__gather(const char *function, rk_term iolist) {
     measure total;
-    if (!walk(function, iolist, &total, NULL))
+    if (!measure_pieces(function, iolist, &total))
         return NULL;
     size_t most_pieces = 2 * total.large_count + 1;
     size_t allocated = sizeof(rk__gathered) + total.large_count * sizeof(rk__shared *) +
@@ -68,7 +97,7 @@ rk__gathered *rk__gather(const char *function, rk_term iolist) {
     struct iovec *pieces = (struct iovec *)(gathered->held + total.large_count);
     *gathered = (rk__gathered){.next = pieces, .count = 1, .allocated = allocated};
     pieces[0] = (struct iovec){(uint8_t *)(pieces + most_pieces) + RK_LONGEST_PREFIX, 0};
-    if (walk(function, iolist, &total, gathered))
+    if (fill(gathered, iolist))
         return gathered;
     rk__gathered_free(gathered);
     return NULL;

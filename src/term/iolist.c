@@ -10,7 +10,6 @@
 #include "term/check.h"
 
 enum {
-    MANY_PIECES = 1 << 18,
     MANY_DEAD_ENDS = 256 /* between two pieces */
 };
 
@@ -120,7 +119,7 @@ static void conclude(const char *function, rk__iolist_walk *walk, rk_status stat
         rk__bad_argument(function, "only binaries, lists and bytes in an iolist", walk->next);
 }
 
-static size_t size_of(const char *function, rk_term iolist) {
+size_t rk__iolist_size(const char *function, rk_term iolist) {
     rk__iolist_walk walk;
     rk__iolist_begin(&walk, iolist);
     size_t size = 0;
@@ -128,7 +127,7 @@ static size_t size_of(const char *function, rk_term iolist) {
     rk_status status;
     for (size_t count = 1; (status = rk__iolist_next(&walk, &piece)) == RK_OK; count++) {
         size += piece.size;
-        if (RK_UNLIKELY(count == MANY_PIECES || size > PTRDIFF_MAX)) {
+        if (RK_UNLIKELY(count == RK_MANY_PIECES || size > PTRDIFF_MAX)) {
             status = measure(&walk);
             size = walk.measurement.size;
             break;
@@ -139,14 +138,14 @@ static size_t size_of(const char *function, rk_term iolist) {
 }
 
 size_t rk_iolist_size(rk_term iolist) {
-    return size_of(__func__, iolist);
+    return rk__iolist_size(__func__, iolist);
 }
 
 rk_term rk_iolist_flatten(rk_proc *self, rk_term iolist) {
     if (rk__is_binary(iolist))
         return iolist;
     uint8_t *out;
-    rk_term binary = rk__binary_new(self, size_of(__func__, iolist), &out);
+    rk_term binary = rk__binary_new(self, rk__iolist_size(__func__, iolist), &out);
     rk__iolist_walk walk;
     rk__iolist_begin(&walk, iolist);
     rk__bytes piece;

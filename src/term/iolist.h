@@ -10,6 +10,9 @@
 #include "term/data.h"
 #include "term/measure.h"
 
+/* An iolist with this many may have countless more, so a walk is no way to measure it. */
+#define RK_MANY_PIECES ((size_t)1 << 18)
+
 /* It points into itself, so it cannot be copied. */
 typedef struct {
     rk_term next;       /* the iolist to walk first; after RK_INVALID, the part that is wrong */
@@ -30,5 +33,8 @@ rk_status rk__iolist_next(rk__iolist_walk *walk, rk__bytes *piece);
 
 /* Frees the walk, however far it got. */
 void rk__iolist_end(rk__iolist_walk *walk);
+
+/* rk_iolist_size, in the name of `function`. */
+size_t rk__iolist_size(const char *function, rk_term iolist);
 
 #endif

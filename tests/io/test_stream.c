@@ -65,6 +65,20 @@ STRESSED_TEST(an_iolist_of_any_shape_is_one_frame) {
     check_term(self, await_end(self, ref), "normal");
 }
 
+PROCESS_TEST(an_iolist_with_shared_parts_is_written_or_refused_at_once) {
+    connection link = connect_narrowly(self, RK_FRAME_PREFIX_4);
+    rk_term list = rk_make(self, "[1, <<2, 3>>]");
+    for (int i = 0; i < 18; i++)
+        list = rk_make(self, "[% | %]", list,
+                       i == 14 ? rk_make(self, "[% | %]", noise(self, 5000, 1), list) : list);
+    rk_term ref = start_writing(self, link.far, list, NULL);
+    check_equal(self, read_frame(self, link.near), rk_iolist_flatten(self, list));
+    check_term(self, await_end(self, ref), "normal");
+    for (int i = 0; i < 35; i++)
+        list = rk_cons(self, list, list);
+    check_status(rk_socket_write(self, link.near, list, RK_FOREVER), RK_NO_MEMORY);
+}
+
 PROCESS_TEST(what_is_no_iolist_ends_the_writer_and_sends_nothing) {
     connection link = connect_over_loopback(self, NULL);
     rk_term ref = start_writing(self, link.far, rk_make(self, "[1, 2, atom]"), NULL);
