@@ -105,6 +105,8 @@ static rk_status parse(rk_proc *self, const char *text, size_t size, rk__read_mo
                        const rk_parse_options *options, rk_term *result) {
     static const rk_parse_options defaults;
     RK_CHECK_RESERVED(rk_parse_options, options);
+    if (size > 0)
+        rk__check_pointer("rk_parse", text, "text");
     rk__reading reading;
     rk__fault fault;
     if (!rk__read(&reading, text, size, mode, options ? options : &defaults, &fault))

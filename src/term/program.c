@@ -6,7 +6,7 @@
 #include "term/program.h"
 
 #include "platform/pool.h"
-#include "sched/failure.h"
+#include "term/check.h"
 #include "term/status.h"
 
 #include <stdarg.h>
@@ -165,6 +165,9 @@ void rk__check_pointers(const rk_pattern *pattern, const rk_arg *args) {
 
 rk_status rk_pattern_new(rk_proc *self, const char *text, const uint8_t *kinds, size_t count,
                          rk_pattern **pattern) {
+    rk__check_pointer(__func__, text, "text");
+    if (count > 0)
+        rk__check_pointer(__func__, kinds, "the kinds of the arguments");
     rk__fault fault;
     rk__program *program = compile(text, kinds, count, &fault);
     if (!program)

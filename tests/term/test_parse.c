@@ -1,7 +1,8 @@
 /* test_parse.c: text as terms. test_erlang_text.sh compares more with Erlang itself. */
-#include "support/harness.h"
+#include "refusal.h"
 
 #include "platform/pool.h"
+#include "term/status.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -182,3 +183,17 @@ PROCESS_TEST_WITH(each_allocation_may_fail, .schedulers = 1) {
             check_term_contains(self, reason, "no_memory");
     }
 }
+
+PROCESS_TEST(a_long_reason_is_cut_between_characters) {
+    check_status(rk__refusef(self, RK_INVALID, "%499sé", ""), RK_INVALID);
+    check_int(rk_binary_size(rk_reason(self)), 499);
+    check_status(rk__refusef(self, RK_INVALID, "%498sé!", ""), RK_INVALID);
+    check_int(rk_binary_size(rk_reason(self)), 500);
+}
+
+REFUSAL_TEST(null_text, badarg, "rk_parse: expected text, got a null",
+             rk_status_name(rk_parse(self, NULL, 1, &(rk_term){0})))
+REFUSAL_TEST(a_null_pattern, badarg, "rk_pattern_new: expected text, got a null",
+             rk_status_name(rk_pattern_new(self, NULL, NULL, 0, &(rk_pattern *){NULL})))
+REFUSAL_TEST(null_kinds, badarg, "rk_pattern_new: expected the kinds",
+             rk_status_name(rk_pattern_new(self, "%", NULL, 1, &(rk_pattern *){NULL})))
