@@ -23,9 +23,8 @@ static bool read_atom(const rk__unpacker *in, rk_term *atom) {
 
 /* Whether a PE could have made this pid or reference. */
 static bool is_identifier(rk_term term) {
-    uint64_t number = rk__payload(term);
     if (rk__immediate_is(term, RK_IMM_PID) || rk__immediate_is(term, RK_IMM_TIMER))
-        return number >> RK_GENERATION_BITS < RK_SLOTS_MAX && (number & RK_GENERATION_MAX) != 0;
+        return rk__is_slot_id(rk__payload(term));
     return rk__immediate_is(term, RK_IMM_REF);
 }
 

@@ -1,16 +1,29 @@
 /* file.c: the plinth that writes a file. */
 #include "telemetry/file.h"
 
-#include "telemetry/settings.h"
 #include "telemetry/warn.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+bool rk__tag_path(char path[PATH_MAX], const char *tag) {
+    char *name = strrchr(path, '/'), *dot;
+    name = name ? name + 1 : path;
+    if (!(dot = strrchr(name, '.')) || dot == name)
+        dot = name + strlen(name);
+    if (strlen(path) + 1 + strlen(tag) >= PATH_MAX)
+        return false;
+    memmove(dot + 1 + strlen(tag), dot, strlen(dot) + 1);
+    *dot = '.';
+    memcpy(dot + 1, tag, strlen(tag)); /* NOLINT(bugprone-not-null-terminated-result) */
+    return true;
+}
 
 /* Fails with EWOULDBLOCK if the file is another program's log, such as this one's parent's. */
 static rk_status claim(rk__log_file *file) {

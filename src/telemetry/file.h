@@ -16,4 +16,7 @@ typedef struct {
 /* If another program is writing that path, opening changes it to one with the OS process's id. */
 rk_plinth rk__file_plinth(rk__log_file *file);
 
+/* Makes "run.rklog" into "run.TAG.rklog". False if there is no room. */
+bool rk__tag_path(char path[PATH_MAX], const char *tag);
+
 #endif

@@ -3,6 +3,7 @@
 
 #include "platform/setting.h"
 #include "telemetry/control.h"
+#include "telemetry/file.h"
 #include "telemetry/format.h"
 
 #include <signal.h>
@@ -53,19 +54,6 @@ static rk_status settle_signal(rk__telemetry_settings *settings, const char *nam
         return REFUSE("the telemetry signal (ROOKERY_TELEMETRY_SIGNAL) needs a flight recorder; "
                       "try ROOKERY_TELEMETRY_RECORDER=8M");
     return RK_OK;
-}
-
-bool rk__tag_path(char path[PATH_MAX], const char *tag) {
-    char *name = strrchr(path, '/'), *dot;
-    name = name ? name + 1 : path;
-    if (!(dot = strrchr(name, '.')) || dot == name)
-        dot = name + strlen(name);
-    if (strlen(path) + 1 + strlen(tag) >= PATH_MAX)
-        return false;
-    memmove(dot + 1 + strlen(tag), dot, strlen(dot) + 1);
-    *dot = '.';
-    memcpy(dot + 1, tag, strlen(tag)); /* NOLINT(bugprone-not-null-terminated-result) */
-    return true;
 }
 
 /* Fills in %p and the PE's number. False if the result is too long. */

@@ -21,7 +21,4 @@ rk_status rk__telemetry_settle(rk__telemetry_settings *settings,
                                const rk_telemetry_options *options, bool use_environment,
                                char *error, size_t error_size);
 
-/* Makes "run.rklog" into "run.TAG.rklog". False if there is no room. */
-bool rk__tag_path(char path[PATH_MAX], const char *tag);
-
 #endif

@@ -7,6 +7,7 @@
  */
 #include "log/source.h"
 
+#include "platform/utf8.h"
 #include "text.h"
 
 #include <inttypes.h>
@@ -150,9 +151,7 @@ static const char *fact(const char *head, const char *key) {
 static void copy_fact(const char *head, const char *key, char *to, size_t size) {
     const char *value = fact(head, key);
     char *printable = text_clean(value, strcspn(value, "\n"), true);
-    size_t length = rk__min(strlen(printable), size - 1);
-    while ((printable[length] & 0xc0) == 0x80)
-        length--;
+    size_t length = rk__utf8_cut(printable, strnlen(printable, size - 1));
     *(char *)mempcpy(to, printable, length) = '\0';
     free(printable);
 }
