@@ -8,6 +8,7 @@
 
 #include "erlang/post.h"
 #include "erlang/settings.h"
+#include "process/label.h"
 #include "process/signal.h"
 #include "rookery.h"
 #include "term/atom.h"
@@ -17,6 +18,7 @@
 #include "term/status.h"
 
 #include <pthread.h>
+#include <stdio.h>
 
 static struct {
     pthread_mutex_t mutex;
@@ -121,6 +123,13 @@ static void answer(rk_proc *self, rk_term how, rk_term result) {
         rk_send(self, to, rk_make(self, "{rex, %}", result));
 }
 
+static void label_as(rk_proc *self, rk_term module, rk_term function, size_t arity) {
+    char label[2 * RK_LABEL_SIZE]; /* so that it is rk_set_label that cuts it, between characters */
+    (void)snprintf(label, sizeof label, "%s:%s/%zu", rk_atom_name(module), rk_atom_name(function),
+                   arity);
+    rk_set_label(self, label);
+}
+
 static void exported_call(rk_proc *self, rk_term job) {
     rk_term how, module, function, args, ref;
     rk_assert_match(self, job, "{%, %, %, %}", &how, &module, &function, &args);
@@ -133,6 +142,7 @@ static void exported_call(rk_proc *self, rk_term job) {
         rk_exit(self, is_erpc ? rk_make(self, "{%, error, undef, %}", ref, stack)
                               : rk_make(self, "{undef, %}", stack));
     }
+    label_as(self, module, function, rk_length(args));
     rk_term result = fn(self, args);
     if (rk_is_none(result))
         rk__fail("bad_return_value", "%s:%s returned RK_NONE", rk_atom_name(module),
@@ -280,24 +290,4 @@ void rk__rex(rk_proc *self, rk_term unused) {
         on_message(self, &state, rk_receive(self, RK_FOREVER));
         give_turns(self, &state);
     }
-}
-
-rk_status rk_rpc(rk_proc *self, rk_term node, const char *module, const char *function,
-                 rk_term args, rk_time timeout, rk_term *result) {
-    RK_CHECK_ARGUMENT(rk_is_atom(node), "a node", node);
-    RK_CHECK_ARGUMENT(rk_is_list(args), "a list of arguments", args);
-    rk__check_pointer(__func__, module, "a module's name");
-    rk__check_pointer(__func__, function, "a function's name");
-    rk_term reply, reason;
-    rk_status status = rk_call(
-        self, rk_make(self, "{rex, %}", node),
-        rk_make(self, "{call, %, %, %, user}", RK_AS_ATOM(module), RK_AS_ATOM(function), args),
-        timeout, &reply);
-    if (status != RK_OK)
-        return status;
-    if (rk_match(self, reply, "{badrpc, {'EXIT', %}}", &reason))
-        return rk__explain(self, RK_EXITED, reason);
-    if (result)
-        *result = reply;
-    return RK_OK;
 }

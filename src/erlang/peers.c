@@ -79,3 +79,23 @@ void rk_monitor_nodes(rk_proc *self, bool on) {
     else if (!rk__watchers_add(rk_self(self), RK_NONE))
         rk_exit(self, RK_ATOM(no_memory));
 }
+
+rk_status rk_rpc(rk_proc *self, rk_term node, const char *module, const char *function,
+                 rk_term args, rk_time timeout, rk_term *result) {
+    RK_CHECK_ARGUMENT(rk_is_atom(node), "a node", node);
+    RK_CHECK_ARGUMENT(rk_is_list(args), "a list of arguments", args);
+    rk__check_pointer(__func__, module, "a module's name");
+    rk__check_pointer(__func__, function, "a function's name");
+    rk_term reply, reason;
+    rk_status status = rk_call(
+        self, rk_make(self, "{rex, %}", node),
+        rk_make(self, "{call, %, %, %, user}", RK_AS_ATOM(module), RK_AS_ATOM(function), args),
+        timeout, &reply);
+    if (status != RK_OK)
+        return status;
+    if (rk_match(self, reply, "{badrpc, {'EXIT', %}}", &reason))
+        return rk__explain(self, RK_EXITED, reason);
+    if (result)
+        *result = reply;
+    return RK_OK;
+}

@@ -406,6 +406,16 @@ PROCESS_TEST(a_flood_passes_a_bound_unless_that_kills) {
     wait_until(self, stats_of(self, sink).queue_length == 5);
 }
 
+static rk_term crash(rk_proc *self, rk_term args) {
+    return rk_element(args, 0);
+}
+
+PROCESS_TEST(an_export_that_crashes_is_reported_by_its_name) {
+    START_ALONE(self, .exports = RK_EXPORTS({.module = "m", .function = "f", .fn = crash}));
+    check_status(rk_rpc(self, rk_node_name(), "m", "f", RK_NIL, PATIENCE, NULL), RK_EXITED);
+    check_logged("(m:f/0): crashed");
+}
+
 /* Running out of memory */
 
 #define FAKE_REF "Z\0\1\x77\x0e" FAKE "\0\0\0\7\0\0\0\1"
