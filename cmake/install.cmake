@@ -54,6 +54,10 @@ foreach(library IN LISTS libraries)
     rookery_install_pkg_config(${library})
 endforeach()
 
+if(NOT PROJECT_IS_TOP_LEVEL)
+    return() # CPack's settings are global, and so the parent project's
+endif()
+
 set(CPACK_GENERATOR TGZ)
 find_program(ROOKERY_SHLIBDEPS dpkg-shlibdeps)
 if(ROOKERY_SHLIBDEPS)
@@ -68,6 +72,13 @@ set(CPACK_PROJECT_CONFIG_FILE ${PROJECT_SOURCE_DIR}/cmake/package.cmake)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libc6-dev, pkg-config")
+
+# CPack can write this list itself, but then warns of each module, which has no soname.
+list(TRANSFORM libraries REPLACE ".+" "lib\\0 ${PROJECT_VERSION_MAJOR} rookery (>= ${PROJECT_VERSION})\n")
+file(WRITE ${PROJECT_BINARY_DIR}/debian/shlibs ${libraries})
+file(WRITE ${PROJECT_BINARY_DIR}/debian/triggers "activate-noawait ldconfig\n")
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA
+    ${PROJECT_BINARY_DIR}/debian/shlibs ${PROJECT_BINARY_DIR}/debian/triggers)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 include(CPack)

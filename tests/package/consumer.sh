@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # The ways in which a user builds the first program. Each checks that it prints 5050.
-source tests/support/script.sh
+source tests/pe/launch.sh
 
 first=$SOURCE_DIR/examples/first.c
 

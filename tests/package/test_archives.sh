@@ -5,20 +5,30 @@ source tests/package/consumer.sh
 [[ -z $SANITIZE ]] || skip "a sanitized build is not for packaging"
 cpack --config "$BUILD_DIR/CPackConfig.cmake" -B "$scratch/packages"
 
-# check_programs PREFIX
+# check_programs PREFIX PROGRAM
 check_programs() {
-    [[ ! -e $BUILD_DIR/bin/rookery ]] || "$1/bin/rookery" --help >/dev/null
+    if [[ -e $BUILD_DIR/bin/rookery ]]; then
+        ROOKERY_TELEMETRY=all ROOKERY_TELEMETRY_FILE=$scratch/run.rklog "$2" >/dev/null
+        check_contains "$("$1/bin/rookery" stats "$scratch/run.rklog")" Processes:
+    fi
+    if have_mpi; then
+        # The module beside the library is preferred to the build folder's.
+        [[ -n $(find "$1" -path '*/rookery/mpi.so') ]] || fail "$1 has no MPI module"
+        run_mpi 2 "$2"
+        check_ran 5050
+    fi
 }
 
 mkdir "$scratch/tarball"
 tar -C "$scratch/tarball" --strip-components 1 -xf "$scratch"/packages/rookery-*.tar.gz
 with_pkg_config "$scratch/tarball" rookery
-check_programs "$scratch/tarball"
+check_programs "$scratch/tarball" "$scratch/first"
 
 command -v dpkg-shlibdeps >/dev/null || exit 0
 check_contains "$(dpkg-deb --field "$scratch"/packages/rookery_*.deb Depends)" libc6
+check_contains "$(dpkg-deb --info "$scratch"/packages/rookery_*.deb shlibs)" "librookery 1 rookery"
 dpkg-deb --extract "$scratch"/packages/rookery_*.deb "$scratch/root"
 check_equal "$(ls "$scratch/root")" usr
 check_equal "$(find "$scratch/root" -name rookery.pc -exec head -1 {} +)" prefix=/usr
 with_cmake -DCMAKE_PREFIX_PATH="$scratch/root/usr" rookery
-check_programs "$scratch/root/usr"
+check_programs "$scratch/root/usr" "$scratch/consumer/first-rookery"
