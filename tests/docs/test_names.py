@@ -21,7 +21,7 @@ def code_in(*folders: str) -> str:
 
 def variables_read() -> set[str]:
     code = code_in("src", "tools")
-    options = re.findall(r'OPTION\([\w.]+,\s+"(\w+)"', code)
+    options = re.findall(r'(?:OPTION\([\w.]+,|(?<!define )\bPREFIX)\s+"(\w+)"', code)
     return {*(f"ROOKERY_{name}" for name in options),
             *re.findall(r'"((?:ROOKERY|ERL|OMPI|PMI|SLURM|XDG)_[A-Z_]+)"', code),
             *re.findall(r'(?:getenv|variable)\("([A-Z_]+)"', code)}
