@@ -203,7 +203,8 @@ static void judge_collection(inquiry *in) {
 static uint64_t judge_machine(inquiry *in) {
     const run_summary *summary = in->summary;
     double waiting = 0, longest = 0;
-    for (const meter_info *m = summary->meters; m < summary->meters + summary->meter_count; m++) {
+    for (size_t i = 0; i < summary->meter_count; i++) {
+        const meter_info *m = &summary->meters[i];
         if (strcmp(reader_string(in->reader, m->name), "rookery_core_wait_ns") != 0 ||
             !m->figures.count)
             continue;
@@ -302,7 +303,8 @@ static void judge_schedulers(inquiry *in) {
 static void judge_messages(inquiry *in) {
     const run_summary *summary = in->summary;
     const group_info *copier = NULL, *waiter = NULL;
-    for (const group_info *g = summary->groups; g < summary->groups + summary->group_count; g++) {
+    for (size_t i = 0; i < summary->group_count; i++) {
+        const group_info *g = &summary->groups[i];
         if (g->totals.sent_bytes >= 256 * MIB && g->totals.sent_bytes / 32768 >= g->totals.sent &&
             (!copier || g->totals.sent_bytes > copier->totals.sent_bytes))
             copier = g;
