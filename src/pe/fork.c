@@ -152,6 +152,9 @@ static void run_producer(rk_proc *self, rk_term request) {
 static bool read_settings(rk_term settings, rk_spawn_options *options) {
     if (!rk__is_tuple_of(settings, SETTINGS_FIELDS) || !rk_is_pid(rk__field(settings, PARENT)))
         return false;
+    rk_term monitor = rk__field(settings, MONITOR);
+    if (!rk__is_nil(monitor) && !rk__immediate_is(monitor, RK_IMM_PE_REF))
+        return false;
     rk_term label = rk__field(settings, LABEL), bytes = rk__field(settings, NUMBERS);
     if (rk__is_binary(label)) {
         rk__bytes text = rk__bytes_of(label);

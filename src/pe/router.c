@@ -100,6 +100,8 @@ static rk_status add_monitor(const rk__signal *signal) {
 
 static bool is_sound(uint64_t kind, rk_term from, rk_term to, rk_term ref) {
     bool named = rk__is_name_at_node(to), direct = rk__is_local_pid(to);
+    if (rk__immediate_is(ref, RK_IMM_REF) && rk__payload(ref) & STAND_IN)
+        return false;
     switch (kind) {
     case RK_SIGNAL_MESSAGE:
         return rk_is_pid(from) &&

@@ -69,14 +69,15 @@ static rk_status read_foreign(const rk__unpacker *in, const rk__word *object, si
         return RK_INVALID;
     rk_status status =
         rk__remote_pid((rk__origin){wire.node, wire.creation, wire.high}, wire.id, term);
-    if (status != RK_OK || wire.kind == RK_IMM_REMOTE_PID)
+    if (status != RK_OK)
         return status;
-    *term = rk__immediate(RK_IMM_PE_REF, rk__payload(*term));
+    *term = rk__immediate((rk__immediate_kind)wire.kind, rk__payload(*term));
     rk__home home = rk__home_of(*term);
-    return home.pe >= 0 && home.pe != rk__own_pe && is_identifier(home.term) &&
-                   !rk__immediate_is(home.term, RK_IMM_PID)
-               ? RK_OK
-               : RK_INVALID;
+    bool is_pid = wire.kind == RK_IMM_REMOTE_PID;
+    bool sound = home.pe < 0 ? is_pid
+                             : home.pe != rk__own_pe && is_identifier(home.term) &&
+                                   rk__immediate_is(home.term, RK_IMM_PID) == is_pid;
+    return sound ? RK_OK : RK_INVALID;
 }
 
 /* Takes over a reference to `shared`, which is null if memory has run out. */
