@@ -58,6 +58,8 @@ static rk_status on_exit_signal(rk_proc *self, rk__contact *peer, const fields *
 }
 
 static rk_status on_alternative(rk_proc *self, rk__contact *peer, const fields *got) {
+    if (!rk__is_small(got->number))
+        return RK_INVALID;
     return (rk__small_value(got->number) & RK_ALTACT_EXIT ? on_exit_signal : on_message)(self, peer,
                                                                                          got);
 }

@@ -267,6 +267,7 @@ STRESSED_TEST(a_malformed_frame_drops_only_its_connection) {
         ROW("malformed", "\x83\x44\0h\1a\x63"),
         ROW("malformed", "\x83\x44\0" SEND_TO_SINK),
         ROW("malformed", "\x83\x44\0h\3a\1a\1" FAKE_PID),
+        ROW("malformed", "\x83\x44\0h\4a\x25n\x08\0\0\0\0\0\0\0\0\x80" FAKE_PID "\x77\4sinkj"),
         ROW("bytes follow", "\x83\x44\0" SEND_TO_SINK "jj"),
         ROW("cut short", "\x83\x45\0"),
         ROW("out of sequence", "\x83\x46\0\0\0\0\0\0\0\1\0\0\0\0\0\0\0\1j"),
