@@ -8,7 +8,7 @@ DIR ?= $(wildcard README.md docs include src tools examples)
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all demo test soak test-collector test-aarch64 bench lint format reference install package clean
+.PHONY: all demo test soak fuzz test-collector test-aarch64 bench lint format reference install package clean
 .PHONY: check-abi record-abi
 
 # The generator is chosen once for a build folder; so is the compiler, from CC and CXX.
@@ -42,6 +42,10 @@ soak:
 	@$(configure)
 	@$(build) tests-soak-programs-soak
 	"$(BUILD)/tests/soak/programs/soak" $(or $(SECONDS),600)
+
+fuzz:
+	@scripts/need build parts ci
+	JOBS=$(JOBS) scripts/fuzz $(or $(SECONDS),600) $(TARGETS)
 
 test-collector:
 	@scripts/need build ci

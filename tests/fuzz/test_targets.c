@@ -1,36 +1,41 @@
-/* The fuzz targets accept their seeds, and hold for each part of one. */
+/* The fuzz targets accept their seeds, and hold for parts of them and for damaged ones. */
 #include "fuzz/targets.h"
 #include "support/harness.h"
 
-#include <stdio.h>
-#include <string.h>
+enum {
+    CHANGES = 10
+};
 
-static size_t read_seeds(const char *name, uint8_t *bytes, size_t room) {
-    char path[4096];
-    (void)snprintf(path, sizeof path, "%s/tests/%s", source_dir(), name);
-    FILE *file = fopen(path, "rb");
-    check(file);
-    size_t size = fread(bytes, 1, room, file);
-    check(size > 0 && size < room && fclose(file) == 0);
-    return size;
-}
-
-PROCESS_TEST(the_decoder_finds_each_stored_term) {
-    uint8_t bytes[4096];
-    size_t size = read_seeds("encoding/version1.etf", bytes, sizeof bytes);
-    int accepted = 0;
-    for (size_t at = 0; at < size; at++)
-        accepted += fuzz_decode(self, bytes + at, size - at);
-    check_int(accepted, 10);
-}
-
-PROCESS_TEST(each_line_is_a_term_or_a_pattern) {
-    uint8_t bytes[4096];
-    const uint8_t *end = bytes + read_seeds("fuzz/text.seeds", bytes, sizeof bytes);
-    for (const uint8_t *line = bytes, *next; line < end; line = next + 1) {
-        next = memchr(line, '\n', (size_t)(end - line));
-        check(fuzz_text(self, line, (size_t)(next - line)));
-        for (const uint8_t *cut = line; cut < next; cut++)
-            fuzz_text(self, line, (size_t)(cut - line));
+static void try_seeds(rk_proc *self, const fuzz_target *target) {
+    fuzz_prepare(self, target);
+    size_t count = 0, refused = 0;
+    for (rk_term seeds = target->seeds(self), seed; rk_list_next(&seeds, &seed);) {
+        rk_builder input = {0};
+        rk_builder_append(self, &input, rk_binary_bytes(seed), rk_binary_size(seed));
+        count++;
+        if (!target->run(self, input.bytes, input.size))
+            fail_test("seed %zu is refused", count);
+        for (size_t i = 0; i < CHANGES; i++) {
+            size_t at = input.size * i / CHANGES;
+            refused += !target->run(self, input.bytes, at);
+            input.bytes[at] ^= 1 << i % 8;
+            target->run(self, input.bytes, input.size);
+            input.bytes[at] ^= 1 << i % 8;
+        }
+        RK_KEEP_ALIVE(rk_builder_finish(self, &input));
     }
+    check(count > 0 && refused >= count);
 }
+
+#define TARGET_TEST(name)                                                                          \
+    PROCESS_TEST_WITH(name##_holds_near_its_seeds, FUZZ_OPTIONS) {                                 \
+        try_seeds(self, &fuzz_##name);                                                             \
+    }
+
+TARGET_TEST(decode)
+TARGET_TEST(text)
+TARGET_TEST(unpack)
+TARGET_TEST(message)
+TARGET_TEST(handshake)
+TARGET_TEST(control)
+TARGET_TEST(log)

@@ -1,25 +1,19 @@
-/* targets.c: each target reads its input, writes what it got, and reads that again. */
-#include "fuzz/targets.h"
-
+/* terms.c: each target reads its input, writes what it got, and reads that again. */
+#include "fuzz/targets/stage.h"
+#include "term/origin.h"
 #include "term/program.h"
 
-#include <string.h>
-
 #define MAX_ARGUMENTS 16
-
-static void require_same(rk_term a, rk_term b) {
-    RK_REQUIRE(rk_equal(a, b) && rk_compare(a, b) == 0 && rk_hash(a) == rk_hash(b));
-}
 
 static void require_round_trip(rk_proc *self, rk_term term) {
     rk_term binary, back, again;
     RK_REQUIRE(rk_encode(self, term, &binary) == RK_OK);
     RK_REQUIRE(rk_decode(self, rk_binary_bytes(binary), rk_binary_size(binary), &back) == RK_OK);
-    require_same(term, back);
+    fuzz_require_same(term, back);
     RK_REQUIRE(rk_encode(self, back, &again) == RK_OK && rk_equal(binary, again));
 }
 
-bool fuzz_decode(rk_proc *self, const uint8_t *bytes, size_t size) {
+static bool run_decode(rk_proc *self, const uint8_t *bytes, size_t size) {
     rk_term term;
     size_t used;
     rk_decode_options options = {.max_inflated = 1 << 16};
@@ -30,8 +24,29 @@ bool fuzz_decode(rk_proc *self, const uint8_t *bytes, size_t size) {
     char text[256];
     RK_REQUIRE(used <= size && rk_format(text, sizeof text, term) > 0);
     require_round_trip(self, term);
+    fuzz_require_packable(term);
     return true;
 }
+
+/* With the same identity in each run, the pids and references in the corpus stay this node's. */
+static void take_a_name(rk_proc *self) {
+    fuzz_open_pes(self);
+    rk__set_local_node(rk_atom(FUZZ_NODE), FUZZ_CREATION);
+}
+
+static rk_term encoded_samples(rk_proc *self) {
+    rk_term seeds = rk_make(self, "[%]", fuzz_read_file(self, "encoding/version1.etf"));
+    for (rk_term samples = fuzz_samples(self), term, seed; rk_list_next(&samples, &term);) {
+        for (int level = 0; level < 2; level++) {
+            rk_encode_options options = {.compression = level};
+            RK_REQUIRE(rk_encode_with(self, term, &options, &seed) == RK_OK);
+            seeds = rk_cons(self, seed, seeds);
+        }
+    }
+    return seeds;
+}
+
+const fuzz_target fuzz_decode = {take_a_name, encoded_samples, run_decode};
 
 static bool try_term(rk_proc *self, const char *text, size_t size, rk_term *term) {
     if (rk_parse(self, text, size, term) != RK_OK)
@@ -40,7 +55,7 @@ static bool try_term(rk_proc *self, const char *text, size_t size, rk_term *term
     rk_term back;
     RK_REQUIRE(rk_parse(self, (const char *)rk_binary_bytes(printed), rk_binary_size(printed),
                         &back) == RK_OK);
-    require_same(*term, back);
+    fuzz_require_same(*term, back);
     require_round_trip(self, *term);
     return true;
 }
@@ -77,7 +92,7 @@ static bool try_pattern(rk_proc *self, const char *text, rk_term subject) {
 }
 
 /* With 0 for each % and _, a pattern is often a term that it matches. */
-bool fuzz_text(rk_proc *self, const uint8_t *bytes, size_t size) {
+static bool run_text(rk_proc *self, const uint8_t *bytes, size_t size) {
     rk_term subject = RK_NIL;
     bool is_term = try_term(self, (const char *)bytes, size, &subject);
     rk_builder zeroed = {0};
@@ -90,3 +105,12 @@ bool fuzz_text(rk_proc *self, const uint8_t *bytes, size_t size) {
     const char *text = rk_c_string(self, rk_binary(self, bytes, size));
     return (text && try_pattern(self, text, subject)) || is_term;
 }
+
+static rk_term lines_of_text(rk_proc *self) {
+    rk_term file = fuzz_read_file(self, "fuzz/text.seeds"), lines = RK_NIL;
+    for (const char *line = rk_c_string(self, file); *line; line += strcspn(line, "\n") + 1)
+        lines = rk_cons(self, rk_binary(self, line, strcspn(line, "\n")), lines);
+    return lines;
+}
+
+const fuzz_target fuzz_text = {.seeds = lines_of_text, .run = run_text};

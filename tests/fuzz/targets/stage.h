@@ -1,0 +1,58 @@
+/* stage.h: what the targets share. Nothing leaves the OS process: the linker puts stand-ins in
+ * place of rk_tcp_connect, of the transport between PEs, and of OpenSSL's random numbers. */
+#ifndef TESTS_FUZZ_STAGE_H
+#define TESTS_FUZZ_STAGE_H
+
+#include "fuzz/targets.h"
+#include "pe/transport.h"
+#include "term/data.h"
+
+#define FUZZ_NODE "node@host"
+#define FUZZ_PEER "peer@host"
+#define FUZZ_COOKIE "biscuit"
+#define FUZZ_RANDOM 0x5A5A5A5AU /* each challenge, and so this node's creation if it has a name */
+#define FUZZ_CREATION (FUZZ_RANDOM | 4)
+
+/* What the stand-ins call. While one is null, its calls fail. */
+extern rk_status (*fuzz_on_connect)(rk_proc *self, const rk_socket_options *options,
+                                    rk_term *socket);
+extern rk_status (*fuzz_on_frame)(rk_pe to, const rk__frame *frame);
+
+/* Starts FUZZ_NODE, which does not listen, and exports `fuzz:echo/1`. */
+void fuzz_start_node(rk_proc *self);
+
+/* Runs `body` in a new process, which must not fail, and then kills all that it has left. */
+bool fuzz_in_process(rk_proc *self, bool (*body)(rk_proc *self, rk__bytes input), rk__bytes input);
+
+/* Whether `pid` is that process, or is older. A peer may kill any process, but not these. */
+bool fuzz_is_crew(rk_term pid);
+
+/* Kills `pid`, which must not have failed by itself, and waits for `monitor`. */
+void fuzz_dismiss(rk_proc *self, rk_term pid, rk_term monitor);
+
+/* Lets the other processes run until all of them wait. */
+void fuzz_settle(rk_proc *self);
+
+/* Whether a walk of `term` is short, which with shared parts its size does not tell. */
+bool fuzz_is_modest(rk_term term);
+
+/* Prints, hashes, compares, encodes and takes apart any term. */
+void fuzz_use(rk_proc *self, rk_term term);
+
+void fuzz_require_same(rk_term a, rk_term b);
+
+/* What a PE may hold, it must be able to send to another. Needs fuzz_open_pes. */
+void fuzz_require_packable(rk_term term);
+void fuzz_open_pes(rk_proc *self);
+
+/* A copy of `bytes` with `to` in place of each `from`, which is as long. */
+rk_term fuzz_replace(rk_proc *self, rk_term bytes, const void *from, const void *to, size_t size);
+
+/* All that is left to read of `fd`, and all of a file in tests/. */
+rk_term fuzz_read(rk_proc *self, int fd);
+rk_term fuzz_read_file(rk_proc *self, const char *name);
+
+/* A list with a term of each kind that can be encoded. */
+rk_term fuzz_samples(rk_proc *self);
+
+#endif
