@@ -126,7 +126,7 @@ bool rk__stacks_start(size_t count, size_t size, size_t threads, size_t first) {
     /* Under a limit on address space, leave most of it to the heaps. */
     pool.wanted = rk__max(1, rk__min(count, rk__os_address_space() / 8 / (size + GUARD)));
     pool.cache_max = rk__min(CACHE_MAX, pool.wanted / threads / 2);
-    pool.capacity = pool.wanted + threads; /* a task that starts never waits for a stack */
+    pool.capacity = pool.wanted + threads; /* for when none can be shared */
     pool.stack_size = size;
     pool.all = rk__os_map(pool.capacity * sizeof *pool.all, 0);
     for (size_t i = 0; pool.all && i < first; i++) {
@@ -152,6 +152,11 @@ static uint64_t keeper_of(rk__stack *stack) {
                                        : 0;
 }
 
+static bool seems_idle(rk__stack *stack) {
+    return atomic_load_explicit(&stack->gate, memory_order_relaxed) == RK_GATE_OPEN ||
+           keeper_of(stack);
+}
+
 /* Holds a stack that has users, if it is open or is kept by a task that still waits. */
 static bool borrow(rk__stack *stack) {
     if (rk__stack_try_hold(stack))
@@ -160,27 +165,26 @@ static bool borrow(rk__stack *stack) {
     return keeper && rk__sched.options.hooks.reclaim_stack(keeper, stack);
 }
 
-/* Holds the least used of the next few stacks that nobody is about to run on. */
+/* The stack after `stack` in a pool of `count`, going round. */
+static rk__stack *after(rk__stack *stack, size_t count) {
+    return stack + 1 < pool.all + count ? stack + 1 : pool.all;
+}
+
+/* Holds the least used of the next few stacks; or, if that cannot be had, any that can. */
 static rk__stack *share(void) {
     set_scarce(true);
     size_t count = rk__stacks_count();
-    size_t at = atomic_load_explicit(&pool.cursor, memory_order_relaxed);
+    rk__stack *stack = &pool.all[atomic_load_explicit(&pool.cursor, memory_order_relaxed) % count];
     rk__stack *best = NULL;
-    for (size_t tried = 1; tried <= count; tried++, at++) {
-        if (at >= count)
-            at = 0;
-        rk__stack *stack = &pool.all[at];
-        if ((atomic_load_explicit(&stack->gate, memory_order_relaxed) == RK_GATE_OPEN ||
-             keeper_of(stack)) &&
-            (!best || rk__stack_users(stack) < rk__stack_users(best)))
+    for (size_t tried = 0; tried < CANDIDATES; tried++, stack = after(stack, count))
+        if (seems_idle(stack) && (!best || rk__stack_users(stack) < rk__stack_users(best)))
             best = stack;
-        if (best && (tried >= CANDIDATES || tried == count)) {
-            if (borrow(best)) {
-                atomic_store_explicit(&pool.cursor, (size_t)(best - pool.all) + 1,
-                                      memory_order_relaxed);
-                return best;
-            }
-            best = NULL;
+    stack = best ? best : stack;
+    for (size_t tried = 0; tried < count; tried++, stack = after(stack, count)) {
+        if (seems_idle(stack) && borrow(stack)) {
+            atomic_store_explicit(&pool.cursor, (size_t)(stack - pool.all) + 1,
+                                  memory_order_relaxed);
+            return stack;
         }
     }
     return NULL;

@@ -160,7 +160,8 @@ static RK_ALWAYS_INLINE bool prepare_quickly(rk__worker *worker, rk__task *task)
     return RK_LIKELY(!task->holds_stack);
 }
 
-/* There is no memory to evict the occupant of a held stack: it has to end, and `task` to wait. */
+/* Queues `task` again: no stack is to be had until others have run, or there is no memory to evict
+ * the occupant of the held `stack`, which then has to end. */
 static RK_COLD void postpone(rk__worker *worker, rk__task *task, rk__stack *stack) {
     if (stack) {
         uint64_t occupant = stack->occupant->id;

@@ -4,6 +4,9 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 /* Waits at the bottom of some frames that are full of its own pattern, and point to each other. */
 static void nest(rk_proc *self, long id, int depth, const long *outer) {
@@ -63,6 +66,36 @@ PROCESS_TEST(nothing_is_copied_while_stacks_are_plenty) {
     check_int(runtime_stats(self).evictions, 0);
 }
 
+PROCESS_TEST_WITH(kept_stacks_are_shared_before_the_pool_grows, .schedulers = 1, .stacks = 8) {
+    for (long i = 0; i < 100; i++)
+        wait_until_blocked(self, rk_spawn(self, wait_for_ever, RK_NONE));
+    check_int(runtime_stats(self).stacks, 8);
+}
+
+static void hibernate_then_echo(rk_proc *self, rk_term arg) {
+    rk_hibernate(self, echo_server, arg);
+}
+
+static void wake_both(rk_proc *self, rk_term pids) {
+    rk_term keeper, frameless;
+    rk_assert_match(self, pids, "{%, %}", &keeper, &frameless);
+    rk_send(self, keeper, rk_make(self, "first"));
+    rk_send(self, frameless, rk_make(self, "{%, second}", keeper));
+}
+
+/* The one woken last runs first, and needs a stack. Ours is first in the pool, and cannot be had,
+ * since we have kept it and have been woken; but the other three can. */
+PROCESS_TEST_WITH(a_woken_keeper_hides_no_other_stack, .schedulers = 1, .stacks = 4) {
+    rk_term frameless = rk_spawn(self, hibernate_then_echo, RK_NONE);
+    wait_until_blocked(self, frameless);
+    for (int i = 0; i < 3; i++)
+        wait_until_blocked(self, rk_spawn(self, wait_for_ever, RK_NONE));
+    rk_spawn_with(self, wake_both, rk_tuple2(self, rk_self(self), frameless),
+                  &(rk_spawn_options){.own_stack = true});
+    check(rk_expect(self, RK_FOREVER, "second"));
+    check_int(runtime_stats(self).stacks, 4);
+}
+
 static void lend_a_local(rk_proc *self, rk_term parent) {
     volatile long local = 42;
     rk_send(self, parent, rk_uint(self, (uintptr_t)&local));
@@ -99,6 +132,34 @@ PROCESS_TEST(an_own_stack_has_the_size_asked_for_or_the_default) {
     rk_spawn_with(self, digger, rk_int(self, 500),
                   &(rk_spawn_options){.own_stack = true, .monitor = &ref});
     check(rk_expect(self, RK_FOREVER, "{'DOWN', %, process, _, normal}", ref));
+}
+
+static bool is_resident(uintptr_t address) {
+    unsigned char flags;
+    check(mincore((void *)(address & -(uintptr_t)getpagesize()), 1, &flags) == 0);
+    return flags & 1;
+}
+
+/* A sanitizer moves no frame as large as this off the stack. */
+static __attribute__((noinline)) void fill_a_large_frame(void) {
+    char frame[300000];
+    explicit_bzero(frame, sizeof frame);
+}
+
+static void dig_and_wait(rk_proc *self, rk_term parent) {
+    uintptr_t deep = (uintptr_t)__builtin_frame_address(0) - 200000;
+    fill_a_large_frame();
+    check(is_resident(deep));
+    rk_send(self, parent, rk_uint(self, deep));
+    echo_server(self, RK_NONE);
+}
+
+PROCESS_TEST(the_deep_part_of_a_kept_stack_is_given_back) {
+    rk_term pid = rk_spawn(self, dig_and_wait, rk_self(self));
+    uintptr_t deep = rk_uint_value(rk_receive(self, RK_FOREVER));
+    wait_until(self, !is_resident(deep));
+    rk_send(self, pid, rk_make(self, "{%, intact}", rk_self(self)));
+    check(rk_expect(self, RK_FOREVER, "intact"));
 }
 
 static rk_proc_fn *overflower;
