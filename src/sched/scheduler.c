@@ -27,6 +27,15 @@ rk__task *rk__next_slice(rk__worker *worker) {
     return rk__queue_open_slice(&scheduler->queue, &worker->line);
 }
 
+/* Sees that what a relieved worker's slice has left will be run. Only then does it leave the slice,
+ * or the watchdog could find nobody running and nothing queued; release pairs with its acquire. */
+static void retire(rk__worker *worker, uint64_t slice) {
+    rk__successor_demote(&worker->successor, &worker->scheduler->queue);
+    rk__rouse(worker->scheduler);
+    rk__announce_work();
+    atomic_store_explicit(&worker->watch, slice, memory_order_release);
+}
+
 void rk__serve(rk__worker *worker) {
     uint64_t slice = atomic_load_explicit(&worker->watch, memory_order_relaxed);
     for (;;) {
@@ -41,15 +50,14 @@ void rk__serve(rk__worker *worker) {
         worker->head.spent = 0;
         atomic_store_explicit(&worker->head.limit, rk__is_seeded ? 0 : RK_SLICE,
                               memory_order_relaxed);
-        /* Release shows `scheduler` to rk__relieve. The exchange decides against its swap whether
-         * this worker still serves; it is release so that the swap cannot be seen to come later. */
-        atomic_store_explicit(&worker->watch, slice + RK_WATCH_RUNNING, memory_order_release);
+        /* Release shows `scheduler` to rk__relieve. Its swap or the one below decides whether this
+         * worker still serves. */
+        uint64_t running = slice + RK_WATCH_RUNNING;
+        atomic_store_explicit(&worker->watch, running, memory_order_release);
         rk__run_slice(worker, task);
-        if (atomic_exchange_explicit(&worker->watch, slice, memory_order_acq_rel) ==
-            slice + RK_WATCH_RELIEVED) {
-            rk__successor_demote(&worker->successor, &worker->scheduler->queue);
-            rk__rouse(worker->scheduler); /* for anything that the slice has left there */
-            rk__announce_work();
+        if (!atomic_compare_exchange_strong_explicit(&worker->watch, &running, slice,
+                                                     memory_order_acq_rel, memory_order_acquire)) {
+            retire(worker, slice);
             return;
         }
     }

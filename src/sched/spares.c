@@ -2,7 +2,7 @@
  *
  * A worker's `watch` says whether it is in a slice. To relieve it is to swap RUNNING for RELIEVED
  * there. It learns of that when it ends the slice, and becomes a spare. So exactly one worker at a
- * time fires a scheduler's timers and sleeps for it.
+ * time fires a scheduler's timers and sleeps for it. Model: spares.pml
  */
 #include "platform/fault.h"
 #include "platform/pool.h"

@@ -1,0 +1,101 @@
+/* spares.pml: a model of the hand-off in spares.c, as rk__serve and watchdog.c take part in it.
+ *
+ * A worker's task wakes another, and may then keep the thread until that one has run. The watchdog
+ * may relieve the worker at any moment. The scheduler's sleep is one step: idle.pml has the rest.
+ *
+ * Claims: the woken task runs exactly once, and until it has the runtime is not taken for stuck.
+ *
+ * Guards:
+ *   NO_EXCHANGE       a successor is taken in one step
+ *   NO_RESCUE         the watchdog takes a successor that a relieved worker has kept
+ *   NO_LAST_DEMOTION  a relieved worker queues its successor as it ends its slice
+ *   NO_LATE_BETWEEN   it counts as being in that slice until it has done so
+ *   NO_AWAKENINGS     the runtime is not stuck if a scheduler has woken during the check
+ */
+#define BETWEEN 0
+#define RUNNING 1
+#define RELIEVED 2
+
+byte watch = RUNNING, queued, runs, awakenings;
+bool successor;
+bool served; /* a worker is between slices, and looks after the scheduler */
+bool asleep;
+
+inline take_successor() {
+#ifdef NO_EXCHANGE
+    taken = successor;
+    successor = false
+#else
+    atomic { taken = successor; successor = false }
+#endif
+}
+
+inline demote() {
+    take_successor();
+    atomic { queued = queued + taken; taken = false }
+}
+
+inline rouse() {
+    atomic { awakenings = awakenings + asleep; asleep = false }
+}
+
+active proctype worker() {
+    bool taken, relieved;
+    if /* rk__task_wake */
+    :: watch == RUNNING -> successor = true
+    :: else -> queued++; rouse()
+    fi;
+    if
+    :: true -> runs > 0 /* a long stretch */
+    :: take_successor(); runs = runs + taken
+    :: true /* the slice is spent */
+    fi;
+#ifdef NO_LATE_BETWEEN
+    atomic { relieved = watch == RELIEVED; watch = BETWEEN }
+#else
+    atomic { relieved = watch == RELIEVED; watch = (relieved -> watch : BETWEEN) }
+#endif
+    if
+    :: relieved ->
+#ifndef NO_LAST_DEMOTION
+        demote();
+#endif
+        rouse();
+        watch = BETWEEN
+    :: else -> demote(); served = true
+    fi
+}
+
+/* Whichever worker serves. Its task may be on its way from the queue while it is awake. */
+active proctype server() {
+    served;
+    do
+    :: atomic { queued > 0 -> queued-- }; runs++
+    :: atomic { queued == 0 -> asleep = true }
+end:    !asleep
+    od
+}
+
+active proctype watchdog() {
+    bool taken, stuck;
+    byte seen, checks = 2;
+end:
+    do
+    :: atomic { watch == RUNNING -> watch = RELIEVED }; demote(); served = true
+#ifndef NO_RESCUE
+    :: watch == RELIEVED && successor -> demote(); rouse()
+#endif
+    :: atomic { asleep && checks > 0 -> checks--; seen = awakenings }
+        stuck = watch == BETWEEN;
+        stuck = stuck && queued == 0;
+#ifndef NO_AWAKENINGS
+        stuck = stuck && asleep && awakenings == seen;
+#endif
+        assert(!stuck || runs == 1)
+    od
+}
+
+active proctype at_rest() {
+    timeout;
+    assert(runs == 1)
+}
