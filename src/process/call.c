@@ -125,15 +125,12 @@ static bool is_outcome(rk_term message, const void *ref) {
     return is_reply(message, *(const rk_term *)ref) || rk__is_down(message, ref);
 }
 
-/* The shortcuts emit no events. */
-static RK_ALWAYS_INLINE bool is_watched(void) {
-    return RK_KINDS_ON(RK_METER_MASK_message_bytes | RK_METER_MASK_schedule_delay_ns);
-}
-
-/* Claims the local process `pid`, and returns it; or null. */
+/* Claims the local process `pid` for a shortcut, and returns it; or null. A shortcut emits no
+ * events, and in seeded mode would overtake what is in transit. */
 static RK_ALWAYS_INLINE rk_proc *claim(rk_term pid, uint64_t *state) {
     rk_proc *proc = rk__record_of(pid);
-    if (RK_UNLIKELY(!proc || is_watched() || !rk__state_is_of(*state = rk__peek(proc), pid)))
+    if (RK_UNLIKELY(!proc || rk__sends_are_noted() || rk__is_seeded ||
+                    !rk__state_is_of(*state = rk__peek(proc), pid)))
         return NULL;
     return rk__claim(proc, *state) ? proc : NULL;
 }

@@ -47,6 +47,11 @@ void rk__inbox_unlock(rk_proc *to, uint64_t state);
 
 RK_COLD void rk__note_send(rk_term from, rk_term to, const rk__parcel *parcel, size_t words);
 
+/* Whether telemetry wants to hear of a send, or of the wake-up that it causes. */
+static RK_ALWAYS_INLINE bool rk__sends_are_noted(void) {
+    return RK_KINDS_ON(RK_METER_MASK_message_bytes | RK_METER_MASK_schedule_delay_ns);
+}
+
 /* Locks `to`, whose word was `state`, if a sender may copy onto its heap. */
 static RK_ALWAYS_INLINE bool rk__claim(rk_proc *to, uint64_t state) {
     return (state & (RK_CLAIMABLE | RK_LOCKED)) == RK_CLAIMABLE && rk__lock_if(to, state);

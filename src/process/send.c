@@ -124,8 +124,7 @@ static RK_NOINLINE void send_to_claimed(rk_proc *self, rk_term to, rk_term messa
 void rk_send(rk_proc *self, rk_term to, rk_term msg) {
     rk_proc *proc;
     uint64_t state;
-    if (RK_UNLIKELY(rk__must_give_way(self, RK_COST_SEND) ||
-                    RK_KINDS_ON(RK_METER_MASK_message_bytes | RK_METER_MASK_schedule_delay_ns) ||
+    if (RK_UNLIKELY(rk__must_give_way(self, RK_COST_SEND) || rk__sends_are_noted() ||
                     rk__is_none(msg) || !rk__is_local_pid(to) || !(proc = rk__record_of(to)) ||
                     !rk__state_is_of(state = rk__peek(proc), to) || state & RK_BOUNDED)) {
         send_anything(self, to, msg);

@@ -46,6 +46,34 @@ TEST(a_message_can_be_overtaken_by_one_that_it_caused_but_not_by_its_senders_nex
     check_int(seen, 15);
 }
 
+static rk_result keep_cast(rk_proc *self, rk_term request, void *state) {
+    (void)self;
+    *(rk_term *)state = request;
+    return RK_NOREPLY;
+}
+
+static rk_result say_and_reply(rk_proc *self, rk_term caller, rk_term from, void *state) {
+    (void)from;
+    say(self, caller, 's');
+    return RK_REPLY(*(rk_term *)state);
+}
+
+static void cast_and_call(rk_proc *self) {
+    static const rk_server server = {.handle_call = say_and_reply, .handle_cast = keep_cast};
+    rk_term pid = rk_server_start_link(self, &server, RK_NIL), reply;
+    for (int i = 0; i < 10; i++) {
+        rk_cast(self, pid, rk_int(self, i));
+        check_ok(rk_call(self, pid, rk_self(self), RK_FOREVER, &reply));
+        check(rk_match(self, reply, "%", i));
+        check(!rk_is_none(rk_receive(self, RK_MILLIS(0))));
+    }
+}
+
+TEST(neither_a_call_nor_a_reply_overtakes_a_message) {
+    for (uint64_t seed = 1; seed <= 50; seed++)
+        run_as_process(cast_and_call, &(rk_options){.seed = seed});
+}
+
 PROCESS_TEST_WITH(the_clock_jumps_to_the_next_timer_and_also_moves_for_a_poll, .seed = 1) {
     int64_t start = rk_now();
     check(rk_is_none(rk_receive(self, RK_SECONDS(86400))));
