@@ -3,8 +3,10 @@
 #include "fuzz/targets/stage.h"
 #include "heap/heap.h"
 #include "heap/parcel.h"
+#include "pe/export.h"
 #include "pe/outport.h"
 #include "pe/read.h"
+#include "pe/router.h"
 #include "pe/unpack.h"
 #include "process/signal.h"
 #include "term/atom.h"
@@ -40,15 +42,20 @@ static rk_status on_frame(rk_pe to, const rk__frame *frame) {
     return to == PEER && !rk__pe_is_lost(PEER) ? RK_OK : RK_NOCONNECTION;
 }
 
-/* Makes PE 1 as if it had never been heard of. */
+/* Loses PE 1 as rk__pe_lost does, but not for good. */
 static void replace_peer(void) {
-    rk__pe_losing(PEER, RK_ATOM(killed));
-    rk__pe_lost(PEER);
     rk__peer *peer = rk__peer_of(PEER);
+    rk__pe_losing(PEER, RK_ATOM(killed));
+    rk__inports_lose(PEER);
+    rk__outports_lose(PEER);
+    rk__unexport_all(peer);
+    rk__bonds_lose(PEER);
+    rk__table_clear(&peer->atoms);
+    rk__lock_acquire(&peer->lock);
     peer->cause = RK_NONE;
-    peer->swept = false;
+    rk__lock_release(&peer->lock);
     for (size_t i = 0; recording && i < RK_KNOWN_ATOMS; i++)
-        peer->known[i] = 0;
+        peer->known->entries[i] = 0;
 }
 
 static rk__word word_at(rk__bytes input, size_t index) {
