@@ -9,7 +9,9 @@
 #include "term/status.h"
 
 static struct {
-    _Atomic uint64_t *pids; /* release and acquire: whoever finds a name finds its process */
+    /* Release and acquire: whoever finds a name finds its process, and whoever wins a name sees all
+     * that its last holder did. */
+    _Atomic uint64_t *pids;
     size_t size;
 } names;
 
@@ -35,7 +37,7 @@ rk_status rk__name_locked(rk_proc *proc, rk_term name) {
         return RK_NO_MEMORY;
     if (!rk__is_none(extras->name) ||
         !atomic_compare_exchange_strong_explicit(&names.pids[rk__payload(name)], &nobody,
-                                                 rk__pid_of(proc).bits, memory_order_release,
+                                                 rk__pid_of(proc).bits, memory_order_acq_rel,
                                                  memory_order_relaxed))
         return RK_EXISTS;
     extras->name = name;
