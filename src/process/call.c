@@ -142,7 +142,7 @@ static RK_ALWAYS_INLINE size_t copy_in(rk_proc *proc, uint64_t state, size_t ski
     if (RK_LIKELY(room >= skip)) {
         if (!rk__is_movable(term->bits))
             return skip;
-        rk__word *to = proc->mutator.heap.top + skip;
+        rk__word *to = skip ? proc->mutator.heap.top + skip : proc->mutator.heap.top; /* or null */
         bool handles = false;
         size_t words = rk__copy_small(*term, to, room - skip, &handles);
         term->bits = (rk__word)to | (term->bits & RK_TAG_CONS);
