@@ -22,6 +22,7 @@
 IF_PRESENT void __sanitizer_start_switch_fiber(void **fake_stack, const void *low, size_t size);
 IF_PRESENT void __sanitizer_finish_switch_fiber(void *fake_stack, const void **low, size_t *size);
 IF_PRESENT void __asan_unpoison_memory_region(const volatile void *start, size_t size);
+IF_PRESENT int __asan_address_is_poisoned(const volatile void *address);
 IF_PRESENT void *__asan_get_current_fake_stack(void);
 IF_PRESENT void *__asan_addr_is_in_fake_stack(void *fake_stack, void *address, void **low,
                                               void **high);
@@ -85,14 +86,21 @@ void rk__fiber_stack_forget(unsigned id, void *low, void *high) {
 
 typedef bool visitor(const uintptr_t *words, size_t count, void *context);
 
+/* Nothing is ever written to a red zone, so it keeps for good what dead frames left there. Nor is a
+ * variable that has gone out of scope a root. */
+static RK_UNWATCHED bool is_dead(const volatile uintptr_t *word) {
+    return has_asan() && __asan_address_is_poisoned(word);
+}
+
 /* Frames have red zones, and padding that was never written. */
 static RK_UNWATCHED bool read_copies(const volatile uintptr_t *at, const uintptr_t *high,
                                      visitor *visit, void *context) {
     uintptr_t words[WORDS_AT_ONCE];
     while (at < high) {
         size_t count = 0;
-        while (count < WORDS_AT_ONCE && at < high)
-            words[count++] = *at++;
+        for (; count < WORDS_AT_ONCE && at < high; at++)
+            if (!is_dead(at))
+                words[count++] = *at;
         (void)VALGRIND_MAKE_MEM_DEFINED(words, sizeof words);
         if (!visit(words, count, context))
             return false;

@@ -2,10 +2,8 @@
 # Collection alone ends a pipeline that spans PEs, whatever the compiler leaves on the stack.
 source tests/pe/launch.sh
 
-[[ -z $SANITIZE ]] || skip "a sanitizer leaves gaps in frames, where stale words keep the stream"
-
 for level in -O0 -O2; do
-    "$CC" "$level" -Iinclude tests/pe/programs/dropped.c \
+    "$CC" "$level" ${SANITIZE:+"-fsanitize=$SANITIZE"} -Iinclude tests/pe/programs/dropped.c \
         -L"$BUILD_DIR/lib" -Wl,-rpath,"$BUILD_DIR/lib" -lrookery -o "$scratch/dropped"
     on_every_transport "$scratch/dropped"
     check_equal "$out" "sum 1998000, and 3 stages ended
