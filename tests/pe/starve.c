@@ -12,6 +12,14 @@ static void run_body(rk_proc *self, rk_term unused) {
     finished = true;
 }
 
+/* A process leaves the count before it frees its heap, and its scheduler may be handed on between.
+ */
+static bool is_alone(rk_proc *self) {
+    rk_port_stats ports;
+    rk_port_info(&ports);
+    return runtime_stats(self).processes == 1 && ports.inports + ports.outports == 0;
+}
+
 static void starve_in_turn(rk_proc *self) {
     long nth = 1;
     for (bool failed = true; failed; nth++) {
@@ -19,15 +27,12 @@ static void starve_in_turn(rk_proc *self) {
         rk_spawn(self, run_body, RK_NONE);
         rk__pool_fail_nth(nth);
         /* To yield takes no memory, so it is never this process that starves. */
-        for (rk_time deadline = rk_deadline(PATIENCE); runtime_stats(self).processes > 1;) {
+        for (rk_time deadline = rk_deadline(PATIENCE); !is_alone(self);) {
             if (rk_remaining(deadline) == 0)
-                fail_test("something hangs when allocation %ld fails", nth);
+                fail_test("a process or a port is left when allocation %ld fails", nth);
             rk_yield(self);
         }
         failed = rk__pool_fail_nth(0) == 0;
-        rk_port_stats ports;
-        rk_port_info(&ports);
-        check_int(ports.inports + ports.outports, 0);
     }
     check(finished);
     check_range(nth, 50, 2000);
