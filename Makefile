@@ -9,7 +9,7 @@ DIR ?= $(wildcard README.md docs include src tools examples)
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: all demo test soak fuzz test-collector test-aarch64 bench lint format reference install package clean
-.PHONY: check-abi record-abi
+.PHONY: check-abi record-abi test-sanitizers
 
 # The generator is chosen once for a build folder; so is the compiler, from CC and CXX.
 configure = cmake -S . -B "$(BUILD)" -DROOKERY_SANITIZE="$(SANITIZE)" $(CMAKE_FLAGS) \
@@ -35,7 +35,19 @@ test:
 	@$(configure)
 	@$(build) all tests
 	ctest --test-dir "$(BUILD)" --parallel $(JOBS) --output-on-failure --no-tests=error \
-		$(if $(TESTS),--tests-regex '$(TESTS)')
+		$(if $(TESTS),--tests-regex '$(TESTS)') $(CTEST_FLAGS)
+
+# These tests run none of the build's code, or need the ordinary libraries.
+unsanitized = abi/ models/ package/ scripts/ bench/compare docs/names docs/reference runtime/asan \
+	runtime/valgrind telemetry/bare term/pattern_misuse tools/report_page
+sanitized = $(MAKE) test CC=clang CXX=clang++ CTEST_FLAGS="--exclude-regex '^($(subst $() ,|,$(unsanitized)))'" \
+	CMAKE_FLAGS="-DROOKERY_ALL_CHECKED=ON $(foreach language,C CXX, \
+		'-DCMAKE_$(language)_FLAGS_RELWITHDEBINFO=-O1 -gline-tables-only') $(CMAKE_FLAGS)"
+
+test-sanitizers:
+	@scripts/need build demo parts test ci
+	+$(sanitized) BUILD="$(BUILD)-asan" SANITIZE=address,undefined
+	+$(sanitized) BUILD="$(BUILD)-tsan" SANITIZE=thread
 
 soak:
 	@scripts/need build test

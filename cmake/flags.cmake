@@ -29,7 +29,9 @@ if(ROOKERY_SANITIZE)
     list(APPEND ROOKERY_USAGE_CFLAGS -fsanitize=${ROOKERY_SANITIZE} -fno-sanitize-recover=all
          -fno-omit-frame-pointer)
     list(APPEND ROOKERY_USAGE_LDFLAGS -fsanitize=${ROOKERY_SANITIZE})
-    set(ROOKERY_WERROR OFF) # GCC's instrumentation gives rise to false warnings
+    if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
+        set(ROOKERY_WERROR OFF) # its instrumentation gives rise to false warnings
+    endif()
 endif()
 
 # Gives one of our own targets the project's warnings and definitions.

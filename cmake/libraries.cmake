@@ -170,7 +170,7 @@ function(rookery_add_library part)
         rookery_target(name ${part} "${variety}")
         rookery_add_objects(${name}-objects "${variety}" ${arg_SOURCES})
         rookery_target(code ${part} "${variety}")
-        if(ROOKERY_ALL_CHECKED) # for scripts/test-sanitizers, which so compiles each file once
+        if(ROOKERY_ALL_CHECKED) # for `make test-sanitizers`, which so compiles each file once
             rookery_target(code ${part} -checked)
         endif()
         rookery_add_linkable(${name} SHARED ${name} ${code}-objects)

@@ -59,6 +59,10 @@ function(rookery_add_test_program folder source)
 endfunction()
 
 function(rookery_add_test name)
+    if(ROOKERY_SANITIZE)
+        list(TRANSFORM ARGN REPLACE "^tests-.*" "$<TARGET_FILE:\\0>")
+        list(PREPEND ARGN bash ${PROJECT_SOURCE_DIR}/tests/support/sanitized.sh)
+    endif()
     add_test(NAME ${name} COMMAND ${ARGN} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
     set(environment SOURCE_DIR=${PROJECT_SOURCE_DIR} BUILD_DIR=${PROJECT_BINARY_DIR}
         CC=${CMAKE_C_COMPILER} CXX=${CMAKE_CXX_COMPILER} SANITIZE=${ROOKERY_SANITIZE})

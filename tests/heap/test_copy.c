@@ -80,7 +80,7 @@ STRESSED_TEST(messages_of_every_size_arrive_whole_and_release_what_they_hold) {
 
 PROCESS_TEST(a_term_a_million_deep_is_sent_and_collected) {
     rk_term deep = RK_NIL;
-    for (int i = 0; i < 1000000; i++)
+    for (int i = 0; i < scaled(1000000); i++)
         deep = rk_tuple2(self, deep, RK_NIL);
     rk_term back = round_trip(self, rk_spawn(self, echo_server, RK_NONE), deep);
     rk_collect(self);

@@ -208,13 +208,13 @@ static void chain(rk_proc *self, rk_term arg) {
 }
 
 PROCESS_TEST(a_chain_of_two_million_short_lived_processes_takes_no_memory) {
-    rk_spawn(self, chain, rk_make(self, "{%, 2000000}", rk_self(self)));
+    rk_spawn(self, chain, rk_make(self, "{%, %}", rk_self(self), scaled(2000000)));
     check_range(rk_int_value(rk_receive(self, RK_FOREVER)), 0, 8 * MIB);
 }
 
 PROCESS_TEST_WITH(receives_with_a_timeout_leak_nothing, .schedulers = 1) {
     rk_term peer = rk_spawn(self, echo_server, RK_NONE);
-    for (int i = 0; i < 300000; i++) {
+    for (int i = 0; i < scaled(300000); i++) {
         rk_send(self, peer, rk_make(self, "{%, pong}", rk_self(self)));
         check(rk_expect(self, RK_SECONDS(100 + i % 2 * 100), "pong"));
         if (i % 1000 == 0)

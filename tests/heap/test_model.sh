@@ -7,6 +7,7 @@ first=${TEST_SEED:-$RANDOM}
 for seed in $(seq "$first" $((first + 3))); do
     for stress in 0 1; do
         steps=$((stress ? 5000 : 100000))
+        [[ $SANITIZE != *thread* ]] || steps=$((steps / 10))
         ROOKERY_STRESS=$stress run "$program" "$seed" $steps
         check_equal "TEST_SEED=$seed: $status $out $err" "TEST_SEED=$seed: 0 $steps steps agree "
     done

@@ -58,7 +58,7 @@ static void atoms_cross_by_name(rk_proc *self) {
 }
 
 static void deep_and_wide_terms_cross(rk_proc *self) {
-    const int size = is_stressed() ? 500 : 60000;
+    const int size = is_stressed() ? 500 : (int)scaled(60000);
     rk_term deep = RK_NIL, list = RK_NIL, map = rk_map_new(self);
     for (int i = 0; i < size; i++) {
         deep = rk_tuple2(self, deep, RK_NIL);

@@ -150,8 +150,6 @@ static __attribute__((noinline)) void produce_and_forget(rk_proc *self, rk_term 
 
 static void forget_and_wait(rk_proc *self, rk_term parent) {
     produce_and_forget(self, parent);
-    if (RK_ASAN || RK_TSAN) /* their frames have gaps that the runtime cannot clear */
-        scrub_stack();
     rk_receive(self, RK_FOREVER);
 }
 RK_REGISTER(forget_and_wait);
@@ -296,7 +294,7 @@ static void remote_data_goes_from_owner_to_user_and_is_freed(rk_proc *self) {
 
 static void a_long_chain_of_placeholders_is_freed(rk_proc *self) {
     rk_term chain = RK_NIL;
-    for (int i = 0; i < (is_stressed() ? 100 : 50000); i++)
+    for (int i = 0; i < (is_stressed() ? 100 : scaled(50000)); i++)
         chain = rk_remote_data(self, chain);
     check(rk_is_placeholder(value_of(self, rk_compute(self, far(1), await_it, chain))));
 }

@@ -9,7 +9,7 @@ static void check_count(rk_proc *self, rk_term stream, int64_t count) {
 static void a_stream_comes_in_order_and_then_ends(rk_proc *self) {
     static const size_t windows[] = {0, 1, 2, 5, 64};
     for (size_t i = 0; i < sizeof windows / sizeof windows[0]; i++) {
-        int64_t count = windows[i] ? 300 : 100000;
+        int64_t count = windows[i] ? 300 : scaled(100000);
         rk_term stream = rk_produce_with(self, far(1), count_up, rk_int(self, count),
                                          &(rk_port_options){.window = windows[i]});
         check_count(self, stream, count);

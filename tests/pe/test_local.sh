@@ -62,7 +62,7 @@ check_ran ""
 
 run_local 2 "$launched" idle 300
 ((out < 200)) || fail "an idle PE used $out hundredths of a percent of a core"
-if [[ -z $SANITIZE ]]; then
+if [[ -z $SANITIZE ]]; then # it judges peak memory, which a sanitizer adds to
     run_local 2 "$launched" huge
     check_ran ""
 fi

@@ -19,7 +19,7 @@ done
 have_mpi || skip "this build cannot run under MPI"
 
 # To another MPI's launcher, each copy would look like a job of one rank.
-run env SLURM_STEP_NUM_TASKS=4 ASAN_OPTIONS=detect_leaks=0 "$launched" census
+run env SLURM_STEP_NUM_TASKS=4 ASAN_OPTIONS="${ASAN_OPTIONS:-}:detect_leaks=0" "$launched" census
 check_equal "$status:$out" 2:
 check_contains "$err" "built for another MPI"
 
@@ -36,8 +36,9 @@ check_equal "$status:$err" 0:
 check_equal "$(awk '{ sum += $2 } END { print NR, sum }' <<<"$out")" "3 0"
 
 # rookery-bench starts mpirun itself, for root too.
-if [[ $MPIRUN == mpirun && -z $SANITIZE ]]; then
-    run env -u OMPI_ALLOW_RUN_AS_ROOT "$BUILD_DIR/bin/rookery-bench" mpi_stream_small </dev/null
+if [[ $MPIRUN == mpirun ]]; then
+    run env -u OMPI_ALLOW_RUN_AS_ROOT ASAN_OPTIONS="${ASAN_OPTIONS:-}:detect_leaks=0" \
+        "$BUILD_DIR/bin/rookery-bench" mpi_stream_small </dev/null
     check_equal "$status" 0
     check_contains "$out" '"unit":"msg/s","checksum":500000500000,'
 fi
@@ -68,7 +69,7 @@ fi
 run_mpi 2 "$launched" idle 500
 ((out < 1000)) || fail "an idle rank used $out hundredths of a percent of a core"
 
-if [[ -z $SANITIZE ]]; then
+if [[ -z $SANITIZE ]]; then # it judges peak memory, which a sanitizer adds to
     run_mpi 2 "$launched" huge
     check_ran ""
 fi

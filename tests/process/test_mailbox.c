@@ -63,7 +63,7 @@ STRESSED_TEST_WITH(order_holds_in_every_mode, .schedulers = 8) {
 PROCESS_TEST_WITH(order_holds_while_lanes_come_and_go_constantly, .schedulers = 16) {
     rk__lanes_policy =
         (rk__lane_policy){.on_contended = 1, .on_free = 1, .window = 1, .calm = UINT32_MAX};
-    while (runtime_stats(self).lane_switches < 10000) {
+    while (runtime_stats(self).lane_switches < (uint64_t)scaled(10000)) {
         fan_in(self, (rk_mailbox_options){.mode = RK_QUEUE_ON_HEAP}, 500);
         fan_in(self, (rk_mailbox_options){.mode = RK_QUEUE_OFF_HEAP}, 500);
     }
@@ -80,7 +80,7 @@ static void ask_often(rk_proc *self, rk_term server) {
 PROCESS_TEST_WITH(no_wake_up_is_lost_while_lanes_come_and_go, .schedulers = 8) {
     rk__lanes_policy = (rk__lane_policy){1, 1, .threshold = 3, .window = 2, .calm = UINT32_MAX};
     rk_term ref, server = rk_spawn(self, echo_server, RK_NONE);
-    while (runtime_stats(self).lane_switches < 2000) {
+    while (runtime_stats(self).lane_switches < (uint64_t)scaled(2000)) {
         for (int i = 0; i < 12; i++)
             rk_spawn_monitor(self, ask_often, server, &ref);
         for (int i = 0; i < 12; i++)

@@ -126,7 +126,7 @@ PROCESS_TEST_WITH(a_repeating_timer_ends_with_its_receiver, .schedulers = 1) {
 
 PROCESS_TEST(a_million_timers_are_set_and_cancelled) {
     rk_term timers = RK_NIL;
-    for (int i = 0; i < 1000000; i++)
+    for (int i = 0; i < scaled(1000000); i++)
         timers =
             rk_cons(self, rk_send_after(self, RK_SECONDS(600 + i), rk_self(self), RK_NIL), timers);
     RK_FOR_EACH(timer, timers) {

@@ -1,4 +1,5 @@
 /* No runnable process starves, work spreads over the schedulers, and idle ones sleep. */
+#include "platform/compiler.h"
 #include "support/harness.h"
 #include "support/probes.h"
 
@@ -83,9 +84,9 @@ static void branch(rk_proc *self, rk_term arg) {
 }
 
 PROCESS_TEST_WITH(a_tree_of_a_million_is_not_alive_at_once, .schedulers = 2) {
-    rk_spawn(self, branch, rk_make(self, "{%, 1000000}", rk_self(self)));
-    check_term(self, rk_receive(self, RK_FOREVER), "1000000");
-    check_range(most_alive, 50, 20000);
+    rk_spawn(self, branch, rk_make(self, "{%, %}", rk_self(self), scaled(1000000)));
+    check_int(rk_int_value(rk_receive(self, RK_FOREVER)), scaled(1000000));
+    check_range(most_alive, 30, 20000);
 }
 
 static void say_arg(rk_proc *self, rk_term arg) {
@@ -139,6 +140,8 @@ static void hold_and_wait(rk_proc *self, rk_term arg) {
 }
 
 TEST(an_idle_runtime_never_wakes) {
+    if (RK_TSAN)
+        skip_test("ThreadSanitizer has a thread that ticks");
     rk_runtime *runtime;
     rk_proc *self;
     check_ok(rk_start(&(rk_options){.schedulers = 4}, &runtime));

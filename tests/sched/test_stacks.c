@@ -35,6 +35,8 @@ STRESSED_TEST_WITH(frames_come_back_where_they_were, .schedulers = 8, .stacks = 
     rk_term pids[COUNT], ref;
     for (long i = 0; i < COUNT; i++)
         pids[i] = rk_spawn_monitor(self, nester, rk_int(self, i), &ref);
+    for (long i = 0; i < COUNT; i++)
+        wait_until_blocked(self, pids[i]);
     for (int step = 0; step < 4; step++) {
         for (long i = 0; i < COUNT; i++)
             rk_send(self, pids[i * 7 % COUNT], rk_make(self, "step"));
@@ -47,17 +49,15 @@ STRESSED_TEST_WITH(frames_come_back_where_they_were, .schedulers = 8, .stacks = 
 }
 
 PROCESS_TEST(far_more_processes_wait_than_the_system_has_mappings) {
-    enum {
-        COUNT = 100000
-    };
+    const long count = scaled(100000);
     rk_term pids = RK_NIL;
-    for (long i = 0; i < COUNT; i++)
+    for (long i = 0; i < count; i++)
         pids = rk_cons(self, rk_spawn(self, echo_server, RK_NONE), pids);
     RK_FOR_EACH(pid, pids)
         rk_send(self, pid, rk_make(self, "{%, 1}", rk_self(self)));
-    for (long i = 0; i < COUNT; i++)
+    for (long i = 0; i < count; i++)
         check(rk_expect(self, RK_FOREVER, "1"));
-    check_int(runtime_stats(self).processes, COUNT + 1);
+    check_int(runtime_stats(self).processes, count + 1);
 }
 
 PROCESS_TEST(nothing_is_copied_while_stacks_are_plenty) {

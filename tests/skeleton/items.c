@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 long many(void) {
-    return is_stressed() ? 60 : 10000;
+    return is_stressed() ? 60 : scaled(10000);
 }
 
 rk_term obey(rk_proc *self, rk_term item, rk_term shared) {

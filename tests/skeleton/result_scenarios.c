@@ -135,7 +135,7 @@ static rk_term one_more(rk_proc *self, rk_term kept, rk_term solutions, rk_term 
 RK_REGISTER(one_more);
 
 static void a_division_can_be_of_any_depth(rk_proc *self) {
-    rk_term depth, wanted = rk_int(self, is_stressed() ? 100 : 100000);
+    rk_term depth, wanted = rk_int(self, is_stressed() ? 100 : scaled(100000));
     check_ok(rk_divide_and_conquer(self, peel, one_more, wanted, NULL, &depth));
     check_equal(self, depth, wanted);
 }

@@ -1,4 +1,5 @@
 /* checks.c: the checks and helpers that need no runtime. They run in the test's own OS process. */
+#include "platform/compiler.h"
 #include "support/trial.h"
 
 #include <inttypes.h>
@@ -34,6 +35,10 @@ void harness_fail(const char *file, int line, const char *format, ...) {
     vsnprintf(message + place, sizeof message - (size_t)place, format, arguments);
     va_end(arguments);
     conclude(VERDICT_FAILED, message);
+}
+
+long scaled(long count) {
+    return RK_TSAN ? count / 100 : count;
 }
 
 void skip_test(const char *why) {

@@ -59,6 +59,10 @@ void run_as_process(void (*body)(rk_proc *self), const rk_options *options);
 /* Whether run_as_process is running a body in stress mode, where sizes should be small. */
 bool under_stress(void);
 
+/* `count`, or a hundredth of it under ThreadSanitizer, which is some twenty times slower and takes
+ * far longer still to start a process. */
+long scaled(long count);
+
 /* Ends the test as skipped, for lack of something that the machine need not have. */
 RK_NORETURN void skip_test(const char *why);
 

@@ -29,10 +29,20 @@ check_contains() {
     [[ $1 == *"$2"* ]] || fail "\"$2\" is not in:"$'\n'"$1"
 }
 
-# Runs a command that may fail, for a minute at most, and sets $status, $out and $err.
+# Runs a command that may fail, for $TEST_TIMEOUT seconds at most, and sets $status, $out and $err.
 # shellcheck disable=SC2034
 run() {
     status=0
-    out=$(timeout 60 "$@" 2>"$scratch/.err") || status=$?
+    out=$(timeout "${TEST_TIMEOUT:-60}" "$@" 2>"$scratch/.err") || status=$?
     err=$(<"$scratch/.err")
+}
+
+# check_planted_bug REGEX: a sanitizer, if there is one, has reported a bug that is there on purpose.
+# The reports that match then do not fail the test; see sanitized.sh.
+check_planted_bug() {
+    [[ -n ${SANITIZER_REPORTS:-} ]] || return 0
+    local reports
+    mapfile -t reports < <(grep -rlE "$1" "$SANITIZER_REPORTS")
+    ((${#reports[@]} > 0)) || fail "no sanitizer reported $1"
+    rm "${reports[@]}"
 }

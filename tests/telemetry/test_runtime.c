@@ -203,12 +203,11 @@ static void crash(rk_proc *self) {
 }
 
 static void crash_while_recording(void) {
+    (void)signal(SIGSEGV, SIG_DFL); /* in place of a sanitizer's handler */
     record(crash, 0, (rk_options){0});
 }
 
 TEST(a_crash_leaves_the_flight_recording) {
-    if (RK_ASAN || RK_TSAN)
-        skip_test("a sanitizer has its own handler");
     enter_scratch_dir();
     setenv("ROOKERY_TELEMETRY_RECORDER", "1M", true);
     check_int(exit_status_of(crash_while_recording), 128 + SIGSEGV);

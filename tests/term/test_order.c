@@ -185,8 +185,8 @@ static rk_term nest(rk_proc *self, wrap_fn *wrap, size_t depth, rk_term core) {
 PROCESS_TEST(terms_may_be_a_million_deep) {
     wrap_fn *const wraps[] = {in_tuple, in_head, in_key};
     for (size_t i = 0; i < RK_COUNT_OF(wraps); i++) {
-        rk_term a = nest(self, wraps[i], 1000000, rk_int(self, 1));
-        rk_term b = nest(self, wraps[i], 1000000, rk_float(self, 1));
+        rk_term a = nest(self, wraps[i], (size_t)scaled(1000000), rk_int(self, 1));
+        rk_term b = nest(self, wraps[i], (size_t)scaled(1000000), rk_float(self, 1));
         check_int(rk_compare(a, b), wraps[i] == in_key ? -1 : 0);
         check(!rk_equal(a, b));
         check(rk_hash(a) != rk_hash(b));
