@@ -77,8 +77,6 @@ set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libc6-dev, pkg-config")
 # CPack can write this list itself, but then warns of each module, which has no soname.
 list(TRANSFORM libraries REPLACE ".+" "lib\\0 ${PROJECT_VERSION_MAJOR} rookery (>= ${PROJECT_VERSION})\n")
 file(WRITE ${PROJECT_BINARY_DIR}/debian/shlibs ${libraries})
-file(WRITE ${PROJECT_BINARY_DIR}/debian/triggers "activate-noawait ldconfig\n")
-set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA
-    ${PROJECT_BINARY_DIR}/debian/shlibs ${PROJECT_BINARY_DIR}/debian/triggers)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_BINARY_DIR}/debian/shlibs)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 include(CPack)
