@@ -6,6 +6,7 @@
  */
 #include "rookery/group.h"
 
+#include "process/cleanup.h"
 #include "process/send.h"
 #include "process/wait.h"
 #include "term/check.h"

@@ -6,6 +6,7 @@
  */
 #include "behaviour/server.h"
 
+#include "process/cleanup.h"
 #include "process/alarm.h"
 #include "process/call.h"
 #include "process/exit.h"

@@ -3,6 +3,7 @@
 
 #include "erlang/post.h"
 #include "platform/pool.h"
+#include "process/cleanup.h"
 #include "process/signal.h"
 #include "term/atom.h"
 

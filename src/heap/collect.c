@@ -175,9 +175,7 @@ static void update_last_message(rk__collection *gc) {
     const rk__word *object = rk__address(*message);
     const rk__block *block = rk__block_of(object);
     if (block->condemned && !(block->marking && rk__is_marked(block->marks, object)))
-        message->bits = rk__is_forward(*object)
-                            ? (rk__word)rk__forwarded(*object) | (message->bits & RK_TAG_CONS)
-                            : 0;
+        *message = rk__is_forward(*object) ? rk__moved_to(*message, rk__forwarded(*object)) : RK_NONE;
 }
 
 /* Puts a chain in front of another. */

@@ -2,8 +2,7 @@
 #ifndef RK_HEAP_COLLECT_H
 #define RK_HEAP_COLLECT_H
 
-#include "heap/block.h"
-#include "heap/heap.h"
+#include "heap/state.h"
 #include "platform/sanitizer.h"
 
 /* An object that a frame points into. During the collection it is forwarded to itself. */
@@ -58,6 +57,16 @@ typedef struct {
     bool failed;
 } rk__collection;
 
+/* The bytes that a finished major collection has found live. */
+static inline size_t rk__live_size(const rk__heap_state *state, const rk__collection *gc) {
+    return gc->copied + gc->pinned + gc->large + gc->marked + state->holdings.weight;
+}
+
+/* policy.c */
+
+/* Runs rk__collect on a heap that has a state, accounts for it, and plans the next. */
+bool rk__heap_collect(rk_proc *self, rk__collection *gc);
+
 /* collect.c */
 
 /* Runs a collection whose first group of fields is set, and the rest zero. The heap has a state,
@@ -106,10 +115,5 @@ void rk__holdings_mark(rk__collection *gc, rk__word *handle, rk__word header, un
 void rk__holdings_sweep(rk__collection *gc);
 
 void rk__holdings_free(rk__holdings *holdings);
-
-/* heap.c */
-
-/* Creates the state if need be. Null if memory has run out. */
-rk__heap_state *rk__heap_state_of(rk_proc *self);
 
 #endif

@@ -29,7 +29,7 @@ static RK_ALWAYS_INLINE bool copy_object(copier *c, rk__word *slot) {
         rk__copy_words(copy, object, words);
         *object = rk__forward_to(copy);
     }
-    *slot = (rk__word)rk__forwarded(*object) | (*slot & RK_TAG_CONS) | c->flags;
+    *slot = rk__moved_to(rk__term(*slot), rk__forwarded(*object)).bits | c->flags;
     return true;
 }
 

@@ -98,7 +98,7 @@ static rk__parcel *pack_small(rk_term term, size_t room, size_t *words) {
         if (!(parcel = exact))
             return NULL;
     }
-    parcel->term.bits = (rk__word)objects_of(parcel) | (term.bits & RK_TAG_CONS);
+    parcel->term = rk__moved_to(term, objects_of(parcel));
     parcel->has_handles = handles;
     if (parcel->is_large) {
         blocks_of(parcel)->used = (uint32_t)*words;
@@ -166,7 +166,7 @@ rk_term rk__parcel_open(rk_proc *self, rk__parcel *parcel) {
             rk__fail_allocation(self);
         }
         relocate(to, parcel->words, parcel->length);
-        term.bits = (rk__word)to | (term.bits & RK_TAG_CONS);
+        term = rk__moved_to(term, to);
         each_handle(parcel, visit_hold, &heap);
     }
     rk__pool_free(parcel, rk__parcel_size(parcel->length));

@@ -44,7 +44,7 @@ static RK_ALWAYS_INLINE rk__parcel *rk__parcel_pack(rk_term term) {
     *parcel = (rk__parcel){.term = term, .length = (uint32_t)length, .is_flat = true};
     if (length == 0)
         return parcel;
-    parcel->term.bits = (rk__word)parcel->words | (term.bits & RK_TAG_CONS);
+    parcel->term = rk__moved_to(term, parcel->words);
     if (RK_LIKELY(rk__copy_fresh(parcel->words, rk__address(term), length)))
         return parcel;
     rk__pool_free(parcel, rk__parcel_size(length));
@@ -73,7 +73,7 @@ static RK_ALWAYS_INLINE rk_term rk__parcel_open_quickly(rk_proc *self, rk__parce
         rk__word *to = heap->top;
         heap->top = to + length;
         rk__copy_fresh(to, parcel->words, length);
-        term->bits = (rk__word)to | (parcel->term.bits & RK_TAG_CONS);
+        *term = rk__moved_to(parcel->term, to);
     }
     rk__pool_free(parcel, rk__parcel_size(length));
     return *term;

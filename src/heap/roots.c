@@ -1,5 +1,5 @@
 /* roots.c: terms that a process keeps outside its frames. */
-#include "heap/collect.h"
+#include "heap/state.h"
 #include "sched/failure.h"
 
 void rk_root_add(rk_proc *self, rk_term *terms, size_t count) {

@@ -184,6 +184,11 @@ static inline rk__word *rk__address(rk_term term) {
     return (rk__word *)(term.bits & ~(rk__word)RK_TAG_MASK);
 }
 
+/* The movable `term`, for a copy of its object that lies at `copy`. */
+static inline rk_term rk__moved_to(rk_term term, const rk__word *copy) {
+    return rk__term((rk__word)copy | (term.bits & RK_TAG_CONS));
+}
+
 static inline bool rk__is_cons(rk_term term) {
     return (term.bits & 3) == RK_TAG_CONS;
 }

@@ -6,6 +6,7 @@
  */
 #include "io/socket.h"
 
+#include "process/cleanup.h"
 #include "process/receive.h"
 #include "process/signal.h"
 #include "sched/sched.h"

@@ -4,6 +4,7 @@
  * mutex guards everything here.
  */
 #include "io/outcome.h"
+#include "process/cleanup.h"
 #include "process/signal.h"
 #include "process/wait.h"
 #include "rookery/system.h"

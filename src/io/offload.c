@@ -10,6 +10,7 @@
 
 #include "io/outcome.h"
 #include "platform/fault.h"
+#include "process/cleanup.h"
 #include "process/exit.h"
 #include "process/spawn.h"
 #include "process/wait.h"

@@ -5,6 +5,7 @@
  * One mutex guards all that the handler does not touch.
  */
 #include "io/outcome.h"
+#include "process/cleanup.h"
 #include "process/signal.h"
 #include "rookery/system.h"
 #include "sched/poller.h"

@@ -12,7 +12,7 @@
 
 #include "io/framer.h"
 #include "io/layer.h"
-#include "process/process.h"
+#include "process/cleanup.h"
 #include "rookery/resource.h"
 #include "sched/poller.h"
 

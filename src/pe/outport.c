@@ -7,6 +7,7 @@
 #include "pe/outport.h"
 
 #include "pe/courier.h"
+#include "process/cleanup.h"
 #include "process/exit.h"
 #include "process/signal.h"
 #include "process/wait.h"

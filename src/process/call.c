@@ -145,7 +145,7 @@ static RK_ALWAYS_INLINE size_t copy_in(rk_proc *proc, uint64_t state, size_t ski
         rk__word *to = skip ? proc->mutator.heap.top + skip : proc->mutator.heap.top; /* or null */
         bool handles = false;
         size_t words = rk__copy_small(*term, to, room - skip, &handles);
-        term->bits = (rk__word)to | (term->bits & RK_TAG_CONS);
+        *term = rk__moved_to(*term, to);
         if (RK_LIKELY(words > 0 && !handles))
             return skip + words;
     }

@@ -7,6 +7,7 @@
  */
 #include "process/exit.h"
 
+#include "process/cleanup.h"
 #include "process/alarm.h"
 #include "process/bonds.h"
 #include "process/bookmarks.h"
@@ -25,43 +26,6 @@
 #include "term/data.h"
 
 rk__server_hooks rk__serving;
-
-typedef struct {
-    rk_cleanup_fn *fn;
-    void *data;
-} cleanup;
-
-void rk_cleanup_push(rk_proc *self, rk_cleanup_fn *fn, void *data) {
-    if (!fn)
-        rk__fail("badarg", "rk_cleanup_push: expected a function, got a null pointer");
-    uint64_t state = rk__lock_self(self);
-    rk__extras *extras = rk__extras_of(self);
-    rk__unlock(self, state);
-    cleanup *pushed = extras ? rk__vector_push(&extras->cleanups, sizeof *pushed) : NULL;
-    if (!pushed) { /* what it was to guard must not leak */
-        fn(self, data);
-        rk__fail_allocation(self);
-    }
-    *pushed = (cleanup){fn, data};
-}
-
-static bool pop_cleanup(rk_proc *self, bool run) {
-    rk__extras *extras = rk__extras_if_any(self);
-    const cleanup *popped = extras ? rk__vector_pop(&extras->cleanups, sizeof *popped) : NULL;
-    if (popped && run)
-        popped->fn(self, popped->data);
-    return popped != NULL;
-}
-
-void rk_cleanup_pop(rk_proc *self, bool run) {
-    if (!pop_cleanup(self, run))
-        rk__fail("badarg", "rk_cleanup_pop: there is no clean-up to remove");
-}
-
-void rk__run_cleanups(rk_proc *self) {
-    while (pop_cleanup(self, true)) {
-    }
-}
 
 void rk__kill_locked(rk_proc *proc, uint64_t state, rk__parcel *reason) {
     if (reason && !(state & (RK_KILLED | RK_CLOSING))) {
@@ -107,15 +71,6 @@ static rk_term doom_of(rk_proc *self) {
     return reason;
 }
 
-static void end_attachments(rk_proc *self, rk__extras *extras, rk_term reason) {
-    /* Once the process is closing nobody else touches the list. */
-    for (rk__node *node; (node = extras->attachments.first);) {
-        rk__list_remove(&extras->attachments, node);
-        rk__attachment *attachment = RK_CONTAINER_OF(node, rk__attachment, node);
-        attachment->end(self, attachment, reason);
-    }
-}
-
 static void leave_table(rk_proc *self, rk_term reason) {
     uint64_t state = rk__lock_self(self);
     rk__extras *extras = rk__extras_if_any(self);
@@ -123,7 +78,7 @@ static void leave_table(rk_proc *self, rk_term reason) {
         rk__unlock(self, state | RK_CLOSING);
         if (state & RK_BOUNDED)
             rk__bound_close(self);
-        end_attachments(self, extras, reason);
+        rk__end_attachments(self, reason);
         state = rk__lock_self(self);
         rk__unname_locked(self);
     }

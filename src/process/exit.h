@@ -36,9 +36,6 @@ RK_NORETURN void rk__exit_killed(rk_proc *self);
 /* Ends `self`, whose function has returned. */
 rk__departure rk__exit_normally(rk_proc *self);
 
-/* Runs and removes the clean-ups of `self`. */
-void rk__run_cleanups(rk_proc *self);
-
 /* Ends `self` and frees its record, but returns: to the caller, whose thread now runs no task. */
 rk__worker *rk__end(rk_proc *self, rk_term reason);
 

@@ -54,7 +54,7 @@ RK_NOINLINE void rk__inbox_unlock(rk_proc *to, uint64_t state) {
     else
         rk__unlock(to, state);
     if (RK_UNLIKELY(check))
-        rk__inbox_check_growth(rk__immediate(RK_IMM_PID, state >> RK_STATE_SHIFT));
+        rk__inbox_check_growth(rk__pid_in(state));
 }
 
 static RK_NOINLINE bool post_with_care(rk_proc *proc, rk_term from, rk_term to, rk__parcel *parcel,

@@ -68,7 +68,7 @@ static RK_ALWAYS_INLINE size_t rk__claimed_room(const rk_proc *to) {
 static RK_ALWAYS_INLINE void rk__hand_over(rk_proc *to, uint64_t state, rk_term message,
                                            size_t words, bool may_note) {
     if (words > 0) {
-        message.bits = (rk__word)to->mutator.heap.top | (message.bits & RK_TAG_CONS);
+        message = rk__moved_to(message, to->mutator.heap.top);
         to->mutator.heap.top += words;
     }
     to->mutator.message = message;

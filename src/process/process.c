@@ -29,13 +29,18 @@ rk__extras *rk__extras_of(rk_proc *proc) {
     return extras;
 }
 
-rk__extras *rk__own_extras(rk_proc *self) {
+rk__extras *rk__try_own_extras(rk_proc *self) {
     rk__extras *extras = rk__extras_if_any(self);
     if (RK_LIKELY(extras))
         return extras;
     uint64_t state = rk__lock_self(self);
     extras = rk__extras_of(self);
     rk__unlock(self, state);
+    return extras;
+}
+
+rk__extras *rk__own_extras(rk_proc *self) {
+    rk__extras *extras = rk__try_own_extras(self);
     if (!extras)
         rk__fail_allocation(self);
     return extras;
@@ -47,49 +52,11 @@ rk_term rk__next_pid(rk_term pid) {
         rk_proc *proc = rk__slot_at(&rk__processes.table, index, sizeof(rk_proc));
         uint64_t state = proc ? rk__peek(proc) : 0;
         if (state)
-            return rk__immediate(RK_IMM_PID, state >> RK_STATE_SHIFT);
+            return rk__pid_in(state);
     }
     return RK_NONE;
 }
 
 rk_term rk_self(rk_proc *self) {
     return rk__pid_of(self);
-}
-
-rk_status rk__attach_to(rk_term pid, rk__attachment *attachment) {
-    uint64_t state;
-    rk_proc *proc = rk__lock_pid(pid, &state);
-    if (!proc)
-        return RK_NOPROC;
-    rk__extras *extras = state & RK_CLOSING ? NULL : rk__extras_of(proc);
-    if (extras)
-        rk__list_insert(&extras->attachments, NULL, &attachment->node);
-    rk__unlock(proc, state);
-    if (extras)
-        return RK_OK;
-    return state & RK_CLOSING ? RK_NOPROC : RK_NO_MEMORY;
-}
-
-bool rk__detach_from(rk_term pid, rk__attachment *attachment) {
-    uint64_t state;
-    rk_proc *proc = rk__lock_pid(pid, &state);
-    if (!proc)
-        return false;
-    if (!(state & RK_CLOSING))
-        rk__list_remove(&rk__extras_if_any(proc)->attachments, &attachment->node);
-    rk__unlock(proc, state);
-    return !(state & RK_CLOSING);
-}
-
-rk__attachment *rk__find_attachment(rk_proc *self,
-                                    void (*end)(rk_proc *, rk__attachment *, rk_term)) {
-    rk__extras *extras = rk__extras_if_any(self);
-    if (!extras)
-        return NULL;
-    uint64_t state = rk__lock_self(self);
-    rk__node *node = extras->attachments.first;
-    while (node && RK_CONTAINER_OF(node, rk__attachment, node)->end != end)
-        node = node->next;
-    rk__unlock(self, state);
-    return node ? RK_CONTAINER_OF(node, rk__attachment, node) : NULL;
 }

@@ -132,6 +132,10 @@ static inline uint64_t rk__observe(rk_proc *proc) {
     return proc ? atomic_load_explicit(&proc->state, memory_order_acquire) : 0;
 }
 
+static inline rk_term rk__pid_in(uint64_t state) {
+    return rk__immediate(RK_IMM_PID, state >> RK_STATE_SHIFT);
+}
+
 static inline bool rk__state_is_of(uint64_t state, rk_term pid) {
     return state >> RK_STATE_SHIFT == rk__payload(pid);
 }
@@ -191,7 +195,10 @@ static inline rk__extras *rk__extras_if_any(rk_proc *proc) {
 /* The extras of a locked record, made if need be. Null if memory has run out. */
 rk__extras *rk__extras_of(rk_proc *proc);
 
-/* The extras of `self`, which is not locked. Ends it if memory has run out. */
+/* The same for `self`, which is not locked. */
+rk__extras *rk__try_own_extras(rk_proc *self);
+
+/* That, but it ends `self` if memory has run out. */
 rk__extras *rk__own_extras(rk_proc *self);
 
 /* The pid after `pid` in the table, or the first if that is RK_NONE; RK_NONE at the end. */
@@ -211,23 +218,5 @@ static inline void rk__parcels_splice(rk__parcels *to, rk__parcels *from) {
         *from = (rk__parcels){0};
     }
 }
-
-/* Something of an upper floor's that ends with a process: a socket, a membership of a group. */
-typedef struct rk__attachment {
-    rk__node node;
-    /* Called by the process as it ends, after its clean-ups and before its links fire, with the
-     * attachment already removed. It cannot wait, and must not fail. */
-    void (*end)(rk_proc *self, struct rk__attachment *attachment, rk_term reason);
-} rk__attachment;
-
-/* Attaches to a local process, from any thread. Fails with RK_NOPROC or RK_NO_MEMORY. */
-RK_API rk_status rk__attach_to(rk_term pid, rk__attachment *attachment);
-
-/* Undoes that. False if the process has taken it already, so that `end` is or will be called. */
-RK_API bool rk__detach_from(rk_term pid, rk__attachment *attachment);
-
-/* The newest attachment of `self` that has this `end`, or null. */
-rk__attachment *rk__find_attachment(rk_proc *self,
-                                    void (*end)(rk_proc *, rk__attachment *, rk_term));
 
 #endif

@@ -6,12 +6,12 @@
 #include "process/wait.h"
 
 #include "platform/fiber.h"
+#include "process/cleanup.h"
 #include "process/alarm.h"
 #include "process/exit.h"
 #include "process/inbox.h"
 #include "term/check.h"
 
-#include <errno.h>
 #include <string.h>
 
 enum {
@@ -212,16 +212,4 @@ bool rk_unwind_on_kill(rk_proc *self, bool unwind) {
     bool before = self->unwinds;
     self->unwinds = unwind;
     return before;
-}
-
-/* The assembly stops link-time optimisation from finding that these are as constant as errno's
- * address is declared to be. */
-RK_NOINLINE int rk_errno(void) {
-    __asm__ volatile("" ::: "memory");
-    return errno;
-}
-
-RK_NOINLINE void rk_set_errno(int value) {
-    __asm__ volatile("" ::: "memory");
-    errno = value;
 }

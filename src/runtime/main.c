@@ -1,6 +1,7 @@
 /* main.c: a whole program in one call. The first process of each PE has the initialiser run, and
  * opens the PE to the others. On PE 0 it then becomes `app`. */
 #include "pe/transport/session.h"
+#include "process/cleanup.h"
 #include "process/log.h"
 #include "process/spawn.h"
 #include "rookery/binary.h"

@@ -1,0 +1,151 @@
+/* alloc.c: adding to eden, when the open block cannot simply be bumped. */
+#include "heap/collect.h"
+#include "heap/copy.h"
+#include "sched/failure.h"
+#include "telemetry/emit.h"
+
+/* Adds a full block, and leaves the open one open. */
+static void add_block(rk__heap *heap, rk__block *block) {
+    rk__block **link = heap->top ? &heap->eden->next : &heap->eden;
+    block->next = *link;
+    *link = block;
+}
+
+/* `limit` is never so far off that a large object would fit. While allocations are watched, by
+ * stress mode or by telemetry, it stays at `top`. So the fast path needs a test for neither. */
+static RK_ALWAYS_INLINE rk__word *bump(rk__heap *heap, size_t words) {
+    rk__word *object = heap->top;
+    heap->top += words;
+    size_t room = rk__heaps_are_stressed || RK_TELEMETRY_ON(object) ? 0 : RK_LARGE_WORDS;
+    heap->limit = heap->top + rk__min(room, (size_t)(rk__block_limit(heap->eden) - heap->top));
+    return object;
+}
+
+static bool fits_open_block(const rk__heap *heap, size_t words) {
+    RK_ASSERT(!heap->top || heap->eden);
+    return heap->top &&
+           words <= rk__min(RK_LARGE_WORDS, (size_t)(rk__block_limit(heap->eden) - heap->top));
+}
+
+bool rk__heap_seed(rk_proc *proc, rk_term *term) {
+    rk__block *block = rk__pool_alloc(RK_BLOCK_FIRST);
+    if (!block)
+        return false;
+    *block = (rk__block){.shift = __builtin_ctz(RK_BLOCK_FIRST)};
+    bool handles = false;
+    size_t words = rk__copy_small(*term, block->words,
+                                  (RK_BLOCK_FIRST - sizeof *block) / sizeof(rk__word), &handles);
+    if (words == 0 || handles) {
+        rk__pool_free(block, RK_BLOCK_FIRST);
+        return false;
+    }
+    rk__heap *heap = rk__heap_of(proc);
+    heap->eden = block;
+    heap->top = block->words;
+    *term = rk__moved_to(*term, bump(heap, words));
+    rk__publish_size(rk__mutator_of(proc), RK_BLOCK_FIRST);
+    return true;
+}
+
+/* A pinned object keeps its whole block, so a block is a small part of the budget. */
+static size_t wanted_block_size(const rk__heap_state *state) {
+    if (!state || rk__heaps_are_stressed)
+        return RK_BLOCK_FIRST;
+    return rk__min(rk__max(state->eden_size, state->budget / 8), state->budget / 4);
+}
+
+rk__word *rk__try_alloc_slow(rk_proc *self, size_t words) {
+    rk__mutator *owner = rk__mutator_of(self);
+    rk__heap *heap = &owner->heap;
+    size_t bytes = rk__min(words, SIZE_MAX / 16) * sizeof(rk__word);
+    RK_EMIT(object_alloc, owner->task.id, bytes);
+    bool first = !heap->eden && !heap->state && bytes <= RK_FIRST_BUDGET / 2;
+    if ((rk__heaps_are_stressed || !(first || fits_open_block(heap, words))) && !rk__heap_make_room(self, bytes))
+        return NULL;
+    if (fits_open_block(heap, words))
+        return bump(heap, words);
+
+    rk__block *block =
+        rk__block_new(words, rk__max(RK_BLOCK_FIRST, wanted_block_size(heap->state)), RK_AGE_EDEN);
+    if (!block)
+        return NULL;
+    if (heap->state) {
+        heap->state->eden_size += rk__block_size(block);
+        rk__note_size(owner);
+    } else {
+        rk__publish_size(owner, rk__block_size(block));
+    }
+    if (rk__block_is_large(block)) {
+        add_block(heap, block);
+        return block->words;
+    }
+    rk__open_block(heap, block);
+    return bump(heap, words);
+}
+
+rk__word *rk__alloc_slow(rk_proc *self, size_t words) {
+    rk__word *object = rk__try_alloc_slow(self, words);
+    if (!object)
+        rk__fail_allocation(self);
+    return object;
+}
+
+void rk__fail_allocation(rk_proc *self) {
+    rk__heap_state *state = rk__heap_of(self)->state;
+    if (state)
+        state->frozen = true; /* what was being built may be half made */
+    if (state && state->too_big)
+        rk__fail_bare("max_heap_size", "its heap grew past its limit");
+    rk__fail_bare("no_memory", "the system has no memory left for it");
+}
+
+bool rk__heap_hold(rk_proc *self, rk__shared *shared) {
+    rk__heap_state *state = rk__heap_state_of(self);
+    size_t added;
+    if (!state)
+        rk__shared_release(shared);
+    if (!state || !rk__holdings_add(&state->holdings, shared, &added))
+        return false;
+    rk__note_size(rk__mutator_of(self));
+    rk__heap_weigh(self, added);
+    return true;
+}
+
+void rk__heap_weigh(rk_proc *self, size_t bytes) {
+    rk__heap_state *state = rk__heap_of(self)->state;
+    state->pressure += bytes;
+    if (state->eden_size + state->pressure > state->budget && !state->paused)
+        rk__close_block(rk__heap_of(self)); /* so the next allocation collects */
+}
+
+void *rk__try_alloc_handle(rk_proc *self, rk__box_kind kind, size_t words, rk__shared *shared) {
+    /* Collecting before the handle exists, not after, lets a short-lived one die young. */
+    rk__heap_state *state = rk__heap_state_of(self);
+    bool held = state && rk__table_find(&state->holdings.marks, (uintptr_t)shared);
+    rk__handle_box *handle = NULL;
+    if (state && (held || rk__heap_make_room(self, shared->weight)))
+        handle = (rk__handle_box *)rk__try_alloc(self, words);
+    if (!handle) {
+        rk__shared_release(shared);
+        return NULL;
+    }
+    *handle = (rk__handle_box){rk__header(kind, words - 1, 0), shared};
+    size_t added;
+    if (!rk__holdings_add(&state->holdings, shared, &added))
+        return NULL;
+    state->pressure += added;
+    rk__note_size(rk__mutator_of(self));
+    return handle;
+}
+
+void rk__heap_adopt(rk_proc *self, rk__block *blocks) {
+    rk__mutator *owner = rk__mutator_of(self);
+    while (blocks) {
+        rk__block *block = blocks;
+        blocks = block->next;
+        add_block(&owner->heap, block);
+        owner->heap.state->eden_size += rk__block_size(block);
+        RK_EMIT(object_alloc, owner->task.id, block->used * sizeof(rk__word));
+    }
+    rk__note_size(owner);
+}
