@@ -6,9 +6,9 @@
  */
 #include "behaviour/server.h"
 
-#include "process/cleanup.h"
 #include "process/alarm.h"
 #include "process/call.h"
+#include "process/cleanup.h"
 #include "process/exit.h"
 #include "process/receive.h"
 #include "process/report.h"

@@ -60,7 +60,8 @@ rk__word *rk__try_alloc_slow(rk_proc *self, size_t words) {
     size_t bytes = rk__min(words, SIZE_MAX / 16) * sizeof(rk__word);
     RK_EMIT(object_alloc, owner->task.id, bytes);
     bool first = !heap->eden && !heap->state && bytes <= RK_FIRST_BUDGET / 2;
-    if ((rk__heaps_are_stressed || !(first || fits_open_block(heap, words))) && !rk__heap_make_room(self, bytes))
+    if ((rk__heaps_are_stressed || !(first || fits_open_block(heap, words))) &&
+        !rk__heap_make_room(self, bytes))
         return NULL;
     if (fits_open_block(heap, words))
         return bump(heap, words);

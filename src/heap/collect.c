@@ -175,7 +175,8 @@ static void update_last_message(rk__collection *gc) {
     const rk__word *object = rk__address(*message);
     const rk__block *block = rk__block_of(object);
     if (block->condemned && !(block->marking && rk__is_marked(block->marks, object)))
-        *message = rk__is_forward(*object) ? rk__moved_to(*message, rk__forwarded(*object)) : RK_NONE;
+        *message =
+            rk__is_forward(*object) ? rk__moved_to(*message, rk__forwarded(*object)) : RK_NONE;
 }
 
 /* Puts a chain in front of another. */

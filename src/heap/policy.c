@@ -79,14 +79,16 @@ bool rk__heap_collect(rk_proc *self, rk__collection *gc) {
             before - rk__min(before, after), allocated, after, gc->promoted);
     if (start)
         RK_METER(gc_pause_ns, rk_now() - start);
-    if (done && (rk__heaps_are_stressed || RK_CHECKED) && (gc->major || state->old_size < VERIFY_SIZE))
+    if (done && (rk__heaps_are_stressed || RK_CHECKED) &&
+        (gc->major || state->old_size < VERIFY_SIZE))
         rk__heap_verify(self);
     return done;
 }
 
 static bool major_is_due(const rk__heap_state *state) {
     return old_generation(state) > state->old_budget || state->minors_left == 0 ||
-           (rk__heaps_are_stressed && (state->minors_per_major - state->minors_left) % STRESS_MINORS == 0 &&
+           (rk__heaps_are_stressed &&
+            (state->minors_per_major - state->minors_left) % STRESS_MINORS == 0 &&
             state->minors_left != state->minors_per_major && state->old_size < VERIFY_SIZE);
 }
 

@@ -1,4 +1,5 @@
-/* cleanup.c: clean-ups are a stack that only the owner touches; attachments, a list under its lock. */
+/* cleanup.c: clean-ups are a stack that only the owner touches; attachments, a list under its lock.
+ */
 #include "process/cleanup.h"
 
 #include "sched/failure.h"

@@ -7,12 +7,12 @@
  */
 #include "process/exit.h"
 
-#include "process/cleanup.h"
 #include "process/alarm.h"
 #include "process/bonds.h"
 #include "process/bookmarks.h"
 #include "process/bound.h"
 #include "process/call.h"
+#include "process/cleanup.h"
 #include "process/label.h"
 #include "process/lanes.h"
 #include "process/log.h"

@@ -6,8 +6,8 @@
 #include "process/wait.h"
 
 #include "platform/fiber.h"
-#include "process/cleanup.h"
 #include "process/alarm.h"
+#include "process/cleanup.h"
 #include "process/exit.h"
 #include "process/inbox.h"
 #include "term/check.h"

@@ -174,8 +174,8 @@ static rk__stack *after(rk__stack *stack, size_t count) {
 static rk__stack *share(void) {
     set_scarce(true);
     size_t count = rk__stacks_count();
-    rk__stack *stack = &pool.all[atomic_load_explicit(&pool.cursor, memory_order_relaxed) % count];
-    rk__stack *best = NULL;
+    size_t at = atomic_load_explicit(&pool.cursor, memory_order_relaxed);
+    rk__stack *stack = &pool.all[at < count ? at : 0], *best = NULL;
     for (size_t tried = 0; tried < CANDIDATES; tried++, stack = after(stack, count))
         if (seems_idle(stack) && (!best || rk__stack_users(stack) < rk__stack_users(best)))
             best = stack;
