@@ -7,6 +7,7 @@
 #include "fuzz/targets/stage.h"
 #include "term/atom.h"
 #include "term/foreign.h"
+#include "term/home.h"
 #include "term/origin.h"
 
 enum {
@@ -23,6 +24,12 @@ enum {
 static rk_term remote_pid(void) {
     rk_term pid;
     RK_REQUIRE(rk__remote_pid((rk__origin){rk_atom(FUZZ_PEER), 7, 0}, 9, &pid) == RK_OK);
+    return pid;
+}
+
+static rk_term pid_of_another_pe(void) {
+    rk_term pid;
+    RK_REQUIRE(rk__abroad(rk_pe_node(1), rk__immediate(RK_IMM_PID, 1), &pid) == RK_OK);
     return pid;
 }
 
@@ -160,6 +167,7 @@ static const char *const dialogues[] = {
     "[{{6, from, '', rex}, {ready, to}}, {{6, from, '', rex}, {'DOWN', theirs, process, to, a}}]",
     "[{{33, from, own_alias}, a}, {{34, from, own_alias, token}, b}]",
     "[{{37, 4, from, own_alias}, a}]",
+    "[{{22, from, afar}, a}, {{8, from, afar, why}}, {{1, from, afar}}]",
     "[{{37, 16, from, recipient, token}, why}, {{8, from, to, why}}, {{18, from, to, token, why}}]",
     "[{{26, from, to}, normal}, {{27, from, to, token}, kill}, {{1, from, to}}]",
     "[{{35, 1, from, to}}, {{36, 1, from, to}}, {{1, from, to}}, {{3, from, to, why}}]",
@@ -225,6 +233,7 @@ static rk_term framed_dialogues(rk_proc *self) {
                             remote_pid(), SOME_PID, SOME_MONITOR,
                             rk__object(self, RK_BOX_ALIAS, 0, RK_COUNT_OF(alias), alias),
                             rk__object(self, RK_BOX_REMOTE_REF, 0, RK_REF_FIELDS, theirs));
+    roles = rk_map_put(self, roles, rk_atom("afar"), pid_of_another_pe());
     rk_term seeds = RK_NIL, signals;
     for (size_t i = 0; i < RK_COUNT_OF(dialogues); i++) {
         RK_REQUIRE(rk_parse(self, dialogues[i], strlen(dialogues[i]), &signals) == RK_OK);
@@ -237,4 +246,10 @@ static rk_term framed_dialogues(rk_proc *self) {
     return seeds;
 }
 
-const fuzz_target fuzz_control = {fuzz_start_node, framed_dialogues, run};
+/* An input gives a pid of another PE by the number of its origin, so that is made first. */
+static void prepare(rk_proc *self) {
+    pid_of_another_pe();
+    fuzz_start_node(self);
+}
+
+const fuzz_target fuzz_control = {prepare, framed_dialogues, run};

@@ -60,7 +60,7 @@ void fuzz_start_node(rk_proc *self) {
                                .exports = RK_EXPORTS({"fuzz", "echo", 1, echo}),
                                .no_listen = true,
                                .setup_time = RK_SECONDS(3600),
-                               .max_message = 1024,
+                               .max_message = 256,
                                .max_calls = 2,
                                .max_waiting_calls = 2};
     RK_REQUIRE(rk_node_start(self, FUZZ_NODE, &options) == RK_OK);
