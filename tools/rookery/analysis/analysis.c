@@ -89,8 +89,10 @@ static bool is_active(process_state state) {
 
 static void set_state(run_analysis *analysis, process_info *process, process_state state,
                       int64_t now) {
-    if (is_active(state) != is_active(process->state)) {
-        node_load *load = VECTOR_AT(&analysis->loads, node_load, pid_node(process->pid));
+    uint32_t node = pid_node(process->pid); /* any that has a log has a load */
+    if (is_active(state) != is_active(process->state) &&
+        node < VECTOR_COUNT(&analysis->loads, node_load)) {
+        node_load *load = &VECTOR_ITEMS(&analysis->loads, node_load)[node];
         count_demand(load, now);
         load->active = is_active(state) ? load->active + 1 : load->active - 1;
     }

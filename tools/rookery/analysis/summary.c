@@ -134,7 +134,8 @@ static void summarize_schedulers(run_analysis *analysis) {
 
 static void summarize_demand(run_analysis *analysis) {
     analysis->summary.demand = 0;
-    for (uint32_t node = 0; node < VECTOR_COUNT(&analysis->loads, node_load); node++) {
+    for (size_t i = 0; i < reader_log_count(analysis->reader); i++) {
+        uint32_t node = reader_log(analysis->reader, i)->node;
         node_load *load = &VECTOR_ITEMS(&analysis->loads, node_load)[node];
         count_demand(load, end_of_node(analysis, node));
         analysis->summary.demand += load->demand;
