@@ -5,6 +5,7 @@
 #include "term/origin.h"
 
 #include <fcntl.h>
+#include <openssl/crypto.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -56,6 +57,8 @@ void fuzz_start_node(rk_proc *self) {
     /* An input can name any host, so make sure that the linker has done its part. */
     __typeof__(rk_tcp_connect) *volatile linked = rk_tcp_connect;
     RK_REQUIRE(linked == connect_stand_in);
+    /* Now, so that at exit OpenSSL ends after the runtime, whose threads then free their share. */
+    RK_REQUIRE(OPENSSL_init_crypto(OPENSSL_INIT_LOAD_CRYPTO_STRINGS, NULL) == 1);
     rk_node_options options = {.cookie = FUZZ_COOKIE,
                                .exports = RK_EXPORTS({"fuzz", "echo", 1, echo}),
                                .no_listen = true,
