@@ -10,8 +10,10 @@ check_contains "$err" '"no_such_workload"'
 run "$bench" ring 0
 check_equal "$status" 2
 
-[[ -z $SANITIZE ]] || skip "millions of processes are too many for a sanitizer"
 while read -r workload threads unit checksum; do
+    # Their sizes are fixed. `idle` measures memory, and ThreadSanitizer has time for only a few.
+    [[ -z $SANITIZE || $workload != idle ]] || continue
+    [[ $SANITIZE != *thread* || $workload =~ ^(fanin_1k|select|queued_1m|tiny_divide)$ ]] || continue
     run "$bench" "$workload" "$threads"
     check_equal "$status" 0
     check_contains "$out" "\"workload\":\"$workload\",\"threads\":$threads,"

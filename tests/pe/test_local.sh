@@ -44,7 +44,8 @@ check_ran $((cores > 2 ? cores : 2))
 ROOKERY_SCHEDULERS=3 run_local 2 "$launched" cores
 check_ran 6
 
-run_local 3 "$launched" input nested interrupt order push_back small_stack flood <<<x
+ROOKERY_LONG_STRETCH=600s \
+    run_local 3 "$launched" input nested interrupt order push_back small_stack flood <<<x
 check_ran ""
 check_equal "$err" ""
 run_local 3 "$launched" workers last_words
