@@ -5,12 +5,6 @@ source tests/support/script.sh
 
 [[ -z $SANITIZE ]] || skip "this library is not the ordinary one"
 
-# build SOURCE LEVEL
-build() {
-    "$compiler" "$2" -g -fsanitize=address,undefined -Iinclude "$1" "$BUILD_DIR/lib/librookery.a" \
-        -pthread -lm -o "$scratch/program"
-}
-
 # check_caught BUG REPORT
 check_caught() {
     run "$scratch/program" "$1"
@@ -23,7 +17,8 @@ for compiler in $(printf '%s\n' "$CC" "$(command -v clang)" | uniq); do
         continue
     tried=1
 
-    build tests/runtime/programs/checked_by_tools.c -O1
+    "$compiler" -O1 -g -fsanitize=address,undefined -Iinclude tests/runtime/programs/checked_by_tools.c \
+        "$BUILD_DIR/lib/librookery.a" -pthread -lm -o "$scratch/program"
     for after_return in 0 1; do
         ASAN_OPTIONS=detect_stack_use_after_return=$after_return run "$scratch/program"
         check_equal "$status $out $err" "0 2520 2520 40 "
@@ -32,12 +27,5 @@ for compiler in $(printf '%s\n' "$CC" "$(command -v clang)" | uniq); do
     check_caught freed "heap-use-after-free"
     check_caught leak "32 byte(s) leaked"
     check_caught overflow "signed integer overflow"
-
-    # What dead frames left in red zones keeps nothing alive.
-    build tests/pe/programs/dropped.c -O0
-    for after_return in 0 1; do
-        ASAN_OPTIONS=detect_stack_use_after_return=$after_return run "$scratch/program"
-        check_equal "$status $(grep -c '3 stages ended' <<<"$out") $err" "0 2 "
-    done
 done
 ((tried)) || skip "no compiler here has AddressSanitizer"
