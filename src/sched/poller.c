@@ -16,7 +16,12 @@
 
 enum {
     BUSY_CHECK_NS = 100000,
-    IDLE_CHECK_NS = 2000
+    IDLE_CHECK_NS = 2000,
+    /* To be woken by the kernel takes longer than a quick peer takes to answer. So after a run of
+     * brief waits that one descriptor ended, the next wait polls. With many busy descriptors it is
+     * better to sleep, and to find a batch. */
+    BRIEF_WAIT_NS = 100000,
+    BRIEF_RUN = 16
 };
 
 _Atomic size_t rk__watch_count;
@@ -30,6 +35,11 @@ static struct {
 
     _Alignas(RK_CACHE_LINE) _Atomic bool attended;
     _Atomic int64_t checked_at; /* relaxed: a hint */
+
+    /* These belong to whoever attends. */
+    int64_t entered_at;
+    uint64_t last_token;
+    unsigned brief_waits;
 } poller = {.mutex = PTHREAD_MUTEX_INITIALIZER};
 
 static int fd_of(uint64_t token) {
@@ -139,15 +149,31 @@ bool rk__poller_is_unattended(void) {
 }
 
 bool rk__poller_enter(void) {
-    return rk__poller_in_use() && !atomic_exchange(&poller.attended, true);
+    if (!rk__poller_in_use() || atomic_exchange(&poller.attended, true))
+        return false;
+    poller.entered_at = rk__os_now();
+    return true;
 }
 
 void rk__poller_wait(rk__poll_batch *batch, int64_t deadline) {
-    rk__poll_wait(&poller.set, batch, deadline);
+    bool polls =
+        poller.brief_waits >= BRIEF_RUN && rk__os_now() - poller.entered_at < BRIEF_WAIT_NS;
+    rk__poll_wait(&poller.set, batch, polls ? 0 : deadline);
+}
+
+static void note_wait(const rk__poll_batch *batch, int64_t length) {
+    uint64_t token = batch->count > 0 ? batch->ready[0].token : poller.last_token;
+    if (length >= BRIEF_WAIT_NS || token != poller.last_token)
+        poller.brief_waits = 0;
+    else if (batch->count > 0 && poller.brief_waits < BRIEF_RUN)
+        poller.brief_waits++;
+    poller.last_token = token;
 }
 
 void rk__poller_leave(const rk__poll_batch *batch) {
-    atomic_store_explicit(&poller.checked_at, rk__os_now(), memory_order_relaxed);
+    int64_t now = rk__os_now();
+    note_wait(batch, now - poller.entered_at);
+    atomic_store_explicit(&poller.checked_at, now, memory_order_relaxed);
     atomic_store(&poller.attended, false);
     serve(batch);
 }
