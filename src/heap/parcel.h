@@ -40,7 +40,9 @@ static RK_ALWAYS_INLINE rk__parcel *rk__parcel_pack(rk_term term) {
     rk__parcel *parcel = rk__pool_alloc(rk__parcel_size(length));
     if (RK_UNLIKELY(!parcel))
         return NULL;
-    rk__prefetch_ahead(parcel, parcel->next); /* which is still the pool's link */
+    rk__thread *thread = rk__thread_self();
+    if (RK_LIKELY(thread)) /* `next` is still the pool's link */
+        thread->parcels_in_run = rk__prefetch_ahead(parcel, parcel->next, thread->parcels_in_run);
     *parcel = (rk__parcel){.term = term, .length = (uint32_t)length, .is_flat = true};
     if (length == 0)
         return parcel;

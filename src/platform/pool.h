@@ -40,15 +40,25 @@ static RK_ALWAYS_INLINE void *rk__pool_alloc(size_t size) {
     return rk__pool_alloc_slow(size);
 }
 
-/* Objects that are allocated one after another mostly lie at even steps. For a chain of those that
- * another core wrote last, this fetches the one that is probably a few links after `next`. */
-static RK_ALWAYS_INLINE void rk__prefetch_ahead(const void *object, const void *next) {
-    uintptr_t guess = (uintptr_t)next + 8 * ((uintptr_t)next - (uintptr_t)object);
+/* Objects that are allocated one after another lie in runs, at even steps up or down. For a chain
+ * of those that another core wrote last, this fetches the one that is probably a few links after
+ * `next`; or, where a run ends, both sides of the start of the next one. It returns what to pass as
+ * `in_run` for the next link. */
+static RK_ALWAYS_INLINE bool rk__prefetch_ahead(const void *object, const void *next, bool in_run) {
+    const uintptr_t links = 12, lines = 9, longest_step = 512;
+    uintptr_t step = (uintptr_t)next - (uintptr_t)object;
+    if (RK_LIKELY(step + longest_step <= 2 * longest_step)) {
+        uintptr_t guess = (uintptr_t)next + links * step;
 #if defined(__x86_64__)
-    __asm__("prefetchw (%0)" : : "r"(guess)); /* compilers emit it only when told of the CPU */
+        __asm__("prefetchw (%0)" : : "r"(guess)); /* compilers emit it only when told of the CPU */
 #else
-    __builtin_prefetch((const void *)guess, 1);
+        __builtin_prefetch((const void *)guess, 1);
 #endif
+        return true;
+    }
+    for (uintptr_t line = 0; in_run && next && line <= 2 * lines; line++)
+        __builtin_prefetch((const void *)((uintptr_t)next + (line - lines) * RK_CACHE_LINE));
+    return false;
 }
 
 /* `object` is not null. */

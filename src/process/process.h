@@ -76,7 +76,8 @@ struct rk_proc {
     bool packed_arg : 1;           /* it has not started, and `resume_arg` is a parcel */
     bool unwinds : 1;
     bool exiting : 1;
-    bool serves : 1; /* `behaviour` is set, and rk__server_hooks apply */
+    bool mail_in_run : 1; /* see rk__prefetch_ahead */
+    bool serves : 1;      /* `behaviour` is set, and rk__server_hooks apply */
     union {
         rk_proc_fn *entry;
         const void *awaited; /* while it waits with frames: the site of a pattern, or null */

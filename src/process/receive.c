@@ -25,7 +25,7 @@ static RK_ALWAYS_INLINE void unlink_parcel(rk_proc *self, rk__parcel *before, rk
     rk__parcel *next = parcel->next;
     *(before ? &before->next : &self->inner.first) = next;
     if (next)
-        rk__prefetch_ahead(parcel, next);
+        self->mail_in_run = rk__prefetch_ahead(parcel, next, self->mail_in_run);
     else
         self->inner.last = before;
     rk__set_inner_length(self, rk__inner_length(self) - 1);
