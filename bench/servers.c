@@ -87,6 +87,8 @@ void idle_servers(rk_proc *self, long count) {
         require(rk_supervisor_start_child(self, supervisor, rk_int(self, i), NULL) == RK_OK,
                 "a server did not start");
     extra_number("ns_per_start", ns_each(start, count));
+    extra_number("at_once", (double)(status_kb("VmRSS") - before_kb) * 1024 / (double)count);
+    rk_sleep(self, RK_SECONDS(2));
     double bytes = (double)(status_kb("VmRSS") - before_kb) * 1024;
 
     rk_child_counts counts;
