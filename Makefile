@@ -40,14 +40,18 @@ test:
 # These tests run none of the build's code, or need the ordinary libraries.
 unsanitized = abi/ models/ package/ scripts/ bench/compare docs/names docs/reference runtime/asan \
 	runtime/valgrind telemetry/bare term/pattern_misuse tools/report_page
-sanitized = $(MAKE) test CC=clang CXX=clang++ CTEST_FLAGS="--exclude-regex '^($(subst $() ,|,$(unsanitized)))'" \
+# QUICK=1 also leaves out slow tests that add little under a sanitizer.
+slow_address = bench/ docs/manual skeleton/examples
+slow_thread = $(slow_address) examples/wordfreq fuzz/ encoding/round_trip term/map term/order
+sanitized = $(MAKE) test CC=clang CXX=clang++ \
+	CTEST_FLAGS="--exclude-regex '^($(subst $() ,|,$(strip $(unsanitized) $(if $(QUICK),$(1)))))'" \
 	CMAKE_FLAGS="-DROOKERY_ALL_CHECKED=ON $(foreach language,C CXX, \
 		'-DCMAKE_$(language)_FLAGS_RELWITHDEBINFO=-O1 -gline-tables-only') $(CMAKE_FLAGS)"
 
 test-sanitizers:
 	@scripts/need build demo parts test ci
-	+$(sanitized) BUILD="$(BUILD)-asan" SANITIZE=address,undefined
-	+$(sanitized) BUILD="$(BUILD)-tsan" SANITIZE=thread
+	+$(call sanitized,$(slow_address)) BUILD="$(BUILD)-asan" SANITIZE=address,undefined
+	+$(call sanitized,$(slow_thread)) BUILD="$(BUILD)-tsan" SANITIZE=thread
 
 soak:
 	@scripts/need build test

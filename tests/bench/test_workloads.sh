@@ -11,8 +11,9 @@ run "$bench" ring 0
 check_equal "$status" 2
 
 while read -r workload threads unit checksum; do
-    # Their sizes are fixed, so a sanitizer has time for only a few.
-    [[ -z $SANITIZE || $workload =~ ^(fanin_1k|select|queued_1m|tiny_divide)$ ]] || continue
+    # Their sizes are fixed. `idle` measures memory, and ThreadSanitizer has time for only a few.
+    [[ -z $SANITIZE || $workload != idle ]] || continue
+    [[ $SANITIZE != *thread* || $workload =~ ^(fanin_1k|select|queued_1m|tiny_divide)$ ]] || continue
     run "$bench" "$workload" "$threads"
     check_equal "$status" 0
     check_contains "$out" "\"workload\":\"$workload\",\"threads\":$threads,"
