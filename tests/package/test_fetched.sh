@@ -13,7 +13,7 @@ cp -r CMakeLists.txt cmake examples include src tests "$scratch/repository"
         commit --quiet --message Snapshot
 )
 
-CMAKE_BUILD_TYPE=Debug with_cmake -DROOKERY_URL="file://$scratch/repository" rookery
+with_cmake -DROOKERY_URL="file://$scratch/repository" rookery
 built=$(find "$scratch/consumer/_deps/rookery-build" -name '*.o' | grep -o '[^/]*\.dir' | sort -u)
 check_equal "$built" rookery-objects.dir
 check_equal "$(grep -E '^ROOKERY_(WITH|CMOCKA)' "$scratch/consumer/CMakeCache.txt")" ""

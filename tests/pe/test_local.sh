@@ -61,8 +61,10 @@ cp "$launched" "$scratch/copy"
 run "$scratch/copy" replaced
 check_ran ""
 
-run_local 2 "$launched" idle 300 # one that spun would be far over the bound, sanitized or not
-((out < 2000)) || fail "an idle PE used $out hundredths of a percent of a core"
+run_local 2 "$launched" idle 300
+idle_limit=200
+[[ -z $SANITIZE ]] || idle_limit=2000 # a sanitizer works too, but far less than a PE that spins
+((out < idle_limit)) || fail "an idle PE used $out hundredths of a percent of a core"
 if [[ -z $SANITIZE ]]; then # it judges peak memory, which a sanitizer adds to
     run_local 2 "$launched" huge
     check_ran ""
