@@ -18,9 +18,10 @@ include(cmake/flags.cmake)
 include(cmake/libraries.cmake)
 include(cmake/programs.cmake)
 
-rookery_glob(core_sources src/*/*.c src/*/*.S src/pe/transport/*.c)
-list(FILTER core_sources EXCLUDE REGEX "^src/erlang/")
-set_source_files_properties(src/pe/transport/mpi_load.c PROPERTIES COMPILE_DEFINITIONS
+# The core is all of src/ but the folders of the optional parts, which cmake/parts/ builds.
+rookery_sources_under(core_sources src)
+list(FILTER core_sources EXCLUDE REGEX "^src/(erlang|io/tls|pe/transport/mpi/module)/")
+set_source_files_properties(src/pe/transport/mpi/load.c PROPERTIES COMPILE_DEFINITIONS
     "RK_BUILD_LIBDIR=\"${PROJECT_BINARY_DIR}/lib\";RK_INSTALL_LIBDIR=\"${CMAKE_INSTALL_FULL_LIBDIR}\"")
 rookery_add_library(core DESCRIPTION "${PROJECT_DESCRIPTION}" SOURCES ${core_sources})
 

@@ -57,3 +57,10 @@ function(rookery_glob result)
     file(GLOB files LIST_DIRECTORIES false RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS ${ARGN})
     set(${result} ${files} PARENT_SCOPE)
 endfunction()
+
+# Sets `result` to the C and assembly files in `folder`, at any depth.
+function(rookery_sources_under result folder)
+    file(GLOB_RECURSE files RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS
+        ${PROJECT_SOURCE_DIR}/${folder}/*.c ${PROJECT_SOURCE_DIR}/${folder}/*.S)
+    set(${result} ${files} PARENT_SCOPE)
+endfunction()

@@ -4,7 +4,7 @@
 # our own (rookery_add_library). A whole file of cmake/parts/ can be as short as this:
 #
 #   rookery_find(openssl "TLS" libssl libcrypto)
-#   rookery_glob(sources src/io/tls/*.c)
+#   rookery_sources_under(sources src/io/tls)
 #   rookery_add_library(tls DESCRIPTION "TLS for Rookery's sockets" SOURCES ${sources} NEEDS openssl)
 #   rookery_programs(tests/io/test_tls examples/https NEED tls)
 #

@@ -1,7 +1,7 @@
 include(${CMAKE_CURRENT_LIST_DIR}/tls.cmake)
 rookery_find(openssl "Erlang nodes" "libssl>=3.0" libcrypto)
 rookery_find(zlib "Erlang nodes and the external term format" zlib)
-rookery_glob(sources src/erlang/*.c)
+rookery_sources_under(sources src/erlang)
 rookery_add_library(erlang DESCRIPTION "Rookery as a node in an Erlang cluster"
     SOURCES ${sources} NEEDS tls openssl zlib)
 rookery_programs(tests/encoding NEED erlang)

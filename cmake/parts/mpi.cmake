@@ -15,7 +15,7 @@ if(NOT MPI_C_FOUND)
     return()
 endif()
 
-rookery_add_module(mpi SOURCES src/pe/transport/module/mpi.c)
+rookery_add_module(mpi SOURCES src/pe/transport/mpi/module/mpi.c)
 target_link_libraries(rookery-mpi PRIVATE MPI::MPI_C)
 # A cluster's MPI is seldom in the system's folders.
 set_target_properties(rookery-mpi PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)

@@ -10,7 +10,7 @@
 #include "rookery/pattern.h"
 #include "rookery/term.h"
 #include "rookery/timer.h"
-#include "term/atom.h"
+#include "term/core/atom.h"
 
 enum {
     ROOTS = 3 /* of an rk__child */

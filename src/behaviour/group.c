@@ -6,11 +6,11 @@
  */
 #include "rookery/group.h"
 
-#include "process/cleanup.h"
-#include "process/send.h"
+#include "process/lifecycle/cleanup.h"
+#include "process/mailbox/send.h"
 #include "process/wait.h"
-#include "term/check.h"
-#include "term/data.h"
+#include "term/core/check.h"
+#include "term/core/data.h"
 
 #include <pthread.h>
 

@@ -6,20 +6,20 @@
  */
 #include "behaviour/server.h"
 
-#include "process/alarm.h"
 #include "process/call.h"
-#include "process/cleanup.h"
-#include "process/exit.h"
-#include "process/receive.h"
-#include "process/report.h"
-#include "process/signal.h"
+#include "process/lifecycle/cleanup.h"
+#include "process/lifecycle/exit.h"
+#include "process/log/report.h"
+#include "process/mailbox/receive.h"
+#include "process/signal/signal.h"
+#include "process/timer/alarm.h"
 #include "process/wait.h"
 #include "rookery/link.h"
 #include "rookery/log.h"
 #include "rookery/pattern.h"
-#include "term/atom.h"
-#include "term/check.h"
-#include "term/data.h"
+#include "term/core/atom.h"
+#include "term/core/check.h"
+#include "term/core/data.h"
 
 typedef enum {
     STARTING,

@@ -2,11 +2,11 @@
 #include "behaviour/spec.h"
 
 #include "rookery/text.h"
-#include "term/atom.h"
-#include "term/check.h"
-#include "term/data.h"
-#include "term/options.h"
-#include "term/print.h"
+#include "term/core/atom.h"
+#include "term/core/check.h"
+#include "term/core/data.h"
+#include "term/core/options.h"
+#include "term/text/print.h"
 
 #include <string.h>
 

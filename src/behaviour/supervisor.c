@@ -13,8 +13,8 @@
 #include "rookery/timer.h"
 #include "sched/clock.h"
 #include "sched/failure.h"
-#include "term/atom.h"
-#include "term/data.h"
+#include "term/core/atom.h"
+#include "term/core/data.h"
 
 /* Starting and stopping */
 

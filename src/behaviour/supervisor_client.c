@@ -3,10 +3,10 @@
 #include "behaviour/spec.h"
 #include "behaviour/supervisor.h"
 #include "rookery/pattern.h"
-#include "term/atom.h"
-#include "term/check.h"
-#include "term/data.h"
-#include "term/status.h"
+#include "term/core/atom.h"
+#include "term/core/check.h"
+#include "term/core/data.h"
+#include "term/core/status.h"
 
 rk_status rk_supervisor_start(rk_proc *self, const rk_supervisor *supervisor, rk_term arg,
                               const rk_spawn_options *options, rk_term *pid) {

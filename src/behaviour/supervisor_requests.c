@@ -3,8 +3,8 @@
 #include "behaviour/supervisor.h"
 
 #include "rookery/pattern.h"
-#include "term/atom.h"
-#include "term/data.h"
+#include "term/core/atom.h"
+#include "term/core/data.h"
 
 static rk_term refusal(rk_proc *self, const char *why) {
     return rk_tuple2(self, RK_ATOM(error), rk_atom(why));

@@ -4,10 +4,10 @@
 #include "rookery/binary.h"
 #include "rookery/heap.h"
 #include "rookery/process.h"
-#include "term/check.h"
-#include "term/external_tags.h"
-#include "term/options.h"
-#include "term/status.h"
+#include "term/core/check.h"
+#include "term/core/options.h"
+#include "term/core/status.h"
+#include "term/etf/external_tags.h"
 
 #include <stdio.h>
 

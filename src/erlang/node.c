@@ -3,16 +3,16 @@
  * One process, the manager, owns the listener and is linked to all the others of the node. Shutdown
  * does not ask it to stop, so the node outlives the processes that are asked; see rk__router.
  */
-#include "erlang/calls.h"
-#include "erlang/connect.h"
-#include "erlang/epmd.h"
-#include "erlang/outbound.h"
+#include "erlang/connection/epmd.h"
+#include "erlang/connection/setup.h"
+#include "erlang/rpc/calls.h"
 #include "erlang/settings.h"
+#include "erlang/signal/outbound.h"
 #include "rookery.h"
-#include "term/atom.h"
-#include "term/check.h"
-#include "term/origin.h"
-#include "term/status.h"
+#include "term/core/atom.h"
+#include "term/core/check.h"
+#include "term/core/status.h"
+#include "term/identity/origin.h"
 
 #include <errno.h>
 #include <openssl/rand.h>

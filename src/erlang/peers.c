@@ -1,14 +1,14 @@
 /* peers.c: the public calls about other nodes. */
-#include "erlang/contact.h"
+#include "erlang/connection/connection.h"
 #include "erlang/watchers.h"
-#include "process/inbox.h"
-#include "process/signal.h"
+#include "process/mailbox/inbox.h"
+#include "process/signal/signal.h"
 #include "process/wait.h"
 #include "rookery.h"
-#include "term/atom.h"
-#include "term/check.h"
-#include "term/origin.h"
-#include "term/status.h"
+#include "term/core/atom.h"
+#include "term/core/check.h"
+#include "term/core/status.h"
+#include "term/identity/origin.h"
 
 rk_term rk_node_of(rk_term term) {
     RK_CHECK_ARGUMENT(rk_is_pid(term) || rk_is_ref(term), "a pid or a reference", term);

@@ -1,10 +1,10 @@
 /* settings.c: where each setting comes from. No message here holds any part of a cookie. */
 #include "erlang/settings.h"
 
-#include "platform/setting.h"
 #include "rookery/heap.h"
-#include "term/options.h"
-#include "term/status.h"
+#include "term/core/options.h"
+#include "term/core/status.h"
+#include "util/setting.h"
 
 #include <errno.h>
 #include <fcntl.h>

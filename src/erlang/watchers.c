@@ -1,11 +1,11 @@
 /* watchers.c: a watcher is attached to its process, and is freed by whoever takes it off. */
 #include "erlang/watchers.h"
 
-#include "erlang/post.h"
-#include "platform/pool.h"
-#include "process/cleanup.h"
-#include "process/signal.h"
-#include "term/atom.h"
+#include "erlang/signal/post.h"
+#include "memory/pool.h"
+#include "process/lifecycle/cleanup.h"
+#include "process/signal/signal.h"
+#include "term/core/atom.h"
 
 #include <pthread.h>
 

@@ -1,5 +1,5 @@
 /* alloc.c: adding to eden, when the open block cannot simply be bumped. */
-#include "heap/collect.h"
+#include "heap/collector/collect.h"
 #include "heap/copy.h"
 #include "sched/failure.h"
 #include "telemetry/emit.h"

@@ -8,8 +8,8 @@
 #define RK_HEAP_BLOCK_H
 
 #include "heap/alloc.h"
-#include "platform/pages.h"
-#include "platform/pool.h"
+#include "memory/pages.h"
+#include "memory/pool.h"
 
 #define RK_BLOCK_MIN ((size_t)64)
 #define RK_BLOCK_FIRST ((size_t)256)

@@ -2,7 +2,7 @@
  * and a log of what that overwrote puts it back afterwards. */
 #include "heap/copy.h"
 
-#include "platform/vector.h"
+#include "util/vector.h"
 
 typedef struct {
     rk__word *object;

@@ -1,5 +1,5 @@
 /* heap.c: a heap's options, and making and freeing its state. */
-#include "heap/collect.h"
+#include "heap/collector/collect.h"
 
 static rk_heap_options defaults;
 bool rk__heaps_are_stressed;

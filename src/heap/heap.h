@@ -8,10 +8,10 @@
 #define RK_HEAP_HEAP_H
 
 #include "heap/alloc.h"
-#include "platform/table.h"
-#include "platform/vector.h"
 #include "rookery/heap.h"
 #include "sched/task.h"
+#include "util/table.h"
+#include "util/vector.h"
 
 /* The start of every rk_proc: what the collector needs to know of a process. */
 typedef struct {

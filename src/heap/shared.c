@@ -1,7 +1,7 @@
 /* shared.c: the plainest shared object, a run of bytes. */
 #include "heap/shared.h"
 
-#include "platform/pool.h"
+#include "memory/pool.h"
 
 #define HEADER_SIZE rk__round_up(sizeof(rk__shared), 16)
 

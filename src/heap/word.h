@@ -44,9 +44,9 @@ typedef enum {
 #define RK_BOXED(n) ((n) << 3 | RK_TAG_HEADER)
 typedef enum {
     RK_BOX_TUPLE = RK_BOXED(0),
-    RK_BOX_MAP = RK_BOXED(1),   /* see term/map.h */
+    RK_BOX_MAP = RK_BOXED(1),   /* see term/map/map.h */
     RK_BOX_ALIAS = RK_BOXED(3), /* a reference that is a destination: its RK_IMM_REF, its pid */
-    RK_BOX_BIT_STRING = RK_BOXED(4), /* for these five, see term/foreign.h */
+    RK_BOX_BIT_STRING = RK_BOXED(4), /* for these five, see term/core/foreign.h */
     RK_BOX_FUN = RK_BOXED(5),
     RK_BOX_PORT = RK_BOXED(6),
     RK_BOX_REMOTE_REF = RK_BOXED(7),

@@ -4,8 +4,8 @@
  * mutex guards everything here.
  */
 #include "io/outcome.h"
-#include "process/cleanup.h"
-#include "process/signal.h"
+#include "process/lifecycle/cleanup.h"
+#include "process/signal/signal.h"
 #include "process/wait.h"
 #include "rookery/system.h"
 #include "sched/failure.h"

@@ -10,9 +10,9 @@
 
 #include "io/outcome.h"
 #include "platform/fault.h"
-#include "process/cleanup.h"
-#include "process/exit.h"
-#include "process/spawn.h"
+#include "process/lifecycle/cleanup.h"
+#include "process/lifecycle/exit.h"
+#include "process/lifecycle/spawn.h"
 #include "process/wait.h"
 #include "sched/failure.h"
 #include "sched/sched.h"

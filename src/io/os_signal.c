@@ -5,8 +5,8 @@
  * One mutex guards all that the handler does not touch.
  */
 #include "io/outcome.h"
-#include "process/cleanup.h"
-#include "process/signal.h"
+#include "process/lifecycle/cleanup.h"
+#include "process/signal/signal.h"
 #include "rookery/system.h"
 #include "sched/poller.h"
 #include "sched/sched.h"

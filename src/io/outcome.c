@@ -1,11 +1,11 @@
 /* outcome.c: errno values as statuses and atoms, and telling processes what happened. */
 #include "io/outcome.h"
 
-#include "process/exit.h"
-#include "process/inbox.h"
+#include "process/lifecycle/exit.h"
+#include "process/mailbox/inbox.h"
 #include "process/wait.h"
 #include "rookery/term.h"
-#include "term/status.h"
+#include "term/core/status.h"
 
 #include <errno.h>
 

@@ -2,7 +2,7 @@
 #ifndef RK_IO_OUTCOME_H
 #define RK_IO_OUTCOME_H
 
-#include "term/atom.h"
+#include "term/core/atom.h"
 
 typedef struct {
     rk_status status;

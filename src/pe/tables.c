@@ -1,10 +1,10 @@
 /* tables.c: what touches every table at once: starting, stopping, and the loss of a PE. */
 #include "pe/tables.h"
 
-#include "pe/courier.h"
-#include "pe/export.h"
-#include "pe/outport.h"
-#include "pe/router.h"
+#include "pe/port/export.h"
+#include "pe/port/outport.h"
+#include "pe/routing/signals.h"
+#include "pe/service.h"
 #include "telemetry/emit.h"
 
 void rk__pe_tables_start(void) {

@@ -63,10 +63,7 @@ static RK_ALWAYS_INLINE rk__thread *rk__thread_self(void) {
     return thread;
 }
 
-/* Makes the zeroed `thread` the caller's record. */
+/* Makes the zeroed `thread` the caller's record, until rk__thread_leave. */
 void rk__thread_enter(rk__thread *thread);
-
-/* Returns the caller's cached memory, and forgets its record. */
-void rk__thread_leave(void);
 
 #endif

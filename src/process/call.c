@@ -16,17 +16,17 @@
  */
 #include "process/call.h"
 
-#include "process/bonds.h"
-#include "process/bookmarks.h"
-#include "process/monitor.h"
-#include "process/send.h"
-#include "process/signal.h"
-#include "process/transit.h"
+#include "process/mailbox/bookmarks.h"
+#include "process/mailbox/send.h"
+#include "process/signal/delayed_signals.h"
+#include "process/signal/link_set.h"
+#include "process/signal/monitor.h"
+#include "process/signal/signal.h"
 #include "process/wait.h"
-#include "term/atom.h"
-#include "term/check.h"
-#include "term/data.h"
-#include "term/status.h"
+#include "term/core/atom.h"
+#include "term/core/check.h"
+#include "term/core/data.h"
+#include "term/core/status.h"
 
 enum {
     NOT_OFFERED,

@@ -1,14 +1,14 @@
 /* inspect.c: figures about processes and the runtime. */
 #include "rookery/inspect.h"
 
-#include "process/inbox.h"
 #include "process/label.h"
-#include "process/lanes.h"
+#include "process/mailbox/inbox.h"
+#include "process/mailbox/lanes.h"
 #include "rookery/term.h"
 #include "sched/sched.h"
-#include "term/atom.h"
-#include "term/check.h"
-#include "term/status.h"
+#include "term/core/atom.h"
+#include "term/core/check.h"
+#include "term/core/status.h"
 
 rk_term rk_processes(rk_proc *self) {
     rk_term list = RK_NIL;

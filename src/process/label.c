@@ -2,11 +2,11 @@
 #include "process/label.h"
 
 #include "platform/symbols.h"
-#include "platform/utf8.h"
 #include "telemetry/emit.h"
-#include "term/atom.h"
-#include "term/check.h"
-#include "term/data.h"
+#include "term/core/atom.h"
+#include "term/core/check.h"
+#include "term/core/data.h"
+#include "util/utf8.h"
 
 enum {
     LABELS_PER_TURN = 4096

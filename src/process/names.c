@@ -4,9 +4,9 @@
 
 #include "process/label.h"
 #include "telemetry/emit.h"
-#include "term/atom.h"
-#include "term/check.h"
-#include "term/status.h"
+#include "term/core/atom.h"
+#include "term/core/check.h"
+#include "term/core/status.h"
 
 static struct {
     /* Release and acquire: whoever finds a name finds its process, and whoever wins a name sees all

@@ -9,9 +9,9 @@
 #define RK_PROCESS_PROCESS_H
 
 #include "heap/heap.h"
-#include "heap/parcel.h"
+#include "heap/message.h"
+#include "memory/slots.h"
 #include "platform/list.h"
-#include "platform/slots.h"
 #include "rookery/process.h"
 
 enum {
@@ -65,7 +65,7 @@ struct rk_proc {
     uint8_t warnings;                  /* about its growing mailbox */
     _Atomic(struct rk__lanes *) lanes; /* written under the lock, and also read without */
     rk_term link;                      /* one link, so that a supervised process needs no table */
-    rk__table bonds;                   /* its other links, its monitors and aliases; see bonds.h */
+    rk__table bonds; /* its other links, its monitors and aliases; see link_set.h */
 
     /* The owner's. Others may read it with the lock while it is RK_WAITING. */
     _Alignas(RK_CACHE_LINE) rk__parcels inner;

@@ -6,11 +6,11 @@
 #include "process/wait.h"
 
 #include "platform/fiber.h"
-#include "process/alarm.h"
-#include "process/cleanup.h"
-#include "process/exit.h"
-#include "process/inbox.h"
-#include "term/check.h"
+#include "process/lifecycle/cleanup.h"
+#include "process/lifecycle/exit.h"
+#include "process/mailbox/inbox.h"
+#include "process/timer/alarm.h"
+#include "term/core/check.h"
 
 #include <string.h>
 

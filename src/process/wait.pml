@@ -15,7 +15,7 @@
 #ifdef NO_CLEARING
 #define awake(s) (s)
 #endif
-#include "process.pml"
+#include "process/process.pml"
 
 bool condition, on_stack = true;
 bool will_kill;

@@ -1,12 +1,12 @@
 /* host.c: what threads and processes do to a runtime that is running: stop it, wait for it, and
  * attach to it. */
-#include "process/exit.h"
-#include "process/spawn.h"
+#include "process/lifecycle/exit.h"
+#include "process/lifecycle/spawn.h"
 #include "runtime/runtime.h"
 #include "sched/failure.h"
 #include "sched/sched.h"
 #include "sched/seeded.h"
-#include "term/atom.h"
+#include "term/core/atom.h"
 
 void rk_stop(rk_runtime *runtime, int status) {
     if (atomic_exchange(&runtime->decided, true))

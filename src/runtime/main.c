@@ -1,9 +1,9 @@
 /* main.c: a whole program in one call. The first process of each PE has the initialiser run, and
  * opens the PE to the others. On PE 0 it then becomes `app`. */
 #include "pe/transport/session.h"
-#include "process/cleanup.h"
-#include "process/log.h"
-#include "process/spawn.h"
+#include "process/lifecycle/cleanup.h"
+#include "process/lifecycle/spawn.h"
+#include "process/log/log.h"
 #include "rookery/binary.h"
 #include "rookery/link.h"
 #include "rookery/pattern.h"
@@ -12,8 +12,8 @@
 #include "runtime/seeding.h"
 #include "sched/sched.h"
 #include "sched/seeded.h"
-#include "term/atom.h"
-#include "term/print.h"
+#include "term/core/atom.h"
+#include "term/text/print.h"
 
 #include <stdlib.h>
 

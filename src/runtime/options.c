@@ -1,10 +1,10 @@
 /* options.c: one table says of each option its variable, what it accepts and its default. */
 #include "runtime/options.h"
 
-#include "platform/setting.h"
-#include "platform/slots.h"
+#include "memory/slots.h"
 #include "sched/sched.h"
-#include "term/options.h"
+#include "term/core/options.h"
+#include "util/setting.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,8 +1,8 @@
 /* seeding.c: what happens between the steps of seeded mode: late signals, and random kills. */
 #include "runtime/seeding.h"
 
-#include "process/exit.h"
-#include "process/transit.h"
+#include "process/lifecycle/exit.h"
+#include "process/signal/delayed_signals.h"
 #include "telemetry/control.h"
 
 static struct {

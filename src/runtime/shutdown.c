@@ -5,14 +5,14 @@
  * wake, or the grace period is over, signals for other nodes get as long again to go out. Then all
  * that remain are killed.
  */
-#include "process/exit.h"
-#include "process/report.h"
-#include "process/signal.h"
+#include "process/lifecycle/exit.h"
+#include "process/log/report.h"
+#include "process/signal/signal.h"
 #include "runtime/runtime.h"
 #include "sched/clock.h"
 #include "sched/sched.h"
 #include "sched/seeded.h"
-#include "term/atom.h"
+#include "term/core/atom.h"
 
 enum {
     FIRST_NAP_NS = 50000,

@@ -2,9 +2,9 @@
 #include "runtime/variables.h"
 
 #include "platform/compiler.h"
-#include "platform/setting.h"
-#include "process/log.h"
+#include "process/log/log.h"
 #include "runtime/options.h"
+#include "util/setting.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -3,8 +3,8 @@
  * A guest keeps a hold on the runtime while it runs. Its waker takes that hold for it, so that the
  * runtime never looks stuck in between.
  */
+#include "memory/pool.h"
 #include "platform/fault.h"
-#include "platform/pool.h"
 #include "sched/seeded.h"
 #include "sched/worker.h"
 

@@ -3,8 +3,8 @@
  * It makes rounds while the runtime is busy or has warm memory left, and then sleeps. Unmapping a
  * gigabyte takes tens of milliseconds, which is why neither a scheduler nor the watchdog does it.
  */
-#include "platform/pages.h"
-#include "platform/pool.h"
+#include "memory/pages.h"
+#include "memory/pool.h"
 #include "sched/seeded.h"
 #include "sched/worker.h"
 

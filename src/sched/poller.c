@@ -9,8 +9,8 @@
  */
 #include "sched/poller.h"
 
-#include "platform/table.h"
 #include "sched/worker.h"
+#include "util/table.h"
 
 #include <errno.h>
 

@@ -7,9 +7,9 @@
  */
 #include "sched/seeded.h"
 
-#include "platform/vector.h"
 #include "sched/poller.h"
 #include "sched/worker.h"
+#include "util/vector.h"
 
 enum {
     STEP_NS = 1000,

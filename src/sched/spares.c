@@ -4,8 +4,9 @@
  * there. It learns of that when it ends the slice, and becomes a spare. So exactly one worker at a
  * time fires a scheduler's timers and sleeps for it. Model: spares.pml
  */
+#include "memory/pool.h"
+#include "memory/thread_cache.h"
 #include "platform/fault.h"
-#include "platform/pool.h"
 #include "sched/poller.h"
 #include "sched/seeded.h"
 #include "sched/worker.h"

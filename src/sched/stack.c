@@ -5,8 +5,8 @@
  */
 #include "sched/stack.h"
 
+#include "memory/pool.h"
 #include "platform/fiber.h"
-#include "platform/pool.h"
 #include "sched/worker.h"
 
 #include <string.h>

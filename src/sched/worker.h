@@ -8,9 +8,9 @@
 #define RK_SCHED_WORKER_H
 
 #include "platform/exceptions.h"
+#include "sched/run_next.h"
 #include "sched/sched.h"
 #include "sched/stack.h"
-#include "sched/successor.h"
 #include "sched/wheel.h"
 
 #include <pthread.h>

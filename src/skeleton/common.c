@@ -1,9 +1,9 @@
 /* common.c: what all the skeletons use. */
 #include "skeleton/common.h"
 
-#include "pe/function.h"
+#include "pe/spawn/function.h"
 #include "rookery/port.h"
-#include "term/check.h"
+#include "term/core/check.h"
 
 rk_any_fn *rk__function_or_fail(rk_term name) {
     rk_any_fn *fn = rk__function_named(name);

@@ -2,8 +2,8 @@
 #ifndef RK_SKELETON_DIVIDE_H
 #define RK_SKELETON_DIVIDE_H
 
-#include "skeleton/agenda.h"
 #include "skeleton/recipe.h"
+#include "skeleton/work_queue.h"
 
 /* The task that solves the whole of `problem`. */
 rk_term rk__divide_root(rk_proc *self, rk_term problem);

@@ -8,8 +8,8 @@
 #include "rookery/port.h"
 #include "skeleton/divide.h"
 #include "skeleton/recipe.h"
-#include "term/check.h"
-#include "term/options.h"
+#include "term/core/check.h"
+#include "term/core/options.h"
 
 enum {
     DEFAULT_BATCH = 1024

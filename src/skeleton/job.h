@@ -1,9 +1,9 @@
 /* job.h: what the caller of a map or a pool and its coordinator share.
  *
- * One engine runs them all. A coordinator on the caller's PE hands out batches (agenda.c), judges
- * failures (coordinator.c) and puts results together (results.c). Each worker (worker.c) has a
- * keeper, which starts it, stops it and says how it ended (keeper.c).
- * Design: docs/design/skeletons.md
+ * One engine runs them all. A coordinator on the caller's PE hands out batches (work_queue.c),
+ * judges failures (coordinator.c) and puts results together (results.c). Each worker (worker.c) has
+ * a keeper, which starts it, stops it and says how it ended (keeper.c). Design:
+ * docs/design/skeletons.md
  */
 #ifndef RK_SKELETON_JOB_H
 #define RK_SKELETON_JOB_H

@@ -3,11 +3,11 @@
  *
  * A plan is the list of stages from the last, each `{Pe, Window, Each, Function, WrappedArgument}`.
  */
-#include "pe/function.h"
+#include "pe/spawn/function.h"
 #include "rookery/port.h"
 #include "skeleton/common.h"
-#include "term/check.h"
-#include "term/options.h"
+#include "term/core/check.h"
+#include "term/core/options.h"
 
 static void put_list(rk_proc *self, rk_term output, rk_term list) {
     RK_FOR_EACH(element, list)

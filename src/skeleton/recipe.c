@@ -2,7 +2,7 @@
  * PE fetches it once, however many workers come and go there while a keeper holds the recipe. */
 #include "skeleton/recipe.h"
 
-#include "pe/function.h"
+#include "pe/spawn/function.h"
 #include "rookery/port.h"
 
 rk_term rk__recipe_pack(const char *caller, rk_proc *self, const rk__recipe *recipe) {

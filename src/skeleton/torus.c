@@ -4,11 +4,11 @@
  * the organiser passes their channels to its neighbours; from then on, nodes talk directly. A node
  * sends `{channels, Pid, Tuple}` and later `{result, Pid, Term}`.
  */
-#include "pe/function.h"
+#include "pe/spawn/function.h"
 #include "rookery/link.h"
 #include "rookery/port.h"
 #include "skeleton/common.h"
-#include "term/check.h"
+#include "term/core/check.h"
 
 /* Opposite sides differ in the lowest bit. */
 enum {

@@ -2,9 +2,9 @@
 #include "telemetry/labels.h"
 
 #include "platform/os.h"
-#include "platform/utf8.h"
 #include "rookery/telemetry.h"
 #include "telemetry/emit.h"
+#include "util/utf8.h"
 
 #include <errno.h>
 #include <string.h>

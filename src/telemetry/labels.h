@@ -6,8 +6,8 @@
 #ifndef RK_TELEMETRY_LABELS_H
 #define RK_TELEMETRY_LABELS_H
 
-#include "platform/string_table.h"
 #include "telemetry/format.h"
+#include "util/string_table.h"
 
 enum {
     RK_LABEL_MAX = 255

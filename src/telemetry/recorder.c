@@ -7,9 +7,9 @@
 #include "telemetry/recorder.h"
 
 #include "platform/os.h"
-#include "platform/table.h"
 #include "telemetry/file.h"
 #include "telemetry/writer.h"
+#include "util/table.h"
 
 #include <errno.h>
 #include <string.h>

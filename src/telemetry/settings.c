@@ -1,10 +1,10 @@
 /* settings.c: the options and the environment, checked and reduced to what is to be done. */
 #include "telemetry/settings.h"
 
-#include "platform/setting.h"
 #include "telemetry/control.h"
 #include "telemetry/file.h"
 #include "telemetry/format.h"
+#include "util/setting.h"
 
 #include <signal.h>
 #include <stdio.h>

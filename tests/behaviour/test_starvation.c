@@ -1,7 +1,7 @@
 /* test_starvation.c: each allocation in the life of a tree fails in turn. Some process may end for
  * it, but nothing hangs, and nothing is left. */
-#include "platform/pages.h"
-#include "platform/pool.h"
+#include "memory/pages.h"
+#include "memory/pool.h"
 #include "support/signals.h"
 
 #include <stdatomic.h>

@@ -1,6 +1,6 @@
 /* The decoder names what is wrong and where, keeps its limits, and leaves a sound heap. */
 #include "encoding/samples.h"
-#include "term/atom.h"
+#include "term/core/atom.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
 /* Pids, references and resources are themselves when they return; forged ones are harmless. */
 #include "encoding/samples.h"
-#include "term/home.h"
-#include "term/origin.h"
+#include "term/identity/home.h"
+#include "term/identity/origin.h"
 
 #include <stdatomic.h>
 

@@ -1,7 +1,7 @@
 /* Terms go out and come back, at any size and depth; and what cannot go out is refused. */
 #include "encoding/samples.h"
-#include "platform/pool.h"
-#include "term/external.h"
+#include "memory/pool.h"
+#include "term/etf/external.h"
 #include "term/refusal.h"
 
 #include <math.h>

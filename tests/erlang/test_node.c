@@ -3,8 +3,8 @@
 #include "support/harness.h"
 
 #include "erlang/settings.h"
-#include "platform/pages.h"
-#include "platform/pool.h"
+#include "memory/pages.h"
+#include "memory/pool.h"
 #include "support/probes.h"
 
 #include <netinet/in.h>

@@ -2,8 +2,8 @@
 #include "support/harness.h"
 #include "support/probes.h"
 
-#include "platform/pages.h"
-#include "platform/pool.h"
+#include "memory/pages.h"
+#include "memory/pool.h"
 
 #include <stdatomic.h>
 #include <sys/resource.h>

@@ -1,6 +1,6 @@
 /* The poller among the schedulers: sleep, fairness, deadlock reports and shutdown. */
 #include "io/loopback.h"
-#include "platform/pool.h"
+#include "memory/pool.h"
 
 #include <pthread.h>
 #include <signal.h>

@@ -7,7 +7,7 @@ command -v spin >/dev/null || skip "spin is not installed"
 
 # verify MODEL [SWITCH] searches all the states, and leaves the verifier's report in $out.
 verify() {
-    run env -C "$scratch" spin -a ${2:+"-D$2"} "$SOURCE_DIR/$1"
+    run env -C "$scratch" spin -a "-E-I$SOURCE_DIR/src" ${2:+"-D$2"} "$SOURCE_DIR/$1"
     [[ $status == 0 && $out != *[Ee]rror* ]] || fail "$*: $out $err"
     run env -C "$scratch" "$CC" -w -DSAFETY -DNOFAIR -DNOBOUNDCHECK -o pan pan.c
     [[ $status == 0 ]] || fail "$*: $err"
@@ -15,7 +15,7 @@ verify() {
     [[ $out != *"depth too small"* ]] || fail "$*: the search was cut short"
 }
 
-(($# > 0)) || mapfile -t models < <(grep -l '^ \* Guards:' src/*/*.pml)
+(($# > 0)) || mapfile -t models < <(grep -rl --include='*.pml' '^ \* Guards:' src)
 for model in "$@" "${models[@]}"; do
     verify "$model"
     [[ $out == *"errors: 0"* && $out != *"Search not completed"* ]] || fail "$model: $out"

@@ -1,5 +1,5 @@
 /* Single values, tuples of placeholders, remote data, and what ends a producer. */
-#include "pe/inport.h"
+#include "pe/port/inport.h"
 #include "pe/scenario.h"
 #include "support/probes.h"
 

@@ -1,7 +1,7 @@
 /* starve.c: fails each allocation of some work in turn. */
+#include "memory/pages.h"
+#include "memory/pool.h"
 #include "pe/scenario.h"
-#include "platform/pages.h"
-#include "platform/pool.h"
 #include "support/probes.h"
 
 static void (*body)(rk_proc *self);

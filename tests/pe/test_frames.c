@@ -1,14 +1,14 @@
 /* Frames that no PE would send, and frames that there is no memory for. PE 1 does not exist: the
  * tests pack for it, and then take the words as having come from it. */
-#include "heap/parcel.h"
-#include "pe/export.h"
-#include "pe/pack.h"
+#include "heap/message.h"
+#include "pe/codec/pack.h"
+#include "pe/codec/unpack.h"
+#include "pe/port/export.h"
 #include "pe/scenario.h"
-#include "pe/unpack.h"
-#include "process/signal.h"
+#include "process/signal/signal.h"
 #include "support/probes.h"
-#include "term/atom.h"
-#include "term/origin.h"
+#include "term/core/atom.h"
+#include "term/identity/origin.h"
 
 #include <stdlib.h>
 

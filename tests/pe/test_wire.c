@@ -1,6 +1,6 @@
 /* The two halves of a wire, joined by a carrier that the test drives. */
+#include "memory/pool.h"
 #include "pe/transport/wire.h"
-#include "platform/pool.h"
 #include "support/harness.h"
 
 #include <stdlib.h>

@@ -1,11 +1,12 @@
 /* The allocator, the slot table, the hash table and the count of cores. */
 #include "support/harness.h"
 
+#include "memory/pages.h"
+#include "memory/pool.h"
+#include "memory/slots.h"
+#include "memory/thread_cache.h"
 #include "platform/cores.h"
-#include "platform/pages.h"
-#include "platform/pool.h"
-#include "platform/slots.h"
-#include "platform/table.h"
+#include "util/table.h"
 
 #include <limits.h>
 #include <sched.h>

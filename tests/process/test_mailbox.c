@@ -2,8 +2,8 @@
 #include "support/harness.h"
 #include "support/probes.h"
 
-#include "process/inbox.h"
-#include "process/lanes.h"
+#include "process/mailbox/inbox.h"
+#include "process/mailbox/lanes.h"
 
 enum {
     SENDERS = 80 /* more than there are lanes */

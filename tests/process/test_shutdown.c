@@ -1,5 +1,5 @@
 /* test_shutdown.c: halting, the order in which things stop, starting again, and deadlock. */
-#include "platform/pages.h"
+#include "memory/pages.h"
 #include "support/signals.h"
 
 #include <stdio.h>

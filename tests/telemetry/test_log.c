@@ -1,4 +1,5 @@
 /* Events on their way to a file or to a plinth of the user's, and labels. */
+#include "memory/thread_cache.h"
 #include "platform/thread.h"
 #include "telemetry/floor.h"
 #include "telemetry/format.h"

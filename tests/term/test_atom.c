@@ -1,9 +1,9 @@
 /* test_atom.c: the atom table, and statuses. */
 #include "refusal.h"
 
-#include "platform/pool.h"
-#include "term/atom.h"
-#include "term/status.h"
+#include "memory/pool.h"
+#include "term/core/atom.h"
+#include "term/core/status.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* test_binary.c: binaries, the builder, iolists and resources. */
 #include "refusal.h"
 
-#include "platform/pool.h"
+#include "memory/pool.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>

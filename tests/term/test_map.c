@@ -1,7 +1,7 @@
 /* test_map.c: maps, against a plain array and against the invariants of their tree. */
 #include "refusal.h"
 
-#include "term/map.h"
+#include "term/map/map.h"
 
 static void check_tree(rk_term node, bool root) {
     size_t width = rk__map_width(node);

@@ -1,8 +1,8 @@
 /* test_order.c: order, equality and hash. */
 #include "refusal.h"
 
-#include "term/data.h"
-#include "term/origin.h"
+#include "term/core/data.h"
+#include "term/identity/origin.h"
 
 #include <float.h>
 #include <math.h>

@@ -1,8 +1,8 @@
 /* test_parse.c: text as terms. test_erlang_text.sh compares more with Erlang itself. */
 #include "refusal.h"
 
-#include "platform/pool.h"
-#include "term/status.h"
+#include "memory/pool.h"
+#include "term/core/status.h"
 
 #include <stdlib.h>
 #include <string.h>

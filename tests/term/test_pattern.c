@@ -1,7 +1,7 @@
 /* test_pattern.c: building and matching by patterns. */
 #include "support/harness.h"
 
-#include "term/pattern.h"
+#include "term/pattern/pattern.h"
 
 #include <float.h>
 #include <math.h>

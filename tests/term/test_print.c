@@ -2,8 +2,8 @@
 #include "support/harness.h"
 #include "support/probes.h"
 
-#include "term/origin.h"
-#include "term/print.h"
+#include "term/identity/origin.h"
+#include "term/text/print.h"
 
 #include <errno.h>
 #include <float.h>

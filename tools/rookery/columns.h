@@ -3,7 +3,7 @@
 #define TOOL_COLUMNS_H
 
 #include "output.h"
-#include "platform/vector.h"
+#include "util/vector.h"
 
 /* Cells are added row by row. Zeroed, it is empty. */
 typedef struct {

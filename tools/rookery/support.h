@@ -2,8 +2,8 @@
 #ifndef TOOL_SUPPORT_H
 #define TOOL_SUPPORT_H
 
-#include "platform/table.h"
-#include "platform/vector.h"
+#include "util/table.h"
+#include "util/vector.h"
 
 /* Each prints "rookery: " and one line on standard error, with control characters escaped. */
 RK_PRINTF(1, 2) void warning(const char *format, ...);

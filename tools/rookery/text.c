@@ -1,8 +1,8 @@
 /* text.c: quantities in words, and strings that are safe to show. */
 #include "text.h"
 
-#include "platform/utf8.h"
 #include "support.h"
+#include "util/utf8.h"
 
 #include <math.h>
 #include <stdio.h>

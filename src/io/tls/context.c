@@ -4,8 +4,8 @@
 #include "io/outcome.h"
 #include "rookery/term.h"
 #include "rookery/tls.h"
-#include "term/options.h"
-#include "term/status.h"
+#include "term/core/options.h"
+#include "term/core/status.h"
 
 #include <openssl/err.h>
 #include <string.h>

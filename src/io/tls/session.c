@@ -4,7 +4,7 @@
  * here empties the queue, calls OpenSSL and reads the queue, with no yield point between. OpenSSL
  * reaches the descriptor through a BIO of ours, since its own would raise SIGPIPE.
  */
-#include "io/layer.h"
+#include "io/socket/layer.h"
 #include "io/tls/context.h"
 #include "rookery.h"
 

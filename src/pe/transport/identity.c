@@ -1,7 +1,7 @@
 /* identity.c: a module is known by the build id that the linker gave it, or else by its bytes. */
 #include "pe/transport/identity.h"
 
-#include "platform/hash.h"
+#include "util/hash.h"
 
 #include <link.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
  * together in an assembly, and waits there for its blobs and for the frames before it. */
 #include "pe/transport/intake.h"
 
-#include "platform/pool.h"
+#include "memory/pool.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* wire.c: queueing frames for a neighbour, and waiting for a wire to change. */
 #include "pe/transport/wire.h"
 
-#include "platform/pool.h"
+#include "memory/pool.h"
 #include "process/wait.h"
 
 #include <string.h>

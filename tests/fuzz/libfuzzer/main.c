@@ -1,9 +1,9 @@
 /* main.c: runs the target that FUZZ_TARGET names, on libFuzzer's own thread. With FUZZ_SEEDS in the
  * environment, it first writes the target's seeds to that folder. */
 #include "fuzz/targets.h"
-#include "platform/hash.h"
-#include "platform/pages.h"
-#include "term/atom.h"
+#include "memory/pages.h"
+#include "term/core/atom.h"
+#include "util/hash.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,14 +1,14 @@
 /* control.c: the input is what a connected Erlang node sends, after a byte of choices. It is aimed
  * at a process that is made for it, whose pid and references it gives by fixed stand-ins. */
-#include "erlang/frames.h"
-#include "erlang/inbound.h"
-#include "erlang/outbound.h"
+#include "erlang/connection/frames.h"
 #include "erlang/protocol.h"
+#include "erlang/signal/inbound.h"
+#include "erlang/signal/outbound.h"
 #include "fuzz/targets/stage.h"
-#include "term/atom.h"
-#include "term/foreign.h"
-#include "term/home.h"
-#include "term/origin.h"
+#include "term/core/atom.h"
+#include "term/core/foreign.h"
+#include "term/identity/home.h"
+#include "term/identity/origin.h"
 
 enum {
     OLD_PEER = 1,    /* it has none of the optional flags */

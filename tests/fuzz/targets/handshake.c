@@ -1,10 +1,10 @@
 /* handshake.c: a node greets, dials or registers, and the input is all that the other end says.
  * Its first byte picks the part that the node plays. */
-#include "erlang/connect.h"
-#include "erlang/contact.h"
-#include "erlang/epmd.h"
+#include "erlang/connection/connection.h"
+#include "erlang/connection/epmd.h"
+#include "erlang/connection/setup.h"
 #include "fuzz/targets/stage.h"
-#include "term/atom.h"
+#include "term/core/atom.h"
 
 #include <openssl/evp.h>
 #include <stdio.h>

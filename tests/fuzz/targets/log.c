@@ -6,8 +6,8 @@
 #include "command.h"
 #include "fuzz/targets/stage.h"
 #include "log/reader.h"
-#include "platform/utf8.h"
 #include "tools/forge.h"
+#include "util/utf8.h"
 
 #include <ctype.h>
 #include <getopt.h>

@@ -2,15 +2,15 @@
  * one blob. The seeds are what this PE sends there. */
 #include "fuzz/targets/stage.h"
 #include "heap/heap.h"
-#include "heap/parcel.h"
-#include "pe/export.h"
-#include "pe/outport.h"
-#include "pe/read.h"
-#include "pe/router.h"
-#include "pe/unpack.h"
-#include "process/signal.h"
-#include "term/atom.h"
-#include "term/foreign.h"
+#include "heap/message.h"
+#include "pe/codec/unpack.h"
+#include "pe/port/export.h"
+#include "pe/port/outport.h"
+#include "pe/port/read.h"
+#include "pe/routing/signals.h"
+#include "process/signal/signal.h"
+#include "term/core/atom.h"
+#include "term/core/foreign.h"
 
 #include <stdlib.h>
 

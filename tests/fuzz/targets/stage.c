@@ -1,8 +1,8 @@
 /* stage.c: the stand-ins for all that is outside, and the processes of one input. */
 #include "fuzz/targets/stage.h"
 
-#include "term/atom.h"
-#include "term/origin.h"
+#include "term/core/atom.h"
+#include "term/identity/origin.h"
 
 #include <fcntl.h>
 #include <openssl/crypto.h>

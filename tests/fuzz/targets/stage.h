@@ -5,7 +5,7 @@
 
 #include "fuzz/targets.h"
 #include "pe/transport.h"
-#include "term/data.h"
+#include "term/core/data.h"
 
 #define FUZZ_NODE "node@host"
 #define FUZZ_PEER "peer@host"

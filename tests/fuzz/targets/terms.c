@@ -1,7 +1,7 @@
 /* terms.c: each target reads its input, writes what it got, and reads that again. */
 #include "fuzz/targets/stage.h"
-#include "term/origin.h"
-#include "term/program.h"
+#include "term/identity/origin.h"
+#include "term/pattern/program.h"
 
 #define MAX_ARGUMENTS 16
 

@@ -1,7 +1,7 @@
 /* audited.c: an MPI module that passes every call to the one that $REAL_MPI_MODULE names. It aborts
  * if two threads call at once, or if a request is left at the end. Then it prints how many more
  * messages this rank has sent than received, which over all ranks must come to zero. */
-#include "pe/transport/mpi_module.h"
+#include "pe/transport/mpi/module.h"
 
 #include <dlfcn.h>
 #include <stdatomic.h>

@@ -1,9 +1,9 @@
 /* findings.c: the rules that turn a summary into findings. docs/command.md lists them. */
 #include "analysis/findings.h"
 
-#include "platform/utf8.h"
 #include "telemetry/format.h"
 #include "text.h"
+#include "util/utf8.h"
 
 #include <stdio.h>
 

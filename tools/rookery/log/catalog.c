@@ -1,9 +1,9 @@
 /* catalog.c: what all the open logs share: their strings, and the union of their schemas. */
 #include "log/catalog.h"
 
-#include "platform/hash.h"
 #include "telemetry/format.h"
 #include "text.h"
+#include "util/hash.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #ifndef TOOL_LOG_FILTER_H
 #define TOOL_LOG_FILTER_H
 
-#include "platform/vector.h"
+#include "util/vector.h"
 
 /* An empty list passes everything. */
 typedef struct {

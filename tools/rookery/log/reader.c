@@ -3,8 +3,8 @@
 
 #include "command.h"
 #include "log/source.h"
-#include "platform/hash.h"
 #include "text.h"
+#include "util/hash.h"
 
 #include <poll.h>
 #include <signal.h>

@@ -7,8 +7,8 @@
  */
 #include "log/source.h"
 
-#include "platform/utf8.h"
 #include "text.h"
+#include "util/utf8.h"
 
 #include <inttypes.h>
 #include <math.h>

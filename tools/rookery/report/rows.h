@@ -8,8 +8,8 @@
 #define TOOL_REPORT_ROWS_H
 
 #include "analysis/analysis.h"
-#include "platform/table.h"
 #include "report/track.h"
+#include "util/table.h"
 
 enum {
     MAX_SPAN_DEPTH = 16

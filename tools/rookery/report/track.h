@@ -8,7 +8,7 @@
 #define TOOL_REPORT_TRACK_H
 
 #include "output.h"
-#include "platform/vector.h"
+#include "util/vector.h"
 
 enum {
     CHANNELS = 4,

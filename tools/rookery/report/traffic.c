@@ -1,8 +1,8 @@
 /* traffic.c: counts messages by pair of rows, and samples them evenly over a run of any length. */
 #include "report/traffic.h"
 
-#include "platform/hash.h"
 #include "support.h"
+#include "util/hash.h"
 
 #include <inttypes.h>
 

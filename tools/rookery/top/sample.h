@@ -3,7 +3,7 @@
 #define TOOL_TOP_SAMPLE_H
 
 #include "analysis/findings.h"
-#include "platform/table.h"
+#include "util/table.h"
 
 typedef enum {
     /* Amounts, which are shown per second. */

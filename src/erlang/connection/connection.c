@@ -1,0 +1,303 @@
+/* connection.c: the list of peers, and the life of each. */
+#include "erlang/connection/connection.h"
+
+#include "erlang/settings.h"
+#include "erlang/watchers.h"
+#include "memory/pool.h"
+#include "process/log/log.h"
+#include "process/mailbox/inbox.h"
+#include "process/signal/signal.h"
+#include "process/wait.h"
+#include "term/core/atom.h"
+#include "term/identity/home.h"
+#include "term/identity/origin.h"
+
+/* Signals that cannot wait pass the bound on a queue, but only by this much. */
+#define MAX_OVERDRAFT ((size_t)256 << 20)
+
+static struct {
+    pthread_mutex_t mutex;
+    rk__table by_node; /* holds a reference to each */
+    /* Written under the mutex, and also read without. Sequentially consistent, so that they
+     * publish the settings. */
+    _Atomic uint64_t manager;
+    _Atomic bool leaving;
+} peers = {.mutex = PTHREAD_MUTEX_INITIALIZER};
+
+static rk__contact *retained(rk__contact *peer) {
+    /* Relaxed: the list has a reference, and its mutex is held. */
+    atomic_fetch_add_explicit(&peer->references, 1, memory_order_relaxed);
+    return peer;
+}
+
+void rk__contact_release(rk__contact *peer) {
+    /* Release and acquire order every holder's use before the end. */
+    if (atomic_fetch_sub_explicit(&peer->references, 1, memory_order_acq_rel) == 1) {
+        pthread_mutex_destroy(&peer->mutex);
+        rk__pool_free(peer, sizeof *peer);
+    }
+}
+
+rk_term rk__contacts_manager(void) {
+    return rk__term(atomic_load(&peers.manager));
+}
+
+bool rk__contacts_are_leaving(void) {
+    return atomic_load(&peers.leaving);
+}
+
+static void set_manager(rk_term manager) {
+    pthread_mutex_lock(&peers.mutex);
+    atomic_store(&peers.leaving, false);
+    atomic_store(&peers.manager, manager.bits);
+    pthread_mutex_unlock(&peers.mutex);
+}
+
+void rk__contacts_open(rk_term manager) {
+    set_manager(manager);
+}
+
+/* The list is locked. */
+static rk__contact *make_peer(rk_term node, bool dial) {
+    rk_term manager = rk__contacts_manager();
+    if (rk__is_none(manager) || rk__contacts_are_leaving() || rk__same(node, rk__local_node()) ||
+        rk__same(node, RK_ATOM(nonode)) || rk__node_pe(node) >= 0 ||
+        !rk__host_of(rk_atom_name(node)))
+        return NULL;
+    rk__contact *peer = rk__pool_alloc(sizeof *peer);
+    rk__entry *entry = peer ? rk__table_insert(&peers.by_node, node.bits) : NULL;
+    if (entry &&
+        (!dial || rk__post(manager, manager, RK_LOCAL_TUPLE(2, RK_ATOM(dial), node)) == RK_OK)) {
+        *peer = (rk__contact){.node = node, .references = 1, .mutex = PTHREAD_MUTEX_INITIALIZER};
+        entry->value = (uintptr_t)peer;
+        return peer;
+    }
+    if (entry)
+        rk__table_remove(&peers.by_node, entry);
+    if (peer)
+        rk__pool_free(peer, sizeof *peer);
+    return NULL;
+}
+
+rk__contact *rk__contact_get(rk_term node, rk__contact_want want) {
+    pthread_mutex_lock(&peers.mutex);
+    const rk__entry *entry = rk__table_find(&peers.by_node, node.bits);
+    rk__contact *peer = entry ? (rk__contact *)entry->value : NULL;
+    if (!peer && want != RK_CONTACT_FIND)
+        peer = make_peer(node, want == RK_CONTACT_DIAL);
+    if (peer)
+        retained(peer);
+    pthread_mutex_unlock(&peers.mutex);
+    return peer;
+}
+
+/* A reference to the peer whose node's word is the next above `*node`, which it updates. So the
+ * list can be walked without its mutex, while it changes. */
+static rk__contact *next_peer(rk_term *node) {
+    pthread_mutex_lock(&peers.mutex);
+    const rk__entry *next = NULL;
+    for (rk__entry *entry = NULL; (entry = rk__table_next(&peers.by_node, entry));)
+        if (entry->key > node->bits && (!next || entry->key < next->key))
+            next = entry;
+    rk__contact *peer = next ? retained((rk__contact *)next->value) : NULL;
+    pthread_mutex_unlock(&peers.mutex);
+    if (peer)
+        *node = peer->node;
+    return peer;
+}
+
+rk_term rk__contacts_up(rk_proc *self) {
+    rk_term nodes = RK_NIL, node = RK_NONE;
+    for (rk__contact *peer; (peer = next_peer(&node));) {
+        bool up = rk__contact_state_of(peer) == RK_CONTACT_UP;
+        rk__contact_release(peer);
+        if (up)
+            nodes = rk_cons(self, node, nodes);
+    }
+    return nodes;
+}
+
+bool rk__contact_lock(rk__contact *peer) {
+    pthread_mutex_lock(&peer->mutex);
+    if (RK_LIKELY(rk__contact_state_of(peer) != RK_CONTACT_LOST))
+        return true;
+    pthread_mutex_unlock(&peer->mutex);
+    return false;
+}
+
+void rk__contact_unlock(rk__contact *peer) {
+    pthread_mutex_unlock(&peer->mutex);
+}
+
+static void wake_writer(rk__contact *peer) {
+    if (peer->writer_asleep) {
+        peer->writer_asleep = false;
+        rk__poke(peer->writer);
+    }
+}
+
+static void wake_waiters(rk__contact *peer) {
+    for (rk__entry *entry = NULL; (entry = rk__table_next(&peer->waiters, entry));)
+        rk__poke(rk__term(entry->key));
+    rk__table_clear(&peer->waiters);
+}
+
+static void end_process(rk_term pid) {
+    if (!rk__is_none(pid))
+        rk__signal_deliver(&(rk__signal){RK_SIGNAL_EXIT, pid, pid, .payload = RK_ATOM(kill)});
+}
+
+static bool is_routine(rk_term cause) {
+    return rk__same(cause, RK_ATOM(closed)) || rk__same(cause, RK_ATOM(shutdown));
+}
+
+/* All of it happens under the mutex, so no signal of a later connection can come between. */
+static void lose(rk__contact *peer, rk_term cause) {
+    bool was_up = rk__contact_state_of(peer) == RK_CONTACT_UP;
+    if (rk__contact_state_of(peer) == RK_CONTACT_LOST)
+        return;
+    rk__logf(was_up && !is_routine(cause) ? RK_LOG_WARNING : RK_LOG_DEBUG, RK_NONE, "%s %s: %s",
+             was_up ? "lost the connection to" : "cannot connect to", rk_atom_name(peer->node),
+             rk_atom_name(cause));
+    atomic_store_explicit(&peer->state, RK_CONTACT_LOST, memory_order_relaxed);
+    atomic_store_explicit(&peer->congested, false, memory_order_relaxed);
+    peer->cause = cause;
+    rk__outbox_clear(&peer->outbox);
+    rk__ledger_lose(&peer->ledger);
+    rk__watchers_tell_down(peer->node, was_up);
+    wake_waiters(peer);
+    end_process(peer->reader);
+    end_process(peer->writer);
+
+    pthread_mutex_lock(&peers.mutex);
+    rk__table_remove(&peers.by_node, rk__table_find(&peers.by_node, peer->node.bits));
+    if (peers.by_node.count == 0)
+        rk__table_clear(&peers.by_node);
+    pthread_mutex_unlock(&peers.mutex);
+    /* The list's reference is not the last, since the caller has one, and releases that later. */
+    atomic_fetch_sub_explicit(&peer->references, 1, memory_order_relaxed);
+}
+
+bool rk__contact_lose(rk__contact *peer, rk__contact_state state, rk_term cause) {
+    if (!rk__contact_lock(peer))
+        return false;
+    bool applies = rk__contact_state_of(peer) == state;
+    if (applies)
+        lose(peer, cause);
+    rk__contact_unlock(peer);
+    return applies;
+}
+
+/* Calls `fn` with each peer, locked. Returns whether there was any. */
+static bool with_each_peer(void (*fn)(rk__contact *peer)) {
+    rk_term node = RK_NONE;
+    for (rk__contact *peer; (peer = next_peer(&node)); rk__contact_release(peer)) {
+        if (rk__contact_lock(peer)) {
+            fn(peer);
+            rk__contact_unlock(peer);
+        }
+    }
+    return !rk__is_none(node);
+}
+
+static void shut_down(rk__contact *peer) {
+    lose(peer, RK_ATOM(shutdown));
+}
+
+void rk__contacts_close(void) {
+    set_manager(RK_NONE);
+    with_each_peer(shut_down);
+}
+
+bool rk__contacts_leave(void) {
+    atomic_store(&peers.leaving, true);
+    return !with_each_peer(wake_writer);
+}
+
+bool rk__contact_claim(rk__contact *peer, rk_term reader, uint64_t flags) {
+    if (!rk__contact_lock(peer))
+        return false;
+    bool claimed = rk__contact_state_of(peer) == RK_CONTACT_PENDING;
+    if (claimed) {
+        peer->reader = reader;
+        atomic_store_explicit(&peer->flags, flags, memory_order_relaxed);
+        atomic_store_explicit(&peer->state, RK_CONTACT_UP, memory_order_relaxed);
+        rk__watchers_tell_up(peer->node);
+        wake_waiters(peer);
+        if (!rk__outbox_open(&peer->outbox, flags & RK_FLAG_FRAGMENTS))
+            lose(peer, RK_ATOM(no_memory));
+    }
+    rk__contact_unlock(peer);
+    return claimed;
+}
+
+rk_status rk__contact_await(rk_proc *self, rk__contact *peer, bool for_room, int64_t deadline) {
+    if (!rk__can_wait(self, deadline))
+        return RK_FULL;
+    rk_status status = RK_OK;
+    while (rk__contact_lock(peer)) {
+        bool due = for_room ? !rk__contact_is_congested(peer)
+                            : rk__contact_state_of(peer) == RK_CONTACT_UP;
+        bool waits = !due && status == RK_OK;
+        rk__entry *entry = waits ? rk__table_insert(&peer->waiters, rk__pid_of(self).bits)
+                                 : rk__table_find(&peer->waiters, rk__pid_of(self).bits);
+        if (!waits && entry)
+            rk__table_remove(&peer->waiters, entry);
+        rk__contact_unlock(peer);
+        if (!waits)
+            return due ? RK_OK : status;
+        if (!entry)
+            return RK_FULL;
+        status = rk__wait(self, deadline, false, RK_BLOCK_IO);
+    }
+    return RK_OK;
+}
+
+void rk__contact_push(rk__contact *peer, rk__encoded *packet) {
+    size_t size = packet->encoder.bytes.used;
+    if (RK_UNLIKELY(rk__contact_state_of(peer) == RK_CONTACT_LOST))
+        return;
+    if (RK_UNLIKELY(!rk__outbox_add(&peer->outbox, packet))) {
+        lose(peer, RK_ATOM(no_memory));
+        return;
+    }
+    wake_writer(peer);
+    if (RK_LIKELY(peer->outbox.size < rk__settings.options.max_queued))
+        return;
+    atomic_store_explicit(&peer->congested, true, memory_order_relaxed);
+    if ((peer->overdraft += rk__min(size, RK_FRAGMENT_SIZE)) > MAX_OVERDRAFT)
+        lose(peer, rk_atom("send_queue_overflow"));
+}
+
+void rk__contact_say(rk__contact *peer, rk_term sender, rk_term control) {
+    rk__encoded packet;
+    if (rk__encode_signal(&packet, sender, control, RK_NONE) == RK_OK)
+        rk__contact_push(peer, &packet);
+    else
+        lose(peer, RK_ATOM(no_memory));
+    rk__encoded_free(&packet);
+}
+
+bool rk__contact_take(rk__contact *peer, rk__vector *batch) {
+    if (!rk__outbox_take(&peer->outbox, batch)) {
+        lose(peer, RK_ATOM(no_memory));
+        return false;
+    }
+    if (RK_UNLIKELY(rk__contact_is_congested(peer))) {
+        peer->overdraft -= rk__min(peer->overdraft, batch->used);
+        if (peer->outbox.size < rk__settings.options.max_queued) {
+            atomic_store_explicit(&peer->congested, false, memory_order_relaxed);
+            peer->overdraft = 0;
+            wake_waiters(peer);
+        }
+    }
+    return true;
+}
+
+void rk__contact_hear_tick(rk__contact *peer) {
+    if (rk__contact_lock(peer)) {
+        peer->tick_heard = true;
+        wake_writer(peer);
+        rk__contact_unlock(peer);
+    }
+}

@@ -1,0 +1,36 @@
+/* handshake.h: how two nodes learn each other's names and prove that they share a cookie.
+ *
+ * The calls yield. After a failure rk_reason is an atom, and the caller closes the socket.
+ */
+#ifndef RK_ERLANG_CONNECTION_HANDSHAKE_H
+#define RK_ERLANG_CONNECTION_HANDSHAKE_H
+
+#include "erlang/protocol.h"
+#include "rookery/time.h"
+
+typedef struct {
+    rk_term socket;
+    rk_time deadline;
+    char name[RK_MAX_NODE_NAME + 1]; /* the other node's; text, since it is not trusted yet */
+    uint64_t flags;                  /* that both offer */
+    uint32_t given_creation;         /* not zero if we made up its name, as it asked */
+} rk__handshake;
+
+/* What the node that accepts says to the name of the one that connects. */
+typedef enum {
+    RK_WELCOME,
+    RK_WELCOME_INSTEAD, /* both are connecting, and this connection wins */
+    RK_WAIT_FOR_MINE,   /* both are connecting, and this connection loses */
+    RK_ALREADY_UP
+} rk__verdict;
+
+/* Connecting, to `name`: first our name and its verdict, then the challenges. */
+rk_status rk__handshake_introduce(rk_proc *self, rk__handshake *shake, rk__verdict *verdict);
+rk_status rk__handshake_prove(rk_proc *self, rk__handshake *shake, rk__verdict verdict);
+
+/* Accepting: first its name, then our verdict and the challenges. The second returns RK_EXISTS if
+ * the two nodes agree to use another connection. */
+rk_status rk__handshake_listen(rk_proc *self, rk__handshake *shake);
+rk_status rk__handshake_judge(rk_proc *self, rk__handshake *shake, rk__verdict verdict);
+
+#endif

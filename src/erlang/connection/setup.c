@@ -1,0 +1,232 @@
+/* setup.c: dialling, accepting, and what happens when two nodes do both at once.
+ *
+ * An incoming handshake is listed under the name that it claims, and no dialler starts while one is
+ * listed for its node. If a dialler has started, the connection from the greater name wins. Until
+ * the cookie is proved, a name changes nothing else, and makes no atom.
+ */
+#include "erlang/connection/setup.h"
+
+#include "erlang/connection/epmd.h"
+#include "erlang/connection/handshake.h"
+#include "erlang/connection/traffic.h"
+#include "erlang/settings.h"
+#include "memory/pool.h"
+#include "rookery.h"
+#include "term/core/atom.h"
+
+#include <stdio.h>
+
+#define RETRY_TIME RK_MILLIS(10)
+
+typedef struct {
+    rk__node node;
+    char name[RK_MAX_NODE_NAME + 1]; /* empty until it has been heard */
+} greeting;
+
+static struct {
+    pthread_mutex_t mutex;
+    rk__list all;
+    size_t count;
+} greetings = {.mutex = PTHREAD_MUTEX_INITIALIZER};
+
+/* What a process here must undo when it ends. */
+typedef struct {
+    greeting *greeting;
+    rk__contact *peer;
+    rk__contact_state answers_for; /* it loses the peer if that is still in this state */
+    rk_term cause;
+} attempt;
+
+/* Null if there are too many, or memory has run out. */
+static greeting *greeting_begin(void) {
+    pthread_mutex_lock(&greetings.mutex);
+    bool has_room = greetings.count < rk__settings.options.max_handshakes;
+    greeting *made = has_room ? rk__pool_zalloc(sizeof *made) : NULL;
+    if (made) {
+        rk__list_append(&greetings.all, &made->node);
+        greetings.count++;
+    }
+    pthread_mutex_unlock(&greetings.mutex);
+    return made;
+}
+
+static void greeting_end(attempt *state) {
+    if (!state->greeting)
+        return;
+    pthread_mutex_lock(&greetings.mutex);
+    rk__list_remove(&greetings.all, &state->greeting->node);
+    greetings.count--;
+    pthread_mutex_unlock(&greetings.mutex);
+    rk__pool_free(state->greeting, sizeof *state->greeting);
+    state->greeting = NULL;
+}
+
+static bool is_greeting_us(const char *name) {
+    pthread_mutex_lock(&greetings.mutex);
+    const rk__node *at = greetings.all.first;
+    while (at && strcmp(RK_CONTAINER_OF(at, greeting, node)->name, name) != 0)
+        at = at->next;
+    pthread_mutex_unlock(&greetings.mutex);
+    return at != NULL;
+}
+
+static void undo(rk_proc *self, void *data) {
+    (void)self;
+    attempt *state = data;
+    greeting_end(state);
+    if (state->peer) {
+        rk__contact_lose(state->peer, state->answers_for, state->cause);
+        rk__contact_release(state->peer);
+    }
+}
+
+static rk_term cause_of(rk_proc *self, rk_status status) {
+    return rk_is_atom(rk_reason(self)) ? rk_reason(self) : rk_atom(rk_status_name(status));
+}
+
+/* Returns when the connection has ended, or at once if another process has the peer. */
+static void serve(rk_proc *self, attempt *state, const rk__handshake *shake) {
+    if (!rk__contact_claim(state->peer, rk_self(self), shake->flags))
+        return;
+    state->answers_for = RK_CONTACT_UP;
+    state->cause = RK_ATOM(shutdown);
+    greeting_end(state);
+    rk_set_label(self, shake->name);
+    state->cause = rk__carry_traffic(self, state->peer, shake->socket);
+}
+
+/* Dialling */
+
+static rk_status open_socket(rk_proc *self, rk__handshake *shake) {
+    const char *host = rk__host_of(shake->name);
+    uint16_t port = rk__settings.options.peer_port;
+    rk_status status = RK_OK;
+    if (!rk__settings.options.no_epmd)
+        status = rk__epmd_look_up(self, shake->name, shake->deadline, &port);
+    else if (port == 0)
+        status = rk__explain(self, RK_INVALID, rk_atom("no_peer_port"));
+    if (status == RK_OK)
+        status = rk_tcp_connect(self, host, port, NULL, shake->deadline, &shake->socket);
+    if (status == RK_OK && !rk_is_none(rk__settings.tls))
+        status = rk_tls_connect(self, shake->socket, rk__settings.tls, host, shake->deadline);
+    return status;
+}
+
+static bool is_pending(const attempt *state) {
+    return rk__contact_state_of(state->peer) == RK_CONTACT_PENDING;
+}
+
+/* RK_EXISTS if the other node's connection is to be used. */
+static rk_status dial_once(rk_proc *self, const attempt *state, rk__handshake *shake) {
+    if (is_greeting_us(shake->name))
+        return RK_EXISTS;
+    rk_status status = open_socket(self, shake);
+    if (status != RK_OK)
+        return status;
+    rk__verdict verdict;
+    status = is_pending(state) ? rk__handshake_introduce(self, shake, &verdict) : RK_EXISTS;
+    if (status == RK_OK &&
+        (verdict == RK_WAIT_FOR_MINE ||
+         (verdict == RK_ALREADY_UP && (is_greeting_us(shake->name) || !is_pending(state)))))
+        status = RK_EXISTS;
+    if (status == RK_OK)
+        status = rk__handshake_prove(self, shake, verdict);
+    if (status != RK_OK)
+        rk_socket_close(self, shake->socket);
+    return status;
+}
+
+/* A request to dial names only the node, so a late one may find a later peer. */
+static bool become_dialler(rk__contact *peer) {
+    if (!rk__contact_lock(peer))
+        return false;
+    bool first = !peer->has_dialler;
+    peer->has_dialler = true;
+    rk__contact_unlock(peer);
+    return first;
+}
+
+void rk__dial(rk_proc *self, rk_term node) {
+    attempt state = {.peer = rk__contact_get(node, RK_CONTACT_FIND), .cause = RK_ATOM(timeout)};
+    if (!state.peer)
+        return;
+    if (!become_dialler(state.peer)) {
+        rk__contact_release(state.peer);
+        return;
+    }
+    RK_DEFER(self, undo, &state);
+    rk__handshake shake = {.deadline = rk_deadline(rk__settings.options.setup_time)};
+    snprintf(shake.name, sizeof shake.name, "%s", rk_atom_name(node));
+    while (is_pending(&state) && rk_remaining(shake.deadline) > 0) {
+        rk_status status = dial_once(self, &state, &shake);
+        if (status == RK_OK) {
+            serve(self, &state, &shake);
+            return;
+        }
+        if (status != RK_EXISTS && !is_greeting_us(shake.name)) {
+            state.cause = cause_of(self, status);
+            if (status == RK_INVALID && is_pending(&state))
+                rk_log(self, RK_LOG_WARNING, RK_NONE, "the handshake with %s failed: %s",
+                       shake.name, rk_atom_name(state.cause));
+            return;
+        }
+        rk_sleep(self, RETRY_TIME);
+    }
+}
+
+/* Accepting */
+
+static rk__verdict verdict_on(const char *name) {
+    rk_term node = rk_existing_atom(name, strlen(name));
+    rk__contact *peer = rk_is_none(node) ? NULL : rk__contact_get(node, RK_CONTACT_FIND);
+    if (!peer)
+        return RK_WELCOME;
+    rk__contact_state state = rk__contact_state_of(peer);
+    rk__contact_release(peer);
+    if (state == RK_CONTACT_PENDING)
+        return strcmp(name, rk__settings.name) > 0 ? RK_WELCOME_INSTEAD : RK_WAIT_FOR_MINE;
+    return state == RK_CONTACT_UP ? RK_ALREADY_UP : RK_WELCOME;
+}
+
+static rk_status shake_hands(rk_proc *self, attempt *state, rk__handshake *shake) {
+    if (!(state->greeting = greeting_begin()))
+        return rk__explain(self, RK_LIMIT, rk_atom("too_many_handshakes"));
+    rk_status status = RK_OK;
+    if (!rk_is_none(rk__settings.tls))
+        status = rk_tls_accept(self, shake->socket, rk__settings.tls, shake->deadline);
+    if (status != RK_OK || (status = rk__handshake_listen(self, shake)) != RK_OK)
+        return status;
+    pthread_mutex_lock(&greetings.mutex);
+    memcpy(state->greeting->name, shake->name, sizeof shake->name);
+    pthread_mutex_unlock(&greetings.mutex);
+    return rk__handshake_judge(self, shake, verdict_on(shake->name));
+}
+
+/* The node has proved itself, so any connection that we still have to it is dead. */
+static rk__contact *pending_peer(rk_term node) {
+    for (rk__contact *peer; (peer = rk__contact_get(node, RK_CONTACT_MAKE));
+         rk__contact_release(peer)) {
+        if (rk__contact_state_of(peer) == RK_CONTACT_PENDING)
+            return peer;
+        rk__contact_lose(peer, RK_CONTACT_UP, RK_ATOM(closed));
+    }
+    return NULL;
+}
+
+void rk__greet(rk_proc *self, rk_term socket) {
+    attempt state = {.cause = RK_ATOM(shutdown)};
+    RK_DEFER(self, undo, &state);
+    rk_term address = rk_socket_peer(self, socket), node;
+    rk__handshake shake = {.socket = socket,
+                           .deadline = rk_deadline(rk__settings.options.setup_time)};
+    rk_status status = shake_hands(self, &state, &shake);
+    if (status == RK_OK && (status = rk_try_atom(shake.name, strlen(shake.name), &node)) == RK_OK) {
+        if ((state.peer = pending_peer(node)))
+            serve(self, &state, &shake);
+    } else if (status != RK_EXISTS) {
+        rk_log(self, status == RK_CLOSED ? RK_LOG_DEBUG : RK_LOG_WARNING,
+               rk_make(self, "#{from => %, name => %}",
+                       rk_is_none(address) ? RK_ATOM(undefined) : address, RK_AS_TEXT(shake.name)),
+               "refused a connection: %s", rk_atom_name(cause_of(self, status)));
+    }
+}

@@ -1,0 +1,13 @@
+/* setup.h: the processes that set up connections. One that succeeds becomes the reader. */
+#ifndef RK_ERLANG_CONNECTION_SETUP_H
+#define RK_ERLANG_CONNECTION_SETUP_H
+
+#include "rookery/base.h"
+
+/* Connects to a node whose peer is pending, or else loses that peer. */
+void rk__dial(rk_proc *self, rk_term node);
+
+/* Shakes hands on a socket that has been accepted. Whoever starts it hands the socket over. */
+void rk__greet(rk_proc *self, rk_term socket);
+
+#endif

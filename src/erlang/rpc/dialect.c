@@ -1,0 +1,35 @@
+/* dialect.c: the request keeps its place among the caller's signals; only the reply goes round. */
+#include "erlang/rpc/dialect.h"
+
+#include "erlang/settings.h"
+#include "rookery.h"
+
+/* Every Erlang node has a `rex`, whose state is no `{ok, _}`. */
+static bool wraps_states(rk_proc *self, rk_term node) {
+    rk_term ref = rk_make_ref(self), reply;
+    rk_send(self, rk_make(self, "{rex, %}", node),
+            rk_make(self, "{system, {%, %}, get_state}", rk_self(self), ref));
+    return !rk_expect(self, rk__settings.options.setup_time, "{%, %}", ref, &reply) ||
+           rk_match(self, reply, "{ok, _}");
+}
+
+static void state_interpreter(rk_proc *self, rk_term arg) {
+    rk_term server = rk_element(arg, 0), from = rk_element(arg, 1), reply, state;
+    rk_term caller = rk_element(from, 0);
+    rk_monitor(self, server);
+    rk_monitor(self, caller);
+    if (!rk_match(self, rk_receive(self, RK_FOREVER), "{state, %}", &reply))
+        return;
+    if (rk_match(self, reply, "{ok, %}", &state) && !wraps_states(self, rk_node_of(caller)))
+        reply = state;
+    rk_reply(self, from, reply);
+}
+
+rk_term rk__interpreted(rk_proc *self, rk_term server, rk_term message) {
+    rk_term caller, interpreter;
+    if (!rk_match(self, message, "{system, {%, _}, get_state}", &caller) || !rk_is_pid(caller) ||
+        rk_try_spawn(self, state_interpreter, rk_tuple2(self, server, rk_element(message, 1)), NULL,
+                     &interpreter) != RK_OK)
+        return message;
+    return rk_make(self, "{system, {%, state}, get_state}", interpreter);
+}

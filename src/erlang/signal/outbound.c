@@ -1,0 +1,236 @@
+/* outbound.c: the router. A sender encodes its own signal, and locks the peer only to queue it.
+ *
+ * Until a connection is up its flags are zero, and so signals take the forms that every node reads.
+ */
+#include "erlang/signal/outbound.h"
+
+#include "erlang/protocol.h"
+#include "io/socket/stack_binary.h"
+#include "sched/failure.h"
+#include "term/core/atom.h"
+#include "term/identity/origin.h"
+
+/* From the steps below: the peer was lost before it took the signal. */
+#define TRY_AGAIN RK_CLOSED
+
+/* `to` is known to be a destination, so any tuple is one. */
+static bool is_name_at_node(rk_term to) {
+    return rk__boxed_is(to, RK_BOX_TUPLE);
+}
+
+static rk_term name_or_pid(rk_term to) {
+    return is_name_at_node(to) ? rk__field(to, 0) : to;
+}
+
+/* Whether the node is known to have none of `wanted`, as one written with `ei` may not. */
+static bool lacks(uint64_t flags, uint64_t wanted) {
+    return flags && !(flags & wanted);
+}
+
+static rk_status encode_message(rk__encoded *packet, uint64_t flags, const rk__signal *signal) {
+    rk_term from = signal->from, to = signal->to, unused = RK_ATOM(empty);
+    rk_term control =
+        rk__is_immediate(to)
+            ? (flags & RK_FLAG_SEND_SENDER ? RK_CONTROL(3, RK_OP_SEND_SENDER, from, to)
+                                           : RK_CONTROL(3, RK_OP_SEND, unused, to))
+        : is_name_at_node(to)    ? RK_CONTROL(4, RK_OP_REG_SEND, from, unused, rk__field(to, 0))
+        : flags & RK_FLAG_ALTACT ? RK_CONTROL(4, RK_OP_ALTACT, rk__small(RK_ALTACT_ALIAS), from, to)
+                                 : RK_CONTROL(3, RK_OP_ALIAS_SEND, from, to);
+    return rk__encode_signal(packet, from, control, signal->payload);
+}
+
+static rk_status encode_reason(rk__encoded *packet, uint64_t flags, rk_term sender,
+                               const rk__signal *signal, rk_term reason) {
+    rk_term from = signal->from, to = signal->to;
+    bool apart = flags & RK_FLAG_EXIT_PAYLOAD, linked = signal->kind == RK_SIGNAL_LINK_EXIT;
+    rk_term control =
+        signal->kind == RK_SIGNAL_DOWN
+            ? (apart ? RK_CONTROL(4, RK_OP_PAYLOAD_DOWN, from, to, signal->ref)
+                     : RK_CONTROL(5, RK_OP_DOWN, from, to, signal->ref, reason))
+        : apart ? RK_CONTROL(3, linked ? RK_OP_PAYLOAD_EXIT : RK_OP_PAYLOAD_EXIT2, from, to)
+                : RK_CONTROL(4, linked ? RK_OP_EXIT : RK_OP_EXIT2, from, to, reason);
+    return rk__encode_signal(packet, sender, control, apart ? reason : RK_NONE);
+}
+
+rk_status rk__encode_ending(rk__encoded *packet, uint64_t flags, rk_term sender,
+                            const rk__signal *signal) {
+    rk_status status = encode_reason(packet, flags, sender, signal, signal->payload);
+    if (status == RK_OK || status == RK_NO_MEMORY)
+        return status;
+    /* The sender may have no heap left, so the cause is a binary in this frame. */
+    const char *text = packet->encoder.error.cause;
+    rk__loose cause;
+    rk__loose_copy(&cause, text, strnlen(text, RK_INLINE_BINARY_MAX));
+    rk__encoded_free(packet);
+    status = encode_reason(packet, flags, sender, signal,
+                           RK_LOCAL_TUPLE(2, RK_ATOM(badarg), rk__loose_term(&cause)));
+    return status == RK_OK ? RK_OK : RK_NO_MEMORY;
+}
+
+static rk_status push(rk__contact *peer, rk__encoded *packet) {
+    if (!rk__contact_lock(peer))
+        return TRY_AGAIN;
+    rk__contact_push(peer, packet);
+    rk__contact_unlock(peer);
+    return RK_OK;
+}
+
+/* A sender that cannot wait, as in a clean-up or a no-yield region, goes past the bound. */
+static rk_status send_message(rk_proc *self, rk__contact *peer, const rk__signal *signal,
+                              int64_t deadline, rk__encoded *packet) {
+    if (RK_UNLIKELY(rk__contact_is_congested(peer)) && !self->exiting) {
+        rk_status status = rk__contact_await(self, peer, true, deadline);
+        if (status != RK_OK && status != RK_FULL)
+            return status;
+        if (rk__contact_state_of(peer) == RK_CONTACT_LOST)
+            return RK_NOCONNECTION;
+    }
+    uint64_t flags = rk__contact_flags(peer);
+    if (rk__boxed_is(signal->to, RK_BOX_REMOTE_REF) && lacks(flags, RK_FLAG_ALIAS | RK_FLAG_ALTACT))
+        return RK_OK;
+    rk_status status = encode_message(packet, flags, signal);
+    return status == RK_OK ? push(peer, packet) : status;
+}
+
+static rk_status send_exit(rk__contact *peer, const rk__signal *signal, rk__encoded *packet) {
+    rk_status status = rk__encode_ending(packet, rk__contact_flags(peer), signal->from, signal);
+    return status == RK_OK ? push(peer, packet) : status;
+}
+
+static rk__tie *tie_of_ending(rk__contact *peer, const rk__signal *signal) {
+    return signal->kind == RK_SIGNAL_DOWN
+               ? rk__ledger_monitor(&peer->ledger, RK_TIE_WATCHED, signal->ref)
+               : rk__ledger_link(&peer->ledger, signal->from, signal->to);
+}
+
+/* The reason may be large, so the peer is not locked while it is encoded. */
+static rk_status send_ending(rk__contact *peer, const rk__signal *signal, rk__encoded *packet) {
+    if (!rk__contact_lock(peer))
+        return RK_OK;
+    rk__tie *tie = tie_of_ending(peer, signal), copy = tie ? *tie : (rk__tie){0};
+    rk__contact_unlock(peer);
+    if (!tie || copy.unlink_id)
+        return RK_OK;
+    rk__signal theirs = *signal;
+    if (signal->kind == RK_SIGNAL_DOWN) {
+        theirs.from = copy.known_as;
+        theirs.ref = rk__boxed_at(copy.remote_ref);
+    }
+    rk_status status = rk__encode_ending(packet, rk__contact_flags(peer), signal->from, &theirs);
+    if (status != RK_OK || !rk__contact_lock(peer))
+        return status;
+    if ((tie = tie_of_ending(peer, signal))) {
+        rk__ledger_remove(&peer->ledger, tie);
+        rk__contact_push(peer, packet);
+    }
+    rk__contact_unlock(peer);
+    return RK_OK;
+}
+
+/* The process changed its own end of the link before the peer was locked, and a signal from the
+ * other side may have changed it back. */
+static rk_status restate(const rk__signal *signal) {
+    return rk__signal_deliver(&(rk__signal){signal->kind, .from = signal->to, .to = signal->from});
+}
+
+static rk_status begin_link(rk__contact *peer, const rk__signal *signal) {
+    rk_term from = signal->from, to = signal->to;
+    rk__tie *tie = rk__ledger_link(&peer->ledger, from, to);
+    if (restate(signal) == RK_NO_MEMORY)
+        return RK_NO_MEMORY;
+    if (!tie && !(tie = rk__ledger_add(&peer->ledger,
+                                       &(rk__tie){.kind = RK_TIE_LINK, .local = from, .remote = to},
+                                       RK_NONE)))
+        return RK_NO_MEMORY;
+    tie->unlink_id = 0;
+    rk__contact_say(peer, from, RK_CONTROL(3, RK_OP_LINK, from, to));
+    return RK_OK;
+}
+
+static rk_status end_link(rk__contact *peer, const rk__signal *signal) {
+    rk__tie *tie = rk__ledger_link(&peer->ledger, signal->from, signal->to);
+    restate(signal);
+    if (tie && !tie->unlink_id) {
+        tie->unlink_id = ++peer->unlinks;
+        rk__contact_say(peer, signal->from,
+                        RK_CONTROL(4, RK_OP_UNLINK, rk__small((int64_t)peer->unlinks), signal->from,
+                                   signal->to));
+    }
+    return RK_OK;
+}
+
+static rk_status change_monitor(rk__contact *peer, const rk__signal *signal) {
+    rk_term target = name_or_pid(signal->to);
+    bool begins = signal->kind == RK_SIGNAL_MONITOR;
+    rk__tie made = {
+        .kind = RK_TIE_WATCHING, .local = signal->from, .remote = target, .ref = signal->ref};
+    rk__tie *tie = begins ? rk__ledger_add(&peer->ledger, &made, RK_NONE)
+                          : rk__ledger_monitor(&peer->ledger, RK_TIE_WATCHING, signal->ref);
+    if (!tie)
+        return begins ? RK_NO_MEMORY : RK_OK;
+    if (!begins)
+        rk__ledger_remove(&peer->ledger, tie);
+    if (!lacks(rk__contact_flags(peer),
+               rk__is_atom(target) ? RK_FLAG_MONITOR_NAME : RK_FLAG_MONITOR))
+        rk__contact_say(peer, signal->from,
+                        RK_CONTROL(4, begins ? RK_OP_MONITOR : RK_OP_DEMONITOR, signal->from,
+                                   target, signal->ref));
+    return RK_OK;
+}
+
+static rk_status change_tie(rk__contact *peer, const rk__signal *signal) {
+    if (!rk__contact_lock(peer))
+        return TRY_AGAIN;
+    rk_status status = signal->kind == RK_SIGNAL_LINK     ? begin_link(peer, signal)
+                       : signal->kind == RK_SIGNAL_UNLINK ? end_link(peer, signal)
+                                                          : change_monitor(peer, signal);
+    rk__contact_unlock(peer);
+    return status;
+}
+
+static rk_status send_to(rk_proc *self, rk__contact *peer, const rk__signal *signal,
+                         int64_t deadline, rk__encoded *packet) {
+    switch (signal->kind) {
+    case RK_SIGNAL_MESSAGE:
+        return send_message(self, peer, signal, deadline, packet);
+    case RK_SIGNAL_EXIT:
+        return send_exit(peer, signal, packet);
+    case RK_SIGNAL_LINK_EXIT:
+    case RK_SIGNAL_DOWN:
+        return send_ending(peer, signal, packet);
+    default:
+        return change_tie(peer, signal);
+    }
+}
+
+/* The others end a tie, which a new connection would not have. */
+static bool is_worth_dialling(rk__signal_kind kind) {
+    return kind == RK_SIGNAL_MESSAGE || kind == RK_SIGNAL_EXIT || kind == RK_SIGNAL_LINK ||
+           kind == RK_SIGNAL_MONITOR;
+}
+
+static rk_status route(rk_proc *self, rk_term node, const rk__signal *signal, int64_t deadline) {
+    rk__encoded packet;
+    rk_status status;
+    do {
+        rk__contact *peer = rk__contact_get(
+            node, is_worth_dialling(signal->kind) ? RK_CONTACT_DIAL : RK_CONTACT_FIND);
+        if (!peer) /* what bears our own name and comes here is of an earlier run */
+            return rk__same(node, rk__local_node()) ? RK_NOPROC : RK_NOCONNECTION;
+        rk__encoded_init(&packet);
+        status = send_to(self, peer, signal, deadline, &packet);
+        rk__encoded_free(&packet);
+        rk__contact_release(peer);
+    } while (status == TRY_AGAIN);
+    if (RK_UNLIKELY(status == RK_INVALID || status == RK_LIMIT))
+        rk__fail(status == RK_LIMIT ? "system_limit" : "badarg", "cannot send this to %s: %s",
+                 rk_atom_name(node), packet.encoder.error.cause);
+    return status;
+}
+
+static bool serves(rk_term node) {
+    (void)node;
+    return !rk__is_none(rk__contacts_manager());
+}
+
+const rk__router rk__erlang_router = {.serves = serves, .send = route, .leave = rk__contacts_leave};

@@ -1,0 +1,116 @@
+/* endpoint.c: addresses, and the questions about a socket's. */
+#include "io/socket/endpoint.h"
+
+#include "io/socket/socket.h"
+#include "rookery/binary.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <net/if.h>
+#include <netdb.h>
+#include <stdlib.h>
+
+#define HOST_SIZE (INET6_ADDRSTRLEN + IF_NAMESIZE) /* with a zone, and a NUL */
+#define PATH_OFFSET offsetof(struct sockaddr_un, sun_path)
+
+_Static_assert(HOST_SIZE <= RK_INLINE_BINARY_MAX, "a host is a small binary");
+
+/* The interface after the '%' of a link-local address, by name or number; or zero. */
+static uint32_t zone_of(const char *text) {
+    char *end;
+    unsigned long number = strtoul(text, &end, 10);
+    return *end == 0 && number <= UINT32_MAX ? (uint32_t)number : if_nametoindex(text);
+}
+
+bool rk__endpoint_parse(rk__endpoint *endpoint, rk__bytes host, uint16_t port) {
+    char text[HOST_SIZE];
+    if (host.size >= sizeof text || memchr(host.bytes, 0, host.size))
+        return false;
+    memcpy(text, host.bytes, host.size);
+    text[host.size] = 0;
+    *endpoint = (rk__endpoint){.v4 = {.sin_family = AF_INET, .sin_port = htons(port)},
+                               .size = sizeof endpoint->v4};
+    if (inet_pton(AF_INET, text, &endpoint->v4.sin_addr) == 1)
+        return true;
+    *endpoint = (rk__endpoint){.v6 = {.sin6_family = AF_INET6, .sin6_port = htons(port)},
+                               .size = sizeof endpoint->v6};
+    char *zone = strchr(text, '%');
+    if (zone)
+        *zone++ = 0;
+    return inet_pton(AF_INET6, text, &endpoint->v6.sin6_addr) == 1 &&
+           (!zone || (endpoint->v6.sin6_scope_id = zone_of(zone)) != 0);
+}
+
+int rk__endpoint_local(rk__endpoint *endpoint, const char *path) {
+    size_t length = strlen(path);
+    if (length == 0 || length >= sizeof endpoint->local.sun_path)
+        return length ? ENAMETOOLONG : EINVAL;
+    bool abstract = path[0] == '@';
+    *endpoint = (rk__endpoint){.local.sun_family = AF_UNIX,
+                               .size = (socklen_t)(PATH_OFFSET + length + !abstract)};
+    memcpy(endpoint->local.sun_path + abstract, path + abstract, length - abstract);
+    return 0;
+}
+
+void rk__endpoint_host(const rk__endpoint *endpoint, rk__loose *host) {
+    char text[HOST_SIZE];
+    if (getnameinfo(&endpoint->any, endpoint->size, text, sizeof text, NULL, 0, NI_NUMERICHOST) !=
+        0)
+        text[0] = 0;
+    rk__loose_copy(host, text, strlen(text));
+}
+
+uint16_t rk__endpoint_port(const rk__endpoint *endpoint) {
+    if (!rk__endpoint_is_ip(endpoint))
+        return 0;
+    return ntohs(endpoint->any.sa_family == AF_INET ? endpoint->v4.sin_port
+                                                    : endpoint->v6.sin6_port);
+}
+
+static rk_term path_of(rk_proc *self, const rk__endpoint *endpoint) {
+    struct sockaddr_un copy = endpoint->local;
+    size_t size = rk__min(endpoint->size, sizeof copy) - PATH_OFFSET;
+    if (size > 0 && copy.sun_path[0] == 0)
+        copy.sun_path[0] = '@';
+    else
+        size = strnlen(copy.sun_path, size);
+    return rk_binary(self, copy.sun_path, size);
+}
+
+rk_term rk__endpoint_term(rk_proc *self, const rk__endpoint *endpoint) {
+    if (endpoint->any.sa_family == AF_UNIX)
+        return rk_tuple2(self, RK_ATOM(local), path_of(self, endpoint));
+    if (!rk__endpoint_is_ip(endpoint))
+        return RK_NONE;
+    rk__loose host;
+    rk__endpoint_host(endpoint, &host);
+    return rk_tuple2(self, rk__loose_to_heap(self, &host), rk__small(rk__endpoint_port(endpoint)));
+}
+
+/* Its family is AF_UNSPEC if there is none. */
+static rk__endpoint endpoint_of(const char *function, rk_term socket, bool peer) {
+    rk__socket *record = rk__socket_of(function, socket, RK_ANY_SOCKET);
+    rk__endpoint endpoint = RK_BLANK_ENDPOINT;
+    pthread_mutex_lock(&record->mutex);
+    if (record->fd >= 0 && peer)
+        getpeername(record->fd, &endpoint.any, &endpoint.size);
+    else if (record->fd >= 0)
+        getsockname(record->fd, &endpoint.any, &endpoint.size);
+    pthread_mutex_unlock(&record->mutex);
+    return endpoint;
+}
+
+rk_term rk_socket_address(rk_proc *self, rk_term socket) {
+    rk__endpoint endpoint = endpoint_of(__func__, socket, false);
+    return rk__endpoint_term(self, &endpoint);
+}
+
+rk_term rk_socket_peer(rk_proc *self, rk_term socket) {
+    rk__endpoint endpoint = endpoint_of(__func__, socket, true);
+    return rk__endpoint_term(self, &endpoint);
+}
+
+uint16_t rk_socket_port(rk_term socket) {
+    rk__endpoint endpoint = endpoint_of(__func__, socket, false);
+    return rk__endpoint_port(&endpoint);
+}

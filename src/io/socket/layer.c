@@ -1,0 +1,60 @@
+/* layer.c: putting a layer on a stream. */
+#include "io/socket/socket.h"
+#include "process/wait.h"
+
+#include <errno.h>
+
+void rk__layer_check(const char *function, rk_term socket) {
+    rk__socket_of(function, socket, RK_STREAM);
+}
+
+/* The socket is locked. */
+static rk__outcome install(rk__socket *socket, rk__layer *layer) {
+    if (socket->fd < 0)
+        return RK_OUTCOME(RK_CLOSED);
+    if (socket->credit > 0)
+        return (rk__outcome){.status = RK_INVALID, .reason = RK_ATOM(active)};
+    if (socket->layer || socket->lines[RK_READING].first || socket->lines[RK_WRITING].first)
+        return rk__outcome_of(EINVAL);
+    /* What came before the handshake must never be read as if the layer had vouched for it. */
+    rk__bytes early = rk__framer_held(&socket->input);
+    rk__outcome outcome = layer->type->begin(layer, socket->fd, early.bytes, early.size);
+    if (outcome.status == RK_OK) {
+        rk__framer_clear(&socket->input);
+        socket->layer = layer;
+    }
+    return outcome;
+}
+
+static rk__outcome attempt_handshake(rk__socket *socket, rk__operation *operation) {
+    (void)operation;
+    socket->readable = true;
+    return socket->layer->type->handshake(socket->layer);
+}
+
+rk_status rk__layer_add(rk_proc *self, rk_term socket, rk__layer *layer, rk_time timeout) {
+    rk__socket *record = rk__socket_of(__func__, socket, RK_STREAM);
+    int64_t deadline = rk__deadline_of(timeout);
+    pthread_mutex_lock(&record->mutex);
+    rk__outcome outcome = install(record, layer);
+    pthread_mutex_unlock(&record->mutex);
+    if (outcome.status != RK_OK) {
+        layer->type->free(layer);
+    } else {
+        rk__operation handshake = {.attempt = attempt_handshake, .side = RK_WRITING};
+        outcome = rk__socket_perform(self, record, &handshake, deadline);
+    }
+    if (outcome.status != RK_OK)
+        rk_socket_close(self, socket);
+    rk__yield_point(self, RK_COST_IO);
+    return rk__conclude(self, outcome);
+}
+
+void rk__layer_inspect(rk_term socket, void (*look)(rk__layer *layer, void *context),
+                       void *context) {
+    rk__socket *record = rk__socket_of(__func__, socket, RK_STREAM);
+    pthread_mutex_lock(&record->mutex);
+    if (record->layer)
+        look(record->layer, context);
+    pthread_mutex_unlock(&record->mutex);
+}

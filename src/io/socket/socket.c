@@ -1,0 +1,273 @@
+/* socket.c: a socket's life, and how processes take turns to wait on it.
+ *
+ * Its descriptor is watched once, for edges in both directions, so waiting costs no system call.
+ * An attempt and the joining of a line happen under one lock, as does the handling of an event: so
+ * no edge falls between them.
+ */
+#include "io/socket/socket.h"
+
+#include "process/wait.h"
+#include "sched/sched.h"
+#include "term/core/check.h"
+#include "term/core/resource.h"
+
+#include <sys/socket.h>
+#include <unistd.h>
+
+#define EDGES (RK_POLL_IN | RK_POLL_OUT)
+
+/* A process's place in a line. It is a hold. */
+typedef struct {
+    rk__node node;
+    rk_term pid;
+} place;
+
+static void destroy(void *object) {
+    pthread_mutex_destroy(&((rk__socket *)object)->mutex);
+}
+
+static const rk_resource_type socket_type = {.name = "socket", .destroy = destroy};
+
+static void poke(const rk__node *node) {
+    if (node)
+        rk__poke(RK_CONTAINER_OF(node, const place, node)->pid);
+}
+
+void rk__socket_poke(const rk__socket *socket, rk__side side) {
+    poke(socket->lines[side].first);
+}
+
+static void on_event(rk__watch *watch, unsigned events) {
+    rk__socket *socket = RK_CONTAINER_OF(watch, rk__socket, watch);
+    pthread_mutex_lock(&socket->mutex);
+    if (socket->kind == RK_STREAM && socket->layer) /* it may need to write in order to read */
+        events |= EDGES;
+    if (events & RK_POLL_ODD)
+        socket->exhaustive = false;
+    if (events & RK_POLL_IN) {
+        socket->readable = true;
+        if (socket->credit > 0)
+            rk__socket_deliver(socket);
+        else
+            rk__socket_poke(socket, RK_READING);
+    }
+    if (events & RK_POLL_OUT)
+        rk__socket_poke(socket, RK_WRITING);
+    pthread_mutex_unlock(&socket->mutex);
+}
+
+static void on_unwatched(rk__watch *watch) {
+    rk_resource_release(RK_CONTAINER_OF(watch, rk__socket, watch));
+}
+
+void rk__socket_renew(rk__socket *socket) {
+    rk__watch_renew(&socket->watch, EDGES);
+}
+
+void rk__socket_defer(rk__socket *socket) {
+    if (socket->readable)
+        rk__socket_renew(socket);
+    socket->readable = false;
+}
+
+static void disown(rk__socket *socket) {
+    /* If the owner is ending, it has the attachment, and lets go of that reference itself. */
+    if (!rk__is_none(socket->owner) && rk__detach_from(socket->owner, &socket->ownership))
+        rk_resource_release(socket);
+    socket->owner = RK_NONE;
+}
+
+/* Frees all that an unwatched socket owns. */
+static void dismantle(rk__socket *socket) {
+    if (socket->kind == RK_LISTENER)
+        rk__listener_free(socket->listener);
+    else if (socket->layer)
+        socket->layer->type->free(socket->layer);
+    socket->layer = NULL;
+    close(socket->fd);
+    socket->fd = -1;
+    rk__framer_clear(&socket->input);
+    disown(socket);
+}
+
+void rk__socket_shut(rk__socket *socket, bool torn) {
+    if (socket->fd < 0)
+        return;
+    if (socket->kind == RK_STREAM && (torn || socket->lines[RK_WRITING].first))
+        setsockopt(socket->fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
+                   sizeof(struct linger));
+    else if (socket->kind == RK_STREAM && socket->layer)
+        socket->layer->type->finish(socket->layer);
+    if (socket->credit > 0 && !rk__is_none(socket->owner) &&
+        socket->owner.bits != rk__running_task()->id)
+        rk__socket_tell(socket, RK_ATOM(closed), RK_ATOM(closed), RK_NONE);
+    rk__socket_set_credit(socket, 0);
+    rk__watch_remove(&socket->watch);
+    dismantle(socket);
+    rk__socket_poke(socket, RK_READING);
+    rk__socket_poke(socket, RK_WRITING);
+}
+
+static void owner_ended(rk_proc *self, rk__attachment *ownership, rk_term reason) {
+    (void)self, (void)reason;
+    rk__socket *socket = RK_CONTAINER_OF(ownership, rk__socket, ownership);
+    pthread_mutex_lock(&socket->mutex);
+    socket->owner = RK_NONE;
+    rk__socket_shut(socket, false);
+    pthread_mutex_unlock(&socket->mutex);
+    rk_resource_release(socket);
+}
+
+static rk__outcome own_and_watch(rk__socket *socket, rk_term owner) {
+    static const rk__watch_type watcher = {on_event, on_unwatched};
+    rk_status status = rk__attach_to(owner, &socket->ownership);
+    if (status != RK_OK)
+        return RK_OUTCOME(status);
+    rk_resource_retain(socket);
+    socket->owner = owner;
+    int error = rk__watch_add(&socket->watch, &watcher, socket->fd, EDGES);
+    if (error == 0)
+        rk_resource_retain(socket);
+    return rk__outcome_of(error);
+}
+
+rk__outcome rk__socket_open(rk_term owner, int fd, rk__socket_kind kind, bool is_tcp,
+                            const rk_socket_options *options, struct rk__listener *listener,
+                            rk__socket **opened) {
+    rk__socket *socket = rk__resource_make(&socket_type, sizeof *socket, 0);
+    if (!socket) {
+        if (listener)
+            rk__listener_free(listener);
+        close(fd);
+        return RK_OUTCOME(RK_NO_MEMORY);
+    }
+    *socket = (rk__socket){.mutex = PTHREAD_MUTEX_INITIALIZER,
+                           .fd = fd,
+                           .kind = (uint8_t)kind,
+                           .exhaustive = is_tcp,
+                           .readable = true,
+                           .ownership.end = owner_ended,
+                           .ending = RK_OUTCOME(RK_CLOSED),
+                           .listener = listener};
+    rk__framer_set(&socket->input, options->framing, options->max_frame);
+    pthread_mutex_lock(&socket->mutex);
+    rk__outcome outcome = own_and_watch(socket, owner);
+    if (outcome.status != RK_OK)
+        dismantle(socket);
+    pthread_mutex_unlock(&socket->mutex);
+    if (outcome.status == RK_OK)
+        *opened = socket;
+    else
+        rk_resource_release(socket);
+    return outcome;
+}
+
+rk_term rk__socket_claim(rk_proc *self, rk__socket *socket) {
+    rk_resource_release(socket); /* first, since the next step may end the process */
+    return rk_resource_term(self, socket);
+}
+
+bool rk_is_socket(rk_term term) {
+    return rk_resource_is(term, &socket_type);
+}
+
+rk__socket *rk__socket_of(const char *function, rk_term term, unsigned kinds) {
+    static const char *const expected[] = {[RK_STREAM] = "a connected socket",
+                                           [RK_LISTENER] = "a listener",
+                                           [RK_DATAGRAMS] = "a UDP socket",
+                                           [RK_ANY_SOCKET] = "a socket"};
+    rk__socket *socket = rk_is_socket(term) ? (void *)rk__resource_of(term)->object : NULL;
+    if (RK_UNLIKELY(!socket || !(socket->kind & kinds)))
+        rk__bad_argument(function, expected[kinds], term);
+    return socket;
+}
+
+void rk_socket_close(rk_proc *self, rk_term socket) {
+    rk__socket *record = rk__socket_of(__func__, socket, RK_ANY_SOCKET);
+    rk__task_charge(rk__task_of(self), RK_COST_IO);
+    pthread_mutex_lock(&record->mutex);
+    rk__socket_shut(record, false);
+    pthread_mutex_unlock(&record->mutex);
+}
+
+int rk_socket_fd(rk_term socket) {
+    rk__socket *record = rk__socket_of(__func__, socket, RK_ANY_SOCKET);
+    pthread_mutex_lock(&record->mutex);
+    int fd = record->fd;
+    pthread_mutex_unlock(&record->mutex);
+    return fd;
+}
+
+static place *join(rk_proc *self, rk__list *line) {
+    place *own = rk__pool_alloc(sizeof *own);
+    if (own) {
+        own->pid = rk__pid_of(self);
+        rk__list_append(line, &own->node);
+        rk__sched_hold();
+    }
+    return own;
+}
+
+static void leave(rk__list *line, place *own) {
+    if (line->first == &own->node)
+        poke(own->node.next);
+    rk__list_remove(line, &own->node);
+    rk__pool_free(own, sizeof *own);
+    rk__sched_release();
+}
+
+static rk__outcome try_once(rk__socket *socket, rk__operation *operation, const place *own,
+                            bool last_chance) {
+    operation->more = false;
+    if (socket->fd < 0)
+        return RK_OUTCOME(RK_CLOSED);
+    if (operation->side == RK_READING && socket->credit > 0)
+        return (rk__outcome){.status = RK_INVALID, .reason = RK_ATOM(active)};
+    if (socket->lines[operation->side].first != (own ? &own->node : NULL))
+        return RK_BLOCKED;
+    socket->readable |= last_chance; /* the event may be on its way */
+    return operation->attempt(socket, operation);
+}
+
+/* Lets others run, or use the socket, between two tries. The socket is not locked. */
+static rk_status pause_for(rk_proc *self, const rk__operation *operation, int64_t deadline) {
+    if (!operation->more)
+        return rk__wait(self, deadline, false, RK_BLOCK_IO);
+    if (rk__task_charge(rk__task_of(self), RK_COST_IO) && !self->no_yield && !self->exiting)
+        rk__task_yield(rk__task_of(self), false, RK_BLOCK_PREEMPTED);
+    return rk__peek(self) & RK_KILLED && !self->exiting && !self->no_yield ? RK_CANCELLED : RK_OK;
+}
+
+rk__outcome rk__socket_perform(rk_proc *self, rk__socket *socket, rk__operation *operation,
+                               int64_t deadline) {
+    rk__list *line = &socket->lines[operation->side];
+    place *own = NULL;
+    rk__outcome outcome;
+    pthread_mutex_lock(&socket->mutex);
+    for (bool late = deadline == 0;;) {
+        outcome = try_once(socket, operation, own, late);
+        if (!rk__is_blocked(outcome) || (late && !operation->more))
+            break;
+        if (!operation->more && !rk__can_wait(self, deadline)) {
+            outcome = RK_COULD_NOT_WAIT;
+            break;
+        }
+        rk_status status = RK_NO_MEMORY;
+        if (own || (own = join(self, line))) {
+            pthread_mutex_unlock(&socket->mutex);
+            status = pause_for(self, operation, deadline);
+            pthread_mutex_lock(&socket->mutex);
+        }
+        late |= status == RK_TIMEOUT;
+        if (status != RK_OK && status != RK_TIMEOUT) {
+            outcome = RK_OUTCOME(status);
+            break;
+        }
+    }
+    if (outcome.status != RK_OK && operation->torn)
+        rk__socket_shut(socket, true);
+    if (own)
+        leave(line, own);
+    pthread_mutex_unlock(&socket->mutex);
+    return outcome;
+}

@@ -1,0 +1,129 @@
+/* socket.h: the record of a socket, which is the object of a resource.
+ *
+ * Its mutex guards all of it, and is held across each system call, none of which blocks. So a
+ * descriptor is never used after it is closed. The holder may take a process's lock, but neither
+ * yields nor allocates in a heap.
+ *
+ * An open socket is kept alive by its owner's attachment and by its watch.
+ * Design: docs/design/io.md
+ */
+#ifndef RK_IO_SOCKET_SOCKET_H
+#define RK_IO_SOCKET_SOCKET_H
+
+#include "io/socket/framer.h"
+#include "io/socket/layer.h"
+#include "process/lifecycle/cleanup.h"
+#include "rookery/resource.h"
+#include "sched/poller.h"
+
+typedef enum {
+    RK_STREAM = 1,
+    RK_LISTENER = 2,
+    RK_DATAGRAMS = 4,
+    RK_ANY_SOCKET = RK_STREAM | RK_LISTENER | RK_DATAGRAMS
+} rk__socket_kind;
+
+typedef enum {
+    RK_READING,
+    RK_WRITING,
+    RK_SIDES
+} rk__side;
+
+typedef struct {
+    pthread_mutex_t mutex;
+    int fd;          /* -1 once it is closed */
+    uint8_t kind;    /* an rk__socket_kind; never changes */
+    bool exhaustive; /* a short read means that nothing is left: in TCP, until RK_POLL_ODD */
+    bool readable;   /* a read may find something; if not, an event will say when */
+    bool drained;    /* the peer's last byte has been read */
+    unsigned moving; /* former owners that are still sending its messages on; no new ones go */
+    rk__watch watch;
+    rk__attachment ownership;
+    rk_term owner;
+    size_t credit;            /* inputs still to be sent to the owner; a hold while not zero */
+    rk__list lines[RK_SIDES]; /* processes that wait; the first of each has its turn */
+    rk__outcome ending;       /* why the input ended, or will */
+    rk__framer input;
+    union {
+        rk__layer *layer;              /* of a stream; may be null */
+        struct rk__listener *listener; /* see accept.c */
+    };
+} rk__socket;
+
+/* How much is read from one socket before others have their turn. */
+#define RK_BYTES_AT_ONCE ((size_t)256 << 10)
+
+/* A call on a socket. It lies in the caller's frames, at the start of what the call needs. */
+typedef struct rk__operation {
+    /* One try, with the socket open and locked. */
+    rk__outcome (*attempt)(rk__socket *socket, struct rk__operation *operation);
+    rk__side side;
+    bool more; /* the try that has just blocked got somewhere, and the next need not wait */
+    bool torn; /* to give up now would leave part of a frame in the stream */
+} rk__operation;
+
+/* socket.c */
+
+/* Makes a socket of `fd`, which it takes over, for the local process `owner`. On success the caller
+ * has a reference. A listener's record is given here, and likewise taken over. */
+rk__outcome rk__socket_open(rk_term owner, int fd, rk__socket_kind kind, bool is_tcp,
+                            const rk_socket_options *options, struct rk__listener *listener,
+                            rk__socket **opened);
+
+/* Trades that reference for a term, in the heap of the owner. */
+rk_term rk__socket_claim(rk_proc *self, rk__socket *socket);
+
+/* The socket that `term` is, which must be of one of `kinds`. */
+rk__socket *rk__socket_of(const char *function, rk_term term, unsigned kinds);
+
+/* Tries `operation` in its turn, until it is no longer blocked or the time is up. It may give way,
+ * but never ends the process. */
+rk__outcome rk__socket_perform(rk_proc *self, rk__socket *socket, rk__operation *operation,
+                               int64_t deadline);
+
+/* The rest take a locked socket. */
+
+/* Closes it, if it is open. If it is `torn`, or a writer is waiting and so may be in the middle of
+ * a frame, the peer sees a reset. */
+void rk__socket_shut(rk__socket *socket, bool torn);
+
+/* Wakes the process whose turn it is on `side`, if there is one. */
+void rk__socket_poke(const rk__socket *socket, rk__side side);
+
+/* Stops reading until the poller has come round again, so that a flood leaves room for others. */
+void rk__socket_defer(rk__socket *socket);
+
+/* Has the poller report it again, if it is still ready. This one needs no lock. */
+void rk__socket_renew(rk__socket *socket);
+
+/* active.c */
+
+void rk__socket_set_credit(rk__socket *socket, size_t credit);
+
+/* Sends the owner what has arrived, as far as the credit goes. */
+void rk__socket_deliver(rk__socket *socket);
+
+/* Sends the owner `{Tag, Socket, First, Second}`. Second, or both, may be RK_NONE for none. */
+void rk__socket_tell(rk__socket *socket, rk_term tag, rk_term first, rk_term second);
+
+/* Each kind's part of rk__socket_deliver: tells the owner of one input, and adds its size to
+ * `*bytes`. */
+rk__outcome rk__stream_deliver(rk__socket *socket, size_t *bytes);
+rk__outcome rk__listener_deliver(rk__socket *socket, size_t *bytes);
+rk__outcome rk__datagram_deliver(rk__socket *socket, size_t *bytes);
+
+/* A resource's term in a local variable, for a message that is copied at once. */
+rk_term rk__socket_loose(rk__socket *socket, rk__handle_box *box);
+
+/* accept.c */
+
+/* `path` is the file to remove when it closes, or null. Null if memory has run out. */
+struct rk__listener *rk__listener_new(const rk_socket_options *options, const char *path);
+void rk__listener_free(struct rk__listener *listener);
+
+/* open.c */
+
+/* Sets the kernel's options on a descriptor. Returns zero or an errno. */
+int rk__socket_configure(int fd, bool is_tcp, const rk_socket_options *options);
+
+#endif

@@ -1,0 +1,197 @@
+/* slots.c: slots in groups of 64, and groups in chunks.
+ *
+ * A slot whose generations are spent is retired. Retired slots start again only when the whole
+ * table has been used, so an id comes back after about 2^46 others.
+ */
+#include "memory/slots.h"
+
+#include "memory/pool.h"
+
+enum {
+    GROUP_SLOTS = 64,
+    CHUNK_GROUPS = RK_CHUNK_SLOTS / GROUP_SLOTS,
+    EXACT_LIMIT = 1 << 16,
+    TRIM_GROUPS = 64
+};
+
+typedef struct rk__slot_group {
+    struct rk__slot_group *next_open, *next_empty;
+    uint64_t free, retired; /* a bit for each slot */
+    uint32_t first;         /* the index of its slot 0 */
+    bool listed_empty;
+    uint32_t generations[GROUP_SLOTS]; /* of the free slots */
+} group;
+
+/* A chunk is its records, then its groups. */
+static size_t records_size(const rk__slots *slots) {
+    return RK_CHUNK_SLOTS * slots->record_size;
+}
+
+static size_t chunk_size(const rk__slots *slots) {
+    return records_size(slots) + CHUNK_GROUPS * sizeof(group);
+}
+
+static group *group_of(rk__slots *slots, size_t index) {
+    char *chunk = rk__slot_at(slots, index - index % RK_CHUNK_SLOTS, slots->record_size);
+    return (group *)(chunk + records_size(slots)) + index % RK_CHUNK_SLOTS / GROUP_SLOTS;
+}
+
+void rk__slots_init(rk__slots *slots, size_t record_size, size_t limit, unsigned cache) {
+    slots->record_size = record_size;
+    slots->limit = limit;
+    slots->cache = cache;
+    slots->cache_size = limit < EXACT_LIMIT ? 0 : RK_SLOT_CACHE;
+}
+
+void rk__slots_destroy(rk__slots *slots) {
+    for (size_t i = 0; i * CHUNK_GROUPS < slots->groups; i++)
+        rk__os_unmap(atomic_exchange_explicit(&slots->chunks[i], NULL, memory_order_relaxed),
+                     chunk_size(slots));
+    slots->groups = slots->taken = 0;
+    slots->open = slots->empty = NULL;
+}
+
+/* Frees the slots of `mask`, each at its first generation. */
+static void open_slots(rk__slots *slots, group *into, uint64_t mask) {
+    for (size_t i = 0; i < GROUP_SLOTS; i++)
+        if (mask >> i & 1)
+            into->generations[i] = 1;
+    into->free = mask;
+    into->retired = 0;
+    into->next_open = slots->open;
+    slots->open = into;
+}
+
+static rk_status add_group(rk__slots *slots) {
+    size_t first = slots->groups * GROUP_SLOTS;
+    if (first == RK_SLOTS_MAX) {
+        for (size_t index = 0; index < RK_SLOTS_MAX; index += GROUP_SLOTS) {
+            group *spent = group_of(slots, index);
+            if (spent->retired)
+                open_slots(slots, spent, spent->retired);
+        }
+        return slots->open ? RK_OK : RK_LIMIT;
+    }
+    if (rk__pool_injected_fault())
+        return RK_NO_MEMORY;
+    if (first % RK_CHUNK_SLOTS == 0) {
+        const size_t huge_page = (size_t)2 << 20;
+        char *chunk = rk__os_map(chunk_size(slots), first > 0 ? huge_page : 0);
+        if (!chunk)
+            return RK_NO_MEMORY;
+        if (first > 0)
+            rk__os_prefer_huge(chunk, records_size(slots));
+        atomic_store_explicit(&slots->chunks[first / RK_CHUNK_SLOTS], chunk, memory_order_release);
+    }
+    slots->groups++;
+    group *added = group_of(slots, first);
+    added->first = (uint32_t)first;
+    open_slots(slots, added, ~(uint64_t)0);
+    return RK_OK;
+}
+
+static uint64_t take_one(rk__slots *slots) {
+    group *from = slots->open;
+    unsigned bit = (unsigned)__builtin_ctzll(from->free);
+    from->free &= from->free - 1;
+    if (!from->free)
+        slots->open = from->next_open;
+    slots->taken++;
+    return (uint64_t)(from->first + bit) << RK_GENERATION_BITS | from->generations[bit];
+}
+
+/* Returns a slot at the generation of `id`, or retires it. */
+static void put_back(rk__slots *slots, uint64_t id, bool retire) {
+    size_t index = rk__slot_index(id);
+    group *to = group_of(slots, index);
+    uint64_t bit = (uint64_t)1 << index % GROUP_SLOTS;
+    slots->taken--;
+    if (retire) {
+        to->retired |= bit;
+    } else {
+        if (!to->free) {
+            to->next_open = slots->open;
+            slots->open = to;
+        }
+        to->free |= bit;
+        to->generations[index % GROUP_SLOTS] = (uint32_t)(id & RK_GENERATION_MAX);
+    }
+    if (!~(to->free | to->retired) && !to->listed_empty) {
+        to->listed_empty = true;
+        to->next_empty = slots->empty;
+        slots->empty = to;
+    }
+}
+
+rk_status rk__slots_take_slow(rk__slots *slots, uint64_t *id) {
+    rk__slot_cache *cache = &rk__thread_self()->slots[slots->cache];
+    rk__lock_acquire(&slots->lock);
+    rk_status status = slots->taken >= slots->limit ? RK_LIMIT : RK_OK;
+    if (status == RK_OK && !slots->open)
+        status = add_group(slots);
+    if (status == RK_OK) {
+        *id = take_one(slots);
+        size_t more = slots->open ? (size_t)__builtin_popcountll(slots->open->free) : 0;
+        more = rk__min(rk__min(more, slots->cache_size / 2), slots->limit - slots->taken);
+        cache->table = slots;
+        cache->count = (uint32_t)more;
+        while (more > 0) /* lowest on top, so that memory is touched in order */
+            cache->ids[--more] = take_one(slots);
+    }
+    rk__lock_release(&slots->lock);
+    return status;
+}
+
+void rk__slots_give_slow(rk__slots *slots, uint64_t id) {
+    rk__slot_cache *cache = &rk__thread_self()->slots[slots->cache];
+    bool spent = (id & RK_GENERATION_MAX) == RK_GENERATION_MAX;
+    rk__lock_acquire(&slots->lock);
+    put_back(slots, spent ? id : id + 1, spent);
+    while (cache->count > slots->cache_size / 2)
+        put_back(slots, cache->ids[--cache->count], false);
+    rk__lock_release(&slots->lock);
+}
+
+void rk__slots_flush(rk__slot_cache *cache) {
+    if (cache->count == 0)
+        return;
+    rk__lock_acquire(&cache->table->lock);
+    while (cache->count > 0)
+        put_back(cache->table, cache->ids[--cache->count], false);
+    rk__lock_release(&cache->table->lock);
+}
+
+size_t rk__slots_next(rk__slots *slots, size_t index) {
+    size_t found = RK_SLOTS_MAX;
+    rk__lock_acquire(&slots->lock);
+    for (; index < slots->groups * GROUP_SLOTS; index += GROUP_SLOTS - index % GROUP_SLOTS) {
+        const group *in = group_of(slots, index);
+        uint64_t taken = ~(in->free | in->retired) >> index % GROUP_SLOTS;
+        if (taken) {
+            found = index + (size_t)__builtin_ctzll(taken);
+            break;
+        }
+    }
+    rk__lock_release(&slots->lock);
+    return found;
+}
+
+bool rk__slots_trim(rk__slots *slots) {
+    bool any = false;
+    for (int i = 0; i < TRIM_GROUPS; i++) {
+        rk__lock_acquire(&slots->lock);
+        group *empty = slots->empty;
+        if (empty) {
+            slots->empty = empty->next_empty;
+            empty->listed_empty = false;
+            if (!~(empty->free | empty->retired))
+                rk__os_discard(rk__slot_at(slots, empty->first, slots->record_size),
+                               GROUP_SLOTS * slots->record_size);
+        }
+        rk__lock_release(&slots->lock);
+        if (!empty)
+            break;
+        any = true;
+    }
+    return any;
+}

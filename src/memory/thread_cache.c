@@ -1,0 +1,13 @@
+/* thread_cache.c: returning the memory that a thread has cached. */
+#include "memory/thread_cache.h"
+
+#include "memory/pool.h"
+#include "memory/slots.h"
+
+void rk__thread_leave(void) {
+    rk__thread *thread = rk__thread_self();
+    for (size_t i = 0; i < RK_SLOT_TABLES; i++)
+        rk__slots_flush(&thread->slots[i]);
+    rk__pool_flush(thread);
+    rk__thread_enter(NULL);
+}

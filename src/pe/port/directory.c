@@ -1,0 +1,83 @@
+/* directory.c: shards by id, so that cores which make and drop ports seldom meet. */
+#include "pe/port/directory.h"
+
+uint64_t rk__new_port_id(void) {
+    static _Atomic uint64_t last;
+    /* Relaxed: the number only has to be new. */
+    return atomic_fetch_add_explicit(&last, 1, memory_order_relaxed) + 1;
+}
+
+static struct rk__shard *lock_shard(rk__directory *directory, uint64_t id) {
+    struct rk__shard *shard = &directory->shards[id % RK_COUNT_OF(directory->shards)];
+    rk__lock_acquire(&shard->lock);
+    return shard;
+}
+
+static rk__listing *pin(const rk__entry *entry) {
+    rk__listing *port = (rk__listing *)entry->value;
+    /* Relaxed: the owner's pin outlasts the entry. */
+    atomic_fetch_add_explicit(&port->pins, 1, memory_order_relaxed);
+    return port;
+}
+
+bool rk__directory_add(rk__directory *directory, rk__listing *port) {
+    struct rk__shard *shard = lock_shard(directory, port->id);
+    rk__entry *entry = rk__table_insert(&shard->ports, port->id);
+    if (entry)
+        entry->value = (uintptr_t)port;
+    rk__lock_release(&shard->lock);
+    return entry != NULL;
+}
+
+bool rk__directory_remove(rk__directory *directory, rk__listing *port) {
+    struct rk__shard *shard = lock_shard(directory, port->id);
+    rk__entry *entry = rk__table_find(&shard->ports, port->id);
+    if (entry)
+        rk__table_remove(&shard->ports, entry);
+    rk__lock_release(&shard->lock);
+    return entry != NULL;
+}
+
+rk__listing *rk__directory_find(rk__directory *directory, uint64_t id) {
+    struct rk__shard *shard = lock_shard(directory, id);
+    const rk__entry *entry = id ? rk__table_find(&shard->ports, id) : NULL;
+    rk__listing *port = entry ? pin(entry) : NULL;
+    rk__lock_release(&shard->lock);
+    return port;
+}
+
+size_t rk__directory_count(rk__directory *directory) {
+    size_t count = 0;
+    for (size_t i = 0; i < RK_COUNT_OF(directory->shards); i++) {
+        struct rk__shard *shard = lock_shard(directory, i);
+        count += shard->ports.count;
+        rk__lock_release(&shard->lock);
+    }
+    return count;
+}
+
+void rk__directory_visit(rk__directory *directory, void (*visit)(rk__listing *port, int32_t pe),
+                         int32_t pe) {
+    rk__lock_acquire(&directory->visiting);
+    for (size_t i = 0; i < RK_COUNT_OF(directory->shards); i++) {
+        struct rk__shard *shard = lock_shard(directory, i);
+        rk__listing *ports = NULL;
+        for (rk__entry *entry = NULL; (entry = rk__table_next(&shard->ports, entry));) {
+            rk__listing *port = pin(entry);
+            port->next_visited = ports;
+            ports = port;
+        }
+        rk__lock_release(&shard->lock);
+        while (ports) {
+            rk__listing *port = ports;
+            ports = port->next_visited;
+            visit(port, pe);
+        }
+    }
+    rk__lock_release(&directory->visiting);
+}
+
+void rk__directory_clear(rk__directory *directory) {
+    for (size_t i = 0; i < RK_COUNT_OF(directory->shards); i++)
+        rk__table_clear(&directory->shards[i].ports);
+}

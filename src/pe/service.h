@@ -1,0 +1,14 @@
+/* service.h: the one process of a PE that works for the others. It starts the processes that they
+ * ask for, and sends the batches that writers leave behind. A lone PE has none. */
+#ifndef RK_PE_SERVICE_H
+#define RK_PE_SERVICE_H
+
+#include "rookery/base.h"
+
+/* Gives it a copy of an errand: the id of an outport to flush, or the body of an RFORK. Any thread
+ * may call. Fails with RK_NO_MEMORY, or RK_NOPROC if there is no courier. */
+rk_status rk__courier_post(rk_term errand);
+
+void rk__courier_stop(void);
+
+#endif

@@ -1,0 +1,343 @@
+/* forwarding.c: sending, relaying, and spreading the news of a loss. */
+#include "pe/transport/forwarding.h"
+
+#include "memory/pool.h"
+#include "pe/routing/peer.h"
+#include "pe/transport/local/sockets.h"
+#include "pe/transport/local/workers.h"
+#include "pe/transport/session.h"
+#include "platform/lock.h"
+#include "process/log/log.h"
+#include "process/signal/signal.h"
+#include "rookery/term.h"
+#include "term/core/atom.h"
+#include "util/table.h"
+
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* What is known of a PE that is not in `launched`. Any other value is a worker's wire. */
+enum {
+    RELAYED, /* frames have gone to it or come from it */
+    LOST
+};
+
+enum {
+    TELL_ATTEMPTS = 1000,
+    TELL_PAUSE_US = 1000
+};
+
+static struct {
+    rk__wire **launched; /* by number; set before any thread starts. A worker has its parent's. */
+    rk__lock lock;       /* guards `known` */
+    rk__table known;
+} routes;
+
+static bool is_launched(rk_pe pe) {
+    return pe < rk__session.count;
+}
+
+rk_pe rk__parent_of(rk_pe pe) {
+    return pe == 0 ? -1 : is_launched(pe) ? 0 : pe % rk__session.count;
+}
+
+static size_t launched_size(void) {
+    return (size_t)rk__session.count * sizeof *routes.launched;
+}
+
+bool rk__routes_open(void) {
+    return (routes.launched = rk__pool_zalloc(launched_size())) != NULL;
+}
+
+void rk__routes_close(void) {
+    if (routes.launched)
+        rk__pool_free(routes.launched, launched_size());
+    routes.launched = NULL;
+    rk__table_clear(&routes.known);
+}
+
+static rk__wire *launched_wire(rk_pe pe) {
+    return routes.launched && is_launched(pe) ? routes.launched[pe] : NULL;
+}
+
+static uint64_t key_of(rk_pe pe) {
+    return (uint64_t)pe + 1;
+}
+
+/* The lock is held. */
+static uint64_t known_of(rk_pe pe) {
+    rk__entry *entry = rk__table_find(&routes.known, key_of(pe));
+    return entry ? entry->value : RELAYED;
+}
+
+static bool note(rk_pe pe, uint64_t value) {
+    rk__lock_acquire(&routes.lock);
+    rk__entry *entry = rk__table_insert(&routes.known, key_of(pe));
+    if (entry)
+        entry->value = value;
+    rk__lock_release(&routes.lock);
+    return entry != NULL;
+}
+
+rk__wire *rk__routes_neighbour(rk_pe pe) {
+    if (pe < 0 || is_launched(pe))
+        return pe < 0 ? NULL : launched_wire(pe);
+    rk__lock_acquire(&routes.lock);
+    uint64_t known = known_of(pe);
+    rk__lock_release(&routes.lock);
+    return known > LOST ? (rk__wire *)known : NULL;
+}
+
+/* Notes that frames pass between here and a PE that is no neighbour, so that it is lost with its
+ * parent. Fails with RK_NOCONNECTION if either is lost already, or with RK_NO_MEMORY. */
+static rk_status meet(rk_pe pe) {
+    rk_status status = RK_NOCONNECTION;
+    rk__lock_acquire(&routes.lock);
+    if (known_of(pe % rk__session.count) != LOST) {
+        rk__entry *entry = rk__table_insert(&routes.known, key_of(pe));
+        status = !entry ? RK_NO_MEMORY : entry->value == LOST ? RK_NOCONNECTION : RK_OK;
+    }
+    rk__lock_release(&routes.lock);
+    return status;
+}
+
+typedef struct {
+    rk__wire *wire;
+    rk_pe pe;
+} hop;
+
+static inline rk_status first_hop(rk_pe to, hop *next) {
+    rk_pe self = rk__session.self;
+    if (to < 0)
+        return RK_NOCONNECTION;
+    *next = (hop){launched_wire(to), to};
+    if (RK_LIKELY(next->wire))
+        return RK_OK;
+    if (rk__parent_of(to) == self)
+        return (next->wire = rk__routes_neighbour(to)) ? RK_OK : RK_NOCONNECTION;
+    next->pe = rk__parent_of(is_launched(self) ? to : self);
+    return (next->wire = rk__routes_neighbour(next->pe)) ? meet(to) : RK_NOCONNECTION;
+}
+
+static rk_status forward(const rk__envelope *envelope, const rk__frame *frame) {
+    hop next;
+    rk_status status = first_hop(envelope->to, &next);
+    return status == RK_OK ? rk__wire_send(next.wire, next.pe, envelope, frame) : status;
+}
+
+rk_status rk__transport_send(rk_pe to, const rk__frame *frame) {
+    if (frame->blob_count > UINT32_MAX)
+        return RK_NO_MEMORY;
+    return forward(&(rk__envelope){rk__session.self, to, RK_FRAME_DATA, (uint32_t)frame->blob_count,
+                                   frame->word_count},
+                   frame);
+}
+
+rk_status rk__transport_await_room(rk_proc *self, rk_pe to, int64_t deadline) {
+    hop next;
+    /* Until this PE serves, its backlog may not move. */
+    if (first_hop(to, &next) != RK_OK || !atomic_load(&rk__session.serving))
+        return RK_OK;
+    rk_status status = rk__wire_await_room(self, next.wire, next.pe, deadline);
+    return status == RK_NO_MEMORY ? RK_OK : status;
+}
+
+void rk__routes_tell(rk_pe neighbour, rk__frame_kind kind, int64_t first, int64_t second) {
+    rk__word words[] = {(rk__word)first, (rk__word)second};
+    rk__envelope envelope = {rk__session.self, neighbour, kind, 0, RK_COUNT_OF(words)};
+    rk__frame frame = {.words = words, .word_count = RK_COUNT_OF(words)};
+    /* Someone would wait for ever without this frame, so it waits a while for memory. */
+    for (int i = 0; i < TELL_ATTEMPTS && forward(&envelope, &frame) == RK_NO_MEMORY; i++)
+        usleep(TELL_PAUSE_US);
+}
+
+static void tell_launched(rk__frame_kind kind, int64_t first, int64_t second) {
+    for (rk_pe pe = 0; pe < rk__session.count; pe++)
+        if (pe != rk__session.self)
+            rk__routes_tell(pe, kind, first, second);
+}
+
+static void tell_workers(rk__frame_kind kind, int64_t first, int64_t second) {
+    rk__pe_socket *socket = NULL;
+    for (rk_pe worker; (worker = rk__workers_next(&socket)) >= 0;)
+        rk__routes_tell(worker, kind, first, second);
+}
+
+void rk__routes_tell_children(rk__frame_kind kind, int64_t first, int64_t second) {
+    if (rk__session.self == 0)
+        tell_launched(kind, first, second);
+    tell_workers(kind, first, second);
+}
+
+/* Losses */
+
+static void note_cause(rk_pe pe, int end) {
+    if (end == RK_END_UNKNOWN)
+        rk__pe_losing(pe, RK_ATOM(noconnection));
+    else if (WIFEXITED(end))
+        rk__pe_losing(pe, RK_LOCAL_TUPLE(2, RK_ATOM(status), rk__small(WEXITSTATUS(end))));
+    else if (WTERMSIG(end) == SIGKILL)
+        rk__pe_losing(pe, RK_ATOM(killed));
+    else
+        rk__pe_losing(pe, RK_LOCAL_TUPLE(2, RK_ATOM(signal), rk__small(WTERMSIG(end))));
+}
+
+/* One of the workers of `parent` that have been met and are not yet lost, or -1. */
+static rk_pe next_orphan(rk_pe parent) {
+    rk_pe orphan = -1;
+    rk__lock_acquire(&routes.lock);
+    for (rk__entry *entry = NULL; orphan < 0 && (entry = rk__table_next(&routes.known, entry));)
+        if (entry->value == RELAYED && (rk_pe)(entry->key - 1) % rk__session.count == parent)
+            orphan = (rk_pe)(entry->key - 1);
+    rk__lock_release(&routes.lock);
+    return orphan;
+}
+
+/* `wire` is the PE's, broken, or null. No send fails, and so no frame comes back from a relay,
+ * before the true cause is known. Without the memory to note a loss, later frames do come back. */
+static void lose_one(rk_pe pe, rk__wire *wire, int end) {
+    note_cause(pe, end);
+    if (wire && rk__parent_of(pe) == rk__session.self)
+        tell_launched(RK_FRAME_LOST, pe, end);
+    tell_workers(RK_FRAME_LOST, pe, end);
+    note(pe, LOST);
+    if (wire)
+        rk__wire_shut(wire, RK_WIRE_GONE);
+    if (!atomic_load(&rk__session.deaf))
+        rk__pe_lost(pe);
+}
+
+static void lose(rk_pe pe, rk__wire *wire, int end) {
+    lose_one(pe, wire, end);
+    for (rk_pe orphan; is_launched(pe) && (orphan = next_orphan(pe)) >= 0;)
+        lose_one(orphan, NULL, RK_END_UNKNOWN);
+}
+
+void rk__routes_lose(rk__wire *wire, int end) {
+    rk__wire_shut(wire, RK_WIRE_BROKEN);
+    lose(wire->pe, wire, end);
+}
+
+/* A frame from `pe` could not be acted on, so it has to be lost. */
+static void give_up(rk_pe pe) {
+    rk_pe self = rk__session.self, parent = rk__parent_of(pe);
+    rk__wire *wire = rk__routes_neighbour(pe);
+    if (pe == 0 || pe == rk__parent_of(self) || (wire && !wire->carrier->kill))
+        rk__session_abandon(pe);
+    if (wire)
+        wire->greeted = false; /* so that no later frame is acted on */
+    else
+        lose(pe, NULL, RK_END_UNKNOWN);
+    if (parent != self)
+        rk__routes_tell(parent, RK_FRAME_EXPEL, pe, 0);
+    else if (wire)
+        wire->carrier->kill(wire, pe);
+}
+
+void rk__routes_refuse(rk__wire *wire, rk_status status) {
+    rk__logf(RK_LOG_ERROR, RK_NONE, "cannot receive from PE %d: %s", wire->pe,
+             rk_status_text(status));
+    give_up(wire->pe);
+}
+
+/* Frames that arrive */
+
+static void relay(const rk__envelope *envelope, const rk__frame *frame) {
+    rk_status status = forward(envelope, frame);
+    if (status == RK_NOCONNECTION && envelope->kind == RK_FRAME_DATA) {
+        rk__routes_tell(envelope->from, RK_FRAME_LOST, envelope->to, RK_END_UNKNOWN);
+    } else if (status == RK_NO_MEMORY) {
+        rk__logf(RK_LOG_ERROR, RK_NONE, "no memory to relay a frame from PE %d to PE %d",
+                 envelope->from, envelope->to);
+        give_up(is_launched(envelope->from) ? envelope->to : envelope->from);
+    }
+}
+
+static void hand_up(rk__wire *wire, rk_pe from, const rk__frame *frame) {
+    if (atomic_load(&rk__session.deaf))
+        return;
+    rk_status status = from == wire->pe ? RK_OK : meet(from);
+    if (status != RK_NOCONNECTION && (status != RK_OK || rk__pe_receive(from, frame) != RK_OK))
+        give_up(from);
+}
+
+static void hear_of_loss(rk_pe pe, int end) {
+    rk__wire *wire = rk__routes_neighbour(pe);
+    if (!wire)
+        lose(pe, NULL, end);
+    else if (rk__parent_of(pe) != rk__session.self && wire->carrier->kill)
+        rk__pe_sockets_hear_of_end(wire, end); /* its last frames may still be in the socket */
+}
+
+static void expel(rk__wire *wire, rk_pe pe) {
+    if (!wire->carrier->kill)
+        rk__session_abandon(pe);
+    rk__logf(RK_LOG_ERROR, RK_NONE, "PE %d is killed, as another could not receive from it", pe);
+    wire->carrier->kill(wire, pe);
+}
+
+static bool is_pe(rk__word word) {
+    return word < RK_MAX_PES && (rk_pe)word != rk__session.self;
+}
+
+static bool obey(rk__wire *wire, const rk__envelope *envelope, const rk__word words[static 2]) {
+    switch (envelope->kind) {
+    case RK_FRAME_INITIALISED:
+        pthread_mutex_lock(&wire->mutex);
+        wire->initialised = true;
+        rk__wire_wake(wire);
+        pthread_mutex_unlock(&wire->mutex);
+        return true;
+    case RK_FRAME_FINISH:
+        rk__session_hear_finish(envelope->from, (int)words[0]);
+        return true;
+    case RK_FRAME_LOST:
+        if (is_pe(words[0]))
+            hear_of_loss((rk_pe)words[0], (int)words[1]);
+        return is_pe(words[0]);
+    case RK_FRAME_EXPEL:
+        if (is_pe(words[0]) && (wire = rk__routes_neighbour((rk_pe)words[0])))
+            expel(wire, (rk_pe)words[0]);
+        return is_pe(words[0]);
+    default:
+        return false;
+    }
+}
+
+static void greet(rk__wire *wire, uint64_t identity) {
+    wire->greeted = rk__session_accepts(wire->pe, identity);
+    if (!wire->greeted)
+        give_up(wire->pe);
+}
+
+static void deliver(rk__intake *intake, const rk__envelope *envelope, const rk__frame *frame) {
+    rk__wire *wire = RK_CONTAINER_OF(intake, rk__wire, intake);
+    bool valid = envelope->to >= 0 && is_pe((rk__word)envelope->from) &&
+                 (envelope->from == wire->pe || is_launched(wire->pe));
+    if (RK_UNLIKELY(!wire->greeted)) {
+        if (envelope->kind == RK_FRAME_READY)
+            greet(wire, frame->words[0]);
+    } else if (valid && envelope->to != rk__session.self) {
+        relay(envelope, frame);
+    } else if (valid && envelope->kind == RK_FRAME_DATA) {
+        hand_up(wire, envelope->from, frame);
+    } else if (!valid || frame->word_count != 2 || !obey(wire, envelope, frame->words)) {
+        rk__routes_refuse(wire, RK_INVALID);
+    }
+}
+
+bool rk__routes_add(rk__wire *wire, rk_pe pe) {
+    if (!is_launched(pe) && !note(pe, (uintptr_t)wire))
+        return false;
+    if (is_launched(pe))
+        routes.launched[pe] = wire;
+    wire->intake.deliver = deliver;
+    wire->greeted = rk__parent_of(pe) != rk__session.self; /* or else its parent checks it */
+    pthread_mutex_lock(&wire->mutex);
+    wire->pe = pe;
+    wire->state = RK_WIRE_OPEN;
+    wire->initialised = false;
+    pthread_mutex_unlock(&wire->mutex);
+    return true;
+}

@@ -1,0 +1,442 @@
+/* sockets.c: the carrier for PEs on one machine. */
+#include "pe/transport/local/sockets.h"
+
+#include "memory/pool.h"
+#include "pe/transport/forwarding.h"
+#include "pe/transport/local/child.h"
+#include "pe/transport/session.h"
+#include "platform/os.h"
+#include "platform/poll.h"
+#include "process/log/log.h"
+#include "sched/sched.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    READ_BYTES = 64 * 1024,
+    READS_IN_A_ROW = 16, /* from one socket, before the others have their turn */
+    CHUNKS_AT_ONCE = 32,
+    EVENTS_AT_ONCE = 64,
+    CHILD_ENDED = 1, /* added to a socket's address, in an event */
+    NS_PER_MS = 1000000
+};
+
+static struct {
+    _Atomic(rk__pe_socket *) newest; /* release and acquire publish a socket */
+    pthread_mutex_t mutex;           /* guards additions to the list, and `started` */
+    bool started;
+    pthread_t thread;
+    int poller, bell;
+    _Atomic int64_t deadline; /* zero until the thread is to stop; sequentially consistent */
+    bool any_heard;           /* the thread's own */
+} sockets = {.mutex = PTHREAD_MUTEX_INITIALIZER};
+
+static rk__pe_socket *socket_of(rk__wire *wire) {
+    return RK_CONTAINER_OF(wire, rk__pe_socket, wire);
+}
+
+/* Writing */
+
+/* The mutex is held. */
+static int watch(rk__pe_socket *socket, int operation) {
+    struct epoll_event event = {EPOLLIN | (socket->blocked ? EPOLLOUT : 0), {.ptr = socket}};
+    return epoll_ctl(sockets.poller, operation, socket->fd, &event) == 0 ? 0 : errno;
+}
+
+/* Writes from the front of the queue, and moves whole chunks to `written`. False if the socket is
+ * full. A reader finds out that it is closed, so then everything counts as written. */
+static bool write_some(rk__pe_socket *socket, rk__list *written) {
+    rk__wire *wire = &socket->wire;
+    struct iovec pieces[CHUNKS_AT_ONCE];
+    size_t count = 0, offered = 0;
+    for (rk__node *node = wire->queue.first; node && count < CHUNKS_AT_ONCE; node = node->next) {
+        rk__wire_chunk *chunk = rk__chunk_at(node);
+        pieces[count++] =
+            (struct iovec){(void *)(chunk->bytes + chunk->taken), chunk->size - chunk->taken};
+        offered += chunk->size - chunk->taken;
+    }
+    ssize_t result = sendmsg(socket->fd, &(struct msghdr){.msg_iov = pieces, .msg_iovlen = count},
+                             MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (result < 0 && errno != EPIPE && errno != ECONNRESET)
+        return false;
+    size_t size = result < 0 ? offered : (size_t)result;
+    rk__wire_progress(wire, size);
+    for (size_t left = size, part; left > 0; left -= part) {
+        rk__wire_chunk *chunk = rk__chunk_at(wire->queue.first);
+        part = rk__min(left, chunk->size - chunk->taken);
+        if ((chunk->taken += part) == chunk->size) {
+            rk__list_remove(&wire->queue, &chunk->node);
+            rk__list_append(written, &chunk->node);
+        }
+    }
+    return size == offered;
+}
+
+static void write_and_unlock(rk__pe_socket *socket) {
+    rk__list written = {0};
+    int saved = errno;
+    bool room = socket->fd >= 0;
+    while (room && socket->wire.queue.first)
+        room = write_some(socket, &written);
+    if (socket->blocked == room) {
+        socket->blocked = !room;
+        if (socket->served)
+            watch(socket, EPOLL_CTL_MOD);
+    }
+    pthread_mutex_unlock(&socket->wire.mutex);
+    rk__chunks_free(&written);
+    errno = saved;
+}
+
+static void flush_and_unlock(rk__wire *wire) {
+    if (socket_of(wire)->blocked)
+        pthread_mutex_unlock(&wire->mutex);
+    else
+        write_and_unlock(socket_of(wire));
+}
+
+/* The list */
+
+static void kill_child(rk__wire *wire, rk_pe pe) {
+    rk__pe_socket *socket = socket_of(wire);
+    pthread_mutex_lock(&wire->mutex);
+    if (wire->pe == pe) {
+        socket->killed = true;
+        if (socket->child)
+            kill(socket->child, SIGKILL);
+    }
+    pthread_mutex_unlock(&wire->mutex);
+}
+
+static const rk__carrier carrier = {flush_and_unlock, kill_child};
+
+rk__pe_socket *rk__pe_sockets_newest(void) {
+    return atomic_load_explicit(&sockets.newest, memory_order_acquire);
+}
+
+rk__pe_socket *rk__pe_socket_new(void) {
+    rk__pe_socket *socket = rk__pool_alloc(sizeof *socket);
+    if (!socket)
+        return NULL;
+    *socket = (rk__pe_socket){.fd = -1, .child_fd = -1, .in_use = true};
+    rk__wire_init(&socket->wire, &carrier);
+    pthread_mutex_lock(&sockets.mutex);
+    socket->next = rk__pe_sockets_newest();
+    atomic_store_explicit(&sockets.newest, socket, memory_order_release);
+    pthread_mutex_unlock(&sockets.mutex);
+    return socket;
+}
+
+/* Children */
+
+int rk__pe_socket_start_child(rk__pe_socket *socket, uint32_t schedulers) {
+    rk__ticket ticket = {.self = socket->wire.pe,
+                         .count = rk__session.count,
+                         .schedulers = schedulers,
+                         .clock_offset = rk__session.clock_offset};
+    pid_t child;
+    int error = rk__start_executable(&ticket, &child);
+    if (error)
+        return error;
+    pthread_mutex_lock(&socket->wire.mutex);
+    socket->fd = ticket.socket;
+    socket->child = child;
+    /* The end of the socket says the same, unless a fork of the child still has it open. */
+    socket->child_fd = (int)syscall(SYS_pidfd_open, child, 0);
+    if (socket->killed)
+        kill(child, SIGKILL);
+    pthread_mutex_unlock(&socket->wire.mutex);
+    return 0;
+}
+
+static int serve(rk__pe_socket *socket) {
+    pthread_mutex_lock(&socket->wire.mutex);
+    int error = socket->served || socket->fd < 0 ? 0 : watch(socket, EPOLL_CTL_ADD);
+    if (!error && !socket->served && socket->child_fd >= 0)
+        epoll_ctl(sockets.poller, EPOLL_CTL_ADD, socket->child_fd,
+                  &(struct epoll_event){EPOLLIN, {.u64 = (uintptr_t)socket + CHILD_ENDED}});
+    socket->served = !error && socket->fd >= 0;
+    pthread_mutex_unlock(&socket->wire.mutex);
+    return error;
+}
+
+/* A fork may share the descriptor, so closing it does not take it out of the poller. */
+static void close_watched(int *fd, bool watched) {
+    if (*fd < 0)
+        return;
+    if (watched)
+        epoll_ctl(sockets.poller, EPOLL_CTL_DEL, *fd, NULL);
+    close(*fd);
+    *fd = -1;
+}
+
+/* Closes the socket, and reaps its child if it has one. A child that is already ending keeps its
+ * status in spite of the SIGKILL. */
+static void hang_up(rk__pe_socket *socket) {
+    rk__wire_shut(&socket->wire, RK_WIRE_BROKEN);
+    pthread_mutex_lock(&socket->wire.mutex);
+    pid_t child = socket->child;
+    if (child)
+        kill(child, SIGKILL);
+    socket->child = 0;
+    close_watched(&socket->fd, socket->served);
+    close_watched(&socket->child_fd, socket->served);
+    socket->served = socket->blocked = false;
+    pthread_mutex_unlock(&socket->wire.mutex);
+    if (child) {
+        int end = RK_END_UNKNOWN; /* if the program reaps every child itself */
+        while (waitpid(child, &end, 0) < 0 && errno == EINTR) {
+        }
+        socket->end = end;
+    }
+}
+
+static void bury(rk__pe_socket *socket) {
+    rk_pe pe = socket->wire.pe;
+    hang_up(socket);
+    pthread_mutex_lock(&socket->wire.mutex);
+    bool expected = socket->killed || socket->start_error;
+    pthread_mutex_unlock(&socket->wire.mutex);
+    if (!expected)
+        rk__session_note_end(pe, socket->end);
+    rk__routes_lose(&socket->wire, socket->end);
+    if (pe >= rk__session.count) {
+        pthread_mutex_lock(&socket->wire.mutex);
+        socket->in_use = false;
+        pthread_mutex_unlock(&socket->wire.mutex);
+        rk__sched_release();
+    }
+}
+
+static void start_worker_if_asked(rk__pe_socket *socket) {
+    pthread_mutex_lock(&socket->wire.mutex);
+    uint32_t schedulers = socket->to_start;
+    socket->to_start = 0;
+    pthread_mutex_unlock(&socket->wire.mutex);
+    if (schedulers == 0)
+        return;
+    int error = rk__pe_socket_start_child(socket, schedulers);
+    if (error || (error = serve(socket))) {
+        pthread_mutex_lock(&socket->wire.mutex);
+        socket->start_error = error;
+        pthread_mutex_unlock(&socket->wire.mutex);
+        socket->end = RK_END_UNKNOWN;
+        bury(socket);
+    }
+}
+
+/* Reading */
+
+typedef enum {
+    MORE,
+    EMPTY,
+    ENDED
+} read_result;
+
+/* What is left of a large blob is read straight into its binary. */
+static read_result read_once(rk__pe_socket *socket, uint8_t *buffer) {
+    rk__intake *intake = &socket->wire.intake;
+    bool direct = intake->wanted >= RK_BLOB_MIN;
+    size_t room = direct ? intake->wanted : READ_BYTES;
+    ssize_t size = recv(socket->fd, direct ? intake->place : buffer, room, MSG_DONTWAIT);
+    if (size <= 0)
+        return size < 0 && (errno == EAGAIN || errno == EINTR) ? EMPTY : ENDED;
+    rk_status status = direct ? rk__intake_advance(intake, (size_t)size)
+                              : rk__intake_feed(intake, buffer, (size_t)size);
+    if (status != RK_OK) {
+        rk__routes_refuse(&socket->wire, status);
+        return ENDED;
+    }
+    return (size_t)size == room ? MORE : EMPTY;
+}
+
+static void end_socket(rk__pe_socket *socket) {
+    rk_pe pe = socket->wire.pe;
+    if (pe == rk__parent_of(rk__session.self))
+        _exit(1);
+    if (rk__parent_of(pe) == rk__session.self)
+        bury(socket);
+    else
+        hang_up(socket); /* and wait for PE 0 to say why */
+}
+
+/* Once the socket is shut for reading, what it holds comes first and then its end. */
+static void read_to_end(rk__pe_socket *socket, uint8_t *buffer) {
+    shutdown(socket->fd, SHUT_RD);
+    while (read_once(socket, buffer) != ENDED) {
+    }
+    end_socket(socket);
+}
+
+static void handle(const struct epoll_event *event, uint8_t *buffer) {
+    rk__pe_socket *socket = (rk__pe_socket *)(event->data.u64 & ~(uint64_t)CHILD_ENDED);
+    pthread_mutex_lock(&socket->wire.mutex);
+    bool open = socket->served; /* or an earlier event of this batch has closed it */
+    if (open && event->events & EPOLLOUT)
+        write_and_unlock(socket);
+    else
+        pthread_mutex_unlock(&socket->wire.mutex);
+    if (!open || event->events == EPOLLOUT)
+        return;
+    if (event->data.u64 & CHILD_ENDED) {
+        read_to_end(socket, buffer);
+        return;
+    }
+    read_result result = MORE;
+    for (int i = 0; i < READS_IN_A_ROW && result == MORE; i++)
+        result = read_once(socket, buffer);
+    if (result == ENDED)
+        end_socket(socket);
+}
+
+void rk__pe_sockets_hear_of_end(rk__wire *wire, int end) {
+    if (wire->state == RK_WIRE_GONE || socket_of(wire)->heard)
+        return;
+    socket_of(wire)->end = end;
+    socket_of(wire)->heard = sockets.any_heard = true;
+}
+
+static void lose_those_heard_of(uint8_t *buffer) {
+    sockets.any_heard = false;
+    for (rk__pe_socket *socket = rk__pe_sockets_newest(); socket; socket = socket->next) {
+        if (!socket->heard)
+            continue;
+        if (socket->fd >= 0)
+            read_to_end(socket, buffer);
+        rk__routes_lose(&socket->wire, socket->end);
+        socket->heard = false;
+    }
+}
+
+/* The thread */
+
+/* Whether stopping has to wait for a socket. Past the deadline, none does for long. */
+static bool holds_up_stop(rk__pe_socket *socket, bool overdue) {
+    pthread_mutex_lock(&socket->wire.mutex);
+    rk_pe pe = socket->wire.pe;
+    bool alive = socket->served && socket->child, doomed = socket->killed;
+    bool unsent = socket->served && socket->blocked && pe == rk__parent_of(rk__session.self);
+    pthread_mutex_unlock(&socket->wire.mutex);
+    if (alive && overdue && !doomed) {
+        rk__logf(RK_LOG_WARNING, RK_NONE, "PE %d did not end in time, and is killed", pe);
+        kill_child(&socket->wire, pe);
+    }
+    return alive || (unsent && !overdue);
+}
+
+/* Whether the thread goes on, and how long it may then wait. */
+static bool goes_on(int *timeout_ms) {
+    int64_t deadline = atomic_load(&sockets.deadline);
+    *timeout_ms = -1;
+    if (deadline == 0)
+        return true;
+    int64_t left = deadline - rk__os_now();
+    if (left > 0)
+        *timeout_ms = (int)rk__min((size_t)left / NS_PER_MS + 1, INT32_MAX);
+    bool held_up = false;
+    for (rk__pe_socket *socket = rk__pe_sockets_newest(); socket; socket = socket->next)
+        held_up |= holds_up_stop(socket, left <= 0);
+    return held_up;
+}
+
+static void run(void) {
+    _Alignas(rk__word) uint8_t buffer[READ_BYTES];
+    struct epoll_event events[EVENTS_AT_ONCE];
+    for (int timeout_ms; goes_on(&timeout_ms);) {
+        int count = epoll_wait(sockets.poller, events, EVENTS_AT_ONCE, timeout_ms);
+        bool rung = false;
+        for (int i = 0; i < count; i++) {
+            if (events[i].data.ptr) {
+                handle(&events[i], buffer);
+            } else {
+                rk__doorbell_clear(sockets.bell);
+                rung = true;
+            }
+        }
+        while (sockets.any_heard)
+            lose_those_heard_of(buffer);
+        /* Only now, so that no event of the batch can be taken for a new worker's. */
+        for (rk__pe_socket *socket = rk__pe_sockets_newest(); rung && socket; socket = socket->next)
+            start_worker_if_asked(socket);
+    }
+}
+
+static void close_poller(void) {
+    close_watched(&sockets.bell, false);
+    close_watched(&sockets.poller, false);
+}
+
+static int start_thread(void) {
+    static const rk__service service = {"rk-pes", run};
+    atomic_store(&sockets.deadline, 0);
+    sockets.poller = epoll_create1(EPOLL_CLOEXEC);
+    sockets.bell = rk__doorbell_open();
+    int error = 0;
+    if (sockets.poller < 0 || sockets.bell < 0 ||
+        epoll_ctl(sockets.poller, EPOLL_CTL_ADD, sockets.bell,
+                  &(struct epoll_event){.events = EPOLLIN}) != 0)
+        error = errno;
+    else if (!rk__service_start(&sockets.thread, &service))
+        error = EAGAIN;
+    if (error)
+        close_poller();
+    return error;
+}
+
+int rk__pe_sockets_start(void) {
+    pthread_mutex_lock(&sockets.mutex);
+    int error = sockets.started ? 0 : start_thread();
+    sockets.started = !error;
+    pthread_mutex_unlock(&sockets.mutex);
+    return error;
+}
+
+void rk__pe_sockets_ring(void) {
+    rk__doorbell_ring(sockets.bell);
+}
+
+int rk__pe_sockets_serve(void) {
+    int error = 0;
+    for (rk_pe pe = 0; pe < rk__session.count && !error; pe++) {
+        rk__wire *wire = rk__routes_neighbour(pe);
+        if (wire && wire->carrier == &carrier && !(error = rk__pe_sockets_start()))
+            error = serve(socket_of(wire));
+    }
+    return error;
+}
+
+void rk__pe_sockets_stop(int64_t deadline) {
+    pthread_mutex_lock(&sockets.mutex);
+    bool started = sockets.started;
+    sockets.started = false;
+    pthread_mutex_unlock(&sockets.mutex);
+    if (!started)
+        return;
+    atomic_store(&sockets.deadline, deadline);
+    rk__pe_sockets_ring();
+    pthread_join(sockets.thread, NULL);
+    for (rk__pe_socket *socket = rk__pe_sockets_newest(); socket; socket = socket->next) {
+        pthread_mutex_lock(&socket->wire.mutex);
+        socket->served = false;
+        pthread_mutex_unlock(&socket->wire.mutex);
+    }
+    close_poller();
+}
+
+void rk__pe_sockets_free(void) {
+    for (rk__pe_socket *socket = rk__pe_sockets_newest(), *next; socket; socket = next) {
+        next = socket->next;
+        /* A parent kills a child that hangs up, so that socket stays open until the exit. */
+        if (socket->wire.pe == rk__parent_of(rk__session.self))
+            socket->fd = -1;
+        hang_up(socket);
+        rk__pool_free(socket, sizeof *socket);
+    }
+    atomic_store_explicit(&sockets.newest, NULL, memory_order_relaxed);
+}

@@ -1,0 +1,213 @@
+/* workers.c: a process asks for a worker and waits, and the sockets' thread starts it: the kernel
+ * kills a child when the thread that made it ends, and a process has no thread to call its own.
+ *
+ * A live worker holds the scheduler, since it may yet wake a process.
+ */
+#include "pe/transport/local/workers.h"
+
+#include "heap/alloc.h"
+#include "pe/routing/peer.h"
+#include "pe/transport/forwarding.h"
+#include "pe/transport/session.h"
+#include "process/wait.h"
+#include "sched/failure.h"
+#include "sched/sched.h"
+#include "term/core/options.h"
+#include "term/core/status.h"
+#include "util/vector.h"
+
+#include <string.h>
+
+enum {
+    DEFAULT_TIMEOUT_S = 30
+};
+
+/* How a worker was started. It outlives the worker, for a restart. */
+typedef struct {
+    uint32_t schedulers;
+    int64_t timeout; /* ns */
+} recipe;
+
+static struct {
+    pthread_mutex_t mutex; /* guards `recipes` */
+    rk__vector recipes;    /* the kth worker's is item k - 1 */
+} workers = {.mutex = PTHREAD_MUTEX_INITIALIZER};
+
+void rk__workers_free(void) {
+    rk__vector_free(&workers.recipes);
+}
+
+rk_pe rk__workers_next(rk__pe_socket **cursor) {
+    while ((*cursor = *cursor ? (*cursor)->next : rk__pe_sockets_newest())) {
+        rk__wire *wire = &(*cursor)->wire;
+        pthread_mutex_lock(&wire->mutex);
+        rk_pe pe = wire->state == RK_WIRE_OPEN ? wire->pe : -1;
+        pthread_mutex_unlock(&wire->mutex);
+        if (pe >= rk__session.count)
+            return pe;
+    }
+    return -1;
+}
+
+static rk_status take_number(recipe how, rk_pe *pe) {
+    pthread_mutex_lock(&workers.mutex);
+    size_t k = workers.recipes.used / sizeof how + 1;
+    size_t number = k * (size_t)rk__session.count + (size_t)rk__session.self;
+    recipe *kept = number < RK_MAX_PES ? rk__vector_push(&workers.recipes, sizeof how) : NULL;
+    if (kept)
+        *kept = how;
+    pthread_mutex_unlock(&workers.mutex);
+    *pe = (rk_pe)number;
+    return kept ? RK_OK : number < RK_MAX_PES ? RK_NO_MEMORY : RK_LIMIT;
+}
+
+/* False if `pe` was never a worker of this PE. */
+static bool find_recipe(rk_pe pe, recipe *how) {
+    if (pe < rk__session.count || rk__parent_of(pe) != rk__session.self)
+        return false;
+    size_t index = (size_t)(pe / rk__session.count) - 1;
+    pthread_mutex_lock(&workers.mutex);
+    bool found = index < workers.recipes.used / sizeof *how;
+    if (found)
+        *how = ((recipe *)workers.recipes.items)[index];
+    pthread_mutex_unlock(&workers.mutex);
+    return found;
+}
+
+/* A socket that is now in use: one that an earlier worker left, or a new one. */
+static rk__pe_socket *take_socket(void) {
+    for (rk__pe_socket *socket = rk__pe_sockets_newest(); socket; socket = socket->next) {
+        pthread_mutex_lock(&socket->wire.mutex);
+        bool vacant = !socket->in_use && !socket->claimed;
+        if (vacant) {
+            socket->wire.pe = -1;
+            socket->in_use = true;
+            socket->killed = false;
+            socket->start_error = 0;
+        }
+        pthread_mutex_unlock(&socket->wire.mutex);
+        if (vacant)
+            return socket;
+    }
+    return rk__pe_socket_new();
+}
+
+/* Has the thread start `pe`, and returns its socket, claimed. Null if memory has run out. */
+static rk__pe_socket *order(rk_pe pe, uint32_t schedulers) {
+    rk__pe_socket *socket = take_socket();
+    if (!socket)
+        return NULL;
+    bool routed = rk__routes_add(&socket->wire, pe);
+    if (routed)
+        rk__sched_hold();
+    pthread_mutex_lock(&socket->wire.mutex);
+    socket->in_use = socket->claimed = routed;
+    socket->to_start = routed ? schedulers : 0;
+    pthread_mutex_unlock(&socket->wire.mutex);
+    rk__pe_sockets_ring();
+    return routed ? socket : NULL;
+}
+
+static bool never(const rk__wire *wire) {
+    (void)wire;
+    return false;
+}
+
+static rk_status refuse_for(rk_proc *self, int error) {
+    return rk__refusef(self, RK_SYSTEM, "cannot start a worker: %s", strerror(error));
+}
+
+static rk_status await_start(rk_proc *self, rk__pe_socket *socket, rk_pe pe, int64_t deadline) {
+    rk__wire *wire = &socket->wire;
+    rk_status status = rk__wire_await(self, wire, pe, rk__wire_is_initialised, deadline);
+    if (status != RK_OK)
+        wire->carrier->kill(wire, pe);
+    pthread_mutex_lock(&wire->mutex);
+    bool ended = !wire->initialised;
+    int error = socket->start_error;
+    socket->claimed = false;
+    pthread_mutex_unlock(&wire->mutex);
+    if (status == RK_CANCELLED)
+        rk__heed_kill(self);
+    if (status != RK_OK)
+        return rk__refuse(self, status);
+    if (error)
+        return refuse_for(self, error);
+    return ended ? rk__explain(self, RK_EXITED, rk_pe_exit_reason(self, pe)) : RK_OK;
+}
+
+static rk_status start(rk_proc *self, recipe how, rk_pe *worker) {
+    rk__yield_point(self, RK_COST_SPAWN);
+    if (!rk__session.is_program)
+        return rk__refusef(self, RK_UNSUPPORTED, "only a program run by rk_main has workers");
+    if (rk__session.self >= rk__session.count)
+        return rk__refusef(self, RK_UNSUPPORTED, "a worker cannot start workers");
+    int64_t deadline = rk__later(rk_now(), how.timeout);
+    if (!rk__can_wait(self, deadline))
+        rk__fail_to_wait(self);
+    rk_pe pe;
+    rk_status status = atomic_load(&rk__session.finishing) ? RK_CANCELLED : rk__pe_open(self);
+    if (status != RK_OK || (status = take_number(how, &pe)) != RK_OK)
+        return rk__refuse(self, status);
+    rk_term node; /* its loss could never be announced without a name, and a record */
+    if ((status = rk__pe_node(pe, &node)) != RK_OK || !rk__peer_of(pe))
+        return status == RK_LIMIT
+                   ? rk__refusef(self, status, "each worker takes an atom, and none is left")
+                   : rk__refuse(self, RK_NO_MEMORY);
+    int error = rk__pe_sockets_start();
+    if (error)
+        return refuse_for(self, error);
+    rk__pe_socket *socket = order(pe, how.schedulers);
+    if (!socket)
+        return rk__refuse(self, RK_NO_MEMORY);
+    if (atomic_load(&rk__session.finishing)) /* FINISH may have gone round without it */
+        socket->wire.carrier->kill(&socket->wire, pe);
+    if ((status = await_start(self, socket, pe, deadline)) == RK_OK)
+        *worker = pe;
+    return status;
+}
+
+rk_status rk_worker_start(rk_proc *self, const rk_worker_options *options, rk_pe *worker) {
+    recipe how = {1, RK_SECONDS(DEFAULT_TIMEOUT_S).ns};
+    RK_CHECK_RESERVED(rk_worker_options, options);
+    if (options)
+        rk__check_duration("rk_worker_options.timeout", options->timeout);
+    if (options && options->schedulers)
+        how.schedulers = options->schedulers;
+    if (options && options->timeout.kind != RK_TIME_UNSET)
+        how.timeout = rk_remaining(options->timeout);
+    if (how.schedulers > RK_MOST_SCHEDULERS)
+        return rk__refusef(self, RK_LIMIT, "a worker has at most %d schedulers",
+                           RK_MOST_SCHEDULERS);
+    return start(self, how, worker);
+}
+
+static recipe recipe_of(rk_pe worker, const char *caller) {
+    recipe how;
+    if (!find_recipe(worker, &how))
+        rk__fail("badarg", "%s: PE %d is not a worker of PE %d", caller, worker, rk__session.self);
+    return how;
+}
+
+static bool kill_and_wait(rk_proc *self, rk_pe worker) {
+    rk__wire *wire = rk__routes_neighbour(worker);
+    if (!wire)
+        return false;
+    wire->carrier->kill(wire, worker);
+    rk_status status = rk__wire_await(self, wire, worker, never, RK_NEVER);
+    if (status == RK_NO_MEMORY)
+        rk__fail_to_wait(self);
+    rk__heed_kill(self);
+    return true;
+}
+
+bool rk_worker_kill(rk_proc *self, rk_pe worker) {
+    recipe_of(worker, __func__);
+    return kill_and_wait(self, worker);
+}
+
+rk_status rk_worker_restart(rk_proc *self, rk_pe *worker) {
+    recipe how = recipe_of(*worker, __func__);
+    kill_and_wait(self, *worker);
+    return start(self, how, worker);
+}

@@ -1,0 +1,128 @@
+/* load.c: noticing a launcher, and finding the module. */
+#include "pe/transport/mpi/mpi.h"
+
+#include "memory/pool.h"
+#include "util/setting.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <link.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define MODULE_FILE "rookery/mpi.so"
+
+typedef void *opener(const char *path, int flags);
+
+/* Each gives the size of the job. A launcher that runs inside another's job comes before it. */
+static const char *const launchers[] = {
+    "OMPI_COMM_WORLD_SIZE", /* Open MPI's mpirun */
+    "PMI_SIZE",             /* MPICH's Hydra and its descendants, Flux, and srun --mpi=pmi2 */
+    "SLURM_STEP_NUM_TASKS"  /* srun; a batch script's own commands do not have it */
+};
+
+static long size_in(const char *variable) {
+    const char *text = secure_getenv(variable);
+    return text ? strtol(text, NULL, 10) : 0;
+}
+
+const char *rk__mpi_launcher(void) {
+    for (size_t i = 0; i < RK_COUNT_OF(launchers); i++)
+        if (size_in(launchers[i]) > 0)
+            return size_in(launchers[i]) > 1 ? launchers[i] : NULL;
+    return NULL;
+}
+
+static bool is_in(char path[static PATH_MAX], const char *folder, const char *step) {
+    return snprintf(path, PATH_MAX, "%s/%s" MODULE_FILE, folder, step) < PATH_MAX &&
+           access(path, F_OK) == 0;
+}
+
+/* Looks beside the file that holds this code, and in the `lib` beside that file's folder. */
+static bool is_near_this_code(char path[static PATH_MAX]) {
+    Dl_info info;
+    struct link_map *module = NULL;
+    char folder[PATH_MAX];
+    dladdr1(launchers, &info, (void **)&module, RTLD_DL_LINKMAP);
+    if (!realpath(module && *module->l_name ? module->l_name : "/proc/self/exe", folder))
+        return false;
+    *strrchr(folder, '/') = '\0';
+    return is_in(path, folder, "") || is_in(path, folder, "../lib/");
+}
+
+/* Looks where the loader looks for the executable's libraries: its run path, LD_LIBRARY_PATH and
+ * the system's folders. */
+static bool is_on_library_path(char path[static PATH_MAX], opener *open_library) {
+    void *executable = open_library(NULL, RTLD_LAZY);
+    Dl_serinfo sizes, *list;
+    if (!executable || dlinfo(executable, RTLD_DI_SERINFOSIZE, &sizes) != 0 ||
+        !(list = rk__pool_alloc(rk__max(sizes.dls_size, sizeof sizes))))
+        return false;
+    *list = sizes;
+    bool found = false;
+    const Dl_serpath *folders = list->dls_serpath;
+    if (dlinfo(executable, RTLD_DI_SERINFO, list) == 0)
+        for (unsigned i = 0; i < list->dls_cnt && !found; i++)
+            found = is_in(path, folders[i].dls_name, "");
+    rk__pool_free(list, rk__max(sizes.dls_size, sizeof sizes));
+    return found;
+}
+
+/* A static library has no other way to its module. A build folder may be gone, and its name taken
+ * by someone else, so that file must be the user's or root's. */
+static bool is_where_built(char path[static PATH_MAX]) {
+    struct stat file;
+    return (is_in(path, RK_BUILD_LIBDIR, "") && stat(path, &file) == 0 &&
+            (file.st_uid == geteuid() || file.st_uid == 0)) ||
+           is_in(path, RK_INSTALL_LIBDIR, "");
+}
+
+static const rk__mpi_module *load(const char **cause) {
+    /* To name dlopen would earn every program that is linked with -static a warning. */
+    opener *open_library = (opener *)dlsym(RTLD_DEFAULT, "dlopen");
+    char found[PATH_MAX];
+    const char *path = rk__variable("ROOKERY_MPI_MODULE");
+    if (!open_library) {
+        *cause = "a program that is linked with -static cannot load the MPI module";
+        return NULL;
+    }
+    if (!path || !*path) {
+        if (!is_near_this_code(found) && !is_on_library_path(found, open_library) &&
+            !is_where_built(found)) {
+            *cause = "the MPI module, " MODULE_FILE ", is missing; build Rookery with an MPI "
+                     "library installed, or set ROOKERY_MPI_MODULE to the module's path";
+            return NULL;
+        }
+        path = found;
+    }
+    /* Open MPI's plug-ins look for its symbols in the global scope. */
+    void *library = open_library(path, RTLD_NOW | RTLD_GLOBAL);
+    const rk__mpi_module *module = library ? dlsym(library, RK_MPI_MODULE_NAME) : NULL;
+    *cause = module ? NULL : dlerror();
+    return module;
+}
+
+const rk__mpi_module *rk__mpi_load(const char *launcher, int *rank, int *count, char *error,
+                                   size_t size) {
+    long expected = size_in(launcher);
+    const char *cause;
+    const rk__mpi_module *module = load(&cause);
+    if (module && !(cause = module->open(rank, count)) && *count != expected) {
+        cause = "MPI counts another number, so the module was built for another MPI than the "
+                "launcher's, or srun lacks the right --mpi";
+        if (*count == 1)
+            module->close();
+    }
+    if (cause) {
+        (void)snprintf(error, size, "%s says that this is one of %ld ranks, but cannot use MPI: %s",
+                       launcher, expected, cause);
+        return NULL;
+    }
+    /* A program that this rank starts is no rank. */
+    for (size_t i = 0; i < RK_COUNT_OF(launchers); i++)
+        unsetenv(launchers[i]);
+    return module;
+}

@@ -1,0 +1,476 @@
+/* mpi.c: the carrier for ranks.
+ *
+ * MPI moves only while it is called, by one thread at a time: whichever has the turn. Nobody waits
+ * for the turn. A sender that finds it taken leaves its wire on a list, which the holder reads
+ * after giving the turn up.
+ *
+ * While messages come and go the schedulers poll, between slices and in place of sleeping, so that
+ * no thread need be woken for one. After a quiet spell they stop. A thread polls all along, ever
+ * more seldom as the quiet lasts, and so also serves a PE whose schedulers are in long C code.
+ * Design: docs/design/transports.md
+ */
+#include "pe/transport/mpi/mpi.h"
+
+#include "memory/pool.h"
+#include "pe/transport/forwarding.h"
+#include "pe/transport/session.h"
+#include "platform/lock.h"
+#include "process/log/log.h"
+#include "sched/sched.h"
+#include "sched/stack.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#define PIECE_BYTES ((size_t)16 << 20) /* of a blob; a count in MPI 3 is an int */
+#define STACK_NEEDED ((size_t)64 << 10)
+
+enum {
+    WINDOW = 16, /* sends under way to one rank; later frames wait, and share chunks */
+    BURST = 64,  /* chunks that one poll takes, unless a scheduler is idle */
+
+    POLLS_PER_LOOK = 64, /* at the clock and the run queues */
+    LINGER_NS = 500000,
+    CROWDED_LINGER_NS = 50000,
+
+    SHORTEST_NAP_NS = 20000,
+    PENDING_NAP_NS = 100000,
+    ATTENDED_NAP_NS = 1000000,
+    LONGEST_NAP_NS = 4000000,
+    QUIET_PER_NAP = 8 /* so that a message is late by an eighth of the quiet before it at most */
+};
+
+typedef struct {
+    rk__mpi_request request;
+    rk__wire_chunk *chunk; /* to free, if this is its last piece */
+    size_t size;
+} departure;
+
+/* The receives for one blob. */
+typedef struct {
+    rk__node node;
+    rk__assembly *assembly;
+    size_t count, done;
+    rk__mpi_request pieces[];
+} fetch;
+
+/* All but the first three fields go with the turn. */
+typedef struct rank {
+    rk__wire wire;
+    bool flagged; /* under the wire's mutex: it is in the list, being sent from, or stalled */
+    struct rank *next_flagged;
+    bool stalled; /* the window is full, and more is queued */
+    bool active;  /* it has something under way, and is in the list of those */
+    struct rank *next_active;
+    departure departures[WINDOW]; /* a ring */
+    unsigned oldest, under_way;
+    rk__list fetches;
+    uint64_t chunks_sent, chunks_received;
+} rank;
+
+static struct {
+    const rk__mpi_module *module;
+    rank *ranks;
+    uint8_t *inbox;
+    bool crowded;
+    bool has_thread;
+    pthread_t thread;
+
+    /* Sequentially consistent: a sender adds to `flagged` and then tries `turn`, and the holder
+     * clears `turn` and then reads `flagged`. */
+    _Atomic bool turn;
+    _Atomic(rank *) flagged;
+
+    /* These go with the turn. */
+    rank *active;
+    bool listening;
+    rk__mpi_request listener, count_request;
+    uint64_t *tallies;
+
+    /* Relaxed hints for when to poll. A stale one costs a nap at most. */
+    _Atomic uint64_t moves; /* counts messages; written with the turn */
+    _Atomic bool pending;   /* a rank is active */
+    _Atomic bool lively;    /* the schedulers are to poll */
+    _Atomic bool attended;  /* one has, since the thread last looked */
+    _Atomic bool lingering; /* one does nothing else */
+
+    _Atomic uint32_t bell; /* a futex */
+    _Atomic bool stopping; /* sequentially consistent, with the bell */
+} mpi;
+
+#define HINT(field) atomic_load_explicit(&mpi.field, memory_order_relaxed)
+#define SET_HINT(field, value) atomic_store_explicit(&mpi.field, value, memory_order_relaxed)
+
+static void note_move(void) {
+    SET_HINT(moves, HINT(moves) + 1);
+    SET_HINT(lively, true);
+}
+
+static void activate(rank *peer) {
+    if (!peer->active) {
+        peer->active = true;
+        peer->next_active = mpi.active;
+        mpi.active = peer;
+    }
+}
+
+/* Sending */
+
+/* Sends the next piece of the queue, and returns whether there are more. */
+static bool depart_and_unlock(rank *peer) {
+    rk__wire *wire = &peer->wire;
+    rk__wire_chunk *chunk = rk__chunk_at(wire->queue.first);
+    const uint8_t *bytes = chunk->bytes + chunk->taken;
+    size_t size = rk__min(chunk->size - chunk->taken, PIECE_BYTES);
+    bool last = (chunk->taken += size) == chunk->size;
+    if (last)
+        rk__list_remove(&wire->queue, &chunk->node);
+    if (!chunk->blob) /* the window bounds these, so they need not count until they have left */
+        rk__wire_progress(wire, size);
+    bool more = peer->flagged = wire->queue.first != NULL;
+    pthread_mutex_unlock(&wire->mutex);
+
+    departure *slot = &peer->departures[(peer->oldest + peer->under_way++) % WINDOW];
+    *slot = (departure){.chunk = last ? chunk : NULL, .size = chunk->blob ? size : 0};
+    peer->chunks_sent += !chunk->blob;
+    mpi.module->send(wire->pe, chunk->blob ? RK_TAG_BLOB : RK_TAG_TEXT, bytes, (int)size,
+                     &slot->request);
+    note_move();
+    return more;
+}
+
+static void complete_departures(rank *peer) {
+    while (peer->under_way > 0) {
+        departure *slot = &peer->departures[peer->oldest];
+        if (!mpi.module->test(&slot->request, NULL))
+            return;
+        peer->oldest = (peer->oldest + 1) % WINDOW;
+        peer->under_way--;
+        note_move();
+        if (slot->size > 0) {
+            pthread_mutex_lock(&peer->wire.mutex);
+            rk__wire_progress(&peer->wire, slot->size);
+            pthread_mutex_unlock(&peer->wire.mutex);
+        }
+        if (slot->chunk)
+            rk__chunk_free(slot->chunk);
+    }
+}
+
+/* The caller has the turn, and a queue that is not empty. */
+static void send_and_unlock(rank *peer) {
+    bool more = true;
+    while (more && peer->under_way < WINDOW) {
+        more = depart_and_unlock(peer);
+        complete_departures(peer);
+        if (more)
+            pthread_mutex_lock(&peer->wire.mutex);
+    }
+    if ((peer->stalled = more))
+        pthread_mutex_unlock(&peer->wire.mutex);
+    if (peer->under_way > 0)
+        activate(peer);
+}
+
+static void send_queued(rank *peer) {
+    pthread_mutex_lock(&peer->wire.mutex);
+    send_and_unlock(peer);
+}
+
+static void send_flagged(void) {
+    if (!atomic_load(&mpi.flagged))
+        return;
+    for (rank *peer = atomic_exchange(&mpi.flagged, NULL), *next; peer; peer = next) {
+        next = peer->next_flagged;
+        send_queued(peer);
+    }
+}
+
+static bool take_turn(void) {
+    return !atomic_load(&mpi.turn) && !atomic_exchange(&mpi.turn, true);
+}
+
+static void pass_turn(void) {
+    do {
+        send_flagged();
+        SET_HINT(pending, mpi.active != NULL);
+        atomic_store(&mpi.turn, false);
+    } while (atomic_load(&mpi.flagged) && take_turn());
+}
+
+/* MPI's frames can be large, so a process with little stack left leaves them to the next poll. */
+static void flush_and_unlock(rk__wire *wire) {
+    rank *peer = RK_CONTAINER_OF(wire, rank, wire);
+    if (peer->flagged) {
+        pthread_mutex_unlock(&wire->mutex);
+        return;
+    }
+    peer->flagged = true;
+    bool may_call = rk__stack_room() >= STACK_NEEDED;
+    if (may_call && take_turn()) {
+        send_and_unlock(peer);
+        pass_turn();
+        return;
+    }
+    pthread_mutex_unlock(&wire->mutex);
+    SET_HINT(lively, true);
+    peer->next_flagged = atomic_load(&mpi.flagged);
+    while (!atomic_compare_exchange_weak(&mpi.flagged, &peer->next_flagged, peer)) {
+    }
+    if (may_call && take_turn())
+        pass_turn();
+}
+
+/* Receiving */
+
+static size_t fetch_size(size_t count) {
+    return sizeof(fetch) + count * sizeof(rk__mpi_request);
+}
+
+/* Receives from one rank with one tag are matched in the order in which they are posted. */
+static bool start_fetch(rk__intake *intake, rk__assembly *assembly, uint8_t *place, size_t size) {
+    rank *peer = RK_CONTAINER_OF(intake, rank, wire.intake);
+    size_t count = (size - 1) / PIECE_BYTES + 1;
+    fetch *blob = rk__pool_alloc(fetch_size(count));
+    if (!blob)
+        return false;
+    *blob = (fetch){.assembly = assembly, .count = count};
+    for (size_t i = 0, at = 0; i < count; i++, at += PIECE_BYTES)
+        mpi.module->receive(peer->wire.pe, RK_TAG_BLOB, place + at,
+                            (int)rk__min(size - at, PIECE_BYTES), &blob->pieces[i]);
+    rk__list_append(&peer->fetches, &blob->node);
+    activate(peer);
+    return true;
+}
+
+static void complete_fetches(rank *peer) {
+    while (peer->fetches.first) {
+        fetch *blob = RK_CONTAINER_OF(peer->fetches.first, fetch, node);
+        for (; blob->done < blob->count; blob->done++, note_move())
+            if (!mpi.module->test(&blob->pieces[blob->done], NULL))
+                return;
+        rk__list_remove(&peer->fetches, &blob->node);
+        rk__intake_fetched(&peer->wire.intake, blob->assembly);
+        rk__pool_free(blob, fetch_size(blob->count));
+    }
+}
+
+/* The receive is posted again only by the next call, which is after the answer has been sent. */
+static bool receive_chunk(void) {
+    if (!mpi.listening)
+        mpi.module->receive(RK_MPI_ANY_RANK, RK_TAG_TEXT, mpi.inbox, (int)RK_CHUNK_BYTES,
+                            &mpi.listener);
+    rk__mpi_receipt receipt;
+    if ((mpi.listening = !mpi.module->test(&mpi.listener, &receipt)))
+        return false;
+    rank *peer = &mpi.ranks[receipt.rank];
+    peer->chunks_received++;
+    note_move();
+    rk_status status = rk__intake_feed(&peer->wire.intake, mpi.inbox, (size_t)receipt.size);
+    if (status != RK_OK)
+        rk__routes_refuse(&peer->wire, status);
+    return true;
+}
+
+/* Polling */
+
+static void advance(unsigned most_chunks) {
+    while (most_chunks-- > 0 && receive_chunk()) {
+    }
+    rank *peer = mpi.active;
+    mpi.active = NULL;
+    for (rank *next; peer; peer = next) {
+        next = peer->next_active;
+        complete_fetches(peer);
+        complete_departures(peer);
+        if (peer->stalled)
+            send_queued(peer);
+        peer->active = false;
+        if (peer->under_way > 0 || peer->fetches.first)
+            activate(peer);
+    }
+}
+
+/* Stops as soon as anything has moved, and returns whether it has. */
+static bool poll_for(unsigned most_chunks, unsigned attempts) {
+    if (!take_turn())
+        return false;
+    uint64_t before = HINT(moves);
+    do
+        advance(most_chunks);
+    while (--attempts > 0 && HINT(moves) == before && !atomic_load(&mpi.flagged));
+    bool moved = HINT(moves) != before;
+    pass_turn();
+    return moved;
+}
+
+static bool poll_between_slices(void) {
+    if (!HINT(lively))
+        return false;
+    SET_HINT(attended, true);
+    return poll_for(BURST, 1);
+}
+
+static void ring(void) {
+    atomic_store(&mpi.bell, 1);
+    rk__os_wake_all(&mpi.bell);
+}
+
+/* Polls until something moves, or the scheduler has other work, or it has been quiet too long. */
+static bool linger(void) {
+    if (!HINT(lively) || atomic_exchange_explicit(&mpi.lingering, true, memory_order_relaxed))
+        return false;
+    SET_HINT(attended, true);
+    uint64_t moves = HINT(moves);
+    int64_t start = 0, quiet = 0, limit = mpi.crowded ? CROWDED_LINGER_NS : LINGER_NS;
+    while (!poll_for(1, mpi.crowded ? 1 : POLLS_PER_LOOK) && HINT(moves) == moves) {
+        int64_t now = rk__os_now();
+        start = start ? start : now;
+        if ((quiet = now - start) >= limit || rk__sched_is_needed())
+            break;
+        if (mpi.crowded) /* the rank that is to answer may be waiting for this core */
+            rk__os_yield();
+    }
+    SET_HINT(lingering, false);
+    if (quiet < limit)
+        return true;
+    SET_HINT(lively, false);
+    SET_HINT(attended, false);
+    ring();
+    return false;
+}
+
+static int64_t nap_after(int64_t quiet) {
+    if (HINT(lingering) || atomic_exchange_explicit(&mpi.attended, false, memory_order_relaxed))
+        return ATTENDED_NAP_NS;
+    size_t longest = HINT(pending) ? PENDING_NAP_NS : LONGEST_NAP_NS;
+    return (int64_t)rk__max(SHORTEST_NAP_NS, rk__min((size_t)quiet / QUIET_PER_NAP, longest));
+}
+
+static void run(void) {
+    uint64_t moves = 0;
+    for (int64_t last_move = rk__os_now(); !atomic_load(&mpi.stopping);) {
+        bool moved = !HINT(lingering) && !HINT(attended) && poll_for(BURST, 1);
+        int64_t now = rk__os_now();
+        if (moves != HINT(moves)) {
+            moves = HINT(moves);
+            last_move = now;
+        } else if (now - last_move > ATTENDED_NAP_NS && !HINT(pending)) {
+            SET_HINT(lively, false); /* schedulers that are never idle do not find that out */
+        }
+        if (!moved)
+            rk__os_wait(&mpi.bell, 0, now + nap_after(now - last_move));
+        atomic_store(&mpi.bell, 0);
+    }
+}
+
+/* Beginning and end */
+
+static size_t ranks_size(void) {
+    return (size_t)rk__session.count * sizeof(rank);
+}
+
+/* For each rank, the chunks sent to it; and then for each, the chunks that it has sent here. */
+static size_t tallies_size(void) {
+    return 2 * (size_t)rk__session.count * sizeof(uint64_t);
+}
+
+bool rk__mpi_open(const rk__mpi_module *module, bool crowded) {
+    static const rk__carrier carrier = {.flush_and_unlock = flush_and_unlock};
+    mpi.module = module;
+    mpi.crowded = crowded;
+    if (!(mpi.inbox = rk__pool_alloc(RK_CHUNK_BYTES)) ||
+        !(mpi.tallies = rk__pool_alloc(tallies_size())) ||
+        !(mpi.ranks = rk__pool_zalloc(ranks_size())))
+        return false;
+    for (rk_pe pe = 0; pe < rk__session.count; pe++) {
+        rk__wire *wire = &mpi.ranks[pe].wire;
+        rk__wire_init(wire, &carrier);
+        wire->intake.fetch = start_fetch;
+        if (pe != rk__session.self)
+            rk__routes_add(wire, pe);
+        wire->greeted = true;
+    }
+    return true;
+}
+
+int rk__mpi_serve(void) {
+    static const rk__service service = {"rk-mpi", run};
+    static const rk__feed feed = {poll_between_slices, linger};
+    if (!(mpi.has_thread = rk__service_start(&mpi.thread, &service)))
+        return EAGAIN;
+    rk__sched_set_feed(&feed);
+    return 0;
+}
+
+static bool all_sent(void) {
+    send_flagged();
+    for (rank *peer = mpi.active; peer; peer = peer->next_active)
+        if (peer->stalled)
+            return false;
+    return true;
+}
+
+static bool all_counted(void) {
+    return mpi.module->test(&mpi.count_request, NULL);
+}
+
+static bool all_received(void) {
+    for (rk_pe pe = 0; pe < rk__session.count; pe++)
+        if (mpi.ranks[pe].chunks_received < mpi.tallies[rk__session.count + pe])
+            return false;
+    return !mpi.active;
+}
+
+static void advance_until(bool (*done)(void), int64_t deadline) {
+    for (int64_t since = 0; !done();) {
+        uint64_t before = HINT(moves);
+        advance(BURST);
+        if (HINT(moves) != before)
+            since = 0;
+        else
+            rk__mpi_back_off(&since);
+        if (since && rk__os_now() > deadline && rk__os_now() > since + RK_SECONDS(1).ns) {
+            rk__logf(RK_LOG_ERROR, RK_NONE, "PE %d ends the job, as another did not end in time",
+                     rk__session.self);
+            mpi.module->abort(EXIT_FAILURE);
+        }
+    }
+}
+
+/* Silence does not prove that nothing is on its way, so the ranks compare counts. The turn is never
+ * passed on again, and whatever is queued from then on stays queued. */
+void rk__mpi_leave(int64_t deadline) {
+    atomic_store(&mpi.stopping, true);
+    ring();
+    if (mpi.has_thread)
+        pthread_join(mpi.thread, NULL);
+    rk__sched_set_feed(NULL);
+    for (unsigned rounds = 0; !take_turn();)
+        rk__back_off(&rounds);
+
+    advance_until(all_sent, deadline);
+    for (rk_pe pe = 0; pe < rk__session.count; pe++)
+        mpi.tallies[pe] = mpi.ranks[pe].chunks_sent;
+    mpi.module->exchange(mpi.tallies, mpi.tallies + rk__session.count, sizeof(uint64_t),
+                         &mpi.count_request);
+    advance_until(all_counted, deadline);
+    advance_until(all_received, deadline);
+    if (mpi.listening)
+        mpi.module->cancel(&mpi.listener);
+    mpi.module->close();
+}
+
+void rk__mpi_free(void) {
+    for (rk_pe pe = 0; mpi.ranks && pe < rk__session.count; pe++)
+        rk__wire_shut(&mpi.ranks[pe].wire, RK_WIRE_GONE);
+    if (mpi.ranks)
+        rk__pool_free(mpi.ranks, ranks_size());
+    if (mpi.tallies)
+        rk__pool_free(mpi.tallies, tallies_size());
+    if (mpi.inbox)
+        rk__pool_free(mpi.inbox, RK_CHUNK_BYTES);
+    mpi.ranks = NULL;
+    mpi.tallies = NULL;
+    mpi.inbox = NULL;
+}

@@ -1,0 +1,88 @@
+/* cleanup.c: clean-ups are a stack that only the owner touches; attachments, a list under its lock.
+ */
+#include "process/lifecycle/cleanup.h"
+
+#include "sched/failure.h"
+
+typedef struct {
+    rk_cleanup_fn *fn;
+    void *data;
+} cleanup;
+
+void rk_cleanup_push(rk_proc *self, rk_cleanup_fn *fn, void *data) {
+    if (!fn)
+        rk__fail("badarg", "rk_cleanup_push: expected a function, got a null pointer");
+    rk__extras *extras = rk__try_own_extras(self);
+    cleanup *pushed = extras ? rk__vector_push(&extras->cleanups, sizeof *pushed) : NULL;
+    if (!pushed) { /* what it was to guard must not leak */
+        fn(self, data);
+        rk__fail_allocation(self);
+    }
+    *pushed = (cleanup){fn, data};
+}
+
+static bool pop_cleanup(rk_proc *self, bool run) {
+    rk__extras *extras = rk__extras_if_any(self);
+    const cleanup *popped = extras ? rk__vector_pop(&extras->cleanups, sizeof *popped) : NULL;
+    if (popped && run)
+        popped->fn(self, popped->data);
+    return popped != NULL;
+}
+
+void rk_cleanup_pop(rk_proc *self, bool run) {
+    if (!pop_cleanup(self, run))
+        rk__fail("badarg", "rk_cleanup_pop: there is no clean-up to remove");
+}
+
+void rk__run_cleanups(rk_proc *self) {
+    while (pop_cleanup(self, true)) {
+    }
+}
+
+rk_status rk__attach_to(rk_term pid, rk__attachment *attachment) {
+    uint64_t state;
+    rk_proc *proc = rk__lock_pid(pid, &state);
+    if (!proc)
+        return RK_NOPROC;
+    rk__extras *extras = state & RK_CLOSING ? NULL : rk__extras_of(proc);
+    if (extras)
+        rk__list_insert(&extras->attachments, NULL, &attachment->node);
+    rk__unlock(proc, state);
+    if (extras)
+        return RK_OK;
+    return state & RK_CLOSING ? RK_NOPROC : RK_NO_MEMORY;
+}
+
+bool rk__detach_from(rk_term pid, rk__attachment *attachment) {
+    uint64_t state;
+    rk_proc *proc = rk__lock_pid(pid, &state);
+    if (!proc)
+        return false;
+    if (!(state & RK_CLOSING))
+        rk__list_remove(&rk__extras_if_any(proc)->attachments, &attachment->node);
+    rk__unlock(proc, state);
+    return !(state & RK_CLOSING);
+}
+
+rk__attachment *rk__find_attachment(rk_proc *self,
+                                    void (*end)(rk_proc *, rk__attachment *, rk_term)) {
+    rk__extras *extras = rk__extras_if_any(self);
+    if (!extras)
+        return NULL;
+    uint64_t state = rk__lock_self(self);
+    rk__node *node = extras->attachments.first;
+    while (node && RK_CONTAINER_OF(node, rk__attachment, node)->end != end)
+        node = node->next;
+    rk__unlock(self, state);
+    return node ? RK_CONTAINER_OF(node, rk__attachment, node) : NULL;
+}
+
+void rk__end_attachments(rk_proc *self, rk_term reason) {
+    rk__extras *extras = rk__extras_if_any(self);
+    /* Once the process is closing nobody else touches the list. */
+    for (rk__node *node; (node = extras->attachments.first);) {
+        rk__list_remove(&extras->attachments, node);
+        rk__attachment *attachment = RK_CONTAINER_OF(node, rk__attachment, node);
+        attachment->end(self, attachment, reason);
+    }
+}

@@ -1,0 +1,244 @@
+/* exit.c: a process ends on its own stack, in this order: its clean-ups run; its attachments end;
+ * its name goes; it leaves the table; its mailbox and heap are freed; its links and monitors fire.
+ * So whoever finds it gone finds its name gone too, and whoever hears from a link or a monitor
+ * finds all that it held released.
+ *
+ * A link that fires only marks the other process, which ends when it next runs. Nothing recurses.
+ */
+#include "process/lifecycle/exit.h"
+
+#include "process/call.h"
+#include "process/label.h"
+#include "process/lifecycle/cleanup.h"
+#include "process/log/log.h"
+#include "process/log/report.h"
+#include "process/mailbox/bookmarks.h"
+#include "process/mailbox/bound.h"
+#include "process/mailbox/lanes.h"
+#include "process/names.h"
+#include "process/signal/link_set.h"
+#include "process/signal/monitor.h"
+#include "process/signal/signal.h"
+#include "process/timer/alarm.h"
+#include "rookery/binary.h"
+#include "term/core/atom.h"
+#include "term/core/check.h"
+#include "term/core/data.h"
+
+rk__server_hooks rk__serving;
+
+void rk__kill_locked(rk_proc *proc, uint64_t state, rk__parcel *reason) {
+    if (reason && !(state & (RK_KILLED | RK_CLOSING))) {
+        rk__extras *extras = rk__extras_of(proc);
+        if (extras) {
+            extras->doom = reason;
+            reason = NULL;
+        } else {
+            state |= RK_STARVED;
+        }
+    }
+    rk__unlock_and_wake(proc, state | RK_KILLED);
+    if (reason)
+        rk__parcel_free(reason);
+}
+
+void rk__kill_pid(rk_term pid, rk__parcel *reason) {
+    uint64_t state;
+    rk_proc *proc = rk__is_none(pid) ? NULL : rk__lock_pid(pid, &state);
+    if (proc)
+        rk__kill_locked(proc, state, reason);
+    else if (reason)
+        rk__parcel_free(reason);
+}
+
+void rk__kill_for_memory(rk_term pid, bool too_big) {
+    uint64_t state, cause = too_big ? RK_TOO_BIG : RK_STARVED;
+    rk_proc *proc = rk__lock_pid(pid, &state);
+    if (proc)
+        rk__kill_locked(proc, state & RK_KILLED ? state : state | cause, NULL);
+}
+
+/* The reason that `self` was killed for. It lies in a parcel that the record owns. */
+static rk_term doom_of(rk_proc *self) {
+    uint64_t state = rk__lock_self(self);
+    const rk__extras *extras = rk__extras_if_any(self);
+    rk_term reason = extras && extras->doom ? extras->doom->term : RK_ATOM(killed);
+    rk__unlock(self, state);
+    if (!(state & (RK_STARVED | RK_TOO_BIG)))
+        return reason;
+    reason = state & RK_STARVED ? RK_ATOM(no_memory) : RK_ATOM(max_heap_size);
+    rk__report_crash(self, reason, rk_atom_name(reason), false);
+    return reason;
+}
+
+static void leave_table(rk_proc *self, rk_term reason) {
+    uint64_t state = rk__lock_self(self);
+    rk__extras *extras = rk__extras_if_any(self);
+    if (extras) {
+        rk__unlock(self, state | RK_CLOSING);
+        if (state & RK_BOUNDED)
+            rk__bound_close(self);
+        rk__end_attachments(self, reason);
+        state = rk__lock_self(self);
+        rk__unname_locked(self);
+    }
+    if (state & RK_HAS_LANES)
+        rk__lanes_close(self, state);
+    rk__unlock(self, 0);
+}
+
+static void free_mail_and_heap(rk_proc *proc) {
+    if (proc->packed_arg)
+        rk__parcel_free((rk__parcel *)proc->mutator.resume_arg.bits);
+    rk__parcels_splice(&proc->inner, &proc->outer);
+    if (proc->inner.first)
+        rk__parcels_free(proc->inner.first);
+    proc->inner = (rk__parcels){0};
+    proc->packed_arg = false;
+    if (proc->alarm)
+        rk__alarm_free(proc);
+    rk__heap_free(proc);
+}
+
+static void free_extras(rk__extras *extras) {
+    if (extras->label)
+        rk__label_free(extras->label);
+    if (extras->doom)
+        rk__parcel_free(extras->doom);
+    if (extras->bound)
+        rk__bound_free(extras->bound);
+    if (extras->bookmarks)
+        rk__bookmarks_free(extras->bookmarks);
+    rk__vector_free(&extras->cleanups);
+    rk__pool_free(extras, sizeof *extras);
+}
+
+void rk__record_clear(rk_proc *proc) {
+    free_mail_and_heap(proc);
+    if (rk__extras_if_any(proc))
+        free_extras(rk__extras_if_any(proc));
+    if (proc->bonds.entries)
+        rk__table_clear(&proc->bonds);
+    proc->link = RK_NONE;
+    proc->outer_length = 0;
+    proc->contention = 0;
+    proc->warnings = 0;
+}
+
+static rk_status notify_once(rk_proc *self, const rk__entry *bond, rk_term reason) {
+    rk_term own = rk__pid_of(self), ref = rk__immediate(RK_IMM_REF, bond->key >> 8);
+    switch ((uint8_t)bond->key) {
+    case RK_BOND_ALIAS:
+        return RK_OK;
+    case RK_BOND_MONITOR:
+        rk__monitor_withdraw(self, own, ref, bond->value); /* if it fails, a 'DOWN' is wasted */
+        return RK_OK;
+    case RK_BOND_WATCHER:
+        return rk__signal_send(
+            self, &(rk__signal){RK_SIGNAL_DOWN, own, rk__term(bond->value), ref, reason});
+    case RK_BOND_CALLER:
+        return rk__caller_notify(rk__term(bond->value), own, reason);
+    default:
+        return rk__signal_send(
+            self, &(rk__signal){RK_SIGNAL_LINK_EXIT, own, rk__term(bond->key), .payload = reason});
+    }
+}
+
+/* Someone may be waiting for nothing but this news, so it is never dropped: without memory for the
+ * reason it is sent with `no_memory`, and without memory for that it waits for some. */
+static void notify(rk_proc *self, const rk__entry *bond, rk_term reason) {
+    for (unsigned rounds = 0; notify_once(self, bond, reason) == RK_NO_MEMORY;
+         rk__back_off(&rounds))
+        if (rounds > 0 && !rk__same(reason, RK_ATOM(normal)))
+            reason = RK_ATOM(no_memory);
+}
+
+static RK_NOINLINE void break_bonds(rk_proc *self, rk_term reason) {
+    rk__parcel *kept = rk__is_movable(reason.bits) ? rk__parcel_pack(reason) : NULL;
+    if (kept || !rk__is_movable(reason.bits))
+        free_mail_and_heap(self);
+    if (kept)
+        reason = kept->term;
+    if (!rk__is_none(self->link))
+        notify(self, &(rk__entry){.key = self->link.bits}, reason);
+    /* Links first, so that by the time of a 'DOWN' those have fired. Nothing promises that, and
+     * seeded mode may delay either. */
+    for (rk__entry *bond = NULL; (bond = rk__table_next(&self->bonds, bond));)
+        if (rk__is_immediate(rk__term(bond->key)))
+            notify(self, bond, reason);
+    for (rk__entry *bond = NULL; (bond = rk__table_next(&self->bonds, bond));)
+        if (!rk__is_immediate(rk__term(bond->key)))
+            notify(self, bond, reason);
+    rk__task_charge(rk__task_of(self), self->bonds.count);
+    if (kept)
+        rk__parcel_free(kept);
+}
+
+rk__worker *rk__end(rk_proc *self, rk_term reason) {
+    rk_term own = rk__pid_of(self);
+    if (RK_UNLIKELY(self->exiting)) { /* a clean-up has failed; the first bad reason stands */
+        if (!rk__same(self->exit_reason, RK_ATOM(normal)))
+            reason = self->exit_reason;
+    } else if (RK_UNLIKELY(rk__peek(self) & RK_KILLED)) {
+        reason = doom_of(self);
+    }
+    self->exiting = true;
+    self->no_yield = 0;
+    self->exit_reason = reason; /* this frame keeps it in place */
+    if (rk__extras_if_any(self))
+        rk__run_cleanups(self);
+    if (RK_TELEMETRY_ON(process))
+        rk__note_exit(self, reason);
+    leave_table(self, reason);
+
+    const rk__extras *extras = rk__extras_if_any(self);
+    if (extras && !rk__is_none(rk__callee(extras)))
+        rk__caller_leave(own, rk__callee(extras));
+    if (!rk__is_none(self->link) || self->bonds.count > 0)
+        break_bonds(self, reason);
+    rk__record_clear(self);
+    rk__worker *worker = rk__task_end(rk__task_of(self));
+    rk__slots_give(&rk__processes.table, rk__payload(own));
+    return worker;
+}
+
+static rk__departure depart(rk_proc *self, rk_term reason, rk__ending how) {
+    if (RK_UNLIKELY(self->serves))
+        reason = rk__serving.finish(self, reason, how);
+    bool attached = rk__task_is_attached(rk__task_of(self));
+    rk__worker *worker = rk__end(self, reason);
+    if (RK_LIKELY(!attached))
+        return rk__worker_move_on(worker);
+    rk__thread_detach(worker);
+    pthread_exit(NULL);
+}
+
+static RK_NORETURN void exit_with(rk_proc *self, rk_term reason, rk__ending how) {
+    depart(self, reason, how);
+    __builtin_unreachable();
+}
+
+rk__departure rk__exit_normally(rk_proc *self) {
+    return depart(self, RK_ATOM(normal), RK_ENDS_BY_EXIT);
+}
+
+void rk_exit(rk_proc *self, rk_term reason) {
+    RK_CHECK_TERM(reason);
+    exit_with(self, reason, RK_ENDS_BY_EXIT);
+}
+
+void rk__exit_killed(rk_proc *self) {
+    exit_with(self, RK_ATOM(killed), RK_ENDS_BY_EXIT);
+}
+
+void rk__fail_task(rk__task *task, const char *kind, rk_term value, const char *text, bool bare) {
+    rk_proc *self = rk__proc_of(task);
+    rk_term reason;
+    if (rk_try_atom(kind, strlen(kind), &reason) != RK_OK)
+        reason = RK_ATOM(error);
+    if (!bare)
+        reason = rk_tuple2(self, reason, rk__is_none(value) ? rk_text(self, text) : value);
+    rk__report_crash(self, reason, bare || !rk__is_none(value) ? text : NULL, !bare);
+    rk__log_abandon();
+    exit_with(self, reason, bare ? RK_ENDS_STARVED : RK_ENDS_BY_FAILURE);
+}

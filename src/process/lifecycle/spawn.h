@@ -1,0 +1,26 @@
+/* spawn.h: the beginning of a process. */
+#ifndef RK_PROCESS_LIFECYCLE_SPAWN_H
+#define RK_PROCESS_LIFECYCLE_SPAWN_H
+
+#include "process/process.h"
+
+/* As rk_try_spawn, but reports name the process after `origin`, and rk_reason is not set. */
+rk_status rk__spawn(rk_proc *self, rk_proc_fn *fn, rk_proc_fn *origin, rk_term arg,
+                    const rk_spawn_options *options, rk_term *pid);
+
+/* The first half of that. The process exists, but neither runs nor ends until the caller gives its
+ * task to rk__task_start; so it can be given attachments that it cannot miss. */
+rk_status rk__create(rk_proc *self, rk_proc_fn *fn, rk_proc_fn *origin, rk_term arg,
+                     const rk_spawn_options *options, rk_proc **made);
+
+/* Ends the running process with `badarg` if the options make no sense. */
+void rk__check_spawn_options(const rk_spawn_options *options);
+bool rk__mailbox_options_are_known(const rk_mailbox_options *mailbox);
+
+/* Makes the calling thread a process. Fails with RK_LIMIT or RK_NO_MEMORY. */
+rk_status rk__attach_thread(rk_proc **self);
+
+/* The `run` hook of the scheduler. */
+rk__departure rk__run_task(rk__task *task);
+
+#endif

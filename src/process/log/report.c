@@ -1,0 +1,197 @@
+/* report.c: see report.h. */
+#include "process/log/report.h"
+
+#include "platform/backtrace.h"
+#include "platform/symbols.h"
+#include "process/call.h"
+#include "process/label.h"
+#include "process/lifecycle/exit.h"
+#include "process/log/log.h"
+#include "process/mailbox/inbox.h"
+#include "rookery/term.h"
+#include "telemetry/control.h"
+#include "term/core/atom.h"
+#include "term/pattern/pattern.h"
+#include "term/text/print.h"
+
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    MAX_FRAMES = 32,
+    REPORTING_FRAMES = 6, /* at most; a failure further down is an earlier one */
+    DETAIL_SIZE = 4096,
+    LISTED = 25, /* processes */
+    LINE_SIZE = 320
+};
+
+static bool is_named(const void *frame, const char *prefix) {
+    char name[32];
+    rk__symbol_name(frame, name, sizeof name);
+    return strncmp(name, prefix, strlen(prefix)) == 0;
+}
+
+/* Leaves out the frames that report a failure, and those that start a process. */
+static RK_ALWAYS_INLINE size_t write_backtrace(char *text, size_t size) {
+    void *frames[MAX_FRAMES];
+    size_t count = rk__backtrace(frames, MAX_FRAMES), first = count > 0, end = first;
+    for (; end < count && !is_named(frames[end], "rk__run_task"); end++)
+        if (end < REPORTING_FRAMES &&
+            (is_named(frames[end], "rk__fail") || is_named(frames[end], "rk__bad_argument")))
+            first = end + 1;
+    return rk__backtrace_text(frames + first, end - first, text, size);
+}
+
+void rk__report_crash(rk_proc *self, rk_term reason, const char *where, bool heap_usable) {
+    if (!rk__log_admits(RK_LOG_ERROR))
+        return;
+    char message[DETAIL_SIZE / 4], detail[DETAIL_SIZE], brief[RK_BRIEF_SIZE];
+    rk_term last = self->mutator.unread ? RK_NONE : self->mutator.message, fields = RK_NONE;
+    size_t used = 0;
+    if (self->serves)
+        last = rk__serving.last_message(self);
+    if (heap_usable) {
+        rk_term pairs[] = {RK_ATOM(reason), reason, RK_ATOM(last_message), last};
+        fields = rk_map(self, rk__is_none(last) ? 1 : 2, pairs);
+    } else {
+        used = (size_t)snprintf(detail, sizeof detail, "  reason: %s\n", rk__brief(reason, brief));
+    }
+    write_backtrace(detail + used, sizeof detail - used);
+    (void)snprintf(message, sizeof message, "crashed%s%s", where ? ": " : "", where ? where : "");
+    rk__log_write(RK_LOG_ERROR, rk__pid_of(self), message, fields, detail);
+}
+
+void rk__report_mailbox(rk_term pid, size_t length) {
+    rk__note_label(pid, RK_KIND_runtime);
+    RK_EMIT(runtime_mailbox_growth, pid.bits, length);
+    rk__logf(RK_LOG_WARNING, pid, "its mailbox keeps growing, and has %zu messages", length);
+}
+
+void rk__report_long_stretch(uint64_t id, int64_t ns) {
+    rk__note_label(rk__term(id), RK_KIND_runtime);
+    RK_EMIT(runtime_long_stretch, id, ns);
+    rk__logf(RK_LOG_WARNING, rk__term(id), "long stretch: %lld ms without reaching a yield point",
+             (long long)(ns / 1000000));
+}
+
+void rk__report_stack_stall(uint64_t id, uint64_t holder) {
+    char pid[RK_BRIEF_SIZE], name[RK_LABEL_SIZE];
+    rk__note_label(rk__term(id), RK_KIND_runtime);
+    RK_EMIT(runtime_stack_stall, id, holder);
+    rk__describe(rk__term(holder), true, name);
+    rk__logf(RK_LOG_WARNING, rk__term(id),
+             "stalled: it shares a stack with %s (%s), which is in a long stretch; spawn that with "
+             "own_stack",
+             rk__brief(rk__term(holder), pid), name);
+}
+
+static const char *describe_wait(enum rk__block_cause cause) {
+    switch (cause) {
+    case RK_BLOCK_RECEIVE:
+        return "waits for a message";
+    case RK_BLOCK_SLEEP:
+        return "sleeps";
+    case RK_BLOCK_MAILBOX_FULL:
+        return "waits for room in a mailbox";
+    case RK_BLOCK_CALL:
+        return "waits for a reply";
+    case RK_BLOCK_OFFLOAD:
+        return "waits for an offloaded call";
+    case RK_BLOCK_PORT:
+        return "waits on a port";
+    default:
+        return "waits for I/O";
+    }
+}
+
+/* Says what a locked process is doing. */
+static void describe_state(rk_proc *proc, uint64_t state, char *text, size_t size) {
+    if (!(state & RK_WAITING)) {
+        (void)snprintf(text, size, "is running");
+        return;
+    }
+    const char *wait = describe_wait(proc->cause);
+    const rk_pattern *site =
+        proc->cause == RK_BLOCK_RECEIVE && !proc->parked ? proc->awaited : NULL;
+    const rk__extras *extras = rk__extras_if_any(proc);
+    char pid[RK_BRIEF_SIZE];
+    if (site)
+        (void)snprintf(text, size, "waits for %s at %s:%d", site->text, site->file,
+                       (int)site->line);
+    else if (proc->cause == RK_BLOCK_CALL && extras && !rk__is_none(rk__calling(extras)))
+        (void)snprintf(text, size, "%s from %.32s", wait, rk__brief(rk__callee(extras), pid));
+    else
+        (void)snprintf(text, size, "%s", wait);
+}
+
+static size_t write_process(rk_term pid, char line[static LINE_SIZE]) {
+    char brief[RK_BRIEF_SIZE], name[RK_LABEL_SIZE], doing[LINE_SIZE / 2];
+    uint64_t state;
+    rk_proc *proc = rk__describe(pid, true, name) ? rk__lock_pid(pid, &state) : NULL;
+    if (!proc)
+        return 0;
+    describe_state(proc, state, doing, sizeof doing);
+    size_t queued = rk__inbox_length(proc);
+    rk__unlock(proc, state);
+    return (size_t)snprintf(line, LINE_SIZE, "  %.32s (%s) %s, with %zu queued\n",
+                            rk__brief(pid, brief), name, doing, queued);
+}
+
+/* Whether it would take any message. Those that want something in particular say more. */
+static bool is_idle(rk_term pid) {
+    uint64_t state;
+    rk_proc *proc = rk__lock_pid(pid, &state);
+    if (!proc)
+        return true;
+    bool idle =
+        state & RK_WAITING && proc->cause == RK_BLOCK_RECEIVE && (proc->parked || !proc->awaited);
+    rk__unlock(proc, state);
+    return idle;
+}
+
+size_t rk__report_processes(const char *headline) {
+    char detail[(LISTED + 1) * LINE_SIZE] = "";
+    size_t count = 0, used = 0;
+    for (int idle = 0; idle < 2; idle++)
+        for (rk_term pid = RK_NONE; !rk__is_none(pid = rk__next_pid(pid));)
+            if (is_idle(pid) == idle && count++ < LISTED)
+                used += write_process(pid, detail + used);
+    if (count > LISTED)
+        (void)snprintf(detail + used, LINE_SIZE, "  and %zu more\n", count - LISTED);
+    if (count > 0) /* it ends the program, so no level or rate hides it */
+        rk__log_write(RK_LOG_ERROR, RK_NONE, headline, RK_NONE, detail);
+    return count;
+}
+
+static char *append(char *end, const char *text) {
+    for (; *text; text++)
+        *end++ = (uint8_t)*text < ' ' && *text != '\n' ? '?' : *text;
+    return end;
+}
+
+static char *append_number(char *end, uint64_t number) {
+    char digits[21] = "", *first = digits + sizeof digits - 1;
+    do
+        *--first = (char)('0' + number % 10);
+    while ((number /= 10) > 0);
+    return append(end, first);
+}
+
+/* It runs in a signal handler, so it takes no lock and uses neither stdio nor the log's handler. */
+void rk__report_fault(const char *signal_name, const void *address) {
+    rk__task *task = rk__running_task();
+    if (task) {
+        char text[DETAIL_SIZE], name[RK_LABEL_SIZE];
+        uint64_t number = rk__payload(rk__term(task->id));
+        rk__describe_unlocked(rk__proc_of(task), name);
+        char *end = append(text, "rookery: fatal: ");
+        end = append(end, rk__task_overflowed(task, address) ? "stack overflow" : signal_name);
+        end = append_number(append(end, " in process <0."), rk__slot_index(number));
+        end = append_number(append(end, "."), number & RK_GENERATION_MAX);
+        end = append(append(append(end, "> ("), name), ")\n");
+        end += write_backtrace(end, (size_t)(text + sizeof text - end));
+        ssize_t written = write(STDERR_FILENO, text, (size_t)(end - text));
+        (void)written; /* there is nowhere left to complain */
+    }
+    rk__telemetry_crash();
+}

@@ -1,0 +1,22 @@
+/* report.h: what the runtime says in the log about processes. No lock of a process may be held. */
+#ifndef RK_PROCESS_LOG_REPORT_H
+#define RK_PROCESS_LOG_REPORT_H
+
+#include "process/process.h"
+
+/* Logs the pid and name of `self`, `reason`, its last message and a backtrace. `where` may be null.
+ * Unless `heap_usable`, it allocates nothing, and so has no fields. */
+RK_COLD void rk__report_crash(rk_proc *self, rk_term reason, const char *where, bool heap_usable);
+
+RK_COLD void rk__report_mailbox(rk_term pid, size_t length);
+RK_COLD void rk__report_long_stretch(uint64_t id, int64_t ns);
+RK_COLD void rk__report_stack_stall(uint64_t id, uint64_t holder);
+
+/* Logs `headline`, and what each process is doing or waiting for. Returns how many there are, and
+ * with none logs nothing. */
+RK_COLD size_t rk__report_processes(const char *headline);
+
+/* An rk__fault_reporter. */
+void rk__report_fault(const char *signal_name, const void *address);
+
+#endif

@@ -1,0 +1,108 @@
+/* bookmarks.c: see bookmarks.h. Both kinds are kept newest first. */
+#include "process/mailbox/bookmarks.h"
+
+#include "term/core/data.h"
+#include "term/pattern/pattern.h"
+
+enum {
+    KEPT = 8,   /* of each kind */
+    BACKLOG = 4 /* messages, below which a reference gets no bookmark */
+};
+
+typedef struct rk__bookmarks {
+    rk__parcel *places[2 * KEPT]; /* those of `refs`, then those of `searches` */
+    rk_term refs[KEPT];
+    rk__parcel *searches[KEPT]; /* what determines each set of cases */
+} bookmarks;
+
+static bookmarks *bookmarks_if_any(rk_proc *self) {
+    const rk__extras *extras = rk__extras_if_any(self);
+    return extras ? extras->bookmarks : NULL;
+}
+
+static bookmarks *bookmarks_of(rk_proc *self) {
+    rk__extras *extras = rk__own_extras(self);
+    if (!extras->bookmarks)
+        extras->bookmarks = rk__pool_zalloc(sizeof(bookmarks));
+    return extras->bookmarks;
+}
+
+void rk__bookmark_new_ref(rk_proc *self, rk_term ref) {
+    if (!self->inner.first && !(rk__peek(self) & RK_HAS_MAIL))
+        return;
+    rk__inbox_fetch(self);
+    bookmarks *kept = rk__inner_length(self) >= BACKLOG ? bookmarks_of(self) : NULL;
+    if (!kept)
+        return;
+    memmove(kept->refs + 1, kept->refs, (KEPT - 1) * sizeof(rk_term));
+    memmove(kept->places + 1, kept->places, (KEPT - 1) * sizeof(rk__parcel *));
+    kept->refs[0] = ref;
+    kept->places[0] = self->inner.last;
+}
+
+void rk__bookmark_of_ref(rk_proc *self, rk_term ref, rk__parcel **place) {
+    const bookmarks *kept = bookmarks_if_any(self);
+    for (size_t i = 0; kept && i < KEPT; i++)
+        if (kept->places[i] && rk__same(kept->refs[i], ref))
+            *place = kept->places[i];
+}
+
+static bool all_require(const rk_case *cases, size_t count, rk_term ref) {
+    while (count > 0 && rk__case_requires(&cases[count - 1], ref))
+        count--;
+    return count == 0;
+}
+
+bool rk__bookmark_of_refs_in(rk_proc *self, const rk_case *cases, size_t count,
+                             rk__parcel **place) {
+    const bookmarks *kept = bookmarks_if_any(self);
+    for (size_t i = 0; kept && i < KEPT; i++) {
+        if (kept->places[i] && all_require(cases, count, kept->refs[i])) {
+            *place = kept->places[i];
+            return true;
+        }
+    }
+    return false;
+}
+
+rk__parcel **rk__bookmark_of_cases(rk_proc *self, const rk_case *cases, size_t count) {
+    bookmarks *kept = bookmarks_of(self);
+    if (!kept)
+        return NULL;
+    rk_term key = rk__case_values(self, &cases[0]);
+    for (size_t i = 1; i < count; i++)
+        key = rk_cons(self, rk__case_values(self, &cases[i]), key);
+
+    rk__parcel **places = kept->places + KEPT;
+    size_t at = 0;
+    while (at < KEPT && !(kept->searches[at] && rk_equal(kept->searches[at]->term, key)))
+        at++;
+    rk__parcel *search = at < KEPT ? kept->searches[at] : rk__parcel_pack(key);
+    rk__parcel *place = at < KEPT ? places[at] : NULL;
+    if (!search)
+        return NULL;
+    if (at == KEPT && kept->searches[--at])
+        rk__parcel_free(kept->searches[at]);
+    memmove(kept->searches + 1, kept->searches, at * sizeof(rk__parcel *));
+    memmove(places + 1, places, at * sizeof(rk__parcel *));
+    kept->searches[0] = search;
+    places[0] = place;
+    return &places[0];
+}
+
+void rk__bookmarks_forget(bookmarks *kept, const rk__parcel *parcel, rk__parcel *before) {
+    for (size_t i = 0; i < RK_COUNT_OF(kept->places); i++)
+        if (kept->places[i] == parcel)
+            kept->places[i] = before;
+}
+
+void rk__bookmarks_free(bookmarks *kept) {
+    for (size_t i = 0; i < KEPT; i++)
+        if (kept->searches[i])
+            rk__parcel_free(kept->searches[i]);
+    rk__pool_free(kept, sizeof *kept);
+}
+
+rk_term rk_make_ref(rk_proc *self) {
+    return rk__new_ref(self);
+}

@@ -1,0 +1,218 @@
+/* receive.c: plain and selective receives. Messages are tested where they lie, and only the one
+ * that is taken enters the heap. */
+#include "process/mailbox/receive.h"
+
+#include "process/mailbox/bookmarks.h"
+#include "process/mailbox/bound.h"
+#include "process/wait.h"
+#include "sched/failure.h"
+#include "term/pattern/pattern.h"
+
+#include <limits.h>
+
+enum {
+    SHORT_SCAN = 4 /* messages that are rejected before bookmarks are worth a look */
+};
+
+void rk__note_receive(rk_proc *self, const rk__parcel *parcel) {
+    uint64_t pid = rk__pid_of(self).bits;
+    RK_EMIT(signal_receive, pid, parcel ? (uintptr_t)parcel : pid, rk__inner_length(self));
+    RK_METER(queue_length, rk__inner_length(self));
+}
+
+/* Takes out `parcel`, which follows `before` in the inner queue, or is first if that is null. */
+static RK_ALWAYS_INLINE void unlink_parcel(rk_proc *self, rk__parcel *before, rk__parcel *parcel) {
+    rk__parcel *next = parcel->next;
+    *(before ? &before->next : &self->inner.first) = next;
+    if (next)
+        self->mail_in_run = rk__prefetch_ahead(parcel, next, self->mail_in_run);
+    else
+        self->inner.last = before;
+    rk__set_inner_length(self, rk__inner_length(self) - 1);
+}
+
+static RK_NOINLINE rk_term take(rk_proc *self, rk__parcel *before, rk__parcel *parcel) {
+    unlink_parcel(self, before, parcel);
+    if (RK_METERING(queue_length))
+        rk__note_receive(self, parcel);
+    const rk__extras *extras = rk__extras_if_any(self);
+    if (extras && extras->bookmarks)
+        rk__bookmarks_forget(extras->bookmarks, parcel, before);
+    if (extras && extras->bound)
+        rk__bound_remove(self, parcel);
+    if (parcel->is_large) {
+        rk__task_charge(rk__task_of(self), RK_COST_SEND);
+        if (parcel->next)
+            rk__parcel_prefetch(parcel->next);
+    }
+    return self->mutator.message = rk__parcel_open(self, parcel);
+}
+
+static RK_NOINLINE rk_term fetch_and_take(rk_proc *self) {
+    rk__inbox_fetch(self);
+    return self->inner.first ? take(self, NULL, self->inner.first) : RK_NONE;
+}
+
+rk_term rk__take_queued(rk_proc *self) {
+    rk__parcel *parcel = self->inner.first;
+    if (RK_UNLIKELY(!parcel))
+        return fetch_and_take(self);
+    const rk__extras *extras = rk__extras_if_any(self);
+    if (RK_UNLIKELY(RK_METERING(queue_length) || (extras && (extras->bookmarks || extras->bound)) ||
+                    !rk__parcel_opens_quickly(self, parcel)))
+        return take(self, NULL, parcel);
+    unlink_parcel(self, NULL, parcel);
+    return rk__parcel_open_quickly(self, parcel, &self->mutator.message);
+}
+
+rk_term rk_receive(rk_proc *self, rk_time timeout) {
+    rk_term message = rk__take(self);
+    if (rk__is_none(message)) {
+        int64_t deadline = rk__deadline_of(timeout);
+        self->awaited = NULL;
+        while (rk__wait(self, deadline, true, RK_BLOCK_RECEIVE) == RK_OK &&
+               rk__is_none(message = rk__take(self))) {
+        }
+    }
+    rk__yield_point(self, RK_COST_RECEIVE);
+    return message;
+}
+
+/* A selective receive. It is in the frames of a waiting process, so it is kept small. */
+typedef struct {
+    rk__message_test *test; /* null to try `cases` */
+    union {
+        const void *context;
+        const rk_case *cases;
+    };
+    union {
+        rk_term ref;
+        size_t count;
+    };
+    rk__parcel *rejected;  /* the last message that is known not to match */
+    rk__parcel **bookmark; /* where to keep that for the next time, or null */
+    int matched;           /* the case, from 1 */
+    bool skipped;
+} search;
+
+static bool accepts(search *want, rk_term message) {
+    if (want->test)
+        return want->test(message, want->context);
+    for (want->matched = 1; (size_t)want->matched <= want->count; want->matched++)
+        if (rk__case_test(&want->cases[want->matched - 1], message))
+            return true;
+    return false;
+}
+
+static RK_NOINLINE void skip_ahead(rk_proc *self, search *want) {
+    want->skipped = true;
+    if (want->test) {
+        rk__bookmark_of_ref(self, want->ref, &want->rejected);
+    } else if (!rk__bookmark_of_refs_in(self, want->cases, want->count, &want->rejected)) {
+        want->bookmark = rk__bookmark_of_cases(self, want->cases, want->count);
+        if (want->bookmark && *want->bookmark)
+            want->rejected = *want->bookmark;
+    }
+}
+
+/* Scans the part of the inner queue that has not been rejected. */
+static rk__parcel *scan(rk_proc *self, search *want) {
+    size_t tried = 0;
+    rk__parcel *parcel;
+    while ((parcel = want->rejected ? want->rejected->next : self->inner.first) &&
+           !accepts(want, parcel->term)) {
+        want->rejected = parcel;
+        if (++tried >= SHORT_SCAN && !want->skipped)
+            skip_ahead(self, want);
+    }
+    rk__task_charge(rk__task_of(self), tried);
+    if (want->bookmark)
+        *want->bookmark = want->rejected;
+    return parcel;
+}
+
+/* Looks once through all that has arrived. */
+static RK_NOINLINE rk_term look(rk_proc *self, search *want) {
+    if (self->mutator.unread && accepts(want, self->mutator.message))
+        return rk__take_unread(self);
+    rk__parcel *parcel = scan(self, want);
+    if (!parcel) {
+        rk__inbox_fetch(self);
+        parcel = scan(self, want);
+    }
+    return parcel ? take(self, want->rejected, parcel) : RK_NONE;
+}
+
+/* Waits after a look has failed. A flood of other messages keeps a search from ever stopping, but
+ * must not keep it from giving way or timing out. */
+static RK_ALWAYS_INLINE rk_status await(rk_proc *self, const search *want, int64_t deadline,
+                                        enum rk__block_cause cause) {
+    if (RK_UNLIKELY(want->rejected)) {
+        if (rk__has_passed(deadline))
+            return RK_TIMEOUT;
+        if (rk__task_charge(rk__task_of(self), 1) && !self->no_yield) {
+            rk__task_yield(rk__task_of(self), false, RK_BLOCK_PREEMPTED);
+            if (rk__has_mail(self) && !rk_cancelled(self)) /* it may have come in time */
+                return RK_OK;
+        }
+    }
+    self->awaited = want->test ? NULL : rk__case_site(want->cases);
+    return rk__wait(self, deadline, true, cause);
+}
+
+rk_status rk__receive_if(rk_proc *self, rk__message_test *test, const void *context, rk_term ref,
+                         int64_t deadline, enum rk__block_cause cause, rk_term *message) {
+    search want = {.test = test, .context = context, .ref = ref};
+    rk_status status = RK_OK;
+    do {
+        if (self->mutator.unread && test(self->mutator.message, context)) {
+            *message = rk__take_unread(self);
+            return RK_OK;
+        }
+        if (rk__has_mail(self) && !rk__is_none(*message = look(self, &want)))
+            return RK_OK;
+    } while ((status = await(self, &want, deadline, cause)) == RK_OK);
+    return status;
+}
+
+static RK_NOINLINE int select_by_search(rk_proc *self, const rk_case *cases, size_t count,
+                                        int64_t deadline) {
+    search want = {.cases = cases, .count = count};
+    rk_term message;
+    while (rk__is_none(message = look(self, &want)) &&
+           await(self, &want, deadline, RK_BLOCK_RECEIVE) == RK_OK) {
+    }
+    if (!rk__is_none(message))
+        rk__case_bind(&cases[want.matched - 1], message);
+    rk__yield_point(self, RK_COST_RECEIVE);
+    return rk__is_none(message) ? 0 : want.matched;
+}
+
+/* The commonest case, with the smallest frame: the mailbox is empty, and then a message arrives in
+ * the heap that the first pattern fits. */
+static RK_NOINLINE int select_next(rk_proc *self, const rk_case *cases, size_t count,
+                                   int64_t deadline) {
+    self->awaited = rk__case_site(cases);
+    if (!rk__has_mail(self))
+        rk__wait(self, deadline, true, RK_BLOCK_RECEIVE);
+    if (RK_UNLIKELY(!self->mutator.unread || !rk__case_match(cases, self->mutator.message)))
+        return select_by_search(self, cases, count, deadline);
+    rk__take_unread(self);
+    rk__yield_point(self, RK_COST_RECEIVE);
+    return 1;
+}
+
+static RK_NOINLINE int prepare_and_select(rk_proc *self, rk_time timeout, const rk_case *cases,
+                                          size_t count) {
+    if (RK_UNLIKELY(count == 0 || count > INT_MAX - 1 || !cases))
+        rk__fail("badarg", "rk_select: expected at least one case");
+    for (size_t i = 0; i < count; i++)
+        rk__case_prepare(&cases[i]);
+    return select_next(self, cases, count, rk__deadline_of(timeout));
+}
+
+int rk_select_cases(rk_proc *self, rk_time timeout, const rk_case *cases, size_t count) {
+    if (RK_LIKELY(count == 1 && timeout.ns == RK_NEVER && cases && rk__case_is_ready(cases)))
+        return select_next(self, cases, count, RK_NEVER);
+    return prepare_and_select(self, timeout, cases, count);
+}

@@ -1,0 +1,104 @@
+/* delayed_signals.c: see delayed_signals.h. Only the scheduler's thread touches it. */
+#include "process/signal/delayed_signals.h"
+
+#include "process/lifecycle/exit.h"
+
+#include <string.h>
+
+enum {
+    CAPACITY = 64
+};
+
+typedef struct {
+    rk__signal_kind kind;
+    rk_term from, receiver, ref;
+    rk_term alias;      /* the reference of the alias that it was sent to, or RK_NONE */
+    rk__parcel *parcel; /* its payload */
+} traveller;
+
+static struct {
+    traveller all[CAPACITY]; /* oldest first */
+    size_t count;
+    uint64_t hold_one_in, release_one_in; /* zero holds none */
+} transit;
+
+void rk__transit_start(void) {
+    transit.hold_one_in = rk__draw(4);
+    transit.release_one_in = (uint64_t)1 << rk__draw(6);
+}
+
+void rk__transit_stop(void) {
+    while (transit.count > 0)
+        rk__parcel_free(transit.all[--transit.count].parcel);
+}
+
+/* The index of the oldest signal between two processes, or `count`. */
+static size_t oldest_between(rk_term from, rk_term to) {
+    size_t at = 0;
+    while (at < transit.count &&
+           !(rk__same(transit.all[at].from, from) && rk__same(transit.all[at].receiver, to)))
+        at++;
+    return at;
+}
+
+static void deliver(size_t at) {
+    traveller held = transit.all[at];
+    memmove(&transit.all[at], &transit.all[at + 1], (--transit.count - at) * sizeof held);
+    rk__word alias[] = {rk__header(RK_BOX_ALIAS, 2, 0), held.alias.bits, held.receiver.bits};
+    rk__signal signal = {held.kind, held.from,
+                         rk__is_none(held.alias) ? held.receiver : rk__boxed_at(alias), held.ref,
+                         held.parcel->term};
+    if (rk__signal_apply(&signal) == RK_NO_MEMORY) /* its sender can no longer be told */
+        rk__kill_for_memory(held.receiver, false);
+    rk__parcel_free(held.parcel);
+}
+
+static bool on_schedule(void) {
+    const rk__task *task = rk__running_task();
+    return task && !task->has_thread;
+}
+
+void rk__transit_flush(rk_term from, rk_term to) {
+    for (size_t at; on_schedule() && (at = oldest_between(from, to)) < transit.count;)
+        deliver(at);
+}
+
+static bool may_wait(const rk__signal *signal, rk_term receiver) {
+    rk_proc *proc = rk__record_of(receiver);
+    bool delayable = signal->kind == RK_SIGNAL_MESSAGE || signal->kind == RK_SIGNAL_DOWN ||
+                     signal->kind == RK_SIGNAL_LINK_EXIT;
+    return delayable && proc && rk__task_of(proc) != rk__running_task() &&
+           !(rk__peek(proc) & RK_BOUNDED);
+}
+
+bool rk__transit_takes(const rk__signal *signal) {
+    bool aliased = rk__boxed_is(signal->to, RK_BOX_ALIAS);
+    rk_term receiver = aliased ? rk__field(signal->to, 1) : signal->to;
+    if (!on_schedule() || !rk__is_local_pid(receiver))
+        return false;
+    bool behind = oldest_between(signal->from, receiver) < transit.count;
+    bool wanted = may_wait(signal, receiver) &&
+                  (behind || (transit.hold_one_in && rk__draw(transit.hold_one_in) == 0));
+    rk__parcel *parcel = wanted ? rk__parcel_pack(signal->payload) : NULL;
+    if (!parcel) {
+        rk__transit_flush(signal->from, receiver);
+        return false;
+    }
+    if (transit.count == CAPACITY)
+        deliver(0);
+    transit.all[transit.count++] = (traveller){signal->kind,
+                                               signal->from,
+                                               receiver,
+                                               signal->ref,
+                                               aliased ? rk__field(signal->to, 0) : RK_NONE,
+                                               parcel};
+    return true;
+}
+
+bool rk__transit_step(bool must) {
+    if (transit.count == 0 || (!must && rk__draw(transit.release_one_in) != 0))
+        return false;
+    const traveller *drawn = &transit.all[rk__draw(transit.count)];
+    deliver(oldest_between(drawn->from, drawn->receiver));
+    return true;
+}

@@ -1,0 +1,26 @@
+/* delayed_signals.h: in seeded mode, signals that are still on their way.
+ *
+ * Only the order of one sender's signals to one receiver is promised. So messages, 'DOWN's and the
+ * exit signals of links may be held back here, while any other signal first pushes through whatever
+ * its sender has on the way to the same receiver.
+ */
+#ifndef RK_PROCESS_SIGNAL_DELAYED_SIGNALS_H
+#define RK_PROCESS_SIGNAL_DELAYED_SIGNALS_H
+
+#include "process/signal/signal.h"
+#include "sched/seeded.h"
+
+void rk__transit_start(void);
+void rk__transit_stop(void);
+
+/* Returns true if it has taken the signal, for a local receiver, on. Otherwise the caller delivers
+ * it, and nothing that it must follow is still on the way. */
+bool rk__transit_takes(const rk__signal *signal);
+
+/* Delivers what is on the way from one process to another. */
+void rk__transit_flush(rk_term from, rk_term to);
+
+/* Perhaps delivers one signal; certainly, if there is one and `must`. Returns whether it did. */
+bool rk__transit_step(bool must);
+
+#endif

@@ -1,0 +1,15 @@
+/* timers.h: the table of message timers. */
+#ifndef RK_PROCESS_TIMER_TIMERS_H
+#define RK_PROCESS_TIMER_TIMERS_H
+
+#include "platform/compiler.h"
+
+void rk__timers_start(void);
+
+/* Frees the timers that never fired. The schedulers have stopped. */
+void rk__timers_stop(void);
+
+/* As rk__slots_trim. */
+bool rk__timers_trim(void);
+
+#endif

@@ -1,0 +1,60 @@
+/* work_queue.h: the items of a job that no worker holds. Both structs belong in local variables. */
+#ifndef RK_SKELETON_WORK_QUEUE_H
+#define RK_SKELETON_WORK_QUEUE_H
+
+#include "skeleton/job.h"
+
+/* Items with consecutive indexes and the same past. */
+typedef struct {
+    size_t first, count;
+    rk_term items;     /* a list of just `count` */
+    uint64_t failures; /* that were their own doing */
+    uint64_t losses;   /* of a PE that they were on; any at all makes them suspects */
+    bool alone;        /* they go one to a batch, to find out which of them is at fault */
+} rk__batch;
+
+rk_term rk__batch_pack(rk_proc *self, const rk__batch *batch);
+rk__batch rk__batch_open(rk_proc *self, rk_term packed);
+
+/* Removes the first `count` items. */
+void rk__batch_skip(rk__batch *batch, size_t count);
+
+/* As rk__batch_skip, and returns them. */
+rk__batch rk__batch_cut(rk_proc *self, rk__batch *batch, size_t count);
+
+typedef struct {
+    rk__job *job;
+    rk_term front, back; /* items that have no index yet: those of `front`, then `back` reversed */
+    size_t fresh;        /* how many those are */
+    size_t next_index;
+    /* Batches that came back, in maps by their first index: with no losses, one, and more. */
+    rk_term again, suspects, accused;
+    size_t returned;        /* the items of all three */
+    rk_term source;         /* a stream of more items, or RK_NONE */
+    rk_term source_failure; /* why that failed, or RK_NONE */
+} rk__agenda;
+
+rk__agenda rk__agenda_new(rk_proc *self, rk__job *job, rk_term items);
+
+static inline size_t rk__agenda_size(const rk__agenda *agenda) {
+    return agenda->fresh + agenda->returned;
+}
+
+/* Adds a list of new tasks: last if the job is ordered, and otherwise first, which keeps few
+ * waiting. */
+void rk__agenda_add(rk_proc *self, rk__agenda *agenda, rk_term tasks);
+
+/* Takes what the source has ready, until `wanted` items are fresh. Yields. */
+void rk__agenda_refill(rk_proc *self, rk__agenda *agenda, size_t wanted);
+
+/* Takes back a batch, which may be empty. */
+void rk__agenda_return(rk_proc *self, rk__agenda *agenda, const rk__batch *batch);
+
+/* Takes up to `most` items, the lowest index first, giving out no new index from `limit` on. The
+ * batch is empty if there are none. */
+rk__batch rk__agenda_take(rk_proc *self, rk__agenda *agenda, size_t most, size_t limit);
+
+/* Takes one item from `shelf`, which is the suspects or the accused, and not empty. */
+rk__batch rk__agenda_take_one(rk_proc *self, rk__agenda *agenda, rk_term *shelf);
+
+#endif

@@ -1,0 +1,40 @@
+/* iolist.h: walking the pieces of an iolist in order, as a gathered write does.
+ *
+ * The collector does not see a walk, so the process must neither allocate nor yield from its start
+ * until the last use of a piece.
+ */
+#ifndef RK_TERM_CORE_IOLIST_H
+#define RK_TERM_CORE_IOLIST_H
+
+#include "term/core/data.h"
+#include "term/core/measure.h"
+#include "util/vector.h"
+
+/* An iolist with this many may have countless more, so a walk is no way to measure it. */
+#define RK_MANY_PIECES ((size_t)1 << 18)
+
+/* It points into itself, so it cannot be copied. */
+typedef struct {
+    rk_term next;       /* the iolist to walk first; after RK_INVALID, the part that is wrong */
+    rk_term binary;     /* the one that the last piece of over a byte is */
+    rk__vector pending; /* those to walk after it, last first */
+    rk_term whole;
+    bool is_measured;
+    rk__measurement measurement;
+    rk_term first_pending[16];
+} rk__iolist_walk;
+
+void rk__iolist_begin(rk__iolist_walk *walk, rk_term iolist);
+
+/* Stores the next piece, which is never empty; a lone byte is a piece that points to static
+ * memory. Returns RK_CLOSED at the end, or RK_INVALID or RK_NO_MEMORY; or RK_LIMIT, if it finds
+ * that no address space could hold the bytes. */
+rk_status rk__iolist_next(rk__iolist_walk *walk, rk__bytes *piece);
+
+/* Frees the walk, however far it got. */
+void rk__iolist_end(rk__iolist_walk *walk);
+
+/* rk_iolist_size, in the name of `function`. */
+size_t rk__iolist_size(const char *function, rk_term iolist);
+
+#endif

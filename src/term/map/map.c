@@ -1,0 +1,201 @@
+/* map.c: finding, adding and removing the keys of a map. The layout is in map.h.
+ *
+ * An update copies the nodes on the path to its key. A copy may be too wide or too narrow, which
+ * the copy of its parent puts right.
+ */
+#include "term/map/map.h"
+
+#include "rookery/heap.h"
+#include "term/core/check.h"
+#include "term/core/compare.h"
+
+#define MIN_WIDTH (RK_MAP_WIDTH / 4)
+
+static rk_term key_at(rk_term node, size_t index) {
+    return rk__field(node, 2 * index);
+}
+
+/* In a branch, the values are its children. */
+static rk_term value_at(rk_term node, size_t index) {
+    return rk__field(node, 2 * index + 1);
+}
+
+/* Counts the keys of `node` that are below `key`, and says whether the next is `key` itself. */
+static RK_ALWAYS_INLINE size_t search(rk_term node, rk_term key, bool *found) {
+    size_t low = 0;
+    size_t high = rk__map_width(node);
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        int order = rk__order(key, key_at(node, middle), RK_AS_KEYS);
+        if (order == 0) {
+            *found = true;
+            return middle;
+        }
+        if (order < 0)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    *found = false;
+    return low;
+}
+
+/* The child of `branch` in which `key` belongs. */
+static size_t child_for(rk_term branch, rk_term key) {
+    bool found;
+    size_t below = search(branch, key, &found);
+    return found || below == 0 ? below : below - 1;
+}
+
+rk_term rk__map_get(rk_term map, rk_term key) {
+    while (rk__map_height(map) > 0)
+        map = value_at(map, child_for(map, key));
+    if (rk__equals_only_itself(key)) {
+        for (size_t i = 0, width = rk__map_width(map); i < width; i++)
+            if (rk__same(key_at(map, i), key))
+                return value_at(map, i);
+        return RK_NONE;
+    }
+    bool found;
+    size_t index = search(map, key, &found);
+    return found ? value_at(map, index) : RK_NONE;
+}
+
+const rk_term *rk__map_run(rk_term map, size_t index, size_t *count) {
+    RK_ASSERT(index < rk__map_size(map));
+    while (rk__map_height(map) > 0) {
+        size_t child = 0;
+        for (; index >= rk__map_size(value_at(map, child)); child++)
+            index -= rk__map_size(value_at(map, child));
+        map = value_at(map, child);
+    }
+    *count = rk__map_width(map) - index;
+    return rk__fields(map) + 2 * index;
+}
+
+/* A node whose pairs the caller must fill in. `size` matters only to a branch. */
+static RK_ALWAYS_INLINE rk__word *new_node(rk_proc *self, unsigned height, size_t width,
+                                           size_t size) {
+    rk__word *node = rk__alloc_boxed(self, RK_BOX_MAP, 2 * width + (height > 0), height);
+    if (height > 0)
+        node[1 + 2 * width] = rk__small((int64_t)size).bits;
+    return node;
+}
+
+static rk__word *copy_pairs(rk__word *to, const rk_term *pairs, size_t count) {
+    if (count > 0)
+        memcpy(to, pairs, 2 * count * sizeof *pairs);
+    return to + 2 * count;
+}
+
+rk_term rk__map_node(rk_proc *self, unsigned height, size_t count, const rk_term *pairs) {
+    size_t size = 0;
+    for (size_t i = 0; height > 0 && i < count; i++)
+        size += rk__map_size(pairs[2 * i + 1]);
+    rk__word *node = new_node(self, height, count, size);
+    copy_pairs(node + 1, pairs, count);
+    return rk__boxed_at(node);
+}
+
+/* A change to a node: from index `at`, `removed` pairs give way to `added` new ones. */
+typedef struct {
+    size_t at, removed, added;
+    const rk_term *pairs;
+} edit;
+
+/* A copy of `node` with `change`, after which it has `size` keys in all. */
+static rk_term edited(rk_proc *self, rk_term node, edit change, size_t size) {
+    size_t rest = change.at + change.removed;
+    size_t after = rk__map_width(node) - rest;
+    rk__word *copy = new_node(self, rk__map_height(node), change.at + change.added + after, size);
+    rk__word *to = copy_pairs(copy + 1, rk__fields(node), change.at);
+    to = copy_pairs(to, change.pairs, change.added);
+    copy_pairs(to, rk__fields(node) + 2 * rest, after);
+    return rk__boxed_at(copy);
+}
+
+static rk_term joined(rk_proc *self, rk_term left, rk_term right) {
+    edit append = {rk__map_width(left), 0, rk__map_width(right), rk__fields(right)};
+    rk_term node = edited(self, left, append, rk__map_size(left) + rk__map_size(right));
+    RK_KEEP_ALIVE(right);
+    return node;
+}
+
+/* Stores the pairs that stand for `node` in its parent, and counts them: two if it had to split. */
+static size_t as_children(rk_proc *self, rk_term node, rk_term pairs[static 4]) {
+    size_t width = rk__map_width(node);
+    size_t half = width / 2;
+    bool split = width > RK_MAP_WIDTH;
+    pairs[1] = split ? rk__map_node(self, rk__map_height(node), half, rk__fields(node)) : node;
+    pairs[0] = key_at(node, 0);
+    if (!split)
+        return 1;
+    pairs[3] = rk__map_node(self, rk__map_height(node), width - half, rk__fields(node) + 2 * half);
+    pairs[2] = key_at(node, half);
+    return 2;
+}
+
+/* A copy of `branch` in which `child` replaces child number `at`. */
+static rk_term with_child(rk_proc *self, rk_term branch, size_t at, rk_term child) {
+    size_t size = rk__map_size(branch) - rk__map_size(value_at(branch, at)) + rk__map_size(child);
+    rk_term pairs[4];
+    edit change = {.at = at, .removed = 1, .pairs = pairs};
+    if (rk__map_width(child) < MIN_WIDTH) {
+        change.removed = 2;
+        if (at > 0)
+            child = joined(self, value_at(branch, --change.at), child);
+        else
+            child = joined(self, child, value_at(branch, 1));
+    }
+    change.added = as_children(self, child, pairs);
+    return edited(self, branch, change, size);
+}
+
+/* `map` with `key` set to `value`, or without it if that is RK_NONE. */
+static rk_term update(rk_proc *self, rk_term map, rk_term key, rk_term value) {
+    rk_term branches[RK_MAP_MAX_HEIGHT];
+    uint8_t turns[RK_MAP_MAX_HEIGHT];
+    size_t depth = 0;
+    rk_term node = map;
+    for (; rk__map_height(node) > 0; depth++) {
+        branches[depth] = node;
+        turns[depth] = (uint8_t)child_for(node, key);
+        node = value_at(node, turns[depth]);
+    }
+    bool found;
+    size_t at = search(node, key, &found);
+    if (rk__same(value, found ? value_at(node, at) : RK_NONE))
+        return map;
+
+    rk_term pairs[4] = {key, value};
+    node = edited(self, node, (edit){at, found, !rk__is_none(value), pairs}, 0);
+    while (depth-- > 0)
+        node = with_child(self, branches[depth], turns[depth], node);
+    if (rk__map_width(node) > RK_MAP_WIDTH)
+        return rk__map_node(self, rk__map_height(node) + 1, as_children(self, node, pairs), pairs);
+    return rk__map_height(node) > 0 && rk__map_width(node) == 1 ? value_at(node, 0) : node;
+}
+
+size_t rk_map_size(rk_term map) {
+    RK_CHECK_MAP(map);
+    return rk__map_size(map);
+}
+
+rk_term rk_map_get(rk_term map, rk_term key) {
+    RK_CHECK_MAP(map);
+    RK_CHECK_TERM(key);
+    return rk__map_get(map, key);
+}
+
+rk_term rk_map_put(rk_proc *self, rk_term map, rk_term key, rk_term value) {
+    RK_CHECK_MAP(map);
+    RK_CHECK_TERM(key);
+    RK_CHECK_TERM(value);
+    return update(self, map, key, value);
+}
+
+rk_term rk_map_remove(rk_proc *self, rk_term map, rk_term key) {
+    RK_CHECK_MAP(map);
+    RK_CHECK_TERM(key);
+    return update(self, map, key, RK_NONE);
+}

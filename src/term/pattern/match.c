@@ -1,0 +1,305 @@
+/* match.c: matches terms against any pattern, by its syntax. fast_match.c is the shortcut.
+ *
+ * Testing allocates nothing in a heap: a value to compare with is laid out on the C stack.
+ * Nothing is bound until everything has been tested.
+ */
+#include "rookery/binary.h"
+#include "sched/failure.h"
+#include "term/core/atom.h"
+#include "term/map/map.h"
+#include "term/pattern/pattern.h"
+
+#include <float.h>
+#include <math.h>
+
+/* Arguments that are values */
+
+typedef union {
+    rk__word words[2];
+    rk__binary_box binary;
+} value_room;
+
+static rk_term number_in(value_room *room, rk__box_kind kind, bool negative, rk__word payload) {
+    room->words[0] = rk__header(kind, 1, negative);
+    room->words[1] = payload;
+    return rk__boxed_at(room);
+}
+
+static rk_term binary_in(value_room *room, const void *bytes, size_t size) {
+    rk__word header = rk__header(RK_BOX_BINARY, sizeof(rk__binary_box) / sizeof(rk__word) - 1, 0);
+    room->binary = (rk__binary_box){.header = header, .bytes = size > 0 ? bytes : "", .size = size};
+    return rk__boxed_at(room);
+}
+
+/* A term to compare with or look up, which may lie in `room`. RK_NONE if no term is equal. */
+static rk_term value_of(rk_arg_kind kind, rk_arg arg, value_room *room) {
+    switch (kind) {
+    case RK_ARG_INT:
+    case RK_ARG_UINT: {
+        bool negative = kind == RK_ARG_INT && arg.integer < 0;
+        if (negative ? arg.integer >= RK_SMALL_MIN : arg.natural <= (uint64_t)RK_SMALL_MAX)
+            return rk__small(arg.integer);
+        return number_in(room, RK_BOX_BIG, negative, negative ? -arg.natural : arg.natural);
+    }
+    case RK_ARG_FLOAT:
+        return number_in(room, RK_BOX_FLOAT, false, arg.natural);
+    case RK_ARG_BOOL:
+        return rk_bool(arg.integer != 0);
+    case RK_ARG_TEXT:
+        return binary_in(room, arg.in, strlen(arg.in));
+    case RK_ARG_BYTES: {
+        const rk_bytes_arg *bytes = arg.in;
+        return binary_in(room, bytes->data, bytes->size);
+    }
+    case RK_ARG_ATOM:
+        return rk_existing_atom(arg.in, strlen(arg.in));
+    default:
+        return arg.term;
+    }
+}
+
+/* Arguments that bind */
+
+static bool fits_integer(rk__integer_type type, rk_term term) {
+    RK_ASSERT(type.size > 0);
+    unsigned spare = 64 - 8U * type.size;
+    int64_t integer;
+    uint64_t natural;
+    if (type.is_signed)
+        return rk__to_int64(term, &integer) && integer <= INT64_MAX >> spare &&
+               integer >= INT64_MIN >> spare;
+    return rk__to_uint64(term, &natural) && natural <= UINT64_MAX >> spare;
+}
+
+static bool fits_text(const rk_into_text_arg *into, rk__bytes text) {
+    return text.size < into->size && !memchr(text.bytes, 0, text.size);
+}
+
+static bool fits(rk_arg_kind kind, rk_arg arg, rk_term term) {
+    switch (kind) {
+    case RK_ARG_INTO_TERM:
+        return true;
+    case RK_ARG_INTO_DOUBLE:
+        return rk__boxed_is(term, RK_BOX_FLOAT);
+    case RK_ARG_INTO_FLOAT:
+        return rk__boxed_is(term, RK_BOX_FLOAT) &&
+               (!isfinite(rk__float_value(term)) || fabs(rk__float_value(term)) <= (double)FLT_MAX);
+    case RK_ARG_INTO_BOOL:
+        return rk_is_bool(term);
+    case RK_ARG_INTO_ATOM:
+        return rk__is_atom(term);
+    case RK_ARG_INTO_TEXT:
+        return rk__is_binary(term) && fits_text(arg.in, rk__bytes_of(term));
+    case RK_ARG_INTO_BYTES:
+        return rk__is_binary(term);
+    default:
+        return fits_integer(rk__integer_type_of(kind), term);
+    }
+}
+
+/* An integer that fits 64 bits, in two's complement. */
+static uint64_t integer_bits(rk_term integer) {
+    if (rk__is_small(integer))
+        return (uint64_t)rk__small_value(integer);
+    uint64_t magnitude = rk__big_limbs(integer)[0];
+    return rk__big_is_negative(integer) ? -magnitude : magnitude;
+}
+
+static void store_text(const rk_into_text_arg *into, rk__bytes text) {
+    if (into->buffer)
+        *(char *)mempcpy(into->buffer, text.bytes, text.size) = '\0';
+}
+
+static void store_bytes(const rk_into_bytes_arg *into, rk__bytes binary) {
+    if (into->data)
+        memcpy(into->data, &binary.bytes, sizeof binary.bytes);
+    if (into->size)
+        *into->size = binary.size;
+}
+
+static void store(rk_arg_kind kind, rk_arg arg, rk_term term) {
+    switch (kind) {
+    case RK_ARG_INTO_TERM:
+        *(rk_term *)arg.out = term;
+        break;
+    case RK_ARG_INTO_DOUBLE:
+        *(double *)arg.out = rk__float_value(term);
+        break;
+    case RK_ARG_INTO_FLOAT:
+        *(float *)arg.out = (float)rk__float_value(term);
+        break;
+    case RK_ARG_INTO_BOOL:
+        *(bool *)arg.out = rk__same(term, RK_ATOM(true));
+        break;
+    case RK_ARG_INTO_ATOM:
+        *(const char **)arg.out = rk__atom_text(term)->bytes;
+        break;
+    case RK_ARG_INTO_TEXT:
+        store_text(arg.in, rk__bytes_of(term));
+        break;
+    case RK_ARG_INTO_BYTES:
+        store_bytes(arg.in, rk__lend_bytes(term));
+        break;
+    default:
+        rk__store_integer(arg.out, rk__integer_type_of(kind).size, integer_bits(term));
+        break;
+    }
+}
+
+/* Matching by the syntax */
+
+typedef struct {
+    const uint8_t *kinds;
+    const rk_arg *args;
+    const rk__syntax *syntax;
+    rk_term *top; /* above the terms still to be matched; a map waits once for each key */
+    rk_term found[RK_PATTERN_MAX_ARGS]; /* for each argument that binds */
+} matcher;
+
+/* For a node that is one value. */
+static rk_term value_at(const matcher *m, const rk__syntax_node *node, value_room *room) {
+    if (node->code == RK_NODE_ARG)
+        return value_of(m->kinds[node->value], m->args[node->value], room);
+    return node->code == RK_NODE_LITERAL ? rk__node_literal(m->syntax, node)
+                                         : rk__term(node->value);
+}
+
+static bool equals_value(const matcher *m, const rk__syntax_node *node, rk_term term) {
+    value_room room;
+    rk_term value = value_at(m, node, &room);
+    return rk__same(term, value) || rk_equal(term, value);
+}
+
+static bool push_parts(matcher *m, const rk_term *parts, size_t count) {
+    while (count > 0)
+        *m->top++ = parts[--count];
+    return true;
+}
+
+static bool push_value_of_key(matcher *m, const rk__syntax_node *node, rk_term map) {
+    value_room room;
+    rk_term key = value_at(m, node, &room);
+    rk_term value = rk__is_none(key) ? RK_NONE : rk__map_get(map, key);
+    *m->top++ = value;
+    return !rk__is_none(value);
+}
+
+static bool match_argument(matcher *m, const rk__syntax_node *node, rk_term term) {
+    rk_arg_kind kind = m->kinds[node->value];
+    if (!rk__kind_binds(kind))
+        return equals_value(m, node, term);
+    m->found[node->value] = term;
+    return fits(kind, m->args[node->value], term);
+}
+
+static bool match_node(matcher *m, const rk__syntax_node *node, rk_term term) {
+    if (node->is_key)
+        return push_value_of_key(m, node, term);
+    switch (node->code) {
+    case RK_NODE_IMMEDIATE:
+        return term.bits == node->value;
+    case RK_NODE_LITERAL:
+        return equals_value(m, node, term);
+    case RK_NODE_ARG:
+        return match_argument(m, node, term);
+    case RK_NODE_TUPLE:
+        return rk__boxed_is(term, RK_BOX_TUPLE) && rk__field_count(term) == node->value &&
+               push_parts(m, rk__fields(term), node->value);
+    case RK_NODE_CONS:
+        return rk__is_cons(term) && push_parts(m, (const rk_term *)rk__address(term), 2);
+    case RK_NODE_MAP:
+        for (size_t i = 0; i < node->value; i++)
+            *m->top++ = term;
+        return rk__is_map(term);
+    default:
+        return true;
+    }
+}
+
+bool rk__match_by_syntax(bool binds, rk_term term, const rk_pattern *pattern, const rk_arg *args,
+                         const rk__program *program) {
+    rk_term stack[RK_PATTERN_MAX_PENDING];
+    matcher m = {.kinds = pattern->kinds, .args = args, .syntax = &program->syntax, .top = stack};
+    *m.top++ = term;
+    for (const rk__syntax_node *node = m.syntax->nodes; m.top != stack; node++)
+        if (!match_node(&m, node, *--m.top))
+            return false;
+    for (size_t i = 0; binds && i < m.syntax->arg_count; i++)
+        if (!rk__is_none(m.found[i]) && args[i].out)
+            store(pattern->kinds[i], args[i], m.found[i]);
+    return true;
+}
+
+/* Entry points */
+
+const rk__program *rk__prepare_match(rk_pattern *pattern, const rk_arg *args) {
+    const rk__program *program = rk__program_of(pattern);
+    if (!program)
+        program = rk__compile_site(pattern);
+    if (program->cannot_match)
+        rk__fail_site(pattern, 0, program->cannot_match);
+    rk__check_pointers(pattern, args);
+    return program;
+}
+
+RK_NOINLINE static bool prepare_and_match(rk_term term, rk_pattern *pattern, const rk_arg *args) {
+    const rk__program *program = rk__prepare_match(pattern, args);
+    return program->match(true, term, pattern, args, program);
+}
+
+bool rk_pattern_match(rk_proc *self, rk_term term, rk_pattern *pattern, const rk_arg *args) {
+    (void)self;
+    const rk__program *program = rk__program_of(pattern);
+    if (RK_UNLIKELY(!program || !program->needs_no_check))
+        return prepare_and_match(term, pattern, args);
+    return program->match(true, term, pattern, args, program);
+}
+
+RK_NORETURN RK_COLD static void fail_to_match(const rk_pattern *pattern, rk_term term) {
+    char where[400];
+    (void)snprintf(where, sizeof where, "%s:%zu: no match for the pattern \"%s\"", pattern->file,
+                   pattern->line, pattern->text);
+    rk__fail_with("badmatch", rk__is_none(term) ? RK_ATOM(undefined) : term, where);
+}
+
+void rk_pattern_assert(rk_proc *self, rk_term term, rk_pattern *pattern, const rk_arg *args) {
+    if (RK_UNLIKELY(!rk_pattern_match(self, term, pattern, args)))
+        fail_to_match(pattern, term);
+}
+
+/* For receiving */
+
+/* Stands for what an argument accepts, or is RK_NONE if that does not depend on it. */
+static rk_term accepted_by(rk_proc *self, rk_arg_kind kind, rk_arg arg) {
+    if (kind == RK_ARG_INTO_TEXT)
+        return rk_uint(self, ((const rk_into_text_arg *)arg.in)->size);
+    if (rk__kind_binds(kind) || kind == RK_ARG_TERM)
+        return kind == RK_ARG_TERM ? arg.term : RK_NONE;
+    if (kind == RK_ARG_TEXT || kind == RK_ARG_ATOM)
+        return rk_text(self, arg.in);
+    if (kind != RK_ARG_BYTES)
+        return rk_int(self, arg.integer);
+    const rk_bytes_arg *bytes = arg.in;
+    return rk_binary(self, bytes->data, bytes->size);
+}
+
+/* A list of the values that ends in the program's serial number. One that is RK_NONE is left out,
+ * which no case that accepts anything does. */
+rk_term rk__case_values(rk_proc *self, const rk_case *c) {
+    const rk__program *program = rk__program_of(c->pattern);
+    rk_term values = rk__small(program->serial);
+    for (size_t i = 0; i < program->syntax.arg_count; i++) {
+        rk_term value = accepted_by(self, c->pattern->kinds[i], c->args[i]);
+        if (!rk__is_none(value))
+            values = rk_cons(self, value, values);
+    }
+    return values;
+}
+
+bool rk__case_requires(const rk_case *c, rk_term ref) {
+    for (size_t i = 0; c->pattern->kinds[i]; i++)
+        if (c->pattern->kinds[i] == RK_ARG_TERM &&
+            rk__same(rk__unaliased(c->args[i].term), rk__unaliased(ref)))
+            return true;
+    return false;
+}

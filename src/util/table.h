@@ -1,0 +1,32 @@
+/* table.h: a hash table from non-zero words to words. Zeroed, it is empty. Not thread-safe. */
+#ifndef RK_UTIL_TABLE_H
+#define RK_UTIL_TABLE_H
+
+#include "platform/compiler.h"
+
+typedef struct {
+    uint64_t key; /* zero in a vacant entry */
+    uint64_t value;
+} rk__entry;
+
+typedef struct {
+    rk__entry *entries;
+    uint32_t capacity; /* zero, or a power of two */
+    uint32_t count;
+} rk__table;
+
+/* An entry stays where it is until the next insertion or removal. */
+RK_API rk__entry *rk__table_find(const rk__table *table, uint64_t key);
+
+/* Finds `key`, or adds it with the value zero. Null if memory has run out. */
+RK_API rk__entry *rk__table_insert(rk__table *table, uint64_t key);
+
+RK_API void rk__table_remove(rk__table *table, rk__entry *entry);
+
+/* Frees the entries, and leaves the table empty. */
+RK_API void rk__table_clear(rk__table *table);
+
+/* The entry in use after `entry`, or the first if that is null; null at the end. */
+RK_API rk__entry *rk__table_next(const rk__table *table, rk__entry *entry);
+
+#endif
