@@ -26,7 +26,7 @@ typedef struct {
 typedef struct process_group {
     struct process_group *next;
     uint64_t hash; /* never zero */
-    rk__parcel *key;
+    rk__message *key;
     rk__table members; /* from each pid to its membership; empty only while it is being made */
 } process_group;
 
@@ -89,7 +89,7 @@ static void unlock_group(uint64_t hash, process_group *group) {
     if (!empty)
         return;
     if (group->key)
-        rk__parcel_free(group->key);
+        rk__message_free(group->key);
     rk__table_clear(&group->members);
     rk__pool_free(group, sizeof *group);
 }
@@ -103,7 +103,7 @@ static process_group *add_group(uint64_t hash, rk_term key) {
             rk__pool_free(group, sizeof *group);
         return NULL;
     }
-    *group = (process_group){(process_group *)chain->value, hash, .key = rk__parcel_pack(key)};
+    *group = (process_group){(process_group *)chain->value, hash, .key = rk__message_pack(key)};
     chain->value = (uintptr_t)group;
     return group;
 }

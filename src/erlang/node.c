@@ -122,10 +122,10 @@ static void on_accepted(rk_proc *self, rk_term *children, rk_term socket) {
 static void on_dial(rk_proc *self, rk_term *children, rk_term node) {
     if (start_child(self, children, rk__dial, node, RK_NONE, NULL) == RK_OK)
         return;
-    rk__contact *peer = rk__contact_get(node, RK_CONTACT_FIND);
+    rk__connection *peer = rk__connection_get(node, RK_CONNECTION_FIND);
     if (peer) {
-        rk__contact_lose(peer, RK_CONTACT_PENDING, RK_ATOM(system_limit));
-        rk__contact_release(peer);
+        rk__connection_lose(peer, RK_CONNECTION_PENDING, RK_ATOM(system_limit));
+        rk__connection_release(peer);
     }
 }
 
@@ -173,7 +173,7 @@ static rk_status open_node(rk_proc *self, rk_term *children, const char *address
     /* Creations below 4 have meanings of their own. The name comes before any pid can leave. */
     rk__set_local_node(rk_atom(rk__settings.name), creation | 4);
     rk__add_router(&rk__erlang_router);
-    rk__contacts_open(rk_self(self));
+    rk__connections_open(rk_self(self));
     return RK_OK;
 }
 
@@ -195,7 +195,7 @@ static bool manage(rk_proc *self, rk_term *children, rk_term message) {
 
 static void close_node(rk_proc *self, void *unused) {
     (void)self, (void)unused;
-    rk__contacts_close();
+    rk__connections_close();
     rk__set_local_node(RK_NONE, 0);
     atomic_store(&the_node.port, 0);
     atomic_store(&the_node.claimed, false);
@@ -204,7 +204,7 @@ static void close_node(rk_proc *self, void *unused) {
 /* Ends the node's other processes and waits for them, so that their names, their sockets and the
  * settings are free for another start. */
 static void end_children(rk_proc *self, rk_term children) {
-    rk__contacts_close();
+    rk__connections_close();
     rk_term pid;
     for (rk_map_cursor at = rk_map_begin(children); rk_map_next(&at, &pid, NULL);) {
         rk_kill(self, pid);
@@ -267,11 +267,11 @@ rk_status rk_node_start(rk_proc *self, const char *name, const rk_node_options *
 }
 
 void rk_node_stop(rk_proc *self, rk_time timeout) {
-    rk_term manager = rk__contacts_manager();
+    rk_term manager = rk__connections_manager();
     if (rk_is_none(manager))
         return;
     rk_time deadline = rk_deadline(timeout);
-    while (!rk__contacts_leave() && rk_remaining(deadline) > 0 && rk_sleep(self, RK_MILLIS(1))) {
+    while (!rk__connections_leave() && rk_remaining(deadline) > 0 && rk_sleep(self, RK_MILLIS(1))) {
     }
     rk_term ref = rk_monitor(self, manager);
     rk_send(self, manager, rk_make(self, "stop"));

@@ -17,24 +17,24 @@ rk_term rk_node_of(rk_term term) {
 }
 
 rk_term rk_nodes(rk_proc *self) {
-    return rk_sort(self, rk__contacts_up(self));
+    return rk_sort(self, rk__connections_up(self));
 }
 
 rk_status rk_node_connect(rk_proc *self, rk_term node, rk_time timeout) {
     RK_CHECK_ARGUMENT(rk_is_atom(node), "a node", node);
-    bool is_node = !rk_is_none(rk__contacts_manager());
+    bool is_node = !rk_is_none(rk__connections_manager());
     if (is_node && rk__same(node, rk__local_node()))
         return RK_OK;
-    rk__contact *peer = rk__contact_get(node, RK_CONTACT_DIAL);
+    rk__connection *peer = rk__connection_get(node, RK_CONNECTION_DIAL);
     if (!peer)
         return rk__explain(self, RK_NOCONNECTION, rk_atom(is_node ? "bad_name" : "not_a_node"));
-    rk_status status = rk__contact_await(self, peer, false, rk__deadline_of(timeout));
+    rk_status status = rk__connection_await(self, peer, false, rk__deadline_of(timeout));
     rk_term cause = RK_NONE;
-    if (rk__contact_lock(peer))
-        rk__contact_unlock(peer);
+    if (rk__connection_lock(peer))
+        rk__connection_unlock(peer);
     else
         cause = peer->cause;
-    rk__contact_release(peer);
+    rk__connection_release(peer);
     rk__heed_kill(self);
     if (status == RK_FULL)
         rk__fail_to_wait(self);
@@ -45,10 +45,10 @@ rk_status rk_node_connect(rk_proc *self, rk_term node, rk_time timeout) {
 
 bool rk_node_disconnect(rk_proc *self, rk_term node) {
     RK_CHECK_ARGUMENT(rk_is_atom(node), "a node", node);
-    rk__contact *peer = rk__contact_get(node, RK_CONTACT_FIND);
-    bool was_up = peer && rk__contact_lose(peer, RK_CONTACT_UP, RK_ATOM(closed));
+    rk__connection *peer = rk__connection_get(node, RK_CONNECTION_FIND);
+    bool was_up = peer && rk__connection_lose(peer, RK_CONNECTION_UP, RK_ATOM(closed));
     if (peer)
-        rk__contact_release(peer);
+        rk__connection_release(peer);
     rk_yield(self);
     return was_up;
 }
@@ -60,15 +60,15 @@ void rk_monitor_node(rk_proc *self, rk_term node, bool on) {
         rk__watchers_remove(rk_self(self), node);
         return;
     }
-    rk__contact *peer = rk__contact_get(node, RK_CONTACT_DIAL);
-    bool reachable = peer && rk__contact_lock(peer);
+    rk__connection *peer = rk__connection_get(node, RK_CONNECTION_DIAL);
+    bool reachable = peer && rk__connection_lock(peer);
     bool done = reachable ? rk__watchers_add(rk_self(self), node)
                           : rk__post(rk_self(self), rk_self(self),
                                      RK_LOCAL_TUPLE(2, RK_ATOM(nodedown), node)) != RK_NO_MEMORY;
     if (reachable)
-        rk__contact_unlock(peer);
+        rk__connection_unlock(peer);
     if (peer)
-        rk__contact_release(peer);
+        rk__connection_release(peer);
     if (!done)
         rk_exit(self, RK_ATOM(no_memory));
 }

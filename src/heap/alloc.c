@@ -105,7 +105,7 @@ bool rk__heap_hold(rk_proc *self, rk__shared *shared) {
     size_t added;
     if (!state)
         rk__shared_release(shared);
-    if (!state || !rk__holdings_add(&state->holdings, shared, &added))
+    if (!state || !rk__offheap_refs_add(&state->offheap_refs, shared, &added))
         return false;
     rk__note_size(rk__mutator_of(self));
     rk__heap_weigh(self, added);
@@ -122,7 +122,7 @@ void rk__heap_weigh(rk_proc *self, size_t bytes) {
 void *rk__try_alloc_handle(rk_proc *self, rk__box_kind kind, size_t words, rk__shared *shared) {
     /* Collecting before the handle exists, not after, lets a short-lived one die young. */
     rk__heap_state *state = rk__heap_state_of(self);
-    bool held = state && rk__table_find(&state->holdings.marks, (uintptr_t)shared);
+    bool held = state && rk__table_find(&state->offheap_refs.marks, (uintptr_t)shared);
     rk__handle_box *handle = NULL;
     if (state && (held || rk__heap_make_room(self, shared->weight)))
         handle = (rk__handle_box *)rk__try_alloc(self, words);
@@ -132,7 +132,7 @@ void *rk__try_alloc_handle(rk_proc *self, rk__box_kind kind, size_t words, rk__s
     }
     *handle = (rk__handle_box){rk__header(kind, words - 1, 0), shared};
     size_t added;
-    if (!rk__holdings_add(&state->holdings, shared, &added))
+    if (!rk__offheap_refs_add(&state->offheap_refs, shared, &added))
         return NULL;
     state->pressure += added;
     rk__note_size(rk__mutator_of(self));

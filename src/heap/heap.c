@@ -39,14 +39,14 @@ bool rk__heap_configure(rk_proc *self, const rk_heap_options *options) {
 
 bool rk__heap_state_is_plain(const rk__heap_state *state) {
     return state->old_size <= RK_FIRST_BUDGET && !(state->old && state->old->next) &&
-           state->holdings.objects.used == 0 && state->roots.count == 0 &&
+           state->offheap_refs.objects.used == 0 && state->roots.count == 0 &&
            rk__is_none(state->explanation) && state->min_size == defaults.min_size &&
            state->max_size == defaults.max_size &&
            state->minors_per_major == defaults.minors_per_major;
 }
 
 void rk__heap_state_free(rk__heap *heap) {
-    rk__holdings_free(&heap->state->holdings);
+    rk__offheap_refs_free(&heap->state->offheap_refs);
     rk__table_clear(&heap->state->roots);
     rk__pool_free(heap->state, sizeof *heap->state);
     heap->state = NULL;

@@ -36,7 +36,7 @@ typedef struct {
     rk__vector objects; /* the old ones first */
     size_t old_count;
     size_t weight, old_weight;
-} rk__holdings;
+} rk__offheap_refs;
 
 typedef struct rk__heap_state {
     bool untidy;  /* it may hold enough garbage to collect when its owner is idle */
@@ -57,7 +57,7 @@ typedef struct rk__heap_state {
     size_t min_size, max_size;
     uint64_t minors_per_major;
 
-    rk__holdings holdings;
+    rk__offheap_refs offheap_refs;
     rk__table roots; /* from each array to its length */
     rk_term explanation;
 } rk__heap_state;

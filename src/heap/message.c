@@ -1,15 +1,15 @@
-/* message.c: packing and opening parcels of any shape. */
+/* message.c: packing and opening messages of any shape. */
 #include "heap/message.h"
 
 #include "heap/heap.h"
 
 enum {
     INLINE_WORDS =
-        61, /* a parcel of 512 bytes; past that, copying it out costs more than a block */
+        61, /* a message of 512 bytes; past that, copying it out costs more than a block */
     UNSHARED_WORDS = 510 /* a block of 4 KiB; past that, a copy keeps its sharing */
 };
 
-/* The words of a large parcel. */
+/* The words of a large message. */
 enum {
     LARGE_BLOCKS,
     LARGE_BYTES,
@@ -28,111 +28,111 @@ static void relocate(rk__word *to, const rk__word *from, size_t words) {
     }
 }
 
-static rk__block *blocks_of(const rk__parcel *parcel) {
-    return (rk__block *)parcel->words[LARGE_BLOCKS];
+static rk__block *blocks_of(const rk__message *message) {
+    return (rk__block *)message->words[LARGE_BLOCKS];
 }
 
-static void each_handle(const rk__parcel *parcel, void (*visit)(rk__shared *shared, void *context),
-                        void *context) {
-    if (!parcel->has_handles)
+static void each_handle(const rk__message *message,
+                        void (*visit)(rk__shared *shared, void *context), void *context) {
+    if (!message->has_handles)
         return;
-    if (parcel->is_large)
-        rk__each_handle_in(blocks_of(parcel), visit, context);
+    if (message->is_large)
+        rk__each_handle_in(blocks_of(message), visit, context);
     else
-        rk__each_handle(parcel->words, parcel->words + parcel->length, visit, context);
+        rk__each_handle(message->words, message->words + message->length, visit, context);
 }
 
-static RK_NOINLINE rk__parcel *pack_graph(rk_term term) {
-    rk__parcel *parcel = rk__pool_alloc(rk__parcel_size(LARGE_LENGTH));
-    if (!parcel)
+static RK_NOINLINE rk__message *pack_graph(rk_term term) {
+    rk__message *message = rk__pool_alloc(rk__message_size(LARGE_LENGTH));
+    if (!message)
         return NULL;
-    *parcel = (rk__parcel){.term = term, .length = LARGE_LENGTH, .is_large = true};
+    *message = (rk__message){.term = term, .length = LARGE_LENGTH, .is_large = true};
     rk__space space = {.age = RK_AGE_EDEN, .next_size = RK_BLOCK_MAX / 8};
-    if (!rk__copy_graph(&parcel->term, &space, 0, &parcel->has_handles)) {
-        rk__pool_free(parcel, rk__parcel_size(LARGE_LENGTH));
+    if (!rk__copy_graph(&message->term, &space, 0, &message->has_handles)) {
+        rk__pool_free(message, rk__message_size(LARGE_LENGTH));
         return NULL;
     }
-    parcel->words[LARGE_BLOCKS] = (rk__word)space.first;
-    parcel->words[LARGE_BYTES] = space.filled * sizeof(rk__word);
-    return parcel;
+    message->words[LARGE_BLOCKS] = (rk__word)space.first;
+    message->words[LARGE_BYTES] = space.filled * sizeof(rk__word);
+    return message;
 }
 
-/* Parcels of two lengths take the same memory if this is equal for both. */
+/* Messages of two lengths take the same memory if this is equal for both. */
 static size_t container_size(size_t words) {
-    return words <= INLINE_WORDS ? rk__size_class(rk__parcel_size(words))
+    return words <= INLINE_WORDS ? rk__size_class(rk__message_size(words))
                                  : rk__block_size_for(words);
 }
 
-/* An empty parcel with room for `words`. Null if memory has run out. */
-static rk__parcel *new_parcel(size_t words) {
+/* An empty message with room for `words`. Null if memory has run out. */
+static rk__message *new_message(size_t words) {
     bool is_large = words > INLINE_WORDS;
-    rk__parcel *parcel = rk__pool_alloc(rk__parcel_size(is_large ? LARGE_LENGTH : words));
-    if (!parcel)
+    rk__message *message = rk__pool_alloc(rk__message_size(is_large ? LARGE_LENGTH : words));
+    if (!message)
         return NULL;
-    *parcel =
-        (rk__parcel){.length = is_large ? LARGE_LENGTH : (uint32_t)words, .is_large = is_large};
+    *message =
+        (rk__message){.length = is_large ? LARGE_LENGTH : (uint32_t)words, .is_large = is_large};
     if (is_large &&
-        !(parcel->words[LARGE_BLOCKS] = (rk__word)rk__block_new(words, 0, RK_AGE_EDEN))) {
-        rk__parcel_free(parcel);
+        !(message->words[LARGE_BLOCKS] = (rk__word)rk__block_new(words, 0, RK_AGE_EDEN))) {
+        rk__message_free(message);
         return NULL;
     }
-    return parcel;
+    return message;
 }
 
-static rk__word *objects_of(rk__parcel *parcel) {
-    return parcel->is_large ? blocks_of(parcel)->words : parcel->words;
+static rk__word *objects_of(rk__message *message) {
+    return message->is_large ? blocks_of(message)->words : message->words;
 }
 
 /* Sets `*words` to zero if `room` is too little. */
-static rk__parcel *pack_small(rk_term term, size_t room, size_t *words) {
-    rk__parcel *parcel = new_parcel(room);
-    if (!parcel)
+static rk__message *pack_small(rk_term term, size_t room, size_t *words) {
+    rk__message *message = new_message(room);
+    if (!message)
         return NULL;
     bool handles = false;
-    *words = rk__copy_small(term, objects_of(parcel), room, &handles);
+    *words = rk__copy_small(term, objects_of(message), room, &handles);
     if (*words == 0 || container_size(*words) != container_size(room)) {
-        rk__parcel *exact = *words ? new_parcel(*words) : NULL;
+        rk__message *exact = *words ? new_message(*words) : NULL;
         if (exact)
-            relocate(objects_of(exact), objects_of(parcel), *words);
-        rk__parcel_free(parcel);
-        if (!(parcel = exact))
+            relocate(objects_of(exact), objects_of(message), *words);
+        rk__message_free(message);
+        if (!(message = exact))
             return NULL;
     }
-    parcel->term = rk__moved_to(term, objects_of(parcel));
-    parcel->has_handles = handles;
-    if (parcel->is_large) {
-        blocks_of(parcel)->used = (uint32_t)*words;
-        parcel->words[LARGE_BYTES] = *words * sizeof(rk__word);
+    message->term = rk__moved_to(term, objects_of(message));
+    message->has_handles = handles;
+    if (message->is_large) {
+        blocks_of(message)->used = (uint32_t)*words;
+        message->words[LARGE_BYTES] = *words * sizeof(rk__word);
     } else {
-        parcel->length = (uint32_t)*words;
+        message->length = (uint32_t)*words;
     }
-    return parcel;
+    return message;
 }
 
 /* A thread's messages tend to be alike, so it first tries the size that it last needed. */
-rk__parcel *rk__parcel_pack_deep(rk_term term) {
+rk__message *rk__message_pack_deep(rk_term term) {
     rk__thread *thread = rk__thread_self();
-    size_t guess = thread && thread->parcel_words ? thread->parcel_words : UNSHARED_WORDS;
+    size_t guess = thread && thread->message_words ? thread->message_words : UNSHARED_WORDS;
     size_t words = SIZE_MAX;
-    rk__parcel *parcel = pack_small(term, guess, &words);
+    rk__message *message = pack_small(term, guess, &words);
     if (words == 0 && guess < UNSHARED_WORDS) {
         words = SIZE_MAX;
-        parcel = pack_small(term, UNSHARED_WORDS, &words);
+        message = pack_small(term, UNSHARED_WORDS, &words);
     }
     if (words == 0)
-        parcel = pack_graph(term);
-    if (!parcel)
+        message = pack_graph(term);
+    if (!message)
         return NULL;
     if (thread)
-        thread->parcel_words = words;
-    each_handle(parcel, rk__visit_retain, NULL);
-    return parcel;
+        thread->message_words = words;
+    each_handle(message, rk__visit_retain, NULL);
+    return message;
 }
 
-void rk__parcel_prefetch(const rk__parcel *parcel) {
-    __builtin_prefetch(parcel->next);
-    const char *objects = (const char *)rk__address(parcel->term);
-    for (size_t at = 0; at < rk__min(rk__parcel_bytes(parcel), RK_BLOCK_MAX / 8);
+void rk__message_prefetch(const rk__message *message) {
+    __builtin_prefetch(message->next);
+    const char *objects = (const char *)rk__address(message->term);
+    for (size_t at = 0; at < rk__min(rk__message_bytes(message), RK_BLOCK_MAX / 8);
          at += RK_CACHE_LINE)
         __builtin_prefetch(objects + at);
 }
@@ -147,51 +147,51 @@ static void visit_hold(rk__shared *shared, void *context) {
     heap->failed |= !rk__heap_hold(heap->self, shared);
 }
 
-rk_term rk__parcel_open(rk_proc *self, rk__parcel *parcel) {
-    rk_term term = parcel->term;
-    if (rk__parcel_opens_quickly(self, parcel))
-        return rk__parcel_open_quickly(self, parcel, &term);
+rk_term rk__message_open(rk_proc *self, rk__message *message) {
+    rk_term term = message->term;
+    if (rk__message_opens_quickly(self, message))
+        return rk__message_open_quickly(self, message, &term);
     holder heap = {self, false};
-    if (parcel->is_large) {
-        if (!rk__heap_make_room(self, rk__parcel_bytes(parcel))) {
-            rk__parcel_free(parcel);
+    if (message->is_large) {
+        if (!rk__heap_make_room(self, rk__message_bytes(message))) {
+            rk__message_free(message);
             rk__fail_allocation(self);
         }
-        each_handle(parcel, visit_hold, &heap);
-        rk__heap_adopt(self, blocks_of(parcel));
+        each_handle(message, visit_hold, &heap);
+        rk__heap_adopt(self, blocks_of(message));
     } else {
-        rk__word *to = rk__try_alloc(self, parcel->length);
+        rk__word *to = rk__try_alloc(self, message->length);
         if (!to) {
-            rk__parcel_free(parcel);
+            rk__message_free(message);
             rk__fail_allocation(self);
         }
-        relocate(to, parcel->words, parcel->length);
+        relocate(to, message->words, message->length);
         term = rk__moved_to(term, to);
-        each_handle(parcel, visit_hold, &heap);
+        each_handle(message, visit_hold, &heap);
     }
-    rk__pool_free(parcel, rk__parcel_size(parcel->length));
+    rk__pool_free(message, rk__message_size(message->length));
     if (heap.failed)
         rk__fail_allocation(self);
     return term;
 }
 
-void rk__parcel_free(rk__parcel *parcel) {
-    each_handle(parcel, rk__visit_release, NULL);
-    if (parcel->is_large)
-        rk__blocks_free(blocks_of(parcel));
-    rk__pool_free(parcel, rk__parcel_size(parcel->length));
+void rk__message_free(rk__message *message) {
+    each_handle(message, rk__visit_release, NULL);
+    if (message->is_large)
+        rk__blocks_free(blocks_of(message));
+    rk__pool_free(message, rk__message_size(message->length));
 }
 
-void rk__parcels_free(rk__parcel *list) {
+void rk__messages_free(rk__message *list) {
     while (list) {
-        rk__parcel *parcel = list;
+        rk__message *message = list;
         list = list->next;
-        rk__parcel_free(parcel);
+        rk__message_free(message);
     }
 }
 
-size_t rk__parcel_bytes(const rk__parcel *parcel) {
-    return parcel->is_large ? parcel->words[LARGE_BYTES] : parcel->length * sizeof(rk__word);
+size_t rk__message_bytes(const rk__message *message) {
+    return message->is_large ? message->words[LARGE_BYTES] : message->length * sizeof(rk__word);
 }
 
 typedef struct {
@@ -205,8 +205,8 @@ static void visit_weigh(rk__shared *shared, void *context) {
     total->last = shared;
 }
 
-size_t rk__parcel_weight(const rk__parcel *parcel) {
-    scales total = {sizeof *parcel + rk__parcel_bytes(parcel), NULL};
-    each_handle(parcel, visit_weigh, &total);
+size_t rk__message_weight(const rk__message *message) {
+    scales total = {sizeof *message + rk__message_bytes(message), NULL};
+    each_handle(message, visit_weigh, &total);
     return total.bytes;
 }

@@ -1,8 +1,9 @@
 /* message.h: a term on its way between heaps: a message in a queue, an exit reason, an argument.
  *
- * A parcel belongs to no heap, so a backlog costs the collector nothing. Its term can be read where
- * it is, by one thread at a time. A small one is copied into the heap that opens it, and its memory
- * is reused while still in cache; a large one is a chain of blocks, which joins that heap as it is.
+ * A message belongs to no heap, so a backlog costs the collector nothing. Its term can be read
+ * where it is, by one thread at a time. A small one is copied into the heap that opens it, and its
+ * memory is reused while still in cache; a large one is a chain of blocks, which joins that heap as
+ * it is.
  */
 #ifndef RK_HEAP_MESSAGE_H
 #define RK_HEAP_MESSAGE_H
@@ -10,90 +11,92 @@
 #include "heap/copy.h"
 #include "memory/pool.h"
 
-typedef struct rk__parcel {
-    struct rk__parcel *next; /* for whoever queues it */
+typedef struct rk__message {
+    struct rk__message *next; /* for whoever queues it */
     rk_term term;
     uint32_t length; /* of `words` */
     bool is_flat;    /* it is at most one object, with no pointer to move */
     bool has_handles, is_large;
     rk__word words[]; /* the objects; or, if it is large, its first block and its size */
-} rk__parcel;
+} rk__message;
 
-static inline size_t rk__parcel_size(size_t length) {
-    return sizeof(rk__parcel) + length * sizeof(rk__word);
+static inline size_t rk__message_size(size_t length) {
+    return sizeof(rk__message) + length * sizeof(rk__word);
 }
 
-rk__parcel *rk__parcel_pack_deep(rk_term term);
+rk__message *rk__message_pack_deep(rk_term term);
 
-/* An object up to this size is first tried as a flat parcel, which most messages are. */
+/* An object up to this size is first tried as a flat message, which most messages are. */
 #define RK_FLAT_WORDS ((size_t)13)
 
 /* Copies `term`, which may be RK_NONE, and which no other thread is reading unless it is a
- * constant. It may lie in a heap, in a parcel or in a local array. Null if memory has run out. */
-static RK_ALWAYS_INLINE rk__parcel *rk__parcel_pack(rk_term term) {
+ * constant. It may lie in a heap, in a message or in a local array. Null if memory has run out. */
+static RK_ALWAYS_INLINE rk__message *rk__message_pack(rk_term term) {
     size_t length = 0;
     if (rk__is_movable(term.bits) && !rk__is_none(term)) {
         length = rk__object_words(*rk__address(term));
         if (length > RK_FLAT_WORDS || !rk__is_immediate(rk__term(rk__address(term)[length - 1])))
-            return rk__parcel_pack_deep(term);
+            return rk__message_pack_deep(term);
     }
-    rk__parcel *parcel = rk__pool_alloc(rk__parcel_size(length));
-    if (RK_UNLIKELY(!parcel))
+    rk__message *message = rk__pool_alloc(rk__message_size(length));
+    if (RK_UNLIKELY(!message))
         return NULL;
     rk__thread *thread = rk__thread_self();
     if (RK_LIKELY(thread)) /* `next` is still the pool's link */
-        thread->parcels_in_run = rk__prefetch_ahead(parcel, parcel->next, thread->parcels_in_run);
-    *parcel = (rk__parcel){.term = term, .length = (uint32_t)length, .is_flat = true};
+        thread->messages_in_run =
+            rk__prefetch_ahead(message, message->next, thread->messages_in_run);
+    *message = (rk__message){.term = term, .length = (uint32_t)length, .is_flat = true};
     if (length == 0)
-        return parcel;
-    parcel->term = rk__moved_to(term, parcel->words);
-    if (RK_LIKELY(rk__copy_fresh(parcel->words, rk__address(term), length)))
-        return parcel;
-    rk__pool_free(parcel, rk__parcel_size(length));
-    return rk__parcel_pack_deep(term);
+        return message;
+    message->term = rk__moved_to(term, message->words);
+    if (RK_LIKELY(rk__copy_fresh(message->words, rk__address(term), length)))
+        return message;
+    rk__pool_free(message, rk__message_size(length));
+    return rk__message_pack_deep(term);
 }
 
-/* Moves the term into the heap of `self`, and frees the parcel: also when that ends the process. */
-rk_term rk__parcel_open(rk_proc *self, rk__parcel *parcel);
+/* Moves the term into the heap of `self`, and frees the message: also when that ends the process.
+ */
+rk_term rk__message_open(rk_proc *self, rk__message *message);
 
-/* Whether the parcel is flat, and the heap has room for it. */
-static RK_ALWAYS_INLINE bool rk__parcel_opens_quickly(rk_proc *self, const rk__parcel *parcel) {
+/* Whether the message is flat, and the heap has room for it. */
+static RK_ALWAYS_INLINE bool rk__message_opens_quickly(rk_proc *self, const rk__message *message) {
     const rk__heap *heap = rk__heap_of(self);
-    return parcel->is_flat &&
-           parcel->length * sizeof(rk__word) <= (uintptr_t)heap->limit - (uintptr_t)heap->top;
+    return message->is_flat &&
+           message->length * sizeof(rk__word) <= (uintptr_t)heap->limit - (uintptr_t)heap->top;
 }
 
-/* Opens such a parcel, and stores the term in `*term` too. */
-static RK_ALWAYS_INLINE rk_term rk__parcel_open_quickly(rk_proc *self, rk__parcel *parcel,
-                                                        rk_term *term) {
+/* Opens such a message, and stores the term in `*term` too. */
+static RK_ALWAYS_INLINE rk_term rk__message_open_quickly(rk_proc *self, rk__message *message,
+                                                         rk_term *term) {
     rk__heap *heap = rk__heap_of(self);
-    size_t length = parcel->length;
+    size_t length = message->length;
     if (length > RK_FLAT_WORDS)
         __builtin_unreachable();
-    *term = parcel->term;
+    *term = message->term;
     if (length > 0) {
         rk__word *to = heap->top;
         heap->top = to + length;
-        rk__copy_fresh(to, parcel->words, length);
-        *term = rk__moved_to(parcel->term, to);
+        rk__copy_fresh(to, message->words, length);
+        *term = rk__moved_to(message->term, to);
     }
-    rk__pool_free(parcel, rk__parcel_size(length));
+    rk__pool_free(message, rk__message_size(length));
     return *term;
 }
 
-/* Starts to fetch a parcel that another core may have written. */
-void rk__parcel_prefetch(const rk__parcel *parcel);
+/* Starts to fetch a message that another core may have written. */
+void rk__message_prefetch(const rk__message *message);
 
 /* It may run destructors, so no lock of a process may be held. */
-void rk__parcel_free(rk__parcel *parcel);
+void rk__message_free(rk__message *message);
 
-/* Frees parcels that are linked through `next`. */
-void rk__parcels_free(rk__parcel *list);
+/* Frees messages that are linked through `next`. */
+void rk__messages_free(rk__message *list);
 
 /* The bytes of its objects. */
-size_t rk__parcel_bytes(const rk__parcel *parcel);
+size_t rk__message_bytes(const rk__message *message);
 
 /* The bytes that it keeps in use, with its binaries and resources. */
-size_t rk__parcel_weight(const rk__parcel *parcel);
+size_t rk__message_weight(const rk__message *message);
 
 #endif

@@ -1,6 +1,6 @@
 /* shared.h: objects that live outside the heaps and are counted by reference: the bytes of large
  * binaries, resources and inports. A heap owns one reference to each that it holds, however many
- * handles point to it; a parcel owns one for each handle.
+ * handles point to it; a message owns one for each handle.
  */
 #ifndef RK_HEAP_SHARED_H
 #define RK_HEAP_SHARED_H

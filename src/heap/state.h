@@ -23,7 +23,7 @@ bool rk__heap_state_is_plain(const rk__heap_state *state);
 void rk__heap_state_free(rk__heap *heap);
 
 static inline size_t rk__total_size(const rk__heap_state *state) {
-    return state->eden_size + state->survivor_size + state->old_size + state->holdings.weight;
+    return state->eden_size + state->survivor_size + state->old_size + state->offheap_refs.weight;
 }
 
 static inline void rk__publish_size(rk__mutator *owner, size_t size) {
@@ -37,7 +37,7 @@ static inline void rk__note_size(rk__mutator *owner) {
     size_t size = rk__total_size(state);
     rk__publish_size(owner, size);
     state->untidy |= state->eden_size > RK_FIRST_BUDGET / 2 || size > RK_ALWAYS_UNTIDY ||
-                     state->holdings.objects.used > 0;
+                     state->offheap_refs.objects.used > 0;
 }
 
 static inline void rk__set_budget(rk__heap_state *state, size_t budget) {

@@ -91,7 +91,7 @@ static void answer(descriptor *record, unsigned events) {
             continue;
         asked->events &= events;
         if (!asked->by_message) {
-            rk__poke(asked->pid);
+            rk__notify(asked->pid);
             withdraw(asked);
             continue;
         }

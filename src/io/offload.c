@@ -51,14 +51,14 @@ typedef struct {
     } stage;
     /* While it runs, these are its thread's. */
     rk_status status;
-    rk__parcel *term; /* its argument, and then its result or the reason that it ended for */
+    rk__message *term; /* its argument, and then its result or the reason that it ended for */
 } job;
 
 static thread_pool pools[RK_OFFLOAD_POOLS];
 
-static void replace_term(job *work, rk__parcel *term) {
+static void replace_term(job *work, rk__message *term) {
     if (work->term)
-        rk__parcel_free(work->term);
+        rk__message_free(work->term);
     work->term = term;
 }
 
@@ -76,14 +76,14 @@ static void finish(job *work) {
     if (rk__is_none(caller))
         free_job(work);
     else
-        rk__poke(caller);
+        rk__notify(caller);
 }
 
 static void runner_ended(rk_proc *self, rk__attachment *watch, rk_term reason) {
     (void)self;
     job *work = RK_CONTAINER_OF(watch, job, watch);
     if (work->status == RK_EXITED || !rk__same(reason, RK_ATOM(normal))) {
-        replace_term(work, rk__parcel_pack(reason));
+        replace_term(work, rk__message_pack(reason));
         work->status = RK_EXITED;
     }
     if (!work->term)
@@ -102,10 +102,10 @@ static void call(rk_proc *self, job *work) {
     work->status = RK_EXITED; /* unless the function returns */
     if (!wanted)
         return;
-    rk__parcel *arg = work->term;
+    rk__message *arg = work->term;
     work->term = NULL;
-    rk_term result = work->fn(self, rk__parcel_open(self, arg));
-    work->term = rk__parcel_pack(result);
+    rk_term result = work->fn(self, rk__message_open(self, arg));
+    work->term = rk__message_pack(result);
     work->status = RK_OK;
 }
 
@@ -147,9 +147,9 @@ static void serve(thread_pool *pool) {
 }
 
 /* It may be for that one to start a thread. */
-static void poke_next_caller(const thread_pool *pool) {
+static void notify_next_caller(const thread_pool *pool) {
     if (pool->queue.first)
-        rk__poke(RK_CONTAINER_OF(pool->queue.first, job, node)->caller);
+        rk__notify(RK_CONTAINER_OF(pool->queue.first, job, node)->caller);
 }
 
 static void thread_ended(void *argument) {
@@ -159,7 +159,7 @@ static void thread_ended(void *argument) {
     pthread_mutex_lock(&pool->mutex);
     thread->ended = true;
     pool->live--;
-    poke_next_caller(pool);
+    notify_next_caller(pool);
     pthread_mutex_unlock(&pool->mutex);
 }
 
@@ -250,7 +250,7 @@ static rk_status await(rk_proc *self, job *work, int64_t deadline) {
     work->caller = RK_NONE;
     if (queued) {
         dequeue(work);
-        poke_next_caller(pool);
+        notify_next_caller(pool);
     }
     pthread_mutex_unlock(&pool->mutex);
     if (finished)
@@ -264,7 +264,7 @@ static rk_status await(rk_proc *self, job *work, int64_t deadline) {
 /* Frees a job that has finished, and returns as rk_offload. */
 static rk_status collect(rk_proc *self, job *work, rk_term *result) {
     rk_status status = work->status;
-    rk__parcel *answer = NULL;
+    rk__message *answer = NULL;
     if (status == RK_OK || status == RK_EXITED) {
         answer = work->term;
         work->term = NULL;
@@ -272,7 +272,7 @@ static rk_status collect(rk_proc *self, job *work, rk_term *result) {
     free_job(work);
     if (!answer)
         return rk__conclude(self, RK_OUTCOME(status));
-    rk_term term = rk__parcel_open(self, answer);
+    rk_term term = rk__message_open(self, answer);
     if (status == RK_EXITED)
         return rk__explain(self, status, term);
     if (result)
@@ -296,7 +296,7 @@ rk_status rk__offload(rk_proc *self, rk__offload_pool which, rk_offload_fn *fn, 
                   .fn = fn,
                   .caller = rk__pid_of(self),
                   .status = RK_NO_MEMORY,
-                  .term = rk__parcel_pack(arg)};
+                  .term = rk__message_pack(arg)};
     rk__sched_hold();
     rk_status status = work->term ? await(self, work, deadline) : RK_OK;
     rk__sched_release();

@@ -1,8 +1,8 @@
 /* os_signal.c: signals of the operating system, as messages.
  *
- * The handler only counts the signal and rings a doorbell that the poller watches. No signal is
- * blocked, so the host's threads and the programs that it starts are as they would be without us.
- * One mutex guards all that the handler does not touch.
+ * The handler only counts the signal and rings an event descriptor that the poller watches. No
+ * signal is blocked, so the host's threads and the programs that it starts are as they would be
+ * without us. One mutex guards all that the handler does not touch.
  */
 #include "io/outcome.h"
 #include "process/lifecycle/cleanup.h"
@@ -29,16 +29,16 @@ typedef struct {
     _Atomic unsigned arrived;
 } channel;
 
-/* The atomics are sequentially consistent: a handler counts itself and then reads `bell`, which is
- * withdrawn and then closed only when no handler is counted. */
+/* The atomics are sequentially consistent: a handler counts itself and then reads `wake_event`,
+ * which is withdrawn and then closed only when no handler is counted. */
 static struct {
     pthread_mutex_t mutex;
     channel channels[NSIG];
     size_t subscriptions;
-    rk__watch *watch; /* of the bell, while there are any; a hold */
-    _Atomic int bell;
+    rk__watch *watch; /* of the event, while there are any; a hold */
+    _Atomic int wake_event;
     _Atomic unsigned handlers;
-} signals = {.mutex = PTHREAD_MUTEX_INITIALIZER, .bell = -1};
+} signals = {.mutex = PTHREAD_MUTEX_INITIALIZER, .wake_event = -1};
 
 static void handle(int number, siginfo_t *info, void *context) {
     int saved = errno;
@@ -47,9 +47,9 @@ static void handle(int number, siginfo_t *info, void *context) {
         return; /* the host's handler once displaced ours, and chains back to it */
     atomic_fetch_add(&source->arrived, 1);
     atomic_fetch_add(&signals.handlers, 1);
-    int bell = atomic_load(&signals.bell);
-    if (bell >= 0)
-        rk__doorbell_ring(bell);
+    int wake_event = atomic_load(&signals.wake_event);
+    if (wake_event >= 0)
+        rk__event_fd_set(wake_event);
     atomic_fetch_sub(&signals.handlers, 1);
     errno = saved;
     if (source->hosts.sa_handler == SIG_DFL || source->hosts.sa_handler == SIG_IGN)
@@ -73,7 +73,7 @@ static void on_ring(rk__watch *watch, unsigned events) {
     (void)events;
     pthread_mutex_lock(&signals.mutex);
     if (watch == signals.watch) {
-        rk__doorbell_clear(atomic_load(&signals.bell));
+        rk__event_fd_clear(atomic_load(&signals.wake_event));
         for (channel *source = signals.channels; source < signals.channels + NSIG; source++)
             for (unsigned count = atomic_exchange(&source->arrived, 0); count > 0; count--)
                 announce(source);
@@ -86,32 +86,32 @@ static void on_unwatched(rk__watch *watch) {
 }
 
 /* Returns zero or an errno, as `install` does. */
-static int open_bell(void) {
+static int open_wake_event(void) {
     static const rk__watch_type watcher = {on_ring, on_unwatched};
-    int bell = rk__doorbell_open();
-    if (bell < 0)
+    int wake_event = rk__event_fd_open();
+    if (wake_event < 0)
         return errno;
     rk__watch *watch = rk__pool_alloc(sizeof *watch);
-    int error = watch ? rk__watch_add(watch, &watcher, bell, RK_POLL_IN) : ENOMEM;
+    int error = watch ? rk__watch_add(watch, &watcher, wake_event, RK_POLL_IN) : ENOMEM;
     if (error) {
         if (watch)
             on_unwatched(watch);
-        close(bell);
+        close(wake_event);
         return error;
     }
     signals.watch = watch;
-    atomic_store(&signals.bell, bell);
+    atomic_store(&signals.wake_event, wake_event);
     rk__sched_hold();
     return 0;
 }
 
-static void close_bell(void) {
-    int bell = atomic_exchange(&signals.bell, -1);
+static void close_wake_event(void) {
+    int wake_event = atomic_exchange(&signals.wake_event, -1);
     for (unsigned rounds = 0; atomic_load(&signals.handlers) > 0;)
         rk__back_off(&rounds);
     rk__watch_remove(signals.watch);
     signals.watch = NULL;
-    close(bell);
+    close(wake_event);
     rk__sched_release();
 }
 
@@ -143,7 +143,7 @@ static void drop(subscription *old) {
     if (!subscribers->first)
         uninstall(old->number);
     if (--signals.subscriptions == 0)
-        close_bell();
+        close_wake_event();
     rk__pool_free(old, sizeof *old);
 }
 
@@ -166,7 +166,7 @@ static int add(rk_term pid, int number) {
     if (!new)
         return ENOMEM;
     *new = (subscription){.attachment.end = subscriber_ended, .pid = pid, .number = number};
-    int error = signals.watch ? 0 : open_bell();
+    int error = signals.watch ? 0 : open_wake_event();
     if (error) {
         rk__pool_free(new, sizeof *new);
         return error;

@@ -1,5 +1,5 @@
-/* service.c: errands wait in a queue of parcels, and are done from there. So the courier has no
- * heap, in which the placeholders of an old errand could linger. */
+/* service.c: requests wait in a queue of messages, and are done from there. So the PE service has
+ * no heap, in which the placeholders of an old request could linger. */
 #include "pe/service.h"
 
 #include "pe/port/outport.h"
@@ -11,76 +11,76 @@ static struct {
     rk__lock lock; /* guards all of it */
     bool claimed;  /* by whoever starts the process */
     rk_term pid;
-    rk__parcels errands;
-} courier;
+    rk__message_queue requests;
+} pe_service;
 
-rk_status rk__courier_post(rk_term errand) {
-    rk__parcel *parcel = rk__parcel_pack(errand);
-    if (!parcel)
+rk_status rk__pe_service_post(rk_term request) {
+    rk__message *message = rk__message_pack(request);
+    if (!message)
         return RK_NO_MEMORY;
-    rk__lock_acquire(&courier.lock);
-    bool open = courier.claimed;
-    rk_term sleeper = courier.errands.first ? RK_NONE : courier.pid;
+    rk__lock_acquire(&pe_service.lock);
+    bool open = pe_service.claimed;
+    rk_term sleeper = pe_service.requests.first ? RK_NONE : pe_service.pid;
     if (open)
-        rk__parcels_append(&courier.errands, parcel);
-    rk__lock_release(&courier.lock);
+        rk__message_queue_append(&pe_service.requests, message);
+    rk__lock_release(&pe_service.lock);
     if (!open)
-        rk__parcel_free(parcel);
+        rk__message_free(message);
     else if (!rk__is_none(sleeper))
-        rk__poke(sleeper);
+        rk__notify(sleeper);
     return open ? RK_OK : RK_NOPROC;
 }
 
-/* The next errand, or null. */
-static rk__parcel *take_errand(rk_proc *self) {
-    rk__lock_acquire(&courier.lock);
-    courier.pid = rk__pid_of(self);
-    rk__parcel *errand = courier.errands.first;
-    if (errand && !(courier.errands.first = errand->next))
-        courier.errands.last = NULL;
-    rk__lock_release(&courier.lock);
-    return errand;
+/* The next request, or null. */
+static rk__message *take_request(rk_proc *self) {
+    rk__lock_acquire(&pe_service.lock);
+    pe_service.pid = rk__pid_of(self);
+    rk__message *request = pe_service.requests.first;
+    if (request && !(pe_service.requests.first = request->next))
+        pe_service.requests.last = NULL;
+    rk__lock_release(&pe_service.lock);
+    return request;
 }
 
-static void pe_courier(rk_proc *self, rk_term unused) {
+static void pe_pe_service(rk_proc *self, rk_term unused) {
     (void)unused;
     rk_unwind_on_kill(self, true);
     do {
-        for (rk__parcel *errand; !rk_cancelled(self) && (errand = take_errand(self));) {
-            if (rk__is_small(errand->term))
-                rk__outport_flush_by_id((uint64_t)rk__small_value(errand->term));
+        for (rk__message *request; !rk_cancelled(self) && (request = take_request(self));) {
+            if (rk__is_small(request->term))
+                rk__outport_flush_by_id((uint64_t)rk__small_value(request->term));
             else
-                rk__fork_here(self, errand->term);
-            rk__parcel_free(errand);
+                rk__fork_here(self, request->term);
+            rk__message_free(request);
         }
     } while (rk__wait(self, RK_NEVER, false, RK_BLOCK_PORT) != RK_CANCELLED);
-    rk__lock_acquire(&courier.lock);
-    courier.claimed = false;
-    rk__lock_release(&courier.lock);
+    rk__lock_acquire(&pe_service.lock);
+    pe_service.claimed = false;
+    rk__lock_release(&pe_service.lock);
 }
 
 rk_status rk__pe_open(rk_proc *self) {
-    rk__lock_acquire(&courier.lock);
-    bool first = !courier.claimed;
-    courier.claimed = true;
-    rk__lock_release(&courier.lock);
+    rk__lock_acquire(&pe_service.lock);
+    bool first = !pe_service.claimed;
+    pe_service.claimed = true;
+    rk__lock_release(&pe_service.lock);
     if (!first)
         return RK_OK;
     rk_term pid;
     self->no_yield++; /* nothing may end the caller between the claim and the spawn */
-    rk_status status = rk__spawn(self, pe_courier, pe_courier, RK_NONE, NULL, &pid);
+    rk_status status = rk__spawn(self, pe_pe_service, pe_pe_service, RK_NONE, NULL, &pid);
     self->no_yield--;
     if (status != RK_OK)
-        rk__courier_stop();
+        rk__pe_service_stop();
     return status;
 }
 
-void rk__courier_stop(void) {
-    rk__lock_acquire(&courier.lock);
-    rk__parcel *errands = courier.errands.first;
-    courier.claimed = false;
-    courier.pid = RK_NONE;
-    courier.errands = (rk__parcels){0};
-    rk__lock_release(&courier.lock);
-    rk__parcels_free(errands);
+void rk__pe_service_stop(void) {
+    rk__lock_acquire(&pe_service.lock);
+    rk__message *requests = pe_service.requests.first;
+    pe_service.claimed = false;
+    pe_service.pid = RK_NONE;
+    pe_service.requests = (rk__message_queue){0};
+    rk__lock_release(&pe_service.lock);
+    rk__messages_free(requests);
 }

@@ -12,7 +12,7 @@ void rk__pe_tables_start(void) {
 }
 
 void rk__pe_tables_stop(void) {
-    rk__courier_stop();
+    rk__pe_service_stop();
     rk__peers_each(rk__unexport_all);
     rk__inports_stop();
     rk__outports_stop();
@@ -35,5 +35,5 @@ void rk__pe_lost(rk_pe pe) {
     rk__inports_lose(pe);
     rk__outports_lose(pe);
     rk__unexport_all(peer);
-    rk__bonds_lose(pe);
+    rk__link_set_lose(pe);
 }

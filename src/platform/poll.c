@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 enum {
-    BELL_TOKEN = 0,
+    WAKE_TOKEN = 0,
     NS_PER_MS = 1000000,
     /* The kernel may lengthen a wait by up to one part in 200, so we ask for a little less. */
     EARLY_PART = 128
@@ -32,26 +32,26 @@ static unsigned from_system(uint32_t events) {
            (events & (EPOLLRDHUP | EPOLLPRI) ? RK_POLL_IN | RK_POLL_ODD : 0);
 }
 
-int rk__doorbell_open(void) {
+int rk__event_fd_open(void) {
     return eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 }
 
-void rk__doorbell_ring(int bell) {
-    (void)eventfd_write(bell, 1);
+void rk__event_fd_set(int wake_event) {
+    (void)eventfd_write(wake_event, 1);
 }
 
-void rk__doorbell_clear(int bell) {
+void rk__event_fd_clear(int wake_event) {
     eventfd_t rings;
-    (void)eventfd_read(bell, &rings);
+    (void)eventfd_read(wake_event, &rings);
 }
 
 int rk__poll_open(rk__poll_set *set) {
     if ((set->fd = epoll_create1(EPOLL_CLOEXEC)) < 0)
         return errno;
     /* Level-triggered, so that a thread that only looks cannot take a ring from one that waits. */
-    struct epoll_event event = {.events = EPOLLIN, .data.u64 = BELL_TOKEN};
-    if ((set->bell = rk__doorbell_open()) >= 0 &&
-        epoll_ctl(set->fd, EPOLL_CTL_ADD, set->bell, &event) == 0)
+    struct epoll_event event = {.events = EPOLLIN, .data.u64 = WAKE_TOKEN};
+    if ((set->wake_event = rk__event_fd_open()) >= 0 &&
+        epoll_ctl(set->fd, EPOLL_CTL_ADD, set->wake_event, &event) == 0)
         return 0;
     int error = errno;
     rk__poll_close(set);
@@ -59,8 +59,8 @@ int rk__poll_open(rk__poll_set *set) {
 }
 
 void rk__poll_close(const rk__poll_set *set) {
-    if (set->bell >= 0)
-        close(set->bell);
+    if (set->wake_event >= 0)
+        close(set->wake_event);
     close(set->fd);
 }
 
@@ -82,13 +82,13 @@ void rk__poll_remove(const rk__poll_set *set, int fd) {
     control(set, EPOLL_CTL_DEL, fd, 0, 0);
 }
 
-/* Returns whether the bell has been rung. */
+/* Returns whether the event has been rung. */
 static bool collect(const rk__poll_set *set, rk__poll_batch *batch, int timeout_ms) {
     struct epoll_event events[RK_POLL_BATCH];
     int count = epoll_wait(set->fd, events, RK_POLL_BATCH, timeout_ms);
     batch->count = 0;
     for (int i = 0; i < count; i++) {
-        if (events[i].data.u64 != BELL_TOKEN) {
+        if (events[i].data.u64 != WAKE_TOKEN) {
             batch->ready[batch->count].token = events[i].data.u64;
             batch->ready[batch->count++].events = from_system(events[i].events);
         }
@@ -110,11 +110,11 @@ void rk__poll_wait(const rk__poll_set *set, rk__poll_batch *batch, int64_t deadl
                   &(struct timespec){.tv_nsec = left}, NULL);
     }
     if (collect(set, batch, ms < INT_MAX ? (int)ms : INT_MAX))
-        rk__doorbell_clear(set->bell);
+        rk__event_fd_clear(set->wake_event);
 }
 
 void rk__poll_ring(const rk__poll_set *set) {
-    rk__doorbell_ring(set->bell);
+    rk__event_fd_set(set->wake_event);
 }
 
 int rk__poll_one(int fd, unsigned events, unsigned *ready) {

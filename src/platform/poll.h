@@ -18,7 +18,7 @@ enum {
 #define RK_POLL_BATCH 64
 
 typedef struct {
-    int fd, bell;
+    int fd, wake_event;
 } rk__poll_set;
 
 typedef struct {
@@ -51,10 +51,10 @@ void rk__poll_ring(const rk__poll_set *set);
 /* Stores which of `events` one descriptor has now. */
 int rk__poll_one(int fd, unsigned events, unsigned *ready);
 
-/* A doorbell is a descriptor that is readable from a ring until it is cleared. Opening returns -1
- * and sets errno if it fails. A signal handler may ring. */
-int rk__doorbell_open(void);
-void rk__doorbell_ring(int bell);
-void rk__doorbell_clear(int bell);
+/* An event descriptor is a descriptor that is readable from a ring until it is cleared. Opening
+ * returns -1 and sets errno if it fails. A signal handler may ring. */
+int rk__event_fd_open(void);
+void rk__event_fd_set(int wake_event);
+void rk__event_fd_clear(int wake_event);
 
 #endif

@@ -34,8 +34,8 @@ enum {
 
 typedef struct rk__thread {
     struct rk__event_buffer *events; /* the telemetry floor's */
-    size_t parcel_words;             /* the heap floor's: the length of its last nested message */
-    bool parcels_in_run;             /* the heap floor's too; see rk__prefetch_ahead */
+    size_t message_words;            /* the heap floor's: the length of its last nested message */
+    bool messages_in_run;            /* the heap floor's too; see rk__prefetch_ahead */
     void *dropped_fiber;             /* see fiber.c */
     rk__bin bins[RK_SIZE_CLASSES];
     rk__slot_cache slots[RK_SLOT_TABLES];

@@ -1,7 +1,7 @@
 /* call.c: calls.
  *
  * Erlang sets up and removes a monitor and an alias for each call, and so do we for a server on
- * another node. A local caller instead keeps one standing bond with the server that it last called,
+ * another node. A local caller instead keeps one standing link with the server that it last called,
  * its `callee`, and notes the reference of the call in progress as `calling`. That reference works
  * as an alias and as a monitor for whichever of the reply and the 'DOWN' comes first, and clears
  * it. So a run of calls to one server touches no table.
@@ -46,14 +46,14 @@ void rk__caller_leave(rk_term caller, rk_term server) {
     uint64_t state;
     rk_proc *proc = rk__lock_pid(server, &state);
     if (proc) {
-        rk__bond_take(proc, RK_BOND_CALLER, caller);
+        rk__link_set_take(proc, RK_LINK_KIND_CALLER, caller);
         rk__unlock(proc, state);
     }
 }
 
 rk_status rk__caller_notify(rk_term caller, rk_term server, rk_term reason) {
     if (RK_UNLIKELY(rk__is_seeded))
-        rk__transit_flush(server, caller);
+        rk__delayed_signals_flush(server, caller);
     for (;;) {
         uint64_t state;
         rk_proc *proc = rk__lock_pid(caller, &state);
@@ -95,7 +95,8 @@ static RK_NOINLINE rk_status change_callee(rk_proc *self, rk_term server, rk_ter
     rk_proc *proc = rk__lock_pid(server, &state);
     if (!proc)
         return RK_NOPROC;
-    bool added = rk__bond_add(proc, RK_BOND_CALLER, rk__pid_of(self), rk__pid_of(self).bits);
+    bool added =
+        rk__link_set_add(proc, RK_LINK_KIND_CALLER, rk__pid_of(self), rk__pid_of(self).bits);
     rk__unlock(proc, state);
     if (!added)
         rk__fail_allocation(self);

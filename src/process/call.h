@@ -29,10 +29,10 @@ rk_status rk__call(rk_proc *self, rk_term server, rk_term label, rk_term request
  * for a slow node. False if `from` has another shape. */
 bool rk__reply(rk_proc *self, rk_term from, rk_term reply);
 
-/* Tells a process that had an RK_BOND_CALLER that `server` has ended. */
+/* Tells a process that had an RK_LINK_KIND_CALLER that `server` has ended. */
 rk_status rk__caller_notify(rk_term caller, rk_term server, rk_term reason);
 
-/* Takes the RK_BOND_CALLER of `caller` away from `server`. */
+/* Takes the RK_LINK_KIND_CALLER of `caller` away from `server`. */
 void rk__caller_leave(rk_term caller, rk_term server);
 
 #endif

@@ -20,7 +20,7 @@ enum {
     RK_WANTS_MAIL = 1 << 2, /* a message ends the wait */
     RK_CLAIMABLE = 1 << 3,  /* its mailbox is empty, and a sender may copy onto its heap */
     RK_HAS_MAIL = 1 << 4,   /* in the outer queue or in a lane */
-    RK_POKED = 1 << 5,      /* something other than mail wants its attention */
+    RK_NOTIFIED = 1 << 5,   /* something other than mail wants its attention */
     RK_KILLED = 1 << 6,
     RK_STARVED = 1 << 7, /* it was killed for lack of memory */
     RK_TOO_BIG = 1 << 8, /* it was killed for the size of its heap */
@@ -35,17 +35,17 @@ enum {
     RK_STATE_SHIFT = 18  /* the process's number is above this */
 };
 
-/* Parcels in order. Zeroed, it is empty. */
+/* Messages in order. Zeroed, it is empty. */
 typedef struct {
-    rk__parcel *first, *last;
-} rk__parcels;
+    rk__message *first, *last;
+} rk__message_queue;
 
 /* What few processes need. The lock guards all but the last group, which is the owner's. */
 typedef struct {
     rk_term name;
     char *label;
-    rk__parcel *doom;        /* why it was killed; null for `killed` */
-    struct rk__bound *bound; /* see bound.c */
+    rk__message *kill_reason; /* why it was killed; null for `killed` */
+    struct rk__bound *bound;  /* see bound.c */
     rk__list attachments;
     _Atomic uint64_t callee, calling; /* see call.c, which also says how these are guarded */
     uint8_t shortcut;
@@ -59,21 +59,21 @@ struct rk_proc {
 
     /* The cache line that senders write. The lock guards it. */
     _Alignas(RK_CACHE_LINE) _Atomic uint64_t state;
-    rk__parcels outer;
+    rk__message_queue outer;
     uint32_t outer_length;
     int16_t contention;
     uint8_t warnings;                  /* about its growing mailbox */
     _Atomic(struct rk__lanes *) lanes; /* written under the lock, and also read without */
     rk_term link;                      /* one link, so that a supervised process needs no table */
-    rk__table bonds; /* its other links, its monitors and aliases; see link_set.h */
+    rk__table links; /* its other links, its monitors and aliases; see link_set.h */
 
     /* The owner's. Others may read it with the lock while it is RK_WAITING. */
-    _Alignas(RK_CACHE_LINE) rk__parcels inner;
+    _Alignas(RK_CACHE_LINE) rk__message_queue inner;
     _Atomic uint32_t inner_length; /* relaxed: others read it for reports */
     uint16_t no_yield;             /* the depth of such regions */
     uint8_t cause;                 /* of its wait, an rk__block_cause */
     bool parked : 1;               /* it is waiting to resume in `entry` */
-    bool packed_arg : 1;           /* it has not started, and `resume_arg` is a parcel */
+    bool packed_arg : 1;           /* it has not started, and `resume_arg` is a message */
     bool unwinds : 1;
     bool exiting : 1;
     bool mail_in_run : 1; /* see rk__prefetch_ahead */
@@ -205,18 +205,18 @@ rk__extras *rk__own_extras(rk_proc *self);
 /* The pid after `pid` in the table, or the first if that is RK_NONE; RK_NONE at the end. */
 rk_term rk__next_pid(rk_term pid);
 
-static inline void rk__parcels_append(rk__parcels *queue, rk__parcel *parcel) {
-    parcel->next = NULL;
-    *(queue->last ? &queue->last->next : &queue->first) = parcel;
-    queue->last = parcel;
+static inline void rk__message_queue_append(rk__message_queue *queue, rk__message *message) {
+    message->next = NULL;
+    *(queue->last ? &queue->last->next : &queue->first) = message;
+    queue->last = message;
 }
 
 /* Moves all of `from` to the end of `to`. */
-static inline void rk__parcels_splice(rk__parcels *to, rk__parcels *from) {
+static inline void rk__message_queue_splice(rk__message_queue *to, rk__message_queue *from) {
     if (from->first) {
         *(to->last ? &to->last->next : &to->first) = from->first;
         to->last = from->last;
-        *from = (rk__parcels){0};
+        *from = (rk__message_queue){0};
     }
 }
 

@@ -8,7 +8,7 @@
 #define WANTS_MAIL 4
 #define CLAIMABLE 8
 #define HAS_MAIL 16
-#define POKED 32
+#define NOTIFIED 32
 #define KILLED 64
 #define HAS_LANES 128
 

@@ -40,11 +40,11 @@ void rk__heed_kill(rk_proc *self) {
         rk__exit_killed(self);
 }
 
-void rk__poke(rk_term pid) {
+void rk__notify(rk_term pid) {
     uint64_t state;
     rk_proc *proc = rk__lock_pid(pid, &state);
     if (proc)
-        rk__unlock_and_wake(proc, state & RK_WAITING ? state : state | RK_POKED);
+        rk__unlock_and_wake(proc, state & RK_WAITING ? state : state | RK_NOTIFIED);
 }
 
 bool rk__reclaim_stack(uint64_t id, const struct rk__stack *stack) {
@@ -75,7 +75,7 @@ static RK_ALWAYS_INLINE uint64_t awaiting_mail(const rk_proc *self, uint64_t sta
 }
 
 static uint64_t news(bool mail) {
-    return RK_KILLED | RK_POKED | (mail ? RK_HAS_MAIL : 0);
+    return RK_KILLED | RK_NOTIFIED | (mail ? RK_HAS_MAIL : 0);
 }
 
 /* `self` is locked, and has no news. */
@@ -112,7 +112,7 @@ static RK_NOINLINE rk_status prepare_and_stop(rk_proc *self, int64_t deadline, b
     uint64_t state = rk__lock_self(self);
     if (!(state & news(mail)))
         return stop(self, state, mail, cause);
-    rk__unlock(self, state & ~(uint64_t)RK_POKED);
+    rk__unlock(self, state & ~(uint64_t)RK_NOTIFIED);
     return RK_OK;
 }
 
@@ -139,7 +139,7 @@ rk__departure rk__park_until(rk_proc *self, int64_t deadline) {
     if (RK_LIKELY(!(state & news(true)) && !self->inner.first && !self->mutator.unread))
         return rk__task_park(rk__task_of(self), &self->state, awaiting_mail(self, state),
                              RK_BLOCK_RECEIVE);
-    rk__unlock(self, state & ~(uint64_t)RK_POKED);
+    rk__unlock(self, state & ~(uint64_t)RK_NOTIFIED);
     return rk__task_restart(rk__task_of(self));
 }
 

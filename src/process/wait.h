@@ -29,9 +29,9 @@ static RK_ALWAYS_INLINE void rk__yield_point(rk_proc *self, uint64_t cost) {
         rk__give_way(self);
 }
 
-/* Waits until `deadline` for a poke, or with `mail` also for a message that has not been fetched.
- * Returns RK_OK, which may be spurious, RK_TIMEOUT or RK_CANCELLED. After RK_CANCELLED, the caller
- * undoes what it began and calls rk__heed_kill.
+/* Waits until `deadline` for a notification, or with `mail` also for a message that has not been
+ * fetched. Returns RK_OK, which may be spurious, RK_TIMEOUT or RK_CANCELLED. After RK_CANCELLED,
+ * the caller undoes what it began and calls rk__heed_kill.
  *
  * It may collect. It ends the process if it is in a no-yield region or has no memory for a timer;
  * a caller that would have something to undo asks rk__can_wait first. */
@@ -44,7 +44,7 @@ RK_API RK_NORETURN RK_COLD void rk__fail_to_wait(rk_proc *self);
 
 /* Ends the wait of the local process `pid`, or else its next one. Any thread may call. Release, so
  * the process sees what the caller wrote before. */
-RK_API void rk__poke(rk_term pid);
+RK_API void rk__notify(rk_term pid);
 
 /* The scheduler's hook of that name. */
 bool rk__reclaim_stack(uint64_t id, const struct rk__stack *stack);

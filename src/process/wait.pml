@@ -1,13 +1,13 @@
 /* wait.pml: a model of wait.c, and of the switch in sched/switch.c that publishes a wait.
  *
- * A process waits for a condition that is followed by a poke, and then for a message, and then for
+ * A process waits for a condition that is followed by a notification, and then for a message, and then for
  * ever. A kill may come at any time; if it does, it is the only thing sure to come.
  *
  * Claims: the process gets as far as it should; it is woken once for each wait; and never before
  * its frames have been put away.
  *
  * Guards:
- *   NO_POKED_FLAG    a poke that finds it running ends its next wait
+ *   NO_NOTIFIED_FLAG    a notification that finds it running ends its next wait
  *   NO_NEWS_CHECK    it decides to wait under its lock
  *   NO_LATE_PUBLISH  RK_WAITING is stored on the other side of the switch
  *   NO_CLEARING      whoever wakes it clears RK_WAITING
@@ -21,7 +21,7 @@ bool condition, on_stack = true;
 bool will_kill;
 byte outer, stage;
 
-#define news(mail) (KILLED | POKED | (mail -> HAS_MAIL : 0))
+#define news(mail) (KILLED | NOTIFIED | (mail -> HAS_MAIL : 0))
 
 inline task_wait(value) {
 #ifdef NO_LATE_PUBLISH
@@ -59,7 +59,7 @@ inline wait_for(mail) {
     fi;
     if
     :: stops -> task_wait(state | WAITING | (mail) * WANTS_MAIL)
-    :: else -> unlock(state & ~POKED)
+    :: else -> unlock(state & ~NOTIFIED)
     fi
 }
 
@@ -79,13 +79,13 @@ killed:
     stage = 3
 }
 
-/* rk__poke */
-proctype poker() {
+/* rk__notify */
+proctype notifier() {
     byte state;
     condition = true;
     lock();
-#ifndef NO_POKED_FLAG
-    state = (state & WAITING -> state : state | POKED);
+#ifndef NO_NOTIFIED_FLAG
+    state = (state & WAITING -> state : state | NOTIFIED);
 #endif
     unlock_and_wake(state)
 }
@@ -115,9 +115,9 @@ init {
     atomic {
         run process();
         if
-        :: run poker(); run sender()
+        :: run notifier(); run sender()
         :: will_kill = true; run killer()
-        :: will_kill = true; run killer(); run poker(); run sender()
+        :: will_kill = true; run killer(); run notifier(); run sender()
         fi
     }
     timeout;

@@ -30,7 +30,7 @@ static void kill_one(void) {
 static bool meddle(bool idle) {
     if (!idle && seeding.kill_one_in && rk__draw(seeding.kill_one_in) == 0)
         kill_one();
-    return rk__transit_step(idle);
+    return rk__delayed_signals_step(idle);
 }
 
 void rk__seeding_start(const rk_options *options) {
@@ -39,7 +39,7 @@ void rk__seeding_start(const rk_options *options) {
     seeding.kill_one_in = options->seed_kills;
     seeding.spared = RK_NONE;
     rk__seeded_start(options->seed, (rk__seeded_hooks){meddle});
-    rk__transit_start();
+    rk__delayed_signals_start();
     rk__telemetry_setup.clock = rk__seeded_event_time;
     rk__telemetry_setup.peek = rk__seeded_last_event_time;
 }
@@ -48,6 +48,6 @@ void rk__seeding_stop(void) {
     if (!rk__is_seeded)
         return;
     rk__telemetry_setup.clock = rk__telemetry_setup.peek = NULL;
-    rk__transit_stop();
+    rk__delayed_signals_stop();
     rk__seeded_stop();
 }

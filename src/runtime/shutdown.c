@@ -63,7 +63,7 @@ static void ask_to_stop(rk_runtime *runtime) {
 }
 
 /* All are marked before any is woken, so that none takes the end of another for a fault. */
-static void doom_all(void) {
+static void mark_all_killed(void) {
     for (rk_term pid = RK_NONE; !rk__is_none(pid = rk__next_pid(pid));) {
         uint64_t state;
         rk_proc *proc = rk__lock_pid(pid, &state);
@@ -96,7 +96,7 @@ bool rk__end_processes(rk_runtime *runtime) {
     /* From here a new process is born killed. One look at the table can miss a child whose parent
      * ends meanwhile, but two in a row cannot. */
     atomic_store(&rk__processes.closing, true);
-    doom_all();
+    mark_all_killed();
     int64_t grace = runtime->options.grace.ns;
     if (grace < RK_SECONDS(1).ns) /* even with none, a killed process needs a moment to end */
         grace = RK_SECONDS(1).ns;

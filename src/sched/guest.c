@@ -60,12 +60,12 @@ void rk__guests_stop(void) {
 
 void rk__guest_wake(rk__worker *guest) {
     rk__sched_hold();
-    rk__bell_ring(&guest->bell);
+    rk__event_set(&guest->wake_event);
 }
 
 void rk__guest_wait(rk__worker *guest) {
     rk__sched_release();
-    rk__bell_wait(&guest->bell);
+    rk__event_wait(&guest->wake_event);
 }
 
 static void *guest_main(void *argument) {
@@ -73,7 +73,7 @@ static void *guest_main(void *argument) {
     rk__os_adopt_thread("rk-process");
     void *fault_stack = rk__fault_stack_open();
     rk__worker_enter(guest);
-    rk__bell_wait(&guest->bell);
+    rk__event_wait(&guest->wake_event);
     if (guest->head.running)
         rk__run_guest(guest, guest->head.running);
     rk__worker_leave(guest);

@@ -13,7 +13,7 @@
 enum {
     SEARCH_NS = 30000, /* about two futex round trips */
     LOOK_EVERY_NS = 2000,
-    PATIENCE_NS = 8000 /* how long a successor is left to its own scheduler */
+    PATIENCE_NS = 8000 /* how long a run-next task is left to its own scheduler */
 };
 
 /* The values of a scheduler's `asleep`. */
@@ -56,7 +56,7 @@ static uint32_t mark_awake(rk__scheduler *scheduler) {
     return before;
 }
 
-bool rk__rouse(rk__scheduler *scheduler) {
+bool rk__wake_scheduler(rk__scheduler *scheduler) {
     uint32_t before = mark_awake(scheduler);
     if (before == ON_FUTEX)
         rk__os_wake_all(&scheduler->asleep);
@@ -69,23 +69,23 @@ void rk__announce_work(void) {
     if (atomic_load(&idle.sleeping) == 0 || atomic_load(&idle.searching) > 0)
         return;
     for (unsigned i = 0; i < rk__sched.options.schedulers; i++)
-        if (rk__rouse(&rk__sched.schedulers[i]))
+        if (rk__wake_scheduler(&rk__sched.schedulers[i]))
             return;
 }
 
-/* A successor that a searching worker has its eye on. */
+/* A run-next task that a searching worker has its eye on. */
 typedef struct {
     rk__scheduler *scheduler;
     uint32_t followed;
     int64_t since;
 } suspect;
 
-static rk__task *steal_successor(rk__scheduler *victim, suspect *watched, int64_t now) {
+static rk__task *steal_run_next(rk__scheduler *victim, suspect *watched, int64_t now) {
     rk__worker *server = atomic_load_explicit(&victim->server, memory_order_relaxed);
     if (!server || (watched->scheduler && watched->scheduler != victim))
         return NULL;
-    uint32_t followed = atomic_load_explicit(&server->successor.followed, memory_order_relaxed);
-    if (!rk__successor_waits(&server->successor) ||
+    uint32_t followed = atomic_load_explicit(&server->run_next.followed, memory_order_relaxed);
+    if (!rk__run_next_waits(&server->run_next) ||
         (watched->scheduler && watched->followed != followed)) {
         watched->scheduler = NULL;
         return NULL;
@@ -95,7 +95,7 @@ static rk__task *steal_successor(rk__scheduler *victim, suspect *watched, int64_
     if (now - watched->since < PATIENCE_NS)
         return NULL;
     watched->scheduler = NULL;
-    return rk__successor_take(&server->successor);
+    return rk__run_next_take(&server->run_next);
 }
 
 static void steal(rk__scheduler *thief, suspect *watched, int64_t now) {
@@ -104,10 +104,10 @@ static void steal(rk__scheduler *thief, suspect *watched, int64_t now) {
         rk__scheduler *victim = &rk__sched.schedulers[(thief->index + i) % count];
         size_t stolen = 0;
         rk__task *task;
-        if (rk__queue_length(&victim->queue) > 0) {
-            stolen = rk__queue_steal(&thief->queue, &victim->queue);
-        } else if ((task = steal_successor(victim, watched, now))) {
-            rk__queue_add(&thief->queue, task, RK_LINE_READY);
+        if (rk__run_queue_length(&victim->queue) > 0) {
+            stolen = rk__run_queue_steal(&thief->queue, &victim->queue);
+        } else if ((task = steal_run_next(victim, watched, now))) {
+            rk__run_queue_add(&thief->queue, task, RK_RUN_READY);
             stolen = 1;
         }
         if (stolen > 0) {
@@ -133,7 +133,7 @@ static rk__task *search(rk__worker *worker) {
             return task;
         if (!task) {
             steal(worker->scheduler, &watched, now);
-            task = rk__queue_open_slice(&worker->scheduler->queue, &worker->line);
+            task = rk__run_queue_open_slice(&worker->scheduler->queue, &worker->kind);
         }
         if (task || now - start >= SEARCH_NS || !worth_searching())
             return task;
@@ -146,7 +146,7 @@ static rk__task *search(rk__worker *worker) {
 
 static bool any_work(void) {
     for (unsigned i = 0; i < rk__sched.options.schedulers; i++)
-        if (rk__queue_has_work(&rk__sched.schedulers[i].queue))
+        if (rk__run_queue_has_work(&rk__sched.schedulers[i].queue))
             return true;
     return false;
 }
@@ -197,7 +197,7 @@ static void sleep_until_needed(rk__scheduler *scheduler) {
             RK_EMIT(schedule_wake, scheduler->index);
     }
     mark_awake(scheduler);
-    rk__watchdog_rouse();
+    rk__watchdog_wake();
     if (polled)
         rk__poller_leave(&batch);
 }

@@ -1,6 +1,6 @@
 /* idle.pml: a model of idle.c. Each statement is one atomic access, or one section under a lock.
  *
- * Threads that are no schedulers queue tasks, and one of them rouses a scheduler for no task, as
+ * Threads that are no schedulers queue tasks, and one of them wakes a scheduler for no task, as
  * rk__timer_set and the watchdog do. Timers may end any sleep, a few times. The first task that a
  * scheduler takes may keep it busy for good.
  *
@@ -19,21 +19,21 @@ byte searching = SCHEDULERS, sleeping;
 byte timers = 1, hogs = 1;
 
 inline mark_awake(s) {
-    roused = false;
+    woken = false;
     if
     :: !asleep[s]
     :: else ->
 #ifdef NO_WAKING_LOCK
         searching++;
-        atomic { roused = asleep[s]; asleep[s] = false }
+        atomic { woken = asleep[s]; asleep[s] = false }
         if
-        :: roused -> sleeping--
+        :: woken -> sleeping--
         :: else -> searching--
         fi
 #else
-        atomic { !waking[s] -> waking[s] = true; roused = asleep[s] }
+        atomic { !waking[s] -> waking[s] = true; woken = asleep[s] }
         if
-        :: roused -> searching++; sleeping--; asleep[s] = false
+        :: woken -> searching++; sleeping--; asleep[s] = false
         :: else
         fi;
         waking[s] = false
@@ -50,12 +50,12 @@ inline announce_work() {
         :: else ->
             mark_awake(0);
             if
-            :: roused
+            :: woken
             :: else -> mark_awake(1)
             fi
         fi
     fi;
-    roused = false
+    woken = false
 }
 
 inline any_work() {
@@ -89,13 +89,13 @@ end_asleep:
         fi
     fi;
     mark_awake(me);
-    roused = false
+    woken = false
 }
 
 /* rk__serve, and rk__find_work within it. */
 active [SCHEDULERS] proctype scheduler() {
     bit me = _pid;
-    bool found, roused;
+    bool found, woken;
     do
     :: take(me);
         take(1 - me);
@@ -125,7 +125,7 @@ active [SCHEDULERS] proctype scheduler() {
 
 /* rk__enqueue */
 active proctype waker() {
-    bool roused;
+    bool woken;
     queued[0]++;
     announce_work();
     if
@@ -135,9 +135,9 @@ active proctype waker() {
     announce_work()
 }
 
-/* rk__rouse */
-active proctype rouser() {
-    bool roused;
+/* rk__wake_scheduler */
+active proctype waker() {
+    bool woken;
     mark_awake(0)
 }
 

@@ -15,16 +15,16 @@ enum {
 };
 
 static struct {
-    _Atomic uint32_t bell, stop;
+    _Atomic uint32_t wake_event, stop;
     _Atomic bool holds_stacks; /* sequentially consistent, like all that the watchdog goes by */
     bool started;
     pthread_t handle;
 } janitor;
 
-void rk__janitor_rouse(void) {
+void rk__janitor_wake(void) {
     /* Relaxed: at worst this leaves some memory until the next ring. */
-    if (!atomic_load_explicit(&janitor.bell, memory_order_relaxed))
-        rk__bell_ring(&janitor.bell);
+    if (!atomic_load_explicit(&janitor.wake_event, memory_order_relaxed))
+        rk__event_set(&janitor.wake_event);
 }
 
 bool rk__janitor_holds_stacks(void) {
@@ -47,7 +47,7 @@ static void *janitor_main(void *unused) {
     rk__os_adopt_thread("rk-janitor");
     for (bool more = false; !rk__stopping(); more = make_round()) {
         if (!more)
-            rk__bell_wait(&janitor.bell);
+            rk__event_wait(&janitor.wake_event);
         rk__os_wait(&janitor.stop, 0, rk__os_now() + ROUND_NS);
     }
     return unused;
@@ -60,8 +60,8 @@ bool rk__janitor_start(void) {
 }
 
 void rk__janitor_stop(void) {
-    rk__bell_ring(&janitor.stop);
-    rk__bell_ring(&janitor.bell);
+    rk__event_set(&janitor.stop);
+    rk__event_set(&janitor.wake_event);
     if (janitor.started)
         pthread_join(janitor.handle, NULL);
     janitor.started = false;

@@ -37,7 +37,7 @@ void rk__watch_remove(rk__watch *watch);
 
 /* The rest is for this floor. */
 
-/* Sequentially consistent: a first watch is counted and then sleepers are roused; a scheduler says
+/* Sequentially consistent: a first watch is counted and then sleepers are woken; a scheduler says
  * that it sleeps, and then reads this. */
 extern __attribute__((visibility("hidden"))) _Atomic size_t rk__watch_count;
 

@@ -7,11 +7,11 @@
 #include "sched/task.h"
 
 typedef enum {
-    RK_LINE_URGENT, /* woken by a timer or by I/O, or behind with its mail */
-    RK_LINE_READY,
-    RK_LINE_NEW, /* never run; youngest family first, and linked both ways */
-    RK_LINES
-} rk__line;
+    RK_RUN_URGENT, /* woken by a timer or by I/O, or behind with its mail */
+    RK_RUN_READY,
+    RK_RUN_NEW, /* never run; youngest family first, and linked both ways */
+    RK_RUN_QUEUES
+} rk__run_queue_kind;
 
 typedef struct {
     rk__task *first, *last;
@@ -20,11 +20,11 @@ typedef struct {
 
 typedef struct {
     rk__lock lock;
-    _Atomic size_t length; /* of all the lines; written under the lock, and elsewhere a hint */
-    rk__task_list lines[RK_LINES];
+    _Atomic size_t length; /* of all the queues; written under the lock, and elsewhere a hint */
+    rk__task_list lists[RK_RUN_QUEUES];
     rk__task *parent, *youngest; /* who last started a task, and that task while it is queued */
     uint32_t turn;
-} rk__queue;
+} rk__run_queue;
 
 static inline void rk__task_list_append(rk__task_list *list, rk__task *task) {
     task->next = NULL;
@@ -42,24 +42,24 @@ static inline rk__task *rk__task_list_pop(rk__task_list *list) {
     return task;
 }
 
-static inline size_t rk__queue_length(rk__queue *queue) {
+static inline size_t rk__run_queue_length(rk__run_queue *queue) {
     return atomic_load_explicit(&queue->length, memory_order_relaxed);
 }
 
-/* `line` is not RK_LINE_NEW. */
-void rk__queue_add(rk__queue *queue, rk__task *task, rk__line line);
-void rk__queue_add_new(rk__queue *queue, rk__task *task, rk__task *parent);
+/* `kind` is not RK_RUN_NEW. */
+void rk__run_queue_add(rk__run_queue *queue, rk__task *task, rk__run_queue_kind kind);
+void rk__run_queue_add_new(rk__run_queue *queue, rk__task *task, rk__task *parent);
 
-/* The task that opens a slice. The lines take turns; `*line` is set to the one chosen. */
-rk__task *rk__queue_open_slice(rk__queue *queue, rk__line *line);
+/* The task that opens a slice. The queues take turns; `*kind` is set to the one chosen. */
+rk__task *rk__run_queue_open_slice(rk__run_queue *queue, rk__run_queue_kind *kind);
 
-/* A task from `line`, or failing that from another. */
-rk__task *rk__queue_take(rk__queue *queue, rk__line line);
+/* A task from `kind`, or failing that from another. */
+rk__task *rk__run_queue_take(rk__run_queue *queue, rk__run_queue_kind kind);
 
-/* Moves some of the tasks in the lines of `victim` to `thief`, and returns how many. */
-size_t rk__queue_steal(rk__queue *thief, rk__queue *victim);
+/* Moves some of the tasks in the queues of `victim` to `thief`, and returns how many. */
+size_t rk__run_queue_steal(rk__run_queue *thief, rk__run_queue *victim);
 
-/* Whether the lines hold a task, as seen under the lock. */
-bool rk__queue_has_work(rk__queue *queue);
+/* Whether the queues hold a task, as seen under the lock. */
+bool rk__run_queue_has_work(rk__run_queue *queue);
 
 #endif

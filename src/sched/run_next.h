@@ -11,39 +11,39 @@
 
 typedef struct {
     _Atomic(rk__task *) task;
-    _Atomic uint32_t followed; /* relaxed: lets a thief see that a successor is being left */
-} rk__successor;
+    _Atomic uint32_t followed; /* relaxed: lets a thief see that a run-next task is being left */
+} rk__run_next;
 
 /* Relaxed: only the worker itself can trust the answer, and only if it is no. */
-static inline bool rk__successor_waits(rk__successor *place) {
+static inline bool rk__run_next_waits(rk__run_next *place) {
     return atomic_load_explicit(&place->task, memory_order_relaxed) != NULL;
 }
 
 /* For the worker. Returns the task that `task` has displaced, or null. */
-static inline rk__task *rk__successor_put(rk__successor *place, rk__task *task) {
-    if (RK_UNLIKELY(rk__successor_waits(place)))
+static inline rk__task *rk__run_next_put(rk__run_next *place, rk__task *task) {
+    if (RK_UNLIKELY(rk__run_next_waits(place)))
         return atomic_exchange_explicit(&place->task, task, memory_order_acq_rel);
     atomic_store_explicit(&place->task, task, memory_order_release);
     return NULL;
 }
 
 /* Null if there is none, or another thread came first. */
-static inline rk__task *rk__successor_take(rk__successor *place) {
+static inline rk__task *rk__run_next_take(rk__run_next *place) {
     return atomic_exchange_explicit(&place->task, NULL, memory_order_acquire);
 }
 
 /* The same, for the worker, which is about to run it. */
-static inline rk__task *rk__successor_follow(rk__successor *place) {
+static inline rk__task *rk__run_next_follow(rk__run_next *place) {
     uint32_t count = atomic_load_explicit(&place->followed, memory_order_relaxed);
     atomic_store_explicit(&place->followed, count + 1, memory_order_relaxed);
-    return rk__successor_take(place);
+    return rk__run_next_take(place);
 }
 
 /* Moves the task, if there is one, to `queue`, and says whether it did. */
-static inline bool rk__successor_demote(rk__successor *place, rk__queue *queue) {
-    rk__task *task = rk__successor_waits(place) ? rk__successor_take(place) : NULL;
+static inline bool rk__run_next_demote(rk__run_next *place, rk__run_queue *queue) {
+    rk__task *task = rk__run_next_waits(place) ? rk__run_next_take(place) : NULL;
     if (task)
-        rk__queue_add(queue, task, RK_LINE_URGENT);
+        rk__run_queue_add(queue, task, RK_RUN_URGENT);
     return task != NULL;
 }
 

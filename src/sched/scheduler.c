@@ -10,7 +10,7 @@ rk__sched_state rk__sched;
 rk__task *rk__next_slice(rk__worker *worker) {
     rk__scheduler *scheduler = worker->scheduler;
     if (RK_UNLIKELY(rk__is_seeded)) {
-        rk__successor_demote(&worker->successor, &scheduler->queue);
+        rk__run_next_demote(&worker->run_next, &scheduler->queue);
         return rk__seeded_next(worker);
     }
     int64_t due = rk__wheel_due(&scheduler->wheel);
@@ -20,18 +20,18 @@ rk__task *rk__next_slice(rk__worker *worker) {
             rk__wheel_advance(&scheduler->wheel, now);
     }
     if (RK_UNLIKELY(rk__poller_in_use()))
-        rk__poller_check(rk__queue_length(&scheduler->queue) == 0 &&
-                         !rk__successor_waits(&worker->successor));
+        rk__poller_check(rk__run_queue_length(&scheduler->queue) == 0 &&
+                         !rk__run_next_waits(&worker->run_next));
     /* As late as this, so that a thief has hardly a chance to part a chatty pair. */
-    rk__successor_demote(&worker->successor, &scheduler->queue);
-    return rk__queue_open_slice(&scheduler->queue, &worker->line);
+    rk__run_next_demote(&worker->run_next, &scheduler->queue);
+    return rk__run_queue_open_slice(&scheduler->queue, &worker->kind);
 }
 
 /* Sees that what a relieved worker's slice has left will be run. Only then does it leave the slice,
  * or the watchdog could find nobody running and nothing queued; release pairs with its acquire. */
 static void retire(rk__worker *worker, uint64_t slice) {
-    rk__successor_demote(&worker->successor, &worker->scheduler->queue);
-    rk__rouse(worker->scheduler);
+    rk__run_next_demote(&worker->run_next, &worker->scheduler->queue);
+    rk__wake_scheduler(worker->scheduler);
     rk__announce_work();
     atomic_store_explicit(&worker->watch, slice, memory_order_release);
 }
@@ -43,7 +43,7 @@ void rk__serve(rk__worker *worker) {
         rk__task *task = rk__next_slice(worker);
         if (!task && !(task = rk__find_work(worker)))
             return;
-        if (rk__queue_length(&worker->scheduler->queue) > 0)
+        if (rk__run_queue_length(&worker->scheduler->queue) > 0)
             rk__announce_work();
 
         slice += RK_WATCH_STATES;
@@ -113,8 +113,8 @@ rk__sched_totals rk__sched_count(void) {
         .hand_offs = atomic_load_explicit(&rk__sched.hand_offs, memory_order_relaxed),
         .evictions = rk__stacks_evictions()};
     for (unsigned i = 0; i < totals.schedulers; i++)
-        totals.runnable += rk__queue_length(&rk__sched.schedulers[i].queue);
+        totals.runnable += rk__run_queue_length(&rk__sched.schedulers[i].queue);
     for (unsigned i = 0; i < totals.threads; i++)
-        totals.runnable += rk__successor_waits(&rk__worker_at(i)->successor);
+        totals.runnable += rk__run_next_waits(&rk__worker_at(i)->run_next);
     return totals;
 }

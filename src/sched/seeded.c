@@ -89,7 +89,7 @@ static void allow(uint64_t steps) {
     gate.idle = false;
     pthread_cond_broadcast(&gate.changed);
     if (steps > 0)
-        rk__rouse(rk__sched.schedulers);
+        rk__wake_scheduler(rk__sched.schedulers);
 }
 
 void rk__seeded_allow(bool free) {
@@ -122,9 +122,9 @@ static size_t runnable_count(void) {
 }
 
 /* Moves what has been queued to `runnable`. A task for which there is no room is returned. */
-static rk__task *gather(rk__queue *queue) {
-    rk__line line;
-    for (rk__task *task; (task = rk__queue_open_slice(queue, &line));) {
+static rk__task *gather(rk__run_queue *queue) {
+    rk__run_queue_kind kind;
+    for (rk__task *task; (task = rk__run_queue_open_slice(queue, &kind));) {
         rk__task **place = rk__vector_push(&seeded.runnable, sizeof(rk__task *));
         if (!place)
             return task;
@@ -193,7 +193,7 @@ rk__task *rk__seeded_next(rk__worker *worker) {
         return task;
     pthread_mutex_lock(&gate.mutex);
     gate.stepping = false;
-    gate.idle = rk__queue_length(&worker->scheduler->queue) == 0;
+    gate.idle = rk__run_queue_length(&worker->scheduler->queue) == 0;
     gate.allowance += gate.allowance > 0;
     pthread_cond_broadcast(&gate.changed);
     pthread_mutex_unlock(&gate.mutex);

@@ -64,7 +64,7 @@ static void *worker_main(void *argument) {
     void *fault_stack = rk__fault_stack_open();
     rk__worker_enter(worker);
     while (!rk__stopping()) {
-        rk__bell_wait(&worker->bell);
+        rk__event_wait(&worker->wake_event);
         if (rk__stopping())
             break;
         rk__serve(worker);
@@ -79,7 +79,7 @@ static void *worker_main(void *argument) {
     return NULL;
 }
 
-/* A worker that waits for its bell, or null. The mutex is held. */
+/* A worker that waits for its event, or null. The mutex is held. */
 static rk__worker *take_spare(void) {
     rk__worker *worker = workers.spares;
     if (worker) {
@@ -100,7 +100,7 @@ static void appoint(rk__worker *spare, rk__scheduler *scheduler) {
     spare->scheduler = scheduler;
     atomic_store_explicit(&spare->serving, scheduler, memory_order_relaxed);
     atomic_store_explicit(&scheduler->server, spare, memory_order_relaxed);
-    rk__bell_ring(&spare->bell);
+    rk__event_set(&spare->wake_event);
 }
 
 void rk__relieve(rk__worker *worker, uint64_t watch) {
@@ -115,7 +115,7 @@ void rk__relieve(rk__worker *worker, uint64_t watch) {
         atomic_fetch_add_explicit(&rk__sched.hand_offs, 1, memory_order_relaxed);
         RK_EMIT(schedule_hand_off, worker->scheduler->index,
                 atomic_load_explicit(&worker->running_id, memory_order_relaxed));
-        rk__successor_demote(&worker->successor, &worker->scheduler->queue);
+        rk__run_next_demote(&worker->run_next, &worker->scheduler->queue);
         appoint(spare, worker->scheduler);
     } else if (spare) {
         add_spare(spare);
@@ -128,7 +128,7 @@ void rk__task_hand_off(rk__task *task) {
     rk__scheduler *scheduler = worker->scheduler;
     uint64_t watch = atomic_load_explicit(&worker->watch, memory_order_relaxed);
     if (watch % RK_WATCH_STATES == RK_WATCH_RUNNING &&
-        (rk__queue_length(&scheduler->queue) > 0 || rk__successor_waits(&worker->successor) ||
+        (rk__run_queue_length(&scheduler->queue) > 0 || rk__run_next_waits(&worker->run_next) ||
          rk__wheel_due(&scheduler->wheel) != RK_NEVER || rk__poller_is_unattended()))
         rk__relieve(worker, watch);
 }
@@ -153,9 +153,9 @@ void rk__workers_stop(void) {
     size_t count = rk__worker_count();
     pthread_mutex_unlock(&workers.mutex);
     for (unsigned i = 0; i < rk__sched.options.schedulers; i++)
-        rk__rouse(&rk__sched.schedulers[i]);
+        rk__wake_scheduler(&rk__sched.schedulers[i]);
     for (size_t i = 0; i < count; i++)
-        rk__bell_ring(&rk__worker_at(i)->bell);
+        rk__event_set(&rk__worker_at(i)->wake_event);
     for (size_t i = 0; i < count; i++)
         pthread_join(rk__worker_at(i)->handle, NULL);
     if (workers.all)

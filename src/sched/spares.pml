@@ -6,9 +6,9 @@
  * Claims: the woken task runs exactly once, and until it has the runtime is not taken for stuck.
  *
  * Guards:
- *   NO_EXCHANGE       a successor is taken in one step
- *   NO_RESCUE         the watchdog takes a successor that a relieved worker has kept
- *   NO_LAST_DEMOTION  a relieved worker queues its successor as it ends its slice
+ *   NO_EXCHANGE       a run-next task is taken in one step
+ *   NO_RESCUE         the watchdog takes a run-next task that a relieved worker has kept
+ *   NO_LAST_DEMOTION  a relieved worker queues its run-next task as it ends its slice
  *   NO_LATE_BETWEEN   it counts as being in that slice until it has done so
  *   NO_AWAKENINGS     the runtime is not stuck if a scheduler has woken during the check
  */
@@ -17,37 +17,37 @@
 #define RELIEVED 2
 
 byte watch = RUNNING, queued, runs, awakenings;
-bool successor;
+bool run_next;
 bool served; /* a worker is between slices, and looks after the scheduler */
 bool asleep;
 
-inline take_successor() {
+inline take_run_next() {
 #ifdef NO_EXCHANGE
-    taken = successor;
-    successor = false
+    taken = run_next;
+    run_next = false
 #else
-    atomic { taken = successor; successor = false }
+    atomic { taken = run_next; run_next = false }
 #endif
 }
 
 inline demote() {
-    take_successor();
+    take_run_next();
     atomic { queued = queued + taken; taken = false }
 }
 
-inline rouse() {
+inline wake() {
     atomic { awakenings = awakenings + asleep; asleep = false }
 }
 
 active proctype worker() {
     bool taken, relieved;
     if /* rk__task_wake */
-    :: watch == RUNNING -> successor = true
-    :: else -> queued++; rouse()
+    :: watch == RUNNING -> run_next = true
+    :: else -> queued++; wake()
     fi;
     if
     :: true -> runs > 0 /* a long stretch */
-    :: take_successor(); runs = runs + taken
+    :: take_run_next(); runs = runs + taken
     :: true /* the slice is spent */
     fi;
 #ifdef NO_LATE_BETWEEN
@@ -60,7 +60,7 @@ active proctype worker() {
 #ifndef NO_LAST_DEMOTION
         demote();
 #endif
-        rouse();
+        wake();
         watch = BETWEEN
     :: else -> demote(); served = true
     fi
@@ -83,7 +83,7 @@ end:
     do
     :: atomic { watch == RUNNING -> watch = RELIEVED }; demote(); served = true
 #ifndef NO_RESCUE
-    :: watch == RELIEVED && successor -> demote(); rouse()
+    :: watch == RELIEVED && run_next -> demote(); wake()
 #endif
     :: atomic { asleep && checks > 0 -> checks--; seen = awakenings }
         stuck = watch == BETWEEN;

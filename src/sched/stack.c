@@ -231,7 +231,7 @@ static void pass_on(rk__stack *stack) {
         atomic_store_explicit(&stack->gate, RK_GATE_HELD, memory_order_relaxed);
     rk__lock_release(&stack->lock);
     task->holds_stack = true;
-    rk__enqueue(task, RK_LINE_URGENT);
+    rk__enqueue(task, RK_RUN_URGENT);
 }
 
 void rk__stack_release(rk__stack_cache *cache, rk__stack *stack) {

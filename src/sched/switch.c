@@ -1,6 +1,6 @@
 /* switch.c: how a thread passes from one task to the next.
  *
- * A task that stops switches straight to its successor when that is cheap, and otherwise to the
+ * A task that stops switches straight to its run-next task when that is cheap, and otherwise to the
  * thread's own frames, in rk__run_slice. It cannot let go of its stack, nor let others wake it,
  * while it still runs there; it leaves both in `worker->left` for whatever runs next.
  */
@@ -168,7 +168,7 @@ static RK_COLD void postpone(rk__worker *worker, rk__task *task, rk__stack *stac
         rk__stack_release(&worker->stacks, stack);
         rk__sched.options.hooks.cannot_evict(occupant);
     }
-    rk__queue_add(&worker->scheduler->queue, task, RK_LINE_READY);
+    rk__run_queue_add(&worker->scheduler->queue, task, RK_RUN_READY);
     worker->head.spent += RK_SLICE;
     rk__os_yield();
 }
@@ -196,10 +196,10 @@ static RK_ALWAYS_INLINE rk__task *follow(rk__worker *worker) {
     if (RK_UNLIKELY(worker->head.spent >=
                     atomic_load_explicit(&worker->head.limit, memory_order_relaxed)))
         return NULL;
-    if (RK_LIKELY(rk__successor_waits(&worker->successor)))
-        return rk__successor_follow(&worker->successor);
-    rk__queue *queue = &worker->scheduler->queue;
-    return rk__queue_length(queue) > 0 ? rk__queue_take(queue, worker->line) : NULL;
+    if (RK_LIKELY(rk__run_next_waits(&worker->run_next)))
+        return rk__run_next_follow(&worker->run_next);
+    rk__run_queue *queue = &worker->scheduler->queue;
+    return rk__run_queue_length(queue) > 0 ? rk__run_queue_take(queue, worker->kind) : NULL;
 }
 
 void rk__run_slice(rk__worker *worker, rk__task *task) {
@@ -209,7 +209,7 @@ void rk__run_slice(rk__worker *worker, rk__task *task) {
             enter(worker, task, &worker->context, true);
         }
         if (worker->left.yielded) {
-            rk__queue_add(&worker->scheduler->queue, worker->left.yielded, worker->left.line);
+            rk__run_queue_add(&worker->scheduler->queue, worker->left.yielded, worker->left.kind);
             worker->left.yielded = NULL;
             break;
         }
@@ -264,19 +264,19 @@ static RK_NOINLINE rk_status wait_for_any(rk__task *task, enum rk__block_cause c
     return leave_for(worker, follow(worker), &task->context, true);
 }
 
-/* When there is a successor to switch to, every call here is a tail call. */
+/* When there is a run-next task to switch to, every call here is a tail call. */
 rk_status rk__task_wait(rk__task *task, _Atomic uint64_t *word, uint64_t value,
                         enum rk__block_cause cause) {
     rk__worker *worker = task->worker;
     worker->left.word = word;
     worker->left.value = value;
     if (RK_UNLIKELY(RK_METERING(schedule_delay_ns) || worker->unusual ||
-                    !rk__successor_waits(&worker->successor) || rk__task_charge(task, 0) ||
+                    !rk__run_next_waits(&worker->run_next) || rk__task_charge(task, 0) ||
                     rk__has_exceptions(worker->exceptions)))
         return wait_for_any(task, cause);
     put_down(worker, task, cause, false);
     worker->left.stack = task->stack;
-    return leave_for(worker, rk__successor_follow(&worker->successor), &task->context, false);
+    return leave_for(worker, rk__run_next_follow(&worker->run_next), &task->context, false);
 }
 
 static rk_status step_aside(rk__task *task, enum rk__block_cause cause) {
@@ -295,7 +295,7 @@ static rk_status step_aside(rk__task *task, enum rk__block_cause cause) {
 void rk__task_yield(rk__task *task, bool urgent, enum rk__block_cause cause) {
     if (task->has_thread)
         return;
-    task->worker->left.line = urgent ? RK_LINE_URGENT : RK_LINE_READY;
+    task->worker->left.kind = urgent ? RK_RUN_URGENT : RK_RUN_READY;
     step_aside(task, cause);
 }
 

@@ -7,10 +7,10 @@ enum {
     MIN_OWN_STACK = 32768 /* what a collection or a crash report needs */
 };
 
-void rk__enqueue(rk__task *task, rk__line line) {
+void rk__enqueue(rk__task *task, rk__run_queue_kind kind) {
     rk__worker *worker = rk__worker_self();
     rk__scheduler *scheduler = worker ? worker->scheduler : rk__sched.schedulers;
-    rk__queue_add(&scheduler->queue, task, line);
+    rk__run_queue_add(&scheduler->queue, task, kind);
     /* A worker between slices is about to look at its queue, and announces what it leaves. */
     bool between = worker && !worker->guest &&
                    atomic_load_explicit(&worker->watch, memory_order_relaxed) % RK_WATCH_STATES ==
@@ -19,8 +19,8 @@ void rk__enqueue(rk__task *task, rk__line line) {
         rk__announce_work();
 }
 
-/* Whether the caller is a task that will soon give its scheduler to a successor. If it was
- * relieved a moment ago, and has not noticed, the watchdog finds the successor. */
+/* Whether the caller is a task that will soon give its scheduler to a run-next task. If it was
+ * relieved a moment ago, and has not noticed, the watchdog finds the run-next task. */
 static bool has_slice(rk__worker *worker) {
     return worker && atomic_load_explicit(&worker->watch, memory_order_relaxed) % RK_WATCH_STATES ==
                          RK_WATCH_RUNNING;
@@ -29,14 +29,14 @@ static bool has_slice(rk__worker *worker) {
 void rk__task_wake_unnoted(rk__task *task) {
     rk__worker *worker = rk__worker_self();
     __builtin_prefetch(task->stack, 1);
-    for (size_t line = 0; line < 3; line++)
-        __builtin_prefetch((const void *)((uintptr_t)task->context + line * RK_CACHE_LINE));
+    for (size_t kind = 0; kind < 3; kind++)
+        __builtin_prefetch((const void *)((uintptr_t)task->context + kind * RK_CACHE_LINE));
     if (RK_UNLIKELY(task->has_thread)) {
         rk__guest_wake(task->worker);
     } else if (RK_UNLIKELY(!has_slice(worker))) {
-        rk__enqueue(task, RK_LINE_URGENT);
-    } else if ((task = rk__successor_put(&worker->successor, task))) {
-        rk__enqueue(task, RK_LINE_READY);
+        rk__enqueue(task, RK_RUN_URGENT);
+    } else if ((task = rk__run_next_put(&worker->run_next, task))) {
+        rk__enqueue(task, RK_RUN_READY);
     }
 }
 
@@ -55,22 +55,23 @@ void rk__task_wake(rk__task *task) {
 
 void rk__task_start(rk__task *task, rk__task *parent) {
     rk__worker *worker = parent->worker;
-    rk__queue *queue = &worker->scheduler->queue;
-    if (task->has_thread || (has_slice(worker) && !rk__successor_waits(&worker->successor) &&
-                             rk__queue_length(queue) == 0)) {
+    rk__run_queue *queue = &worker->scheduler->queue;
+    if (task->has_thread || (has_slice(worker) && !rk__run_next_waits(&worker->run_next) &&
+                             rk__run_queue_length(queue) == 0)) {
         rk__task_wake(task); /* a lone child is not worth waking a core for */
         return;
     }
     if (RK_METERING(schedule_delay_ns))
         rk__note_ready(task);
-    rk__queue_add_new(queue, task, parent);
+    rk__run_queue_add_new(queue, task, parent);
     rk__announce_work();
 }
 
 void rk__timer_set(rk__timer *timer, int64_t deadline) {
     rk__scheduler *scheduler = rk__worker_self()->scheduler;
     if (rk__wheel_add(&scheduler->wheel, timer, deadline))
-        rk__rouse(scheduler); /* it may sleep, if the caller is a guest or has been relieved */
+        rk__wake_scheduler(
+            scheduler); /* it may sleep, if the caller is a guest or has been relieved */
 }
 
 uint64_t rk__task_serial(rk__task *task) {

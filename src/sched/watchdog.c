@@ -39,7 +39,7 @@ static size_t sightings_size(void) {
     return (rk__sched.options.schedulers + rk__sched.options.spare_threads) * sizeof(sighting);
 }
 
-void rk__watchdog_rouse(void) {
+void rk__watchdog_wake(void) {
     if (atomic_load(&dog.asleep) && atomic_exchange(&dog.asleep, 0))
         rk__os_wake_all(&dog.asleep);
 }
@@ -50,7 +50,7 @@ void rk__sched_hold(void) {
 
 void rk__sched_release(void) {
     if (atomic_fetch_sub(&dog.holds, 1) == 1)
-        rk__watchdog_rouse();
+        rk__watchdog_wake();
 }
 
 static void report(rk__worker *worker, sighting *seen, int64_t now) {
@@ -72,8 +72,8 @@ static void report(rk__worker *worker, sighting *seen, int64_t now) {
 
 static void hurry(rk__worker *worker, uint64_t watch, unsigned ticks) {
     rk__scheduler *scheduler = atomic_load_explicit(&worker->serving, memory_order_relaxed);
-    bool needed = rk__queue_length(&scheduler->queue) > 0 ||
-                  rk__successor_waits(&worker->successor) || rk__poller_is_unattended();
+    bool needed = rk__run_queue_length(&scheduler->queue) > 0 ||
+                  rk__run_next_waits(&worker->run_next) || rk__poller_is_unattended();
     atomic_store_explicit(&worker->head.limit, 0, memory_order_relaxed);
     if (needed)
         rk__announce_work();
@@ -82,10 +82,10 @@ static void hurry(rk__worker *worker, uint64_t watch, unsigned ticks) {
         rk__relieve(worker, watch);
 }
 
-/* A worker that was relieved just as it woke a task may have kept that as its successor. */
-static void rescue_successor(rk__worker *worker) {
+/* A worker that was relieved just as it woke a task may have kept that as its run-next task. */
+static void rescue_run_next(rk__worker *worker) {
     rk__scheduler *scheduler = atomic_load_explicit(&worker->serving, memory_order_relaxed);
-    if (rk__successor_demote(&worker->successor, &scheduler->queue))
+    if (rk__run_next_demote(&worker->run_next, &scheduler->queue))
         rk__announce_work();
 }
 
@@ -102,7 +102,7 @@ static bool inspect(rk__worker *worker, sighting *seen, int64_t now) {
     if (watch % RK_WATCH_STATES == RK_WATCH_RUNNING)
         hurry(worker, watch, ++seen->ticks);
     else
-        rescue_successor(worker);
+        rescue_run_next(worker);
     report(worker, seen, now);
     return true;
 }
@@ -125,7 +125,8 @@ static bool is_stuck(uint64_t awakenings) {
         return false;
     for (unsigned i = 0; i < rk__sched.options.schedulers; i++) {
         rk__scheduler *scheduler = &rk__sched.schedulers[i];
-        if (rk__queue_has_work(&scheduler->queue) || rk__wheel_due(&scheduler->wheel) != RK_NEVER)
+        if (rk__run_queue_has_work(&scheduler->queue) ||
+            rk__wheel_due(&scheduler->wheel) != RK_NEVER)
             return false;
     }
     return atomic_load(&dog.holds) == 0 && all_asleep() && rk__awakenings() == awakenings;
@@ -143,7 +144,7 @@ static void *watchdog_main(void *unused) {
         bool busy = tick(now);
         quiet = idle ? quiet + 1 : 0;
         if (!idle || busy)
-            rk__janitor_rouse();
+            rk__janitor_wake();
         if (resting && idle) {
             busy |= rk__janitor_holds_stacks();
             until = busy ? now + SLOW_TICK_NS : RK_NEVER;
@@ -154,7 +155,7 @@ static void *watchdog_main(void *unused) {
             rk__os_wait(&dog.asleep, resting, until);
         if (resting && !atomic_load(&dog.asleep)) {
             quiet = 0;
-            rk__janitor_rouse();
+            rk__janitor_wake();
         }
     }
     return unused;
@@ -169,7 +170,7 @@ bool rk__watchdog_start(void) {
 }
 
 void rk__watchdog_stop(void) {
-    rk__watchdog_rouse();
+    rk__watchdog_wake();
     if (dog.started)
         pthread_join(dog.handle, NULL);
     if (dog.sightings)

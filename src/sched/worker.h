@@ -18,7 +18,7 @@
 #define RK_SLICE 8000 /* reductions */
 
 typedef struct {
-    _Alignas(RK_CACHE_LINE) rk__queue queue;
+    _Alignas(RK_CACHE_LINE) rk__run_queue queue;
     _Alignas(RK_CACHE_LINE) _Atomic uint32_t asleep; /* a futex; see idle.c */
     rk__lock waking;                                 /* held to clear `asleep` */
     unsigned index;
@@ -37,8 +37,8 @@ enum {
 struct rk__worker {
     rk__worker_head head;
     rk__scheduler *scheduler;
-    uint64_t charged; /* what `spent` was when the running task took over */
-    rk__line line;    /* the one that opened this slice */
+    uint64_t charged;        /* what `spent` was when the running task took over */
+    rk__run_queue_kind kind; /* the one that opened this slice */
     bool guest;
     bool unusual; /* it is a guest, or a tool watches its switches */
     rk__stack_cache stacks;
@@ -52,18 +52,18 @@ struct rk__worker {
         uint64_t value;
         rk__task *next;    /* taken from the queue, but not yet fit to run */
         rk__task *yielded; /* to be queued again */
-        rk__line line;
+        rk__run_queue_kind kind;
     } left;
 
-    rk__successor successor; /* empty while the worker sleeps or is spare */
+    rk__run_next run_next; /* empty while the worker sleeps or is spare */
 
     /* Relaxed copies, for the watchdog. */
     _Atomic(rk__scheduler *) serving;
     _Atomic uint64_t running_id;
     _Atomic(rk__stack *) running_stack; /* null unless it is of the pool */
 
-    _Atomic uint64_t watch; /* see spares.c */
-    _Atomic uint32_t bell;  /* a futex, rung for a spare or for a guest */
+    _Atomic uint64_t watch;      /* see spares.c */
+    _Atomic uint32_t wake_event; /* a futex, rung for a spare or for a guest */
     struct rk__worker *next;
     pthread_t handle;
     char *stack_low, *stack_top; /* of the thread's own stack, if it is unusual */
@@ -101,15 +101,15 @@ static inline bool rk__poll_feed(void) {
     return RK_UNLIKELY(feed) && feed->poll();
 }
 
-/* A bell remembers one ring. Release and acquire pass on what the ringer wrote. */
-static inline void rk__bell_ring(_Atomic uint32_t *bell) {
-    atomic_store_explicit(bell, 1, memory_order_release);
-    rk__os_wake_all(bell);
+/* A event remembers one ring. Release and acquire pass on what the ringer wrote. */
+static inline void rk__event_set(_Atomic uint32_t *wake_event) {
+    atomic_store_explicit(wake_event, 1, memory_order_release);
+    rk__os_wake_all(wake_event);
 }
 
-static inline void rk__bell_wait(_Atomic uint32_t *bell) {
-    while (!atomic_exchange_explicit(bell, 0, memory_order_acquire))
-        rk__os_wait(bell, 0, RK_NEVER);
+static inline void rk__event_wait(_Atomic uint32_t *wake_event) {
+    while (!atomic_exchange_explicit(wake_event, 0, memory_order_acquire))
+        rk__os_wait(wake_event, 0, RK_NEVER);
 }
 
 /* switch.c */
@@ -132,7 +132,7 @@ void rk__serve(rk__worker *worker);
 rk__task *rk__next_slice(rk__worker *worker);
 
 /* Queues a runnable task on the caller's scheduler, or on any, and sees that it will be run. */
-void rk__enqueue(rk__task *task, rk__line line);
+void rk__enqueue(rk__task *task, rk__run_queue_kind kind);
 
 /* Stamps a task that is becoming runnable, for telemetry. */
 void rk__note_ready(rk__task *task);
@@ -146,7 +146,7 @@ rk__task *rk__find_work(rk__worker *worker);
 void rk__announce_work(void);
 
 /* Wakes this scheduler, if it sleeps. */
-bool rk__rouse(rk__scheduler *scheduler);
+bool rk__wake_scheduler(rk__scheduler *scheduler);
 
 unsigned rk__sleeping_schedulers(void);
 
@@ -181,7 +181,7 @@ bool rk__watchdog_start(void);
 void rk__watchdog_stop(void);
 
 /* Ends the watchdog's sleep, because a scheduler has woken. */
-void rk__watchdog_rouse(void);
+void rk__watchdog_wake(void);
 
 /* janitor.c */
 
@@ -189,7 +189,7 @@ bool rk__janitor_start(void);
 void rk__janitor_stop(void);
 
 /* Says that memory may have been freed. */
-void rk__janitor_rouse(void);
+void rk__janitor_wake(void);
 
 /* Whether it may hold a stack, for which a task could then be waiting while every scheduler sleeps.
  */

@@ -1,9 +1,8 @@
 /* coordinator.c: keeps the workers of one job fed, and decides what a failure means.
  *
- * Invariant: every item that is not settled is in the agenda, or in the batches of just one post.
- * An item is blamed only if nothing else can have been the cause; when in doubt, it is run again in
- * a way that will tell. worker.h lists the messages.
- * Design: docs/design/skeletons.md
+ * Invariant: every item that is not settled is in the work queue, or in the batches of just one
+ * post. An item is blamed only if nothing else can have been the cause; when in doubt, it is run
+ * again in a way that will tell. worker.h lists the messages. Design: docs/design/skeletons.md
  */
 #include "skeleton/job.h"
 
@@ -53,7 +52,7 @@ typedef struct {
 
 typedef struct {
     rk__job *job;
-    rk__agenda agenda;
+    rk__work_queue work_queue;
     rk__results results;
     rk_term orders;
     post *posts; /* the object of a resource, which this pointer holds */
@@ -95,10 +94,10 @@ static void vacate_post(rk_proc *self, coordinator *me, post *at, rk_term reason
 /* Asks every PE at once, and returns the list of keepers. */
 static rk_term hire_keepers(rk_proc *self, coordinator *me, rk_term pes) {
     const rk__job *job = me->job;
-    bool may_grow =
-        job->kind == RK_JOB_POOL || job->kind == RK_JOB_DIVIDE || !rk_is_none(me->agenda.source);
+    bool may_grow = job->kind == RK_JOB_POOL || job->kind == RK_JOB_DIVIDE ||
+                    !rk_is_none(me->work_queue.source);
     size_t pe_count = rk_length(pes);
-    size_t most = may_grow ? UINT32_MAX : (me->agenda.fresh + pe_count - 1) / pe_count;
+    size_t most = may_grow ? UINT32_MAX : (me->work_queue.fresh + pe_count - 1) / pe_count;
     rk_term arg = rk_make(self, "{%, %, %, %}", me->orders, job->isolate, job->workers, most);
     rk_term answers = RK_NIL, keepers = RK_NIL, hired;
     RK_FOR_EACH(pe, pes)
@@ -124,7 +123,7 @@ static void open_posts(rk_proc *self, coordinator *me, rk_term keepers) {
         fill_post(self, me, at, keeper, me->job->isolate);
     }
     /* A list that is gathered into a list is all in memory anyway. */
-    bool bounded = me->job->ordered && (me->job->streams || !rk_is_none(me->agenda.source));
+    bool bounded = me->job->ordered && (me->job->streams || !rk_is_none(me->work_queue.source));
     me->window = !bounded          ? SIZE_MAX
                  : me->job->window ? me->job->window
                                    : WINDOW_PER_WORKER * count;
@@ -160,22 +159,22 @@ static bool any_pristine(const coordinator *me) {
 static rk_term *trials_for(coordinator *me, const post *at) {
     if (!at->isolated && me->isolated > 0)
         return NULL;
-    if (rk_map_size(me->agenda.accused) > 0 && (at->pristine || !any_pristine(me)))
-        return &me->agenda.accused;
-    return rk_map_size(me->agenda.suspects) > 0 ? &me->agenda.suspects : NULL;
+    if (rk_map_size(me->work_queue.accused) > 0 && (at->pristine || !any_pristine(me)))
+        return &me->work_queue.accused;
+    return rk_map_size(me->work_queue.suspects) > 0 ? &me->work_queue.suspects : NULL;
 }
 
 static rk__batch choose_batch(rk_proc *self, coordinator *me, const post *at) {
-    size_t waiting = rk__agenda_size(&me->agenda), workers = worker_count(me);
+    size_t waiting = rk__work_queue_size(&me->work_queue), workers = worker_count(me);
     rk_term *shelf = trials_for(me, at);
     if (shelf)
-        return at->held ? (rk__batch){0} : rk__agenda_take_one(self, &me->agenda, shelf);
+        return at->held ? (rk__batch){0} : rk__work_queue_take_one(self, &me->work_queue, shelf);
     /* Towards the end batches shrink, and the last items are kept for whoever is free first. */
     if (at->held > 0 && waiting <= workers)
         return (rk__batch){0};
     size_t share = rk__max(1, rk__min(waiting, me->window) / (2 * workers));
     size_t limit = me->results.delivered + rk__min(me->window, SIZE_MAX / 2);
-    return rk__agenda_take(self, &me->agenda, rk__min(at->batch_size, share), limit);
+    return rk__work_queue_take(self, &me->work_queue, rk__min(at->batch_size, share), limit);
 }
 
 static void feed(rk_proc *self, coordinator *me, post *at) {
@@ -193,7 +192,8 @@ static void feed(rk_proc *self, coordinator *me, post *at) {
     at->pristine = false;
     rk__job_count(&me->job->running, batch.count);
     /* When work is scarce, a problem that can be divided should come back soon. */
-    bool scarce = me->job->kind == RK_JOB_DIVIDE && rk__agenda_size(&me->agenda) < worker_count(me);
+    bool scarce =
+        me->job->kind == RK_JOB_DIVIDE && rk__work_queue_size(&me->work_queue) < worker_count(me);
     rk_fill(self, request,
             rk_make(self, "{%, %}", scarce ? SHORTEST_BATCH_NS : patience(me), batch.items));
     if (at->held++ == 0)
@@ -202,7 +202,8 @@ static void feed(rk_proc *self, coordinator *me, post *at) {
 
 /* No worker gets a second batch while another could take a first, and so on. */
 static void feed_all(rk_proc *self, coordinator *me) {
-    for (unsigned held = 0; held < RK_MAX_PREFETCH && rk__agenda_size(&me->agenda) > 0; held++)
+    for (unsigned held = 0; held < RK_MAX_PREFETCH && rk__work_queue_size(&me->work_queue) > 0;
+         held++)
         FOR_EACH_POST(at, me)
             if (at->held == held)
                 feed(self, me, at);
@@ -241,7 +242,7 @@ static void on_done(rk_proc *self, coordinator *me, post *at, rk_term answer) {
     rk_term values, request;
     rk_assert_match(self, answer, "{%, %, %, %}", &count, &values, &spent, &request);
     rk__batch rest = accept_values(self, me, at, count, values);
-    rk__agenda_return(self, &me->agenda, &rest);
+    rk__work_queue_return(self, &me->work_queue, &rest);
     rk_term last = rk_cons(self, request, RK_NIL);
     at->requests = rk_append(self, at->requests, last);
 
@@ -262,7 +263,7 @@ static void on_dying(rk_proc *self, coordinator *me, post *at, rk_term answer) {
     rk_assert_match(self, answer, "{%, %}", &count, &values);
     rk__batch rest = accept_values(self, me, at, count, values);
     rk__batch running = rk__batch_cut(self, &rest, 1);
-    rk__agenda_return(self, &me->agenda, &rest);
+    rk__work_queue_return(self, &me->work_queue, &rest);
     rk_term first = rk__batch_pack(self, &running);
     at->batches = rk_cons(self, first, at->batches);
     at->held++;
@@ -279,7 +280,7 @@ static void retry_unless(rk_proc *self, coordinator *me, bool hopeless, const rk
         rk__results_fail(self, &me->results, batch->first, rk_head(batch->items), reason);
     } else {
         rk__job_count(&me->job->retried, batch->count);
-        rk__agenda_return(self, &me->agenda, batch);
+        rk__work_queue_return(self, &me->work_queue, batch);
     }
 }
 
@@ -295,7 +296,7 @@ static void reclaim(rk_proc *self, coordinator *me, post *at, bool lost, rk_term
             retry_unless(self, me, ++batch.failures > retries, &batch, reason);
         } else {
             batch.alone |= begun;
-            rk__agenda_return(self, &me->agenda, &batch);
+            rk__work_queue_return(self, &me->work_queue, &batch);
         }
     }
     *at = (post){RK_NIL,
@@ -396,7 +397,7 @@ static void on_message(rk_proc *self, coordinator *me, rk_term message) {
 }
 
 static bool is_finished(const coordinator *me) {
-    return rk__agenda_size(&me->agenda) == 0 && rk_is_none(me->agenda.source) &&
+    return rk__work_queue_size(&me->work_queue) == 0 && rk_is_none(me->work_queue.source) &&
            rk__job_read(&me->job->running) == 0;
 }
 
@@ -409,14 +410,15 @@ static void run_job(rk_proc *self, coordinator *me) {
         for (rk_term message; !rk_is_none(message = rk_receive(self, RK_NO_WAIT));)
             on_message(self, me, message);
         size_t wanted = appetite(me), which;
-        rk__agenda_refill(self, &me->agenda, wanted);
+        rk__work_queue_refill(self, &me->work_queue, wanted);
         if (is_finished(me))
             return;
         if (worker_count(me) == 0)
             rk_exit(self, rk_make(self, "{no_workers, %}", me->setback));
         feed_all(self, me);
         rk_time until = {stop_the_late(self, me, now), RK_TIME_DEADLINE};
-        rk_term news[] = {RK_MAILBOX, me->agenda.fresh < wanted ? me->agenda.source : RK_NONE};
+        rk_term news[] = {RK_MAILBOX,
+                          me->work_queue.fresh < wanted ? me->work_queue.source : RK_NONE};
         if (rk_await_any(self, 2, news, until, &which) == RK_CANCELLED)
             rk_exit(self, rk_reason(self));
     }
@@ -439,15 +441,15 @@ void rk__coordinate(rk_proc *self, rk_term arg) {
     coordinator me = {.job = rk_resource_get(resource, &rk__job_type),
                       .by_keeper = rk_map_new(self)};
     RK_DEFER(self, show_idle, me.job);
-    me.agenda = rk__agenda_new(self, me.job, items);
-    me.results = rk__results_new(self, &me.agenda, channel, recipe, initial);
+    me.work_queue = rk__work_queue_new(self, me.job, items);
+    me.results = rk__results_new(self, &me.work_queue, channel, recipe, initial);
     me.orders = rk_make(self, "{%, %, %}", rk_self(self),
                         me.job->prefetch ? me.job->prefetch : DEFAULT_PREFETCH, recipe);
     if (!is_finished(&me)) {
         open_posts(self, &me, hire_keepers(self, &me, pes));
         run_job(self, &me);
     }
-    if (!rk_is_none(me.agenda.source_failure))
-        rk_exit(self, rk_make(self, "{input_failed, %}", me.agenda.source_failure));
+    if (!rk_is_none(me.work_queue.source_failure))
+        rk_exit(self, rk_make(self, "{input_failed, %}", me.work_queue.source_failure));
     rk__results_finish(self, &me.results);
 }

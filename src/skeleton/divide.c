@@ -139,11 +139,11 @@ static rk_term combining_task(rk_proc *self, rk__divide_tree *tree, rk_term numb
     return rk_tuple3(self, place, solutions, rk_reverse(self, frames));
 }
 
-static void file_frame(rk_proc *self, rk__divide_tree *tree, rk__agenda *agenda, rk_term number,
-                       const open_frame *open) {
+static void file_frame(rk_proc *self, rk__divide_tree *tree, rk__work_queue *work_queue,
+                       rk_term number, const open_frame *open) {
     if (open->missing == 0) {
         rk_term task = combining_task(self, tree, number, *open);
-        rk__agenda_add(self, agenda, rk_cons(self, task, RK_NIL));
+        rk__work_queue_add(self, work_queue, rk_cons(self, task, RK_NIL));
         return;
     }
     rk_term packed = rk_make(self, "{%, %, %, %}", open->place,
@@ -151,8 +151,8 @@ static void file_frame(rk_proc *self, rk__divide_tree *tree, rk__agenda *agenda,
     tree->open = rk_map_put(self, tree->open, number, packed);
 }
 
-static void absorb_solution(rk_proc *self, rk__divide_tree *tree, rk__agenda *agenda, rk_term place,
-                            rk_term solution) {
+static void absorb_solution(rk_proc *self, rk__divide_tree *tree, rk__work_queue *work_queue,
+                            rk_term place, rk_term solution) {
     rk_term number, position;
     if (!rk_match(self, place, "{%, %}", &number, &position)) {
         tree->solution = solution;
@@ -161,29 +161,30 @@ static void absorb_solution(rk_proc *self, rk__divide_tree *tree, rk__agenda *ag
     open_frame open = find_open(self, tree, number);
     open.solved = rk_map_put(self, open.solved, position, solution);
     open.missing--;
-    file_frame(self, tree, agenda, number, &open);
+    file_frame(self, tree, work_queue, number, &open);
 }
 
-static void absorb_frames(rk_proc *self, rk__divide_tree *tree, rk__agenda *agenda, rk_term place,
-                          rk_term frames) {
+static void absorb_frames(rk_proc *self, rk__divide_tree *tree, rk__work_queue *work_queue,
+                          rk_term place, rk_term frames) {
     while (!rk_is_nil(frames)) {
         open_frame open = {place, pop_frame(&frames), rk_map_new(self)};
         rk_term number = rk_int(self, tree->made++), tasks = RK_NIL, part;
         open.missing = rk_is_nil(frames) ? 0 : 1; /* the next frame has position 0 */
         while (rk_list_next(&open.frame.parts, &part))
             tasks = rk_make(self, "[{{%, %}, %} | %]", number, open.missing++, part, tasks);
-        rk__agenda_add(self, agenda, rk_reverse(self, tasks));
-        file_frame(self, tree, agenda, number, &open);
+        rk__work_queue_add(self, work_queue, rk_reverse(self, tasks));
+        file_frame(self, tree, work_queue, number, &open);
         place = rk_make(self, "{%, 0}", number);
     }
 }
 
-void rk__divide_absorb(rk_proc *self, rk__divide_tree *tree, rk__agenda *agenda, rk_term report) {
+void rk__divide_absorb(rk_proc *self, rk__divide_tree *tree, rk__work_queue *work_queue,
+                       rk_term report) {
     rk_term place, content;
     if (rk_match(self, report, "{solved, %, %}", &place, &content)) {
-        absorb_solution(self, tree, agenda, place, content);
+        absorb_solution(self, tree, work_queue, place, content);
     } else {
         rk_assert_match(self, report, "{paused, %, %}", &place, &content);
-        absorb_frames(self, tree, agenda, place, content);
+        absorb_frames(self, tree, work_queue, place, content);
     }
 }

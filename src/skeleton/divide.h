@@ -23,6 +23,7 @@ typedef struct {
 } rk__divide_tree;
 
 /* The coordinator's half: takes in a report, and adds the tasks that follow from it. */
-void rk__divide_absorb(rk_proc *self, rk__divide_tree *tree, rk__agenda *agenda, rk_term report);
+void rk__divide_absorb(rk_proc *self, rk__divide_tree *tree, rk__work_queue *work_queue,
+                       rk_term report);
 
 #endif

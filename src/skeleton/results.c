@@ -4,10 +4,10 @@
 
 #include "rookery/port.h"
 
-rk__results rk__results_new(rk_proc *self, rk__agenda *agenda, rk_term channel, rk_term recipe,
-                            rk_term initial) {
-    rk__results results = {.job = agenda->job,
-                           .agenda = agenda,
+rk__results rk__results_new(rk_proc *self, rk__work_queue *work_queue, rk_term channel,
+                            rk_term recipe, rk_term initial) {
+    rk__results results = {.job = work_queue->job,
+                           .work_queue = work_queue,
                            .channel = channel,
                            .early = rk_map_new(self),
                            .gathered = initial,
@@ -33,12 +33,12 @@ static void deliver_value(rk_proc *self, rk__results *results, size_t index, rk_
         results->gathered = rk__recipe_combine(self, &results->recipe, results->gathered, value);
         break;
     case RK_JOB_POOL:
-        rk__agenda_add(self, results->agenda, rk_head(value));
+        rk__work_queue_add(self, results->work_queue, rk_head(value));
         if (!rk_is_nil(rk_tail(value)))
             give(self, results, index, rk__unwrap(rk_tail(value)));
         break;
     case RK_JOB_DIVIDE:
-        rk__divide_absorb(self, &results->tree, results->agenda, value);
+        rk__divide_absorb(self, &results->tree, results->work_queue, value);
         break;
     }
 }

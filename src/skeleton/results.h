@@ -8,7 +8,7 @@
 /* Keep it in a local variable. */
 typedef struct {
     rk__job *job;
-    rk__agenda *agenda; /* takes the tasks that tasks make */
+    rk__work_queue *work_queue; /* takes the tasks that tasks make */
     rk_term channel;
     size_t delivered;  /* a count; in an ordered job, also the index that is due */
     rk_term early;     /* what waits for that index, in a map by its own first index */
@@ -17,8 +17,8 @@ typedef struct {
     rk__divide_tree tree;
 } rk__results;
 
-rk__results rk__results_new(rk_proc *self, rk__agenda *agenda, rk_term channel, rk_term recipe,
-                            rk_term initial);
+rk__results rk__results_new(rk_proc *self, rk__work_queue *work_queue, rk_term channel,
+                            rk_term recipe, rk_term initial);
 
 /* Settles `count` items from the index `first`, with the `values` that their worker sent. */
 void rk__results_succeed(rk_proc *self, rk__results *results, size_t first, size_t count,

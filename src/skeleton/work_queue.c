@@ -40,91 +40,94 @@ rk__batch rk__batch_cut(rk_proc *self, rk__batch *batch, size_t count) {
     return head;
 }
 
-rk__agenda rk__agenda_new(rk_proc *self, rk__job *job, rk_term items) {
+rk__work_queue rk__work_queue_new(rk_proc *self, rk__job *job, rk_term items) {
     bool is_stream = rk_is_placeholder(items);
-    return (rk__agenda){.job = job,
-                        .front = is_stream ? RK_NIL : items,
-                        .back = RK_NIL,
-                        .fresh = rk__job_read(&job->total),
-                        .again = rk_map_new(self),
-                        .suspects = rk_map_new(self),
-                        .accused = rk_map_new(self),
-                        .source = is_stream ? items : RK_NONE};
+    return (rk__work_queue){.job = job,
+                            .front = is_stream ? RK_NIL : items,
+                            .back = RK_NIL,
+                            .fresh = rk__job_read(&job->total),
+                            .again = rk_map_new(self),
+                            .suspects = rk_map_new(self),
+                            .accused = rk_map_new(self),
+                            .source = is_stream ? items : RK_NONE};
 }
 
-static void add_one(rk_proc *self, rk__agenda *agenda, rk_term *end, rk_term item) {
+static void add_one(rk_proc *self, rk__work_queue *work_queue, rk_term *end, rk_term item) {
     *end = rk_cons(self, item, *end);
-    agenda->fresh++;
-    rk__job_count(&agenda->job->total, 1);
+    work_queue->fresh++;
+    rk__job_count(&work_queue->job->total, 1);
 }
 
-void rk__agenda_add(rk_proc *self, rk__agenda *agenda, rk_term tasks) {
-    bool last = agenda->job->ordered;
+void rk__work_queue_add(rk_proc *self, rk__work_queue *work_queue, rk_term tasks) {
+    bool last = work_queue->job->ordered;
     RK_FOR_EACH(task, last ? tasks : rk_reverse(self, tasks))
-        add_one(self, agenda, last ? &agenda->back : &agenda->front, task);
+        add_one(self, work_queue, last ? &work_queue->back : &work_queue->front, task);
 }
 
-void rk__agenda_refill(rk_proc *self, rk__agenda *agenda, size_t wanted) {
-    while (!rk_is_none(agenda->source) && agenda->fresh < wanted) {
+void rk__work_queue_refill(rk_proc *self, rk__work_queue *work_queue, size_t wanted) {
+    while (!rk_is_none(work_queue->source) && work_queue->fresh < wanted) {
         rk_term item;
-        rk_status status = rk_stream_next(self, agenda->source, RK_NO_WAIT, &item);
+        rk_status status = rk_stream_next(self, work_queue->source, RK_NO_WAIT, &item);
         if (status == RK_TIMEOUT)
             return;
         if (status == RK_OK) {
-            add_one(self, agenda, &agenda->back, item);
+            add_one(self, work_queue, &work_queue->back, item);
         } else {
-            agenda->source_failure = status == RK_CLOSED ? RK_NONE : rk_reason(self);
-            agenda->source = RK_NONE;
+            work_queue->source_failure = status == RK_CLOSED ? RK_NONE : rk_reason(self);
+            work_queue->source = RK_NONE;
         }
     }
 }
 
-void rk__agenda_return(rk_proc *self, rk__agenda *agenda, const rk__batch *batch) {
+void rk__work_queue_return(rk_proc *self, rk__work_queue *work_queue, const rk__batch *batch) {
     if (batch->count == 0)
         return;
-    rk_term *shelf = batch->losses > 1 ? &agenda->accused
-                     : batch->losses   ? &agenda->suspects
-                                       : &agenda->again;
+    rk_term *shelf = batch->losses > 1 ? &work_queue->accused
+                     : batch->losses   ? &work_queue->suspects
+                                       : &work_queue->again;
     *shelf = rk_map_put(self, *shelf, rk_uint(self, batch->first), rk__batch_pack(self, batch));
-    agenda->returned += batch->count;
+    work_queue->returned += batch->count;
 }
 
-static rk__batch take_returned(rk_proc *self, rk__agenda *agenda, rk_term *shelf, size_t most) {
+static rk__batch take_returned(rk_proc *self, rk__work_queue *work_queue, rk_term *shelf,
+                               size_t most) {
     rk_term key, packed;
     rk_map_cursor lowest = rk_map_begin(*shelf);
     rk_map_next(&lowest, &key, &packed);
     *shelf = rk_map_remove(self, *shelf, key);
     rk__batch rest = rk__batch_open(self, packed);
-    agenda->returned -= rest.count;
+    work_queue->returned -= rest.count;
     rk__batch taken = rk__batch_cut(self, &rest, rest.alone ? 1 : rk__min(most, rest.count));
-    rk__agenda_return(self, agenda, &rest);
+    rk__work_queue_return(self, work_queue, &rest);
     return taken;
 }
 
-static rk_term take_fresh(rk_proc *self, rk__agenda *agenda) {
-    if (rk_is_nil(agenda->front)) {
-        agenda->front = rk_reverse(self, agenda->back);
-        agenda->back = RK_NIL;
+static rk_term take_fresh(rk_proc *self, rk__work_queue *work_queue) {
+    if (rk_is_nil(work_queue->front)) {
+        work_queue->front = rk_reverse(self, work_queue->back);
+        work_queue->back = RK_NIL;
     }
-    rk_term item = rk_head(agenda->front);
-    agenda->front = rk_tail(agenda->front);
-    agenda->fresh--;
-    agenda->next_index++;
+    rk_term item = rk_head(work_queue->front);
+    work_queue->front = rk_tail(work_queue->front);
+    work_queue->fresh--;
+    work_queue->next_index++;
     return item;
 }
 
-rk__batch rk__agenda_take(rk_proc *self, rk__agenda *agenda, size_t most, size_t limit) {
-    if (rk_map_size(agenda->again) > 0)
-        return take_returned(self, agenda, &agenda->again, most);
-    rk__batch batch = {.first = agenda->next_index, .items = RK_NIL};
-    for (; batch.count < most && agenda->fresh > 0 && agenda->next_index < limit; batch.count++) {
-        rk_term item = take_fresh(self, agenda);
+rk__batch rk__work_queue_take(rk_proc *self, rk__work_queue *work_queue, size_t most,
+                              size_t limit) {
+    if (rk_map_size(work_queue->again) > 0)
+        return take_returned(self, work_queue, &work_queue->again, most);
+    rk__batch batch = {.first = work_queue->next_index, .items = RK_NIL};
+    for (; batch.count < most && work_queue->fresh > 0 && work_queue->next_index < limit;
+         batch.count++) {
+        rk_term item = take_fresh(self, work_queue);
         batch.items = rk_cons(self, item, batch.items);
     }
     batch.items = rk_reverse(self, batch.items);
     return batch;
 }
 
-rk__batch rk__agenda_take_one(rk_proc *self, rk__agenda *agenda, rk_term *shelf) {
-    return take_returned(self, agenda, shelf, 1);
+rk__batch rk__work_queue_take_one(rk_proc *self, rk__work_queue *work_queue, rk_term *shelf) {
+    return take_returned(self, work_queue, shelf, 1);
 }

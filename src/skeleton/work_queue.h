@@ -32,29 +32,29 @@ typedef struct {
     size_t returned;        /* the items of all three */
     rk_term source;         /* a stream of more items, or RK_NONE */
     rk_term source_failure; /* why that failed, or RK_NONE */
-} rk__agenda;
+} rk__work_queue;
 
-rk__agenda rk__agenda_new(rk_proc *self, rk__job *job, rk_term items);
+rk__work_queue rk__work_queue_new(rk_proc *self, rk__job *job, rk_term items);
 
-static inline size_t rk__agenda_size(const rk__agenda *agenda) {
-    return agenda->fresh + agenda->returned;
+static inline size_t rk__work_queue_size(const rk__work_queue *work_queue) {
+    return work_queue->fresh + work_queue->returned;
 }
 
 /* Adds a list of new tasks: last if the job is ordered, and otherwise first, which keeps few
  * waiting. */
-void rk__agenda_add(rk_proc *self, rk__agenda *agenda, rk_term tasks);
+void rk__work_queue_add(rk_proc *self, rk__work_queue *work_queue, rk_term tasks);
 
 /* Takes what the source has ready, until `wanted` items are fresh. Yields. */
-void rk__agenda_refill(rk_proc *self, rk__agenda *agenda, size_t wanted);
+void rk__work_queue_refill(rk_proc *self, rk__work_queue *work_queue, size_t wanted);
 
 /* Takes back a batch, which may be empty. */
-void rk__agenda_return(rk_proc *self, rk__agenda *agenda, const rk__batch *batch);
+void rk__work_queue_return(rk_proc *self, rk__work_queue *work_queue, const rk__batch *batch);
 
 /* Takes up to `most` items, the lowest index first, giving out no new index from `limit` on. The
  * batch is empty if there are none. */
-rk__batch rk__agenda_take(rk_proc *self, rk__agenda *agenda, size_t most, size_t limit);
+rk__batch rk__work_queue_take(rk_proc *self, rk__work_queue *work_queue, size_t most, size_t limit);
 
 /* Takes one item from `shelf`, which is the suspects or the accused, and not empty. */
-rk__batch rk__agenda_take_one(rk_proc *self, rk__agenda *agenda, rk_term *shelf);
+rk__batch rk__work_queue_take_one(rk_proc *self, rk__work_queue *work_queue, rk_term *shelf);
 
 #endif

@@ -53,7 +53,7 @@ static struct {
 
     struct {
         pthread_t thread;
-        int bell;
+        int wake_event;
         bool started;
     } ticker;
 
@@ -159,7 +159,7 @@ static void answer_trigger(void) {
 }
 
 static void wait_and_serve(int64_t next_tick) {
-    struct pollfd fds[1 + RK_TETHER_FDS] = {{.fd = control.ticker.bell, .events = POLLIN}};
+    struct pollfd fds[1 + RK_TETHER_FDS] = {{.fd = control.ticker.wake_event, .events = POLLIN}};
     rk__tether_watch(fds + 1);
     int64_t wait = control.census.due && !rk__tether_is_congested() ? 0 : next_tick - rk__os_now();
     int milliseconds = !is_ticking() ? -1 : wait > 0 ? (int)(wait / 1000000) + 1 : 0;
@@ -169,7 +169,7 @@ static void wait_and_serve(int64_t next_tick) {
     if (!control.running)
         return;
     if (fds[0].revents)
-        rk__doorbell_clear(control.ticker.bell);
+        rk__event_fd_clear(control.ticker.wake_event);
     if (rk__trigger_take())
         answer_trigger();
     bool joined = rk__tether_serve(fds + 1);
@@ -217,7 +217,7 @@ static void *tick(void *unused) {
 
 static void wake_ticker(void) {
     if (control.ticker.started)
-        rk__doorbell_ring(control.ticker.bell);
+        rk__event_fd_set(control.ticker.wake_event);
 }
 
 static void close_sinks(void) {
@@ -269,8 +269,8 @@ static rk_status start_ticker(char *error, size_t error_size) {
     static bool registered;
     if (control.ticker.started)
         return RK_OK;
-    control.ticker.bell = rk__doorbell_open();
-    if (control.ticker.bell < 0)
+    control.ticker.wake_event = rk__event_fd_open();
+    if (control.ticker.wake_event < 0)
         return FAIL(RK_SYSTEM, "cannot start the telemetry thread: %s", strerror(errno));
     sigset_t all, before;
     sigfillset(&all);
@@ -278,7 +278,7 @@ static rk_status start_ticker(char *error, size_t error_size) {
     control.ticker.started = rk__os_thread_start(&control.ticker.thread, TICKER_STACK, tick, NULL);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (!control.ticker.started) {
-        close(control.ticker.bell);
+        close(control.ticker.wake_event);
         return FAIL(RK_SYSTEM, "cannot start the telemetry thread");
     }
     registered = registered || atexit(finish_at_exit) == 0;
@@ -386,7 +386,7 @@ static rk_status start(char *error, size_t error_size) {
     rk_status status =
         *settings->tether || settings->signal ? start_ticker(error, error_size) : RK_OK;
     if (status == RK_OK && settings->signal &&
-        !rk__trigger_arm(settings->signal, control.ticker.bell))
+        !rk__trigger_arm(settings->signal, control.ticker.wake_event))
         return FAIL(RK_INVALID, "cannot handle the telemetry signal %d: %s", settings->signal,
                     strerror(errno));
     return status == RK_OK ? open_sinks(settings->mask, error, error_size) : status;
@@ -416,7 +416,7 @@ void rk__telemetry_stop(void) {
     rk__telemetry_leave_thread();
     if (started) {
         pthread_join(control.ticker.thread, NULL);
-        close(control.ticker.bell);
+        close(control.ticker.wake_event);
     }
 }
 

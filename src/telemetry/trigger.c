@@ -2,7 +2,8 @@
  *
  * The handler only wakes the telemetry thread, so a program whose processes are all stuck can still
  * be asked. The atomics are sequentially consistent: a handler counts itself in and then reads
- * `bell`; disarming clears `bell` and then waits for the count, so none rings a closed one.
+ * `wake_event`; disarming clears `wake_event` and then waits for the count, so none rings a closed
+ * one.
  */
 #include "telemetry/trigger.h"
 
@@ -15,7 +16,7 @@
 static struct {
     int signal;
     struct sigaction before;
-    atomic_int bell, handlers;
+    atomic_int wake_event, handlers;
     atomic_bool pulled;
 } trigger;
 
@@ -24,14 +25,14 @@ static void on_signal(int signal) {
     int saved = errno;
     atomic_fetch_add(&trigger.handlers, 1);
     atomic_store(&trigger.pulled, true);
-    rk__doorbell_ring(atomic_load(&trigger.bell));
+    rk__event_fd_set(atomic_load(&trigger.wake_event));
     atomic_fetch_sub(&trigger.handlers, 1);
     errno = saved;
 }
 
-bool rk__trigger_arm(int signal, int bell) {
+bool rk__trigger_arm(int signal, int wake_event) {
     atomic_store(&trigger.pulled, false);
-    atomic_store(&trigger.bell, bell);
+    atomic_store(&trigger.wake_event, wake_event);
     struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART | SA_ONSTACK};
     trigger.signal = sigaction(signal, &action, &trigger.before) == 0 ? signal : 0;
     return trigger.signal != 0;
@@ -42,7 +43,7 @@ void rk__trigger_disarm(void) {
         return;
     (void)sigaction(trigger.signal, &trigger.before, NULL);
     trigger.signal = 0;
-    atomic_store(&trigger.bell, -1);
+    atomic_store(&trigger.wake_event, -1);
     while (atomic_load(&trigger.handlers) > 0)
         rk__os_yield();
 }

@@ -5,8 +5,9 @@
 
 #include <stdbool.h>
 
-/* Handles `signal` by ringing the doorbell `bell`. Returns false, with errno, if it cannot. */
-bool rk__trigger_arm(int signal, int bell);
+/* Handles `signal` by ringing the event descriptor `wake_event`. Returns false, with errno, if it
+ * cannot. */
+bool rk__trigger_arm(int signal, int wake_event);
 
 /* Puts back the signal's earlier action. Does nothing if it is not armed. */
 void rk__trigger_disarm(void);

@@ -140,7 +140,7 @@ PROCESS_TEST(restarts_older_than_the_period_are_forgotten) {
     check(rk_is_alive(self, sup));
 }
 
-/* Kills the child, and returns how long its successor took. */
+/* Kills the child, and returns how long its run-next task took. */
 static int64_t time_restart(rk_proc *self, rk_term *pid) {
     int64_t before = rk_now();
     rk_kill(self, *pid);

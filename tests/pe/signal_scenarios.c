@@ -94,7 +94,7 @@ static void exit_at_once(rk_proc *self, rk_term reason) {
 }
 RK_REGISTER(exit_at_once);
 
-static void bonds_made_at_spawn_catch_the_quickest_exit(rk_proc *self) {
+static void links_made_at_spawn_catch_the_quickest_exit(rk_proc *self) {
     rk_trap_exits(self, true);
     for (int i = 0; i < 100; i++) {
         rk_term pid, monitor, reason = rk_make(self, "{gone, %}", i);
@@ -118,7 +118,7 @@ static void messages_keep_their_order_and_come_before_the_down(rk_proc *self) {
     check(rk_match(self, next_message(self), "{'DOWN', %, process, %, normal}", monitor, pid));
 }
 
-static void bonds_with_the_dead_fire_with_noproc(rk_proc *self) {
+static void links_with_the_dead_fire_with_noproc(rk_proc *self) {
     rk_term pid = rk_spawn_on(self, far(1), echo, RK_NONE), monitor = rk_monitor(self, pid);
     rk_kill(self, pid);
     check_term(self, down_reason(self, monitor), "killed");
@@ -224,9 +224,9 @@ const scenario signal_scenarios[] = {
     SCENARIO(a_bad_spawn_says_what_is_wrong),
     SCENARIO(spawn_options_cross),
     SCENARIO(a_process_that_dies_at_birth_leaves_nobody_waiting),
-    SCENARIO(bonds_made_at_spawn_catch_the_quickest_exit),
+    SCENARIO(links_made_at_spawn_catch_the_quickest_exit),
     SCENARIO(messages_keep_their_order_and_come_before_the_down),
-    SCENARIO(bonds_with_the_dead_fire_with_noproc),
+    SCENARIO(links_with_the_dead_fire_with_noproc),
     SCENARIO(a_link_carries_a_crash_and_an_unlink_stops_it),
     SCENARIO(a_name_is_reached_through_its_node),
     SCENARIO(an_alias_works_from_afar_until_it_is_given_up),

@@ -61,9 +61,9 @@ static rk_status unpack_and_use(rk_proc *self, rk__frame frame) {
     rk_status status = rk__unpack(&in, &term, &weight);
     rk__pool_fail_nth(0);
     if (status == RK_OK) {
-        rk__parcel *parcel = rk__parcel_pack(term);
-        check(parcel != NULL);
-        rk_term copy = rk__parcel_open(self, parcel);
+        rk__message *message = rk__message_pack(term);
+        check(message != NULL);
+        rk_term copy = rk__message_open(self, message);
         char text[4096];
         rk_format(text, sizeof text, copy);
         check(rk_compare(copy, term) == 0 && rk_hash(copy) == rk_hash(term));

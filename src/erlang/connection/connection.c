@@ -24,13 +24,13 @@ static struct {
     _Atomic bool leaving;
 } peers = {.mutex = PTHREAD_MUTEX_INITIALIZER};
 
-static rk__contact *retained(rk__contact *peer) {
+static rk__connection *retained(rk__connection *peer) {
     /* Relaxed: the list has a reference, and its mutex is held. */
     atomic_fetch_add_explicit(&peer->references, 1, memory_order_relaxed);
     return peer;
 }
 
-void rk__contact_release(rk__contact *peer) {
+void rk__connection_release(rk__connection *peer) {
     /* Release and acquire order every holder's use before the end. */
     if (atomic_fetch_sub_explicit(&peer->references, 1, memory_order_acq_rel) == 1) {
         pthread_mutex_destroy(&peer->mutex);
@@ -38,11 +38,11 @@ void rk__contact_release(rk__contact *peer) {
     }
 }
 
-rk_term rk__contacts_manager(void) {
+rk_term rk__connections_manager(void) {
     return rk__term(atomic_load(&peers.manager));
 }
 
-bool rk__contacts_are_leaving(void) {
+bool rk__connections_are_leaving(void) {
     return atomic_load(&peers.leaving);
 }
 
@@ -53,22 +53,22 @@ static void set_manager(rk_term manager) {
     pthread_mutex_unlock(&peers.mutex);
 }
 
-void rk__contacts_open(rk_term manager) {
+void rk__connections_open(rk_term manager) {
     set_manager(manager);
 }
 
 /* The list is locked. */
-static rk__contact *make_peer(rk_term node, bool dial) {
-    rk_term manager = rk__contacts_manager();
-    if (rk__is_none(manager) || rk__contacts_are_leaving() || rk__same(node, rk__local_node()) ||
+static rk__connection *make_peer(rk_term node, bool dial) {
+    rk_term manager = rk__connections_manager();
+    if (rk__is_none(manager) || rk__connections_are_leaving() || rk__same(node, rk__local_node()) ||
         rk__same(node, RK_ATOM(nonode)) || rk__node_pe(node) >= 0 ||
         !rk__host_of(rk_atom_name(node)))
         return NULL;
-    rk__contact *peer = rk__pool_alloc(sizeof *peer);
+    rk__connection *peer = rk__pool_alloc(sizeof *peer);
     rk__entry *entry = peer ? rk__table_insert(&peers.by_node, node.bits) : NULL;
     if (entry &&
         (!dial || rk__post(manager, manager, RK_LOCAL_TUPLE(2, RK_ATOM(dial), node)) == RK_OK)) {
-        *peer = (rk__contact){.node = node, .references = 1, .mutex = PTHREAD_MUTEX_INITIALIZER};
+        *peer = (rk__connection){.node = node, .references = 1, .mutex = PTHREAD_MUTEX_INITIALIZER};
         entry->value = (uintptr_t)peer;
         return peer;
     }
@@ -79,12 +79,12 @@ static rk__contact *make_peer(rk_term node, bool dial) {
     return NULL;
 }
 
-rk__contact *rk__contact_get(rk_term node, rk__contact_want want) {
+rk__connection *rk__connection_get(rk_term node, rk__connection_want want) {
     pthread_mutex_lock(&peers.mutex);
     const rk__entry *entry = rk__table_find(&peers.by_node, node.bits);
-    rk__contact *peer = entry ? (rk__contact *)entry->value : NULL;
-    if (!peer && want != RK_CONTACT_FIND)
-        peer = make_peer(node, want == RK_CONTACT_DIAL);
+    rk__connection *peer = entry ? (rk__connection *)entry->value : NULL;
+    if (!peer && want != RK_CONNECTION_FIND)
+        peer = make_peer(node, want == RK_CONNECTION_DIAL);
     if (peer)
         retained(peer);
     pthread_mutex_unlock(&peers.mutex);
@@ -93,52 +93,52 @@ rk__contact *rk__contact_get(rk_term node, rk__contact_want want) {
 
 /* A reference to the peer whose node's word is the next above `*node`, which it updates. So the
  * list can be walked without its mutex, while it changes. */
-static rk__contact *next_peer(rk_term *node) {
+static rk__connection *next_peer(rk_term *node) {
     pthread_mutex_lock(&peers.mutex);
     const rk__entry *next = NULL;
     for (rk__entry *entry = NULL; (entry = rk__table_next(&peers.by_node, entry));)
         if (entry->key > node->bits && (!next || entry->key < next->key))
             next = entry;
-    rk__contact *peer = next ? retained((rk__contact *)next->value) : NULL;
+    rk__connection *peer = next ? retained((rk__connection *)next->value) : NULL;
     pthread_mutex_unlock(&peers.mutex);
     if (peer)
         *node = peer->node;
     return peer;
 }
 
-rk_term rk__contacts_up(rk_proc *self) {
+rk_term rk__connections_up(rk_proc *self) {
     rk_term nodes = RK_NIL, node = RK_NONE;
-    for (rk__contact *peer; (peer = next_peer(&node));) {
-        bool up = rk__contact_state_of(peer) == RK_CONTACT_UP;
-        rk__contact_release(peer);
+    for (rk__connection *peer; (peer = next_peer(&node));) {
+        bool up = rk__connection_state_of(peer) == RK_CONNECTION_UP;
+        rk__connection_release(peer);
         if (up)
             nodes = rk_cons(self, node, nodes);
     }
     return nodes;
 }
 
-bool rk__contact_lock(rk__contact *peer) {
+bool rk__connection_lock(rk__connection *peer) {
     pthread_mutex_lock(&peer->mutex);
-    if (RK_LIKELY(rk__contact_state_of(peer) != RK_CONTACT_LOST))
+    if (RK_LIKELY(rk__connection_state_of(peer) != RK_CONNECTION_LOST))
         return true;
     pthread_mutex_unlock(&peer->mutex);
     return false;
 }
 
-void rk__contact_unlock(rk__contact *peer) {
+void rk__connection_unlock(rk__connection *peer) {
     pthread_mutex_unlock(&peer->mutex);
 }
 
-static void wake_writer(rk__contact *peer) {
+static void wake_writer(rk__connection *peer) {
     if (peer->writer_asleep) {
         peer->writer_asleep = false;
-        rk__poke(peer->writer);
+        rk__notify(peer->writer);
     }
 }
 
-static void wake_waiters(rk__contact *peer) {
+static void wake_waiters(rk__connection *peer) {
     for (rk__entry *entry = NULL; (entry = rk__table_next(&peer->waiters, entry));)
-        rk__poke(rk__term(entry->key));
+        rk__notify(rk__term(entry->key));
     rk__table_clear(&peer->waiters);
 }
 
@@ -152,18 +152,18 @@ static bool is_routine(rk_term cause) {
 }
 
 /* All of it happens under the mutex, so no signal of a later connection can come between. */
-static void lose(rk__contact *peer, rk_term cause) {
-    bool was_up = rk__contact_state_of(peer) == RK_CONTACT_UP;
-    if (rk__contact_state_of(peer) == RK_CONTACT_LOST)
+static void lose(rk__connection *peer, rk_term cause) {
+    bool was_up = rk__connection_state_of(peer) == RK_CONNECTION_UP;
+    if (rk__connection_state_of(peer) == RK_CONNECTION_LOST)
         return;
     rk__logf(was_up && !is_routine(cause) ? RK_LOG_WARNING : RK_LOG_DEBUG, RK_NONE, "%s %s: %s",
              was_up ? "lost the connection to" : "cannot connect to", rk_atom_name(peer->node),
              rk_atom_name(cause));
-    atomic_store_explicit(&peer->state, RK_CONTACT_LOST, memory_order_relaxed);
+    atomic_store_explicit(&peer->state, RK_CONNECTION_LOST, memory_order_relaxed);
     atomic_store_explicit(&peer->congested, false, memory_order_relaxed);
     peer->cause = cause;
     rk__outbox_clear(&peer->outbox);
-    rk__ledger_lose(&peer->ledger);
+    rk__link_table_lose(&peer->link_table);
     rk__watchers_tell_down(peer->node, was_up);
     wake_waiters(peer);
     end_process(peer->reader);
@@ -178,72 +178,73 @@ static void lose(rk__contact *peer, rk_term cause) {
     atomic_fetch_sub_explicit(&peer->references, 1, memory_order_relaxed);
 }
 
-bool rk__contact_lose(rk__contact *peer, rk__contact_state state, rk_term cause) {
-    if (!rk__contact_lock(peer))
+bool rk__connection_lose(rk__connection *peer, rk__connection_state state, rk_term cause) {
+    if (!rk__connection_lock(peer))
         return false;
-    bool applies = rk__contact_state_of(peer) == state;
+    bool applies = rk__connection_state_of(peer) == state;
     if (applies)
         lose(peer, cause);
-    rk__contact_unlock(peer);
+    rk__connection_unlock(peer);
     return applies;
 }
 
 /* Calls `fn` with each peer, locked. Returns whether there was any. */
-static bool with_each_peer(void (*fn)(rk__contact *peer)) {
+static bool with_each_peer(void (*fn)(rk__connection *peer)) {
     rk_term node = RK_NONE;
-    for (rk__contact *peer; (peer = next_peer(&node)); rk__contact_release(peer)) {
-        if (rk__contact_lock(peer)) {
+    for (rk__connection *peer; (peer = next_peer(&node)); rk__connection_release(peer)) {
+        if (rk__connection_lock(peer)) {
             fn(peer);
-            rk__contact_unlock(peer);
+            rk__connection_unlock(peer);
         }
     }
     return !rk__is_none(node);
 }
 
-static void shut_down(rk__contact *peer) {
+static void shut_down(rk__connection *peer) {
     lose(peer, RK_ATOM(shutdown));
 }
 
-void rk__contacts_close(void) {
+void rk__connections_close(void) {
     set_manager(RK_NONE);
     with_each_peer(shut_down);
 }
 
-bool rk__contacts_leave(void) {
+bool rk__connections_leave(void) {
     atomic_store(&peers.leaving, true);
     return !with_each_peer(wake_writer);
 }
 
-bool rk__contact_claim(rk__contact *peer, rk_term reader, uint64_t flags) {
-    if (!rk__contact_lock(peer))
+bool rk__connection_claim(rk__connection *peer, rk_term reader, uint64_t flags) {
+    if (!rk__connection_lock(peer))
         return false;
-    bool claimed = rk__contact_state_of(peer) == RK_CONTACT_PENDING;
+    bool claimed = rk__connection_state_of(peer) == RK_CONNECTION_PENDING;
     if (claimed) {
         peer->reader = reader;
         atomic_store_explicit(&peer->flags, flags, memory_order_relaxed);
-        atomic_store_explicit(&peer->state, RK_CONTACT_UP, memory_order_relaxed);
+        atomic_store_explicit(&peer->state, RK_CONNECTION_UP, memory_order_relaxed);
         rk__watchers_tell_up(peer->node);
         wake_waiters(peer);
         if (!rk__outbox_open(&peer->outbox, flags & RK_FLAG_FRAGMENTS))
             lose(peer, RK_ATOM(no_memory));
     }
-    rk__contact_unlock(peer);
+    rk__connection_unlock(peer);
     return claimed;
 }
 
-rk_status rk__contact_await(rk_proc *self, rk__contact *peer, bool for_room, int64_t deadline) {
+rk_status rk__connection_await(rk_proc *self, rk__connection *peer, bool for_room,
+                               int64_t deadline) {
     if (!rk__can_wait(self, deadline))
         return RK_FULL;
     rk_status status = RK_OK;
-    while (rk__contact_lock(peer)) {
-        bool due = for_room ? !rk__contact_is_congested(peer)
-                            : rk__contact_state_of(peer) == RK_CONTACT_UP;
+    while (rk__connection_lock(peer)) {
+        bool due = for_room ? !rk__connection_is_congested(peer)
+                            : rk__connection_state_of(peer) == RK_CONNECTION_UP;
         bool waits = !due && status == RK_OK;
         rk__entry *entry = waits ? rk__table_insert(&peer->waiters, rk__pid_of(self).bits)
                                  : rk__table_find(&peer->waiters, rk__pid_of(self).bits);
         if (!waits && entry)
             rk__table_remove(&peer->waiters, entry);
-        rk__contact_unlock(peer);
+        rk__connection_unlock(peer);
         if (!waits)
             return due ? RK_OK : status;
         if (!entry)
@@ -253,9 +254,9 @@ rk_status rk__contact_await(rk_proc *self, rk__contact *peer, bool for_room, int
     return RK_OK;
 }
 
-void rk__contact_push(rk__contact *peer, rk__encoded *packet) {
+void rk__connection_push(rk__connection *peer, rk__encoded *packet) {
     size_t size = packet->encoder.bytes.used;
-    if (RK_UNLIKELY(rk__contact_state_of(peer) == RK_CONTACT_LOST))
+    if (RK_UNLIKELY(rk__connection_state_of(peer) == RK_CONNECTION_LOST))
         return;
     if (RK_UNLIKELY(!rk__outbox_add(&peer->outbox, packet))) {
         lose(peer, RK_ATOM(no_memory));
@@ -269,21 +270,21 @@ void rk__contact_push(rk__contact *peer, rk__encoded *packet) {
         lose(peer, rk_atom("send_queue_overflow"));
 }
 
-void rk__contact_say(rk__contact *peer, rk_term sender, rk_term control) {
+void rk__connection_say(rk__connection *peer, rk_term sender, rk_term control) {
     rk__encoded packet;
     if (rk__encode_signal(&packet, sender, control, RK_NONE) == RK_OK)
-        rk__contact_push(peer, &packet);
+        rk__connection_push(peer, &packet);
     else
         lose(peer, RK_ATOM(no_memory));
     rk__encoded_free(&packet);
 }
 
-bool rk__contact_take(rk__contact *peer, rk__vector *batch) {
+bool rk__connection_take(rk__connection *peer, rk__vector *batch) {
     if (!rk__outbox_take(&peer->outbox, batch)) {
         lose(peer, RK_ATOM(no_memory));
         return false;
     }
-    if (RK_UNLIKELY(rk__contact_is_congested(peer))) {
+    if (RK_UNLIKELY(rk__connection_is_congested(peer))) {
         peer->overdraft -= rk__min(peer->overdraft, batch->used);
         if (peer->outbox.size < rk__settings.options.max_queued) {
             atomic_store_explicit(&peer->congested, false, memory_order_relaxed);
@@ -294,10 +295,10 @@ bool rk__contact_take(rk__contact *peer, rk__vector *batch) {
     return true;
 }
 
-void rk__contact_hear_tick(rk__contact *peer) {
-    if (rk__contact_lock(peer)) {
+void rk__connection_hear_tick(rk__connection *peer) {
+    if (rk__connection_lock(peer)) {
         peer->tick_heard = true;
         wake_writer(peer);
-        rk__contact_unlock(peer);
+        rk__connection_unlock(peer);
     }
 }

@@ -1,9 +1,9 @@
 /* connection.h: a peer: another node, from the first signal for it to the end of that connection.
  *
  * A peer is counted by reference, and listed under its node until it is lost; a later signal then
- * makes a new one. Its mutex makes a change to the ledger and the signal that reports it one step.
- * Under it one may deliver local signals and take the mutexes of the list, the watchers and the
- * calls, but not yield or build terms.
+ * makes a new one. Its mutex makes a change to the link table and the signal that reports it one
+ * step. Under it one may deliver local signals and take the mutexes of the list, the watchers and
+ * the calls, but not yield or build terms.
  */
 #ifndef RK_ERLANG_CONNECTION_CONNECTION_H
 #define RK_ERLANG_CONNECTION_CONNECTION_H
@@ -14,98 +14,99 @@
 #include <pthread.h>
 
 typedef enum {
-    RK_CONTACT_PENDING,
-    RK_CONTACT_UP,
-    RK_CONTACT_LOST
-} rk__contact_state;
+    RK_CONNECTION_PENDING,
+    RK_CONNECTION_UP,
+    RK_CONNECTION_LOST
+} rk__connection_state;
 
 typedef struct {
     rk_term node;
     _Atomic size_t references;
 
     /* Written under the mutex, and also read without. Relaxed: they publish nothing else. */
-    _Atomic rk__contact_state state;
+    _Atomic rk__connection_state state;
     _Atomic uint64_t flags; /* zero until it is up */
     _Atomic bool congested; /* senders should wait */
 
     pthread_mutex_t mutex;
     rk__outbox outbox;
-    rk__ledger ledger;
+    rk__link_table link_table;
     rk_term reader, writer;
     rk_term cause;      /* an atom: why it was lost */
-    rk__table waiters;  /* pids to poke when it comes up, has room or is lost */
+    rk__table waiters;  /* pids to notify when it comes up, has room or is lost */
     size_t overdraft;   /* what has been added since it became congested */
     uint64_t unlinks;   /* how many we have sent */
-    bool writer_asleep; /* whoever gives it work clears this, and pokes it */
+    bool writer_asleep; /* whoever gives it work clears this, and notifies it */
     bool tick_heard;
     bool has_dialler;
-} rk__contact;
+} rk__connection;
 
 /* The list. While it is open, `manager` is sent `{dial, Peer}` for each peer that is to be dialled,
  * with Peer as its node. */
-void rk__contacts_open(rk_term manager);
-void rk__contacts_close(void); /* loses every peer */
+void rk__connections_open(rk_term manager);
+void rk__connections_close(void); /* loses every peer */
 
 /* RK_NONE while the list is closed. */
-rk_term rk__contacts_manager(void);
+rk_term rk__connections_manager(void);
 
 /* Makes no more peers, and has each connection close once it has sent everything. Returns whether
  * none is left. Any thread may call, any number of times. */
-bool rk__contacts_leave(void);
-bool rk__contacts_are_leaving(void);
+bool rk__connections_leave(void);
+bool rk__connections_are_leaving(void);
 
 typedef enum {
-    RK_CONTACT_FIND,
-    RK_CONTACT_MAKE,
-    RK_CONTACT_DIAL /* make it, and have it dialled */
-} rk__contact_want;
+    RK_CONNECTION_FIND,
+    RK_CONNECTION_MAKE,
+    RK_CONNECTION_DIAL /* make it, and have it dialled */
+} rk__connection_want;
 
 /* A reference to the peer of `node`. Null if there is none and none can be made. */
-rk__contact *rk__contact_get(rk_term node, rk__contact_want want);
-void rk__contact_release(rk__contact *peer);
+rk__connection *rk__connection_get(rk_term node, rk__connection_want want);
+void rk__connection_release(rk__connection *peer);
 
 /* The nodes that are up, in no order. */
-rk_term rk__contacts_up(rk_proc *self);
+rk_term rk__connections_up(rk_proc *self);
 
 /* Makes `reader` the owner of a pending peer, which is then up. False if it was not pending. */
-bool rk__contact_claim(rk__contact *peer, rk_term reader, uint64_t flags);
+bool rk__connection_claim(rk__connection *peer, rk_term reader, uint64_t flags);
 
-/* If the peer is in `state`: drops what is queued, fires every tie and node monitor, ends its
+/* If the peer is in `state`: drops what is queued, fires every link and node monitor, ends its
  * processes and takes it off the list. Returns whether it was. */
-bool rk__contact_lose(rk__contact *peer, rk__contact_state state, rk_term cause);
+bool rk__connection_lose(rk__connection *peer, rk__connection_state state, rk_term cause);
 
 /* Waits until the peer is no longer pending, or with `for_room` no longer congested; a loss ends
  * both. Returns RK_OK, RK_TIMEOUT or RK_CANCELLED; RK_FULL if `self` cannot wait. */
-rk_status rk__contact_await(rk_proc *self, rk__contact *peer, bool for_room, int64_t deadline);
+rk_status rk__connection_await(rk_proc *self, rk__connection *peer, bool for_room,
+                               int64_t deadline);
 
 /* Locks the peer, unless it is lost. */
-bool rk__contact_lock(rk__contact *peer);
-void rk__contact_unlock(rk__contact *peer);
+bool rk__connection_lock(rk__connection *peer);
+void rk__connection_unlock(rk__connection *peer);
 
 /* These three are for a locked peer. */
 
 /* Queues a signal, congested or not. Without memory for it, or past all bounds, the peer is lost:
- * so the caller touches no tie afterwards. */
-void rk__contact_push(rk__contact *peer, rk__encoded *packet);
+ * so the caller touches no link afterwards. */
+void rk__connection_push(rk__connection *peer, rk__encoded *packet);
 
 /* Encodes and queues a small control message. */
-void rk__contact_say(rk__contact *peer, rk_term sender, rk_term control);
+void rk__connection_say(rk__connection *peer, rk_term sender, rk_term control);
 
 /* Takes the next batch for the writer. False if that has lost the peer. */
-bool rk__contact_take(rk__contact *peer, rk__vector *batch);
+bool rk__connection_take(rk__connection *peer, rk__vector *batch);
 
 /* Notes a tick, for the writer to answer. */
-void rk__contact_hear_tick(rk__contact *peer);
+void rk__connection_hear_tick(rk__connection *peer);
 
-static inline rk__contact_state rk__contact_state_of(rk__contact *peer) {
+static inline rk__connection_state rk__connection_state_of(rk__connection *peer) {
     return atomic_load_explicit(&peer->state, memory_order_relaxed);
 }
 
-static inline uint64_t rk__contact_flags(rk__contact *peer) {
+static inline uint64_t rk__connection_flags(rk__connection *peer) {
     return atomic_load_explicit(&peer->flags, memory_order_relaxed);
 }
 
-static inline bool rk__contact_is_congested(rk__contact *peer) {
+static inline bool rk__connection_is_congested(rk__connection *peer) {
     return atomic_load_explicit(&peer->congested, memory_order_relaxed);
 }
 

@@ -32,8 +32,8 @@ static struct {
 /* What a process here must undo when it ends. */
 typedef struct {
     greeting *greeting;
-    rk__contact *peer;
-    rk__contact_state answers_for; /* it loses the peer if that is still in this state */
+    rk__connection *peer;
+    rk__connection_state answers_for; /* it loses the peer if that is still in this state */
     rk_term cause;
 } attempt;
 
@@ -75,8 +75,8 @@ static void undo(rk_proc *self, void *data) {
     attempt *state = data;
     greeting_end(state);
     if (state->peer) {
-        rk__contact_lose(state->peer, state->answers_for, state->cause);
-        rk__contact_release(state->peer);
+        rk__connection_lose(state->peer, state->answers_for, state->cause);
+        rk__connection_release(state->peer);
     }
 }
 
@@ -86,9 +86,9 @@ static rk_term cause_of(rk_proc *self, rk_status status) {
 
 /* Returns when the connection has ended, or at once if another process has the peer. */
 static void serve(rk_proc *self, attempt *state, const rk__handshake *shake) {
-    if (!rk__contact_claim(state->peer, rk_self(self), shake->flags))
+    if (!rk__connection_claim(state->peer, rk_self(self), shake->flags))
         return;
-    state->answers_for = RK_CONTACT_UP;
+    state->answers_for = RK_CONNECTION_UP;
     state->cause = RK_ATOM(shutdown);
     greeting_end(state);
     rk_set_label(self, shake->name);
@@ -113,7 +113,7 @@ static rk_status open_socket(rk_proc *self, rk__handshake *shake) {
 }
 
 static bool is_pending(const attempt *state) {
-    return rk__contact_state_of(state->peer) == RK_CONTACT_PENDING;
+    return rk__connection_state_of(state->peer) == RK_CONNECTION_PENDING;
 }
 
 /* RK_EXISTS if the other node's connection is to be used. */
@@ -137,21 +137,22 @@ static rk_status dial_once(rk_proc *self, const attempt *state, rk__handshake *s
 }
 
 /* A request to dial names only the node, so a late one may find a later peer. */
-static bool become_dialler(rk__contact *peer) {
-    if (!rk__contact_lock(peer))
+static bool become_dialler(rk__connection *peer) {
+    if (!rk__connection_lock(peer))
         return false;
     bool first = !peer->has_dialler;
     peer->has_dialler = true;
-    rk__contact_unlock(peer);
+    rk__connection_unlock(peer);
     return first;
 }
 
 void rk__dial(rk_proc *self, rk_term node) {
-    attempt state = {.peer = rk__contact_get(node, RK_CONTACT_FIND), .cause = RK_ATOM(timeout)};
+    attempt state = {.peer = rk__connection_get(node, RK_CONNECTION_FIND),
+                     .cause = RK_ATOM(timeout)};
     if (!state.peer)
         return;
     if (!become_dialler(state.peer)) {
-        rk__contact_release(state.peer);
+        rk__connection_release(state.peer);
         return;
     }
     RK_DEFER(self, undo, &state);
@@ -178,14 +179,14 @@ void rk__dial(rk_proc *self, rk_term node) {
 
 static rk__verdict verdict_on(const char *name) {
     rk_term node = rk_existing_atom(name, strlen(name));
-    rk__contact *peer = rk_is_none(node) ? NULL : rk__contact_get(node, RK_CONTACT_FIND);
+    rk__connection *peer = rk_is_none(node) ? NULL : rk__connection_get(node, RK_CONNECTION_FIND);
     if (!peer)
         return RK_WELCOME;
-    rk__contact_state state = rk__contact_state_of(peer);
-    rk__contact_release(peer);
-    if (state == RK_CONTACT_PENDING)
+    rk__connection_state state = rk__connection_state_of(peer);
+    rk__connection_release(peer);
+    if (state == RK_CONNECTION_PENDING)
         return strcmp(name, rk__settings.name) > 0 ? RK_WELCOME_INSTEAD : RK_WAIT_FOR_MINE;
-    return state == RK_CONTACT_UP ? RK_ALREADY_UP : RK_WELCOME;
+    return state == RK_CONNECTION_UP ? RK_ALREADY_UP : RK_WELCOME;
 }
 
 static rk_status shake_hands(rk_proc *self, attempt *state, rk__handshake *shake) {
@@ -203,12 +204,12 @@ static rk_status shake_hands(rk_proc *self, attempt *state, rk__handshake *shake
 }
 
 /* The node has proved itself, so any connection that we still have to it is dead. */
-static rk__contact *pending_peer(rk_term node) {
-    for (rk__contact *peer; (peer = rk__contact_get(node, RK_CONTACT_MAKE));
-         rk__contact_release(peer)) {
-        if (rk__contact_state_of(peer) == RK_CONTACT_PENDING)
+static rk__connection *pending_peer(rk_term node) {
+    for (rk__connection *peer; (peer = rk__connection_get(node, RK_CONNECTION_MAKE));
+         rk__connection_release(peer)) {
+        if (rk__connection_state_of(peer) == RK_CONNECTION_PENDING)
             return peer;
-        rk__contact_lose(peer, RK_CONTACT_UP, RK_ATOM(closed));
+        rk__connection_lose(peer, RK_CONNECTION_UP, RK_ATOM(closed));
     }
     return NULL;
 }

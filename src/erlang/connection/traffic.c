@@ -19,7 +19,7 @@ enum {
 };
 
 typedef struct {
-    rk__contact *peer;
+    rk__connection *peer;
     rk_term socket;
     rk__vector batch;
     int64_t last_write;
@@ -38,24 +38,24 @@ static void free_writer(rk_proc *self, void *data) {
     (void)self;
     writer *state = data;
     rk__vector_free(&state->batch);
-    rk__contact_release(state->peer);
+    rk__connection_release(state->peer);
 }
 
 static chore next_chore(rk_proc *self, writer *state) {
-    rk__contact *peer = state->peer;
-    if (!rk__contact_lock(peer))
+    rk__connection *peer = state->peer;
+    if (!rk__connection_lock(peer))
         return STOP;
     peer->writer = rk_self(self);
     chore next = SLEEP;
     if (peer->outbox.size > 0)
-        next = rk__contact_take(peer, &state->batch) ? WRITE_BATCH : STOP;
-    else if (rk__contacts_are_leaving())
-        next = rk__ledger_awaits_exits(self, &peer->ledger) ? LINGER : HANG_UP;
+        next = rk__connection_take(peer, &state->batch) ? WRITE_BATCH : STOP;
+    else if (rk__connections_are_leaving())
+        next = rk__link_table_awaits_exits(self, &peer->link_table) ? LINGER : HANG_UP;
     else if (peer->tick_heard)
         next = ANSWER_TICK;
     peer->tick_heard = false;
     peer->writer_asleep = next == SLEEP;
-    rk__contact_unlock(peer);
+    rk__connection_unlock(peer);
     return next;
 }
 
@@ -64,7 +64,7 @@ static chore next_chore(rk_proc *self, writer *state) {
 static bool write_bytes(rk_proc *self, writer *state, const void *bytes, size_t size) {
     rk_status status = rk__stream_write(self, state->socket, bytes, size);
     if (status != RK_OK && status != RK_CLOSED)
-        rk__contact_lose(state->peer, RK_CONTACT_UP, rk_reason(self));
+        rk__connection_lose(state->peer, RK_CONNECTION_UP, rk_reason(self));
     state->last_write = rk_now();
     return status == RK_OK;
 }
@@ -110,35 +110,36 @@ static bool do_chore(rk_proc *self, writer *state) {
 static void connection_writer(rk_proc *self, rk_term arg) {
     rk_term node, reader, socket;
     rk_assert_match(self, arg, "{%, %, %}", &node, &reader, &socket);
-    writer state = {.peer = rk__contact_get(node, RK_CONTACT_FIND), .socket = socket};
+    writer state = {.peer = rk__connection_get(node, RK_CONNECTION_FIND), .socket = socket};
     if (!state.peer)
         return;
     RK_DEFER(self, free_writer, &state);
-    if (!rk__contact_lock(state.peer))
+    if (!rk__connection_lock(state.peer))
         return;
     bool is_ours = rk__same(state.peer->reader, reader);
-    rk__contact_unlock(state.peer);
+    rk__connection_unlock(state.peer);
     state.last_write = rk_now();
     while (is_ours && do_chore(self, &state)) {
     }
 }
 
-static rk_term complain(rk_proc *self, const rk__contact *peer, const char *fault, rk_term fields) {
+static rk_term complain(rk_proc *self, const rk__connection *peer, const char *fault,
+                        rk_term fields) {
     rk_log(self, RK_LOG_ERROR, fields, "dropping the connection to %s: %s",
            rk_atom_name(peer->node), fault);
     return rk_atom("bad_frame");
 }
 
 /* A tick means that the connection is idle, so let go of what the last messages left. */
-static void on_tick(rk_proc *self, rk__contact *peer, size_t *bytes_read) {
-    rk__contact_hear_tick(peer);
+static void on_tick(rk_proc *self, rk__connection *peer, size_t *bytes_read) {
+    rk__connection_hear_tick(peer);
     if (*bytes_read > WORTH_FREEING) {
         *bytes_read = 0;
         rk_collect(self);
     }
 }
 
-rk_term rk__carry_traffic(rk_proc *self, rk__contact *peer, rk_term socket) {
+rk_term rk__carry_traffic(rk_proc *self, rk__connection *peer, rk_term socket) {
     rk_socket_set_framing(self, socket, RK_FRAME_NONE, 0); /* each call moves many frames */
     rk_spawn_link(self, connection_writer, rk_tuple3(self, peer->node, rk_self(self), socket));
     rk__frames frames;

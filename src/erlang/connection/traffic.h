@@ -6,6 +6,6 @@
 
 /* Starts the writer of a peer that `self` has claimed, and reads until the connection ends. Returns
  * the cause, as an atom. */
-rk_term rk__carry_traffic(rk_proc *self, rk__contact *peer, rk_term socket);
+rk_term rk__carry_traffic(rk_proc *self, rk__connection *peer, rk_term socket);
 
 #endif

@@ -1,7 +1,7 @@
 /* inbound.c: a table gives the shape of each control message, and one function acts on each kind.
  *
- * A signal that concerns a tie is applied with the peer locked, so that its answer is queued before
- * anything that the local process sends afterwards.
+ * A signal that concerns a link is applied with the peer locked, so that its answer is queued
+ * before anything that the local process sends afterwards.
  */
 #include "erlang/signal/inbound.h"
 
@@ -19,7 +19,7 @@ typedef struct {
     rk_term entry, options;
 } fields;
 
-typedef rk_status action_fn(rk_proc *self, rk__contact *peer, const fields *got);
+typedef rk_status action_fn(rk_proc *self, rk__connection *peer, const fields *got);
 
 static bool is_on_another_pe(rk_term pid) {
     return rk__immediate_is(pid, RK_IMM_REMOTE_PID) && rk__home_of(pid).pe >= 0;
@@ -33,7 +33,7 @@ static rk_term owner_of(rk_term to) {
     return rk__boxed_is(to, RK_BOX_ALIAS) ? rk__field(to, 1) : to;
 }
 
-static rk_status on_message(rk_proc *self, rk__contact *peer, const fields *got) {
+static rk_status on_message(rk_proc *self, rk__connection *peer, const fields *got) {
     rk_term to = resolved(self, got->to), from = rk__is_none(got->from) ? rk_self(self) : got->from;
     rk_term message = got->body;
     if (RK_UNLIKELY(!rk__is_local_pid(owner_of(to)))) {
@@ -41,12 +41,12 @@ static rk_status on_message(rk_proc *self, rk__contact *peer, const fields *got)
             rk_send(self, to, message);
         return RK_OK;
     }
-    if (!(rk__contact_flags(peer) & RK_FLAG_ALTACT)) /* which came with OTP 28 */
+    if (!(rk__connection_flags(peer) & RK_FLAG_ALTACT)) /* which came with OTP 28 */
         message = rk__interpreted(self, owner_of(to), message);
     return rk__signal_from_afar(&(rk__signal){RK_SIGNAL_MESSAGE, from, to, .payload = message});
 }
 
-static rk_status on_exit_signal(rk_proc *self, rk__contact *peer, const fields *got) {
+static rk_status on_exit_signal(rk_proc *self, rk__connection *peer, const fields *got) {
     (void)peer;
     rk_term to = owner_of(resolved(self, got->to));
     if (rk__is_local_pid(to))
@@ -57,121 +57,125 @@ static rk_status on_exit_signal(rk_proc *self, rk__contact *peer, const fields *
     return RK_OK;
 }
 
-static rk_status on_alternative(rk_proc *self, rk__contact *peer, const fields *got) {
+static rk_status on_alternative(rk_proc *self, rk__connection *peer, const fields *got) {
     if (!rk__is_small(got->number))
         return RK_INVALID;
     return (rk__small_value(got->number) & RK_ALTACT_EXIT ? on_exit_signal : on_message)(self, peer,
                                                                                          got);
 }
 
-static rk_status on_nothing(rk_proc *self, rk__contact *peer, const fields *got) {
+static rk_status on_nothing(rk_proc *self, rk__connection *peer, const fields *got) {
     (void)self, (void)peer, (void)got;
     return RK_OK;
 }
 
 /* Makes a link or a monitor from the other node, or answers that its process is not here. */
-static rk_status tie_to(rk__contact *peer, const rk__tie *wanted, rk_term remote_ref) {
-    bool links = wanted->kind == RK_TIE_LINK;
+static rk_status new_remote_link(rk__connection *peer, const rk__remote_link *wanted,
+                                 rk_term remote_ref) {
+    bool links = wanted->kind == RK_REMOTE_LINK;
     rk_status status = RK_NOPROC;
     if (rk__is_local_pid(wanted->local)) {
-        rk__tie *tie = rk__ledger_add(&peer->ledger, wanted, remote_ref);
-        if (!tie)
+        rk__remote_link *link = rk__link_table_add(&peer->link_table, wanted, remote_ref);
+        if (!link)
             return RK_NO_MEMORY;
         status = rk__signal_deliver(&(rk__signal){links ? RK_SIGNAL_LINK : RK_SIGNAL_MONITOR,
-                                                  wanted->remote, wanted->local, .ref = tie->ref});
+                                                  wanted->remote, wanted->local, .ref = link->ref});
         if (status != RK_OK)
-            rk__ledger_remove(&peer->ledger, tie);
+            rk__link_table_remove(&peer->link_table, link);
     }
     if (status != RK_NOPROC)
         return status;
     rk_term reason = is_on_another_pe(wanted->local) ? RK_ATOM(noconnection) : RK_ATOM(noproc);
     rk__encoded packet;
-    status = rk__encode_ending(&packet, rk__contact_flags(peer), wanted->known_as,
+    status = rk__encode_ending(&packet, rk__connection_flags(peer), wanted->known_as,
                                &(rk__signal){links ? RK_SIGNAL_LINK_EXIT : RK_SIGNAL_DOWN,
                                              wanted->known_as, wanted->remote, remote_ref, reason});
     if (status == RK_OK)
-        rk__contact_push(peer, &packet);
+        rk__connection_push(peer, &packet);
     rk__encoded_free(&packet);
     return status;
 }
 
-static rk_status link_to(rk__contact *peer, rk_term pid, rk_term from) {
-    if (rk__ledger_link(&peer->ledger, pid, from))
+static rk_status link_to(rk__connection *peer, rk_term pid, rk_term from) {
+    if (rk__link_table_link(&peer->link_table, pid, from))
         return RK_OK;
-    return tie_to(peer,
-                  &(rk__tie){.kind = RK_TIE_LINK, .local = pid, .remote = from, .known_as = pid},
-                  RK_NONE);
+    return new_remote_link(
+        peer,
+        &(rk__remote_link){.kind = RK_REMOTE_LINK, .local = pid, .remote = from, .known_as = pid},
+        RK_NONE);
 }
 
-static rk_status on_link(rk_proc *self, rk__contact *peer, const fields *got) {
+static rk_status on_link(rk_proc *self, rk__connection *peer, const fields *got) {
     (void)self;
     return link_to(peer, got->to, got->from);
 }
 
 /* A link that we are undoing ignores all but the acknowledgement. */
-static rk__tie *active_link(rk__contact *peer, const fields *got) {
-    rk__tie *tie = rk__ledger_link(&peer->ledger, got->to, got->from);
-    return tie && !tie->unlink_id ? tie : NULL;
+static rk__remote_link *active_link(rk__connection *peer, const fields *got) {
+    rk__remote_link *link = rk__link_table_link(&peer->link_table, got->to, got->from);
+    return link && !link->unlink_id ? link : NULL;
 }
 
-static rk_status on_unlink(rk_proc *self, rk__contact *peer, const fields *got) {
+static rk_status on_unlink(rk_proc *self, rk__connection *peer, const fields *got) {
     (void)self;
-    rk__tie *tie = active_link(peer, got);
-    if (tie) {
-        rk__ledger_remove(&peer->ledger, tie);
+    rk__remote_link *link = active_link(peer, got);
+    if (link) {
+        rk__link_table_remove(&peer->link_table, link);
         rk__signal_deliver(&(rk__signal){RK_SIGNAL_UNLINK, .from = got->from, .to = got->to});
     }
-    rk__contact_say(peer, got->to,
-                    RK_CONTROL(4, RK_OP_UNLINK_ACK, got->number, got->to, got->from));
+    rk__connection_say(peer, got->to,
+                       RK_CONTROL(4, RK_OP_UNLINK_ACK, got->number, got->to, got->from));
     return RK_OK;
 }
 
-static rk_status on_unlink_ack(rk_proc *self, rk__contact *peer, const fields *got) {
+static rk_status on_unlink_ack(rk_proc *self, rk__connection *peer, const fields *got) {
     (void)self;
-    rk__tie *tie = rk__ledger_link(&peer->ledger, got->to, got->from);
-    if (tie && tie->unlink_id && rk__same(got->number, rk__small((int64_t)tie->unlink_id)))
-        rk__ledger_remove(&peer->ledger, tie);
+    rk__remote_link *link = rk__link_table_link(&peer->link_table, got->to, got->from);
+    if (link && link->unlink_id && rk__same(got->number, rk__small((int64_t)link->unlink_id)))
+        rk__link_table_remove(&peer->link_table, link);
     return RK_OK;
 }
 
-static rk_status sever(rk__contact *peer, rk__tie *tie, rk_term reason) {
-    return !tie || rk__ledger_sever(&peer->ledger, tie, reason) ? RK_OK : RK_NO_MEMORY;
+static rk_status sever(rk__connection *peer, rk__remote_link *link, rk_term reason) {
+    return !link || rk__link_table_sever(&peer->link_table, link, reason) ? RK_OK : RK_NO_MEMORY;
 }
 
-static rk_status on_link_exit(rk_proc *self, rk__contact *peer, const fields *got) {
+static rk_status on_link_exit(rk_proc *self, rk__connection *peer, const fields *got) {
     (void)self;
     return sever(peer, active_link(peer, got), got->body);
 }
 
-static rk_status on_demonitor(rk_proc *self, rk__contact *peer, const fields *got) {
+static rk_status on_demonitor(rk_proc *self, rk__connection *peer, const fields *got) {
     (void)self;
-    return sever(peer, rk__ledger_watched(&peer->ledger, got->ref), RK_NONE);
+    return sever(peer, rk__link_table_watched(&peer->link_table, got->ref), RK_NONE);
 }
 
-static rk_status on_down(rk_proc *self, rk__contact *peer, const fields *got) {
+static rk_status on_down(rk_proc *self, rk__connection *peer, const fields *got) {
     (void)self;
-    return sever(peer, rk__ledger_monitor(&peer->ledger, RK_TIE_WATCHING, rk__unaliased(got->ref)),
-                 got->body);
+    return sever(
+        peer,
+        rk__link_table_monitor(&peer->link_table, RK_REMOTE_WATCHING, rk__unaliased(got->ref)),
+        got->body);
 }
 
-static rk__tie watch_of(rk_proc *self, const fields *got, rk_term pid, rk_term known_as) {
-    return (rk__tie){.kind = RK_TIE_WATCHED,
-                     .local = pid,
-                     .remote = got->from,
-                     .ref = rk_make_ref(self),
-                     .known_as = known_as};
+static rk__remote_link watch_of(rk_proc *self, const fields *got, rk_term pid, rk_term known_as) {
+    return (rk__remote_link){.kind = RK_REMOTE_WATCHED,
+                             .local = pid,
+                             .remote = got->from,
+                             .ref = rk_make_ref(self),
+                             .known_as = known_as};
 }
 
-static rk_status on_monitor(rk_proc *self, rk__contact *peer, const fields *got) {
-    rk__tie watch = watch_of(self, got, resolved(self, got->to), got->to);
-    if (!rk__contact_lock(peer))
+static rk_status on_monitor(rk_proc *self, rk__connection *peer, const fields *got) {
+    rk__remote_link watch = watch_of(self, got, resolved(self, got->to), got->to);
+    if (!rk__connection_lock(peer))
         return RK_OK;
-    rk_status status = tie_to(peer, &watch, got->ref);
-    rk__contact_unlock(peer);
+    rk_status status = new_remote_link(peer, &watch, got->ref);
+    rk__connection_unlock(peer);
     return status;
 }
 
-static int64_t ties_asked_for(rk_proc *self, rk_term options) {
+static int64_t links_asked_for(rk_proc *self, rk_term options) {
     int64_t asked = 0;
     for (; rk__is_cons(options); options = rk__tail(options)) {
         rk_term option = rk__head(options);
@@ -183,30 +187,30 @@ static int64_t ties_asked_for(rk_proc *self, rk_term options) {
     return asked;
 }
 
-static rk_status on_spawn(rk_proc *self, rk__contact *peer, const fields *got) {
+static rk_status on_spawn(rk_proc *self, rk__connection *peer, const fields *got) {
     rk_term module, function, result;
     if (!rk_match(self, got->entry, "{%, %, _}", &module, &function))
         return RK_INVALID;
     bool is_call;
     bool spawned = rk__call_spawn(self, module, function, got->body, &result, &is_call);
-    int64_t ties = spawned ? ties_asked_for(self, got->options) : 0;
-    rk__tie watch = watch_of(self, got, result, result);
+    int64_t links = spawned ? links_asked_for(self, got->options) : 0;
+    rk__remote_link watch = watch_of(self, got, result, result);
     watch.is_call = is_call;
     rk_status status = RK_OK;
-    if (rk__contact_lock(peer)) {
-        rk__contact_say(
+    if (rk__connection_lock(peer)) {
+        rk__connection_say(
             peer, result,
-            RK_CONTROL(5, RK_OP_SPAWN_REPLY, got->ref, got->from, rk__small(ties), result));
-        rk__contact_unlock(peer);
+            RK_CONTROL(5, RK_OP_SPAWN_REPLY, got->ref, got->from, rk__small(links), result));
+        rk__connection_unlock(peer);
     }
-    if (ties && rk__contact_lock(peer)) {
-        if (ties & RK_SPAWN_LINKED)
+    if (links && rk__connection_lock(peer)) {
+        if (links & RK_SPAWN_LINKED)
             status = link_to(peer, result, got->from);
-        if (ties & RK_SPAWN_MONITORED && status == RK_OK &&
-            rk__contact_state_of(peer) == RK_CONTACT_UP)
-            status = tie_to(peer, &watch, got->ref);
-        rk__contact_unlock(peer);
-    } else if (ties && is_call) {
+        if (links & RK_SPAWN_MONITORED && status == RK_OK &&
+            rk__connection_state_of(peer) == RK_CONNECTION_UP)
+            status = new_remote_link(peer, &watch, got->ref);
+        rk__connection_unlock(peer);
+    } else if (links && is_call) {
         rk__call_abandon(result);
     }
     if (spawned)
@@ -255,7 +259,7 @@ static const struct {
     [RK_OP_GROUP_LEADER] = {"__", on_nothing, false},
 };
 
-static bool bind(const rk__contact *peer, char letter, rk_term term, fields *got) {
+static bool bind(const rk__connection *peer, char letter, rk_term term, fields *got) {
     switch (letter) {
     case 'f':
         got->from = term;
@@ -290,8 +294,8 @@ static bool bind(const rk__contact *peer, char letter, rk_term term, fields *got
     }
 }
 
-static bool bind_all(const rk__contact *peer, const char *shape, rk_term control, rk_term payload,
-                     fields *got) {
+static bool bind_all(const rk__connection *peer, const char *shape, rk_term control,
+                     rk_term payload, fields *got) {
     size_t at = 1, count = rk__field_count(control);
     for (; *shape && *shape != '+'; shape++) {
         if (at == count && *shape == '?')
@@ -304,7 +308,7 @@ static bool bind_all(const rk__contact *peer, const char *shape, rk_term control
     return at == count && rk__is_none(payload) == !*shape;
 }
 
-bool rk__inbound(rk_proc *self, rk__contact *peer, rk_term control, rk_term payload) {
+bool rk__inbound(rk_proc *self, rk__connection *peer, rk_term control, rk_term payload) {
     if (!rk__boxed_is(control, RK_BOX_TUPLE) || rk__field_count(control) == 0 ||
         !rk__is_small(rk__field(control, 0)))
         return false;
@@ -314,11 +318,11 @@ bool rk__inbound(rk_proc *self, rk__contact *peer, rk_term control, rk_term payl
         !bind_all(peer, operations[opcode].shape, control, payload, &got))
         return false;
     bool locked = operations[opcode].locked;
-    if (locked ? !rk__contact_lock(peer) : rk__contact_state_of(peer) == RK_CONTACT_LOST)
+    if (locked ? !rk__connection_lock(peer) : rk__connection_state_of(peer) == RK_CONNECTION_LOST)
         return true;
     rk_status status = operations[opcode].action(self, peer, &got);
     if (locked)
-        rk__contact_unlock(peer);
+        rk__connection_unlock(peer);
     if (status == RK_NO_MEMORY)
         rk_exit(self, RK_ATOM(no_memory));
     return status != RK_INVALID;

@@ -6,6 +6,6 @@
 
 /* Called by the peer's reader. `payload` may be RK_NONE. Returns false, having done nothing, if the
  * message is malformed. Ends `self` if memory runs out. */
-bool rk__inbound(rk_proc *self, rk__contact *peer, rk_term control, rk_term payload);
+bool rk__inbound(rk_proc *self, rk__connection *peer, rk_term control, rk_term payload);
 
 #endif

@@ -59,71 +59,72 @@ rk_status rk__encode_ending(rk__encoded *packet, uint64_t flags, rk_term sender,
         return status;
     /* The sender may have no heap left, so the cause is a binary in this frame. */
     const char *text = packet->encoder.error.cause;
-    rk__loose cause;
-    rk__loose_copy(&cause, text, strnlen(text, RK_INLINE_BINARY_MAX));
+    rk__stack_binary cause;
+    rk__stack_binary_copy(&cause, text, strnlen(text, RK_INLINE_BINARY_MAX));
     rk__encoded_free(packet);
     status = encode_reason(packet, flags, sender, signal,
-                           RK_LOCAL_TUPLE(2, RK_ATOM(badarg), rk__loose_term(&cause)));
+                           RK_LOCAL_TUPLE(2, RK_ATOM(badarg), rk__stack_binary_term(&cause)));
     return status == RK_OK ? RK_OK : RK_NO_MEMORY;
 }
 
-static rk_status push(rk__contact *peer, rk__encoded *packet) {
-    if (!rk__contact_lock(peer))
+static rk_status push(rk__connection *peer, rk__encoded *packet) {
+    if (!rk__connection_lock(peer))
         return TRY_AGAIN;
-    rk__contact_push(peer, packet);
-    rk__contact_unlock(peer);
+    rk__connection_push(peer, packet);
+    rk__connection_unlock(peer);
     return RK_OK;
 }
 
 /* A sender that cannot wait, as in a clean-up or a no-yield region, goes past the bound. */
-static rk_status send_message(rk_proc *self, rk__contact *peer, const rk__signal *signal,
+static rk_status send_message(rk_proc *self, rk__connection *peer, const rk__signal *signal,
                               int64_t deadline, rk__encoded *packet) {
-    if (RK_UNLIKELY(rk__contact_is_congested(peer)) && !self->exiting) {
-        rk_status status = rk__contact_await(self, peer, true, deadline);
+    if (RK_UNLIKELY(rk__connection_is_congested(peer)) && !self->exiting) {
+        rk_status status = rk__connection_await(self, peer, true, deadline);
         if (status != RK_OK && status != RK_FULL)
             return status;
-        if (rk__contact_state_of(peer) == RK_CONTACT_LOST)
+        if (rk__connection_state_of(peer) == RK_CONNECTION_LOST)
             return RK_NOCONNECTION;
     }
-    uint64_t flags = rk__contact_flags(peer);
+    uint64_t flags = rk__connection_flags(peer);
     if (rk__boxed_is(signal->to, RK_BOX_REMOTE_REF) && lacks(flags, RK_FLAG_ALIAS | RK_FLAG_ALTACT))
         return RK_OK;
     rk_status status = encode_message(packet, flags, signal);
     return status == RK_OK ? push(peer, packet) : status;
 }
 
-static rk_status send_exit(rk__contact *peer, const rk__signal *signal, rk__encoded *packet) {
-    rk_status status = rk__encode_ending(packet, rk__contact_flags(peer), signal->from, signal);
+static rk_status send_exit(rk__connection *peer, const rk__signal *signal, rk__encoded *packet) {
+    rk_status status = rk__encode_ending(packet, rk__connection_flags(peer), signal->from, signal);
     return status == RK_OK ? push(peer, packet) : status;
 }
 
-static rk__tie *tie_of_ending(rk__contact *peer, const rk__signal *signal) {
+static rk__remote_link *link_of_ending(rk__connection *peer, const rk__signal *signal) {
     return signal->kind == RK_SIGNAL_DOWN
-               ? rk__ledger_monitor(&peer->ledger, RK_TIE_WATCHED, signal->ref)
-               : rk__ledger_link(&peer->ledger, signal->from, signal->to);
+               ? rk__link_table_monitor(&peer->link_table, RK_REMOTE_WATCHED, signal->ref)
+               : rk__link_table_link(&peer->link_table, signal->from, signal->to);
 }
 
 /* The reason may be large, so the peer is not locked while it is encoded. */
-static rk_status send_ending(rk__contact *peer, const rk__signal *signal, rk__encoded *packet) {
-    if (!rk__contact_lock(peer))
+static rk_status send_ending(rk__connection *peer, const rk__signal *signal, rk__encoded *packet) {
+    if (!rk__connection_lock(peer))
         return RK_OK;
-    rk__tie *tie = tie_of_ending(peer, signal), copy = tie ? *tie : (rk__tie){0};
-    rk__contact_unlock(peer);
-    if (!tie || copy.unlink_id)
+    rk__remote_link *link = link_of_ending(peer, signal),
+                    copy = link ? *link : (rk__remote_link){0};
+    rk__connection_unlock(peer);
+    if (!link || copy.unlink_id)
         return RK_OK;
     rk__signal theirs = *signal;
     if (signal->kind == RK_SIGNAL_DOWN) {
         theirs.from = copy.known_as;
         theirs.ref = rk__boxed_at(copy.remote_ref);
     }
-    rk_status status = rk__encode_ending(packet, rk__contact_flags(peer), signal->from, &theirs);
-    if (status != RK_OK || !rk__contact_lock(peer))
+    rk_status status = rk__encode_ending(packet, rk__connection_flags(peer), signal->from, &theirs);
+    if (status != RK_OK || !rk__connection_lock(peer))
         return status;
-    if ((tie = tie_of_ending(peer, signal))) {
-        rk__ledger_remove(&peer->ledger, tie);
-        rk__contact_push(peer, packet);
+    if ((link = link_of_ending(peer, signal))) {
+        rk__link_table_remove(&peer->link_table, link);
+        rk__connection_push(peer, packet);
     }
-    rk__contact_unlock(peer);
+    rk__connection_unlock(peer);
     return RK_OK;
 }
 
@@ -133,62 +134,64 @@ static rk_status restate(const rk__signal *signal) {
     return rk__signal_deliver(&(rk__signal){signal->kind, .from = signal->to, .to = signal->from});
 }
 
-static rk_status begin_link(rk__contact *peer, const rk__signal *signal) {
+static rk_status begin_link(rk__connection *peer, const rk__signal *signal) {
     rk_term from = signal->from, to = signal->to;
-    rk__tie *tie = rk__ledger_link(&peer->ledger, from, to);
+    rk__remote_link *link = rk__link_table_link(&peer->link_table, from, to);
     if (restate(signal) == RK_NO_MEMORY)
         return RK_NO_MEMORY;
-    if (!tie && !(tie = rk__ledger_add(&peer->ledger,
-                                       &(rk__tie){.kind = RK_TIE_LINK, .local = from, .remote = to},
-                                       RK_NONE)))
+    if (!link &&
+        !(link = rk__link_table_add(
+              &peer->link_table,
+              &(rk__remote_link){.kind = RK_REMOTE_LINK, .local = from, .remote = to}, RK_NONE)))
         return RK_NO_MEMORY;
-    tie->unlink_id = 0;
-    rk__contact_say(peer, from, RK_CONTROL(3, RK_OP_LINK, from, to));
+    link->unlink_id = 0;
+    rk__connection_say(peer, from, RK_CONTROL(3, RK_OP_LINK, from, to));
     return RK_OK;
 }
 
-static rk_status end_link(rk__contact *peer, const rk__signal *signal) {
-    rk__tie *tie = rk__ledger_link(&peer->ledger, signal->from, signal->to);
+static rk_status end_link(rk__connection *peer, const rk__signal *signal) {
+    rk__remote_link *link = rk__link_table_link(&peer->link_table, signal->from, signal->to);
     restate(signal);
-    if (tie && !tie->unlink_id) {
-        tie->unlink_id = ++peer->unlinks;
-        rk__contact_say(peer, signal->from,
-                        RK_CONTROL(4, RK_OP_UNLINK, rk__small((int64_t)peer->unlinks), signal->from,
-                                   signal->to));
+    if (link && !link->unlink_id) {
+        link->unlink_id = ++peer->unlinks;
+        rk__connection_say(peer, signal->from,
+                           RK_CONTROL(4, RK_OP_UNLINK, rk__small((int64_t)peer->unlinks),
+                                      signal->from, signal->to));
     }
     return RK_OK;
 }
 
-static rk_status change_monitor(rk__contact *peer, const rk__signal *signal) {
+static rk_status change_monitor(rk__connection *peer, const rk__signal *signal) {
     rk_term target = name_or_pid(signal->to);
     bool begins = signal->kind == RK_SIGNAL_MONITOR;
-    rk__tie made = {
-        .kind = RK_TIE_WATCHING, .local = signal->from, .remote = target, .ref = signal->ref};
-    rk__tie *tie = begins ? rk__ledger_add(&peer->ledger, &made, RK_NONE)
-                          : rk__ledger_monitor(&peer->ledger, RK_TIE_WATCHING, signal->ref);
-    if (!tie)
+    rk__remote_link made = {
+        .kind = RK_REMOTE_WATCHING, .local = signal->from, .remote = target, .ref = signal->ref};
+    rk__remote_link *link =
+        begins ? rk__link_table_add(&peer->link_table, &made, RK_NONE)
+               : rk__link_table_monitor(&peer->link_table, RK_REMOTE_WATCHING, signal->ref);
+    if (!link)
         return begins ? RK_NO_MEMORY : RK_OK;
     if (!begins)
-        rk__ledger_remove(&peer->ledger, tie);
-    if (!lacks(rk__contact_flags(peer),
+        rk__link_table_remove(&peer->link_table, link);
+    if (!lacks(rk__connection_flags(peer),
                rk__is_atom(target) ? RK_FLAG_MONITOR_NAME : RK_FLAG_MONITOR))
-        rk__contact_say(peer, signal->from,
-                        RK_CONTROL(4, begins ? RK_OP_MONITOR : RK_OP_DEMONITOR, signal->from,
-                                   target, signal->ref));
+        rk__connection_say(peer, signal->from,
+                           RK_CONTROL(4, begins ? RK_OP_MONITOR : RK_OP_DEMONITOR, signal->from,
+                                      target, signal->ref));
     return RK_OK;
 }
 
-static rk_status change_tie(rk__contact *peer, const rk__signal *signal) {
-    if (!rk__contact_lock(peer))
+static rk_status change_link(rk__connection *peer, const rk__signal *signal) {
+    if (!rk__connection_lock(peer))
         return TRY_AGAIN;
     rk_status status = signal->kind == RK_SIGNAL_LINK     ? begin_link(peer, signal)
                        : signal->kind == RK_SIGNAL_UNLINK ? end_link(peer, signal)
                                                           : change_monitor(peer, signal);
-    rk__contact_unlock(peer);
+    rk__connection_unlock(peer);
     return status;
 }
 
-static rk_status send_to(rk_proc *self, rk__contact *peer, const rk__signal *signal,
+static rk_status send_to(rk_proc *self, rk__connection *peer, const rk__signal *signal,
                          int64_t deadline, rk__encoded *packet) {
     switch (signal->kind) {
     case RK_SIGNAL_MESSAGE:
@@ -199,11 +202,11 @@ static rk_status send_to(rk_proc *self, rk__contact *peer, const rk__signal *sig
     case RK_SIGNAL_DOWN:
         return send_ending(peer, signal, packet);
     default:
-        return change_tie(peer, signal);
+        return change_link(peer, signal);
     }
 }
 
-/* The others end a tie, which a new connection would not have. */
+/* The others end a link, which a new connection would not have. */
 static bool is_worth_dialling(rk__signal_kind kind) {
     return kind == RK_SIGNAL_MESSAGE || kind == RK_SIGNAL_EXIT || kind == RK_SIGNAL_LINK ||
            kind == RK_SIGNAL_MONITOR;
@@ -213,14 +216,14 @@ static rk_status route(rk_proc *self, rk_term node, const rk__signal *signal, in
     rk__encoded packet;
     rk_status status;
     do {
-        rk__contact *peer = rk__contact_get(
-            node, is_worth_dialling(signal->kind) ? RK_CONTACT_DIAL : RK_CONTACT_FIND);
+        rk__connection *peer = rk__connection_get(
+            node, is_worth_dialling(signal->kind) ? RK_CONNECTION_DIAL : RK_CONNECTION_FIND);
         if (!peer) /* what bears our own name and comes here is of an earlier run */
             return rk__same(node, rk__local_node()) ? RK_NOPROC : RK_NOCONNECTION;
         rk__encoded_init(&packet);
         status = send_to(self, peer, signal, deadline, &packet);
         rk__encoded_free(&packet);
-        rk__contact_release(peer);
+        rk__connection_release(peer);
     } while (status == TRY_AGAIN);
     if (RK_UNLIKELY(status == RK_INVALID || status == RK_LIMIT))
         rk__fail(status == RK_LIMIT ? "system_limit" : "badarg", "cannot send this to %s: %s",
@@ -230,7 +233,8 @@ static rk_status route(rk_proc *self, rk_term node, const rk__signal *signal, in
 
 static bool serves(rk_term node) {
     (void)node;
-    return !rk__is_none(rk__contacts_manager());
+    return !rk__is_none(rk__connections_manager());
 }
 
-const rk__router rk__erlang_router = {.serves = serves, .send = route, .leave = rk__contacts_leave};
+const rk__router rk__erlang_router = {
+    .serves = serves, .send = route, .leave = rk__connections_leave};

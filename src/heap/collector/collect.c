@@ -95,7 +95,7 @@ static void scan(rk__collection *gc, rk__word *at, const rk__word *end, unsigned
                 return;
         } else if (rk__is_header(word) && rk__header_is_raw(word)) {
             if (rk__header_is_handle(word))
-                rk__holdings_mark(gc, at, word, age, true);
+                rk__offheap_refs_mark(gc, at, word, age, true);
             at += rk__header_size(word);
         }
     }
@@ -109,7 +109,7 @@ static RK_NOINLINE void scan_marked(rk__collection *gc) {
         __builtin_prefetch(object + 64);
         if (rk__is_header(first) && rk__header_is_raw(first)) {
             if (rk__header_is_handle(first))
-                rk__holdings_mark(gc, object, first, RK_AGE_OLD, false);
+                rk__offheap_refs_mark(gc, object, first, RK_AGE_OLD, false);
             continue;
         }
         for (size_t i = rk__object_words(first); i-- > 0;)
@@ -127,7 +127,7 @@ static void scan_pins(rk__collection *gc) {
         gc->pinned += words * sizeof(rk__word);
         if (rk__is_header(first) && rk__header_is_raw(first)) {
             if (rk__header_is_handle(first))
-                rk__holdings_mark(gc, object, first, age, false);
+                rk__offheap_refs_mark(gc, object, first, age, false);
             continue;
         }
         visit_root(gc, &pins[i].first); /* the head of a list cell */
@@ -263,7 +263,7 @@ static bool collect(rk__collection *gc, const void *frames) {
 
     gc->failed = frames && !rk__pins_find(gc, frames);
     if (!gc->failed) {
-        rk__holdings_begin(gc);
+        rk__offheap_refs_begin(gc);
         if (gc->in_place)
             rk__marks_begin(gc);
         scan_pins(gc);
@@ -281,22 +281,22 @@ static bool collect(rk__collection *gc, const void *frames) {
     install_spaces(gc);
     free_condemned(gc);
     if (!gc->failed)
-        rk__holdings_sweep(gc);
+        rk__offheap_refs_sweep(gc);
     return !gc->failed;
 }
 
 /* Its own frame holds working memory, which must not be taken for roots; so it is a separate
  * function, and scanning starts above it. */
 static RK_UNWATCHED bool collect_below_frames(rk__mutator *owner, rk__collection *request) {
-    uintptr_t suspects[64];
+    uintptr_t ambiguous_roots[64];
     rk__pin pins[32];
     rk__collection gc = *request;
     gc.owner = owner;
     gc.state = owner->heap.state;
-    gc.suspects = (rk__vector)RK_VECTOR_IN(suspects);
+    gc.ambiguous_roots = (rk__vector)RK_VECTOR_IN(ambiguous_roots);
     gc.pins = (rk__vector)RK_VECTOR_IN(pins);
     bool done = collect(&gc, gc.frameless ? NULL : __builtin_dwarf_cfa());
-    rk__vector_free(&gc.suspects);
+    rk__vector_free(&gc.ambiguous_roots);
     rk__vector_free(&gc.pins);
     rk__vector_free(&gc.slices);
     rk__vector_free(&gc.grey);

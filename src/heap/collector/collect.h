@@ -48,10 +48,10 @@ typedef struct {
     rk__heap_state *state;
     rk__block *condemned;
     rk__space young, old;
-    rk__block *large_queue; /* reached, but not yet scanned */
-    rk__vector suspects;    /* the words of the frames that may be pointers, in order */
-    rk__vector pins;        /* those of one block together, and in order */
-    rk__vector slices;      /* surviving handles to a small part of a binary */
+    rk__block *large_queue;     /* reached, but not yet scanned */
+    rk__vector ambiguous_roots; /* the words of the frames that may be pointers, in order */
+    rk__vector pins;            /* those of one block together, and in order */
+    rk__vector slices;          /* surviving handles to a small part of a binary */
     rk__marks *marks;
     rk__vector grey; /* marked objects that have not been scanned */
     bool failed;
@@ -59,7 +59,7 @@ typedef struct {
 
 /* The bytes that a finished major collection has found live. */
 static inline size_t rk__live_size(const rk__heap_state *state, const rk__collection *gc) {
-    return gc->copied + gc->pinned + gc->large + gc->marked + state->holdings.weight;
+    return gc->copied + gc->pinned + gc->large + gc->marked + state->offheap_refs.weight;
 }
 
 /* policy.c */
@@ -75,12 +75,12 @@ bool rk__collect(rk_proc *self, rk__collection *gc);
 
 /* pins.c */
 
-/* Finds the suspects, and pins the condemned objects that they point into. False, with nothing
- * changed, if memory has run out. */
+/* Finds the ambiguous roots, and pins the condemned objects that they point into. False, with
+ * nothing changed, if memory has run out. */
 bool rk__pins_find(rk__collection *gc, const void *frames);
 
-/* Whether a suspect lies from `low` to `high`, both included. */
-bool rk__suspect_within(const rk__collection *gc, const void *low, const void *high);
+/* Whether an ambiguous root lies from `low` to `high`, both included. */
+bool rk__ambiguous_root_within(const rk__collection *gc, const void *low, const void *high);
 
 /* Gives the pinned objects their first words back. */
 void rk__pins_restore(rk__collection *gc);
@@ -100,20 +100,20 @@ void rk__marks_end(rk__collection *gc);
 
 /* Adds `shared`, taking over a reference, and says by how much the weight grew. False, with the
  * reference released, if memory has run out. */
-bool rk__holdings_add(rk__holdings *holdings, rk__shared *shared, size_t *added);
+bool rk__offheap_refs_add(rk__offheap_refs *offheap_refs, rk__shared *shared, size_t *added);
 
 /* Widens `*low` and `*high` to cover the data of the objects that the collection may release. */
-void rk__holdings_span(const rk__collection *gc, uintptr_t *low, uintptr_t *high);
+void rk__offheap_refs_span(const rk__collection *gc, uintptr_t *low, uintptr_t *high);
 
-void rk__holdings_begin(rk__collection *gc);
+void rk__offheap_refs_begin(rk__collection *gc);
 
 /* Notes a handle that survives, at `age`. */
-void rk__holdings_mark(rk__collection *gc, rk__word *handle, rk__word header, unsigned age,
-                       bool moved);
+void rk__offheap_refs_mark(rk__collection *gc, rk__word *handle, rk__word header, unsigned age,
+                           bool moved);
 
 /* Releases what nothing marked. The heap is whole again by now. */
-void rk__holdings_sweep(rk__collection *gc);
+void rk__offheap_refs_sweep(rk__collection *gc);
 
-void rk__holdings_free(rk__holdings *holdings);
+void rk__offheap_refs_free(rk__offheap_refs *offheap_refs);
 
 #endif

@@ -33,50 +33,50 @@ static void sort(uintptr_t *words, size_t count) {
     }
 }
 
-static size_t suspect_count(const rk__collection *gc) {
-    return gc->suspects.used / sizeof(uintptr_t);
+static size_t root_count(const rk__collection *gc) {
+    return gc->ambiguous_roots.used / sizeof(uintptr_t);
 }
 
 typedef struct {
-    rk__vector *suspects;
+    rk__vector *ambiguous_roots;
     uintptr_t low, high;
-} sieve;
+} root_filter;
 
-static bool keep_suspects(const uintptr_t *words, size_t count, void *context) {
-    const sieve range = *(sieve *)context;
+static bool keep_ambiguous_roots(const uintptr_t *words, size_t count, void *context) {
+    const root_filter range = *(root_filter *)context;
     for (size_t i = 0; i < count; i++) {
         if (words[i] < range.low || words[i] > range.high)
             continue;
-        uintptr_t *suspect = rk__vector_push(range.suspects, sizeof *suspect);
-        if (!suspect)
+        uintptr_t *root = rk__vector_push(range.ambiguous_roots, sizeof *root);
+        if (!root)
             return false;
-        *suspect = words[i];
+        *root = words[i];
     }
     return true;
 }
 
 static bool gather(rk__collection *gc, const uintptr_t *frames) {
-    sieve range = {&gc->suspects, UINTPTR_MAX, 0};
+    root_filter range = {&gc->ambiguous_roots, UINTPTR_MAX, 0};
     for (rk__block *block = gc->condemned; block; block = block->next) {
         range.low = rk__min(range.low, (uintptr_t)block->words);
         range.high = rk__max(range.high, (uintptr_t)rk__block_end(block));
     }
-    rk__holdings_span(gc, &range.low, &range.high);
+    rk__offheap_refs_span(gc, &range.low, &range.high);
     const uintptr_t *top = rk__task_stack_top(&gc->owner->task);
     gc->scanned_roots += (size_t)(top - frames) * sizeof *top;
-    if (!rk__frames_read(frames, top, keep_suspects, &range))
+    if (!rk__frames_read(frames, top, keep_ambiguous_roots, &range))
         return false;
-    sort(gc->suspects.items, suspect_count(gc));
+    sort(gc->ambiguous_roots.items, root_count(gc));
     return true;
 }
 
-/* The index of the first suspect that is at least `address`. */
+/* The index of the first ambiguous root that is at least `address`. */
 static size_t first_from(const rk__collection *gc, const void *address) {
-    const uintptr_t *suspects = gc->suspects.items;
-    size_t low = 0, high = suspect_count(gc);
+    const uintptr_t *ambiguous_roots = gc->ambiguous_roots.items;
+    size_t low = 0, high = root_count(gc);
     while (low < high) {
         size_t middle = (low + high) / 2;
-        if (suspects[middle] < (uintptr_t)address)
+        if (ambiguous_roots[middle] < (uintptr_t)address)
             low = middle + 1;
         else
             high = middle;
@@ -84,24 +84,25 @@ static size_t first_from(const rk__collection *gc, const void *address) {
     return low;
 }
 
-bool rk__suspect_within(const rk__collection *gc, const void *low, const void *high) {
+bool rk__ambiguous_root_within(const rk__collection *gc, const void *low, const void *high) {
     size_t at = first_from(gc, low);
-    return at < suspect_count(gc) && ((const uintptr_t *)gc->suspects.items)[at] <= (uintptr_t)high;
+    return at < root_count(gc) &&
+           ((const uintptr_t *)gc->ambiguous_roots.items)[at] <= (uintptr_t)high;
 }
 
 static void pin_block(rk__collection *gc, rk__block *block) {
-    const uintptr_t *suspect = (uintptr_t *)gc->suspects.items + first_from(gc, block->words);
-    const uintptr_t *last = (uintptr_t *)gc->suspects.items + suspect_count(gc);
+    const uintptr_t *root = (uintptr_t *)gc->ambiguous_roots.items + first_from(gc, block->words);
+    const uintptr_t *last = (uintptr_t *)gc->ambiguous_roots.items + root_count(gc);
     rk__word *end = rk__block_end(block);
-    for (rk__word *at = block->words; at < end && suspect < last && *suspect <= (uintptr_t)end;) {
+    for (rk__word *at = block->words; at < end && root < last && *root <= (uintptr_t)end;) {
         rk__word *object = at, first = *at;
         at += rk__object_words(first);
-        if (*suspect > (uintptr_t)at)
+        if (*root > (uintptr_t)at)
             continue;
         /* A loop over bytes may hold only the pointer to their end. */
-        bool hit = *suspect < (uintptr_t)at || rk__header_kind(first) == RK_BOX_BYTES;
-        while (suspect < last && *suspect < (uintptr_t)at)
-            suspect++;
+        bool hit = *root < (uintptr_t)at || rk__header_kind(first) == RK_BOX_BYTES;
+        while (root < last && *root < (uintptr_t)at)
+            root++;
         if (hit && rk__header_kind(first) != RK_BOX_FILLER) {
             *(rk__pin *)rk__vector_push(&gc->pins, sizeof(rk__pin)) = (rk__pin){object, first};
             *object = rk__forward_to(object);
@@ -111,10 +112,10 @@ static void pin_block(rk__collection *gc, rk__block *block) {
 }
 
 bool rk__pins_find(rk__collection *gc, const void *frames) {
-    /* One suspect can pin two objects. */
-    if (!gather(gc, frames) || !rk__vector_grow(&gc->pins, 2 * suspect_count(gc) * sizeof(rk__pin)))
+    /* One ambiguous root can pin two objects. */
+    if (!gather(gc, frames) || !rk__vector_grow(&gc->pins, 2 * root_count(gc) * sizeof(rk__pin)))
         return false;
-    if (suspect_count(gc) > 0)
+    if (root_count(gc) > 0)
         for (rk__block *block = gc->condemned; block; block = block->next)
             pin_block(gc, block);
     return true;

@@ -23,7 +23,7 @@ enum {
 };
 
 static size_t old_generation(const rk__heap_state *state) {
-    return state->old_size + state->holdings.old_weight;
+    return state->old_size + state->offheap_refs.old_weight;
 }
 
 static void plan_next(rk__mutator *owner, const rk__collection *gc) {

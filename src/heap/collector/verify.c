@@ -51,7 +51,7 @@ static void verify_objects(const atlas *heap, const survey *in) {
                 verify_term(heap, at[i], age);
         } else if (rk__header_is_handle(*at)) {
             const rk__shared *shared = ((const rk__handle_box *)at)->shared;
-            RK_REQUIRE(rk__table_find(&heap->state->holdings.marks, (uintptr_t)shared));
+            RK_REQUIRE(rk__table_find(&heap->state->offheap_refs.marks, (uintptr_t)shared));
         }
     }
 }

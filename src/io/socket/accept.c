@@ -112,7 +112,8 @@ rk__outcome rk__listener_deliver(rk__socket *socket, size_t *bytes) {
         socket->readable ? accept_one(socket, socket->owner, &connection) : RK_BLOCKED;
     if (outcome.status == RK_OK) {
         rk__handle_box box;
-        rk__socket_tell(socket, RK_ATOM(accepted), rk__socket_loose(connection, &box), RK_NONE);
+        rk__socket_tell(socket, RK_ATOM(accepted), rk__socket_stack_binary(connection, &box),
+                        RK_NONE);
         rk_resource_release(connection);
         *bytes += BYTES_PER_ACCEPT;
     }

@@ -25,7 +25,7 @@ void rk__socket_set_credit(rk__socket *socket, size_t credit) {
     socket->credit = credit;
 }
 
-rk_term rk__socket_loose(rk__socket *socket, rk__handle_box *box) {
+rk_term rk__socket_stack_binary(rk__socket *socket, rk__handle_box *box) {
     *box = (rk__handle_box){rk__header(RK_BOX_RESOURCE, 1, 0),
                             &RK_CONTAINER_OF(socket, rk__resource, object)->shared};
     return rk__boxed_at(box);
@@ -34,8 +34,11 @@ rk_term rk__socket_loose(rk__socket *socket, rk__handle_box *box) {
 void rk__socket_tell(rk__socket *socket, rk_term tag, rk_term first, rk_term second) {
     rk__handle_box box;
     size_t count = 2 + (size_t)!rk__is_none(first) + (size_t)!rk__is_none(second);
-    rk_term message[] = {
-        {rk__header(RK_BOX_TUPLE, count, 0)}, tag, rk__socket_loose(socket, &box), first, second};
+    rk_term message[] = {{rk__header(RK_BOX_TUPLE, count, 0)},
+                         tag,
+                         rk__socket_stack_binary(socket, &box),
+                         first,
+                         second};
     rk__post_or_kill(socket->owner, rk__boxed_at(message));
 }
 
@@ -73,7 +76,7 @@ void rk_socket_activate(rk_proc *self, rk_term socket, size_t count) {
     bool open = record->fd >= 0;
     if (open) {
         rk__socket_set_credit(record, count);
-        rk__socket_poke(record, RK_READING); /* a reader has to give up */
+        rk__socket_notify(record, RK_READING); /* a reader has to give up */
         rk__socket_deliver(record);
     }
     pthread_mutex_unlock(&record->mutex);

@@ -21,7 +21,7 @@ typedef struct {
 typedef struct {
     rk__operation operation;
     rk__endpoint from;
-    rk__loose data;
+    rk__stack_binary data;
 } receiving;
 
 static rk__outcome attempt_send(rk__socket *socket, rk__operation *operation) {
@@ -66,7 +66,7 @@ static rk__outcome attempt_receive(rk__socket *socket, rk__operation *operation)
                             &receive->from.size);
     rk__outcome outcome = rk__outcome_of(size < 0 ? errno : 0);
     socket->readable = !rk__is_blocked(outcome);
-    if (size >= 0 && !rk__loose_part(&receive->data, buffer, buffer->data, (size_t)size))
+    if (size >= 0 && !rk__stack_binary_part(&receive->data, buffer, buffer->data, (size_t)size))
         outcome = RK_OUTCOME(RK_NO_MEMORY);
     rk__shared_release(buffer);
     return outcome;
@@ -77,14 +77,14 @@ rk__outcome rk__datagram_deliver(rk__socket *socket, size_t *bytes) {
     rk__outcome outcome = attempt_receive(socket, &receive.operation);
     if (outcome.status != RK_OK)
         return outcome;
-    rk__loose host;
+    rk__stack_binary host;
     rk__endpoint_host(&receive.from, &host);
     rk_term port = rk__small(rk__endpoint_port(&receive.from)),
-            data = rk__loose_term(&receive.data);
-    rk__socket_tell(socket, RK_ATOM(datagram), RK_LOCAL_TUPLE(2, rk__loose_term(&host), port),
-                    data);
+            data = rk__stack_binary_term(&receive.data);
+    rk__socket_tell(socket, RK_ATOM(datagram),
+                    RK_LOCAL_TUPLE(2, rk__stack_binary_term(&host), port), data);
     *bytes += rk__bytes_of(data).size;
-    rk__loose_free(&receive.data);
+    rk__stack_binary_free(&receive.data);
     return RK_DONE;
 }
 
@@ -98,7 +98,7 @@ rk_status rk_udp_receive(rk_proc *self, rk_term socket, rk_time timeout, rk_term
     rk__outcome outcome = rk__socket_perform(self, record, &receive.operation, deadline);
     if (outcome.status != RK_OK)
         return rk__conclude(self, outcome);
-    *data = rk__loose_to_heap(self, &receive.data);
+    *data = rk__stack_binary_to_heap(self, &receive.data);
     if (from)
         *from = rk__endpoint_term(self, &receive.from);
     return RK_OK;

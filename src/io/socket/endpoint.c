@@ -52,12 +52,12 @@ int rk__endpoint_local(rk__endpoint *endpoint, const char *path) {
     return 0;
 }
 
-void rk__endpoint_host(const rk__endpoint *endpoint, rk__loose *host) {
+void rk__endpoint_host(const rk__endpoint *endpoint, rk__stack_binary *host) {
     char text[HOST_SIZE];
     if (getnameinfo(&endpoint->any, endpoint->size, text, sizeof text, NULL, 0, NI_NUMERICHOST) !=
         0)
         text[0] = 0;
-    rk__loose_copy(host, text, strlen(text));
+    rk__stack_binary_copy(host, text, strlen(text));
 }
 
 uint16_t rk__endpoint_port(const rk__endpoint *endpoint) {
@@ -82,9 +82,10 @@ rk_term rk__endpoint_term(rk_proc *self, const rk__endpoint *endpoint) {
         return rk_tuple2(self, RK_ATOM(local), path_of(self, endpoint));
     if (!rk__endpoint_is_ip(endpoint))
         return RK_NONE;
-    rk__loose host;
+    rk__stack_binary host;
     rk__endpoint_host(endpoint, &host);
-    return rk_tuple2(self, rk__loose_to_heap(self, &host), rk__small(rk__endpoint_port(endpoint)));
+    return rk_tuple2(self, rk__stack_binary_to_heap(self, &host),
+                     rk__small(rk__endpoint_port(endpoint)));
 }
 
 /* Its family is AF_UNSPEC if there is none. */

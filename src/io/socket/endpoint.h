@@ -32,7 +32,7 @@ bool rk__endpoint_parse(rk__endpoint *endpoint, rk__bytes host, uint16_t port);
 int rk__endpoint_local(rk__endpoint *endpoint, const char *path);
 
 /* The numeric host of an IP address, which is short enough to need no freeing, and its port. */
-void rk__endpoint_host(const rk__endpoint *endpoint, rk__loose *host);
+void rk__endpoint_host(const rk__endpoint *endpoint, rk__stack_binary *host);
 uint16_t rk__endpoint_port(const rk__endpoint *endpoint);
 
 /* `{Host, Port}`, `{local, Path}` or RK_NONE. */

@@ -76,17 +76,18 @@ static rk__outcome next_frame(rk__socket *socket, size_t exactly, rk__cutting *f
 }
 
 /* Uses the frame up. False if memory has run out. */
-static bool to_binary(const rk__cutting *frame, rk__loose *binary) {
-    bool made = rk__loose_part(binary, frame->buffer, frame->content.bytes, frame->content.size);
+static bool to_binary(const rk__cutting *frame, rk__stack_binary *binary) {
+    bool made =
+        rk__stack_binary_part(binary, frame->buffer, frame->content.bytes, frame->content.size);
     rk__shared_release(frame->buffer);
     return made;
 }
 
 static RK_NOINLINE rk_term to_term(rk_proc *self, const rk__cutting *frame) {
-    rk__loose binary;
+    rk__stack_binary binary;
     if (!to_binary(frame, &binary))
         rk__fail_allocation(self);
-    return rk__loose_to_heap(self, &binary);
+    return rk__stack_binary_to_heap(self, &binary);
 }
 
 rk__outcome rk__stream_deliver(rk__socket *socket, size_t *bytes) {
@@ -94,10 +95,10 @@ rk__outcome rk__stream_deliver(rk__socket *socket, size_t *bytes) {
     rk__outcome outcome = next_frame(socket, RK_NEXT_FRAME, &frame);
     if (outcome.status != RK_OK)
         return outcome;
-    rk__loose binary;
+    rk__stack_binary binary;
     if (to_binary(&frame, &binary)) {
-        rk__socket_tell(socket, RK_ATOM(data), rk__loose_term(&binary), RK_NONE);
-        rk__loose_free(&binary);
+        rk__socket_tell(socket, RK_ATOM(data), rk__stack_binary_term(&binary), RK_NONE);
+        rk__stack_binary_free(&binary);
     } else {
         rk__kill_for_memory(socket->owner, false);
     }
@@ -172,6 +173,6 @@ void rk_socket_set_framing(rk_proc *self, rk_term socket, rk_framing framing, si
     rk__framer_set(&record->input, framing, max_frame);
     /* What it holds may be a whole frame now. */
     rk__socket_deliver(record);
-    rk__socket_poke(record, RK_READING);
+    rk__socket_notify(record, RK_READING);
     pthread_mutex_unlock(&record->mutex);
 }

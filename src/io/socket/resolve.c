@@ -44,9 +44,9 @@ static rk_term look_up(rk_proc *self, rk_term name) {
         rk__endpoint endpoint = {.size =
                                      (socklen_t)rk__min(answer->ai_addrlen, sizeof endpoint.v6)};
         memcpy(&endpoint.v6, answer->ai_addr, endpoint.size);
-        rk__loose host;
+        rk__stack_binary host;
         rk__endpoint_host(&endpoint, &host);
-        found = rk_cons(self, rk__loose_to_heap(self, &host), found);
+        found = rk_cons(self, rk__stack_binary_to_heap(self, &host), found);
     }
     return rk_reverse(self, found);
 }

@@ -28,13 +28,13 @@ static void destroy(void *object) {
 
 static const rk_resource_type socket_type = {.name = "socket", .destroy = destroy};
 
-static void poke(const rk__node *node) {
+static void notify(const rk__node *node) {
     if (node)
-        rk__poke(RK_CONTAINER_OF(node, const place, node)->pid);
+        rk__notify(RK_CONTAINER_OF(node, const place, node)->pid);
 }
 
-void rk__socket_poke(const rk__socket *socket, rk__side side) {
-    poke(socket->lines[side].first);
+void rk__socket_notify(const rk__socket *socket, rk__side side) {
+    notify(socket->lines[side].first);
 }
 
 static void on_event(rk__watch *watch, unsigned events) {
@@ -49,10 +49,10 @@ static void on_event(rk__watch *watch, unsigned events) {
         if (socket->credit > 0)
             rk__socket_deliver(socket);
         else
-            rk__socket_poke(socket, RK_READING);
+            rk__socket_notify(socket, RK_READING);
     }
     if (events & RK_POLL_OUT)
-        rk__socket_poke(socket, RK_WRITING);
+        rk__socket_notify(socket, RK_WRITING);
     pthread_mutex_unlock(&socket->mutex);
 }
 
@@ -104,8 +104,8 @@ void rk__socket_shut(rk__socket *socket, bool torn) {
     rk__socket_set_credit(socket, 0);
     rk__watch_remove(&socket->watch);
     dismantle(socket);
-    rk__socket_poke(socket, RK_READING);
-    rk__socket_poke(socket, RK_WRITING);
+    rk__socket_notify(socket, RK_READING);
+    rk__socket_notify(socket, RK_WRITING);
 }
 
 static void owner_ended(rk_proc *self, rk__attachment *ownership, rk_term reason) {
@@ -210,7 +210,7 @@ static place *join(rk_proc *self, rk__list *line) {
 
 static void leave(rk__list *line, place *own) {
     if (line->first == &own->node)
-        poke(own->node.next);
+        notify(own->node.next);
     rk__list_remove(line, &own->node);
     rk__pool_free(own, sizeof *own);
     rk__sched_release();

@@ -88,7 +88,7 @@ rk__outcome rk__socket_perform(rk_proc *self, rk__socket *socket, rk__operation 
 void rk__socket_shut(rk__socket *socket, bool torn);
 
 /* Wakes the process whose turn it is on `side`, if there is one. */
-void rk__socket_poke(const rk__socket *socket, rk__side side);
+void rk__socket_notify(const rk__socket *socket, rk__side side);
 
 /* Stops reading until the poller has come round again, so that a flood leaves room for others. */
 void rk__socket_defer(rk__socket *socket);
@@ -113,7 +113,7 @@ rk__outcome rk__listener_deliver(rk__socket *socket, size_t *bytes);
 rk__outcome rk__datagram_deliver(rk__socket *socket, size_t *bytes);
 
 /* A resource's term in a local variable, for a message that is copied at once. */
-rk_term rk__socket_loose(rk__socket *socket, rk__handle_box *box);
+rk_term rk__socket_stack_binary(rk__socket *socket, rk__handle_box *box);
 
 /* accept.c */
 

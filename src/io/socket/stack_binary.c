@@ -3,16 +3,17 @@
 
 #include "rookery/binary.h"
 
-static void point_into(rk__loose *binary, rk__shared *shared, const uint8_t *bytes, size_t size) {
+static void point_into(rk__stack_binary *binary, rk__shared *shared, const uint8_t *bytes,
+                       size_t size) {
     size_t fields = sizeof binary->box / sizeof(rk__word) - 1;
     binary->box = (rk__binary_box){rk__header(RK_BOX_BINARY, fields, 0), shared, bytes, size};
 }
 
-static bool is_large(const rk__loose *binary) {
+static bool is_large(const rk__stack_binary *binary) {
     return rk__header_kind(binary->words[0]) == RK_BOX_BINARY;
 }
 
-bool rk__loose_copy(rk__loose *binary, const void *bytes, size_t size) {
+bool rk__stack_binary_copy(rk__stack_binary *binary, const void *bytes, size_t size) {
     if (size <= RK_INLINE_BINARY_MAX) {
         size_t padded = rk__round_up(size, sizeof(rk__word)), fields = padded / sizeof(rk__word);
         binary->words[fields] = 0;
@@ -26,22 +27,23 @@ bool rk__loose_copy(rk__loose *binary, const void *bytes, size_t size) {
     return shared != NULL;
 }
 
-bool rk__loose_part(rk__loose *binary, rk__shared *buffer, const uint8_t *bytes, size_t size) {
+bool rk__stack_binary_part(rk__stack_binary *binary, rk__shared *buffer, const uint8_t *bytes,
+                           size_t size) {
     if (size <= RK_INLINE_BINARY_MAX || size < buffer->size / 2)
-        return rk__loose_copy(binary, bytes, size);
+        return rk__stack_binary_copy(binary, bytes, size);
     rk__shared_retain(buffer);
     point_into(binary, buffer, bytes, size);
     return true;
 }
 
-rk_term rk__loose_to_heap(rk_proc *self, const rk__loose *binary) {
-    rk__bytes content = rk__bytes_of(rk__loose_term(binary));
+rk_term rk__stack_binary_to_heap(rk_proc *self, const rk__stack_binary *binary) {
+    rk__bytes content = rk__bytes_of(rk__stack_binary_term(binary));
     return is_large(binary)
                ? rk__binary_of_shared(self, binary->box.shared, content.bytes, content.size)
                : rk_binary(self, content.bytes, content.size);
 }
 
-void rk__loose_free(const rk__loose *binary) {
+void rk__stack_binary_free(const rk__stack_binary *binary) {
     if (is_large(binary))
         rk__shared_release(binary->box.shared);
 }

@@ -330,7 +330,7 @@ static RK_NOINLINE rk_status pack_any(rk__packet *packet, rk_term term, size_t *
     return p.status;
 }
 
-/* A small term needs no marks: as in a small parcel, a shared part is written each time that it is
+/* A small term needs no marks: as in a small message, a shared part is written each time that it is
  * met. Its objects are met breadth first, and written from the end of a buffer backwards. */
 
 enum {

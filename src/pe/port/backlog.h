@@ -5,7 +5,7 @@
 #include "heap/message.h"
 
 typedef struct {
-    rk__word word; /* an immediate, or else an rk__parcel */
+    rk__word word; /* an immediate, or else an rk__message */
     uint32_t cost; /* in credits */
 } rk__element;
 
@@ -16,17 +16,17 @@ static inline uint32_t rk__element_cost(size_t weight, uint32_t window) {
 
 /* Copies `term`, and leaves the cost to the caller. False if memory has run out. */
 static inline bool rk__element_pack(rk_term term, rk__element *element) {
-    element->word = rk__is_immediate(term) ? term.bits : (uintptr_t)rk__parcel_pack(term);
+    element->word = rk__is_immediate(term) ? term.bits : (uintptr_t)rk__message_pack(term);
     return element->word != 0;
 }
 
-static inline rk__parcel *rk__element_parcel(rk__element element) {
-    return rk__is_immediate(rk__term(element.word)) ? NULL : (rk__parcel *)element.word;
+static inline rk__message *rk__element_message(rk__element element) {
+    return rk__is_immediate(rk__term(element.word)) ? NULL : (rk__message *)element.word;
 }
 
 static inline void rk__element_free(rk__element element) {
-    if (rk__element_parcel(element))
-        rk__parcel_free(rk__element_parcel(element));
+    if (rk__element_message(element))
+        rk__message_free(rk__element_message(element));
 }
 
 /* A ring. Zeroed, it is empty. */

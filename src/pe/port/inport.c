@@ -50,7 +50,7 @@ static void change_writer(rk__inport *inport, rk__port_name writer, sequel *then
     inport->guard = RK_NONE;
 }
 
-static void settle(rk__inport *inport, rk_status outcome, rk__parcel *value, sequel *then) {
+static void settle(rk__inport *inport, rk_status outcome, rk__message *value, sequel *then) {
     inport->state = RK_INPORT_SETTLED;
     inport->outcome = outcome;
     inport->value = value;
@@ -66,10 +66,10 @@ static void terminate(rk__port_name writer) {
 static void unlock_and(rk__inport *inport, sequel *then) {
     rk__lock_release(&inport->lock);
     if (!rk__is_none(then->waiter))
-        rk__poke(then->waiter);
+        rk__notify(then->waiter);
     if (then->waiters.owned) {
         for (size_t i = 0; i < then->waiters.used / sizeof(rk_term); i++)
-            rk__poke(((const rk_term *)then->waiters.items)[i]);
+            rk__notify(((const rk_term *)then->waiters.items)[i]);
         rk__vector_free(&then->waiters);
     }
     rk__kill_pid(then->guard, NULL);
@@ -92,7 +92,7 @@ static void abandon(rk__inport *inport) {
         return;
     }
     sequel then = {0};
-    rk__parcel *value = inport->value;
+    rk__message *value = inport->value;
     rk__backlog backlog = inport->backlog;
     inport->abandoned = true;
     inport->backlog = (rk__backlog){0};
@@ -106,7 +106,7 @@ static void abandon(rk__inport *inport) {
     }
     rk__backlog_free(&backlog);
     if (value)
-        rk__parcel_free(value);
+        rk__message_free(value);
 }
 
 /* A value can hold placeholders, to any depth; so those that die with it wait their turn. */
@@ -229,7 +229,7 @@ static void fail_if_written_from(rk__listing *port, rk_pe pe) {
     sequel then = {0};
     rk__lock_acquire(&inport->lock);
     if (inport->writer.pe == pe) /* without memory for the reason, the status stands for it */
-        settle(inport, RK_NOCONNECTION, rk__parcel_pack(reason), &then);
+        settle(inport, RK_NOCONNECTION, rk__message_pack(reason), &then);
     unlock_and(inport, &then);
     rk__inport_unpin(inport);
 }
@@ -322,7 +322,7 @@ static bool heeds(const rk__inport *inport, rk__port_name writer, rk_status outc
 }
 
 /* Takes over `value`, and returns whether it was wanted. */
-static bool offer(uint64_t id, rk__port_name writer, rk_status outcome, rk__parcel *value) {
+static bool offer(uint64_t id, rk__port_name writer, rk_status outcome, rk__message *value) {
     rk__inport *inport = rk__inport_find(id);
     bool wanted = false;
     if (inport) {
@@ -336,7 +336,7 @@ static bool offer(uint64_t id, rk__port_name writer, rk_status outcome, rk__parc
         rk__inport_unpin(inport);
     }
     if (!wanted && value)
-        rk__parcel_free(value);
+        rk__message_free(value);
     return wanted;
 }
 
@@ -346,8 +346,8 @@ rk_status rk__on_data(rk_pe from, uint64_t id, rk_term body) {
         !rk__is_small_within(rk__field(body, 1), RK_OK, RK_NOCONNECTION))
         return RK_INVALID;
     rk_status outcome = (rk_status)rk__small_value(rk__field(body, 1));
-    rk__parcel *value = NULL;
-    if (outcome != RK_CLOSED && !(value = rk__parcel_pack(rk__field(body, 2))))
+    rk__message *value = NULL;
+    if (outcome != RK_CLOSED && !(value = rk__message_pack(rk__field(body, 2))))
         return RK_NO_MEMORY;
     offer(id, rk__port_named(rk__small(from), rk__field(body, 0)), outcome, value);
     return RK_OK;
@@ -402,7 +402,7 @@ rk_status rk__on_constr(rk_pe from, uint64_t id, rk_term body) {
     for (; c.count < count && (c.fields[c.count] = rk__inport_new(window)); c.count++)
         rk__inport_expect(c.fields[c.count]->origin, from);
 
-    rk__parcel *value = c.count == count ? rk__parcel_pack(constr_tuple(&c, false)) : NULL;
+    rk__message *value = c.count == count ? rk__message_pack(constr_tuple(&c, false)) : NULL;
     rk_status status = value ? RK_OK : RK_NO_MEMORY;
     if (value) {
         bool wanted = offer(id, rk__port_named(rk__small(from), rk__field(body, 0)), RK_OK, value);

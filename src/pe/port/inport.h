@@ -1,6 +1,6 @@
 /* inport.h: what a placeholder is a handle to: the place where what is written waits to be read.
  *
- * Its holders, which are heaps, parcels and exports, count in `shared`; when the last goes it is
+ * Its holders, which are heaps, messages and exports, count in `shared`; when the last goes it is
  * abandoned, and its writer is told. Whoever merely delivers to it has a pin, which keeps only its
  * memory. An inport that stands for one on another PE is a proxy: see export.c.
  *
@@ -39,8 +39,8 @@ typedef struct rk__inport {
 
     rk__lock lock; /* guards the rest */
     rk__inport_state state;
-    rk_status outcome; /* once it is settled; RK_OK if it is filled */
-    rk__parcel *value; /* or the reason; it stays until the inport is abandoned */
+    rk_status outcome;  /* once it is settled; RK_OK if it is filled */
+    rk__message *value; /* or the reason; it stays until the inport is abandoned */
     rk__backlog backlog;
     uint32_t owed; /* credits for what has been read */
     bool abandoned;
@@ -52,7 +52,7 @@ typedef struct rk__inport {
     rk__vector waiters; /* pids */
     rk_term first_waiter[1];
 
-    rk__lock copying; /* a parcel has one reader at a time */
+    rk__lock copying; /* a message has one reader at a time */
     struct rk__inport *next_dying;
 } rk__inport;
 

@@ -1,8 +1,8 @@
 /* outport.c: connections, batches and credits, and what becomes of them when a process ends.
  *
  * Elements for another PE gather in a batch. It is sent when it is full or the credit is spent, and
- * otherwise by the courier, which runs as soon as the writer waits, gives way or keeps its thread
- * for long. So nothing that has been put stays behind while its writer does something else.
+ * otherwise by the PE service, which runs as soon as the writer waits, gives way or keeps its
+ * thread for long. So nothing that has been put stays behind while its writer does something else.
  */
 #include "pe/port/outport.h"
 
@@ -92,7 +92,7 @@ static rk_status put_remote(rk__outport *outport, rk_term element, size_t *weigh
         flush_locked(outport);
     outport->flush_asked |= ask;
     rk__lock_release(&outport->batch_lock);
-    if (ask && rk__courier_post(rk__small((int64_t)outport->listing.id)) != RK_OK)
+    if (ask && rk__pe_service_post(rk__small((int64_t)outport->listing.id)) != RK_OK)
         rk__outport_flush_by_id(outport->listing.id);
     return status;
 }
@@ -101,7 +101,7 @@ static rk_status put_local(rk__outport *outport, rk_term term, size_t *weight) {
     rk__element element;
     if (!rk__element_pack(term, &element))
         return RK_NO_MEMORY;
-    *weight = rk__element_parcel(element) ? rk__parcel_weight(rk__element_parcel(element)) : 0;
+    *weight = rk__element_message(element) ? rk__message_weight(rk__element_message(element)) : 0;
     element.cost = rk__element_cost(*weight, outport->window);
     return rk__inport_append(outport->local, (rk__port_name){rk__own_pe, outport->listing.id},
                              &element, 1);
@@ -127,7 +127,7 @@ rk_status rk__outport_put(rk_proc *self, rk__outport *outport, rk_term element) 
 
 /* The reason is `normal`, so that whatever is linked to the producer goes on. */
 static void retire(rk_term pid) {
-    rk__kill_pid(pid, rk__parcel_pack(RK_ATOM(normal)));
+    rk__kill_pid(pid, rk__message_pack(RK_ATOM(normal)));
 }
 
 /* Takes the outport out of the table, and returns whether it was a producer's last. */
@@ -147,7 +147,7 @@ static void terminate(rk__outport *outport) {
     if (unlist(outport))
         retire(outport->owner);
     atomic_store_explicit(&outport->unwanted, true, memory_order_relaxed);
-    rk__poke(outport->owner);
+    rk__notify(outport->owner);
 }
 
 void rk__outport_terminate(uint64_t id) {
@@ -169,7 +169,7 @@ static rk_status take_number(uint64_t id, rk_term number, rk__pe_message message
                                   memory_order_relaxed);
     else
         atomic_store_explicit(&outport->label, rk__small_value(number), memory_order_relaxed);
-    rk__poke(outport->owner);
+    rk__notify(outport->owner);
     unpin(outport);
     return RK_OK;
 }

@@ -22,7 +22,7 @@ typedef struct rk__outport {
     uint64_t spent, overdraft; /* credits */
     bool has_elements;
 
-    /* Relaxed: they carry no other data, and a poke follows each change. */
+    /* Relaxed: they carry no other data, and a notification follows each change. */
     _Atomic uint64_t granted; /* credits */
     _Atomic int64_t label;    /* the last STALL */
     _Atomic bool unwanted;
@@ -32,7 +32,7 @@ typedef struct rk__outport {
 
     rk__lock batch_lock; /* guards these, and is held while the batch is packed or sent */
     rk__packet batch;    /* elements that have not been sent to another PE yet */
-    bool flush_asked;    /* of the courier */
+    bool flush_asked;    /* of the PE service */
 } rk__outport;
 
 /* For the owner. */

@@ -58,7 +58,7 @@ rk_term rk_remote_data(rk_proc *self, rk_term value) {
     rk__inport *inport = rk__inport_of(placeholder);
     rk_term data = RK_LOCAL_TUPLE(3, rk__small(RK_ANY_WRITER), rk__small(RK_OK), value);
     rk__check_sent(self, rk__pe_send(inport->origin, RK_PE_DATA, data), value);
-    rk__heap_weigh(self, rk__parcel_weight(inport->value));
+    rk__heap_weigh(self, rk__message_weight(inport->value));
     return placeholder;
 }
 
@@ -109,7 +109,7 @@ static RK_ALWAYS_INLINE bool is_ready(const rk__inport *inport) {
 }
 
 /* Says whether it is ready. If not, has a proxy fetch what it stands for, and `waiter`, unless that
- * is RK_NONE, poked when there is news. RK_TIMEOUT means not ready. */
+ * is RK_NONE, notified when there is news. RK_TIMEOUT means not ready. */
 static rk_status look(rk__inport *inport, rk_term waiter) {
     rk__lock_acquire(&inport->lock);
     rk_status status = is_ready(inport) ? RK_OK : RK_TIMEOUT;
@@ -227,12 +227,12 @@ static rk_status read_outcome(rk_proc *self, rk_term placeholder, rk_term *value
     if (!inport->value)
         return rk__refuse(self, outcome);
     rk__lock_acquire(&inport->copying);
-    rk__parcel *copy = rk__parcel_pack(inport->value->term);
+    rk__message *copy = rk__message_pack(inport->value->term);
     rk__lock_release(&inport->copying);
     if (!copy)
         rk__fail_allocation(self);
-    rk__task_charge(rk__task_of(self), rk__parcel_bytes(copy) / RK_BYTES_PER_COST);
-    rk_term term = rk__parcel_open(self, copy);
+    rk__task_charge(rk__task_of(self), rk__message_bytes(copy) / RK_BYTES_PER_COST);
+    rk_term term = rk__message_open(self, copy);
     if (outcome != RK_OK)
         return rk__explain(self, outcome, term);
     *value = term;
@@ -284,7 +284,7 @@ rk_status rk_stream_next(rk_proc *self, rk_term stream, rk_time timeout, rk_term
     rk__lock_release(&inport->lock);
     if (repay && writer.id)
         rk__pe_tell(writer, RK_PE_CREDIT, rk__small(owed));
-    rk__parcel *parcel = rk__element_parcel(taken);
-    *element = parcel ? rk__parcel_open(self, parcel) : rk__term(taken.word);
+    rk__message *message = rk__element_message(taken);
+    *element = message ? rk__message_open(self, message) : rk__term(taken.word);
     return RK_OK;
 }

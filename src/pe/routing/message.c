@@ -63,10 +63,10 @@ bool rk__pe_tell_reason(rk__port_name to, rk__pe_message message, rk_term body) 
         return status == RK_OK;
     rk__word *reason = rk__address(body) + rk__field_count(body);
     char text[RK_INLINE_BINARY_MAX + 1];
-    rk__loose brief;
+    rk__stack_binary brief;
     rk_format(text, sizeof text, rk__term(*reason));
-    rk__loose_copy(&brief, text, strlen(text));
-    rk_term unsendable = RK_LOCAL_TUPLE(2, RK_ATOM(unsendable), rk__loose_term(&brief));
+    rk__stack_binary_copy(&brief, text, strlen(text));
+    rk_term unsendable = RK_LOCAL_TUPLE(2, RK_ATOM(unsendable), rk__stack_binary_term(&brief));
     if (status == RK_UNSUPPORTED)
         *reason = unsendable.bits;
     else if (rk__is_movable(*reason))

@@ -1,7 +1,7 @@
 /* signals.c: a signal crosses as it is, and is delivered on the thread that receives it.
  *
- * Nothing is recorded here, so a link or a call costs no table: the processes' own bonds say what
- * crosses, and are looked through when a PE is lost. A bond is made before its signal is sent, and
+ * Nothing is recorded here, so a link or a call costs no table: the processes' own links say what
+ * crosses, and are looked through when a PE is lost. A link is made before its signal is sent, and
  * sends fail before that look begins, so one of the two always fires it.
  */
 #include "pe/routing/signals.h"
@@ -17,7 +17,7 @@ enum {
     MONITORED = RK_SIGNAL_DOWN + 1
 };
 
-/* A bond is keyed by an RK_IMM_REF. One stands in for the reference of another PE, with its payload
+/* A link is keyed by an RK_IMM_REF. One stands in for the reference of another PE, with its payload
  * and this bit, which neither a serial number nor the number of an origin ever reaches. */
 #define STAND_IN ((uint64_t)1 << 55)
 
@@ -93,7 +93,7 @@ static rk_status add_monitor(const rk__signal *signal) {
     rk_proc *watcher = rk__lock_pid(signal->to, &state);
     if (!watcher)
         return RK_NOPROC;
-    bool added = rk__bond_add(watcher, RK_BOND_MONITOR, signal->ref, signal->from.bits);
+    bool added = rk__link_set_add(watcher, RK_LINK_KIND_MONITOR, signal->ref, signal->from.bits);
     rk__unlock(watcher, state);
     return added ? RK_OK : RK_NO_MEMORY;
 }
@@ -120,7 +120,7 @@ static bool is_sound(uint64_t kind, rk_term from, rk_term to, rk_term ref) {
     }
 }
 
-/* Answers a signal that would have made a bond with a process that is not there. */
+/* Answers a signal that would have made a link with a process that is not there. */
 static void bounce(rk_pe pe, const rk__signal *signal, uint64_t kind) {
     rk__signal answer = {.from = signal->to, signal->from, signal->ref, RK_ATOM(noproc)};
     if (kind == RK_SIGNAL_LINK)
@@ -162,15 +162,15 @@ static bool is_on(rk_term pid, rk_pe pe) {
     return rk__immediate_is(pid, RK_IMM_REMOTE_PID) && rk__home_of(pid).pe == pe;
 }
 
-/* The signal that ends a bond of `own`, if the bond is with `pe`. */
-static bool signal_for(rk_term own, rk__entry bond, rk_pe pe, rk__signal *signal) {
-    *signal = (rk__signal){RK_SIGNAL_LINK_EXIT, rk__term(bond.key), own,
-                           rk__immediate(RK_IMM_REF, bond.key >> 8), RK_ATOM(noconnection)};
-    if ((uint8_t)bond.key == RK_BOND_WATCHER) {
+/* The signal that ends a link of `own`, if the link is with `pe`. */
+static bool signal_for(rk_term own, rk__entry entry, rk_pe pe, rk__signal *signal) {
+    *signal = (rk__signal){RK_SIGNAL_LINK_EXIT, rk__term(entry.key), own,
+                           rk__immediate(RK_IMM_REF, entry.key >> 8), RK_ATOM(noconnection)};
+    if ((uint8_t)entry.key == RK_LINK_KIND_WATCHER) {
         signal->kind = RK_SIGNAL_DEMONITOR;
-        signal->from = rk__term(bond.value);
-    } else if ((uint8_t)bond.key == RK_BOND_MONITOR) {
-        rk__named_target target = rk__monitor_target(bond.value);
+        signal->from = rk__term(entry.value);
+    } else if ((uint8_t)entry.key == RK_LINK_KIND_MONITOR) {
+        rk__named_target target = rk__monitor_target(entry.value);
         signal->kind = RK_SIGNAL_DOWN;
         signal->from = target.pid;
         if (rk__is_none(target.pid))
@@ -186,15 +186,15 @@ static void gather(rk_term pid, rk_pe pe, rk__vector *signals) {
     if (!proc)
         return;
     rk__entry link = {.key = proc->link.bits}, *next = NULL;
-    for (const rk__entry *bond = &link; bond; bond = next = rk__table_next(&proc->bonds, next)) {
+    for (const rk__entry *entry = &link; entry; entry = next = rk__table_next(&proc->links, next)) {
         rk__signal signal, *slot;
-        if (signal_for(pid, *bond, pe, &signal) && (slot = rk__vector_push(signals, sizeof *slot)))
+        if (signal_for(pid, *entry, pe, &signal) && (slot = rk__vector_push(signals, sizeof *slot)))
             *slot = signal;
     }
     rk__unlock(proc, state);
 }
 
-void rk__bonds_lose(rk_pe pe) {
+void rk__link_set_lose(rk_pe pe) {
     rk__signal first_signals[8];
     rk__vector signals = RK_VECTOR_IN(first_signals);
     for (rk_term pid = RK_NONE; !rk__is_none(pid = rk__next_pid(pid));) {

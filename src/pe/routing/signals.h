@@ -13,6 +13,6 @@ rk__pe_handler rk__on_signal;
 void rk__be_monitored(rk_proc *self, rk_term watcher, rk_term ref);
 
 /* Fires every link and monitor to `pe`. */
-void rk__bonds_lose(rk_pe pe);
+void rk__link_set_lose(rk_pe pe);
 
 #endif

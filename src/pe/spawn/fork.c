@@ -95,7 +95,7 @@ static void start(rk_proc *self, rk_proc *proc, rk_term arg) {
 
 /* The new process */
 
-/* The process makes its own bonds, so that they are in place before it can end. */
+/* The process makes its own links, so that they are in place before it can end. */
 static void run_spawned(rk_proc *self, rk_term request) {
     rk_term channel = rk__field(request, CHANNEL), settings = rk__field(request, SETTINGS);
     rk_term name = rk__field(settings, NAME), parent = rk__field(settings, PARENT);
@@ -184,7 +184,7 @@ rk_status rk__on_rfork(rk_pe from, uint64_t id, rk_term body) {
         (role_of(body) == SPAWN && !read_settings(rk__field(body, SETTINGS), &options)) ||
         (role_of(body) == FORWARD && !rk_is_placeholder(argument_of(body))))
         return RK_INVALID;
-    rk_status status = rk__courier_post(body);
+    rk_status status = rk__pe_service_post(body);
     if (status != RK_OK)
         rk__inport_end(rk__channel_name(rk__field(body, CHANNEL)), RK_ANY_WRITER, RK_EXITED,
                        status == RK_NOPROC ? RK_ATOM(shutdown) : RK_ATOM(no_memory));

@@ -43,7 +43,7 @@ static void set_backlog(rk__wire *wire, size_t size) {
 
 void rk__wire_wake(rk__wire *wire) {
     for (rk__node *node = wire->waiters.first; node; node = node->next)
-        rk__poke(RK_CONTAINER_OF(node, waiter, node)->pid);
+        rk__notify(RK_CONTAINER_OF(node, waiter, node)->pid);
 }
 
 void rk__wire_progress(rk__wire *wire, size_t size) {

@@ -27,11 +27,11 @@
 
 rk__server_hooks rk__serving;
 
-void rk__kill_locked(rk_proc *proc, uint64_t state, rk__parcel *reason) {
+void rk__kill_locked(rk_proc *proc, uint64_t state, rk__message *reason) {
     if (reason && !(state & (RK_KILLED | RK_CLOSING))) {
         rk__extras *extras = rk__extras_of(proc);
         if (extras) {
-            extras->doom = reason;
+            extras->kill_reason = reason;
             reason = NULL;
         } else {
             state |= RK_STARVED;
@@ -39,16 +39,16 @@ void rk__kill_locked(rk_proc *proc, uint64_t state, rk__parcel *reason) {
     }
     rk__unlock_and_wake(proc, state | RK_KILLED);
     if (reason)
-        rk__parcel_free(reason);
+        rk__message_free(reason);
 }
 
-void rk__kill_pid(rk_term pid, rk__parcel *reason) {
+void rk__kill_pid(rk_term pid, rk__message *reason) {
     uint64_t state;
     rk_proc *proc = rk__is_none(pid) ? NULL : rk__lock_pid(pid, &state);
     if (proc)
         rk__kill_locked(proc, state, reason);
     else if (reason)
-        rk__parcel_free(reason);
+        rk__message_free(reason);
 }
 
 void rk__kill_for_memory(rk_term pid, bool too_big) {
@@ -58,11 +58,11 @@ void rk__kill_for_memory(rk_term pid, bool too_big) {
         rk__kill_locked(proc, state & RK_KILLED ? state : state | cause, NULL);
 }
 
-/* The reason that `self` was killed for. It lies in a parcel that the record owns. */
-static rk_term doom_of(rk_proc *self) {
+/* The reason that `self` was killed for. It lies in a message that the record owns. */
+static rk_term kill_reason_of(rk_proc *self) {
     uint64_t state = rk__lock_self(self);
     const rk__extras *extras = rk__extras_if_any(self);
-    rk_term reason = extras && extras->doom ? extras->doom->term : RK_ATOM(killed);
+    rk_term reason = extras && extras->kill_reason ? extras->kill_reason->term : RK_ATOM(killed);
     rk__unlock(self, state);
     if (!(state & (RK_STARVED | RK_TOO_BIG)))
         return reason;
@@ -89,11 +89,11 @@ static void leave_table(rk_proc *self, rk_term reason) {
 
 static void free_mail_and_heap(rk_proc *proc) {
     if (proc->packed_arg)
-        rk__parcel_free((rk__parcel *)proc->mutator.resume_arg.bits);
-    rk__parcels_splice(&proc->inner, &proc->outer);
+        rk__message_free((rk__message *)proc->mutator.resume_arg.bits);
+    rk__message_queue_splice(&proc->inner, &proc->outer);
     if (proc->inner.first)
-        rk__parcels_free(proc->inner.first);
-    proc->inner = (rk__parcels){0};
+        rk__messages_free(proc->inner.first);
+    proc->inner = (rk__message_queue){0};
     proc->packed_arg = false;
     if (proc->alarm)
         rk__alarm_free(proc);
@@ -103,8 +103,8 @@ static void free_mail_and_heap(rk_proc *proc) {
 static void free_extras(rk__extras *extras) {
     if (extras->label)
         rk__label_free(extras->label);
-    if (extras->doom)
-        rk__parcel_free(extras->doom);
+    if (extras->kill_reason)
+        rk__message_free(extras->kill_reason);
     if (extras->bound)
         rk__bound_free(extras->bound);
     if (extras->bookmarks)
@@ -117,44 +117,44 @@ void rk__record_clear(rk_proc *proc) {
     free_mail_and_heap(proc);
     if (rk__extras_if_any(proc))
         free_extras(rk__extras_if_any(proc));
-    if (proc->bonds.entries)
-        rk__table_clear(&proc->bonds);
+    if (proc->links.entries)
+        rk__table_clear(&proc->links);
     proc->link = RK_NONE;
     proc->outer_length = 0;
     proc->contention = 0;
     proc->warnings = 0;
 }
 
-static rk_status notify_once(rk_proc *self, const rk__entry *bond, rk_term reason) {
-    rk_term own = rk__pid_of(self), ref = rk__immediate(RK_IMM_REF, bond->key >> 8);
-    switch ((uint8_t)bond->key) {
-    case RK_BOND_ALIAS:
+static rk_status notify_once(rk_proc *self, const rk__entry *link, rk_term reason) {
+    rk_term own = rk__pid_of(self), ref = rk__immediate(RK_IMM_REF, link->key >> 8);
+    switch ((uint8_t)link->key) {
+    case RK_LINK_KIND_ALIAS:
         return RK_OK;
-    case RK_BOND_MONITOR:
-        rk__monitor_withdraw(self, own, ref, bond->value); /* if it fails, a 'DOWN' is wasted */
+    case RK_LINK_KIND_MONITOR:
+        rk__monitor_withdraw(self, own, ref, link->value); /* if it fails, a 'DOWN' is wasted */
         return RK_OK;
-    case RK_BOND_WATCHER:
+    case RK_LINK_KIND_WATCHER:
         return rk__signal_send(
-            self, &(rk__signal){RK_SIGNAL_DOWN, own, rk__term(bond->value), ref, reason});
-    case RK_BOND_CALLER:
-        return rk__caller_notify(rk__term(bond->value), own, reason);
+            self, &(rk__signal){RK_SIGNAL_DOWN, own, rk__term(link->value), ref, reason});
+    case RK_LINK_KIND_CALLER:
+        return rk__caller_notify(rk__term(link->value), own, reason);
     default:
         return rk__signal_send(
-            self, &(rk__signal){RK_SIGNAL_LINK_EXIT, own, rk__term(bond->key), .payload = reason});
+            self, &(rk__signal){RK_SIGNAL_LINK_EXIT, own, rk__term(link->key), .payload = reason});
     }
 }
 
 /* Someone may be waiting for nothing but this news, so it is never dropped: without memory for the
  * reason it is sent with `no_memory`, and without memory for that it waits for some. */
-static void notify(rk_proc *self, const rk__entry *bond, rk_term reason) {
-    for (unsigned rounds = 0; notify_once(self, bond, reason) == RK_NO_MEMORY;
+static void notify(rk_proc *self, const rk__entry *link, rk_term reason) {
+    for (unsigned rounds = 0; notify_once(self, link, reason) == RK_NO_MEMORY;
          rk__back_off(&rounds))
         if (rounds > 0 && !rk__same(reason, RK_ATOM(normal)))
             reason = RK_ATOM(no_memory);
 }
 
-static RK_NOINLINE void break_bonds(rk_proc *self, rk_term reason) {
-    rk__parcel *kept = rk__is_movable(reason.bits) ? rk__parcel_pack(reason) : NULL;
+static RK_NOINLINE void break_links(rk_proc *self, rk_term reason) {
+    rk__message *kept = rk__is_movable(reason.bits) ? rk__message_pack(reason) : NULL;
     if (kept || !rk__is_movable(reason.bits))
         free_mail_and_heap(self);
     if (kept)
@@ -163,15 +163,15 @@ static RK_NOINLINE void break_bonds(rk_proc *self, rk_term reason) {
         notify(self, &(rk__entry){.key = self->link.bits}, reason);
     /* Links first, so that by the time of a 'DOWN' those have fired. Nothing promises that, and
      * seeded mode may delay either. */
-    for (rk__entry *bond = NULL; (bond = rk__table_next(&self->bonds, bond));)
-        if (rk__is_immediate(rk__term(bond->key)))
-            notify(self, bond, reason);
-    for (rk__entry *bond = NULL; (bond = rk__table_next(&self->bonds, bond));)
-        if (!rk__is_immediate(rk__term(bond->key)))
-            notify(self, bond, reason);
-    rk__task_charge(rk__task_of(self), self->bonds.count);
+    for (rk__entry *link = NULL; (link = rk__table_next(&self->links, link));)
+        if (rk__is_immediate(rk__term(link->key)))
+            notify(self, link, reason);
+    for (rk__entry *link = NULL; (link = rk__table_next(&self->links, link));)
+        if (!rk__is_immediate(rk__term(link->key)))
+            notify(self, link, reason);
+    rk__task_charge(rk__task_of(self), self->links.count);
     if (kept)
-        rk__parcel_free(kept);
+        rk__message_free(kept);
 }
 
 rk__worker *rk__end(rk_proc *self, rk_term reason) {
@@ -180,7 +180,7 @@ rk__worker *rk__end(rk_proc *self, rk_term reason) {
         if (!rk__same(self->exit_reason, RK_ATOM(normal)))
             reason = self->exit_reason;
     } else if (RK_UNLIKELY(rk__peek(self) & RK_KILLED)) {
-        reason = doom_of(self);
+        reason = kill_reason_of(self);
     }
     self->exiting = true;
     self->no_yield = 0;
@@ -194,8 +194,8 @@ rk__worker *rk__end(rk_proc *self, rk_term reason) {
     const rk__extras *extras = rk__extras_if_any(self);
     if (extras && !rk__is_none(rk__callee(extras)))
         rk__caller_leave(own, rk__callee(extras));
-    if (!rk__is_none(self->link) || self->bonds.count > 0)
-        break_bonds(self, reason);
+    if (!rk__is_none(self->link) || self->links.count > 0)
+        break_links(self, reason);
     rk__record_clear(self);
     rk__worker *worker = rk__task_end(rk__task_of(self));
     rk__slots_give(&rk__processes.table, rk__payload(own));

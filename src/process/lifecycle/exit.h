@@ -22,10 +22,10 @@ extern rk__server_hooks rk__serving;
 
 /* Marks a locked process as killed, unlocks it and wakes it. Takes over `reason`, which is null for
  * `killed`. Only the first kill counts. */
-void rk__kill_locked(rk_proc *proc, uint64_t state, rk__parcel *reason);
+void rk__kill_locked(rk_proc *proc, uint64_t state, rk__message *reason);
 
 /* The same for a local pid, which may have ended, or RK_NONE. */
-void rk__kill_pid(rk_term pid, rk__parcel *reason);
+void rk__kill_pid(rk_term pid, rk__message *reason);
 
 /* Kills a local process with `no_memory` or `max_heap_size`, and needs no memory for that. */
 void rk__kill_for_memory(rk_term pid, bool too_big);

@@ -19,7 +19,7 @@
 
 static rk_term open_argument(rk_proc *self, rk_term packed) {
     self->packed_arg = false;
-    return rk__parcel_open(self, (rk__parcel *)packed.bits);
+    return rk__message_open(self, (rk__message *)packed.bits);
 }
 
 rk__departure rk__run_task(rk__task *task) {
@@ -113,15 +113,15 @@ static rk_status equip(rk_proc *proc, const rk_spawn_options *options) {
 }
 
 /* Makes or unmakes the parent's side of a link and a monitor. */
-static bool bond_parent(rk_proc *self, rk_term child, bool link, rk_term ref, bool make) {
+static bool link_parent(rk_proc *self, rk_term child, bool link, rk_term ref, bool make) {
     if (!link && rk__is_none(ref))
         return true;
     uint64_t state = rk__lock_self(self);
     bool made = make && (!link || rk__link_add(self, child)) &&
-                (rk__is_none(ref) || rk__bond_add(self, RK_BOND_MONITOR, ref, child.bits));
+                (rk__is_none(ref) || rk__link_set_add(self, RK_LINK_KIND_MONITOR, ref, child.bits));
     if (!made) {
         rk__link_remove(self, child);
-        rk__bond_take(self, RK_BOND_MONITOR, ref);
+        rk__link_set_take(self, RK_LINK_KIND_MONITOR, ref);
     }
     rk__unlock(self, state);
     return made;
@@ -134,15 +134,15 @@ static RK_NOINLINE rk_status publish_with(rk_proc *self, rk_proc *proc, rk_term 
     if (status != RK_OK)
         return status;
     proc->link = options->link ? parent : RK_NONE;
-    if ((options->monitor && !rk__bond_add(proc, RK_BOND_WATCHER, ref, parent.bits)) ||
-        !bond_parent(self, pid, options->link, ref, true))
+    if ((options->monitor && !rk__link_set_add(proc, RK_LINK_KIND_WATCHER, ref, parent.bits)) ||
+        !link_parent(self, pid, options->link, ref, true))
         return RK_NO_MEMORY;
 
     uint64_t state = first_state(proc, &options->mailbox);
     rk__unlock(proc, state | RK_LOCKED); /* whoever finds its name waits for it to be whole */
     if (!rk__is_none(options->name) && (status = rk__name_locked(proc, options->name)) != RK_OK) {
         rk__unlock(proc, 0);
-        bond_parent(self, pid, options->link, ref, false);
+        link_parent(self, pid, options->link, ref, false);
         return status;
     }
     rk__unlock(proc,
@@ -172,7 +172,7 @@ static RK_ALWAYS_INLINE rk_status create(rk_proc *self, rk_proc_fn *fn, rk_proc_
     proc->entry = fn;
     proc->origin = origin;
     if (!rk__is_none(arg) && rk__is_movable(arg.bits) && !rk__heap_seed(proc, &arg)) {
-        arg.bits = (uintptr_t)rk__parcel_pack(arg);
+        arg.bits = (uintptr_t)rk__message_pack(arg);
         proc->packed_arg = arg.bits != 0;
         status = proc->packed_arg ? RK_OK : RK_NO_MEMORY;
     }

@@ -10,9 +10,9 @@ enum {
 };
 
 typedef struct rk__bookmarks {
-    rk__parcel *places[2 * KEPT]; /* those of `refs`, then those of `searches` */
+    rk__message *places[2 * KEPT]; /* those of `refs`, then those of `searches` */
     rk_term refs[KEPT];
-    rk__parcel *searches[KEPT]; /* what determines each set of cases */
+    rk__message *searches[KEPT]; /* what determines each set of cases */
 } bookmarks;
 
 static bookmarks *bookmarks_if_any(rk_proc *self) {
@@ -35,12 +35,12 @@ void rk__bookmark_new_ref(rk_proc *self, rk_term ref) {
     if (!kept)
         return;
     memmove(kept->refs + 1, kept->refs, (KEPT - 1) * sizeof(rk_term));
-    memmove(kept->places + 1, kept->places, (KEPT - 1) * sizeof(rk__parcel *));
+    memmove(kept->places + 1, kept->places, (KEPT - 1) * sizeof(rk__message *));
     kept->refs[0] = ref;
     kept->places[0] = self->inner.last;
 }
 
-void rk__bookmark_of_ref(rk_proc *self, rk_term ref, rk__parcel **place) {
+void rk__bookmark_of_ref(rk_proc *self, rk_term ref, rk__message **place) {
     const bookmarks *kept = bookmarks_if_any(self);
     for (size_t i = 0; kept && i < KEPT; i++)
         if (kept->places[i] && rk__same(kept->refs[i], ref))
@@ -54,7 +54,7 @@ static bool all_require(const rk_case *cases, size_t count, rk_term ref) {
 }
 
 bool rk__bookmark_of_refs_in(rk_proc *self, const rk_case *cases, size_t count,
-                             rk__parcel **place) {
+                             rk__message **place) {
     const bookmarks *kept = bookmarks_if_any(self);
     for (size_t i = 0; kept && i < KEPT; i++) {
         if (kept->places[i] && all_require(cases, count, kept->refs[i])) {
@@ -65,7 +65,7 @@ bool rk__bookmark_of_refs_in(rk_proc *self, const rk_case *cases, size_t count,
     return false;
 }
 
-rk__parcel **rk__bookmark_of_cases(rk_proc *self, const rk_case *cases, size_t count) {
+rk__message **rk__bookmark_of_cases(rk_proc *self, const rk_case *cases, size_t count) {
     bookmarks *kept = bookmarks_of(self);
     if (!kept)
         return NULL;
@@ -73,33 +73,33 @@ rk__parcel **rk__bookmark_of_cases(rk_proc *self, const rk_case *cases, size_t c
     for (size_t i = 1; i < count; i++)
         key = rk_cons(self, rk__case_values(self, &cases[i]), key);
 
-    rk__parcel **places = kept->places + KEPT;
+    rk__message **places = kept->places + KEPT;
     size_t at = 0;
     while (at < KEPT && !(kept->searches[at] && rk_equal(kept->searches[at]->term, key)))
         at++;
-    rk__parcel *search = at < KEPT ? kept->searches[at] : rk__parcel_pack(key);
-    rk__parcel *place = at < KEPT ? places[at] : NULL;
+    rk__message *search = at < KEPT ? kept->searches[at] : rk__message_pack(key);
+    rk__message *place = at < KEPT ? places[at] : NULL;
     if (!search)
         return NULL;
     if (at == KEPT && kept->searches[--at])
-        rk__parcel_free(kept->searches[at]);
-    memmove(kept->searches + 1, kept->searches, at * sizeof(rk__parcel *));
-    memmove(places + 1, places, at * sizeof(rk__parcel *));
+        rk__message_free(kept->searches[at]);
+    memmove(kept->searches + 1, kept->searches, at * sizeof(rk__message *));
+    memmove(places + 1, places, at * sizeof(rk__message *));
     kept->searches[0] = search;
     places[0] = place;
     return &places[0];
 }
 
-void rk__bookmarks_forget(bookmarks *kept, const rk__parcel *parcel, rk__parcel *before) {
+void rk__bookmarks_forget(bookmarks *kept, const rk__message *message, rk__message *before) {
     for (size_t i = 0; i < RK_COUNT_OF(kept->places); i++)
-        if (kept->places[i] == parcel)
+        if (kept->places[i] == message)
             kept->places[i] = before;
 }
 
 void rk__bookmarks_free(bookmarks *kept) {
     for (size_t i = 0; i < KEPT; i++)
         if (kept->searches[i])
-            rk__parcel_free(kept->searches[i]);
+            rk__message_free(kept->searches[i]);
     rk__pool_free(kept, sizeof *kept);
 }
 

@@ -22,15 +22,17 @@ static inline rk_term rk__new_ref(rk_proc *self) {
 
 /* Moves `*place` to the bookmark of `ref`, or of a reference that every case requires, if there is
  * one and it names a message. */
-void rk__bookmark_of_ref(rk_proc *self, rk_term ref, rk__parcel **place);
-bool rk__bookmark_of_refs_in(rk_proc *self, const rk_case *cases, size_t count, rk__parcel **place);
+void rk__bookmark_of_ref(rk_proc *self, rk_term ref, rk__message **place);
+bool rk__bookmark_of_refs_in(rk_proc *self, const rk_case *cases, size_t count,
+                             rk__message **place);
 
 /* The place kept for these cases, with these values, for the caller to read and move on until its
  * receive ends. Null if memory has run out. May collect. */
-rk__parcel **rk__bookmark_of_cases(rk_proc *self, const rk_case *cases, size_t count);
+rk__message **rk__bookmark_of_cases(rk_proc *self, const rk_case *cases, size_t count);
 
-/* Says that `parcel`, which followed `before`, has left the queue. */
-void rk__bookmarks_forget(struct rk__bookmarks *kept, const rk__parcel *parcel, rk__parcel *before);
+/* Says that `message`, which followed `before`, has left the queue. */
+void rk__bookmarks_forget(struct rk__bookmarks *kept, const rk__message *message,
+                          rk__message *before);
 
 void rk__bookmarks_free(struct rk__bookmarks *kept);
 

@@ -18,7 +18,7 @@ typedef struct rk__bound {
 typedef struct {
     rk__node node;
     rk_term sender, from;
-    rk__parcel *parcel; /* null once it has been let in */
+    rk__message *message; /* null once it has been let in */
     bool in_line;
 } waiter;
 
@@ -40,36 +40,36 @@ void rk__bound_free(bound *limits) {
     rk__pool_free(limits, sizeof *limits);
 }
 
-static size_t weigh(const bound *limits, const rk__parcel *parcel) {
-    return limits->max_bytes == SIZE_MAX ? 0 : rk__parcel_weight(parcel);
+static size_t weigh(const bound *limits, const rk__message *message) {
+    return limits->max_bytes == SIZE_MAX ? 0 : rk__message_weight(message);
 }
 
-static bool has_room(const bound *limits, const rk__parcel *parcel) {
+static bool has_room(const bound *limits, const rk__message *message) {
     return limits->count == 0 || (limits->count < limits->max_count &&
-                                  limits->bytes + weigh(limits, parcel) <= limits->max_bytes);
+                                  limits->bytes + weigh(limits, message) <= limits->max_bytes);
 }
 
-void rk__bound_add(rk_proc *proc, const rk__parcel *parcel) {
+void rk__bound_add(rk_proc *proc, const rk__message *message) {
     bound *limits = bound_of(proc);
     limits->count++;
-    limits->bytes += weigh(limits, parcel);
+    limits->bytes += weigh(limits, message);
 }
 
-static uint64_t admit(rk_proc *proc, uint64_t state, rk_term from, rk__parcel *parcel) {
+static uint64_t admit(rk_proc *proc, uint64_t state, rk_term from, rk__message *message) {
     if (RK_METERING(message_bytes))
-        rk__note_send(from, rk__pid_of(proc), parcel, 0);
-    return rk__inbox_append(proc, state, from, parcel);
+        rk__note_send(from, rk__pid_of(proc), message, 0);
+    return rk__inbox_append(proc, state, from, message);
 }
 
 /* Takes waiters out of the line of the locked `proc`, while they fit or it is closing, and unlocks
- * it. Each is poked with no lock held. */
+ * it. Each is notified with no lock held. */
 static void serve_line(rk_proc *proc, uint64_t state) {
     rk_term pid = rk__pid_of(proc);
     do {
         bound *limits = bound_of(proc);
         waiter *first =
             limits->line.first ? RK_CONTAINER_OF(limits->line.first, waiter, node) : NULL;
-        if (!first || !(state & RK_CLOSING || has_room(limits, first->parcel))) {
+        if (!first || !(state & RK_CLOSING || has_room(limits, first->message))) {
             rk__unlock(proc, state);
             return;
         }
@@ -79,17 +79,17 @@ static void serve_line(rk_proc *proc, uint64_t state) {
         if (state & RK_CLOSING) {
             rk__unlock(proc, state);
         } else {
-            state = admit(proc, state, first->from, first->parcel);
-            first->parcel = NULL;
+            state = admit(proc, state, first->from, first->message);
+            first->message = NULL;
             rk__inbox_unlock(proc, state);
         }
-        rk__poke(sender);
+        rk__notify(sender);
     } while ((state = rk__lock_record(proc, pid)));
 }
 
-void rk__bound_remove(rk_proc *self, const rk__parcel *parcel) {
+void rk__bound_remove(rk_proc *self, const rk__message *message) {
     bound *limits = bound_of(self);
-    size_t weight = weigh(limits, parcel);
+    size_t weight = weigh(limits, message);
     uint64_t state = rk__lock_self(self);
     limits->count--;
     limits->bytes -= weight;
@@ -116,16 +116,16 @@ static rk_status wait_in_line(rk_proc *self, rk_term to, waiter *place, int64_t 
         if (proc)
             rk__unlock(proc, state);
         if (!in_line)
-            return place->parcel ? RK_NOPROC : RK_OK;
+            return place->message ? RK_NOPROC : RK_OK;
     }
 }
 
 static void kill_as_full(rk_proc *proc, uint64_t state) {
-    rk__kill_locked(proc, state, rk__parcel_pack(RK_ATOM(mailbox_full)));
+    rk__kill_locked(proc, state, rk__message_pack(RK_ATOM(mailbox_full)));
 }
 
-/* What becomes of a parcel that finds the locked `proc` full. It stays locked only if the sender is
- * to wait, at `*place`. */
+/* What becomes of a message that finds the locked `proc` full. It stays locked only if the sender
+ * is to wait, at `*place`. */
 static rk_status overflow(rk_proc *self, rk_proc *proc, uint64_t state, waiter **place,
                           int64_t deadline) {
     bound *limits = bound_of(proc);
@@ -143,13 +143,13 @@ static rk_status overflow(rk_proc *self, rk_proc *proc, uint64_t state, waiter *
     return status;
 }
 
-rk_status rk__bound_send(rk_proc *self, rk_term from, rk_term to, rk__parcel *parcel,
+rk_status rk__bound_send(rk_proc *self, rk_term from, rk_term to, rk__message *message,
                          int64_t deadline) {
     uint64_t state;
     rk_proc *proc = rk__lock_pid(to, &state);
     if (proc && !(state & (RK_CLOSING | RK_KILLED)) && !bound_of(proc)->line.first &&
-        has_room(bound_of(proc), parcel)) {
-        rk__inbox_unlock(proc, admit(proc, state, from, parcel));
+        has_room(bound_of(proc), message)) {
+        rk__inbox_unlock(proc, admit(proc, state, from, message));
         return RK_OK;
     }
     waiter *place = NULL;
@@ -160,30 +160,30 @@ rk_status rk__bound_send(rk_proc *self, rk_term from, rk_term to, rk__parcel *pa
         status = overflow(self, proc, state, &place, deadline);
     if (place) {
         *place =
-            (waiter){.sender = rk__pid_of(self), .from = from, .parcel = parcel, .in_line = true};
+            (waiter){.sender = rk__pid_of(self), .from = from, .message = message, .in_line = true};
         rk__list_append(&bound_of(proc)->line, &place->node);
         rk__unlock(proc, state);
         status = wait_in_line(self, to, place, deadline);
-        parcel = place->parcel;
+        message = place->message;
         rk__pool_free(place, sizeof *place);
     }
-    if (parcel)
-        rk__parcel_free(parcel);
+    if (message)
+        rk__message_free(message);
     if (status == RK_NO_MEMORY)
         rk__fail_to_wait(self);
     return status;
 }
 
-rk_status rk__bound_post(rk_term from, rk_term to, rk__parcel *parcel) {
+rk_status rk__bound_post(rk_term from, rk_term to, rk__message *message) {
     uint64_t state;
     rk_proc *proc = rk__lock_pid(to, &state);
     if (proc &&
-        (bound_of(proc)->overflow != RK_OVERFLOW_KILL || has_room(bound_of(proc), parcel))) {
-        rk__inbox_unlock(proc, admit(proc, state, from, parcel));
+        (bound_of(proc)->overflow != RK_OVERFLOW_KILL || has_room(bound_of(proc), message))) {
+        rk__inbox_unlock(proc, admit(proc, state, from, message));
         return RK_OK;
     }
     if (proc)
         kill_as_full(proc, state);
-    rk__parcel_free(parcel);
+    rk__message_free(message);
     return RK_NOPROC;
 }

@@ -7,20 +7,20 @@
 /* Bounds the mailbox of a process that has not started. False if memory has run out. */
 bool rk__bound_create(rk_proc *proc, const rk_mailbox_options *options);
 
-/* Sends to a process that is RK_BOUNDED, and takes the parcel over. `self` does the waiting.
+/* Sends to a process that is RK_BOUNDED, and takes the message over. `self` does the waiting.
  * Returns RK_OK, RK_NOPROC, RK_FULL, RK_TIMEOUT or RK_CANCELLED. */
-rk_status rk__bound_send(rk_proc *self, rk_term from, rk_term to, rk__parcel *parcel,
+rk_status rk__bound_send(rk_proc *self, rk_term from, rk_term to, rk__message *message,
                          int64_t deadline);
 
 /* The same, for a sender on another node, which can be neither held back nor refused. So only
  * RK_OVERFLOW_KILL applies. Returns RK_OK or RK_NOPROC. */
-rk_status rk__bound_post(rk_term from, rk_term to, rk__parcel *parcel);
+rk_status rk__bound_post(rk_term from, rk_term to, rk__message *message);
 
-/* Counts a parcel that is joining the mailbox of a locked process. */
-void rk__bound_add(rk_proc *proc, const rk__parcel *parcel);
+/* Counts a message that is joining the mailbox of a locked process. */
+void rk__bound_add(rk_proc *proc, const rk__message *message);
 
-/* Counts a parcel that the owner has taken out, and lets in senders that now fit. */
-void rk__bound_remove(rk_proc *self, const rk__parcel *parcel);
+/* Counts a message that the owner has taken out, and lets in senders that now fit. */
+void rk__bound_remove(rk_proc *self, const rk__message *message);
 
 /* Sends away the senders that wait for a process that is RK_CLOSING. */
 void rk__bound_close(rk_proc *self);

@@ -26,22 +26,22 @@ uint64_t rk__contended_sends(bool reset) {
     return total;
 }
 
-void rk__note_send(rk_term from, rk_term to, const rk__parcel *parcel, size_t words) {
-    size_t bytes = parcel ? rk__parcel_bytes(parcel) : words * sizeof(rk__word);
+void rk__note_send(rk_term from, rk_term to, const rk__message *message, size_t words) {
+    size_t bytes = message ? rk__message_bytes(message) : words * sizeof(rk__word);
     /* A process has at most one message that went straight to its heap, so its pid names that. */
-    RK_EMIT(signal_send, rk__logged_pid(from), to.bits, parcel ? (uintptr_t)parcel : to.bits,
+    RK_EMIT(signal_send, rk__logged_pid(from), to.bits, message ? (uintptr_t)message : to.bits,
             bytes);
     RK_METER(message_bytes, bytes);
 }
 
-uint64_t rk__inbox_append(rk_proc *to, uint64_t state, rk_term from, rk__parcel *parcel) {
+uint64_t rk__inbox_append(rk_proc *to, uint64_t state, rk_term from, rk__message *message) {
     RK_ASSERT(to);
     if (RK_UNLIKELY(state & RK_BOUNDED))
-        rk__bound_add(to, parcel);
+        rk__bound_add(to, message);
     if (RK_UNLIKELY(state & RK_HAS_LANES)) {
-        rk__lanes_append_locked(to, from, parcel);
+        rk__lanes_append_locked(to, from, message);
     } else {
-        rk__parcels_append(&to->outer, parcel);
+        rk__message_queue_append(&to->outer, message);
         to->outer_length++;
     }
     return state | RK_HAS_MAIL;
@@ -57,39 +57,40 @@ RK_NOINLINE void rk__inbox_unlock(rk_proc *to, uint64_t state) {
         rk__inbox_check_growth(rk__pid_in(state));
 }
 
-static RK_NOINLINE bool post_with_care(rk_proc *proc, rk_term from, rk_term to, rk__parcel *parcel,
-                                       bool contended) {
+static RK_NOINLINE bool post_with_care(rk_proc *proc, rk_term from, rk_term to,
+                                       rk__message *message, bool contended) {
     uint64_t state = proc ? rk__lock_record(proc, to) : 0;
     if (!state) {
-        rk__parcel_free(parcel);
+        rk__message_free(message);
         return false;
     }
     if (contended)
         rk__count_contended_send(from);
     if (state & RK_ADAPTS && rk__lanes_score(proc, contended))
         state = rk__lanes_open(proc, state);
-    rk__inbox_unlock(proc, rk__inbox_append(proc, state, from, parcel));
+    rk__inbox_unlock(proc, rk__inbox_append(proc, state, from, message));
     return true;
 }
 
 /* A lane may wait a moment for another sender to flag it. A process must find at once what it has
  * sent to itself, so that goes by its lock. */
-static RK_NOINLINE bool post_to_lane(rk_proc *proc, rk_term from, rk_term to, rk__parcel *parcel) {
-    return (!rk__same(from, to) && rk__lanes_post(proc, from, to, parcel)) ||
-           post_with_care(proc, from, to, parcel, false);
+static RK_NOINLINE bool post_to_lane(rk_proc *proc, rk_term from, rk_term to,
+                                     rk__message *message) {
+    return (!rk__same(from, to) && rk__lanes_post(proc, from, to, message)) ||
+           post_with_care(proc, from, to, message, false);
 }
 
-bool rk__inbox_post(rk_proc *proc, rk_term from, rk_term to, rk__parcel *parcel) {
+bool rk__inbox_post(rk_proc *proc, rk_term from, rk_term to, rk__message *message) {
     uint64_t state = rk__peek(proc);
     if (state & RK_HAS_LANES)
-        return post_to_lane(proc, from, to, parcel);
+        return post_to_lane(proc, from, to, message);
     if (RK_UNLIKELY(state & RK_BOUNDED || !rk__state_is_of(state, to) ||
                     rk__lanes_policy.on_free > 0))
-        return post_with_care(proc, from, to, parcel, false);
+        return post_with_care(proc, from, to, message, false);
     if (RK_UNLIKELY(state & RK_LOCKED || !rk__lock_if(proc, state)))
-        return post_with_care(proc, from, to, parcel, true);
+        return post_with_care(proc, from, to, message, true);
     rk__lanes_score(proc, false);
-    rk__parcels_append(&proc->outer, parcel);
+    rk__message_queue_append(&proc->outer, message);
     if (RK_LIKELY(++proc->outer_length & RK_GROWTH_CHECK_MASK && !(state & RK_WANTS_MAIL)))
         rk__unlock(proc, state | RK_HAS_MAIL);
     else
@@ -97,45 +98,45 @@ bool rk__inbox_post(rk_proc *proc, rk_term from, rk_term to, rk__parcel *parcel)
     return true;
 }
 
-bool rk__post_parcel(rk_term from, rk_term to, rk__parcel *parcel) {
+bool rk__post_message(rk_term from, rk_term to, rk__message *message) {
     if (RK_METERING(message_bytes))
-        rk__note_send(from, to, parcel, 0);
-    return post_with_care(rk__record_of(to), from, to, parcel, false);
+        rk__note_send(from, to, message, 0);
+    return post_with_care(rk__record_of(to), from, to, message, false);
 }
 
-rk_status rk__post(rk_term from, rk_term to, rk_term message) {
+rk_status rk__post(rk_term from, rk_term to, rk_term term) {
     rk__delivery delivery;
-    rk_status status = rk__delivery_open(&delivery, to, message);
+    rk_status status = rk__delivery_open(&delivery, to, term);
     if (status == RK_OK)
         rk__delivery_commit(&delivery, from);
     return status;
 }
 
-rk_status rk__delivery_open_slow(rk__delivery *delivery, rk_term to, rk_term message) {
-    rk__parcel *parcel = rk__parcel_pack(message);
-    if (!parcel)
+rk_status rk__delivery_open_slow(rk__delivery *delivery, rk_term to, rk_term term) {
+    rk__message *message = rk__message_pack(term);
+    if (!message)
         return RK_NO_MEMORY;
-    *delivery = (rk__delivery){.parcel = parcel};
+    *delivery = (rk__delivery){.message = message};
     if ((delivery->to = rk__lock_pid(to, &delivery->state)))
         return RK_OK;
-    rk__parcel_free(parcel);
+    rk__message_free(message);
     return RK_NOPROC;
 }
 
 void rk__delivery_abort(rk__delivery *delivery) {
     rk__unlock(delivery->to, delivery->state);
-    if (delivery->parcel)
-        rk__parcel_free(delivery->parcel);
+    if (delivery->message)
+        rk__message_free(delivery->message);
 }
 
 /* The inner queue is empty, or this message could not have come as it did. */
 static RK_NOINLINE void queue_unread(rk_proc *self) {
-    rk__parcel *parcel = rk__parcel_pack(self->mutator.message);
-    if (!parcel)
+    rk__message *message = rk__message_pack(self->mutator.message);
+    if (!message)
         rk__fail_allocation(self);
     self->mutator.unread = false;
     self->mutator.message = RK_NONE;
-    rk__parcels_append(&self->inner, parcel);
+    rk__message_queue_append(&self->inner, message);
     rk__set_inner_length(self, 1);
 }
 
@@ -148,7 +149,7 @@ void rk__inbox_fetch(rk_proc *self) {
     size_t before = rk__inner_length(self);
     rk__set_inner_length(self, before + self->outer_length);
     self->outer_length = 0;
-    rk__parcels_splice(&self->inner, &self->outer);
+    rk__message_queue_splice(&self->inner, &self->outer);
     uint64_t flagged = state & RK_HAS_LANES ? rk__lanes_take_flags(self) : 0;
     rk__unlock(self, state & ~(uint64_t)RK_HAS_MAIL);
     if (flagged)

@@ -16,36 +16,36 @@
 
 #define RK_DIRECT_WORDS ((size_t)128) /* the most that is copied with a receiver claimed */
 
-/* Delivers a copy of `message` to the local process `to`, past any bound. Any thread may call.
+/* Delivers a copy of `term` to the local process `to`, past any bound. Any thread may call.
  * `from` picks the lane. Fails with RK_NOPROC or RK_NO_MEMORY. */
-RK_API rk_status rk__post(rk_term from, rk_term to, rk_term message);
+RK_API rk_status rk__post(rk_term from, rk_term to, rk_term term);
 
-/* The same for a parcel, which it takes over. False if the process has ended. */
-bool rk__post_parcel(rk_term from, rk_term to, rk__parcel *parcel);
+/* The same for a message, which it takes over. False if the process has ended. */
+bool rk__post_message(rk_term from, rk_term to, rk__message *message);
 
 /* That, for a caller that has found the record, and has dealt with telemetry. */
-bool rk__inbox_post(rk_proc *proc, rk_term from, rk_term to, rk__parcel *parcel);
+bool rk__inbox_post(rk_proc *proc, rk_term from, rk_term to, rk__message *message);
 
 /* A delivery in two steps, for a message that is to arrive only if something holds of the receiver.
  * Between them the receiver is locked, and the caller may change `state`. */
 typedef struct {
     rk_proc *to;
     uint64_t state;
-    rk__parcel *parcel; /* null if the message is in the receiver's heap instead */
-    rk_term message;
+    rk__message *message; /* null if the message is in the receiver's heap instead */
+    rk_term term;
     size_t words;
 } rk__delivery;
 
-rk_status rk__delivery_open_slow(rk__delivery *delivery, rk_term to, rk_term message);
+rk_status rk__delivery_open_slow(rk__delivery *delivery, rk_term to, rk_term term);
 void rk__delivery_abort(rk__delivery *delivery);
 
 /* Appends to the mailbox of a locked process, whose new state it returns. */
-uint64_t rk__inbox_append(rk_proc *to, uint64_t state, rk_term from, rk__parcel *parcel);
+uint64_t rk__inbox_append(rk_proc *to, uint64_t state, rk_term from, rk__message *message);
 
 /* Unlocks a process that has been given mail, and wakes it if it waits for that. */
 void rk__inbox_unlock(rk_proc *to, uint64_t state);
 
-RK_COLD void rk__note_send(rk_term from, rk_term to, const rk__parcel *parcel, size_t words);
+RK_COLD void rk__note_send(rk_term from, rk_term to, const rk__message *message, size_t words);
 
 /* Whether telemetry wants to hear of a send, or of the wake-up that it causes. */
 static RK_ALWAYS_INLINE bool rk__sends_are_noted(void) {
@@ -63,15 +63,15 @@ static RK_ALWAYS_INLINE size_t rk__claimed_room(const rk_proc *to) {
                    RK_DIRECT_WORDS);
 }
 
-/* Gives a claimed process the `message` that has been copied to the top of its heap. Without
+/* Gives a claimed process the `term` that has been copied to the top of its heap. Without
  * `may_note` the caller has just found telemetry off. */
-static RK_ALWAYS_INLINE void rk__hand_over(rk_proc *to, uint64_t state, rk_term message,
-                                           size_t words, bool may_note) {
+static RK_ALWAYS_INLINE void rk__hand_over(rk_proc *to, uint64_t state, rk_term term, size_t words,
+                                           bool may_note) {
     if (words > 0) {
-        message = rk__moved_to(message, to->mutator.heap.top);
+        term = rk__moved_to(term, to->mutator.heap.top);
         to->mutator.heap.top += words;
     }
-    to->mutator.message = message;
+    to->mutator.message = term;
     to->mutator.unread = true;
     rk__unlock(to, rk__state_awake(state));
     (may_note ? rk__task_wake : rk__task_wake_unnoted)(rk__task_of(to));
@@ -79,12 +79,12 @@ static RK_ALWAYS_INLINE void rk__hand_over(rk_proc *to, uint64_t state, rk_term 
 
 /* Copies into the free part of the heap of the claimed `to`, or else unlocks it. */
 static RK_ALWAYS_INLINE bool rk__delivery_direct(rk__delivery *delivery, rk_proc *to,
-                                                 uint64_t state, rk_term message) {
-    *delivery = (rk__delivery){.to = to, .state = state, .message = message};
-    if (!rk__is_movable(message.bits))
+                                                 uint64_t state, rk_term term) {
+    *delivery = (rk__delivery){.to = to, .state = state, .term = term};
+    if (!rk__is_movable(term.bits))
         return true;
     bool handles = false;
-    delivery->words = rk__copy_small(message, to->mutator.heap.top, rk__claimed_room(to), &handles);
+    delivery->words = rk__copy_small(term, to->mutator.heap.top, rk__claimed_room(to), &handles);
     if (RK_LIKELY(delivery->words > 0 && !handles))
         return true;
     rk__unlock(to, state);
@@ -93,23 +93,23 @@ static RK_ALWAYS_INLINE bool rk__delivery_direct(rk__delivery *delivery, rk_proc
 
 /* On RK_OK the delivery must be committed or aborted. Fails with RK_NOPROC or RK_NO_MEMORY. */
 static RK_ALWAYS_INLINE rk_status rk__delivery_open(rk__delivery *delivery, rk_term to,
-                                                    rk_term message) {
+                                                    rk_term term) {
     rk_proc *proc = rk__record_of(to);
     uint64_t state = proc ? rk__peek(proc) : 0;
     if (rk__state_is_of(state, to) && rk__claim(proc, state) &&
-        rk__delivery_direct(delivery, proc, state, message))
+        rk__delivery_direct(delivery, proc, state, term))
         return RK_OK;
-    return rk__delivery_open_slow(delivery, to, message);
+    return rk__delivery_open_slow(delivery, to, term);
 }
 
 static RK_ALWAYS_INLINE void rk__delivery_commit(rk__delivery *delivery, rk_term from) {
     rk_proc *to = delivery->to;
     if (RK_METERING(message_bytes))
-        rk__note_send(from, rk__pid_of(to), delivery->parcel, delivery->words);
-    if (delivery->parcel)
-        rk__inbox_unlock(to, rk__inbox_append(to, delivery->state, from, delivery->parcel));
+        rk__note_send(from, rk__pid_of(to), delivery->message, delivery->words);
+    if (delivery->message)
+        rk__inbox_unlock(to, rk__inbox_append(to, delivery->state, from, delivery->message));
     else
-        rk__hand_over(to, delivery->state, delivery->message, delivery->words, true);
+        rk__hand_over(to, delivery->state, delivery->term, delivery->words, true);
 }
 
 /* For the owner. */

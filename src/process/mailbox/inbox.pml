@@ -91,11 +91,11 @@ proctype sender(bit me) {
     od
 }
 
-/* The poke of an alarm, and then perhaps a kill. */
+/* The notify of an alarm, and then perhaps a kill. */
 proctype signaller() {
     byte state;
     lock();
-    state = (state & WAITING -> state : state | POKED);
+    state = (state & WAITING -> state : state | NOTIFIED);
     unlock_and_wake(state);
     if
     :: will_kill = true; lock(); unlock_and_wake(state | KILLED)
@@ -130,7 +130,7 @@ inline fetch() {
 inline wait_for_mail() {
     lock();
     if
-    :: state & (KILLED | POKED | HAS_MAIL) -> unlock(state & ~POKED)
+    :: state & (KILLED | NOTIFIED | HAS_MAIL) -> unlock(state & ~NOTIFIED)
     :: else ->
         in_heap--;
         unlock(state | WAITING | WANTS_MAIL | claimable * CLAIMABLE);

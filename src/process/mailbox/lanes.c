@@ -18,7 +18,7 @@
 
 typedef struct {
     _Alignas(RK_CACHE_LINE) _Atomic uint64_t word; /* the owner's number, then LANE_LOCKED; or 0 */
-    rk__parcels queue;
+    rk__message_queue queue;
     _Atomic uint32_t length; /* relaxed: written under the lane's lock, and read for reports */
 } lane;
 
@@ -95,20 +95,20 @@ static void unlock_lane(lane *in, uint64_t word) {
 }
 
 /* Appends to a locked lane, unlocks it, and returns its new length. */
-static uint32_t append(lane *in, uint64_t open, rk__parcel *parcel) {
+static uint32_t append(lane *in, uint64_t open, rk__message *message) {
     uint32_t length = atomic_load_explicit(&in->length, memory_order_relaxed) + 1;
     atomic_store_explicit(&in->length, length, memory_order_relaxed);
-    rk__parcels_append(&in->queue, parcel);
+    rk__message_queue_append(&in->queue, message);
     unlock_lane(in, open);
     return length;
 }
 
 /* Moves a lane's messages to `to`, leaves `word` in it, and returns how many there were. */
-static uint32_t empty_lane(lane *in, uint64_t open, rk__parcels *to, uint64_t word) {
+static uint32_t empty_lane(lane *in, uint64_t open, rk__message_queue *to, uint64_t word) {
     RK_REQUIRE(lock_lane(in, open));
     uint32_t length = atomic_load_explicit(&in->length, memory_order_relaxed);
     atomic_store_explicit(&in->length, 0, memory_order_relaxed);
-    rk__parcels_splice(to, &in->queue);
+    rk__message_queue_splice(to, &in->queue);
     unlock_lane(in, word);
     return length;
 }
@@ -125,7 +125,7 @@ static RK_NOINLINE void flag_lane(rk_proc *proc, rk_term to, unsigned index) {
     }
 }
 
-bool rk__lanes_post(rk_proc *proc, rk_term from, rk_term to, rk__parcel *parcel) {
+bool rk__lanes_post(rk_proc *proc, rk_term from, rk_term to, rk__message *message) {
     lane_set *set = lanes_of(proc);
     if (RK_UNLIKELY(!set))
         return false;
@@ -137,7 +137,7 @@ bool rk__lanes_post(rk_proc *proc, rk_term from, rk_term to, rk__parcel *parcel)
             return false;
         rk__count_contended_send(from);
     }
-    uint32_t length = append(in, open, parcel);
+    uint32_t length = append(in, open, message);
     if (RK_UNLIKELY(length == 1))
         flag_lane(proc, to, index);
     else if (RK_UNLIKELY(length % (16 * (RK_GROWTH_CHECK_MASK + 1)) == 0))
@@ -145,12 +145,12 @@ bool rk__lanes_post(rk_proc *proc, rk_term from, rk_term to, rk__parcel *parcel)
     return true;
 }
 
-void rk__lanes_append_locked(rk_proc *proc, rk_term from, rk__parcel *parcel) {
+void rk__lanes_append_locked(rk_proc *proc, rk_term from, rk__message *message) {
     lane_set *set = lanes_of(proc);
     unsigned index = lane_index(from);
     uint64_t open = open_word(rk__pid_of(proc));
     RK_REQUIRE(lock_lane(&set->lanes[index], open));
-    append(&set->lanes[index], open, parcel);
+    append(&set->lanes[index], open, message);
     set->flagged |= (uint64_t)1 << index;
 }
 

@@ -20,7 +20,7 @@ uint64_t rk__lane_switches(void);
 
 /* Appends to the lane of `from`, with no lock of the process held. False, with nothing done, if
  * `to` has no lanes after all. */
-bool rk__lanes_post(rk_proc *proc, rk_term from, rk_term to, rk__parcel *parcel);
+bool rk__lanes_post(rk_proc *proc, rk_term from, rk_term to, rk__message *message);
 
 /* These take a locked process. Those that return a state return its new one. */
 
@@ -39,7 +39,7 @@ static inline bool rk__lanes_score(rk_proc *proc, bool contended) {
     return due;
 }
 
-void rk__lanes_append_locked(rk_proc *proc, rk_term from, rk__parcel *parcel);
+void rk__lanes_append_locked(rk_proc *proc, rk_term from, rk__message *message);
 size_t rk__lanes_length(rk_proc *proc);
 
 /* The lanes that have mail, which the owner must then drain. */

@@ -14,38 +14,39 @@ enum {
     SHORT_SCAN = 4 /* messages that are rejected before bookmarks are worth a look */
 };
 
-void rk__note_receive(rk_proc *self, const rk__parcel *parcel) {
+void rk__note_receive(rk_proc *self, const rk__message *message) {
     uint64_t pid = rk__pid_of(self).bits;
-    RK_EMIT(signal_receive, pid, parcel ? (uintptr_t)parcel : pid, rk__inner_length(self));
+    RK_EMIT(signal_receive, pid, message ? (uintptr_t)message : pid, rk__inner_length(self));
     RK_METER(queue_length, rk__inner_length(self));
 }
 
-/* Takes out `parcel`, which follows `before` in the inner queue, or is first if that is null. */
-static RK_ALWAYS_INLINE void unlink_parcel(rk_proc *self, rk__parcel *before, rk__parcel *parcel) {
-    rk__parcel *next = parcel->next;
+/* Takes out `message`, which follows `before` in the inner queue, or is first if that is null. */
+static RK_ALWAYS_INLINE void unlink_message(rk_proc *self, rk__message *before,
+                                            rk__message *message) {
+    rk__message *next = message->next;
     *(before ? &before->next : &self->inner.first) = next;
     if (next)
-        self->mail_in_run = rk__prefetch_ahead(parcel, next, self->mail_in_run);
+        self->mail_in_run = rk__prefetch_ahead(message, next, self->mail_in_run);
     else
         self->inner.last = before;
     rk__set_inner_length(self, rk__inner_length(self) - 1);
 }
 
-static RK_NOINLINE rk_term take(rk_proc *self, rk__parcel *before, rk__parcel *parcel) {
-    unlink_parcel(self, before, parcel);
+static RK_NOINLINE rk_term take(rk_proc *self, rk__message *before, rk__message *message) {
+    unlink_message(self, before, message);
     if (RK_METERING(queue_length))
-        rk__note_receive(self, parcel);
+        rk__note_receive(self, message);
     const rk__extras *extras = rk__extras_if_any(self);
     if (extras && extras->bookmarks)
-        rk__bookmarks_forget(extras->bookmarks, parcel, before);
+        rk__bookmarks_forget(extras->bookmarks, message, before);
     if (extras && extras->bound)
-        rk__bound_remove(self, parcel);
-    if (parcel->is_large) {
+        rk__bound_remove(self, message);
+    if (message->is_large) {
         rk__task_charge(rk__task_of(self), RK_COST_SEND);
-        if (parcel->next)
-            rk__parcel_prefetch(parcel->next);
+        if (message->next)
+            rk__message_prefetch(message->next);
     }
-    return self->mutator.message = rk__parcel_open(self, parcel);
+    return self->mutator.message = rk__message_open(self, message);
 }
 
 static RK_NOINLINE rk_term fetch_and_take(rk_proc *self) {
@@ -54,15 +55,15 @@ static RK_NOINLINE rk_term fetch_and_take(rk_proc *self) {
 }
 
 rk_term rk__take_queued(rk_proc *self) {
-    rk__parcel *parcel = self->inner.first;
-    if (RK_UNLIKELY(!parcel))
+    rk__message *message = self->inner.first;
+    if (RK_UNLIKELY(!message))
         return fetch_and_take(self);
     const rk__extras *extras = rk__extras_if_any(self);
     if (RK_UNLIKELY(RK_METERING(queue_length) || (extras && (extras->bookmarks || extras->bound)) ||
-                    !rk__parcel_opens_quickly(self, parcel)))
-        return take(self, NULL, parcel);
-    unlink_parcel(self, NULL, parcel);
-    return rk__parcel_open_quickly(self, parcel, &self->mutator.message);
+                    !rk__message_opens_quickly(self, message)))
+        return take(self, NULL, message);
+    unlink_message(self, NULL, message);
+    return rk__message_open_quickly(self, message, &self->mutator.message);
 }
 
 rk_term rk_receive(rk_proc *self, rk_time timeout) {
@@ -89,9 +90,9 @@ typedef struct {
         rk_term ref;
         size_t count;
     };
-    rk__parcel *rejected;  /* the last message that is known not to match */
-    rk__parcel **bookmark; /* where to keep that for the next time, or null */
-    int matched;           /* the case, from 1 */
+    rk__message *rejected;  /* the last message that is known not to match */
+    rk__message **bookmark; /* where to keep that for the next time, or null */
+    int matched;            /* the case, from 1 */
     bool skipped;
 } search;
 
@@ -116,31 +117,31 @@ static RK_NOINLINE void skip_ahead(rk_proc *self, search *want) {
 }
 
 /* Scans the part of the inner queue that has not been rejected. */
-static rk__parcel *scan(rk_proc *self, search *want) {
+static rk__message *scan(rk_proc *self, search *want) {
     size_t tried = 0;
-    rk__parcel *parcel;
-    while ((parcel = want->rejected ? want->rejected->next : self->inner.first) &&
-           !accepts(want, parcel->term)) {
-        want->rejected = parcel;
+    rk__message *message;
+    while ((message = want->rejected ? want->rejected->next : self->inner.first) &&
+           !accepts(want, message->term)) {
+        want->rejected = message;
         if (++tried >= SHORT_SCAN && !want->skipped)
             skip_ahead(self, want);
     }
     rk__task_charge(rk__task_of(self), tried);
     if (want->bookmark)
         *want->bookmark = want->rejected;
-    return parcel;
+    return message;
 }
 
 /* Looks once through all that has arrived. */
 static RK_NOINLINE rk_term look(rk_proc *self, search *want) {
     if (self->mutator.unread && accepts(want, self->mutator.message))
         return rk__take_unread(self);
-    rk__parcel *parcel = scan(self, want);
-    if (!parcel) {
+    rk__message *message = scan(self, want);
+    if (!message) {
         rk__inbox_fetch(self);
-        parcel = scan(self, want);
+        message = scan(self, want);
     }
-    return parcel ? take(self, want->rejected, parcel) : RK_NONE;
+    return message ? take(self, want->rejected, message) : RK_NONE;
 }
 
 /* Waits after a look has failed. A flood of other messages keeps a search from ever stopping, but

@@ -15,7 +15,7 @@ rk_status rk__receive_if(rk_proc *self, rk__message_test *test, const void *cont
 
 rk_term rk__take_queued(rk_proc *self);
 
-RK_COLD void rk__note_receive(rk_proc *self, const rk__parcel *parcel);
+RK_COLD void rk__note_receive(rk_proc *self, const rk__message *message);
 
 static RK_ALWAYS_INLINE rk_term rk__take_unread(rk_proc *self) {
     self->mutator.unread = false;

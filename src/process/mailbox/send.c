@@ -13,40 +13,39 @@
 #include "term/core/status.h"
 #include "term/identity/origin.h"
 
-static RK_ALWAYS_INLINE rk__parcel *pack(rk_proc *self, rk_term message) {
-    rk__parcel *parcel = rk__parcel_pack(message);
-    if (RK_UNLIKELY(!parcel))
+static RK_ALWAYS_INLINE rk__message *pack(rk_proc *self, rk_term term) {
+    rk__message *message = rk__message_pack(term);
+    if (RK_UNLIKELY(!message))
         rk__fail_allocation(self);
-    if (RK_UNLIKELY(!parcel->is_flat))
-        rk__task_charge(rk__task_of(self), rk__parcel_bytes(parcel) / RK_BYTES_PER_COST);
-    return parcel;
+    if (RK_UNLIKELY(!message->is_flat))
+        rk__task_charge(rk__task_of(self), rk__message_bytes(message) / RK_BYTES_PER_COST);
+    return message;
 }
 
-static RK_NOINLINE rk_status send_parcel(rk_proc *self, rk_proc *proc, rk_term from, rk_term to,
-                                         rk_term message, int64_t deadline) {
-    rk__parcel *parcel = pack(self, message);
+static RK_NOINLINE rk_status send_message(rk_proc *self, rk_proc *proc, rk_term from, rk_term to,
+                                          rk_term term, int64_t deadline) {
+    rk__message *message = pack(self, term);
     uint64_t state = rk__peek(proc);
     if (state & RK_BOUNDED && rk__state_is_of(state, to) && proc != self)
-        return rk__bound_send(self, from, to, parcel, deadline);
+        return rk__bound_send(self, from, to, message, deadline);
     if (RK_METERING(message_bytes))
-        rk__note_send(from, to, parcel, 0);
-    return rk__inbox_post(proc, from, to, parcel) ? RK_OK : RK_NOPROC;
+        rk__note_send(from, to, message, 0);
+    return rk__inbox_post(proc, from, to, message) ? RK_OK : RK_NOPROC;
 }
 
-rk_status rk__send_local(rk_proc *self, rk_term from, rk_term to, rk_term message,
-                         int64_t deadline) {
+rk_status rk__send_local(rk_proc *self, rk_term from, rk_term to, rk_term term, int64_t deadline) {
     rk_proc *proc = rk__record_of(to);
     uint64_t state = rk__observe(proc);
     if (RK_UNLIKELY(!rk__state_is_of(state, to)))
         return RK_NOPROC;
     if (RK_UNLIKELY(rk__is_seeded)) {
-        if (rk__transit_takes(&(rk__signal){RK_SIGNAL_MESSAGE, from, to, .payload = message}))
+        if (rk__delayed_signals_takes(&(rk__signal){RK_SIGNAL_MESSAGE, from, to, .payload = term}))
             return RK_OK;
-        return send_parcel(self, proc, from, to, message, deadline);
+        return send_message(self, proc, from, to, term, deadline);
     }
     rk__delivery delivery;
-    if (!rk__claim(proc, state) || !rk__delivery_direct(&delivery, proc, state, message))
-        return send_parcel(self, proc, from, to, message, deadline);
+    if (!rk__claim(proc, state) || !rk__delivery_direct(&delivery, proc, state, term))
+        return send_message(self, proc, from, to, term, deadline);
     rk__delivery_commit(&delivery, from);
     return RK_OK;
 }
@@ -62,13 +61,13 @@ rk_term rk__resolve(rk_term destination) {
     return rk__is_atom(destination) ? rk__whereis(destination) : destination;
 }
 
-rk_status rk__send(rk_proc *self, rk_term to, rk_term message, int64_t deadline) {
+rk_status rk__send(rk_proc *self, rk_term to, rk_term term, int64_t deadline) {
     rk_term from = rk__pid_of(self), target = rk__is_local_pid(to) ? to : rk__resolve(to);
     if (rk__is_local_pid(target))
-        return rk__send_local(self, from, target, message, deadline);
+        return rk__send_local(self, from, target, term, deadline);
     if (rk__is_none(target) && !rk__is_none(to))
         return rk__is_atom(to) ? RK_NOT_FOUND : RK_NOPROC;
-    rk__signal signal = {.kind = RK_SIGNAL_MESSAGE, .from = from, .to = to, .payload = message};
+    rk__signal signal = {.kind = RK_SIGNAL_MESSAGE, .from = from, .to = to, .payload = term};
     if (rk__is_remote(to))
         return rk__route(self, &signal, deadline);
     if (!rk_is_ref(to))
@@ -83,7 +82,7 @@ static RK_NORETURN RK_COLD void refuse_destination(const char *function, rk_term
     rk__bad_argument(function, "a pid, a registered name, an alias or {Name, Node}", to);
 }
 
-static RK_COLD void send_failed(rk_proc *self, rk_term to, rk_term message, rk_status status) {
+static RK_COLD void send_failed(rk_proc *self, rk_term to, rk_term term, rk_status status) {
     if (status == RK_INVALID || status == RK_NOT_FOUND)
         refuse_destination("rk_send", to);
     if (status == RK_FULL)
@@ -93,30 +92,30 @@ static RK_COLD void send_failed(rk_proc *self, rk_term to, rk_term message, rk_s
     /* A process that is ending cannot wait for room, and has no way to say so. */
     rk__heed_kill(self);
     to = rk__resolve(to);
-    if (rk__is_local_pid(to) && rk__post(rk__pid_of(self), to, message) == RK_NO_MEMORY)
+    if (rk__is_local_pid(to) && rk__post(rk__pid_of(self), to, term) == RK_NO_MEMORY)
         rk__fail_allocation(self);
 }
 
-static RK_NOINLINE void send_anything(rk_proc *self, rk_term to, rk_term message) {
-    if (rk__is_none(message))
-        rk__bad_argument("rk_send", "a term", message);
+static RK_NOINLINE void send_anything(rk_proc *self, rk_term to, rk_term term) {
+    if (rk__is_none(term))
+        rk__bad_argument("rk_send", "a term", term);
     rk__yield_point(self, 0);
-    rk_status status = rk__send(self, to, message, RK_NEVER);
+    rk_status status = rk__send(self, to, term, RK_NEVER);
     if (status != RK_OK)
-        send_failed(self, to, message, status);
+        send_failed(self, to, term, status);
 }
 
-static RK_NOINLINE void send_to_queue(rk_proc *self, rk_term to, rk_term message, rk_proc *proc) {
-    rk__inbox_post(proc, rk__pid_of(self), to, pack(self, message));
+static RK_NOINLINE void send_to_queue(rk_proc *self, rk_term to, rk_term term, rk_proc *proc) {
+    rk__inbox_post(proc, rk__pid_of(self), to, pack(self, term));
 }
 
-static RK_NOINLINE void send_to_claimed(rk_proc *self, rk_term to, rk_term message, rk_proc *proc,
+static RK_NOINLINE void send_to_claimed(rk_proc *self, rk_term to, rk_term term, rk_proc *proc,
                                         uint64_t state) {
     rk__delivery delivery;
-    if (rk__delivery_direct(&delivery, proc, state, message))
-        rk__hand_over(proc, state, message, delivery.words, false);
+    if (rk__delivery_direct(&delivery, proc, state, term))
+        rk__hand_over(proc, state, term, delivery.words, false);
     else
-        send_to_queue(self, to, message, proc);
+        send_to_queue(self, to, term, proc);
 }
 
 /* This sorts a send into one of the three above, and itself does only the cheapest kind: a flat

@@ -12,45 +12,45 @@ enum {
 typedef struct {
     rk__signal_kind kind;
     rk_term from, receiver, ref;
-    rk_term alias;      /* the reference of the alias that it was sent to, or RK_NONE */
-    rk__parcel *parcel; /* its payload */
+    rk_term alias;        /* the reference of the alias that it was sent to, or RK_NONE */
+    rk__message *message; /* its payload */
 } traveller;
 
 static struct {
     traveller all[CAPACITY]; /* oldest first */
     size_t count;
     uint64_t hold_one_in, release_one_in; /* zero holds none */
-} transit;
+} delayed;
 
-void rk__transit_start(void) {
-    transit.hold_one_in = rk__draw(4);
-    transit.release_one_in = (uint64_t)1 << rk__draw(6);
+void rk__delayed_signals_start(void) {
+    delayed.hold_one_in = rk__draw(4);
+    delayed.release_one_in = (uint64_t)1 << rk__draw(6);
 }
 
-void rk__transit_stop(void) {
-    while (transit.count > 0)
-        rk__parcel_free(transit.all[--transit.count].parcel);
+void rk__delayed_signals_stop(void) {
+    while (delayed.count > 0)
+        rk__message_free(delayed.all[--delayed.count].message);
 }
 
 /* The index of the oldest signal between two processes, or `count`. */
 static size_t oldest_between(rk_term from, rk_term to) {
     size_t at = 0;
-    while (at < transit.count &&
-           !(rk__same(transit.all[at].from, from) && rk__same(transit.all[at].receiver, to)))
+    while (at < delayed.count &&
+           !(rk__same(delayed.all[at].from, from) && rk__same(delayed.all[at].receiver, to)))
         at++;
     return at;
 }
 
 static void deliver(size_t at) {
-    traveller held = transit.all[at];
-    memmove(&transit.all[at], &transit.all[at + 1], (--transit.count - at) * sizeof held);
+    traveller held = delayed.all[at];
+    memmove(&delayed.all[at], &delayed.all[at + 1], (--delayed.count - at) * sizeof held);
     rk__word alias[] = {rk__header(RK_BOX_ALIAS, 2, 0), held.alias.bits, held.receiver.bits};
     rk__signal signal = {held.kind, held.from,
                          rk__is_none(held.alias) ? held.receiver : rk__boxed_at(alias), held.ref,
-                         held.parcel->term};
+                         held.message->term};
     if (rk__signal_apply(&signal) == RK_NO_MEMORY) /* its sender can no longer be told */
         rk__kill_for_memory(held.receiver, false);
-    rk__parcel_free(held.parcel);
+    rk__message_free(held.message);
 }
 
 static bool on_schedule(void) {
@@ -58,8 +58,8 @@ static bool on_schedule(void) {
     return task && !task->has_thread;
 }
 
-void rk__transit_flush(rk_term from, rk_term to) {
-    for (size_t at; on_schedule() && (at = oldest_between(from, to)) < transit.count;)
+void rk__delayed_signals_flush(rk_term from, rk_term to) {
+    for (size_t at; on_schedule() && (at = oldest_between(from, to)) < delayed.count;)
         deliver(at);
 }
 
@@ -71,34 +71,34 @@ static bool may_wait(const rk__signal *signal, rk_term receiver) {
            !(rk__peek(proc) & RK_BOUNDED);
 }
 
-bool rk__transit_takes(const rk__signal *signal) {
+bool rk__delayed_signals_takes(const rk__signal *signal) {
     bool aliased = rk__boxed_is(signal->to, RK_BOX_ALIAS);
     rk_term receiver = aliased ? rk__field(signal->to, 1) : signal->to;
     if (!on_schedule() || !rk__is_local_pid(receiver))
         return false;
-    bool behind = oldest_between(signal->from, receiver) < transit.count;
+    bool behind = oldest_between(signal->from, receiver) < delayed.count;
     bool wanted = may_wait(signal, receiver) &&
-                  (behind || (transit.hold_one_in && rk__draw(transit.hold_one_in) == 0));
-    rk__parcel *parcel = wanted ? rk__parcel_pack(signal->payload) : NULL;
-    if (!parcel) {
-        rk__transit_flush(signal->from, receiver);
+                  (behind || (delayed.hold_one_in && rk__draw(delayed.hold_one_in) == 0));
+    rk__message *message = wanted ? rk__message_pack(signal->payload) : NULL;
+    if (!message) {
+        rk__delayed_signals_flush(signal->from, receiver);
         return false;
     }
-    if (transit.count == CAPACITY)
+    if (delayed.count == CAPACITY)
         deliver(0);
-    transit.all[transit.count++] = (traveller){signal->kind,
+    delayed.all[delayed.count++] = (traveller){signal->kind,
                                                signal->from,
                                                receiver,
                                                signal->ref,
                                                aliased ? rk__field(signal->to, 0) : RK_NONE,
-                                               parcel};
+                                               message};
     return true;
 }
 
-bool rk__transit_step(bool must) {
-    if (transit.count == 0 || (!must && rk__draw(transit.release_one_in) != 0))
+bool rk__delayed_signals_step(bool must) {
+    if (delayed.count == 0 || (!must && rk__draw(delayed.release_one_in) != 0))
         return false;
-    const traveller *drawn = &transit.all[rk__draw(transit.count)];
+    const traveller *drawn = &delayed.all[rk__draw(delayed.count)];
     deliver(oldest_between(drawn->from, drawn->receiver));
     return true;
 }

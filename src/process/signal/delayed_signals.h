@@ -10,17 +10,17 @@
 #include "process/signal/signal.h"
 #include "sched/seeded.h"
 
-void rk__transit_start(void);
-void rk__transit_stop(void);
+void rk__delayed_signals_start(void);
+void rk__delayed_signals_stop(void);
 
 /* Returns true if it has taken the signal, for a local receiver, on. Otherwise the caller delivers
  * it, and nothing that it must follow is still on the way. */
-bool rk__transit_takes(const rk__signal *signal);
+bool rk__delayed_signals_takes(const rk__signal *signal);
 
 /* Delivers what is on the way from one process to another. */
-void rk__transit_flush(rk_term from, rk_term to);
+void rk__delayed_signals_flush(rk_term from, rk_term to);
 
 /* Perhaps delivers one signal; certainly, if there is one and `must`. Returns whether it did. */
-bool rk__transit_step(bool must);
+bool rk__delayed_signals_step(bool must);
 
 #endif

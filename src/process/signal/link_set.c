@@ -1,26 +1,26 @@
 /* link_set.c: see link_set.h. */
 #include "process/signal/link_set.h"
 
-uint64_t rk__bond_take(rk_proc *proc, rk__bond_kind kind, rk_term of) {
-    rk__entry *entry = rk__table_find(&proc->bonds, rk__bond_key(kind, of));
+uint64_t rk__link_set_take(rk_proc *proc, rk__link_kind kind, rk_term of) {
+    rk__entry *entry = rk__table_find(&proc->links, rk__link_set_key(kind, of));
     if (!entry)
         return 0;
     uint64_t value = entry->value;
-    rk__table_remove(&proc->bonds, entry);
-    if (proc->bonds.count == 0) /* most idle processes were watched or called once */
-        rk__table_clear(&proc->bonds);
+    rk__table_remove(&proc->links, entry);
+    if (proc->links.count == 0) /* most idle processes were watched or called once */
+        rk__table_clear(&proc->links);
     return value;
 }
 
 bool rk__is_linked(rk_proc *proc, rk_term other) {
-    return rk__same(proc->link, other) || rk__table_find(&proc->bonds, other.bits);
+    return rk__same(proc->link, other) || rk__table_find(&proc->links, other.bits);
 }
 
 bool rk__link_add(rk_proc *proc, rk_term other) {
     if (rk__is_linked(proc, other))
         return true;
     if (!rk__is_none(proc->link))
-        return rk__table_insert(&proc->bonds, other.bits) != NULL;
+        return rk__table_insert(&proc->links, other.bits) != NULL;
     proc->link = other;
     return true;
 }
@@ -30,9 +30,9 @@ bool rk__link_remove(rk_proc *proc, rk_term other) {
         proc->link = RK_NONE;
         return true;
     }
-    rk__entry *entry = rk__table_find(&proc->bonds, other.bits);
+    rk__entry *entry = rk__table_find(&proc->links, other.bits);
     if (entry)
-        rk__table_remove(&proc->bonds, entry);
+        rk__table_remove(&proc->links, entry);
     return entry != NULL;
 }
 

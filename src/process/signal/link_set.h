@@ -9,36 +9,36 @@
 #include "process/process.h"
 
 typedef enum {
-    RK_BOND_MONITOR = 2, /* it watches the value: a pid, or a pointer to an rk__named_target */
-    RK_BOND_WATCHER = 4, /* the pid that is the value watches it */
-    RK_BOND_ALIAS = 6,
-    RK_BOND_CALLER = 8 /* see call.c */
-} rk__bond_kind;
+    RK_LINK_KIND_MONITOR = 2, /* it watches the value: a pid, or a pointer to an rk__named_target */
+    RK_LINK_KIND_WATCHER = 4, /* the pid that is the value watches it */
+    RK_LINK_KIND_ALIAS = 6,
+    RK_LINK_KIND_CALLER = 8 /* see call.c */
+} rk__link_kind;
 
 /* What is watched by name. `pid` is RK_NONE if it is on another node. */
 typedef struct {
     rk_term pid, name, node;
 } rk__named_target;
 
-static inline uint64_t rk__bond_key(rk__bond_kind kind, rk_term immediate) {
+static inline uint64_t rk__link_set_key(rk__link_kind kind, rk_term immediate) {
     return rk__payload(immediate) << 8 | kind;
 }
 
-static inline bool rk__bond_add(rk_proc *proc, rk__bond_kind kind, rk_term of, uint64_t value) {
-    rk__entry *entry = rk__table_insert(&proc->bonds, rk__bond_key(kind, of));
+static inline bool rk__link_set_add(rk_proc *proc, rk__link_kind kind, rk_term of, uint64_t value) {
+    rk__entry *entry = rk__table_insert(&proc->links, rk__link_set_key(kind, of));
     if (entry)
         entry->value = value;
     return entry != NULL;
 }
 
-/* The bond's value, which is never zero; or zero if there is none. */
-static inline uint64_t rk__bond_find(rk_proc *proc, rk__bond_kind kind, rk_term of) {
-    const rk__entry *entry = rk__table_find(&proc->bonds, rk__bond_key(kind, of));
+/* The link's value, which is never zero; or zero if there is none. */
+static inline uint64_t rk__link_set_find(rk_proc *proc, rk__link_kind kind, rk_term of) {
+    const rk__entry *entry = rk__table_find(&proc->links, rk__link_set_key(kind, of));
     return entry ? entry->value : 0;
 }
 
-/* As rk__bond_find, and removes it. */
-uint64_t rk__bond_take(rk_proc *proc, rk__bond_kind kind, rk_term of);
+/* As rk__link_set_find, and removes it. */
+uint64_t rk__link_set_take(rk_proc *proc, rk__link_kind kind, rk_term of);
 
 bool rk__is_linked(rk_proc *proc, rk_term other);
 
@@ -48,7 +48,7 @@ bool rk__link_add(rk_proc *proc, rk_term other);
 /* Returns whether there was one. */
 bool rk__link_remove(rk_proc *proc, rk_term other);
 
-/* The target of an RK_BOND_MONITOR. */
+/* The target of an RK_LINK_KIND_MONITOR. */
 rk__named_target rk__monitor_target(uint64_t value);
 void rk__monitor_free(uint64_t value);
 

@@ -1,6 +1,6 @@
 /* monitor.c: monitors and aliases, as a process asks for them.
  *
- * The watcher's own bond decides: a 'DOWN' is queued only by whoever removes it. So once a
+ * The watcher's own link decides: a 'DOWN' is queued only by whoever removes it. So once a
  * demonitor has removed it none can come, and otherwise the message is already in the mailbox.
  */
 #include "process/signal/monitor.h"
@@ -17,16 +17,16 @@
 #include "term/core/status.h"
 #include "term/identity/origin.h"
 
-static bool add_own_bond(rk_proc *self, rk__bond_kind kind, rk_term ref, uint64_t value) {
+static bool add_own_link(rk_proc *self, rk__link_kind kind, rk_term ref, uint64_t value) {
     uint64_t state = rk__lock_self(self);
-    bool added = rk__bond_add(self, kind, ref, value);
+    bool added = rk__link_set_add(self, kind, ref, value);
     rk__unlock(self, state);
     return added;
 }
 
-static uint64_t take_own_bond(rk_proc *self, rk__bond_kind kind, rk_term ref) {
+static uint64_t take_own_link(rk_proc *self, rk__link_kind kind, rk_term ref) {
     uint64_t state = rk__lock_self(self);
-    uint64_t value = rk__bond_take(self, kind, ref);
+    uint64_t value = rk__link_set_take(self, kind, ref);
     rk__unlock(self, state);
     return value;
 }
@@ -44,7 +44,7 @@ void rk__monitor_as(rk_proc *self, rk_term target, rk_term ref) {
                      : (rk__named_target){pid, rk__field(target, 0), rk__field(target, 1)};
         value = (uintptr_t)named;
     }
-    if (!add_own_bond(self, RK_BOND_MONITOR, ref, value)) {
+    if (!add_own_link(self, RK_LINK_KIND_MONITOR, ref, value)) {
         rk__monitor_free(value);
         rk__fail_allocation(self);
     }
@@ -68,7 +68,7 @@ rk_status rk__monitor_withdraw(rk_proc *self, rk_term watcher, rk_term ref, uint
 }
 
 bool rk__demonitor(rk_proc *self, rk_term ref) {
-    uint64_t value = take_own_bond(self, RK_BOND_MONITOR, ref);
+    uint64_t value = take_own_link(self, RK_LINK_KIND_MONITOR, ref);
     if (value && rk__monitor_withdraw(self, rk__pid_of(self), ref, value) == RK_NO_MEMORY)
         rk__fail_allocation(self);
     return value != 0;
@@ -107,12 +107,12 @@ bool rk_demonitor_flush(rk_proc *self, rk_term ref) {
 }
 
 void rk__alias_as(rk_proc *self, rk_term ref) {
-    if (!add_own_bond(self, RK_BOND_ALIAS, ref, 1))
+    if (!add_own_link(self, RK_LINK_KIND_ALIAS, ref, 1))
         rk__fail_allocation(self);
 }
 
 bool rk__unalias(rk_proc *self, rk_term ref) {
-    return take_own_bond(self, RK_BOND_ALIAS, ref) != 0;
+    return take_own_link(self, RK_LINK_KIND_ALIAS, ref) != 0;
 }
 
 rk_term rk_alias(rk_proc *self) {

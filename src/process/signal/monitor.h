@@ -11,7 +11,7 @@ void rk__monitor_as(rk_proc *self, rk_term target, rk_term ref);
 /* Returns whether the monitor had not fired. */
 bool rk__demonitor(rk_proc *self, rk_term ref);
 
-/* Tells the target of an RK_BOND_MONITOR, which `watcher` has given up, and frees the bond. */
+/* Tells the target of an RK_LINK_KIND_MONITOR, which `watcher` has given up, and frees the link. */
 rk_status rk__monitor_withdraw(rk_proc *self, rk_term watcher, rk_term ref, uint64_t value);
 
 /* Whether `message` is the 'DOWN' of the reference that `ref` points to. An rk__message_test. */

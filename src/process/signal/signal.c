@@ -20,7 +20,7 @@ static rk_status deliver_to_alias(const rk__signal *signal) {
     rk__extras *extras = rk__extras_if_any(delivery.to);
     if (extras && rk__same(rk__calling(extras), ref)) {
         rk__set_calling(extras, RK_NONE); /* a call takes one reply */
-    } else if (!rk__bond_find(delivery.to, RK_BOND_ALIAS, ref)) {
+    } else if (!rk__link_set_find(delivery.to, RK_LINK_KIND_ALIAS, ref)) {
         rk__delivery_abort(&delivery);
         return RK_NOPROC;
     }
@@ -28,7 +28,7 @@ static rk_status deliver_to_alias(const rk__signal *signal) {
     return RK_OK;
 }
 
-static rk_status change_bonds(const rk__signal *signal) {
+static rk_status change_links(const rk__signal *signal) {
     uint64_t state;
     rk_proc *proc = rk__lock_pid(signal->to, &state);
     if (!proc)
@@ -39,9 +39,9 @@ static rk_status change_bonds(const rk__signal *signal) {
     else if (signal->kind == RK_SIGNAL_UNLINK)
         rk__link_remove(proc, signal->from);
     else if (signal->kind == RK_SIGNAL_MONITOR)
-        done = rk__bond_add(proc, RK_BOND_WATCHER, signal->ref, signal->from.bits);
+        done = rk__link_set_add(proc, RK_LINK_KIND_WATCHER, signal->ref, signal->from.bits);
     else
-        rk__bond_take(proc, RK_BOND_WATCHER, signal->ref);
+        rk__link_set_take(proc, RK_LINK_KIND_WATCHER, signal->ref);
     rk__unlock(proc, state);
     return done ? RK_OK : RK_NO_MEMORY;
 }
@@ -68,14 +68,14 @@ static rk_status deliver_exit(const rk__signal *signal) {
     rk_proc *proc = rk__record_of(signal->to);
     for (uint64_t state = rk__observe(proc); rk__state_is_of(state, signal->to);) {
         exit_effect effect = effect_of(signal, state);
-        rk__parcel *parcel = NULL;
+        rk__message *message = NULL;
         if (effect == TRAPPED)
-            parcel =
-                rk__parcel_pack(RK_LOCAL_TUPLE(3, RK_ATOM(EXIT), signal->from, signal->payload));
+            message =
+                rk__message_pack(RK_LOCAL_TUPLE(3, RK_ATOM(EXIT), signal->from, signal->payload));
         else if (effect == FATAL && !is_untrappable(signal))
-            parcel = rk__parcel_pack(signal->payload);
+            message = rk__message_pack(signal->payload);
         /* Ending processes is how memory comes back, so `no_memory` must be able to do without. */
-        bool starved = !parcel && effect != IGNORED && !is_untrappable(signal);
+        bool starved = !message && effect != IGNORED && !is_untrappable(signal);
         if (starved && !(effect == FATAL && rk__same(signal->payload, RK_ATOM(no_memory))))
             return RK_NO_MEMORY;
         state = rk__lock_record(proc, signal->to);
@@ -83,25 +83,25 @@ static rk_status deliver_exit(const rk__signal *signal) {
         bool applies =
             as_judged && (signal->kind == RK_SIGNAL_EXIT || rk__link_remove(proc, signal->from));
         if (applies && effect == TRAPPED) {
-            rk__delivery_commit(&(rk__delivery){proc, state, .parcel = parcel}, signal->from);
+            rk__delivery_commit(&(rk__delivery){proc, state, .message = message}, signal->from);
             return RK_OK;
         }
         if (applies && effect == FATAL) {
             rk__kill_locked(proc, starved && !(state & RK_KILLED) ? state | RK_STARVED : state,
-                            parcel);
+                            message);
             return RK_OK;
         }
         if (state)
             rk__unlock(proc, state);
-        if (parcel)
-            rk__parcel_free(parcel);
+        if (message)
+            rk__message_free(message);
         if (as_judged)
             return RK_OK;
     }
     return RK_NOPROC;
 }
 
-/* The message names what the watcher asked for, which only its bond knows; so one that asked by
+/* The message names what the watcher asked for, which only its link knows; so one that asked by
  * name takes a second try. */
 static rk_status deliver_down(const rk__signal *signal) {
     rk__named_target target = {0};
@@ -114,9 +114,9 @@ static rk_status deliver_down(const rk__signal *signal) {
         rk_status status = rk__delivery_open(&delivery, signal->to, down);
         if (status != RK_OK)
             return status;
-        uint64_t value = rk__bond_find(delivery.to, RK_BOND_MONITOR, signal->ref);
+        uint64_t value = rk__link_set_find(delivery.to, RK_LINK_KIND_MONITOR, signal->ref);
         if (value && rk__same(rk__monitor_target(value).name, target.name)) {
-            rk__monitor_free(rk__bond_take(delivery.to, RK_BOND_MONITOR, signal->ref));
+            rk__monitor_free(rk__link_set_take(delivery.to, RK_LINK_KIND_MONITOR, signal->ref));
             rk__delivery_commit(&delivery, signal->from);
             return RK_OK;
         }
@@ -139,13 +139,14 @@ rk_status rk__signal_apply(const rk__signal *signal) {
     case RK_SIGNAL_DOWN:
         return deliver_down(signal);
     default:
-        return change_bonds(signal);
+        return change_links(signal);
     }
 }
 
 rk_status rk__signal_deliver(const rk__signal *signal) {
-    return RK_UNLIKELY(rk__is_seeded) && rk__transit_takes(signal) ? RK_OK
-                                                                   : rk__signal_apply(signal);
+    return RK_UNLIKELY(rk__is_seeded) && rk__delayed_signals_takes(signal)
+               ? RK_OK
+               : rk__signal_apply(signal);
 }
 
 rk_status rk__signal_from_afar(const rk__signal *signal) {
@@ -155,9 +156,9 @@ rk_status rk__signal_from_afar(const rk__signal *signal) {
     if (RK_LIKELY(!(state & RK_BOUNDED)) || !rk__state_is_of(state, signal->to))
         return rk__signal_deliver(signal);
     if (rk__is_seeded)
-        rk__transit_flush(signal->from, signal->to);
-    rk__parcel *parcel = rk__parcel_pack(signal->payload);
-    return parcel ? rk__bound_post(signal->from, signal->to, parcel) : RK_NO_MEMORY;
+        rk__delayed_signals_flush(signal->from, signal->to);
+    rk__message *message = rk__message_pack(signal->payload);
+    return message ? rk__bound_post(signal->from, signal->to, message) : RK_NO_MEMORY;
 }
 
 rk_status rk__signal_send(rk_proc *self, const rk__signal *signal) {

@@ -1,7 +1,7 @@
 /* signal.h: everything that passes between processes, as one type, and the way to other nodes.
  *
  * A signal for a local process takes effect at once, on the sender's thread, under the receiver's
- * lock: it changes the receiver's bonds, queues a message, or marks it as killed. So signals need
+ * lock: it changes the receiver's links, queues a message, or marks it as killed. So signals need
  * no queue of their own, keep their order with messages, and never wake a process that would only
  * go back to waiting.
  */

@@ -10,7 +10,7 @@
 static void ring(rk__timer *timer) {
     rk_term pid = rk__term(timer->id);
     rk__timer_done(timer);
-    rk__poke(pid);
+    rk__notify(pid);
 }
 
 bool rk__alarm_make(rk_proc *self) {

@@ -19,8 +19,8 @@ enum {
 typedef struct {
     rk__timer timer;
     rk_term from, to;
-    rk_term message; /* if it is not an immediate, it lies in `parcel` */
-    rk__parcel *parcel;
+    rk_term term; /* if it is not an immediate, it lies in `message` */
+    rk__message *message;
     int64_t due, period;
 } message_timer;
 
@@ -36,8 +36,8 @@ static message_timer *timer_at(size_t index) {
 
 void rk__timers_stop(void) {
     for (size_t i = 0; (i = rk__slots_next(&table, i)) < RK_SLOTS_MAX; i++)
-        if (timer_at(i)->parcel)
-            rk__parcel_free(timer_at(i)->parcel);
+        if (timer_at(i)->message)
+            rk__message_free(timer_at(i)->message);
     rk__slots_destroy(&table);
 }
 
@@ -46,9 +46,9 @@ bool rk__timers_trim(void) {
 }
 
 static void free_timer(message_timer *timer) {
-    if (timer->parcel)
-        rk__parcel_free(timer->parcel);
-    timer->parcel = NULL;
+    if (timer->message)
+        rk__message_free(timer->message);
+    timer->message = NULL;
     rk__slots_give(&table, timer->timer.id);
 }
 
@@ -62,11 +62,11 @@ static void fire(rk__timer *fired) {
     message_timer *timer = RK_CONTAINER_OF(fired, message_timer, timer);
     rk_term to = rk__resolve(timer->to);
     rk_status status = RK_NOPROC;
-    if (!rk__is_none(to) && timer->parcel && timer->period == 0) {
-        rk__post_parcel(timer->from, to, timer->parcel);
-        timer->parcel = NULL;
+    if (!rk__is_none(to) && timer->message && timer->period == 0) {
+        rk__post_message(timer->from, to, timer->message);
+        timer->message = NULL;
     } else if (!rk__is_none(to)) {
-        status = rk__post(timer->from, to, timer->message);
+        status = rk__post(timer->from, to, timer->term);
     }
     if (status == RK_NO_MEMORY) {
         rk__timer_repeat(fired, rk_now() + RETRY_NS);
@@ -79,19 +79,19 @@ static void fire(rk__timer *fired) {
 }
 
 static rk_term set(rk_proc *self, const char *function, int64_t due, int64_t period, rk_term to,
-                   rk_term message) {
+                   rk_term term) {
     if (!rk__is_local_pid(to) && !rk__is_atom(to))
         rk__bad_argument(function, "a local pid or a name", to);
-    if (rk__is_none(message))
-        rk__bad_argument(function, "a term", message);
-    rk__parcel *parcel = NULL;
-    if (rk__is_movable(message.bits) && !(parcel = rk__parcel_pack(message)))
+    if (rk__is_none(term))
+        rk__bad_argument(function, "a term", term);
+    rk__message *message = NULL;
+    if (rk__is_movable(term.bits) && !(message = rk__message_pack(term)))
         rk__fail_allocation(self);
     uint64_t id;
     rk_status status = rk__slots_take(&table, &id);
     if (status != RK_OK) {
-        if (parcel)
-            rk__parcel_free(parcel);
+        if (message)
+            rk__message_free(message);
         if (status == RK_LIMIT)
             rk__fail("system_limit", "%s: there are already %zu timers", function, RK_SLOTS_MAX);
         rk__fail_allocation(self);
@@ -101,8 +101,8 @@ static rk_term set(rk_proc *self, const char *function, int64_t due, int64_t per
     timer->timer.fire = fire;
     timer->from = rk__pid_of(self);
     timer->to = to;
-    timer->message = parcel ? parcel->term : message;
-    timer->parcel = parcel;
+    timer->term = message ? message->term : term;
+    timer->message = message;
     timer->due = due;
     timer->period = period;
     rk__timer_set(&timer->timer, due);

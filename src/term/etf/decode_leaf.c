@@ -204,22 +204,23 @@ static uint32_t read_creation(rk__reader *in, bool is_old) {
     return creation;
 }
 
-static void read_pieces(rk__reader *in, rk__passport *passport, size_t count) {
-    passport->count = count;
+static void read_pieces(rk__reader *in, rk__external_id *external_id, size_t count) {
+    external_id->count = count;
     for (size_t i = 0; i < count; i++)
-        passport->pieces[i] = (uint32_t)rk__read_number(in, 4);
+        external_id->pieces[i] = (uint32_t)rk__read_number(in, 4);
 }
 
-static rk_term remote_pid(rk__reader *in, const rk__passport *passport) {
-    rk__origin origin = {passport->home.node, passport->home.creation, passport->pieces[1]};
+static rk_term remote_pid(rk__reader *in, const rk__external_id *external_id) {
+    rk__origin origin = {external_id->home.node, external_id->home.creation,
+                         external_id->pieces[1]};
     if (origin.creation == RK_PE_CREATION && rk__node_pe(origin.node) >= 0)
         return rk__read_failure(in, RK_INVALID, "a pid bears the private name of a PE");
     rk_term pid;
-    if (rk__known_remote_pid(origin, passport->pieces[0], &pid))
+    if (rk__known_remote_pid(origin, external_id->pieces[0], &pid))
         return pid;
     if (in->decoder->new_origins == 0)
         return rk__read_failure(in, RK_LIMIT, "no more new origins of pids are allowed");
-    rk_status status = rk__remote_pid(origin, passport->pieces[0], &pid);
+    rk_status status = rk__remote_pid(origin, external_id->pieces[0], &pid);
     if (status != RK_OK)
         return rk__read_failure(in, status, "the table of the origins of pids is full");
     in->decoder->new_origins--;
@@ -229,13 +230,13 @@ static rk_term remote_pid(rk__reader *in, const rk__passport *passport) {
 static rk_term pid_after(rk__reader *in, unsigned tag) {
     if (tag != RK_EXT_PID && tag != RK_EXT_NEW_PID)
         return unexpected(in, "a pid", tag);
-    rk__passport passport = {.home.node = rk__read_atom(in)};
-    read_pieces(in, &passport, 2);
-    passport.home.creation = read_creation(in, tag == RK_EXT_PID);
+    rk__external_id external_id = {.home.node = rk__read_atom(in)};
+    read_pieces(in, &external_id, 2);
+    external_id.home.creation = read_creation(in, tag == RK_EXT_PID);
     if (in->status != RK_OK)
         return RK_NIL;
-    rk_term local = rk__returning_pid(&passport);
-    return rk__is_none(local) ? remote_pid(in, &passport) : local;
+    rk_term local = rk__returning_pid(&external_id);
+    return rk__is_none(local) ? remote_pid(in, &external_id) : local;
 }
 
 static rk_term port_after(rk__reader *in, unsigned tag) {
@@ -252,15 +253,15 @@ static rk_term ref_after(rk__reader *in, unsigned tag) {
     size_t count = is_oldest ? 1 : rk__read_number(in, 2);
     if (count == 0 || count > RK_REF_MAX_PIECES)
         return rk__read_failure(in, RK_INVALID, "a reference has %zu words", count);
-    rk__passport passport = {.home.node = rk__read_atom(in)};
+    rk__external_id external_id = {.home.node = rk__read_atom(in)};
     if (is_oldest)
-        read_pieces(in, &passport, count);
-    passport.home.creation = read_creation(in, is_old);
+        read_pieces(in, &external_id, count);
+    external_id.home.creation = read_creation(in, is_old);
     if (!is_oldest)
-        read_pieces(in, &passport, count);
-    if (is_old && passport.pieces[0] > OLD_REF_PIECE_MAX)
+        read_pieces(in, &external_id, count);
+    if (is_old && external_id.pieces[0] > OLD_REF_PIECE_MAX)
         rk__read_failure(in, RK_INVALID, "an old reference starts with more than 18 bits");
-    return in->status == RK_OK ? rk__arriving_ref(in->self, &passport) : RK_NIL;
+    return in->status == RK_OK ? rk__arriving_ref(in->self, &external_id) : RK_NIL;
 }
 
 /* Funs */

@@ -264,25 +264,26 @@ static uint8_t *put_string(writer *w, uint8_t *at, rk_term list, size_t length) 
 
 /* Identifiers */
 
-static uint8_t *put_pieces(uint8_t *at, const rk__passport *passport) {
-    for (size_t i = 0; i < passport->count; i++)
-        at = rk__store_32(at, passport->pieces[i]);
+static uint8_t *put_pieces(uint8_t *at, const rk__external_id *external_id) {
+    for (size_t i = 0; i < external_id->count; i++)
+        at = rk__store_32(at, external_id->pieces[i]);
     return at;
 }
 
 static uint8_t *put_pid_or_ref(writer *w, uint8_t *at, rk_term term) {
-    rk__passport passport;
-    if (!rk__passport_of(term, &passport))
+    rk__external_id external_id;
+    if (!rk__external_id_of(term, &external_id))
         return fail(w, at, RK_NO_MEMORY);
-    if (!(at = reserve(w, at, rk__atom_text(passport.home.node)->size)))
+    if (!(at = reserve(w, at, rk__atom_text(external_id.home.node)->size)))
         return NULL;
     if (rk_is_pid(term)) {
         *at = RK_EXT_NEW_PID;
-        at = put_pieces(put_name(at + 1, passport.home.node), &passport);
-        return rk__store_32(at, passport.home.creation);
+        at = put_pieces(put_name(at + 1, external_id.home.node), &external_id);
+        return rk__store_32(at, external_id.home.creation);
     }
-    at = put_name(put_middle_head(at, RK_EXT_NEWER_REFERENCE, passport.count), passport.home.node);
-    return put_pieces(rk__store_32(at, passport.home.creation), &passport);
+    at = put_name(put_middle_head(at, RK_EXT_NEWER_REFERENCE, external_id.count),
+                  external_id.home.node);
+    return put_pieces(rk__store_32(at, external_id.home.creation), &external_id);
 }
 
 /* Needs room for one atom. */

@@ -17,50 +17,50 @@
 
 #define OF_ANOTHER_PE ((uint64_t)1 << 56)
 
-static rk__passport local_passport(size_t count, uint64_t first, uint64_t second) {
-    return (rk__passport){
+static rk__external_id local_external_id(size_t count, uint64_t first, uint64_t second) {
+    return (rk__external_id){
         rk__local_identity(),
         count,
         {(uint32_t)first, (uint32_t)(first >> 32), (uint32_t)second, (uint32_t)(second >> 32)}};
 }
 
-static uint64_t word_at(const rk__passport *passport, size_t index) {
-    return (uint64_t)passport->pieces[2 * index + 1] << 32 | passport->pieces[2 * index];
+static uint64_t word_at(const rk__external_id *external_id, size_t index) {
+    return (uint64_t)external_id->pieces[2 * index + 1] << 32 | external_id->pieces[2 * index];
 }
 
-bool rk__passport_of(rk_term term, rk__passport *passport) {
+bool rk__external_id_of(rk_term term, rk__external_id *external_id) {
     switch (rk__form(term)) {
     case RK_IMM_PID:
-        *passport = local_passport(2, rk__payload(term), 0);
+        *external_id = local_external_id(2, rk__payload(term), 0);
         return true;
     case RK_IMM_REMOTE_PID: {
         if (rk__home_of(term).pe >= 0) {
-            *passport = local_passport(2, rk__payload(term) | OF_ANOTHER_PE, 0);
+            *external_id = local_external_id(2, rk__payload(term) | OF_ANOTHER_PE, 0);
             return true;
         }
         rk__origin origin = rk__pid_origin(term);
-        *passport =
-            (rk__passport){{origin.node, origin.creation}, 2, {rk__pid_id(term), origin.high}};
+        *external_id =
+            (rk__external_id){{origin.node, origin.creation}, 2, {rk__pid_id(term), origin.high}};
         return true;
     }
     case RK_BOX_REMOTE_REF:
-        passport->home =
+        external_id->home =
             (rk__identity){rk__field(term, RK_ID_NODE), rk__field_number(term, RK_ID_CREATION)};
-        passport->count = rk__field_number(term, RK_REF_PIECES_SENT);
+        external_id->count = rk__field_number(term, RK_REF_PIECES_SENT);
         for (size_t i = 0; i < RK_REF_MAX_PIECES; i++)
-            passport->pieces[i] = rk__ref_piece(term, i);
+            external_id->pieces[i] = rk__ref_piece(term, i);
         return true;
     case RK_BOX_ALIAS:
-        *passport = local_passport(4, rk__field(term, 0).bits, rk__field(term, 1).bits);
+        *external_id = local_external_id(4, rk__field(term, 0).bits, rk__field(term, 1).bits);
         return true;
     case RK_BOX_RESOURCE: {
         rk__resource *resource = rk__resource_of(term);
         uint64_t ticket = rk__resource_export(resource);
-        *passport = local_passport(4, resource->serial << 8 | RK_BOX_RESOURCE, ticket);
+        *external_id = local_external_id(4, resource->serial << 8 | RK_BOX_RESOURCE, ticket);
         return ticket != 0;
     }
     default:
-        *passport = local_passport(3, term.bits, 0);
+        *external_id = local_external_id(3, term.bits, 0);
         return true;
     }
 }
@@ -78,18 +78,18 @@ static rk__immediate_kind sound_kind(rk_term word) {
     return is_sound ? kind : RK_IMM_NIL;
 }
 
-rk_term rk__returning_pid(const rk__passport *passport) {
-    uint64_t number = word_at(passport, 0);
-    if (!rk__is_local_identity(passport->home) || (number & ~OF_ANOTHER_PE) >> 56 != 0)
+rk_term rk__returning_pid(const rk__external_id *external_id) {
+    uint64_t number = word_at(external_id, 0);
+    if (!rk__is_local_identity(external_id->home) || (number & ~OF_ANOTHER_PE) >> 56 != 0)
         return RK_NONE;
     rk_term pid = rk__immediate(number & OF_ANOTHER_PE ? RK_IMM_REMOTE_PID : RK_IMM_PID, number);
     return sound_kind(pid) == RK_IMM_PID ? pid : RK_NONE;
 }
 
-static rk_term returning_ref(rk_proc *self, const rk__passport *passport) {
-    if (!rk__is_local_identity(passport->home) || passport->pieces[4] != 0)
+static rk_term returning_ref(rk_proc *self, const rk__external_id *external_id) {
+    if (!rk__is_local_identity(external_id->home) || external_id->pieces[4] != 0)
         return RK_NONE;
-    rk_term words[] = {rk__term(word_at(passport, 0)), rk__term(word_at(passport, 1))};
+    rk_term words[] = {rk__term(word_at(external_id, 0)), rk__term(word_at(external_id, 1))};
     if ((uint8_t)words[0].bits == RK_BOX_RESOURCE)
         return rk__resource_import(self, rk__payload(words[0]), words[1].bits);
     rk__immediate_kind kind = sound_kind(words[0]);
@@ -100,14 +100,14 @@ static rk_term returning_ref(rk_proc *self, const rk__passport *passport) {
                : RK_NONE;
 }
 
-rk_term rk__arriving_ref(rk_proc *self, const rk__passport *passport) {
-    rk_term local = returning_ref(self, passport);
+rk_term rk__arriving_ref(rk_proc *self, const rk__external_id *external_id) {
+    rk_term local = returning_ref(self, external_id);
     if (!rk__is_none(local))
         return local;
-    rk_term fields[RK_REF_FIELDS] = {[RK_ID_NODE] = passport->home.node,
-                                     [RK_ID_CREATION] = rk__small(passport->home.creation),
-                                     [RK_REF_PIECES_SENT] = rk__small((int64_t)passport->count)};
+    rk_term fields[RK_REF_FIELDS] = {[RK_ID_NODE] = external_id->home.node,
+                                     [RK_ID_CREATION] = rk__small(external_id->home.creation),
+                                     [RK_REF_PIECES_SENT] = rk__small((int64_t)external_id->count)};
     for (size_t i = 0; i < RK_REF_MAX_PIECES; i++)
-        fields[RK_REF_PIECES_SENT - 1 - i] = rk__small(passport->pieces[i]);
+        fields[RK_REF_PIECES_SENT - 1 - i] = rk__small(external_id->pieces[i]);
     return rk__object(self, RK_BOX_REMOTE_REF, 0, RK_REF_FIELDS, fields);
 }

@@ -11,15 +11,15 @@ typedef struct {
     rk__identity home;
     size_t count;                       /* of the pieces that are sent; the rest are zero */
     uint32_t pieces[RK_REF_MAX_PIECES]; /* the number, lowest first */
-} rk__passport;
+} rk__external_id;
 
-/* The passport of any pid, reference or resource. False if memory has run out. */
-bool rk__passport_of(rk_term term, rk__passport *passport);
+/* The external id of any pid, reference or resource. False if memory has run out. */
+bool rk__external_id_of(rk_term term, rk__external_id *external_id);
 
-/* The local pid that has `passport`, or RK_NONE if this run cannot have issued it. */
-rk_term rk__returning_pid(const rk__passport *passport);
+/* The local pid that has `external_id`, or RK_NONE if this run cannot have issued it. */
+rk_term rk__returning_pid(const rk__external_id *external_id);
 
-/* The local reference or live resource that has `passport`; failing that, a remote reference. */
-rk_term rk__arriving_ref(rk_proc *self, const rk__passport *passport);
+/* The local reference or live resource that has `external_id`; failing that, a remote reference. */
+rk_term rk__arriving_ref(rk_proc *self, const rk__external_id *external_id);
 
 #endif

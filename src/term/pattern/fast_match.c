@@ -1,8 +1,8 @@
 /* fast_match.c: matches tuples and lists of immediates by a few steps that were planned beforehand.
  *
- * What the sieve rejects because of its shape, or of an immediate, cannot match. Anything else
+ * What the fast match rejects because of its shape, or of an immediate, cannot match. Anything else
  * that fails a step goes to the syntax, since it could be a big integer, or an equal term at
- * another address. So does whatever passes a sieve that covers only part of its pattern.
+ * another address. So does whatever passes a fast match that covers only part of its pattern.
  */
 #include "term/core/data.h"
 #include "term/pattern/program.h"
@@ -96,11 +96,11 @@ static bool sift_immediate(bool binds, rk_term term, const rk_pattern *pattern, 
     X(checks, comparisons, 1) X(checks, comparisons, 2) X(checks, comparisons, 3)
 #define EACH_COMPARISON_COUNT(X, checks)                                                           \
     EACH_BINDING_COUNT(X, checks, 0) EACH_BINDING_COUNT(X, checks, 1)
-#define EACH_FLAT_SIEVE(X)                                                                         \
+#define EACH_FLAT_FAST_MATCH(X)                                                                    \
     EACH_COMPARISON_COUNT(X, 0)                                                                    \
     EACH_COMPARISON_COUNT(X, 1) EACH_COMPARISON_COUNT(X, 2) EACH_COMPARISON_COUNT(X, 3)
 
-#define DEFINE_FLAT_SIEVE(checks, comparisons, bindings)                                           \
+#define DEFINE_FLAT_FAST_MATCH(checks, comparisons, bindings)                                      \
     static bool sift_##checks##comparisons##bindings(                                              \
         bool binds, rk_term term, const rk_pattern *pattern, const rk_arg *args,                   \
         const rk__program *program) {                                                              \
@@ -109,13 +109,13 @@ static bool sift_immediate(bool binds, rk_term term, const rk_pattern *pattern, 
         return sift(binds, term, pattern, args, program, (const rk_term *)rk__address(term),       \
                     program->steps + 1, checks, comparisons, bindings, true);                      \
     }
-EACH_FLAT_SIEVE(DEFINE_FLAT_SIEVE)
+EACH_FLAT_FAST_MATCH(DEFINE_FLAT_FAST_MATCH)
 
-static rk__match_fn *choose_sieve(const rk__program *program) {
-#define FLAT_SIEVE(checks, comparisons, bindings)                                                  \
+static rk__match_fn *choose_fast_match(const rk__program *program) {
+#define FLAT_FAST_MATCH(checks, comparisons, bindings)                                             \
     [checks][comparisons][bindings] = sift_##checks##comparisons##bindings,
     static rk__match_fn *const flat[FLAT_CHECKS][FLAT_COMPARISONS][FLAT_BINDINGS] = {
-        EACH_FLAT_SIEVE(FLAT_SIEVE)};
+        EACH_FLAT_FAST_MATCH(FLAT_FAST_MATCH)};
     const uint8_t *counts = program->step_counts;
     rk__node_code root = program->syntax.nodes[0].code;
     if (root == RK_NODE_TUPLE && program->is_exact && counts[RK_DESCENTS] == 1 &&
@@ -209,16 +209,16 @@ static rk__step *plan_stage(rk__program *program, const uint8_t *kinds, rk__stag
     return steps;
 }
 
-size_t rk__sieve_max_steps(const rk__syntax *syntax) {
+size_t rk__fast_match_max_steps(const rk__syntax *syntax) {
     return syntax->count <= MAX_NODES ? syntax->count + syntax->arg_count : 0;
 }
 
-void rk__plan_sieve(rk__program *program, const uint8_t *kinds) {
+void rk__plan_fast_match(rk__program *program, const uint8_t *kinds) {
     if (program->syntax.count <= MAX_NODES) {
         program->is_exact = true;
         rk__step *steps = program->steps;
         for (rk__stage stage = RK_DESCENTS; stage < RK_STAGES; stage++)
             steps = plan_stage(program, kinds, stage, steps);
     }
-    program->match = choose_sieve(program);
+    program->match = choose_fast_match(program);
 }

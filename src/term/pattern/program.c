@@ -73,7 +73,7 @@ static void *place(char **room, const void *from, size_t size) {
 
 static rk__program *assemble(const rk__syntax *syntax, const uint8_t *kinds) {
     static _Atomic int64_t serials;
-    size_t steps = rk__sieve_max_steps(syntax) * sizeof(rk__step);
+    size_t steps = rk__fast_match_max_steps(syntax) * sizeof(rk__step);
     size_t cells = rk__template_cells(syntax, kinds) * sizeof(rk__cell);
     size_t nodes = syntax->count * sizeof(rk__syntax_node);
     size_t literals = syntax->literal_words * sizeof(rk__word);
@@ -86,7 +86,7 @@ static rk__program *assemble(const rk__syntax *syntax, const uint8_t *kinds) {
     program->serial = atomic_fetch_add_explicit(&serials, 1, memory_order_relaxed);
     program->syntax = *syntax;
     find_uses(program, kinds);
-    rk__plan_sieve(program, kinds);
+    rk__plan_fast_match(program, kinds);
     rk__plan_template(program, kinds, place(&room, NULL, cells));
     program->syntax.nodes = place(&room, syntax->nodes, nodes);
     program->syntax.literals = place(&room, syntax->literals, literals);

@@ -2,7 +2,7 @@
  * runtimes. It never changes, and all threads share it.
  *
  * The syntax alone can build and match anything. Two shortcuts serve the common patterns: a
- * template, which builds a whole term in one allocation, and a sieve, which matches tuples and
+ * template, which builds a whole term in one allocation, and a fast match, which matches tuples and
  * lists of immediates. When either meets something unusual, the syntax takes over.
  * Design: docs/design/patterns.md
  */
@@ -40,7 +40,7 @@ typedef struct {
 
 #define RK_MAX_HOLES 4
 
-/* The stages of a sieve, in order. */
+/* The stages of a fast match, in order. */
 typedef enum {
     RK_DESCENTS, /* the field is a tuple with the header `base`, or if that is zero a list cell */
     RK_CHECKS,   /* (field - base) & mask is zero */
@@ -80,7 +80,7 @@ struct rk__program {
 
     rk__match_fn *match;
     bool needs_no_check; /* the pattern can match, and none of its arguments can be wrong */
-    bool is_exact;       /* what passes the sieve matches */
+    bool is_exact;       /* what passes the fast match matches */
     uint8_t step_counts[RK_STAGES];
     rk__step steps[];
 };
@@ -133,8 +133,8 @@ void rk__check_pointers(const rk_pattern *pattern, const rk_arg *args);
 /* Plans the shortcuts of a program that has its syntax, in arrays of the sizes that these give. */
 size_t rk__template_cells(const rk__syntax *syntax, const uint8_t *kinds);
 void rk__plan_template(rk__program *program, const uint8_t *kinds, rk__cell *cells);
-size_t rk__sieve_max_steps(const rk__syntax *syntax);
-void rk__plan_sieve(rk__program *program, const uint8_t *kinds);
+size_t rk__fast_match_max_steps(const rk__syntax *syntax);
+void rk__plan_fast_match(rk__program *program, const uint8_t *kinds);
 
 /* Matches any pattern against a term other than RK_NONE. */
 rk__match_fn rk__match_by_syntax;

@@ -90,7 +90,7 @@ static bool could_end_crew(rk_proc *self, rk_term control) {
     return false;
 }
 
-static bool act_on(rk_proc *self, rk__contact *peer, rk_term signals) {
+static bool act_on(rk_proc *self, rk__connection *peer, rk_term signals) {
     for (rk_term signal; rk_list_next(&signals, &signal); rk_yield(self))
         if (!rk_is_tuple(signal) || could_end_crew(self, rk_element(signal, 0)) ||
             !rk__inbound(self, peer, rk_element(signal, 0),
@@ -106,11 +106,11 @@ static rk_term bytes_of(rk_proc *self, rk__vector *batch) {
     return bytes;
 }
 
-static void require_sound_answers(rk_proc *self, rk__contact *peer) {
+static void require_sound_answers(rk_proc *self, rk__connection *peer) {
     rk__vector batch = {0};
-    if (rk__contact_lock(peer)) {
-        RK_REQUIRE(peer->outbox.size == 0 || rk__contact_take(peer, &batch));
-        rk__contact_unlock(peer);
+    if (rk__connection_lock(peer)) {
+        RK_REQUIRE(peer->outbox.size == 0 || rk__connection_take(peer, &batch));
+        rk__connection_unlock(peer);
     }
     rk_term answers = signals_in(self, bytes_of(self, &batch), SIZE_MAX);
     for (rk_term answer; rk_list_next(&answers, &answer);)
@@ -119,10 +119,10 @@ static void require_sound_answers(rk_proc *self, rk__contact *peer) {
 
 static bool hear(rk_proc *self, rk__bytes input) {
     int choices = input.bytes[0];
-    rk__contact *peer = rk__contact_get(rk_atom(FUZZ_PEER), RK_CONTACT_MAKE);
+    rk__connection *peer = rk__connection_get(rk_atom(FUZZ_PEER), RK_CONNECTION_MAKE);
     RK_REQUIRE(peer &&
-               rk__contact_claim(peer, RK_NONE,
-                                 choices & OLD_PEER ? RK_FLAGS_REQUIRED : RK_FLAGS_OFFERED));
+               rk__connection_claim(peer, RK_NONE,
+                                    choices & OLD_PEER ? RK_FLAGS_REQUIRED : RK_FLAGS_OFFERED));
     rk_term watch, monitor, alias;
     rk_term pid =
         rk_spawn_monitor(self, recipient, rk_make(self, "{%, %}", rk_self(self), choices), &watch);
@@ -140,12 +140,12 @@ static bool hear(rk_proc *self, rk__bytes input) {
 
     fuzz_settle(self);
     if (choices & LOSE_FIRST)
-        rk__contact_lose(peer, RK_CONTACT_UP, RK_ATOM(closed));
+        rk__connection_lose(peer, RK_CONNECTION_UP, RK_ATOM(closed));
     fuzz_dismiss(self, pid, watch);
     fuzz_settle(self);
     require_sound_answers(self, peer);
-    rk__contact_lose(peer, RK_CONTACT_UP, RK_ATOM(closed));
-    rk__contact_release(peer);
+    rk__connection_lose(peer, RK_CONNECTION_UP, RK_ATOM(closed));
+    rk__connection_release(peer);
     return accepted;
 }
 

@@ -39,10 +39,10 @@ static rk_status open_scripted(rk_proc *self, const rk_socket_options *options, 
 }
 
 static void greet(rk_proc *self, part role) {
-    rk__contact *other =
-        role == GREET ? NULL : rk__contact_get(rk_atom(FUZZ_PEER), RK_CONTACT_MAKE);
+    rk__connection *other =
+        role == GREET ? NULL : rk__connection_get(rk_atom(FUZZ_PEER), RK_CONNECTION_MAKE);
     if (role == GREET_WHILE_CONNECTED)
-        RK_REQUIRE(rk__contact_claim(other, RK_NONE, 0));
+        RK_REQUIRE(rk__connection_claim(other, RK_NONE, 0));
     rk_monitor_nodes(self, true);
     rk_term socket, monitor, reason;
     RK_REQUIRE(open_scripted(self, NULL, &socket) == RK_OK);
@@ -52,8 +52,8 @@ static void greet(rk_proc *self, part role) {
     RK_REQUIRE(rk_expect(self, RK_FOREVER, "{'DOWN', %, _, _, %}", monitor, &reason));
     RK_REQUIRE(rk__same(reason, RK_ATOM(normal)) || rk__same(reason, RK_ATOM(killed)));
     if (other) {
-        rk__contact_lose(other, rk__contact_state_of(other), RK_ATOM(closed));
-        rk__contact_release(other);
+        rk__connection_lose(other, rk__connection_state_of(other), RK_ATOM(closed));
+        rk__connection_release(other);
     }
 }
 

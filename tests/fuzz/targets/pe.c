@@ -49,7 +49,7 @@ static void replace_peer(void) {
     rk__inports_lose(PEER);
     rk__outports_lose(PEER);
     rk__unexport_all(peer);
-    rk__bonds_lose(PEER);
+    rk__link_set_lose(PEER);
     rk__table_clear(&peer->atoms);
     rk__lock_acquire(&peer->lock);
     peer->cause = RK_NONE;
@@ -145,9 +145,9 @@ static bool unpack_frame(rk_proc *self, const rk__frame *frame) {
     rk_term term;
     for (size_t weight; status == RK_OK && !rk__unpacker_is_done(&in) &&
                         (status = rk__unpack(&in, &term, &weight)) == RK_OK;) {
-        rk__parcel *parcel = rk__parcel_pack(term);
-        RK_REQUIRE(parcel);
-        rk_term copy = rk__parcel_open(self, parcel);
+        rk__message *message = rk__message_pack(term);
+        RK_REQUIRE(message);
+        rk_term copy = rk__message_open(self, message);
         rk_collect(self);
         rk__heap_verify(self);
         if (fuzz_is_modest(term))

@@ -32,7 +32,7 @@ static struct {
     pthread_mutex_t mutex;           /* guards additions to the list, and `started` */
     bool started;
     pthread_t thread;
-    int poller, bell;
+    int poller, wake_event;
     _Atomic int64_t deadline; /* zero until the thread is to stop; sequentially consistent */
     bool any_heard;           /* the thread's own */
 } sockets = {.mutex = PTHREAD_MUTEX_INITIALIZER};
@@ -320,10 +320,10 @@ static void lose_those_heard_of(uint8_t *buffer) {
 static bool holds_up_stop(rk__pe_socket *socket, bool overdue) {
     pthread_mutex_lock(&socket->wire.mutex);
     rk_pe pe = socket->wire.pe;
-    bool alive = socket->served && socket->child, doomed = socket->killed;
+    bool alive = socket->served && socket->child, killed = socket->killed;
     bool unsent = socket->served && socket->blocked && pe == rk__parent_of(rk__session.self);
     pthread_mutex_unlock(&socket->wire.mutex);
-    if (alive && overdue && !doomed) {
+    if (alive && overdue && !killed) {
         rk__logf(RK_LOG_WARNING, RK_NONE, "PE %d did not end in time, and is killed", pe);
         kill_child(&socket->wire, pe);
     }
@@ -355,7 +355,7 @@ static void run(void) {
             if (events[i].data.ptr) {
                 handle(&events[i], buffer);
             } else {
-                rk__doorbell_clear(sockets.bell);
+                rk__event_fd_clear(sockets.wake_event);
                 rung = true;
             }
         }
@@ -368,7 +368,7 @@ static void run(void) {
 }
 
 static void close_poller(void) {
-    close_watched(&sockets.bell, false);
+    close_watched(&sockets.wake_event, false);
     close_watched(&sockets.poller, false);
 }
 
@@ -376,10 +376,10 @@ static int start_thread(void) {
     static const rk__service service = {"rk-pes", run};
     atomic_store(&sockets.deadline, 0);
     sockets.poller = epoll_create1(EPOLL_CLOEXEC);
-    sockets.bell = rk__doorbell_open();
+    sockets.wake_event = rk__event_fd_open();
     int error = 0;
-    if (sockets.poller < 0 || sockets.bell < 0 ||
-        epoll_ctl(sockets.poller, EPOLL_CTL_ADD, sockets.bell,
+    if (sockets.poller < 0 || sockets.wake_event < 0 ||
+        epoll_ctl(sockets.poller, EPOLL_CTL_ADD, sockets.wake_event,
                   &(struct epoll_event){.events = EPOLLIN}) != 0)
         error = errno;
     else if (!rk__service_start(&sockets.thread, &service))
@@ -398,7 +398,7 @@ int rk__pe_sockets_start(void) {
 }
 
 void rk__pe_sockets_ring(void) {
-    rk__doorbell_ring(sockets.bell);
+    rk__event_fd_set(sockets.wake_event);
 }
 
 int rk__pe_sockets_serve(void) {

@@ -94,8 +94,8 @@ static struct {
     _Atomic bool attended;  /* one has, since the thread last looked */
     _Atomic bool lingering; /* one does nothing else */
 
-    _Atomic uint32_t bell; /* a futex */
-    _Atomic bool stopping; /* sequentially consistent, with the bell */
+    _Atomic uint32_t wake_event; /* a futex */
+    _Atomic bool stopping;       /* sequentially consistent, with the event */
 } mpi;
 
 #define HINT(field) atomic_load_explicit(&mpi.field, memory_order_relaxed)
@@ -312,8 +312,8 @@ static bool poll_between_slices(void) {
 }
 
 static void ring(void) {
-    atomic_store(&mpi.bell, 1);
-    rk__os_wake_all(&mpi.bell);
+    atomic_store(&mpi.wake_event, 1);
+    rk__os_wake_all(&mpi.wake_event);
 }
 
 /* Polls until something moves, or the scheduler has other work, or it has been quiet too long. */
@@ -359,8 +359,8 @@ static void run(void) {
             SET_HINT(lively, false); /* schedulers that are never idle do not find that out */
         }
         if (!moved)
-            rk__os_wait(&mpi.bell, 0, now + nap_after(now - last_move));
-        atomic_store(&mpi.bell, 0);
+            rk__os_wait(&mpi.wake_event, 0, now + nap_after(now - last_move));
+        atomic_store(&mpi.wake_event, 0);
     }
 }
 
