@@ -136,7 +136,7 @@ active proctype waker() {
 }
 
 /* rk__wake_scheduler */
-active proctype waker() {
+active proctype scheduler_waker() {
     bool woken;
     mark_awake(0)
 }
