@@ -6,20 +6,19 @@
  */
 #include "rookery/group.h"
 
+#include "platform/lock.h"
 #include "process/lifecycle/cleanup.h"
 #include "process/mailbox/send.h"
 #include "process/wait.h"
 #include "term/core/check.h"
 #include "term/core/data.h"
 
-#include <pthread.h>
-
 enum {
     SHARDS = 64
 };
 
 typedef struct {
-    _Alignas(RK_CACHE_LINE) pthread_mutex_t mutex;
+    _Alignas(RK_CACHE_LINE) RK_MUTEX(RK_RANK_GROUP) mutex;
     rk__table groups; /* from a hash to the chain of those that have it */
 } shard;
 
@@ -35,7 +34,7 @@ typedef struct {
     process_group *group;
 } membership;
 
-static shard shards[SHARDS] = {[0 ... SHARDS - 1] = {.mutex = PTHREAD_MUTEX_INITIALIZER}};
+static shard shards[SHARDS];
 
 static uint64_t hash_of(const char *function, rk_term key) {
     if (rk__is_none(key))
@@ -49,13 +48,13 @@ static shard *shard_of(uint64_t hash) {
 
 static void unlock(rk_proc *self, void *locked) {
     (void)self;
-    pthread_mutex_unlock(&((shard *)locked)->mutex);
+    rk__mutex_unlock(&((shard *)locked)->mutex);
 }
 
 /* Locks the key's shard, and finds its group or returns null. */
 static process_group *lock_group(rk_proc *self, uint64_t hash, rk_term key) {
     shard *home = shard_of(hash);
-    pthread_mutex_lock(&home->mutex);
+    rk__mutex_lock(&home->mutex);
     const rk__entry *chain = rk__table_find(&home->groups, hash);
     process_group *group = chain ? (process_group *)chain->value : NULL;
     if (!group || rk__same(group->key->term, key))
@@ -85,7 +84,7 @@ static void unlock_group(uint64_t hash, process_group *group) {
     bool empty = group && group->members.count == 0;
     if (empty)
         unchain(&shard_of(hash)->groups, group);
-    pthread_mutex_unlock(&shard_of(hash)->mutex);
+    rk__mutex_unlock(&shard_of(hash)->mutex);
     if (!empty)
         return;
     if (group->key)
@@ -117,7 +116,7 @@ static void remove_member(process_group *group, rk__entry *member) {
 static void member_ends(rk_proc *self, rk__attachment *attachment, rk_term reason) {
     (void)reason;
     process_group *group = RK_CONTAINER_OF(attachment, membership, attachment)->group;
-    pthread_mutex_lock(&shard_of(group->hash)->mutex);
+    rk__mutex_lock(&shard_of(group->hash)->mutex);
     remove_member(group, rk__table_find(&group->members, rk__pid_of(self).bits));
     unlock_group(group->hash, group);
 }

@@ -3,11 +3,10 @@
 
 #include "erlang/signal/post.h"
 #include "memory/pool.h"
+#include "platform/lock.h"
 #include "process/lifecycle/cleanup.h"
 #include "process/signal/signal.h"
 #include "term/core/atom.h"
-
-#include <pthread.h>
 
 typedef struct {
     rk__attachment attachment;
@@ -15,7 +14,7 @@ typedef struct {
     rk_term pid, node;
 } watcher;
 
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static RK_MUTEX(RK_RANK_ERLANG_WATCHERS) mutex;
 static rk__list watchers;
 
 static void drop(watcher *entry) {
@@ -26,9 +25,9 @@ static void drop(watcher *entry) {
 static void end_with_process(rk_proc *self, rk__attachment *attachment, rk_term reason) {
     (void)self;
     (void)reason;
-    pthread_mutex_lock(&mutex);
+    rk__mutex_lock(&mutex);
     drop(RK_CONTAINER_OF(attachment, watcher, attachment));
-    pthread_mutex_unlock(&mutex);
+    rk__mutex_unlock(&mutex);
 }
 
 static void withdraw(watcher *entry) {
@@ -59,23 +58,23 @@ static bool add(rk_term pid, rk_term node) {
 }
 
 bool rk__watchers_add(rk_term pid, rk_term node) {
-    pthread_mutex_lock(&mutex);
+    rk__mutex_lock(&mutex);
     bool added = find(pid, node) || add(pid, node);
-    pthread_mutex_unlock(&mutex);
+    rk__mutex_unlock(&mutex);
     return added;
 }
 
 void rk__watchers_remove(rk_term pid, rk_term node) {
-    pthread_mutex_lock(&mutex);
+    rk__mutex_lock(&mutex);
     watcher *entry = find(pid, node);
     if (entry)
         withdraw(entry);
-    pthread_mutex_unlock(&mutex);
+    rk__mutex_unlock(&mutex);
 }
 
 /* Tells those who watch every node if `general`, and those who watch this one if `particular`. */
 static void tell(rk_term news, rk_term node, bool general, bool particular) {
-    pthread_mutex_lock(&mutex);
+    rk__mutex_lock(&mutex);
     for (rk__node *at = watchers.first, *next; at; at = next) {
         next = at->next;
         watcher *entry = RK_CONTAINER_OF(at, watcher, in_list);
@@ -86,7 +85,7 @@ static void tell(rk_term news, rk_term node, bool general, bool particular) {
         if (!is_general)
             withdraw(entry);
     }
-    pthread_mutex_unlock(&mutex);
+    rk__mutex_unlock(&mutex);
 }
 
 void rk__watchers_tell_up(rk_term node) {

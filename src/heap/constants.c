@@ -6,7 +6,7 @@
 #include "sched/failure.h"
 
 static struct {
-    rk__lock lock;
+    RK_SPIN_LOCK(RK_RANK_CONSTANTS) lock;
     rk__block *blocks;
 } constants;
 

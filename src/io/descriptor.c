@@ -4,6 +4,7 @@
  * mutex guards everything here.
  */
 #include "io/outcome.h"
+#include "platform/lock.h"
 #include "process/lifecycle/cleanup.h"
 #include "process/signal/signal.h"
 #include "process/wait.h"
@@ -33,7 +34,7 @@ typedef struct {
     rk__attachment attachment; /* if it is answered by message */
 } request;
 
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static RK_MUTEX(RK_RANK_DESCRIPTORS) mutex;
 static rk__table descriptors; /* by number, plus one */
 
 static descriptor *find(int fd) {
@@ -102,11 +103,11 @@ static void answer(descriptor *record, unsigned events) {
 
 static void on_event(rk__watch *watch, unsigned events) {
     descriptor *record = RK_CONTAINER_OF(watch, descriptor, watch);
-    pthread_mutex_lock(&mutex);
+    rk__mutex_lock(&mutex);
     answer(record, events);
     if (record->requests.first && rk__watch_renew(watch, wanted_of(record)) != 0)
         answer(record, EITHER);
-    pthread_mutex_unlock(&mutex);
+    rk__mutex_unlock(&mutex);
 }
 
 static void on_unwatched(rk__watch *watch) {
@@ -162,16 +163,16 @@ static rk__outcome await(rk_proc *self, int fd, int64_t deadline, unsigned *even
     if (!asked)
         return RK_OUTCOME(RK_NO_MEMORY);
     *asked = (request){.pid = rk__pid_of(self), .events = *events};
-    pthread_mutex_lock(&mutex);
+    rk__mutex_lock(&mutex);
     rk__outcome outcome = rk__outcome_of(submit(asked, fd));
     while (asked->awaited && outcome.status == RK_OK) {
-        pthread_mutex_unlock(&mutex);
+        rk__mutex_unlock(&mutex);
         rk_status status = rk__wait(self, deadline, false, RK_BLOCK_IO);
-        pthread_mutex_lock(&mutex);
+        rk__mutex_lock(&mutex);
         outcome = asked->awaited ? RK_OUTCOME(status) : RK_DONE;
     }
     withdraw(asked);
-    pthread_mutex_unlock(&mutex);
+    rk__mutex_unlock(&mutex);
     *events = asked->events;
     rk__pool_free(asked, sizeof *asked);
     return outcome;
@@ -195,9 +196,9 @@ rk_status rk_fd_wait(rk_proc *self, int fd, unsigned events, rk_time timeout, un
 static void asker_ended(rk_proc *self, rk__attachment *attachment, rk_term reason) {
     (void)self, (void)reason;
     request *asked = RK_CONTAINER_OF(attachment, request, attachment);
-    pthread_mutex_lock(&mutex);
+    rk__mutex_lock(&mutex);
     withdraw(asked);
-    pthread_mutex_unlock(&mutex);
+    rk__mutex_unlock(&mutex);
     rk__pool_free(asked, sizeof *asked);
 }
 
@@ -212,11 +213,11 @@ static rk__outcome ask_for_message(rk_term pid, int fd, unsigned events) {
         rk__pool_free(asked, sizeof *asked);
         return RK_OUTCOME(status);
     }
-    pthread_mutex_lock(&mutex);
+    rk__mutex_lock(&mutex);
     int error = submit(asked, fd);
     if (error)
         discard(asked);
-    pthread_mutex_unlock(&mutex);
+    rk__mutex_unlock(&mutex);
     return rk__outcome_of(error);
 }
 
@@ -234,7 +235,7 @@ rk_status rk_fd_notify(rk_proc *self, int fd, unsigned events) {
 }
 
 bool rk_fd_cancel(rk_proc *self, int fd) {
-    pthread_mutex_lock(&mutex);
+    rk__mutex_lock(&mutex);
     const descriptor *record = find(fd);
     rk__node *node = record ? record->requests.first : NULL;
     while (node && !rk__same(request_at(node)->pid, rk__pid_of(self)))
@@ -242,6 +243,6 @@ bool rk_fd_cancel(rk_proc *self, int fd) {
     bool found = node != NULL;
     if (found)
         discard(request_at(node));
-    pthread_mutex_unlock(&mutex);
+    rk__mutex_unlock(&mutex);
     return found;
 }

@@ -10,6 +10,7 @@
 
 #include "io/outcome.h"
 #include "platform/fault.h"
+#include "platform/lock.h"
 #include "process/lifecycle/cleanup.h"
 #include "process/lifecycle/exit.h"
 #include "process/lifecycle/spawn.h"
@@ -22,8 +23,8 @@
 #define THREAD_STACK ((size_t)8 << 20)
 
 typedef struct {
-    pthread_mutex_t mutex;
-    pthread_cond_t work;
+    RK_MUTEX(RK_RANK_OFFLOAD_POOL) mutex;
+    rk__condition work;
     rk__list queue, threads;
     unsigned queued, idle, live, bound;
     bool stopping;
@@ -69,10 +70,10 @@ static void free_job(job *work) {
 
 static void finish(job *work) {
     thread_pool *pool = work->pool;
-    pthread_mutex_lock(&pool->mutex);
+    rk__mutex_lock(&pool->mutex);
     rk_term caller = work->caller;
     work->stage = FINISHED;
-    pthread_mutex_unlock(&pool->mutex);
+    rk__mutex_unlock(&pool->mutex);
     if (rk__is_none(caller))
         free_job(work);
     else
@@ -95,10 +96,10 @@ static void call(rk_proc *self, job *work) {
     uint64_t state = rk__lock_self(self);
     self->origin = (rk_proc_fn *)(void (*)(void))work->fn;
     rk__unlock(self, state);
-    pthread_mutex_lock(&work->pool->mutex);
+    rk__mutex_lock(&work->pool->mutex);
     work->runner = rk__pid_of(self);
     bool wanted = !rk__is_none(work->caller);
-    pthread_mutex_unlock(&work->pool->mutex);
+    rk__mutex_unlock(&work->pool->mutex);
     work->status = RK_EXITED; /* unless the function returns */
     if (!wanted)
         return;
@@ -128,22 +129,22 @@ static void dequeue(job *work) {
 }
 
 static void serve(thread_pool *pool) {
-    pthread_mutex_lock(&pool->mutex);
+    rk__mutex_lock(&pool->mutex);
     while (!pool->stopping) {
         if (!pool->queue.first) {
-            pthread_cond_wait(&pool->work, &pool->mutex);
+            rk__condition_wait(&pool->work, &pool->mutex, RK_NEVER);
             continue;
         }
         job *work = RK_CONTAINER_OF(pool->queue.first, job, node);
         dequeue(work);
         work->stage = RUNNING;
         pool->idle--;
-        pthread_mutex_unlock(&pool->mutex);
+        rk__mutex_unlock(&pool->mutex);
         run(work);
-        pthread_mutex_lock(&pool->mutex);
+        rk__mutex_lock(&pool->mutex);
         pool->idle++;
     }
-    pthread_mutex_unlock(&pool->mutex);
+    rk__mutex_unlock(&pool->mutex);
 }
 
 /* It may be for that one to start a thread. */
@@ -156,11 +157,11 @@ static void thread_ended(void *argument) {
     pool_thread *thread = argument;
     thread_pool *pool = thread->pool;
     rk__fault_stack_close(thread->fault_stack);
-    pthread_mutex_lock(&pool->mutex);
+    rk__mutex_lock(&pool->mutex);
     thread->ended = true;
     pool->live--;
     notify_next_caller(pool);
-    pthread_mutex_unlock(&pool->mutex);
+    rk__mutex_unlock(&pool->mutex);
 }
 
 static void *thread_main(void *argument) {
@@ -230,20 +231,20 @@ static void run_on_schedule(rk_proc *self, job *work) {
 static rk_status await(rk_proc *self, job *work, int64_t deadline) {
     thread_pool *pool = work->pool;
     rk_status status = RK_OK;
-    pthread_mutex_lock(&pool->mutex);
+    rk__mutex_lock(&pool->mutex);
     if (rk__is_seeded) {
         run_on_schedule(self, work);
     } else {
         rk__list_append(&pool->queue, &work->node);
         pool->queued++;
-        pthread_cond_signal(&pool->work);
+        rk__condition_wake_one(&pool->work);
     }
     while (work->stage != FINISHED && status == RK_OK) {
         status = staff(pool) || work->stage == RUNNING ? RK_OK : RK_SYSTEM;
-        pthread_mutex_unlock(&pool->mutex);
+        rk__mutex_unlock(&pool->mutex);
         if (status == RK_OK)
             status = rk__wait(self, deadline, false, RK_BLOCK_OFFLOAD);
-        pthread_mutex_lock(&pool->mutex);
+        rk__mutex_lock(&pool->mutex);
     }
     bool finished = work->stage == FINISHED, queued = work->stage == QUEUED;
     rk_term runner = work->runner;
@@ -252,7 +253,7 @@ static rk_status await(rk_proc *self, job *work, int64_t deadline) {
         dequeue(work);
         notify_next_caller(pool);
     }
-    pthread_mutex_unlock(&pool->mutex);
+    rk__mutex_unlock(&pool->mutex);
     if (finished)
         return RK_OK;
     rk__kill_pid(runner, NULL);
@@ -312,16 +313,15 @@ rk_status rk_offload(rk_proc *self, rk_offload_fn *fn, rk_term arg, rk_time time
 
 void rk__offload_start(unsigned threads) {
     for (size_t i = 0; i < RK_OFFLOAD_POOLS; i++)
-        pools[i] = (thread_pool){
-            .mutex = PTHREAD_MUTEX_INITIALIZER, .work = PTHREAD_COND_INITIALIZER, .bound = threads};
+        pools[i] = (thread_pool){.bound = threads};
 }
 
 void rk__offload_stop(void) {
     for (thread_pool *pool = pools; pool < pools + RK_OFFLOAD_POOLS; pool++) {
-        pthread_mutex_lock(&pool->mutex);
+        rk__mutex_lock(&pool->mutex);
         pool->stopping = true;
-        pthread_cond_broadcast(&pool->work);
-        pthread_mutex_unlock(&pool->mutex);
+        rk__condition_wake_all(&pool->work);
+        rk__mutex_unlock(&pool->mutex);
         while (pool->threads.first)
             join(RK_CONTAINER_OF(pool->threads.first, pool_thread, node));
     }

@@ -5,6 +5,7 @@
  * without us. One mutex guards all that the handler does not touch.
  */
 #include "io/outcome.h"
+#include "platform/lock.h"
 #include "process/lifecycle/cleanup.h"
 #include "process/signal/signal.h"
 #include "rookery/system.h"
@@ -32,13 +33,13 @@ typedef struct {
 /* The atomics are sequentially consistent: a handler counts itself and then reads `wake_event`,
  * which is withdrawn and then closed only when no handler is counted. */
 static struct {
-    pthread_mutex_t mutex;
+    RK_MUTEX(RK_RANK_OS_SIGNALS) mutex;
     channel channels[NSIG];
     size_t subscriptions;
     rk__watch *watch; /* of the event, while there are any; a hold */
     _Atomic int wake_event;
     _Atomic unsigned handlers;
-} signals = {.mutex = PTHREAD_MUTEX_INITIALIZER, .wake_event = -1};
+} signals = {.wake_event = -1};
 
 static void handle(int number, siginfo_t *info, void *context) {
     int saved = errno;
@@ -71,14 +72,14 @@ static void announce(const channel *source) {
 
 static void on_ring(rk__watch *watch, unsigned events) {
     (void)events;
-    pthread_mutex_lock(&signals.mutex);
+    rk__mutex_lock(&signals.mutex);
     if (watch == signals.watch) {
         rk__event_fd_clear(atomic_load(&signals.wake_event));
         for (channel *source = signals.channels; source < signals.channels + NSIG; source++)
             for (unsigned count = atomic_exchange(&source->arrived, 0); count > 0; count--)
                 announce(source);
     }
-    pthread_mutex_unlock(&signals.mutex);
+    rk__mutex_unlock(&signals.mutex);
 }
 
 static void on_unwatched(rk__watch *watch) {
@@ -149,9 +150,9 @@ static void drop(subscription *old) {
 
 static void subscriber_ended(rk_proc *self, rk__attachment *attachment, rk_term reason) {
     (void)self, (void)reason;
-    pthread_mutex_lock(&signals.mutex);
+    rk__mutex_lock(&signals.mutex);
     drop(RK_CONTAINER_OF(attachment, subscription, attachment));
-    pthread_mutex_unlock(&signals.mutex);
+    rk__mutex_unlock(&signals.mutex);
 }
 
 static subscription *find(rk_term pid, int number) {
@@ -191,20 +192,20 @@ static bool can_be_message(int number) {
 rk_status rk_signal_subscribe(rk_proc *self, int number) {
     if (!can_be_message(number))
         return rk__conclude(self, rk__outcome_of(EINVAL));
-    pthread_mutex_lock(&signals.mutex);
+    rk__mutex_lock(&signals.mutex);
     int error = find(rk__pid_of(self), number) ? 0 : add(rk__pid_of(self), number);
-    pthread_mutex_unlock(&signals.mutex);
+    rk__mutex_unlock(&signals.mutex);
     return rk__conclude(self, rk__outcome_of(error));
 }
 
 bool rk_signal_unsubscribe(rk_proc *self, int number) {
     if (!can_be_message(number))
         return false;
-    pthread_mutex_lock(&signals.mutex);
+    rk__mutex_lock(&signals.mutex);
     subscription *old = find(rk__pid_of(self), number);
     bool found = old && rk__detach_from(old->pid, &old->attachment);
     if (found)
         drop(old);
-    pthread_mutex_unlock(&signals.mutex);
+    rk__mutex_unlock(&signals.mutex);
     return found;
 }

@@ -16,7 +16,7 @@ enum {
 };
 
 static struct {
-    rk__lock lock;
+    RK_SPIN_LOCK(RK_RANK_PAGES) lock;
     rk__list warm, cold;
     rk__list oversized; /* freed segments of a single object each */
     uint64_t epoch;
@@ -94,8 +94,7 @@ static rk__segment *map_segment(size_t size, bool huge) {
     }
     if (!segment)
         return NULL;
-    if (huge)
-        rk__os_prefer_huge(segment, size);
+    rk__os_use_huge_pages(segment, size, huge);
     segment->size = size;
     return segment;
 }
@@ -197,6 +196,7 @@ static rk__segment *oldest_if_due(const rk__list *list) {
 }
 
 static void discard_pages(rk__segment *segment, uint64_t mask) {
+    rk__os_use_huge_pages(segment, RK_SEGMENT, false);
     while (mask) {
         size_t first = (size_t)__builtin_ctzll(mask);
         size_t count = (size_t)__builtin_ctzll(~(mask >> first));

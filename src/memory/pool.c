@@ -18,7 +18,7 @@ enum {
 };
 
 typedef struct {
-    _Alignas(RK_CACHE_LINE) rk__lock lock;
+    _Alignas(RK_CACHE_LINE) RK_SPIN_LOCK(RK_RANK_DEPOT) lock;
     uint32_t batch_count;
     rk__list partial; /* pages with an object to give */
     void *batches[DEPOT_BATCHES];

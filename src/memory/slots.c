@@ -79,8 +79,7 @@ static rk_status add_group(rk__slots *slots) {
         char *chunk = rk__os_map(chunk_size(slots), first > 0 ? huge_page : 0);
         if (!chunk)
             return RK_NO_MEMORY;
-        if (first > 0)
-            rk__os_prefer_huge(chunk, records_size(slots));
+        rk__os_use_huge_pages(chunk, records_size(slots), first > 0);
         atomic_store_explicit(&slots->chunks[first / RK_CHUNK_SLOTS], chunk, memory_order_release);
     }
     slots->groups++;
@@ -176,6 +175,12 @@ size_t rk__slots_next(rk__slots *slots, size_t index) {
     return found;
 }
 
+static void discard_records(rk__slots *slots, const group *empty) {
+    size_t size = slots->record_size, first_of_chunk = empty->first - empty->first % RK_CHUNK_SLOTS;
+    rk__os_use_huge_pages(rk__slot_at(slots, first_of_chunk, size), records_size(slots), false);
+    rk__os_discard(rk__slot_at(slots, empty->first, size), GROUP_SLOTS * size);
+}
+
 bool rk__slots_trim(rk__slots *slots) {
     bool any = false;
     for (int i = 0; i < TRIM_GROUPS; i++) {
@@ -185,8 +190,7 @@ bool rk__slots_trim(rk__slots *slots) {
             slots->empty = empty->next_empty;
             empty->listed_empty = false;
             if (!~(empty->free | empty->retired))
-                rk__os_discard(rk__slot_at(slots, empty->first, slots->record_size),
-                               GROUP_SLOTS * slots->record_size);
+                discard_records(slots, empty);
         }
         rk__lock_release(&slots->lock);
         if (!empty)

@@ -22,7 +22,7 @@ typedef struct rk__slots {
     unsigned cache;      /* which of a thread's caches is for this table */
     uint32_t cache_size; /* zero where the limit is small, so that it is exact */
 
-    _Alignas(RK_CACHE_LINE) rk__lock lock;
+    _Alignas(RK_CACHE_LINE) RK_SPIN_LOCK(RK_RANK_SLOTS) lock;
     size_t groups, taken;
     struct rk__slot_group *open;  /* groups with a free slot */
     struct rk__slot_group *empty; /* groups to trim */

@@ -4,12 +4,13 @@
 
 #include "pe/port/outport.h"
 #include "pe/spawn/fork.h"
+#include "platform/lock.h"
 #include "process/lifecycle/spawn.h"
 #include "process/wait.h"
 
 static struct {
-    rk__lock lock; /* guards all of it */
-    bool claimed;  /* by whoever starts the process */
+    RK_SPIN_LOCK(RK_RANK_PE_SERVICE) lock; /* guards all of it */
+    bool claimed;                          /* by whoever starts the process */
     rk_term pid;
     rk__message_queue requests;
 } pe_service;

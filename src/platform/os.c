@@ -4,8 +4,8 @@
 #include <errno.h>
 #include <limits.h>
 #include <link.h>
-#include <linux/futex.h>
 #include <sched.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
@@ -15,6 +15,13 @@
 #include <unistd.h>
 
 #define NS_PER_SECOND 1000000000
+
+/* From the kernel's <linux/futex.h>, which a toolchain for musl may not have. */
+enum {
+    FUTEX_WAKE_PRIVATE = 1 | 128,
+    FUTEX_WAIT_BITSET_PRIVATE = 9 | 128,
+    FUTEX_BITSET_MATCH_ANY = -1
+};
 
 int64_t rk__os_now(void) {
     struct timespec now;
@@ -27,6 +34,14 @@ uint64_t rk__os_seed(void) {
     if (getrandom(&seed, sizeof seed, GRND_NONBLOCK) == sizeof seed)
         return seed;
     return (uint64_t)rk__os_now() + ((uint64_t)getpid() << 40);
+}
+
+const char *rk__os_variable(const char *name) {
+    return secure_getenv(name);
+}
+
+const char *rk__os_program_name(void) {
+    return program_invocation_short_name;
 }
 
 size_t rk__os_page_size(void) {
@@ -88,7 +103,7 @@ void *rk__os_map_stack(size_t size, size_t guard) {
     }
     /* Where huge pages are always on, one touch of a large stack would cost 2 MiB. */
     if (size - guard >= (size_t)2 << 20)
-        madvise(start + guard, size - guard, MADV_NOHUGEPAGE);
+        rk__os_use_huge_pages(start + guard, size - guard, false);
     return announced(start, size);
 }
 
@@ -99,8 +114,8 @@ void rk__os_discard(void *start, size_t size) {
         madvise((char *)start + skip, (size - skip) & ~(page - 1), MADV_DONTNEED);
 }
 
-void rk__os_prefer_huge(void *start, size_t size) {
-    madvise(start, size, MADV_HUGEPAGE);
+void rk__os_use_huge_pages(void *start, size_t size, bool use) {
+    madvise(start, size, use ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
 }
 
 void rk__os_wait(_Atomic uint32_t *word, uint32_t expected, int64_t deadline) {
@@ -111,6 +126,10 @@ void rk__os_wait(_Atomic uint32_t *word, uint32_t expected, int64_t deadline) {
     syscall(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, expected,
             deadline == RK_NEVER && !RK_TSAN ? NULL : &until, NULL, FUTEX_BITSET_MATCH_ANY);
     errno = saved;
+}
+
+void rk__os_wake_one(_Atomic uint32_t *word) {
+    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
 }
 
 void rk__os_wake_all(_Atomic uint32_t *word) {

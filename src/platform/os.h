@@ -15,6 +15,12 @@ int64_t rk__os_now(void);
 /* A number that differs from call to call and from run to run. It is not fit for secrets. */
 uint64_t rk__os_seed(void);
 
+/* An environment variable's value; null if it is not set, or if the program is set-user-ID. */
+const char *rk__os_variable(const char *name);
+
+/* The last part of the name that the program was started by. */
+const char *rk__os_program_name(void);
+
 size_t rk__os_page_size(void);
 
 /* The limit on address space in bytes, or SIZE_MAX. */
@@ -30,11 +36,13 @@ void *rk__os_map_stack(size_t size, size_t guard);
 /* Gives the whole pages in a range back to the system. They stay mapped, and read as zeros. */
 void rk__os_discard(void *start, size_t size);
 
-/* Advises huge pages. */
-void rk__os_prefer_huge(void *start, size_t size);
+/* Asks for huge pages in a range, or forbids them. Forbid them before discarding part of a huge
+ * page: otherwise the kernel gathers what is left into one again, and so fills the holes. */
+void rk__os_use_huge_pages(void *start, size_t size, bool use);
 
 /* Sleeps while `*word` is `expected`, until woken or `deadline`. May return early. */
 void rk__os_wait(_Atomic uint32_t *word, uint32_t expected, int64_t deadline);
+void rk__os_wake_one(_Atomic uint32_t *word);
 void rk__os_wake_all(_Atomic uint32_t *word);
 
 /* Offers the CPU to another thread. */

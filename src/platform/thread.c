@@ -1,4 +1,4 @@
-/* thread.c: the runtime's one thread-local variable. */
+/* thread.c: the thread-local variable that points to each thread's record. */
 #include "platform/thread.h"
 
 /* `used`, because link-time optimisation does not see the assembly that reads it. */

@@ -1,8 +1,9 @@
 /* thread.h: what each thread of the runtime keeps for itself.
  *
  * A process may resume on another thread, and compilers keep the address of a thread-local
- * variable across calls. So the runtime has just one such variable, read only by the assembly
- * below, which the compiler neither caches nor moves.
+ * variable across calls. So code that runs in a process reaches its thread's state through one
+ * such variable, read only by the assembly below, which the compiler neither caches nor moves.
+ * Any other thread-local variable must be used only by functions that cannot switch processes.
  */
 #ifndef RK_PLATFORM_THREAD_H
 #define RK_PLATFORM_THREAD_H

@@ -144,15 +144,18 @@ static inline bool rk__state_is_of(uint64_t state, rk_term pid) {
 /* Locks the record if its word is still `state`, which is not locked. */
 static inline bool rk__lock_if(rk_proc *proc, uint64_t state) {
     /* Acquire pairs with the release in rk__unlock. */
-    return atomic_compare_exchange_strong_explicit(&proc->state, &state, state | RK_LOCKED,
-                                                   memory_order_acquire, memory_order_relaxed);
+    bool locked = atomic_compare_exchange_strong_explicit(
+        &proc->state, &state, state | RK_LOCKED, memory_order_acquire, memory_order_relaxed);
+    if (locked)
+        rk__note_locked(&proc->state, RK_RANK_PROCESS);
+    return locked;
 }
 
 uint64_t rk__lock_slow(rk_proc *proc, rk_term pid);
 
-/* Locks the record, and returns its state; or zero, without locking, if `pid` has ended. The
- * holder takes no lock but a lane's and the allocator's, and runs no destructor. */
+/* Locks the record, and returns its state; or zero, without locking, if `pid` has ended. */
 static inline uint64_t rk__lock_record(rk_proc *proc, rk_term pid) {
+    rk__note_locking(RK_RANK_PROCESS);
     uint64_t state = rk__peek(proc) & ~(uint64_t)RK_LOCKED;
     if (RK_LIKELY(rk__state_is_of(state, pid) && rk__lock_if(proc, state)))
         return state;
@@ -160,6 +163,7 @@ static inline uint64_t rk__lock_record(rk_proc *proc, rk_term pid) {
 }
 
 static inline uint64_t rk__lock_self(rk_proc *self) {
+    rk__note_locking(RK_RANK_PROCESS);
     uint64_t state = rk__peek(self) & ~(uint64_t)RK_LOCKED;
     return RK_LIKELY(rk__lock_if(self, state)) ? state : rk__lock_slow(self, rk__pid_of(self));
 }
@@ -170,7 +174,15 @@ static inline rk_proc *rk__lock_pid(rk_term pid, uint64_t *state) {
     return proc && (*state = rk__lock_record(proc, pid)) ? proc : NULL;
 }
 
+/* Gives a record that has no process its first state, which may be RK_LOCKED. */
+static inline void rk__publish(rk_proc *proc, uint64_t state) {
+    if (state & RK_LOCKED)
+        rk__note_locked(&proc->state, RK_RANK_PROCESS);
+    atomic_store_explicit(&proc->state, state, memory_order_release);
+}
+
 static inline void rk__unlock(rk_proc *proc, uint64_t state) {
+    rk__note_unlocked(&proc->state);
     atomic_store_explicit(&proc->state, state, memory_order_release);
 }
 

@@ -5,6 +5,7 @@
  */
 #include "memory/pool.h"
 #include "platform/fault.h"
+#include "platform/lock.h"
 #include "sched/seeded.h"
 #include "sched/worker.h"
 
@@ -13,20 +14,20 @@
 
 /* A thread cannot join itself, so each one that ends joins the one that ended before it. */
 static struct {
-    pthread_mutex_t mutex;
-    pthread_cond_t none_left;
+    RK_MUTEX(RK_RANK_GUESTS) mutex;
+    rk__condition none_left;
     size_t count;
     pthread_t last_ended;
     bool any_ended;
-} guests = {.mutex = PTHREAD_MUTEX_INITIALIZER, .none_left = PTHREAD_COND_INITIALIZER};
+} guests;
 
 static rk__worker *new_guest(void) {
     rk__worker *guest = rk__pool_zalloc(sizeof *guest);
     if (!guest)
         return NULL;
-    pthread_mutex_lock(&guests.mutex);
+    rk__mutex_lock(&guests.mutex);
     guest->scheduler = &rk__sched.schedulers[guests.count++ % rk__sched.options.schedulers];
-    pthread_mutex_unlock(&guests.mutex);
+    rk__mutex_unlock(&guests.mutex);
     guest->guest = true;
     atomic_init(&guest->head.limit, UINT64_MAX);
     return guest;
@@ -34,7 +35,7 @@ static rk__worker *new_guest(void) {
 
 static void free_guest(rk__worker *guest, bool own_thread) {
     rk__pool_free(guest, sizeof *guest);
-    pthread_mutex_lock(&guests.mutex);
+    rk__mutex_lock(&guests.mutex);
     pthread_t earlier = guests.last_ended;
     bool must_join = own_thread && guests.any_ended;
     if (own_thread) {
@@ -42,20 +43,20 @@ static void free_guest(rk__worker *guest, bool own_thread) {
         guests.any_ended = true;
     }
     if (--guests.count == 0)
-        pthread_cond_broadcast(&guests.none_left);
-    pthread_mutex_unlock(&guests.mutex);
+        rk__condition_wake_all(&guests.none_left);
+    rk__mutex_unlock(&guests.mutex);
     if (must_join)
         pthread_join(earlier, NULL);
 }
 
 void rk__guests_stop(void) {
-    pthread_mutex_lock(&guests.mutex);
+    rk__mutex_lock(&guests.mutex);
     while (guests.count > 0)
-        pthread_cond_wait(&guests.none_left, &guests.mutex);
+        rk__condition_wait(&guests.none_left, &guests.mutex, RK_NEVER);
     if (guests.any_ended)
         pthread_join(guests.last_ended, NULL);
     guests.any_ended = false;
-    pthread_mutex_unlock(&guests.mutex);
+    rk__mutex_unlock(&guests.mutex);
 }
 
 void rk__guest_wake(rk__worker *guest) {

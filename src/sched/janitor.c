@@ -45,6 +45,7 @@ static bool make_round(void) {
 
 static void *janitor_main(void *unused) {
     rk__os_adopt_thread("rk-janitor");
+    rk__become_service_thread("rk-janitor");
     for (bool more = false; !rk__stopping(); more = make_round()) {
         if (!more)
             rk__event_wait(&janitor.wake_event);

@@ -9,6 +9,7 @@
  */
 #include "sched/poller.h"
 
+#include "platform/lock.h"
 #include "sched/worker.h"
 #include "util/table.h"
 
@@ -27,8 +28,9 @@ enum {
 _Atomic size_t rk__watch_count;
 
 static struct {
-    pthread_mutex_t mutex; /* guards this group, and keeps the kernel's set equal to `watches` */
-    rk__table watches;     /* by descriptor, plus one */
+    RK_MUTEX(RK_RANK_POLLER)
+    mutex;             /* guards this group, and keeps the kernel's set equal to `watches` */
+    rk__table watches; /* by descriptor, plus one */
     uint32_t serial;
     bool open;
     rk__poll_set set; /* fixed once a watch has been counted */
@@ -40,7 +42,7 @@ static struct {
     int64_t entered_at;
     uint64_t last_token;
     unsigned brief_waits;
-} poller = {.mutex = PTHREAD_MUTEX_INITIALIZER};
+} poller;
 
 static int fd_of(uint64_t token) {
     return (int)(uint32_t)token - 1;
@@ -74,20 +76,20 @@ static int add(rk__watch *watch, int fd, unsigned events) {
 int rk__watch_add(rk__watch *watch, const rk__watch_type *type, int fd, unsigned events) {
     watch->type = type;
     atomic_init(&watch->users, 1);
-    pthread_mutex_lock(&poller.mutex);
+    rk__mutex_lock(&poller.mutex);
     int error = add(watch, fd, events);
-    pthread_mutex_unlock(&poller.mutex);
+    rk__mutex_unlock(&poller.mutex);
     if (error == 0 && atomic_fetch_add(&rk__watch_count, 1) == 0)
         rk__announce_work();
     return error;
 }
 
 int rk__watch_renew(rk__watch *watch, unsigned events) {
-    pthread_mutex_lock(&poller.mutex);
+    rk__mutex_lock(&poller.mutex);
     int error = entry_of(watch->token)
                     ? rk__poll_change(&poller.set, fd_of(watch->token), events, watch->token)
                     : EBADF;
-    pthread_mutex_unlock(&poller.mutex);
+    rk__mutex_unlock(&poller.mutex);
     return error;
 }
 
@@ -98,13 +100,13 @@ static void let_go(rk__watch *watch) {
 }
 
 void rk__watch_remove(rk__watch *watch) {
-    pthread_mutex_lock(&poller.mutex);
+    rk__mutex_lock(&poller.mutex);
     rk__entry *entry = entry_of(watch->token);
     if (entry) {
         rk__table_remove(&poller.watches, entry);
         rk__poll_remove(&poller.set, fd_of(watch->token));
     }
-    pthread_mutex_unlock(&poller.mutex);
+    rk__mutex_unlock(&poller.mutex);
     atomic_fetch_sub(&rk__watch_count, 1);
     let_go(watch);
 }
@@ -114,14 +116,14 @@ static void serve(const rk__poll_batch *batch) {
         return;
     rk__watch *found[RK_POLL_BATCH];
     size_t count = batch->count;
-    pthread_mutex_lock(&poller.mutex);
+    rk__mutex_lock(&poller.mutex);
     for (size_t i = 0; i < count; i++) {
         const rk__entry *entry = entry_of(batch->ready[i].token);
         found[i] = entry ? (rk__watch *)entry->value : NULL;
         if (entry) /* relaxed: the table's own use cannot end while the mutex is held */
             atomic_fetch_add_explicit(&found[i]->users, 1, memory_order_relaxed);
     }
-    pthread_mutex_unlock(&poller.mutex);
+    rk__mutex_unlock(&poller.mutex);
     for (size_t i = 0; i < count; i++) {
         if (found[i]) {
             found[i]->type->ready(found[i], batch->ready[i].events);

@@ -19,7 +19,7 @@ typedef struct {
 } rk__task_list;
 
 typedef struct {
-    rk__lock lock;
+    RK_SPIN_LOCK(RK_RANK_RUN_QUEUE) lock;
     _Atomic size_t length; /* of all the queues; written under the lock, and elsewhere a hint */
     rk__task_list lists[RK_RUN_QUEUES];
     rk__task *parent, *youngest; /* who last started a task, and that task while it is queued */

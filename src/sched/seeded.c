@@ -7,6 +7,7 @@
  */
 #include "sched/seeded.h"
 
+#include "platform/lock.h"
 #include "sched/poller.h"
 #include "sched/worker.h"
 #include "util/vector.h"
@@ -28,11 +29,11 @@ static struct {
 } seeded;
 
 static struct {
-    pthread_mutex_t mutex;
-    pthread_cond_t changed;
+    RK_MUTEX(RK_RANK_SEEDED_GATE) mutex;
+    rk__condition changed;
     uint64_t allowance;
     bool stepping, idle;
-} gate = {.mutex = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+} gate;
 
 /* The finaliser of SplitMix64 (Steele, Lea and Flood, 2014). */
 static uint64_t scramble(uint64_t bits) {
@@ -87,29 +88,27 @@ int64_t rk__seeded_last_event_time(void) {
 static void allow(uint64_t steps) {
     gate.allowance = steps;
     gate.idle = false;
-    pthread_cond_broadcast(&gate.changed);
+    rk__condition_wake_all(&gate.changed);
     if (steps > 0)
         rk__wake_scheduler(rk__sched.schedulers);
 }
 
 void rk__seeded_allow(bool free) {
-    pthread_mutex_lock(&gate.mutex);
+    rk__mutex_lock(&gate.mutex);
     allow(free ? UINT64_MAX : 0);
-    pthread_mutex_unlock(&gate.mutex);
+    rk__mutex_unlock(&gate.mutex);
 }
 
 bool rk__seeded_run(uint64_t steps) {
-    struct timespec limit;
-    clock_gettime(CLOCK_MONOTONIC, &limit);
-    limit.tv_sec += STUCK_SECONDS;
+    int64_t deadline = rk__os_now() + STUCK_SECONDS * (int64_t)1000000000;
     bool stuck = false;
-    pthread_mutex_lock(&gate.mutex);
+    rk__mutex_lock(&gate.mutex);
     allow(steps);
     while (!stuck && (gate.stepping || (gate.allowance > 0 && !gate.idle)))
-        stuck = pthread_cond_clockwait(&gate.changed, &gate.mutex, CLOCK_MONOTONIC, &limit) != 0;
+        stuck = !rk__condition_wait(&gate.changed, &gate.mutex, deadline);
     bool more = !stuck && !gate.idle;
     gate.allowance = 0;
-    pthread_mutex_unlock(&gate.mutex);
+    rk__mutex_unlock(&gate.mutex);
     return more;
 }
 
@@ -176,33 +175,33 @@ static rk__task *choose(rk__scheduler *scheduler) {
 }
 
 rk__task *rk__seeded_next(rk__worker *worker) {
-    pthread_mutex_lock(&gate.mutex);
+    rk__mutex_lock(&gate.mutex);
     gate.stepping = false;
     if (gate.allowance == 0)
-        pthread_cond_broadcast(&gate.changed);
+        rk__condition_wake_all(&gate.changed);
     while (gate.allowance == 0)
-        pthread_cond_wait(&gate.changed, &gate.mutex);
+        rk__condition_wait(&gate.changed, &gate.mutex, RK_NEVER);
     gate.stepping = true;
     gate.allowance--;
-    pthread_mutex_unlock(&gate.mutex);
+    rk__mutex_unlock(&gate.mutex);
 
     if (rk__poller_in_use())
         rk__poller_check(true);
     rk__task *task = choose(worker->scheduler);
     if (task)
         return task;
-    pthread_mutex_lock(&gate.mutex);
+    rk__mutex_lock(&gate.mutex);
     gate.stepping = false;
     gate.idle = rk__run_queue_length(&worker->scheduler->queue) == 0;
     gate.allowance += gate.allowance > 0;
-    pthread_cond_broadcast(&gate.changed);
-    pthread_mutex_unlock(&gate.mutex);
+    rk__condition_wake_all(&gate.changed);
+    rk__mutex_unlock(&gate.mutex);
     return NULL;
 }
 
 bool rk__seeded_is_wanted(void) {
-    pthread_mutex_lock(&gate.mutex);
+    rk__mutex_lock(&gate.mutex);
     bool wanted = !gate.idle;
-    pthread_mutex_unlock(&gate.mutex);
+    rk__mutex_unlock(&gate.mutex);
     return wanted;
 }

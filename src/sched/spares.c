@@ -7,6 +7,7 @@
 #include "memory/pool.h"
 #include "memory/thread_cache.h"
 #include "platform/fault.h"
+#include "platform/lock.h"
 #include "sched/poller.h"
 #include "sched/seeded.h"
 #include "sched/worker.h"
@@ -17,12 +18,12 @@
 #define WORKER_STACK ((size_t)512 << 10)
 
 static struct {
-    pthread_mutex_t mutex; /* guards `spares`, and growth */
+    RK_MUTEX(RK_RANK_WORKERS) mutex; /* guards `spares`, and growth */
     rk__worker *spares;
     char *all;
     size_t capacity;
     _Atomic size_t count; /* release publishes a worker of `all` */
-} workers = {.mutex = PTHREAD_MUTEX_INITIALIZER};
+} workers;
 
 /* Neighbours share no cache line, nor a pair that is fetched together. */
 static size_t stride(void) {
@@ -70,9 +71,9 @@ static void *worker_main(void *argument) {
         rk__serve(worker);
         rk__stack_cache_flush(&worker->stacks);
         rk__pool_flush(&worker->head.thread);
-        pthread_mutex_lock(&workers.mutex);
+        rk__mutex_lock(&workers.mutex);
         add_spare(worker);
-        pthread_mutex_unlock(&workers.mutex);
+        rk__mutex_unlock(&workers.mutex);
     }
     rk__worker_leave(worker);
     rk__fault_stack_close(fault_stack);
@@ -104,7 +105,7 @@ static void appoint(rk__worker *spare, rk__scheduler *scheduler) {
 }
 
 void rk__relieve(rk__worker *worker, uint64_t watch) {
-    pthread_mutex_lock(&workers.mutex);
+    rk__mutex_lock(&workers.mutex);
     rk__worker *spare = rk__stopping() || rk__is_seeded ? NULL : take_spare();
     uint64_t relieved = watch - RK_WATCH_RUNNING + RK_WATCH_RELIEVED;
     if (spare &&
@@ -120,7 +121,7 @@ void rk__relieve(rk__worker *worker, uint64_t watch) {
     } else if (spare) {
         add_spare(spare);
     }
-    pthread_mutex_unlock(&workers.mutex);
+    rk__mutex_unlock(&workers.mutex);
 }
 
 void rk__task_hand_off(rk__task *task) {
@@ -138,20 +139,20 @@ bool rk__workers_start(void) {
     if (!(workers.all = rk__os_map(workers.capacity * stride(), 0)))
         return false;
     bool started = true;
-    pthread_mutex_lock(&workers.mutex);
+    rk__mutex_lock(&workers.mutex);
     for (unsigned i = 0; started && i < rk__sched.options.schedulers; i++) {
         rk__worker *worker = take_spare();
         if ((started = worker != NULL))
             appoint(worker, &rk__sched.schedulers[i]);
     }
-    pthread_mutex_unlock(&workers.mutex);
+    rk__mutex_unlock(&workers.mutex);
     return started;
 }
 
 void rk__workers_stop(void) {
-    pthread_mutex_lock(&workers.mutex);
+    rk__mutex_lock(&workers.mutex);
     size_t count = rk__worker_count();
-    pthread_mutex_unlock(&workers.mutex);
+    rk__mutex_unlock(&workers.mutex);
     for (unsigned i = 0; i < rk__sched.options.schedulers; i++)
         rk__wake_scheduler(&rk__sched.schedulers[i]);
     for (size_t i = 0; i < count; i++)

@@ -7,6 +7,7 @@
 
 #include "memory/pool.h"
 #include "platform/fiber.h"
+#include "platform/lock.h"
 #include "sched/worker.h"
 
 #include <string.h>
@@ -24,10 +25,10 @@ static struct {
     rk__stack *all;
     _Atomic size_t count; /* release publishes a stack of `all` */
     size_t wanted, capacity, stack_size, cache_max;
-    _Atomic size_t cursor;      /* relaxed: any value will do */
-    _Atomic uint64_t evictions; /* relaxed: a statistic, which may lose counts */
-    rk__lock lock;              /* guards `free`, and growth */
-    rk__stack *_Atomic free;    /* relaxed: without the lock it is only a hint */
+    _Atomic size_t cursor;                 /* relaxed: any value will do */
+    _Atomic uint64_t evictions;            /* relaxed: a statistic, which may lose counts */
+    RK_SPIN_LOCK(RK_RANK_STACK_POOL) lock; /* guards `free`, and growth */
+    rk__stack *_Atomic free;               /* relaxed: without the lock it is only a hint */
 } pool;
 
 _Atomic bool rk__stacks_are_scarce;

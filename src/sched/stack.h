@@ -11,6 +11,7 @@
 #ifndef RK_SCHED_STACK_H
 #define RK_SCHED_STACK_H
 
+#include "platform/lock.h"
 #include "sched/queue.h"
 
 enum {
@@ -34,8 +35,8 @@ typedef struct rk__stack {
     char *base; /* of the mapping, which starts with the guard */
     size_t size;
 
-    unsigned tool_id; /* see platform/fiber.h */
-    rk__lock lock;    /* guards `waiters` */
+    unsigned tool_id;                 /* see platform/fiber.h */
+    RK_SPIN_LOCK(RK_RANK_STACK) lock; /* guards `waiters` */
     rk__task_list waiters;
 } rk__stack;
 

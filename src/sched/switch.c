@@ -268,6 +268,8 @@ static RK_NOINLINE rk_status wait_for_any(rk__task *task, enum rk__block_cause c
 rk_status rk__task_wait(rk__task *task, _Atomic uint64_t *word, uint64_t value,
                         enum rk__block_cause cause) {
     rk__worker *worker = task->worker;
+    rk__note_unlocked(word);
+    rk__assert_unlocked("a wait");
     worker->left.word = word;
     worker->left.value = value;
     if (RK_UNLIKELY(RK_METERING(schedule_delay_ns) || worker->unusual ||
@@ -293,6 +295,7 @@ static rk_status step_aside(rk__task *task, enum rk__block_cause cause) {
 }
 
 void rk__task_yield(rk__task *task, bool urgent, enum rk__block_cause cause) {
+    rk__assert_unlocked("a yield");
     if (task->has_thread)
         return;
     task->worker->left.kind = urgent ? RK_RUN_URGENT : RK_RUN_READY;
@@ -322,6 +325,8 @@ rk__departure rk__task_restart(rk__task *task) {
 rk__departure rk__task_park(rk__task *task, _Atomic uint64_t *word, uint64_t value,
                             enum rk__block_cause cause) {
     rk__worker *worker = task->worker;
+    rk__note_unlocked(word);
+    rk__assert_unlocked("a wait");
     put_down(worker, task, cause, true);
     if (RK_UNLIKELY(task->has_thread)) {
         wait_as_guest(task, word, value);
@@ -334,6 +339,7 @@ rk__departure rk__task_park(rk__task *task, _Atomic uint64_t *word, uint64_t val
 
 rk__worker *rk__task_end(rk__task *task) {
     rk__worker *worker = task->worker;
+    rk__assert_unlocked("an exit");
     put_down(worker, task, RK_BLOCK_EXIT, true);
     if (task->stack)
         drop_frames(worker, task, false);

@@ -134,6 +134,7 @@ static bool is_stuck(uint64_t awakenings) {
 
 static void *watchdog_main(void *unused) {
     rk__os_adopt_thread("rk-watchdog");
+    rk__become_service_thread("rk-watchdog");
     unsigned quiet = 0;
     while (!rk__stopping()) {
         bool resting = quiet >= LINGER_TICKS;

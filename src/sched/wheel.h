@@ -44,7 +44,7 @@ static inline bool rk__timer_is_set(rk__timer *timer) {
 #define RK_WHEEL_SLOTS 64
 
 struct rk__wheel {
-    rk__lock lock;
+    RK_SPIN_LOCK(RK_RANK_WHEEL) lock;
     _Atomic int64_t due; /* no timer fires before this; written under the lock */
     uint64_t now;        /* in ticks */
     uint64_t occupied[RK_WHEEL_LEVELS];

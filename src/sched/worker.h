@@ -8,6 +8,7 @@
 #define RK_SCHED_WORKER_H
 
 #include "platform/exceptions.h"
+#include "platform/lock.h"
 #include "sched/run_next.h"
 #include "sched/sched.h"
 #include "sched/stack.h"
@@ -20,7 +21,7 @@
 typedef struct {
     _Alignas(RK_CACHE_LINE) rk__run_queue queue;
     _Alignas(RK_CACHE_LINE) _Atomic uint32_t asleep; /* a futex; see idle.c */
-    rk__lock waking;                                 /* held to clear `asleep` */
+    RK_SPIN_LOCK(RK_RANK_SCHEDULER_WAKING) waking;   /* held to clear `asleep` */
     unsigned index;
     _Atomic(rk__worker *) server; /* relaxed: for thieves, to whom any worker will do; or null */
     rk__wheel wheel;

@@ -6,6 +6,7 @@
 #include "telemetry/control.h"
 
 #include "platform/core_wait.h"
+#include "platform/lock.h"
 #include "platform/os.h"
 #include "platform/poll.h"
 #include "telemetry/clock.h"
@@ -37,7 +38,7 @@ enum {
 
 _Atomic uint8_t rk__telemetry_mask;
 
-static pthread_mutex_t control_lock = PTHREAD_MUTEX_INITIALIZER;
+static RK_MUTEX(RK_RANK_TELEMETRY_CONTROL) control_lock;
 
 /* The OS process that has outputs open, so that a forked child leaves them alone; or zero.
  * Stored with release once the clock is set; readers acquire. */
@@ -163,9 +164,9 @@ static void wait_and_serve(int64_t next_tick) {
     rk__tether_watch(fds + 1);
     int64_t wait = control.census.due && !rk__tether_is_congested() ? 0 : next_tick - rk__os_now();
     int milliseconds = !is_ticking() ? -1 : wait > 0 ? (int)(wait / 1000000) + 1 : 0;
-    pthread_mutex_unlock(&control_lock);
+    rk__mutex_unlock(&control_lock);
     (void)poll(fds, RK_COUNT_OF(fds), milliseconds);
-    pthread_mutex_lock(&control_lock);
+    rk__mutex_lock(&control_lock);
     if (!control.running)
         return;
     if (fds[0].revents)
@@ -197,7 +198,7 @@ static void *tick(void *unused) {
     rk__os_adopt_thread("rk-telemetry");
     int64_t next_tick = rk__os_now() + TICK_NS;
     unsigned ticks = 0;
-    pthread_mutex_lock(&control_lock);
+    rk__mutex_lock(&control_lock);
     uint64_t core_wait = meter_core_wait(UINT64_MAX);
     while (control.running) {
         if (rk__os_now() >= next_tick) {
@@ -211,7 +212,7 @@ static void *tick(void *unused) {
         }
         wait_and_serve(next_tick);
     }
-    pthread_mutex_unlock(&control_lock);
+    rk__mutex_unlock(&control_lock);
     return unused;
 }
 
@@ -253,9 +254,9 @@ static bool owns_outputs(void) {
 
 /* For a program that calls exit with the runtime still running, perhaps even from its plinth. */
 static void finish_at_exit(void) {
-    if (!owns_outputs() || !rk__lock_in_time(&control_lock))
+    if (!owns_outputs() || !rk__mutex_lock_in_time(&control_lock))
         return;
-    pthread_mutex_unlock(&control_lock);
+    rk__mutex_unlock(&control_lock);
     if (!rk__writer_lock_in_time())
         return;
     rk__writer_unlock();
@@ -340,25 +341,25 @@ rk_status rk_telemetry_enable(uint32_t mask) {
     if (mask > RK_TELEMETRY_ALL)
         return RK_INVALID;
     char error[400] = "";
-    pthread_mutex_lock(&control_lock);
+    rk__mutex_lock(&control_lock);
     rk_status status = control.running ? change_own_mask(mask, 0, error, sizeof error) : RK_CLOSED;
-    pthread_mutex_unlock(&control_lock);
+    rk__mutex_unlock(&control_lock);
     if (*error)
         rk__telemetry_warn("%s", error);
     return status;
 }
 
 void rk_telemetry_disable(uint32_t mask) {
-    pthread_mutex_lock(&control_lock);
+    rk__mutex_lock(&control_lock);
     if (control.running)
         (void)change_own_mask(0, mask, NULL, 0);
-    pthread_mutex_unlock(&control_lock);
+    rk__mutex_unlock(&control_lock);
 }
 
 rk_status rk_telemetry_snapshot(const char *path) {
-    pthread_mutex_lock(&control_lock);
+    rk__mutex_lock(&control_lock);
     rk_status status = snapshot(path ? path : control.settings.file);
-    pthread_mutex_unlock(&control_lock);
+    rk__mutex_unlock(&control_lock);
     return status;
 }
 
@@ -394,25 +395,25 @@ static rk_status start(char *error, size_t error_size) {
 
 rk_status rk__telemetry_start(const rk_telemetry_options *options, bool use_environment,
                               char *error, size_t error_size) {
-    pthread_mutex_lock(&control_lock);
+    rk__mutex_lock(&control_lock);
     rk_status status =
         rk__telemetry_settle(&control.settings, options ? options : &(rk_telemetry_options){0},
                              use_environment, error, error_size);
     if (status == RK_OK)
         status = start(error, error_size);
-    pthread_mutex_unlock(&control_lock);
+    rk__mutex_unlock(&control_lock);
     if (status != RK_OK)
         rk__telemetry_stop();
     return status;
 }
 
 void rk__telemetry_stop(void) {
-    pthread_mutex_lock(&control_lock);
+    rk__mutex_lock(&control_lock);
     finish();
     wake_ticker();
     bool started = control.ticker.started;
     control.ticker.started = false;
-    pthread_mutex_unlock(&control_lock);
+    rk__mutex_unlock(&control_lock);
     rk__telemetry_leave_thread();
     if (started) {
         pthread_join(control.ticker.thread, NULL);

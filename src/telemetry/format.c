@@ -1,6 +1,8 @@
 /* format.c: what the writer of a log and its readers must agree on. */
 #include "telemetry/format.h"
 
+#include "platform/os.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -80,6 +82,6 @@ bool rk__parse_mask(const char *text, uint32_t *mask) {
 }
 
 void rk__tether_folder(char *path, size_t size) {
-    const char *parent = secure_getenv("XDG_RUNTIME_DIR");
+    const char *parent = rk__os_variable("XDG_RUNTIME_DIR");
     (void)snprintf(path, size, "%s/rookery-%u", parent && *parent ? parent : "/tmp", geteuid());
 }

@@ -1,6 +1,7 @@
 /* labels.c: the strings and the labelled addresses that events refer to. */
 #include "telemetry/labels.h"
 
+#include "platform/lock.h"
 #include "platform/os.h"
 #include "rookery/telemetry.h"
 #include "telemetry/emit.h"
@@ -18,13 +19,11 @@ enum {
 static const char nothing[8] = "", overflow[] = "(too many labels)";
 static const rk__string first_strings[] = {{nothing, 0}, {overflow, sizeof overflow - 1}};
 
-static rk__string_table strings = {.strings = first_strings,
-                                   .count = RK_COUNT_OF(first_strings),
-                                   .limit = SIZE_MAX,
-                                   .lock = PTHREAD_MUTEX_INITIALIZER};
+static rk__string_table strings = {
+    .strings = first_strings, .count = RK_COUNT_OF(first_strings), .limit = SIZE_MAX};
 
 /* Guards adding, to both tables. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static RK_MUTEX(RK_RANK_LABELS) lock;
 static size_t runtime_strings, user_strings;
 
 /* Stored with release once the entries are in place; readers acquire. */
@@ -39,14 +38,14 @@ static uint64_t intern(const char *text, size_t *spent) {
     uint32_t id;
     /* A string that is found but not yet counted could be in an event before it is in the log. */
     if (rk__string_find(&strings, text, length, &id) != RK_OK || id >= rk__label_count()) {
-        pthread_mutex_lock(&lock);
+        rk__mutex_lock(&lock);
         size_t before = rk__string_count(&strings);
         if ((*spent < QUOTA ? rk__string_add : rk__string_find)(&strings, text, length, &id) !=
             RK_OK)
             id = OVERFLOW_ID;
         *spent += rk__string_count(&strings) - before;
         atomic_store_explicit(&string_count, rk__string_count(&strings), memory_order_release);
-        pthread_mutex_unlock(&lock);
+        rk__mutex_unlock(&lock);
     }
     errno = saved;
     return id;
@@ -71,7 +70,7 @@ const rk__string *rk__label_text(uint64_t id) {
 void rk_label_address(const void *address, rk_label label) {
     if (RK_BARE)
         return;
-    pthread_mutex_lock(&lock);
+    rk__mutex_lock(&lock);
     /* Relaxed: it changes only under the lock. */
     size_t count = atomic_load_explicit(&address_count, memory_order_relaxed);
     if (!addresses)
@@ -80,7 +79,7 @@ void rk_label_address(const void *address, rk_label label) {
         addresses[count] = (rk__address_label){(uintptr_t)address, label.id};
         atomic_store_explicit(&address_count, count + 1, memory_order_release);
     }
-    pthread_mutex_unlock(&lock);
+    rk__mutex_unlock(&lock);
 }
 
 const rk__address_label *rk__address_labels(size_t *count) {

@@ -7,12 +7,12 @@
 #include "telemetry/meters.h"
 
 #include "platform/cores.h"
+#include "platform/lock.h"
 #include "rookery/telemetry.h"
 #include "telemetry/record.h"
 
 #include <errno.h>
 #include <math.h>
-#include <pthread.h>
 
 enum {
     MAX_METERS = 1024,
@@ -22,7 +22,7 @@ enum {
     LEAST_BUCKET_BITS = (1023 - 32) << RK_BUCKET_BITS
 };
 
-static pthread_mutex_t registry_lock = PTHREAD_MUTEX_INITIALIZER;
+static RK_MUTEX(RK_RANK_METER_REGISTRY) registry_lock;
 
 /* The runtime's own come first. Stored with release under the lock; readers acquire. */
 static rk_meter *_Atomic meters[RK_RUNTIME_METERS + MAX_METERS];
@@ -51,11 +51,11 @@ static bool create_runtime_meters(void) {
         return true;
     int saved = errno;
     size_t index = 0;
-    pthread_mutex_lock(&registry_lock);
+    rk__mutex_lock(&registry_lock);
     while (index < RK_RUNTIME_METERS &&
            (stored_meter(index) || create(index, rows[index][0], rows[index][1])))
         index++;
-    pthread_mutex_unlock(&registry_lock);
+    rk__mutex_unlock(&registry_lock);
     errno = saved;
     return index == RK_RUNTIME_METERS;
 }
@@ -112,9 +112,9 @@ rk_status rk_meter_define(const char *name, const char *help, rk_meter **meter) 
         return RK_INVALID;
     if (!create_runtime_meters())
         return RK_NO_MEMORY;
-    pthread_mutex_lock(&registry_lock);
+    rk__mutex_lock(&registry_lock);
     rk_status status = find_or_create(meter, name, help);
-    pthread_mutex_unlock(&registry_lock);
+    rk__mutex_unlock(&registry_lock);
     return status;
 }
 

@@ -25,7 +25,7 @@ typedef struct {
 
 /* The part of a meter that the threads on one core add to. */
 typedef struct {
-    _Alignas(RK_CACHE_LINE) rk__lock lock;
+    _Alignas(RK_CACHE_LINE) RK_SPIN_LOCK(RK_RANK_METER_SHARD) lock;
     rk__moments moments;
     _Atomic uint64_t buckets[RK_BUCKETS]; /* changed under the lock, and read relaxed without */
 } rk__meter_shard;

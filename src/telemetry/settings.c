@@ -1,6 +1,7 @@
 /* settings.c: the options and the environment, checked and reduced to what is to be done. */
 #include "telemetry/settings.h"
 
+#include "platform/os.h"
 #include "telemetry/control.h"
 #include "telemetry/file.h"
 #include "telemetry/format.h"
@@ -21,7 +22,7 @@
 
 /* An empty variable counts as unset. */
 static const char *variable(const char *name, bool use_environment) {
-    const char *value = use_environment ? secure_getenv(name) : NULL;
+    const char *value = use_environment ? rk__os_variable(name) : NULL;
     return value && *value ? value : NULL;
 }
 

@@ -26,7 +26,7 @@ static struct {
 
 void rk__sink_prepare_head(void) {
     const rk__telemetry_host *host = &rk__telemetry_setup;
-    const char *program = program_invocation_short_name;
+    const char *program = rk__os_program_name();
     struct timespec wall;
     clock_gettime(CLOCK_REALTIME, &wall);
     memset(&head, 0, sizeof head);

@@ -6,6 +6,7 @@
  */
 #include "telemetry/writer.h"
 
+#include "platform/lock.h"
 #include "platform/os.h"
 #include "telemetry/control.h"
 #include "telemetry/record.h"
@@ -23,7 +24,7 @@ enum {
 static rk__event_buffer shared;
 
 static struct {
-    pthread_mutex_t lock;
+    RK_MUTEX(RK_RANK_TELEMETRY_WRITER) lock;
     rk__list buffers, sinks;
     uint32_t threads;
     size_t unmarked_bytes;
@@ -32,7 +33,7 @@ static struct {
     uint32_t flags;
     rk_status failure; /* the first of this round */
     uint64_t lost;
-} writer = {.lock = PTHREAD_MUTEX_INITIALIZER};
+} writer;
 
 #define FOR_EACH_SINK(sink)                                                                        \
     for (rk__sink *sink = sink_at(writer.sinks.first); sink; sink = sink_at(sink->node.next))
@@ -42,24 +43,15 @@ static rk__sink *sink_at(rk__node *node) {
 }
 
 void rk__writer_lock(void) {
-    pthread_mutex_lock(&writer.lock);
+    rk__mutex_lock(&writer.lock);
 }
 
 void rk__writer_unlock(void) {
-    pthread_mutex_unlock(&writer.lock);
-}
-
-bool rk__lock_in_time(pthread_mutex_t *mutex) {
-    for (int tries = 0; tries < 1000; tries++) {
-        if (pthread_mutex_trylock(mutex) == 0)
-            return true;
-        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
-    }
-    return false;
+    rk__mutex_unlock(&writer.lock);
 }
 
 bool rk__writer_lock_in_time(void) {
-    return rk__lock_in_time(&writer.lock);
+    return rk__mutex_lock_in_time(&writer.lock);
 }
 
 static void note(rk_status status) {

@@ -13,9 +13,8 @@
 void rk__writer_lock(void);
 void rk__writer_unlock(void);
 
-/* For a thread that is dying, and may itself be the holder. Each gives up after a second. */
+/* For a thread that is dying, and may itself be the holder. It gives up after a second. */
 bool rk__writer_lock_in_time(void);
-bool rk__lock_in_time(pthread_mutex_t *mutex);
 
 /* Forgets the last run. There are no sinks. */
 void rk__writer_reset(void);

@@ -16,7 +16,7 @@ void rk__ignore_variables(bool ignore) {
 }
 
 const char *rk__variable(const char *name) {
-    const char *value = ignoring ? NULL : secure_getenv(name);
+    const char *value = ignoring ? NULL : rk__os_variable(name);
     return value && *value ? value : NULL;
 }
 

@@ -86,11 +86,11 @@ rk_status rk__string_find(rk__string_table *table, const void *bytes, size_t siz
                           uint32_t *number) {
     string_index *index = current_index(table);
     if (RK_UNLIKELY(!index)) {
-        pthread_mutex_lock(&table->lock);
+        rk__mutex_lock(&table->lock);
         index = current_index(table);
         if (!index)
             index = grow(table);
-        pthread_mutex_unlock(&table->lock);
+        rk__mutex_unlock(&table->lock);
         if (!index)
             return RK_NO_MEMORY;
     }
@@ -125,8 +125,8 @@ rk_status rk__string_add(rk__string_table *table, const void *bytes, size_t size
     rk_status status = rk__string_find(table, bytes, size, number);
     if (status != RK_NOT_FOUND)
         return status;
-    pthread_mutex_lock(&table->lock);
+    rk__mutex_lock(&table->lock);
     status = add_locked(table, bytes, size, number);
-    pthread_mutex_unlock(&table->lock);
+    rk__mutex_unlock(&table->lock);
     return status;
 }

@@ -5,8 +5,8 @@
 #define RK_UTIL_STRING_TABLE_H
 
 #include "platform/compiler.h"
+#include "platform/lock.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 
 /* At least 8 bytes can be read, and those past `size` are zero, as is the byte at `size`. */
@@ -21,7 +21,7 @@ typedef struct {
     struct rk__string_index *_Atomic index; /* null until the first use */
     _Atomic size_t count;
     _Atomic size_t limit;
-    pthread_mutex_t lock;
+    RK_MUTEX(RK_RANK_STRING_TABLE) lock;
 } rk__string_table;
 
 /* Finds the number of a string, or returns RK_NOT_FOUND or RK_NO_MEMORY. */

@@ -19,7 +19,7 @@ static rk__shared *bytes;
 static size_t delivered, finished_after;
 
 static void leave_queued(rk__wire *flushed) {
-    pthread_mutex_unlock(&flushed->mutex);
+    rk__mutex_unlock(&flushed->mutex);
 }
 
 /* Frame n has a shape and contents that follow from n. */

@@ -1,5 +1,6 @@
 /* The allocator, the slot table, the hash table and the count of cores. */
 #include "support/harness.h"
+#include "support/probes.h"
 
 #include "memory/pages.h"
 #include "memory/pool.h"
@@ -11,8 +12,10 @@
 #include <limits.h>
 #include <sched.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 static rk__thread this_thread;
 
@@ -140,4 +143,61 @@ TEST(affinity_limits_the_cores) {
     CPU_SET((size_t)sched_getcpu(), &one);
     check(sched_setaffinity(0, sizeof one, &one) == 0);
     check_int(rk__available_cores(), 1);
+}
+
+/* Whether the kernel may make huge pages where `address` is: its mapping has no flag `nh`. */
+static bool may_be_huge(const void *address) {
+    FILE *maps = fopen("/proc/self/smaps", "r");
+    check(maps);
+    char line[PATH_MAX + 128];
+    bool inside = false;
+    while (fgets(line, sizeof line, maps) && !(inside && strncmp(line, "VmFlags:", 8) == 0)) {
+        char *end;
+        uintptr_t low = strtoull(line, &end, 16);
+        if (*end == '-')
+            inside = low <= (uintptr_t)address && (uintptr_t)address < strtoull(end + 1, NULL, 16);
+    }
+    check(inside && fclose(maps) == 0);
+    return !strstr(line, " nh");
+}
+
+static void need_huge_pages(void) {
+    if (under_emulation() || access("/sys/kernel/mm/transparent_hugepage", F_OK) != 0)
+        skip_test("there are no transparent huge pages");
+}
+
+TEST(the_kernel_may_not_refill_a_segment_that_was_trimmed) {
+    enum {
+        SEGMENTS = 8,
+        COUNT = SEGMENTS * (RK_SEGMENT_PAGES - 1)
+    };
+    need_huge_pages();
+    void *taken[COUNT];
+    for (size_t i = 0; i < COUNT; i++)
+        check((taken[i] = rk__pages_alloc(RK_PAGE)));
+    check(!may_be_huge(taken[0]) && may_be_huge(taken[COUNT - 1]));
+    rk__pages_free(taken[COUNT - 2], RK_PAGE);
+    rk__pages_purge();
+    check(!may_be_huge(taken[COUNT - 1]));
+}
+
+TEST(the_kernel_may_not_refill_slots_that_were_trimmed) {
+    enum {
+        RECORD = 256,
+        COUNT = RK_CHUNK_SLOTS + 1024
+    };
+    static uint64_t ids[COUNT];
+    need_huge_pages();
+    rk__thread_enter(&this_thread);
+    rk__slots_init(&slots, RECORD, RK_SLOTS_MAX, RK_SLOTS_OF_TIMERS);
+    for (size_t i = 0; i < COUNT; i++)
+        check_ok(rk__slots_take(&slots, &ids[i]));
+    const void *last = rk__slot_at(&slots, rk__slot_index(ids[COUNT - 1]), RECORD);
+    check(may_be_huge(last));
+    for (size_t i = 0; i < COUNT; i++)
+        rk__slots_give(&slots, ids[i]);
+    rk__thread_leave();
+    while (rk__slots_trim(&slots)) {
+    }
+    check(!may_be_huge(last));
 }

@@ -4,6 +4,7 @@
 #include "erlang/settings.h"
 #include "erlang/watchers.h"
 #include "memory/pool.h"
+#include "platform/lock.h"
 #include "process/log/log.h"
 #include "process/mailbox/inbox.h"
 #include "process/signal/signal.h"
@@ -16,13 +17,13 @@
 #define MAX_OVERDRAFT ((size_t)256 << 20)
 
 static struct {
-    pthread_mutex_t mutex;
+    RK_MUTEX(RK_RANK_ERLANG_CONNECTIONS) mutex;
     rk__table by_node; /* holds a reference to each */
     /* Written under the mutex, and also read without. Sequentially consistent, so that they
      * publish the settings. */
     _Atomic uint64_t manager;
     _Atomic bool leaving;
-} peers = {.mutex = PTHREAD_MUTEX_INITIALIZER};
+} peers;
 
 static rk__connection *retained(rk__connection *peer) {
     /* Relaxed: the list has a reference, and its mutex is held. */
@@ -33,7 +34,6 @@ static rk__connection *retained(rk__connection *peer) {
 void rk__connection_release(rk__connection *peer) {
     /* Release and acquire order every holder's use before the end. */
     if (atomic_fetch_sub_explicit(&peer->references, 1, memory_order_acq_rel) == 1) {
-        pthread_mutex_destroy(&peer->mutex);
         rk__pool_free(peer, sizeof *peer);
     }
 }
@@ -47,10 +47,10 @@ bool rk__connections_are_leaving(void) {
 }
 
 static void set_manager(rk_term manager) {
-    pthread_mutex_lock(&peers.mutex);
+    rk__mutex_lock(&peers.mutex);
     atomic_store(&peers.leaving, false);
     atomic_store(&peers.manager, manager.bits);
-    pthread_mutex_unlock(&peers.mutex);
+    rk__mutex_unlock(&peers.mutex);
 }
 
 void rk__connections_open(rk_term manager) {
@@ -68,7 +68,7 @@ static rk__connection *make_peer(rk_term node, bool dial) {
     rk__entry *entry = peer ? rk__table_insert(&peers.by_node, node.bits) : NULL;
     if (entry &&
         (!dial || rk__post(manager, manager, RK_LOCAL_TUPLE(2, RK_ATOM(dial), node)) == RK_OK)) {
-        *peer = (rk__connection){.node = node, .references = 1, .mutex = PTHREAD_MUTEX_INITIALIZER};
+        *peer = (rk__connection){.node = node, .references = 1};
         entry->value = (uintptr_t)peer;
         return peer;
     }
@@ -80,27 +80,27 @@ static rk__connection *make_peer(rk_term node, bool dial) {
 }
 
 rk__connection *rk__connection_get(rk_term node, rk__connection_want want) {
-    pthread_mutex_lock(&peers.mutex);
+    rk__mutex_lock(&peers.mutex);
     const rk__entry *entry = rk__table_find(&peers.by_node, node.bits);
     rk__connection *peer = entry ? (rk__connection *)entry->value : NULL;
     if (!peer && want != RK_CONNECTION_FIND)
         peer = make_peer(node, want == RK_CONNECTION_DIAL);
     if (peer)
         retained(peer);
-    pthread_mutex_unlock(&peers.mutex);
+    rk__mutex_unlock(&peers.mutex);
     return peer;
 }
 
 /* A reference to the peer whose node's word is the next above `*node`, which it updates. So the
  * list can be walked without its mutex, while it changes. */
 static rk__connection *next_peer(rk_term *node) {
-    pthread_mutex_lock(&peers.mutex);
+    rk__mutex_lock(&peers.mutex);
     const rk__entry *next = NULL;
     for (rk__entry *entry = NULL; (entry = rk__table_next(&peers.by_node, entry));)
         if (entry->key > node->bits && (!next || entry->key < next->key))
             next = entry;
     rk__connection *peer = next ? retained((rk__connection *)next->value) : NULL;
-    pthread_mutex_unlock(&peers.mutex);
+    rk__mutex_unlock(&peers.mutex);
     if (peer)
         *node = peer->node;
     return peer;
@@ -118,15 +118,15 @@ rk_term rk__connections_up(rk_proc *self) {
 }
 
 bool rk__connection_lock(rk__connection *peer) {
-    pthread_mutex_lock(&peer->mutex);
+    rk__mutex_lock(&peer->mutex);
     if (RK_LIKELY(rk__connection_state_of(peer) != RK_CONNECTION_LOST))
         return true;
-    pthread_mutex_unlock(&peer->mutex);
+    rk__mutex_unlock(&peer->mutex);
     return false;
 }
 
 void rk__connection_unlock(rk__connection *peer) {
-    pthread_mutex_unlock(&peer->mutex);
+    rk__mutex_unlock(&peer->mutex);
 }
 
 static void wake_writer(rk__connection *peer) {
@@ -169,11 +169,11 @@ static void lose(rk__connection *peer, rk_term cause) {
     end_process(peer->reader);
     end_process(peer->writer);
 
-    pthread_mutex_lock(&peers.mutex);
+    rk__mutex_lock(&peers.mutex);
     rk__table_remove(&peers.by_node, rk__table_find(&peers.by_node, peer->node.bits));
     if (peers.by_node.count == 0)
         rk__table_clear(&peers.by_node);
-    pthread_mutex_unlock(&peers.mutex);
+    rk__mutex_unlock(&peers.mutex);
     /* The list's reference is not the last, since the caller has one, and releases that later. */
     atomic_fetch_sub_explicit(&peer->references, 1, memory_order_relaxed);
 }

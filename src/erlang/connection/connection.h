@@ -10,8 +10,7 @@
 
 #include "erlang/connection/outbox.h"
 #include "erlang/signal/link_table.h"
-
-#include <pthread.h>
+#include "platform/lock.h"
 
 typedef enum {
     RK_CONNECTION_PENDING,
@@ -28,7 +27,7 @@ typedef struct {
     _Atomic uint64_t flags; /* zero until it is up */
     _Atomic bool congested; /* senders should wait */
 
-    pthread_mutex_t mutex;
+    RK_MUTEX(RK_RANK_ERLANG_CONNECTION) mutex;
     rk__outbox outbox;
     rk__link_table link_table;
     rk_term reader, writer;

@@ -11,6 +11,7 @@
 #include "erlang/connection/traffic.h"
 #include "erlang/settings.h"
 #include "memory/pool.h"
+#include "platform/lock.h"
 #include "rookery.h"
 #include "term/core/atom.h"
 
@@ -24,10 +25,10 @@ typedef struct {
 } greeting;
 
 static struct {
-    pthread_mutex_t mutex;
+    RK_MUTEX(RK_RANK_ERLANG_SETUP) mutex;
     rk__list all;
     size_t count;
-} greetings = {.mutex = PTHREAD_MUTEX_INITIALIZER};
+} greetings;
 
 /* What a process here must undo when it ends. */
 typedef struct {
@@ -39,34 +40,34 @@ typedef struct {
 
 /* Null if there are too many, or memory has run out. */
 static greeting *greeting_begin(void) {
-    pthread_mutex_lock(&greetings.mutex);
+    rk__mutex_lock(&greetings.mutex);
     bool has_room = greetings.count < rk__settings.options.max_handshakes;
     greeting *made = has_room ? rk__pool_zalloc(sizeof *made) : NULL;
     if (made) {
         rk__list_append(&greetings.all, &made->node);
         greetings.count++;
     }
-    pthread_mutex_unlock(&greetings.mutex);
+    rk__mutex_unlock(&greetings.mutex);
     return made;
 }
 
 static void greeting_end(attempt *state) {
     if (!state->greeting)
         return;
-    pthread_mutex_lock(&greetings.mutex);
+    rk__mutex_lock(&greetings.mutex);
     rk__list_remove(&greetings.all, &state->greeting->node);
     greetings.count--;
-    pthread_mutex_unlock(&greetings.mutex);
+    rk__mutex_unlock(&greetings.mutex);
     rk__pool_free(state->greeting, sizeof *state->greeting);
     state->greeting = NULL;
 }
 
 static bool is_greeting_us(const char *name) {
-    pthread_mutex_lock(&greetings.mutex);
+    rk__mutex_lock(&greetings.mutex);
     const rk__node *at = greetings.all.first;
     while (at && strcmp(RK_CONTAINER_OF(at, greeting, node)->name, name) != 0)
         at = at->next;
-    pthread_mutex_unlock(&greetings.mutex);
+    rk__mutex_unlock(&greetings.mutex);
     return at != NULL;
 }
 
@@ -197,9 +198,9 @@ static rk_status shake_hands(rk_proc *self, attempt *state, rk__handshake *shake
         status = rk_tls_accept(self, shake->socket, rk__settings.tls, shake->deadline);
     if (status != RK_OK || (status = rk__handshake_listen(self, shake)) != RK_OK)
         return status;
-    pthread_mutex_lock(&greetings.mutex);
+    rk__mutex_lock(&greetings.mutex);
     memcpy(state->greeting->name, shake->name, sizeof shake->name);
-    pthread_mutex_unlock(&greetings.mutex);
+    rk__mutex_unlock(&greetings.mutex);
     return rk__handshake_judge(self, shake, verdict_on(shake->name));
 }
 

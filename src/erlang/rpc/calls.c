@@ -8,6 +8,7 @@
 
 #include "erlang/settings.h"
 #include "erlang/signal/post.h"
+#include "platform/lock.h"
 #include "process/label.h"
 #include "process/signal/signal.h"
 #include "rookery.h"
@@ -17,14 +18,13 @@
 #include "term/core/options.h"
 #include "term/core/status.h"
 
-#include <pthread.h>
 #include <stdio.h>
 
 static struct {
-    pthread_mutex_t mutex;
+    RK_MUTEX(RK_RANK_ERLANG_CALLS) mutex;
     rk_term rex;
     rk__table abandoned; /* has the pid of every call, with 1 once its caller has gone */
-} calls = {.mutex = PTHREAD_MUTEX_INITIALIZER};
+} calls;
 
 /* Exports: {Module, Function, Arity} => the function's address */
 
@@ -61,54 +61,54 @@ static rk_export_fn *exported(rk_proc *self, rk_term module, rk_term function, r
 /* The table of calls */
 
 void rk__calls_open(rk_term rex) {
-    pthread_mutex_lock(&calls.mutex);
+    rk__mutex_lock(&calls.mutex);
     calls.rex = rex;
-    pthread_mutex_unlock(&calls.mutex);
+    rk__mutex_unlock(&calls.mutex);
 }
 
 static bool enter(rk_term pid) {
     const rk_node_options *options = &rk__settings.options;
-    pthread_mutex_lock(&calls.mutex);
+    rk__mutex_lock(&calls.mutex);
     size_t count = calls.abandoned.count;
     bool entered =
         !rk__is_none(calls.rex) &&
         (count < options->max_calls || count - options->max_calls < options->max_waiting_calls) &&
         rk__table_insert(&calls.abandoned, pid.bits);
-    pthread_mutex_unlock(&calls.mutex);
+    rk__mutex_unlock(&calls.mutex);
     return entered;
 }
 
 static void leave(rk_term pid) {
-    pthread_mutex_lock(&calls.mutex);
+    rk__mutex_lock(&calls.mutex);
     rk__entry *entry = rk__table_find(&calls.abandoned, pid.bits);
     if (entry)
         rk__table_remove(&calls.abandoned, entry);
-    pthread_mutex_unlock(&calls.mutex);
+    rk__mutex_unlock(&calls.mutex);
 }
 
 void rk__call_abandon(rk_term pid) {
-    pthread_mutex_lock(&calls.mutex);
+    rk__mutex_lock(&calls.mutex);
     rk__entry *entry = rk__table_find(&calls.abandoned, pid.bits);
     bool is_news = entry && !entry->value;
     if (is_news)
         entry->value = 1;
-    pthread_mutex_unlock(&calls.mutex);
+    rk__mutex_unlock(&calls.mutex);
     if (is_news)
         rk__post_surely(pid, RK_ATOM(caller_gone));
 }
 
 bool rk_caller_gone(rk_proc *self) {
-    pthread_mutex_lock(&calls.mutex);
+    rk__mutex_lock(&calls.mutex);
     const rk__entry *entry = rk__table_find(&calls.abandoned, rk_self(self).bits);
     bool gone = entry && entry->value;
-    pthread_mutex_unlock(&calls.mutex);
+    rk__mutex_unlock(&calls.mutex);
     return gone;
 }
 
 void rk__call_release(rk_term pid) {
-    pthread_mutex_lock(&calls.mutex);
+    rk__mutex_lock(&calls.mutex);
     rk_term rex = calls.rex;
-    pthread_mutex_unlock(&calls.mutex);
+    rk__mutex_unlock(&calls.mutex);
     if (!rk__is_none(rex))
         rk__post_surely(rex, RK_LOCAL_TUPLE(2, RK_ATOM(ready), pid));
 }
@@ -272,11 +272,11 @@ static void on_message(rk_proc *self, desk *state, rk_term message) {
 /* Calls end with the node, whose table of exports they read. */
 static void close_desk(rk_proc *self, void *unused) {
     (void)unused;
-    pthread_mutex_lock(&calls.mutex);
+    rk__mutex_lock(&calls.mutex);
     rk__table left = calls.abandoned;
     calls.abandoned = (rk__table){0};
     calls.rex = RK_NONE;
-    pthread_mutex_unlock(&calls.mutex);
+    rk__mutex_unlock(&calls.mutex);
     for (rk__entry *entry = NULL; (entry = rk__table_next(&left, entry));)
         rk_kill(self, rk__term(entry->key));
     rk__table_clear(&left);

@@ -72,14 +72,14 @@ void rk__socket_deliver(rk__socket *socket) {
 void rk_socket_activate(rk_proc *self, rk_term socket, size_t count) {
     rk__socket *record = rk__socket_of(__func__, socket, RK_ANY_SOCKET);
     rk__task_charge(rk__task_of(self), RK_COST_IO);
-    pthread_mutex_lock(&record->mutex);
+    rk__mutex_lock(&record->mutex);
     bool open = record->fd >= 0;
     if (open) {
         rk__socket_set_credit(record, count);
         rk__socket_notify(record, RK_READING); /* a reader has to give up */
         rk__socket_deliver(record);
     }
-    pthread_mutex_unlock(&record->mutex);
+    rk__mutex_unlock(&record->mutex);
     if (!open && count > 0)
         rk__post_or_kill(rk__pid_of(self),
                          RK_LOCAL_TUPLE(3, RK_ATOM(closed), socket, RK_ATOM(closed)));
@@ -113,10 +113,10 @@ static rk_status change_owner(rk__socket *socket, rk_term pid) {
 static void end_move(rk_proc *self, void *record) {
     (void)self;
     rk__socket *socket = record;
-    pthread_mutex_lock(&socket->mutex);
+    rk__mutex_lock(&socket->mutex);
     socket->moving--;
     rk__socket_deliver(socket);
-    pthread_mutex_unlock(&socket->mutex);
+    rk__mutex_unlock(&socket->mutex);
 }
 
 static void send_messages_on(rk_proc *self, rk__socket *socket, rk_term pid) {
@@ -125,9 +125,9 @@ static void send_messages_on(rk_proc *self, rk__socket *socket, rk_term pid) {
     while (rk__receive_if(self, is_from, socket, RK_NONE, 0, RK_BLOCK_IO, &message) == RK_OK) {
         if (rk__same(rk__field(message, 0), RK_ATOM(accepted)) && rk__field_count(message) == 3) {
             rk__socket *accepted = rk__socket_of(__func__, rk__field(message, 2), RK_STREAM);
-            pthread_mutex_lock(&accepted->mutex);
+            rk__mutex_lock(&accepted->mutex);
             change_owner(accepted, pid);
-            pthread_mutex_unlock(&accepted->mutex);
+            rk__mutex_unlock(&accepted->mutex);
         }
         rk__post_or_kill(pid, message);
     }
@@ -136,12 +136,12 @@ static void send_messages_on(rk_proc *self, rk__socket *socket, rk_term pid) {
 rk_status rk_socket_hand_over(rk_proc *self, rk_term socket, rk_term pid) {
     rk__socket *record = rk__socket_of(__func__, socket, RK_ANY_SOCKET);
     RK_CHECK_ARGUMENT(rk__is_local_pid(pid), "a local pid", pid);
-    pthread_mutex_lock(&record->mutex);
+    rk__mutex_lock(&record->mutex);
     bool gives = rk__same(record->owner, rk__pid_of(self)) && !rk__same(record->owner, pid);
     rk_status status = change_owner(record, pid);
     gives &= status == RK_OK;
     record->moving += gives;
-    pthread_mutex_unlock(&record->mutex);
+    rk__mutex_unlock(&record->mutex);
     if (gives)
         send_messages_on(self, record, pid);
     return rk__conclude(self, RK_OUTCOME(status));

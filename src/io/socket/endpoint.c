@@ -92,12 +92,12 @@ rk_term rk__endpoint_term(rk_proc *self, const rk__endpoint *endpoint) {
 static rk__endpoint endpoint_of(const char *function, rk_term socket, bool peer) {
     rk__socket *record = rk__socket_of(function, socket, RK_ANY_SOCKET);
     rk__endpoint endpoint = RK_BLANK_ENDPOINT;
-    pthread_mutex_lock(&record->mutex);
+    rk__mutex_lock(&record->mutex);
     if (record->fd >= 0 && peer)
         getpeername(record->fd, &endpoint.any, &endpoint.size);
     else if (record->fd >= 0)
         getsockname(record->fd, &endpoint.any, &endpoint.size);
-    pthread_mutex_unlock(&record->mutex);
+    rk__mutex_unlock(&record->mutex);
     return endpoint;
 }
 

@@ -35,9 +35,9 @@ static rk__outcome attempt_handshake(rk__socket *socket, rk__operation *operatio
 rk_status rk__layer_add(rk_proc *self, rk_term socket, rk__layer *layer, rk_time timeout) {
     rk__socket *record = rk__socket_of(__func__, socket, RK_STREAM);
     int64_t deadline = rk__deadline_of(timeout);
-    pthread_mutex_lock(&record->mutex);
+    rk__mutex_lock(&record->mutex);
     rk__outcome outcome = install(record, layer);
-    pthread_mutex_unlock(&record->mutex);
+    rk__mutex_unlock(&record->mutex);
     if (outcome.status != RK_OK) {
         layer->type->free(layer);
     } else {
@@ -53,8 +53,8 @@ rk_status rk__layer_add(rk_proc *self, rk_term socket, rk__layer *layer, rk_time
 void rk__layer_inspect(rk_term socket, void (*look)(rk__layer *layer, void *context),
                        void *context) {
     rk__socket *record = rk__socket_of(__func__, socket, RK_STREAM);
-    pthread_mutex_lock(&record->mutex);
+    rk__mutex_lock(&record->mutex);
     if (record->layer)
         look(record->layer, context);
-    pthread_mutex_unlock(&record->mutex);
+    rk__mutex_unlock(&record->mutex);
 }

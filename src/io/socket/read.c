@@ -169,10 +169,10 @@ void rk_socket_set_framing(rk_proc *self, rk_term socket, rk_framing framing, si
     (void)self;
     rk__socket *record = rk__socket_of(__func__, socket, RK_STREAM);
     rk__framing_check(__func__, framing);
-    pthread_mutex_lock(&record->mutex);
+    rk__mutex_lock(&record->mutex);
     rk__framer_set(&record->input, framing, max_frame);
     /* What it holds may be a whole frame now. */
     rk__socket_deliver(record);
     rk__socket_notify(record, RK_READING);
-    pthread_mutex_unlock(&record->mutex);
+    rk__mutex_unlock(&record->mutex);
 }

@@ -22,11 +22,7 @@ typedef struct {
     rk_term pid;
 } place;
 
-static void destroy(void *object) {
-    pthread_mutex_destroy(&((rk__socket *)object)->mutex);
-}
-
-static const rk_resource_type socket_type = {.name = "socket", .destroy = destroy};
+static const rk_resource_type socket_type = {.name = "socket"};
 
 static void notify(const rk__node *node) {
     if (node)
@@ -39,7 +35,7 @@ void rk__socket_notify(const rk__socket *socket, rk__side side) {
 
 static void on_event(rk__watch *watch, unsigned events) {
     rk__socket *socket = RK_CONTAINER_OF(watch, rk__socket, watch);
-    pthread_mutex_lock(&socket->mutex);
+    rk__mutex_lock(&socket->mutex);
     if (socket->kind == RK_STREAM && socket->layer) /* it may need to write in order to read */
         events |= EDGES;
     if (events & RK_POLL_ODD)
@@ -53,7 +49,7 @@ static void on_event(rk__watch *watch, unsigned events) {
     }
     if (events & RK_POLL_OUT)
         rk__socket_notify(socket, RK_WRITING);
-    pthread_mutex_unlock(&socket->mutex);
+    rk__mutex_unlock(&socket->mutex);
 }
 
 static void on_unwatched(rk__watch *watch) {
@@ -111,10 +107,10 @@ void rk__socket_shut(rk__socket *socket, bool torn) {
 static void owner_ended(rk_proc *self, rk__attachment *ownership, rk_term reason) {
     (void)self, (void)reason;
     rk__socket *socket = RK_CONTAINER_OF(ownership, rk__socket, ownership);
-    pthread_mutex_lock(&socket->mutex);
+    rk__mutex_lock(&socket->mutex);
     socket->owner = RK_NONE;
     rk__socket_shut(socket, false);
-    pthread_mutex_unlock(&socket->mutex);
+    rk__mutex_unlock(&socket->mutex);
     rk_resource_release(socket);
 }
 
@@ -141,8 +137,7 @@ rk__outcome rk__socket_open(rk_term owner, int fd, rk__socket_kind kind, bool is
         close(fd);
         return RK_OUTCOME(RK_NO_MEMORY);
     }
-    *socket = (rk__socket){.mutex = PTHREAD_MUTEX_INITIALIZER,
-                           .fd = fd,
+    *socket = (rk__socket){.fd = fd,
                            .kind = (uint8_t)kind,
                            .exhaustive = is_tcp,
                            .readable = true,
@@ -150,11 +145,11 @@ rk__outcome rk__socket_open(rk_term owner, int fd, rk__socket_kind kind, bool is
                            .ending = RK_OUTCOME(RK_CLOSED),
                            .listener = listener};
     rk__framer_set(&socket->input, options->framing, options->max_frame);
-    pthread_mutex_lock(&socket->mutex);
+    rk__mutex_lock(&socket->mutex);
     rk__outcome outcome = own_and_watch(socket, owner);
     if (outcome.status != RK_OK)
         dismantle(socket);
-    pthread_mutex_unlock(&socket->mutex);
+    rk__mutex_unlock(&socket->mutex);
     if (outcome.status == RK_OK)
         *opened = socket;
     else
@@ -185,16 +180,16 @@ rk__socket *rk__socket_of(const char *function, rk_term term, unsigned kinds) {
 void rk_socket_close(rk_proc *self, rk_term socket) {
     rk__socket *record = rk__socket_of(__func__, socket, RK_ANY_SOCKET);
     rk__task_charge(rk__task_of(self), RK_COST_IO);
-    pthread_mutex_lock(&record->mutex);
+    rk__mutex_lock(&record->mutex);
     rk__socket_shut(record, false);
-    pthread_mutex_unlock(&record->mutex);
+    rk__mutex_unlock(&record->mutex);
 }
 
 int rk_socket_fd(rk_term socket) {
     rk__socket *record = rk__socket_of(__func__, socket, RK_ANY_SOCKET);
-    pthread_mutex_lock(&record->mutex);
+    rk__mutex_lock(&record->mutex);
     int fd = record->fd;
-    pthread_mutex_unlock(&record->mutex);
+    rk__mutex_unlock(&record->mutex);
     return fd;
 }
 
@@ -243,7 +238,7 @@ rk__outcome rk__socket_perform(rk_proc *self, rk__socket *socket, rk__operation 
     rk__list *line = &socket->lines[operation->side];
     place *own = NULL;
     rk__outcome outcome;
-    pthread_mutex_lock(&socket->mutex);
+    rk__mutex_lock(&socket->mutex);
     for (bool late = deadline == 0;;) {
         outcome = try_once(socket, operation, own, late);
         if (!rk__is_blocked(outcome) || (late && !operation->more))
@@ -254,9 +249,9 @@ rk__outcome rk__socket_perform(rk_proc *self, rk__socket *socket, rk__operation 
         }
         rk_status status = RK_NO_MEMORY;
         if (own || (own = join(self, line))) {
-            pthread_mutex_unlock(&socket->mutex);
+            rk__mutex_unlock(&socket->mutex);
             status = pause_for(self, operation, deadline);
-            pthread_mutex_lock(&socket->mutex);
+            rk__mutex_lock(&socket->mutex);
         }
         late |= status == RK_TIMEOUT;
         if (status != RK_OK && status != RK_TIMEOUT) {
@@ -268,6 +263,6 @@ rk__outcome rk__socket_perform(rk_proc *self, rk__socket *socket, rk__operation 
         rk__socket_shut(socket, true);
     if (own)
         leave(line, own);
-    pthread_mutex_unlock(&socket->mutex);
+    rk__mutex_unlock(&socket->mutex);
     return outcome;
 }

@@ -12,6 +12,7 @@
 
 #include "io/socket/framer.h"
 #include "io/socket/layer.h"
+#include "platform/lock.h"
 #include "process/lifecycle/cleanup.h"
 #include "rookery/resource.h"
 #include "sched/poller.h"
@@ -30,7 +31,7 @@ typedef enum {
 } rk__side;
 
 typedef struct {
-    pthread_mutex_t mutex;
+    RK_MUTEX(RK_RANK_SOCKET) mutex;
     int fd;          /* -1 once it is closed */
     uint8_t kind;    /* an rk__socket_kind; never changes */
     bool exhaustive; /* a short read means that nothing is left: in TCP, until RK_POLL_ODD */

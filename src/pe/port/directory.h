@@ -32,10 +32,10 @@ typedef struct rk__listing {
 /* Zeroed, it is empty. */
 typedef struct {
     struct rk__shard {
-        _Alignas(RK_CACHE_LINE) rk__lock lock;
+        _Alignas(RK_CACHE_LINE) RK_SPIN_LOCK(RK_RANK_PORT_DIRECTORY_SHARD) lock;
         rk__table ports;
     } shards[16];
-    rk__lock visiting;
+    RK_SPIN_LOCK(RK_RANK_PORT_DIRECTORY) visiting;
 } rk__directory;
 
 /* False if memory has run out. */

@@ -13,6 +13,7 @@
 #include "pe/codec/shape.h"
 #include "pe/port/backlog.h"
 #include "pe/routing/message.h"
+#include "platform/lock.h"
 #include "util/vector.h"
 
 #define RK_DEFAULT_WINDOW 8192
@@ -37,7 +38,7 @@ typedef struct rk__inport {
     rk__port_name hold;   /* of a proxy: the export that keeps the origin alive */
     uint32_t window;
 
-    rk__lock lock; /* guards the rest */
+    RK_SPIN_LOCK(RK_RANK_INPORT) lock; /* guards the rest */
     rk__inport_state state;
     rk_status outcome;  /* once it is settled; RK_OK if it is filled */
     rk__message *value; /* or the reason; it stays until the inport is abandoned */
@@ -52,7 +53,7 @@ typedef struct rk__inport {
     rk__vector waiters; /* pids */
     rk_term first_waiter[1];
 
-    rk__lock copying; /* a message has one reader at a time */
+    RK_SPIN_LOCK(RK_RANK_INPORT_COPYING) copying; /* a message has one reader at a time */
     struct rk__inport *next_dying;
 } rk__inport;
 

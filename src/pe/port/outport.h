@@ -9,6 +9,7 @@
 
 #include "pe/codec/pack.h"
 #include "pe/port/inport.h"
+#include "platform/lock.h"
 
 typedef struct rk__outport {
     rk__listing listing;
@@ -27,12 +28,14 @@ typedef struct rk__outport {
     _Atomic int64_t label;    /* the last STALL */
     _Atomic bool unwanted;
 
-    rk__lock lock; /* guards `writer`, which is null once the outport is no longer counted there */
+    RK_SPIN_LOCK(RK_RANK_OUTPORT)
+    lock; /* guards `writer`, which is null once the outport is no longer counted there */
     struct rk__writer *writer;
 
-    rk__lock batch_lock; /* guards these, and is held while the batch is packed or sent */
-    rk__packet batch;    /* elements that have not been sent to another PE yet */
-    bool flush_asked;    /* of the PE service */
+    RK_SPIN_LOCK(RK_RANK_OUTPORT_BATCH)
+    batch_lock;       /* guards these, and is held while the batch is packed or sent */
+    rk__packet batch; /* elements that have not been sent to another PE yet */
+    bool flush_asked; /* of the PE service */
 } rk__outport;
 
 /* For the owner. */

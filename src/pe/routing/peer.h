@@ -30,10 +30,10 @@ typedef struct {
     rk__table atoms;            /* from its atoms to ours */
     rk_term last_sent, as_ours; /* its last pid or reference, which mostly comes again */
 
-    rk__lock lock;     /* guards the rest of this group */
-    rk_term cause;     /* an atom, once it is lost */
-    rk_term detail;    /* the number that goes with that, or RK_NONE */
-    rk__table exports; /* see export.c */
+    RK_SPIN_LOCK(RK_RANK_PE_PEER) lock; /* guards the rest of this group */
+    rk_term cause;                      /* an atom, once it is lost */
+    rk_term detail;                     /* the number that goes with that, or RK_NONE */
+    rk__table exports;                  /* see export.c */
     rk__table imports;
 } rk__peer;
 

@@ -2,6 +2,7 @@
  * runtime, and they stay for good, so they come from malloc. */
 #include "pe/spawn/function.h"
 
+#include "platform/lock.h"
 #include "rookery/term.h"
 #include "sched/failure.h"
 #include "term/core/atom.h"
@@ -23,7 +24,7 @@ typedef struct function {
 
 /* Release publishes an entry to readers, which take no lock. */
 static _Atomic(const function *) by_address[BUCKETS], by_name[BUCKETS];
-static pthread_mutex_t adding = PTHREAD_MUTEX_INITIALIZER;
+static RK_MUTEX(RK_RANK_PE_FUNCTIONS) adding;
 
 static size_t bucket(uint64_t key) {
     return rk__hash_word(0, key) % BUCKETS;
@@ -79,8 +80,8 @@ bool rk_register_function(const char *name, rk_any_fn *fn) {
     rk_term atom;
     if (!name || !fn || !atom_for(name, &atom))
         return false;
-    pthread_mutex_lock(&adding);
+    rk__mutex_lock(&adding);
     bool added = add(atom, fn);
-    pthread_mutex_unlock(&adding);
+    rk__mutex_unlock(&adding);
     return added;
 }

@@ -30,7 +30,7 @@ enum {
 
 static struct {
     rk__wire **launched; /* by number; set before any thread starts. A worker has its parent's. */
-    rk__lock lock;       /* guards `known` */
+    RK_SPIN_LOCK(RK_RANK_PE_ROUTES) lock; /* guards `known` */
     rk__table known;
 } routes;
 
@@ -284,10 +284,10 @@ static bool is_pe(rk__word word) {
 static bool obey(rk__wire *wire, const rk__envelope *envelope, const rk__word words[static 2]) {
     switch (envelope->kind) {
     case RK_FRAME_INITIALISED:
-        pthread_mutex_lock(&wire->mutex);
+        rk__mutex_lock(&wire->mutex);
         wire->initialised = true;
         rk__wire_wake(wire);
-        pthread_mutex_unlock(&wire->mutex);
+        rk__mutex_unlock(&wire->mutex);
         return true;
     case RK_FRAME_FINISH:
         rk__session_hear_finish(envelope->from, (int)words[0]);
@@ -334,10 +334,10 @@ bool rk__routes_add(rk__wire *wire, rk_pe pe) {
         routes.launched[pe] = wire;
     wire->intake.deliver = deliver;
     wire->greeted = rk__parent_of(pe) != rk__session.self; /* or else its parent checks it */
-    pthread_mutex_lock(&wire->mutex);
+    rk__mutex_lock(&wire->mutex);
     wire->pe = pe;
     wire->state = RK_WIRE_OPEN;
     wire->initialised = false;
-    pthread_mutex_unlock(&wire->mutex);
+    rk__mutex_unlock(&wire->mutex);
     return true;
 }

@@ -168,9 +168,9 @@ static bool await_initialised(rk_proc *self, rk_pe pe) {
     }
     if (status == RK_NO_MEMORY)
         return cannot_serve(rk_status_text(status));
-    pthread_mutex_lock(&wire->mutex);
+    rk__mutex_lock(&wire->mutex);
     bool initialised = wire->initialised;
-    pthread_mutex_unlock(&wire->mutex);
+    rk__mutex_unlock(&wire->mutex);
     return initialised;
 }
 

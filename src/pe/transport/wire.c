@@ -17,7 +17,7 @@ typedef struct {
 } waiter;
 
 void rk__wire_init(rk__wire *wire, const rk__carrier *carrier) {
-    *wire = (rk__wire){.carrier = carrier, .mutex = PTHREAD_MUTEX_INITIALIZER, .pe = -1};
+    *wire = (rk__wire){.carrier = carrier, .pe = -1};
 }
 
 void rk__chunk_free(rk__wire_chunk *chunk) {
@@ -54,13 +54,13 @@ void rk__wire_progress(rk__wire *wire, size_t size) {
 }
 
 void rk__wire_shut(rk__wire *wire, rk__wire_state state) {
-    pthread_mutex_lock(&wire->mutex);
+    rk__mutex_lock(&wire->mutex);
     rk__list unsent = wire->queue;
     wire->queue = (rk__list){0};
     wire->state = state;
     set_backlog(wire, 0);
     rk__wire_wake(wire);
-    pthread_mutex_unlock(&wire->mutex);
+    rk__mutex_unlock(&wire->mutex);
     rk__chunks_free(&unsent);
     rk__intake_clear(&wire->intake);
 }
@@ -151,7 +151,7 @@ static bool enqueue(rk__wire *wire, const rk__envelope *envelope, const rk__fram
 rk_status rk__wire_send(rk__wire *wire, rk_pe pe, const rk__envelope *envelope,
                         const rk__frame *frame) {
     rk_status status = RK_OK;
-    pthread_mutex_lock(&wire->mutex);
+    rk__mutex_lock(&wire->mutex);
     if (wire->pe != pe || wire->state == RK_WIRE_GONE) {
         status = RK_NOCONNECTION;
     } else if (wire->state == RK_WIRE_OPEN) {
@@ -161,7 +161,7 @@ rk_status rk__wire_send(rk__wire *wire, rk_pe pe, const rk__envelope *envelope,
         }
         status = RK_NO_MEMORY;
     }
-    pthread_mutex_unlock(&wire->mutex);
+    rk__mutex_unlock(&wire->mutex);
     return status;
 }
 
@@ -172,15 +172,15 @@ rk_status rk__wire_await(rk_proc *self, rk__wire *wire, rk_pe pe,
         return RK_NO_MEMORY;
     record->pid = rk__pid_of(self);
     rk_status status = RK_OK;
-    pthread_mutex_lock(&wire->mutex);
+    rk__mutex_lock(&wire->mutex);
     rk__list_append(&wire->waiters, &record->node);
     while (status == RK_OK && wire->pe == pe && wire->state != RK_WIRE_GONE && !done(wire)) {
-        pthread_mutex_unlock(&wire->mutex);
+        rk__mutex_unlock(&wire->mutex);
         status = rk__wait(self, deadline, false, RK_BLOCK_PORT);
-        pthread_mutex_lock(&wire->mutex);
+        rk__mutex_lock(&wire->mutex);
     }
     rk__list_remove(&wire->waiters, &record->node);
-    pthread_mutex_unlock(&wire->mutex);
+    rk__mutex_unlock(&wire->mutex);
     rk__pool_free(record, sizeof *record);
     return status;
 }

@@ -11,8 +11,7 @@
 #define RK_PE_TRANSPORT_WIRE_H
 
 #include "pe/transport/intake.h"
-
-#include <pthread.h>
+#include "platform/lock.h"
 
 /* The most bytes in a chunk that is not a blob. With its record it fills the pool's last class. */
 #define RK_CHUNK_BYTES ((size_t)32768 - 64)
@@ -44,7 +43,7 @@ typedef struct {
 
 struct rk__wire {
     const rk__carrier *carrier;
-    pthread_mutex_t mutex; /* guards the next five */
+    RK_MUTEX(RK_RANK_PE_WIRE) mutex; /* guards the next five */
     rk_pe pe;
     rk__wire_state state;
     bool initialised; /* the PE has run its initialiser */

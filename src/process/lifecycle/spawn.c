@@ -139,7 +139,7 @@ static RK_NOINLINE rk_status publish_with(rk_proc *self, rk_proc *proc, rk_term 
         return RK_NO_MEMORY;
 
     uint64_t state = first_state(proc, &options->mailbox);
-    rk__unlock(proc, state | RK_LOCKED); /* whoever finds its name waits for it to be whole */
+    rk__publish(proc, state | RK_LOCKED); /* whoever finds its name waits for it to be whole */
     if (!rk__is_none(options->name) && (status = rk__name_locked(proc, options->name)) != RK_OK) {
         rk__unlock(proc, 0);
         link_parent(self, pid, options->link, ref, false);
@@ -178,7 +178,7 @@ static RK_ALWAYS_INLINE rk_status create(rk_proc *self, rk_proc_fn *fn, rk_proc_
     }
     proc->mutator.resume_arg = arg;
     if (RK_LIKELY(status == RK_OK && !options))
-        rk__unlock(proc, first_state(proc, NULL));
+        rk__publish(proc, first_state(proc, NULL));
     else if (status == RK_OK)
         status = publish_with(self, proc, ref, options);
     if (RK_UNLIKELY(status != RK_OK)) {
@@ -269,7 +269,7 @@ rk_status rk__attach_thread(rk_proc **self) {
     rk_proc *proc = *self;
     proc->unwinds = true;
     rk__task_attach(rk__task_of(proc), guest);
-    rk__unlock(proc, first_state(proc, NULL));
+    rk__publish(proc, first_state(proc, NULL));
     if (RK_KINDS_ON(RK_KINDS_WITH_NAMES))
         rk__note_spawn(rk__pid_of(proc), RK_NONE, false);
     return RK_OK;

@@ -1,6 +1,7 @@
 /* log.c: levels, the rate limit, and the handler. */
 #include "process/log/log.h"
 
+#include "platform/lock.h"
 #include "process/label.h"
 #include "rookery/term.h"
 #include "term/core/check.h"
@@ -20,18 +21,16 @@ enum {
 static struct {
     _Atomic rk_log_level level; /* relaxed: a change may take a moment to show */
 
-    rk__lock lock;    /* guards the rate limit */
+    RK_SPIN_LOCK(RK_RANK_LOG_RATE) lock; /* guards the rate limit */
     int64_t interval; /* what one entry uses up of the allowance, which is one second */
     int64_t used_until[RK_LOG_OFF]; /* by level, so that chatter cannot crowd out errors */
     uint64_t dropped;
 
-    pthread_mutex_t mutex; /* held while the handler runs */
+    RK_MUTEX(RK_RANK_LOG_HANDLER) mutex; /* held while the handler runs */
     rk_log_handler *handler;
     void *data;
-} logger = {.level = RK_LOG_INFO,
-            .interval = NS_PER_SECOND / DEFAULT_RATE,
-            .mutex = PTHREAD_MUTEX_INITIALIZER,
-            .handler = rk_log_to_stderr};
+} logger = {
+    .level = RK_LOG_INFO, .interval = NS_PER_SECOND / DEFAULT_RATE, .handler = rk_log_to_stderr};
 
 void rk__log_start(rk_log_level level, uint32_t rate) {
     if (level != RK_LOG_DEFAULT)
@@ -56,10 +55,10 @@ rk_log_level rk_set_log_level(rk_log_level level) {
 }
 
 void rk_set_log_handler(rk_log_handler *handler, void *data) {
-    pthread_mutex_lock(&logger.mutex);
+    rk__mutex_lock(&logger.mutex);
     logger.handler = handler ? handler : rk_log_to_stderr;
     logger.data = data;
-    pthread_mutex_unlock(&logger.mutex);
+    rk__mutex_unlock(&logger.mutex);
 }
 
 bool rk__log_admits(rk_log_level level) {
@@ -103,11 +102,11 @@ void rk__log_write(rk_log_level level, rk_term pid, const char *message, rk_term
     if (handling) {
         rk_log_to_stderr(&entry, NULL);
     } else {
-        pthread_mutex_lock(&logger.mutex);
+        rk__mutex_lock(&logger.mutex);
         handling = true;
         logger.handler(&entry, logger.data);
         handling = false;
-        pthread_mutex_unlock(&logger.mutex);
+        rk__mutex_unlock(&logger.mutex);
     }
     errno = saved;
 }
@@ -115,7 +114,7 @@ void rk__log_write(rk_log_level level, rk_term pid, const char *message, rk_term
 void rk__log_abandon(void) {
     if (handling) {
         handling = false;
-        pthread_mutex_unlock(&logger.mutex);
+        rk__mutex_unlock(&logger.mutex);
     }
 }
 

@@ -11,6 +11,7 @@
  */
 #include "process/mailbox/lanes.h"
 
+#include "platform/lock.h"
 #include "process/mailbox/inbox.h"
 
 #define LANE_COUNT 64
@@ -32,7 +33,7 @@ typedef struct rk__lanes {
 rk__lane_policy rk__lanes_policy;
 
 static struct {
-    rk__lock lock;
+    RK_SPIN_LOCK(RK_RANK_LANE_SETS) lock;
     lane_set *free;
     _Atomic uint64_t switches; /* relaxed: a statistic */
 } sets;
@@ -75,12 +76,16 @@ static uint64_t open_word(rk_term owner) {
 
 /* Acquire pairs with the release in unlock_lane. */
 static bool try_lock_lane(lane *in, uint64_t *word) {
-    return atomic_compare_exchange_strong_explicit(&in->word, word, *word | LANE_LOCKED,
-                                                   memory_order_acquire, memory_order_relaxed);
+    bool locked = atomic_compare_exchange_strong_explicit(
+        &in->word, word, *word | LANE_LOCKED, memory_order_acquire, memory_order_relaxed);
+    if (locked)
+        rk__note_locked(in, RK_RANK_LANE);
+    return locked;
 }
 
 /* False if the lane is closed, or is another's. */
 static bool lock_lane(lane *in, uint64_t open) {
+    rk__note_locking(RK_RANK_LANE);
     for (unsigned rounds = 0;; rk__back_off(&rounds)) {
         uint64_t word = atomic_load_explicit(&in->word, memory_order_relaxed);
         if ((word & ~LANE_LOCKED) != open)
@@ -91,6 +96,7 @@ static bool lock_lane(lane *in, uint64_t open) {
 }
 
 static void unlock_lane(lane *in, uint64_t word) {
+    rk__note_unlocked(in);
     atomic_store_explicit(&in->word, word, memory_order_release);
 }
 
@@ -171,7 +177,8 @@ uint64_t rk__lanes_open(rk_proc *proc, uint64_t state) {
         return state;
     set->flagged = set->fetches = set->fetched = 0;
     for (size_t i = 0; i < LANE_COUNT; i++)
-        unlock_lane(&set->lanes[i], open_word(rk__pid_of(proc)));
+        atomic_store_explicit(&set->lanes[i].word, open_word(rk__pid_of(proc)),
+                              memory_order_release);
     atomic_store_explicit(&proc->lanes, set, memory_order_release);
     note_switch(proc, true);
     return (state | RK_HAS_LANES) & ~(uint64_t)RK_CLAIMABLE;

@@ -15,10 +15,8 @@
 #define SPELLED(name) SPELLED_AS(name, #name)
 static const rk__string predefined[] = {RK_PREDEFINED_ATOMS(SPELLED, SPELLED_AS)};
 
-rk__string_table rk__atoms = {.strings = predefined,
-                              .count = RK_PREDEFINED_ATOM_COUNT,
-                              .limit = DEFAULT_LIMIT,
-                              .lock = PTHREAD_MUTEX_INITIALIZER};
+rk__string_table rk__atoms = {
+    .strings = predefined, .count = RK_PREDEFINED_ATOM_COUNT, .limit = DEFAULT_LIMIT};
 
 void rk__atom_set_limit(size_t limit) {
     /* Relaxed: the limit is only a number. */

@@ -2,6 +2,7 @@
 #include "term/core/resource.h"
 
 #include "memory/pool.h"
+#include "platform/lock.h"
 #include "platform/os.h"
 #include "term/core/check.h"
 #include "term/core/data.h"
@@ -13,14 +14,14 @@ static _Atomic uint64_t last_serial;
 
 /* From the serial of each exported resource to its address. It holds no references. */
 static rk__table exported;
-static pthread_mutex_t exported_lock = PTHREAD_MUTEX_INITIALIZER;
+static RK_MUTEX(RK_RANK_EXPORTED_RESOURCES) exported_lock;
 
 static void withdraw(const rk__resource *resource) {
-    pthread_mutex_lock(&exported_lock);
+    rk__mutex_lock(&exported_lock);
     rk__table_remove(&exported, rk__table_find(&exported, resource->serial));
     if (exported.count == 0)
         rk__table_clear(&exported);
-    pthread_mutex_unlock(&exported_lock);
+    rk__mutex_unlock(&exported_lock);
 }
 
 static rk__resource *resource_around(void *object, const char *function) {
@@ -121,13 +122,13 @@ uint64_t rk__resource_export(rk__resource *resource) {
     if (ticket != 0)
         return ticket;
     uint64_t fresh = rk__os_seed() | 1;
-    pthread_mutex_lock(&exported_lock);
+    rk__mutex_lock(&exported_lock);
     rk__entry *entry = rk__table_insert(&exported, resource->serial);
     if (entry && entry->value == 0) {
         entry->value = (uintptr_t)resource;
         atomic_store_explicit(&resource->ticket, fresh, memory_order_relaxed);
     }
-    pthread_mutex_unlock(&exported_lock);
+    rk__mutex_unlock(&exported_lock);
     return atomic_load_explicit(&resource->ticket, memory_order_relaxed);
 }
 
@@ -142,12 +143,12 @@ static bool retain_if_alive(rk__shared *shared) {
 }
 
 rk_term rk__resource_import(rk_proc *self, uint64_t serial, uint64_t ticket) {
-    pthread_mutex_lock(&exported_lock);
+    rk__mutex_lock(&exported_lock);
     const rk__entry *entry = serial ? rk__table_find(&exported, serial) : NULL;
     rk__resource *resource = entry ? (rk__resource *)(uintptr_t)entry->value : NULL;
     bool found = resource &&
                  atomic_load_explicit(&resource->ticket, memory_order_relaxed) == ticket &&
                  retain_if_alive(&resource->shared);
-    pthread_mutex_unlock(&exported_lock);
+    rk__mutex_unlock(&exported_lock);
     return found ? new_handle(self, resource) : RK_NONE;
 }

@@ -8,7 +8,7 @@
 
 _Static_assert(sizeof(rk__origin) == 16, "origins are compared as bytes, so have no padding");
 
-static rk__string_table origins = {.limit = (size_t)1 << 24, .lock = PTHREAD_MUTEX_INITIALIZER};
+static rk__string_table origins = {.limit = (size_t)1 << 24};
 
 /* Each is a creation above the number of an atom. `nameless` changes only between runs. */
 static _Atomic uint64_t current = RK_ATOM_NUMBER_nonode;

@@ -2,6 +2,7 @@
 #include "pe/transport/local/child.h"
 
 #include "memory/pool.h"
+#include "platform/os.h"
 #include "util/vector.h"
 
 #include <errno.h>
@@ -39,10 +40,11 @@ static void leave_to_first_pe(int signal) {
 }
 
 __attribute__((constructor(101))) static void take_ticket(void) {
-    char *text = secure_getenv(TICKET_VARIABLE);
-    if (!text)
+    const char *ticket = rk__os_variable(TICKET_VARIABLE);
+    if (!ticket)
         return;
-    pid_t parent = (pid_t)strtol(text, &text, 10);
+    char *text;
+    pid_t parent = (pid_t)strtol(ticket, &text, 10);
     own_ticket.socket = (int)strtol(text, &text, 10);
     own_ticket.self = (rk_pe)strtol(text, &text, 10);
     own_ticket.count = (rk_pe)strtol(text, &text, 10);

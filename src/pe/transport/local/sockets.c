@@ -5,6 +5,7 @@
 #include "pe/transport/forwarding.h"
 #include "pe/transport/local/child.h"
 #include "pe/transport/session.h"
+#include "platform/lock.h"
 #include "platform/os.h"
 #include "platform/poll.h"
 #include "process/log/log.h"
@@ -28,14 +29,14 @@ enum {
 };
 
 static struct {
-    _Atomic(rk__pe_socket *) newest; /* release and acquire publish a socket */
-    pthread_mutex_t mutex;           /* guards additions to the list, and `started` */
+    _Atomic(rk__pe_socket *) newest;    /* release and acquire publish a socket */
+    RK_MUTEX(RK_RANK_PE_SOCKETS) mutex; /* guards additions to the list, and `started` */
     bool started;
     pthread_t thread;
     int poller, wake_event;
     _Atomic int64_t deadline; /* zero until the thread is to stop; sequentially consistent */
     bool any_heard;           /* the thread's own */
-} sockets = {.mutex = PTHREAD_MUTEX_INITIALIZER};
+} sockets;
 
 static rk__pe_socket *socket_of(rk__wire *wire) {
     return RK_CONTAINER_OF(wire, rk__pe_socket, wire);
@@ -89,14 +90,14 @@ static void write_and_unlock(rk__pe_socket *socket) {
         if (socket->served)
             watch(socket, EPOLL_CTL_MOD);
     }
-    pthread_mutex_unlock(&socket->wire.mutex);
+    rk__mutex_unlock(&socket->wire.mutex);
     rk__chunks_free(&written);
     errno = saved;
 }
 
 static void flush_and_unlock(rk__wire *wire) {
     if (socket_of(wire)->blocked)
-        pthread_mutex_unlock(&wire->mutex);
+        rk__mutex_unlock(&wire->mutex);
     else
         write_and_unlock(socket_of(wire));
 }
@@ -105,13 +106,13 @@ static void flush_and_unlock(rk__wire *wire) {
 
 static void kill_child(rk__wire *wire, rk_pe pe) {
     rk__pe_socket *socket = socket_of(wire);
-    pthread_mutex_lock(&wire->mutex);
+    rk__mutex_lock(&wire->mutex);
     if (wire->pe == pe) {
         socket->killed = true;
         if (socket->child)
             kill(socket->child, SIGKILL);
     }
-    pthread_mutex_unlock(&wire->mutex);
+    rk__mutex_unlock(&wire->mutex);
 }
 
 static const rk__carrier carrier = {flush_and_unlock, kill_child};
@@ -126,10 +127,10 @@ rk__pe_socket *rk__pe_socket_new(void) {
         return NULL;
     *socket = (rk__pe_socket){.fd = -1, .child_fd = -1, .in_use = true};
     rk__wire_init(&socket->wire, &carrier);
-    pthread_mutex_lock(&sockets.mutex);
+    rk__mutex_lock(&sockets.mutex);
     socket->next = rk__pe_sockets_newest();
     atomic_store_explicit(&sockets.newest, socket, memory_order_release);
-    pthread_mutex_unlock(&sockets.mutex);
+    rk__mutex_unlock(&sockets.mutex);
     return socket;
 }
 
@@ -144,25 +145,25 @@ int rk__pe_socket_start_child(rk__pe_socket *socket, uint32_t schedulers) {
     int error = rk__start_executable(&ticket, &child);
     if (error)
         return error;
-    pthread_mutex_lock(&socket->wire.mutex);
+    rk__mutex_lock(&socket->wire.mutex);
     socket->fd = ticket.socket;
     socket->child = child;
     /* The end of the socket says the same, unless a fork of the child still has it open. */
     socket->child_fd = (int)syscall(SYS_pidfd_open, child, 0);
     if (socket->killed)
         kill(child, SIGKILL);
-    pthread_mutex_unlock(&socket->wire.mutex);
+    rk__mutex_unlock(&socket->wire.mutex);
     return 0;
 }
 
 static int serve(rk__pe_socket *socket) {
-    pthread_mutex_lock(&socket->wire.mutex);
+    rk__mutex_lock(&socket->wire.mutex);
     int error = socket->served || socket->fd < 0 ? 0 : watch(socket, EPOLL_CTL_ADD);
     if (!error && !socket->served && socket->child_fd >= 0)
         epoll_ctl(sockets.poller, EPOLL_CTL_ADD, socket->child_fd,
                   &(struct epoll_event){EPOLLIN, {.u64 = (uintptr_t)socket + CHILD_ENDED}});
     socket->served = !error && socket->fd >= 0;
-    pthread_mutex_unlock(&socket->wire.mutex);
+    rk__mutex_unlock(&socket->wire.mutex);
     return error;
 }
 
@@ -180,7 +181,7 @@ static void close_watched(int *fd, bool watched) {
  * status in spite of the SIGKILL. */
 static void hang_up(rk__pe_socket *socket) {
     rk__wire_shut(&socket->wire, RK_WIRE_BROKEN);
-    pthread_mutex_lock(&socket->wire.mutex);
+    rk__mutex_lock(&socket->wire.mutex);
     pid_t child = socket->child;
     if (child)
         kill(child, SIGKILL);
@@ -188,7 +189,7 @@ static void hang_up(rk__pe_socket *socket) {
     close_watched(&socket->fd, socket->served);
     close_watched(&socket->child_fd, socket->served);
     socket->served = socket->blocked = false;
-    pthread_mutex_unlock(&socket->wire.mutex);
+    rk__mutex_unlock(&socket->wire.mutex);
     if (child) {
         int end = RK_END_UNKNOWN; /* if the program reaps every child itself */
         while (waitpid(child, &end, 0) < 0 && errno == EINTR) {
@@ -200,32 +201,32 @@ static void hang_up(rk__pe_socket *socket) {
 static void bury(rk__pe_socket *socket) {
     rk_pe pe = socket->wire.pe;
     hang_up(socket);
-    pthread_mutex_lock(&socket->wire.mutex);
+    rk__mutex_lock(&socket->wire.mutex);
     bool expected = socket->killed || socket->start_error;
-    pthread_mutex_unlock(&socket->wire.mutex);
+    rk__mutex_unlock(&socket->wire.mutex);
     if (!expected)
         rk__session_note_end(pe, socket->end);
     rk__routes_lose(&socket->wire, socket->end);
     if (pe >= rk__session.count) {
-        pthread_mutex_lock(&socket->wire.mutex);
+        rk__mutex_lock(&socket->wire.mutex);
         socket->in_use = false;
-        pthread_mutex_unlock(&socket->wire.mutex);
+        rk__mutex_unlock(&socket->wire.mutex);
         rk__sched_release();
     }
 }
 
 static void start_worker_if_asked(rk__pe_socket *socket) {
-    pthread_mutex_lock(&socket->wire.mutex);
+    rk__mutex_lock(&socket->wire.mutex);
     uint32_t schedulers = socket->to_start;
     socket->to_start = 0;
-    pthread_mutex_unlock(&socket->wire.mutex);
+    rk__mutex_unlock(&socket->wire.mutex);
     if (schedulers == 0)
         return;
     int error = rk__pe_socket_start_child(socket, schedulers);
     if (error || (error = serve(socket))) {
-        pthread_mutex_lock(&socket->wire.mutex);
+        rk__mutex_lock(&socket->wire.mutex);
         socket->start_error = error;
-        pthread_mutex_unlock(&socket->wire.mutex);
+        rk__mutex_unlock(&socket->wire.mutex);
         socket->end = RK_END_UNKNOWN;
         bury(socket);
     }
@@ -276,12 +277,12 @@ static void read_to_end(rk__pe_socket *socket, uint8_t *buffer) {
 
 static void handle(const struct epoll_event *event, uint8_t *buffer) {
     rk__pe_socket *socket = (rk__pe_socket *)(event->data.u64 & ~(uint64_t)CHILD_ENDED);
-    pthread_mutex_lock(&socket->wire.mutex);
+    rk__mutex_lock(&socket->wire.mutex);
     bool open = socket->served; /* or an earlier event of this batch has closed it */
     if (open && event->events & EPOLLOUT)
         write_and_unlock(socket);
     else
-        pthread_mutex_unlock(&socket->wire.mutex);
+        rk__mutex_unlock(&socket->wire.mutex);
     if (!open || event->events == EPOLLOUT)
         return;
     if (event->data.u64 & CHILD_ENDED) {
@@ -318,11 +319,11 @@ static void lose_those_heard_of(uint8_t *buffer) {
 
 /* Whether stopping has to wait for a socket. Past the deadline, none does for long. */
 static bool holds_up_stop(rk__pe_socket *socket, bool overdue) {
-    pthread_mutex_lock(&socket->wire.mutex);
+    rk__mutex_lock(&socket->wire.mutex);
     rk_pe pe = socket->wire.pe;
     bool alive = socket->served && socket->child, killed = socket->killed;
     bool unsent = socket->served && socket->blocked && pe == rk__parent_of(rk__session.self);
-    pthread_mutex_unlock(&socket->wire.mutex);
+    rk__mutex_unlock(&socket->wire.mutex);
     if (alive && overdue && !killed) {
         rk__logf(RK_LOG_WARNING, RK_NONE, "PE %d did not end in time, and is killed", pe);
         kill_child(&socket->wire, pe);
@@ -390,10 +391,10 @@ static int start_thread(void) {
 }
 
 int rk__pe_sockets_start(void) {
-    pthread_mutex_lock(&sockets.mutex);
+    rk__mutex_lock(&sockets.mutex);
     int error = sockets.started ? 0 : start_thread();
     sockets.started = !error;
-    pthread_mutex_unlock(&sockets.mutex);
+    rk__mutex_unlock(&sockets.mutex);
     return error;
 }
 
@@ -412,19 +413,19 @@ int rk__pe_sockets_serve(void) {
 }
 
 void rk__pe_sockets_stop(int64_t deadline) {
-    pthread_mutex_lock(&sockets.mutex);
+    rk__mutex_lock(&sockets.mutex);
     bool started = sockets.started;
     sockets.started = false;
-    pthread_mutex_unlock(&sockets.mutex);
+    rk__mutex_unlock(&sockets.mutex);
     if (!started)
         return;
     atomic_store(&sockets.deadline, deadline);
     rk__pe_sockets_ring();
     pthread_join(sockets.thread, NULL);
     for (rk__pe_socket *socket = rk__pe_sockets_newest(); socket; socket = socket->next) {
-        pthread_mutex_lock(&socket->wire.mutex);
+        rk__mutex_lock(&socket->wire.mutex);
         socket->served = false;
-        pthread_mutex_unlock(&socket->wire.mutex);
+        rk__mutex_unlock(&socket->wire.mutex);
     }
     close_poller();
 }

@@ -9,6 +9,7 @@
 #include "pe/routing/peer.h"
 #include "pe/transport/forwarding.h"
 #include "pe/transport/session.h"
+#include "platform/lock.h"
 #include "process/wait.h"
 #include "sched/failure.h"
 #include "sched/sched.h"
@@ -29,9 +30,9 @@ typedef struct {
 } recipe;
 
 static struct {
-    pthread_mutex_t mutex; /* guards `recipes` */
-    rk__vector recipes;    /* the kth worker's is item k - 1 */
-} workers = {.mutex = PTHREAD_MUTEX_INITIALIZER};
+    RK_MUTEX(RK_RANK_PE_WORKERS) mutex; /* guards `recipes` */
+    rk__vector recipes;                 /* the kth worker's is item k - 1 */
+} workers;
 
 void rk__workers_free(void) {
     rk__vector_free(&workers.recipes);
@@ -40,9 +41,9 @@ void rk__workers_free(void) {
 rk_pe rk__workers_next(rk__pe_socket **cursor) {
     while ((*cursor = *cursor ? (*cursor)->next : rk__pe_sockets_newest())) {
         rk__wire *wire = &(*cursor)->wire;
-        pthread_mutex_lock(&wire->mutex);
+        rk__mutex_lock(&wire->mutex);
         rk_pe pe = wire->state == RK_WIRE_OPEN ? wire->pe : -1;
-        pthread_mutex_unlock(&wire->mutex);
+        rk__mutex_unlock(&wire->mutex);
         if (pe >= rk__session.count)
             return pe;
     }
@@ -50,13 +51,13 @@ rk_pe rk__workers_next(rk__pe_socket **cursor) {
 }
 
 static rk_status take_number(recipe how, rk_pe *pe) {
-    pthread_mutex_lock(&workers.mutex);
+    rk__mutex_lock(&workers.mutex);
     size_t k = workers.recipes.used / sizeof how + 1;
     size_t number = k * (size_t)rk__session.count + (size_t)rk__session.self;
     recipe *kept = number < RK_MAX_PES ? rk__vector_push(&workers.recipes, sizeof how) : NULL;
     if (kept)
         *kept = how;
-    pthread_mutex_unlock(&workers.mutex);
+    rk__mutex_unlock(&workers.mutex);
     *pe = (rk_pe)number;
     return kept ? RK_OK : number < RK_MAX_PES ? RK_NO_MEMORY : RK_LIMIT;
 }
@@ -66,18 +67,18 @@ static bool find_recipe(rk_pe pe, recipe *how) {
     if (pe < rk__session.count || rk__parent_of(pe) != rk__session.self)
         return false;
     size_t index = (size_t)(pe / rk__session.count) - 1;
-    pthread_mutex_lock(&workers.mutex);
+    rk__mutex_lock(&workers.mutex);
     bool found = index < workers.recipes.used / sizeof *how;
     if (found)
         *how = ((recipe *)workers.recipes.items)[index];
-    pthread_mutex_unlock(&workers.mutex);
+    rk__mutex_unlock(&workers.mutex);
     return found;
 }
 
 /* A socket that is now in use: one that an earlier worker left, or a new one. */
 static rk__pe_socket *take_socket(void) {
     for (rk__pe_socket *socket = rk__pe_sockets_newest(); socket; socket = socket->next) {
-        pthread_mutex_lock(&socket->wire.mutex);
+        rk__mutex_lock(&socket->wire.mutex);
         bool vacant = !socket->in_use && !socket->claimed;
         if (vacant) {
             socket->wire.pe = -1;
@@ -85,7 +86,7 @@ static rk__pe_socket *take_socket(void) {
             socket->killed = false;
             socket->start_error = 0;
         }
-        pthread_mutex_unlock(&socket->wire.mutex);
+        rk__mutex_unlock(&socket->wire.mutex);
         if (vacant)
             return socket;
     }
@@ -100,10 +101,10 @@ static rk__pe_socket *order(rk_pe pe, uint32_t schedulers) {
     bool routed = rk__routes_add(&socket->wire, pe);
     if (routed)
         rk__sched_hold();
-    pthread_mutex_lock(&socket->wire.mutex);
+    rk__mutex_lock(&socket->wire.mutex);
     socket->in_use = socket->claimed = routed;
     socket->to_start = routed ? schedulers : 0;
-    pthread_mutex_unlock(&socket->wire.mutex);
+    rk__mutex_unlock(&socket->wire.mutex);
     rk__pe_sockets_ring();
     return routed ? socket : NULL;
 }
@@ -122,11 +123,11 @@ static rk_status await_start(rk_proc *self, rk__pe_socket *socket, rk_pe pe, int
     rk_status status = rk__wire_await(self, wire, pe, rk__wire_is_initialised, deadline);
     if (status != RK_OK)
         wire->carrier->kill(wire, pe);
-    pthread_mutex_lock(&wire->mutex);
+    rk__mutex_lock(&wire->mutex);
     bool ended = !wire->initialised;
     int error = socket->start_error;
     socket->claimed = false;
-    pthread_mutex_unlock(&wire->mutex);
+    rk__mutex_unlock(&wire->mutex);
     if (status == RK_CANCELLED)
         rk__heed_kill(self);
     if (status != RK_OK)

@@ -2,6 +2,7 @@
 #include "pe/transport/mpi/mpi.h"
 
 #include "memory/pool.h"
+#include "platform/os.h"
 #include "util/setting.h"
 
 #include <dlfcn.h>
@@ -25,7 +26,7 @@ static const char *const launchers[] = {
 };
 
 static long size_in(const char *variable) {
-    const char *text = secure_getenv(variable);
+    const char *text = rk__os_variable(variable);
     return text ? strtol(text, NULL, 10) : 0;
 }
 

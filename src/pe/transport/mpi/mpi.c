@@ -128,7 +128,7 @@ static bool depart_and_unlock(rank *peer) {
     if (!chunk->blob) /* the window bounds these, so they need not count until they have left */
         rk__wire_progress(wire, size);
     bool more = peer->flagged = wire->queue.first != NULL;
-    pthread_mutex_unlock(&wire->mutex);
+    rk__mutex_unlock(&wire->mutex);
 
     departure *slot = &peer->departures[(peer->oldest + peer->under_way++) % WINDOW];
     *slot = (departure){.chunk = last ? chunk : NULL, .size = chunk->blob ? size : 0};
@@ -148,9 +148,9 @@ static void complete_departures(rank *peer) {
         peer->under_way--;
         note_move();
         if (slot->size > 0) {
-            pthread_mutex_lock(&peer->wire.mutex);
+            rk__mutex_lock(&peer->wire.mutex);
             rk__wire_progress(&peer->wire, slot->size);
-            pthread_mutex_unlock(&peer->wire.mutex);
+            rk__mutex_unlock(&peer->wire.mutex);
         }
         if (slot->chunk)
             rk__chunk_free(slot->chunk);
@@ -164,16 +164,16 @@ static void send_and_unlock(rank *peer) {
         more = depart_and_unlock(peer);
         complete_departures(peer);
         if (more)
-            pthread_mutex_lock(&peer->wire.mutex);
+            rk__mutex_lock(&peer->wire.mutex);
     }
     if ((peer->stalled = more))
-        pthread_mutex_unlock(&peer->wire.mutex);
+        rk__mutex_unlock(&peer->wire.mutex);
     if (peer->under_way > 0)
         activate(peer);
 }
 
 static void send_queued(rank *peer) {
-    pthread_mutex_lock(&peer->wire.mutex);
+    rk__mutex_lock(&peer->wire.mutex);
     send_and_unlock(peer);
 }
 
@@ -202,7 +202,7 @@ static void pass_turn(void) {
 static void flush_and_unlock(rk__wire *wire) {
     rank *peer = RK_CONTAINER_OF(wire, rank, wire);
     if (peer->flagged) {
-        pthread_mutex_unlock(&wire->mutex);
+        rk__mutex_unlock(&wire->mutex);
         return;
     }
     peer->flagged = true;
@@ -212,7 +212,7 @@ static void flush_and_unlock(rk__wire *wire) {
         pass_turn();
         return;
     }
-    pthread_mutex_unlock(&wire->mutex);
+    rk__mutex_unlock(&wire->mutex);
     SET_HINT(lively, true);
     peer->next_flagged = atomic_load(&mpi.flagged);
     while (!atomic_compare_exchange_weak(&mpi.flagged, &peer->next_flagged, peer)) {
