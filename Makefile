@@ -9,10 +9,11 @@ DIR ?= $(wildcard README.md docs include src tools examples)
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: all demo test soak fuzz test-collector test-aarch64 bench lint format reference install package clean
-.PHONY: check-abi record-abi test-sanitizers
+.PHONY: check check-abi record-abi test-sanitizers
 
 # The generator is chosen once for a build folder; so is the compiler, from CC and CXX.
-configure = cmake -S . -B "$(BUILD)" -DROOKERY_SANITIZE="$(SANITIZE)" $(CMAKE_FLAGS) \
+configure = cmake -S . -B "$(BUILD)" -DROOKERY_SANITIZE="$(SANITIZE)" \
+	$(if $(WERROR),-DROOKERY_WERROR=$(WERROR)) $(CMAKE_FLAGS) \
 	$$(test ! -e "$(BUILD)/CMakeCache.txt" && command -v ninja >/dev/null && echo -GNinja)
 build = cmake --build "$(BUILD)" --parallel $(JOBS) --target
 
@@ -36,6 +37,17 @@ test:
 	@$(build) all tests
 	ctest --test-dir "$(BUILD)" --parallel $(JOBS) --output-on-failure --no-tests=error \
 		$(if $(TESTS),--tests-regex '$(TESTS)') $(CTEST_FLAGS)
+
+changed = $(shell git diff --name-only --diff-filter=d HEAD; git ls-files --others --exclude-standard)
+
+check: WERROR = 1
+check:
+	@scripts/need build demo parts test lint
+	@$(configure)
+	@$(build) unit-tests
+	ctest --test-dir "$(BUILD)" --parallel $$((2 * $(JOBS))) --output-on-failure --no-tests=error \
+		--label-regex unit --progress $(if $(TESTS),--tests-regex '$(TESTS)')
+	$(if $(changed),@BUILD_DIR="$(BUILD)" JOBS=$(JOBS) scripts/lint $(changed))
 
 # These tests run none of the build's code, or need the ordinary libraries.
 unsanitized = abi/ models/ package/ scripts/ bench/compare docs/names docs/reference runtime/asan \

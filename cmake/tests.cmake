@@ -19,6 +19,7 @@ endif()
 enable_language(CXX)
 enable_testing()
 add_custom_target(tests)
+add_custom_target(unit-tests) # the cmocka programs alone, for `make check`
 
 function(rookery_compile_for_tests target)
     set_target_properties(${target} PROPERTIES EXCLUDE_FROM_ALL ON)
@@ -55,6 +56,8 @@ function(rookery_add_test_program folder source)
     add_dependencies(tests ${target})
     if(path MATCHES "^tests/${folder}/test_(.*)")
         rookery_add_test(${folder}/${CMAKE_MATCH_1} ${target})
+        set_tests_properties(${folder}/${CMAKE_MATCH_1} PROPERTIES LABELS unit)
+        add_dependencies(unit-tests ${target})
     endif()
 endfunction()
 
