@@ -9,11 +9,11 @@
 #include "telemetry/tether.h"
 
 #include "platform/os.h"
+#include "platform/socket.h"
 #include "telemetry/writer.h"
 
 #include <errno.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -52,8 +52,7 @@ static struct {
 static void push(live_reader *reader) {
     while (reader->used > 0) {
         size_t size = rk__min(reader->used, BACKLOG_SIZE - reader->start);
-        ssize_t sent =
-            send(reader->fd, reader->backlog + reader->start, size, MSG_DONTWAIT | MSG_NOSIGNAL);
+        ssize_t sent = rk__os_send(reader->fd, reader->backlog + reader->start, size);
         if (sent < 0 && errno != EPIPE && errno != ECONNRESET)
             return;
         size = sent < 0 ? size : (size_t)sent;
@@ -89,16 +88,12 @@ static bool make_folder(const char *socket_path) {
            !(status.st_mode & (S_IRWXG | S_IRWXO));
 }
 
-static int new_socket(void) {
-    return socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-}
-
 /* Removes what a program that was killed left behind: a socket on which nobody listens. */
 static void remove_stale_socket(void) {
     struct stat status;
     if (lstat(tether.address.sun_path, &status) != 0 || !S_ISSOCK(status.st_mode))
         return;
-    int probe = new_socket();
+    int probe = rk__os_socket(AF_UNIX, SOCK_STREAM);
     if (probe < 0)
         return;
     if (connect(probe, (struct sockaddr *)&tether.address, sizeof tether.address) != 0 &&
@@ -116,7 +111,7 @@ rk_status rk__tether_open(const char *path, bool own_folder) {
     if (own_folder && !make_folder(path))
         return RK_SYSTEM;
     remove_stale_socket();
-    int fd = new_socket();
+    int fd = rk__os_socket(AF_UNIX, SOCK_STREAM);
     if (fd < 0)
         return RK_SYSTEM;
     /* Linux gives the name the mode that the socket has when it is bound. */
@@ -133,13 +128,12 @@ rk_status rk__tether_open(const char *path, bool own_folder) {
 }
 
 static bool is_owner(int fd) {
-    struct ucred peer;
-    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 &&
-           (peer.uid == geteuid() || peer.uid == 0);
+    uid_t user;
+    return rk__os_peer_user(fd, &user) && (user == geteuid() || user == 0);
 }
 
 static bool admit(void) {
-    int fd = accept4(tether.listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    int fd = rk__os_accept(tether.listener, NULL);
     if (fd < 0) {
         if (errno != EAGAIN) /* out of descriptors, and poll would say at once to try again */
             (void)poll(NULL, 0, RETRY_MS);

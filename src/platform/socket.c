@@ -1,0 +1,36 @@
+/* socket.c: socket.h for Linux. */
+#include "platform/socket.h"
+
+enum {
+    DESCRIPTOR_FLAGS = SOCK_NONBLOCK | SOCK_CLOEXEC,
+    SEND_FLAGS = MSG_DONTWAIT | MSG_NOSIGNAL
+};
+
+int rk__os_socket(int family, int type) {
+    return socket(family, type | DESCRIPTOR_FLAGS, 0);
+}
+
+int rk__os_accept(int listener, struct sockaddr_storage *peer) {
+    socklen_t size = sizeof *peer;
+    return accept4(listener, (struct sockaddr *)peer, peer ? &size : NULL, DESCRIPTOR_FLAGS);
+}
+
+ssize_t rk__os_send(int fd, const void *bytes, size_t size) {
+    return send(fd, bytes, size, SEND_FLAGS);
+}
+
+ssize_t rk__os_send_message(int fd, const struct msghdr *message) {
+    return sendmsg(fd, message, SEND_FLAGS);
+}
+
+ssize_t rk__os_receive(int fd, void *bytes, size_t size) {
+    return recv(fd, bytes, size, MSG_DONTWAIT);
+}
+
+bool rk__os_peer_user(int fd, uid_t *user) {
+    struct ucred peer;
+    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) != 0)
+        return false;
+    *user = peer.uid;
+    return true;
+}

@@ -1,0 +1,28 @@
+/* socket.h: the calls on sockets that differ from one system to the next.
+ *
+ * Every descriptor made here is non-blocking and closed on exec. A send never waits and never
+ * raises SIGPIPE. Each call fails as its POSIX namesake does, with -1 and errno.
+ */
+#ifndef RK_PLATFORM_SOCKET_H
+#define RK_PLATFORM_SOCKET_H
+
+#include "platform/compiler.h"
+
+#include <sys/socket.h>
+#include <sys/types.h>
+
+int rk__os_socket(int family, int type);
+
+/* `peer` may be null. */
+int rk__os_accept(int listener, struct sockaddr_storage *peer);
+
+RK_API ssize_t rk__os_send(int fd, const void *bytes, size_t size);
+ssize_t rk__os_send_message(int fd, const struct msghdr *message);
+
+/* Never waits, even if `fd` is a blocking descriptor. */
+RK_API ssize_t rk__os_receive(int fd, void *bytes, size_t size);
+
+/* Stores the effective user of the program at the other end of a Unix socket. */
+bool rk__os_peer_user(int fd, uid_t *user);
+
+#endif
