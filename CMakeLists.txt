@@ -8,7 +8,7 @@ project(rookery VERSION ${version} DESCRIPTION "Erlang's process model as a C li
 # Inside another project, the default is the core library and nothing else.
 option(ROOKERY_PARTS "Build the optional parts whose libraries are installed" ${PROJECT_IS_TOP_LEVEL})
 option(ROOKERY_PROGRAMS "Build the command, the examples and the benchmarks" ${PROJECT_IS_TOP_LEVEL})
-option(ROOKERY_TESTS "Offer the target `tests`, if cmocka is installed" ${PROJECT_IS_TOP_LEVEL})
+option(ROOKERY_TESTS "Offer the target `tests`" ${PROJECT_IS_TOP_LEVEL})
 option(ROOKERY_INSTALL "Generate the rules that install and package" ${PROJECT_IS_TOP_LEVEL})
 option(ROOKERY_WERROR "Treat warnings as errors, as CI and `make check` do" OFF)
 set(ROOKERY_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize: address,undefined or thread")

@@ -9,7 +9,7 @@ DIR ?= $(wildcard README.md docs include src tools examples)
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: all demo test soak fuzz test-collector test-aarch64 bench lint format reference install package clean
-.PHONY: check check-abi record-abi test-sanitizers
+.PHONY: check check-compilers test-musl check-abi record-abi test-sanitizers
 
 # The generator is chosen once for a build folder; so is the compiler, from CC and CXX.
 configure = cmake -S . -B "$(BUILD)" -DROOKERY_SANITIZE="$(SANITIZE)" \
@@ -80,18 +80,33 @@ test-collector:
 	scripts/test-collector
 
 core_tests = platform sched heap process term
-core_sources = $(wildcard $(core_tests:%=tests/%/test_*.c) $(core_tests:%=tests/%/test_*.cpp))
+core_sources = $(foreach suffix,$(1),$(wildcard $(core_tests:%=tests/%/test_*.$(suffix))))
+core_only = -DROOKERY_PARTS=OFF -DROOKERY_PROGRAMS=OFF -DROOKERY_WITH_CMOCKA=OFF --no-warn-unused-cli
+core_names = $(subst /test_,/,$(patsubst tests/%,%,$(basename $(call core_sources,$(1)))))
+
+# Builds and runs the core's test programs in the languages whose suffixes are given.
+define test_core
+	@$(configure)
+	@$(build) $(subst /,-,$(basename $(call core_sources,$(1))))
+	TEST_TIMEOUT=300 ctest --test-dir "$(BUILD)" --parallel $(JOBS) --output-on-failure --no-tests=error \
+		--tests-regex '$(or $(TESTS),^($(subst $() ,|,$(call core_names,$(1))))$$)'
+endef
 
 test-aarch64: override BUILD := $(BUILD)-aarch64
-test-aarch64: override CMAKE_FLAGS += --toolchain cmake/toolchains/aarch64.cmake -DROOKERY_PARTS=OFF \
-	--no-warn-unused-cli
+test-aarch64: override CMAKE_FLAGS += $(core_only) --toolchain cmake/toolchains/aarch64.cmake
 test-aarch64:
 	@scripts/need build aarch64
-	@scripts/sysroot "$(BUILD)/sysroot" arm64 libcmocka0 libcmocka-dev
-	@$(configure)
-	@$(build) $(subst /,-,$(basename $(core_sources)))
-	TEST_TIMEOUT=300 ctest --test-dir "$(BUILD)" --parallel $(JOBS) --output-on-failure --no-tests=error \
-		--tests-regex '$(or $(TESTS),^($(subst $() ,|,$(core_tests)))/)'
+	$(call test_core,c cpp)
+
+test-musl: override BUILD := $(BUILD)-musl
+test-musl: override CMAKE_FLAGS += $(core_only) -DCMAKE_C_COMPILER=musl-gcc
+test-musl:
+	@scripts/need build test musl
+	$(call test_core,c)
+
+check-compilers:
+	@scripts/need build demo parts
+	JOBS=$(JOBS) scripts/check-compilers "$(BUILD)-compilers"
 
 bench:
 	@scripts/need build bench

@@ -8,13 +8,13 @@
 #
 # All are linked with the checked variety, and land in the same place under the build folder.
 
-if(PKG_CONFIG_FOUND)
-    pkg_check_modules(ROOKERY_CMOCKA QUIET IMPORTED_TARGET cmocka)
-endif()
-if(NOT ROOKERY_CMOCKA_FOUND)
-    message(STATUS "Rookery: tests: off, since they need pkg-config to find cmocka")
+include(CheckLanguage)
+check_language(CXX)
+if(NOT CMAKE_CXX_COMPILER)
+    message(STATUS "Rookery: tests: off, since they need a C++ compiler")
     return()
 endif()
+rookery_find(cmocka "cmocka's reports of tests" cmocka)
 
 enable_language(CXX)
 enable_testing()
@@ -26,7 +26,6 @@ function(rookery_compile_for_tests target)
     target_include_directories(${target} PRIVATE src tests tools)
     target_compile_definitions(${target} PRIVATE RK_CHECKED=1)
     target_compile_options(${target} PRIVATE -Wno-unused-parameter)
-    target_link_libraries(${target} PRIVATE PkgConfig::ROOKERY_CMOCKA)
 endfunction()
 
 function(rookery_add_test_library folder)
@@ -73,6 +72,8 @@ function(rookery_add_test name)
 endfunction()
 
 rookery_add_test_library(support)
+rookery_present(reporter cmocka)
+rookery_use(tests-support "" ${reporter})
 target_compile_definitions(tests-support PRIVATE
     SOURCE_DIR="${PROJECT_SOURCE_DIR}" BUILD_DIR="${PROJECT_BINARY_DIR}"
     EMULATED=$<BOOL:${CMAKE_CROSSCOMPILING_EMULATOR}>)

@@ -1,4 +1,5 @@
-/* runner.c: hands the registered tests to cmocka, and runs each in a forked OS process. */
+/* runner.c: runs each registered test in a forked OS process, and has cmocka report on it. A build
+ * for another processor or C library has no cmocka, and prints the verdicts itself. */
 #include "support/trial.h"
 
 #include <errno.h>
@@ -19,7 +20,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#ifdef RK_HAVE_CMOCKA
 #include <cmocka.h>
+#endif
 
 enum {
     MAX_TESTS = 2048,
@@ -163,8 +166,7 @@ static void show_log(int log) {
         fwrite(text, 1, (size_t)length, stderr);
 }
 
-static void run_for_cmocka(void **state) {
-    const test *subject = *state;
+static verdict verdict_on(const test *subject) {
     trial *t = begin_trial();
     run_trial(subject, t);
     verdict result = t->verdict;
@@ -173,15 +175,45 @@ static void run_for_cmocka(void **state) {
     if (result != VERDICT_PASSED)
         fprintf(stderr, "%s\n", t->message);
     end_trial(t);
-
-    if (result == VERDICT_SKIPPED)
-        skip();
-    if (result == VERDICT_FAILED) {
+    if (result == VERDICT_FAILED)
         fprintf(stderr, "to replay: TEST_SEED=%" PRIu64 " %s %s\n", seed, program_invocation_name,
                 subject->name);
-        fail();
-    }
+    return result;
 }
+
+#ifdef RK_HAVE_CMOCKA
+
+static void run_for_cmocka(void **state) {
+    verdict result = verdict_on(*state);
+    if (result == VERDICT_SKIPPED)
+        skip();
+    if (result == VERDICT_FAILED)
+        fail();
+}
+
+static bool all_tests_pass(void) {
+    static struct CMUnitTest units[MAX_TESTS];
+    for (size_t i = 0; i < test_count; i++)
+        units[i] = (struct CMUnitTest){
+            .name = tests[i].name, .test_func = run_for_cmocka, .initial_state = &tests[i]};
+    return !_cmocka_run_group_tests(program_invocation_short_name, units, test_count, NULL, NULL);
+}
+
+#else
+
+static bool all_tests_pass(void) {
+    static const char *const words[] = {
+        [VERDICT_PASSED] = "passed", [VERDICT_FAILED] = "FAILED", [VERDICT_SKIPPED] = "skipped"};
+    bool passed = true;
+    for (size_t i = 0; i < test_count; i++) {
+        verdict result = verdict_on(&tests[i]);
+        printf("%s: %s\n", tests[i].name, words[result]);
+        passed &= result != VERDICT_FAILED;
+    }
+    return passed;
+}
+
+#endif
 
 static bool is_chosen(const char *name, int argc, char **argv) {
     for (int i = 1; i < argc; i++)
@@ -197,13 +229,12 @@ int run_registered_tests(int argc, char **argv) {
         return 0;
     }
 
-    static struct CMUnitTest chosen[MAX_TESTS];
-    size_t count = 0;
+    size_t chosen = 0;
     for (size_t i = 0; i < test_count; i++)
         if (is_chosen(tests[i].name, argc, argv))
-            chosen[count++] = (struct CMUnitTest){
-                .name = tests[i].name, .test_func = run_for_cmocka, .initial_state = &tests[i]};
-    if (count == 0) {
+            tests[chosen++] = tests[i];
+    test_count = chosen;
+    if (test_count == 0) {
         fprintf(stderr, "%s: no test matches; --list names them\n", argv[0]);
         return 2;
     }
@@ -213,5 +244,5 @@ int run_registered_tests(int argc, char **argv) {
     seed = setting("TEST_SEED", fresh);
     printf("TEST_SEED=%" PRIu64 "\n", seed);
     save_fault_actions();
-    return _cmocka_run_group_tests(program_invocation_short_name, chosen, count, NULL, NULL) != 0;
+    return !all_tests_pass();
 }
