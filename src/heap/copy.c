@@ -1,63 +1,182 @@
-/* copy.c: copying a term of any size. Each original is forwarded to its copy, as in a collection,
- * and a log of what that overwrote puts it back afterwards. */
+/* copy.c: copying a term of any size, with its sharing, and without writing to the original.
+ *
+ * A first pass counts the term's words, and finds the objects that more than one pointer names. It
+ * remembers what it has seen in a side table, with one bit for each word. A second pass copies
+ * breadth first (Cheney, 1970), and looks up only those shared objects, of which most terms have
+ * none.
+ */
 #include "heap/copy.h"
 
 #include "util/vector.h"
 
-typedef struct {
-    rk__word *object;
-    rk__word first;
-} overwritten;
+enum {
+    SPAN_SHIFT = 9 /* one entry of the side table has the bits of 64 words */
+};
 
 typedef struct {
-    rk__space *space;
-    rk__vector log;
-    rk__word flags;
-} copier;
+    rk__copy_plan *plan;
+    rk__table seen;
+    rk__entry *span;   /* the entry of `seen` that was used last */
+    rk__vector unread; /* ranges of fields that are still to be looked at */
+} counter;
 
-static RK_ALWAYS_INLINE bool copy_object(copier *c, rk__word *slot) {
-    rk__word *object = rk__address(rk__term(*slot)), first = *object;
-    if (!rk__is_forward(first)) {
-        size_t words = rk__object_words(first);
-        /* A large object needs a block of its own, even if this one has room. */
-        rk__word *copy = words > RK_LARGE_WORDS ? rk__space_grow(c->space, words)
-                                                : rk__space_alloc(c->space, words);
-        overwritten *entry = copy ? rk__vector_push(&c->log, sizeof *entry) : NULL;
-        if (RK_UNLIKELY(!entry))
+typedef struct {
+    const rk__word *at, *end;
+} field_range;
+
+typedef enum {
+    FIRST_VISIT,
+    LATER_VISIT,
+    NO_MEMORY
+} visit_result;
+
+static RK_ALWAYS_INLINE visit_result note_visit(counter *c, const rk__word *object) {
+    uint64_t key = (uintptr_t)object >> SPAN_SHIFT;
+    if ((!c->span || c->span->key != key) && !(c->span = rk__table_insert(&c->seen, key)))
+        return NO_MEMORY;
+    uint64_t bit = (uint64_t)1 << (uintptr_t)object / sizeof *object % 64;
+    if (RK_UNLIKELY(c->span->value & bit))
+        return rk__table_insert(&c->plan->copies, (uintptr_t)object) ? LATER_VISIT : NO_MEMORY;
+    c->span->value |= bit;
+    return FIRST_VISIT;
+}
+
+/* Without `keep_sharing` an object counts each time that it is met, and counting stops once the
+ * term is known to be large. False if memory has run out. */
+static RK_ALWAYS_INLINE bool count_words(counter *c, const rk__word *root, bool keep_sharing) {
+    field_range range = {root, root + 1};
+    size_t words = 0;
+    while (keep_sharing || words <= RK_UNSHARED_WORDS) {
+        if (range.at == range.end) {
+            const field_range *next = rk__vector_pop(&c->unread, sizeof *next);
+            if (!next)
+                break;
+            range = *next;
+        }
+        rk__word word = *range.at++;
+        if (!rk__is_movable(word))
+            continue;
+        const rk__word *object = rk__address(rk__term(word));
+        visit_result visit = keep_sharing ? note_visit(c, object) : FIRST_VISIT;
+        if (visit == NO_MEMORY)
             return false;
-        *entry = (overwritten){object, first};
-        rk__copy_words(copy, object, words);
-        *object = rk__forward_to(copy);
+        if (visit == LATER_VISIT)
+            continue;
+        size_t length = word & RK_TAG_CONS ? 2 : rk__header_size(*object) + 1;
+        words += length;
+        if (!(word & RK_TAG_CONS) && rk__header_is_raw(*object))
+            continue;
+        if (range.at != range.end) {
+            field_range *rest = rk__vector_push(&c->unread, sizeof *rest);
+            if (!rest)
+                return false;
+            *rest = range;
+        }
+        range = (field_range){object + !rk__is_movable(*object), object + length};
     }
-    *slot = rk__moved_to(rk__term(*slot), rk__forwarded(*object)).bits | c->flags;
+    c->plan->words = words;
     return true;
 }
 
-static bool copy_all(copier *c, rk__word *root, bool *handles) {
-    if (!copy_object(c, root))
-        return false;
-    for (rk__word *at, *end; rk__space_unscanned(c->space, &at, &end);) {
-        for (; at < end; at++) {
-            if (rk__is_movable(*at)) {
-                if (!copy_object(c, at))
-                    return false;
-            } else if (rk__is_header(*at) && rk__header_is_raw(*at)) {
-                *handles |= rk__header_is_handle(*at);
-                at += rk__header_size(*at);
-            }
+static RK_ALWAYS_INLINE bool make_plan(rk__copy_plan *plan, rk_term term, bool keep_sharing) {
+    field_range ranges[32];
+    counter c = {.plan = plan, .unread = RK_VECTOR_IN(ranges)};
+    *plan = (rk__copy_plan){0};
+    bool done = count_words(&c, &term.bits, keep_sharing);
+    if (c.unread.owned)
+        rk__vector_free(&c.unread);
+    if (keep_sharing)
+        rk__table_clear(&c.seen);
+    if (!done)
+        rk__copy_plan_free(plan);
+    return done;
+}
+
+static bool plan_graph(rk__copy_plan *plan, rk_term term) {
+    return make_plan(plan, term, true);
+}
+
+bool rk__copy_plan_make(rk__copy_plan *plan, rk_term term) {
+    *plan = (rk__copy_plan){0};
+    if (rk__is_none(term) || !rk__is_movable(term.bits))
+        return true;
+    return make_plan(plan, term, false) &&
+           (plan->words <= RK_UNSHARED_WORDS || plan_graph(plan, term));
+}
+
+typedef struct {
+    rk__table *copies;
+    rk__space *space; /* where copies go; if null, they go to `top` */
+    rk__word *top;
+    rk__word flags;
+    bool has_handles;
+} copier;
+
+static RK_ALWAYS_INLINE rk__word *place_copy(copier *c, size_t words) {
+    if (!c->space)
+        return (c->top += words) - words;
+    /* A large object needs a block of its own, even if the current block has room. */
+    return words > RK_LARGE_WORDS ? rk__space_grow(c->space, words)
+                                  : rk__space_alloc(c->space, words);
+}
+
+/* Points `slot` at the copy of the object that it names. False if memory has run out. */
+static RK_ALWAYS_INLINE bool copy_object(copier *c, rk__word *slot) {
+    rk__word tag = *slot & RK_TAG_CONS;
+    const rk__word *object = (const rk__word *)(*slot - tag);
+    rk__entry *shared = c->copies->count ? rk__table_find(c->copies, (uintptr_t)object) : NULL;
+    rk__word *copy = shared ? (rk__word *)shared->value : NULL;
+    if (!copy) {
+        size_t words = tag ? 2 : rk__header_size(*object) + 1;
+        if (RK_UNLIKELY(!(copy = place_copy(c, words))))
+            return false;
+        rk__copy_words(copy, object, words);
+        if (shared)
+            shared->value = (uintptr_t)copy;
+    }
+    *slot = (rk__word)copy | tag | c->flags;
+    return true;
+}
+
+/* Copies what the objects from `at` to `end` point to. False if memory has run out. */
+static RK_ALWAYS_INLINE bool copy_children(copier *c, rk__word *at, const rk__word *end) {
+    for (; at < end; at++) {
+        if (rk__is_movable(*at)) {
+            if (!copy_object(c, at))
+                return false;
+        } else if (rk__is_header(*at) && rk__header_is_raw(*at)) {
+            c->has_handles |= rk__header_is_handle(*at);
+            at += rk__header_size(*at);
         }
     }
     return true;
 }
 
+rk_term rk__copy_flat(rk__copy_plan *plan, rk_term term, rk__word *to, bool *handles) {
+    if (plan->words == 0)
+        return term;
+    copier c = {.copies = &plan->copies, .top = to};
+    copy_object(&c, &term.bits);
+    for (rk__word *at = to, *end; at < (end = c.top); at = end)
+        copy_children(&c, at, end);
+    RK_ASSERT(c.top == to + plan->words);
+    *handles |= c.has_handles;
+    rk__copy_plan_free(plan);
+    return term;
+}
+
 bool rk__copy_graph(rk_term *term, rk__space *space, rk__word flags, bool *handles) {
-    copier c = {.space = space, .flags = flags};
+    rk__copy_plan plan;
+    if (!plan_graph(&plan, *term))
+        return false;
+    copier c = {.copies = &plan.copies, .space = space, .flags = flags};
     rk__word root = term->bits;
-    bool done = copy_all(&c, &root, handles);
-    for (const overwritten *entry; (entry = rk__vector_pop(&c.log, sizeof *entry));)
-        *entry->object = entry->first;
-    rk__vector_free(&c.log);
+    bool done = copy_object(&c, &root);
+    for (rk__word *at, *end; done && rk__space_unscanned(space, &at, &end);)
+        done = copy_children(&c, at, end);
+    rk__copy_plan_free(&plan);
     rk__space_seal(space);
+    *handles |= c.has_handles;
     if (done)
         term->bits = root;
     else

@@ -1,8 +1,16 @@
-/* copy.h: copying a term out of its heap. Constants are not copied, and no reference is counted. */
+/* copy.h: copying terms between heaps, messages and flat arrays of words.
+ *
+ * No copier writes to its source, so any number of threads may copy one term at once. Constants are
+ * not copied. The copiers count no references: the caller does, with rk__each_handle.
+ */
 #ifndef RK_HEAP_COPY_H
 #define RK_HEAP_COPY_H
 
 #include "heap/block.h"
+#include "util/table.h"
+
+/* A copy of up to this many words, which fill a block of 4 KiB, may lose the original's sharing. */
+#define RK_UNSHARED_WORDS ((size_t)510)
 
 /* Copies one object, and returns whether it is flat: it has only a header and immediates. It goes
  * word by word: a message has usually just been written so, and a wider load would have to wait
@@ -66,9 +74,47 @@ static RK_ALWAYS_INLINE size_t rk__copy_small(rk_term term, rk__word *to, size_t
 }
 
 /* Copies a movable `*term` into the empty `space`, in time linear in its objects, and keeps its
- * sharing. Every pointer in the copy gets `flags`. The original is marked meanwhile, so no other
- * thread may be reading it. False, with nothing allocated, if memory has run out. */
+ * sharing. Every pointer in the copy gets `flags`. False, with nothing allocated, if memory has run
+ * out. */
 bool rk__copy_graph(rk_term *term, rk__space *space, rk__word flags, bool *handles);
+
+/* What must be known of a term before it is copied into one array. */
+typedef struct {
+    size_t words;     /* that the copy takes; zero for an immediate, a constant or RK_NONE */
+    rk__table copies; /* from each object that several pointers name to its copy */
+} rk__copy_plan;
+
+/* Measures any term. Either rk__copy_flat or rk__copy_plan_free must follow, with no collection in
+ * between. False, with nothing to free, if memory has run out. */
+bool rk__copy_plan_make(rk__copy_plan *plan, rk_term term);
+
+static inline void rk__copy_plan_free(rk__copy_plan *plan) {
+    if (plan->copies.entries)
+        rk__table_clear(&plan->copies);
+}
+
+/* Copies the measured `term` to the `plan->words` words at `to`, and returns the copy. Sets
+ * `*handles` if there are any. The copy can be read in place, but belongs to no heap, so no object
+ * or root of a heap may point to it. */
+rk_term rk__copy_flat(rk__copy_plan *plan, rk_term term, rk__word *to, bool *handles);
+
+/* Copies any term from outside the heap of `self` into the free part of that heap's newest block.
+ * It never allocates, collects or fails the process. False if the term does not fit or has handles:
+ * the general way is rk__message_pack, and then rk__message_open. */
+static RK_ALWAYS_INLINE bool rk__copy_in_quickly(rk_proc *self, rk_term term, rk_term *copy) {
+    *copy = term;
+    if (rk__is_none(term) || !rk__is_movable(term.bits))
+        return true;
+    rk__heap *heap = rk__heap_of(self);
+    size_t room = ((uintptr_t)heap->limit - (uintptr_t)heap->top) / sizeof(rk__word);
+    bool handles = false;
+    size_t words = rk__copy_small(term, heap->top, rk__min(room, RK_UNSHARED_WORDS), &handles);
+    if (words == 0 || handles)
+        return false;
+    *copy = rk__moved_to(term, heap->top);
+    heap->top += words;
+    return true;
+}
 
 /* Calls `visit` for each handle among objects that lie end to end. */
 void rk__each_handle(const rk__word *at, const rk__word *end,

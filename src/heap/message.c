@@ -4,9 +4,7 @@
 #include "heap/heap.h"
 
 enum {
-    INLINE_WORDS =
-        61, /* a message of 512 bytes; past that, copying it out costs more than a block */
-    UNSHARED_WORDS = 510 /* a block of 4 KiB; past that, a copy keeps its sharing */
+    INLINE_WORDS = 61 /* a message of 512 bytes; past that, a copy costs more than a block */
 };
 
 /* The words of a large message. */
@@ -112,12 +110,12 @@ static rk__message *pack_small(rk_term term, size_t room, size_t *words) {
 /* A thread's messages tend to be alike, so it first tries the size that it last needed. */
 rk__message *rk__message_pack_deep(rk_term term) {
     rk__thread *thread = rk__thread_self();
-    size_t guess = thread && thread->message_words ? thread->message_words : UNSHARED_WORDS;
+    size_t guess = thread && thread->message_words ? thread->message_words : RK_UNSHARED_WORDS;
     size_t words = SIZE_MAX;
     rk__message *message = pack_small(term, guess, &words);
-    if (words == 0 && guess < UNSHARED_WORDS) {
+    if (words == 0 && guess < RK_UNSHARED_WORDS) {
         words = SIZE_MAX;
-        message = pack_small(term, UNSHARED_WORDS, &words);
+        message = pack_small(term, RK_UNSHARED_WORDS, &words);
     }
     if (words == 0)
         message = pack_graph(term);

@@ -1,7 +1,7 @@
 /* message.h: a term on its way between heaps: a message in a queue, an exit reason, an argument.
  *
  * A message belongs to no heap, so a backlog costs the collector nothing. Its term can be read
- * where it is, by one thread at a time. A small one is copied into the heap that opens it, and its
+ * where it is. A small one is copied into the heap that opens it, and its
  * memory is reused while still in cache; a large one is a chain of blocks, which joins that heap as
  * it is.
  */
@@ -29,8 +29,8 @@ rk__message *rk__message_pack_deep(rk_term term);
 /* An object up to this size is first tried as a flat message, which most messages are. */
 #define RK_FLAT_WORDS ((size_t)13)
 
-/* Copies `term`, which may be RK_NONE, and which no other thread is reading unless it is a
- * constant. It may lie in a heap, in a message or in a local array. Null if memory has run out. */
+/* Copies `term`, which may be RK_NONE, and may lie in a heap, in a message or in any array. Never
+ * collects. Null if memory has run out. */
 static RK_ALWAYS_INLINE rk__message *rk__message_pack(rk_term term) {
     size_t length = 0;
     if (rk__is_movable(term.bits) && !rk__is_none(term)) {

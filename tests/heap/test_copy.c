@@ -1,6 +1,9 @@
 /* Copying between heaps: sharing, constants, and messages of every size. */
+#include "heap/message.h"
 #include "support/harness.h"
 #include "support/probes.h"
+
+#include <sys/mman.h>
 
 static rk_term round_trip(rk_proc *self, rk_term peer, rk_term term) {
     rk_send(self, peer, rk_tuple2(self, rk_self(self), term));
@@ -75,6 +78,37 @@ STRESSED_TEST(messages_of_every_size_arrive_whole_and_release_what_they_hold) {
         check_term(self, exit_reason_of(self, send_every_size, peer), "normal");
         check(rk_expect(self, RK_FOREVER, "{'DOWN', %, _, _, _}", ref));
         check_int(tokens_alive(), 0);
+    }
+}
+
+/* Copies `term` into memory that is then made read-only, and from there back onto the heap. */
+static rk_term through_read_only_memory(rk_proc *self, rk_term term) {
+    rk__copy_plan plan;
+    check(rk__copy_plan_make(&plan, term));
+    size_t size = (plan.words + 1) * sizeof(rk__word);
+    rk__word *words = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    check(words != MAP_FAILED);
+    bool handles = false;
+    rk_term flat = rk__copy_flat(&plan, term, words, &handles), back;
+    check(words[plan.words] == 0);
+    check_int(mprotect(words, size, PROT_READ), 0);
+    if (!rk__copy_in_quickly(self, flat, &back))
+        back = rk__message_open(self, rk__message_pack(flat));
+    munmap(words, size);
+    RK_KEEP_ALIVE(term);
+    return back;
+}
+
+STRESSED_TEST(a_flat_copy_keeps_its_sharing_and_is_read_without_a_write) {
+    rk_term graph = doubled(self, rk_make(self, "{leaf, 1.5}"), 100);
+    check_doubled(self, through_read_only_memory(self, graph));
+    for (long length = 0; length < (under_stress() ? 40 : 3000); length += 1 + length / 4) {
+        rk_term list = RK_NIL;
+        for (long i = 0; i < length; i++)
+            list = rk_cons(self, random_item(self, length % 2), list);
+        rk_term both = rk_tuple2(self, list, rk_tuple_from_list(self, list));
+        check_equal(self, through_read_only_memory(self, list), list);
+        check_equal(self, through_read_only_memory(self, both), both);
     }
 }
 
