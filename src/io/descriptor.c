@@ -8,6 +8,7 @@
 #include "process/lifecycle/cleanup.h"
 #include "process/signal/signal.h"
 #include "process/wait.h"
+#include "process/wait_queue.h"
 #include "rookery/system.h"
 #include "sched/failure.h"
 #include "sched/poller.h"
@@ -22,14 +23,13 @@ _Static_assert((int)RK_READABLE == RK_POLL_IN && (int)RK_WRITABLE == RK_POLL_OUT
 typedef struct {
     rk__watch watch;
     int fd;
-    rk__list requests; /* once it is empty, the record is on its way out */
+    rk__wait_queue requests; /* once it is empty, the record is on its way out */
 } descriptor;
 
 typedef struct {
-    rk__node node;
+    rk__waiter waiter;
     descriptor *awaited; /* null once it is answered or withdrawn; a hold until then */
-    rk_term pid;
-    unsigned events; /* those wanted, and then those that came */
+    unsigned events;     /* those wanted, and then those that came */
     bool by_message;
     rk__attachment attachment; /* if it is answered by message */
 } request;
@@ -43,7 +43,7 @@ static descriptor *find(int fd) {
 }
 
 static request *request_at(rk__node *node) {
-    return RK_CONTAINER_OF(node, request, node);
+    return RK_CONTAINER_OF(node, request, waiter.node);
 }
 
 static unsigned wanted_of(const descriptor *record) {
@@ -64,7 +64,7 @@ static void withdraw(request *asked) {
     if (!record)
         return;
     asked->awaited = NULL;
-    rk__list_remove(&record->requests, &asked->node);
+    rk__waiter_leave(&asked->waiter, &record->requests);
     if (!record->requests.first) {
         unlist(record->fd);
         rk__watch_remove(&record->watch);
@@ -79,7 +79,7 @@ static void post_ready(rk_term pid, int fd, unsigned events) {
 /* Withdraws a request that is answered by message, and frees it unless its process is about to. */
 static void discard(request *asked) {
     withdraw(asked);
-    if (rk__detach_from(asked->pid, &asked->attachment))
+    if (rk__detach_from(asked->waiter.pid, &asked->attachment))
         rk__pool_free(asked, sizeof *asked);
 }
 
@@ -92,11 +92,11 @@ static void answer(descriptor *record, unsigned events) {
             continue;
         asked->events &= events;
         if (!asked->by_message) {
-            rk__notify(asked->pid);
+            rk__notify(asked->waiter.pid);
             withdraw(asked);
             continue;
         }
-        post_ready(asked->pid, record->fd, asked->events);
+        post_ready(asked->waiter.pid, record->fd, asked->events);
         discard(asked);
     }
 }
@@ -145,7 +145,7 @@ static int submit(request *asked, int fd) {
     if (error)
         return error;
     asked->awaited = record;
-    rk__list_append(&record->requests, &asked->node);
+    rk__waiter_join(&asked->waiter, &record->requests);
     rk__sched_hold();
     return 0;
 }
@@ -156,21 +156,27 @@ static void check_events(const char *function, unsigned events) {
                  events);
 }
 
+static rk__wait_verdict check_answered(rk__wait_spec *wait) {
+    const request *asked = wait->subject;
+    return asked->awaited ? RK_WAIT_BLOCKED : RK_WAIT_OVER;
+}
+
 static rk__outcome await(rk_proc *self, int fd, int64_t deadline, unsigned *events) {
     if (!rk__can_wait(self, deadline))
         return RK_COULD_NOT_WAIT;
     request *asked = rk__pool_alloc(sizeof *asked);
     if (!asked)
         return RK_OUTCOME(RK_NO_MEMORY);
-    *asked = (request){.pid = rk__pid_of(self), .events = *events};
+    *asked = (request){.waiter.pid = rk__pid_of(self), .events = *events};
     rk__mutex_lock(&mutex);
     rk__outcome outcome = rk__outcome_of(submit(asked, fd));
-    while (asked->awaited && outcome.status == RK_OK) {
-        rk__mutex_unlock(&mutex);
-        rk_status status = rk__wait(self, deadline, false, RK_BLOCK_IO);
-        rk__mutex_lock(&mutex);
-        outcome = asked->awaited ? RK_OUTCOME(status) : RK_DONE;
-    }
+    rk__wait_spec wait = {.check = check_answered,
+                          .subject = asked,
+                          RK_GUARDED_BY(&mutex),
+                          .cause = RK_BLOCK_IO,
+                          .deadline = deadline};
+    if (outcome.status == RK_OK)
+        outcome = RK_OUTCOME(rk__wait_until(self, &wait));
     withdraw(asked);
     rk__mutex_unlock(&mutex);
     *events = asked->events;
@@ -206,8 +212,8 @@ static rk__outcome ask_for_message(rk_term pid, int fd, unsigned events) {
     request *asked = rk__pool_alloc(sizeof *asked);
     if (!asked)
         return RK_OUTCOME(RK_NO_MEMORY);
-    *asked =
-        (request){.pid = pid, .events = events, .by_message = true, .attachment.end = asker_ended};
+    *asked = (request){
+        .waiter.pid = pid, .events = events, .by_message = true, .attachment.end = asker_ended};
     rk_status status = rk__attach_to(pid, &asked->attachment);
     if (status != RK_OK) {
         rk__pool_free(asked, sizeof *asked);
@@ -238,7 +244,7 @@ bool rk_fd_cancel(rk_proc *self, int fd) {
     rk__mutex_lock(&mutex);
     const descriptor *record = find(fd);
     rk__node *node = record ? record->requests.first : NULL;
-    while (node && !rk__same(request_at(node)->pid, rk__pid_of(self)))
+    while (node && !rk__same(request_at(node)->waiter.pid, rk__pid_of(self)))
         node = node->next;
     bool found = node != NULL;
     if (found)

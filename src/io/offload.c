@@ -15,6 +15,7 @@
 #include "process/lifecycle/exit.h"
 #include "process/lifecycle/spawn.h"
 #include "process/wait.h"
+#include "process/wait_queue.h"
 #include "sched/failure.h"
 #include "sched/sched.h"
 #include "sched/seeded.h"
@@ -227,10 +228,17 @@ static void run_on_schedule(rk_proc *self, job *work) {
         work->stage = FINISHED;
 }
 
+/* A queued job that no thread can be started for has nothing to wait for. */
+static rk__wait_verdict check_job(rk__wait_spec *wait) {
+    job *work = wait->subject;
+    if (work->stage == FINISHED || (!staff(work->pool) && work->stage == QUEUED))
+        return RK_WAIT_OVER;
+    return RK_WAIT_BLOCKED;
+}
+
 /* Returns RK_OK once the job has finished. Otherwise the caller no longer has it. */
 static rk_status await(rk_proc *self, job *work, int64_t deadline) {
     thread_pool *pool = work->pool;
-    rk_status status = RK_OK;
     rk__mutex_lock(&pool->mutex);
     if (rk__is_seeded) {
         run_on_schedule(self, work);
@@ -239,13 +247,11 @@ static rk_status await(rk_proc *self, job *work, int64_t deadline) {
         pool->queued++;
         rk__condition_wake_one(&pool->work);
     }
-    while (work->stage != FINISHED && status == RK_OK) {
-        status = staff(pool) || work->stage == RUNNING ? RK_OK : RK_SYSTEM;
-        rk__mutex_unlock(&pool->mutex);
-        if (status == RK_OK)
-            status = rk__wait(self, deadline, false, RK_BLOCK_OFFLOAD);
-        rk__mutex_lock(&pool->mutex);
-    }
+    rk_status status = rk__wait_until(self, &(rk__wait_spec){.check = check_job,
+                                                             .subject = work,
+                                                             RK_GUARDED_BY(&pool->mutex),
+                                                             .cause = RK_BLOCK_OFFLOAD,
+                                                             .deadline = deadline});
     bool finished = work->stage == FINISHED, queued = work->stage == QUEUED;
     rk_term runner = work->runner;
     work->caller = RK_NONE;
@@ -259,7 +265,7 @@ static rk_status await(rk_proc *self, job *work, int64_t deadline) {
     rk__kill_pid(runner, NULL);
     if (queued)
         free_job(work);
-    return status;
+    return status == RK_OK ? RK_SYSTEM : status;
 }
 
 /* Frees a job that has finished, and returns as rk_offload. */

@@ -12,6 +12,7 @@ enum {
     RK_COST_SEND = 4,
     RK_COST_SIGNAL = 8,
     RK_COST_SPAWN = 20,
+    RK_COST_RETRY = 200, /* of a check that made progress, such as a system call */
     RK_BYTES_PER_COST = 32
 };
 

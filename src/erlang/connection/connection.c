@@ -136,12 +136,6 @@ static void wake_writer(rk__connection *peer) {
     }
 }
 
-static void wake_waiters(rk__connection *peer) {
-    for (rk__entry *entry = NULL; (entry = rk__table_next(&peer->waiters, entry));)
-        rk__notify(rk__term(entry->key));
-    rk__table_clear(&peer->waiters);
-}
-
 static void end_process(rk_term pid) {
     if (!rk__is_none(pid))
         rk__signal_deliver(&(rk__signal){RK_SIGNAL_EXIT, pid, pid, .payload = RK_ATOM(kill)});
@@ -165,7 +159,7 @@ static void lose(rk__connection *peer, rk_term cause) {
     rk__outbox_clear(&peer->outbox);
     rk__link_table_lose(&peer->link_table);
     rk__watchers_tell_down(peer->node, was_up);
-    wake_waiters(peer);
+    rk__wake_all(&peer->waiters);
     end_process(peer->reader);
     end_process(peer->writer);
 
@@ -223,7 +217,7 @@ bool rk__connection_claim(rk__connection *peer, rk_term reader, uint64_t flags) 
         atomic_store_explicit(&peer->flags, flags, memory_order_relaxed);
         atomic_store_explicit(&peer->state, RK_CONNECTION_UP, memory_order_relaxed);
         rk__watchers_tell_up(peer->node);
-        wake_waiters(peer);
+        rk__wake_all(&peer->waiters);
         if (!rk__outbox_open(&peer->outbox, flags & RK_FLAG_FRAGMENTS))
             lose(peer, RK_ATOM(no_memory));
     }
@@ -231,27 +225,27 @@ bool rk__connection_claim(rk__connection *peer, rk_term reader, uint64_t flags) 
     return claimed;
 }
 
+static rk__wait_verdict check_room(rk__wait_spec *wait) {
+    return rk__connection_is_congested(wait->subject) ? RK_WAIT_BLOCKED : RK_WAIT_OVER;
+}
+
+static rk__wait_verdict check_settled(rk__wait_spec *wait) {
+    bool pending = rk__connection_state_of(wait->subject) == RK_CONNECTION_PENDING;
+    return pending ? RK_WAIT_BLOCKED : RK_WAIT_OVER;
+}
+
 rk_status rk__connection_await(rk_proc *self, rk__connection *peer, bool for_room,
                                int64_t deadline) {
-    if (!rk__can_wait(self, deadline))
-        return RK_FULL;
-    rk_status status = RK_OK;
-    while (rk__connection_lock(peer)) {
-        bool due = for_room ? !rk__connection_is_congested(peer)
-                            : rk__connection_state_of(peer) == RK_CONNECTION_UP;
-        bool waits = !due && status == RK_OK;
-        rk__entry *entry = waits ? rk__table_insert(&peer->waiters, rk__pid_of(self).bits)
-                                 : rk__table_find(&peer->waiters, rk__pid_of(self).bits);
-        if (!waits && entry)
-            rk__table_remove(&peer->waiters, entry);
-        rk__connection_unlock(peer);
-        if (!waits)
-            return due ? RK_OK : status;
-        if (!entry)
-            return RK_FULL;
-        status = rk__wait(self, deadline, false, RK_BLOCK_IO);
-    }
-    return RK_OK;
+    rk__wait_spec wait = {.check = for_room ? check_room : check_settled,
+                          .subject = peer,
+                          .queue = &peer->waiters,
+                          RK_GUARDED_BY(&peer->mutex),
+                          .cause = RK_BLOCK_IO,
+                          .deadline = deadline};
+    rk__mutex_lock(&peer->mutex);
+    rk_status status = rk__wait_until(self, &wait);
+    rk__mutex_unlock(&peer->mutex);
+    return status == RK_CANNOT_WAIT || status == RK_NO_MEMORY ? RK_FULL : status;
 }
 
 void rk__connection_push(rk__connection *peer, rk__encoded *packet) {
@@ -289,7 +283,7 @@ bool rk__connection_take(rk__connection *peer, rk__vector *batch) {
         if (peer->outbox.size < rk__settings.options.max_queued) {
             atomic_store_explicit(&peer->congested, false, memory_order_relaxed);
             peer->overdraft = 0;
-            wake_waiters(peer);
+            rk__wake_all(&peer->waiters);
         }
     }
     return true;

@@ -11,6 +11,7 @@
 #include "erlang/connection/outbox.h"
 #include "erlang/signal/link_table.h"
 #include "platform/lock.h"
+#include "process/wait_queue.h"
 
 typedef enum {
     RK_CONNECTION_PENDING,
@@ -31,11 +32,11 @@ typedef struct {
     rk__outbox outbox;
     rk__link_table link_table;
     rk_term reader, writer;
-    rk_term cause;      /* an atom: why it was lost */
-    rk__table waiters;  /* pids to notify when it comes up, has room or is lost */
-    size_t overdraft;   /* what has been added since it became congested */
-    uint64_t unlinks;   /* how many we have sent */
-    bool writer_asleep; /* whoever gives it work clears this, and notifies it */
+    rk_term cause;          /* an atom: why it was lost */
+    rk__wait_queue waiters; /* woken when it comes up, has room or is lost */
+    size_t overdraft;       /* what has been added since it became congested */
+    uint64_t unlinks;       /* how many we have sent */
+    bool writer_asleep;     /* whoever gives it work clears this, and notifies it */
     bool tick_heard;
     bool has_dialler;
 } rk__connection;

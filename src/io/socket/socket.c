@@ -16,21 +16,10 @@
 
 #define EDGES (RK_POLL_IN | RK_POLL_OUT)
 
-/* A process's place in a line. It is a hold. */
-typedef struct {
-    rk__node node;
-    rk_term pid;
-} place;
-
 static const rk_resource_type socket_type = {.name = "socket"};
 
-static void notify(const rk__node *node) {
-    if (node)
-        rk__notify(RK_CONTAINER_OF(node, const place, node)->pid);
-}
-
 void rk__socket_notify(const rk__socket *socket, rk__side side) {
-    notify(socket->lines[side].first);
+    rk__wake_first(&socket->lines[side]);
 }
 
 static void on_event(rk__watch *watch, unsigned events) {
@@ -193,76 +182,52 @@ int rk_socket_fd(rk_term socket) {
     return fd;
 }
 
-static place *join(rk_proc *self, rk__list *line) {
-    place *own = rk__pool_alloc(sizeof *own);
-    if (own) {
-        own->pid = rk__pid_of(self);
-        rk__list_append(line, &own->node);
-        rk__sched_hold();
-    }
-    return own;
-}
+/* A call of rk__socket_perform. */
+typedef struct {
+    rk__socket *socket;
+    rk__operation *operation;
+    rk__outcome outcome;
+} performance;
 
-static void leave(rk__list *line, place *own) {
-    if (line->first == &own->node)
-        notify(own->node.next);
-    rk__list_remove(line, &own->node);
-    rk__pool_free(own, sizeof *own);
-    rk__sched_release();
-}
-
-static rk__outcome try_once(rk__socket *socket, rk__operation *operation, const place *own,
-                            bool last_chance) {
+static rk__outcome try_once(rk__socket *socket, rk__operation *operation,
+                            const rk__wait_spec *wait) {
     operation->more = false;
+    if (wait->status != RK_OK && wait->status != RK_TIMEOUT)
+        return RK_BLOCKED;
     if (socket->fd < 0)
         return RK_OUTCOME(RK_CLOSED);
     if (operation->side == RK_READING && socket->credit > 0)
         return (rk__outcome){.status = RK_INVALID, .reason = RK_ATOM(active)};
-    if (socket->lines[operation->side].first != (own ? &own->node : NULL))
+    if (!rk__has_turn(wait))
         return RK_BLOCKED;
-    socket->readable |= last_chance; /* the event may be on its way */
+    socket->readable |= wait->status == RK_TIMEOUT; /* the event may be on its way */
     return operation->attempt(socket, operation);
 }
 
-/* Lets others run, or use the socket, between two tries. The socket is not locked. */
-static rk_status pause_for(rk_proc *self, const rk__operation *operation, int64_t deadline) {
-    if (!operation->more)
-        return rk__wait(self, deadline, false, RK_BLOCK_IO);
-    if (rk__task_charge(rk__task_of(self), RK_COST_IO) && !self->no_yield && !self->exiting)
-        rk__task_yield(rk__task_of(self), false, RK_BLOCK_PREEMPTED);
-    return rk__peek(self) & RK_KILLED && !self->exiting && !self->no_yield ? RK_CANCELLED : RK_OK;
+static rk__wait_verdict check_operation(rk__wait_spec *wait) {
+    performance *call = wait->subject;
+    call->outcome = try_once(call->socket, call->operation, wait);
+    if (!rk__is_blocked(call->outcome))
+        return RK_WAIT_OVER;
+    return call->operation->more ? RK_WAIT_AGAIN : RK_WAIT_BLOCKED;
 }
 
 rk__outcome rk__socket_perform(rk_proc *self, rk__socket *socket, rk__operation *operation,
                                int64_t deadline) {
-    rk__list *line = &socket->lines[operation->side];
-    place *own = NULL;
-    rk__outcome outcome;
+    performance call = {.socket = socket, .operation = operation};
+    rk__wait_spec wait = {.check = check_operation,
+                          .subject = &call,
+                          .queue = &socket->lines[operation->side],
+                          RK_GUARDED_BY(&socket->mutex),
+                          .cause = RK_BLOCK_IO,
+                          .deadline = deadline,
+                          .external = true};
     rk__mutex_lock(&socket->mutex);
-    for (bool late = deadline == 0;;) {
-        outcome = try_once(socket, operation, own, late);
-        if (!rk__is_blocked(outcome) || (late && !operation->more))
-            break;
-        if (!operation->more && !rk__can_wait(self, deadline)) {
-            outcome = RK_COULD_NOT_WAIT;
-            break;
-        }
-        rk_status status = RK_NO_MEMORY;
-        if (own || (own = join(self, line))) {
-            rk__mutex_unlock(&socket->mutex);
-            status = pause_for(self, operation, deadline);
-            rk__mutex_lock(&socket->mutex);
-        }
-        late |= status == RK_TIMEOUT;
-        if (status != RK_OK && status != RK_TIMEOUT) {
-            outcome = RK_OUTCOME(status);
-            break;
-        }
-    }
-    if (outcome.status != RK_OK && operation->torn)
+    rk_status status = rk__wait_until(self, &wait);
+    if (status != RK_OK && status != RK_TIMEOUT)
+        call.outcome = status == RK_CANNOT_WAIT ? RK_COULD_NOT_WAIT : RK_OUTCOME(status);
+    if (call.outcome.status != RK_OK && operation->torn)
         rk__socket_shut(socket, true);
-    if (own)
-        leave(line, own);
     rk__mutex_unlock(&socket->mutex);
-    return outcome;
+    return call.outcome;
 }

@@ -14,6 +14,7 @@
 #include "io/socket/layer.h"
 #include "platform/lock.h"
 #include "process/lifecycle/cleanup.h"
+#include "process/wait_queue.h"
 #include "rookery/resource.h"
 #include "sched/poller.h"
 
@@ -41,9 +42,9 @@ typedef struct {
     rk__watch watch;
     rk__attachment ownership;
     rk_term owner;
-    size_t credit;            /* inputs still to be sent to the owner; a hold while not zero */
-    rk__list lines[RK_SIDES]; /* processes that wait; the first of each has its turn */
-    rk__outcome ending;       /* why the input ended, or will */
+    size_t credit; /* inputs still to be sent to the owner; a hold while not zero */
+    rk__wait_queue lines[RK_SIDES]; /* processes that wait; the first of each has its turn */
+    rk__outcome ending;             /* why the input ended, or will */
     rk__framer input;
     union {
         rk__layer *layer;              /* of a stream; may be null */

@@ -29,18 +29,13 @@ static bool is_vacant(const rk__inport *inport) {
 typedef struct {
     rk__port_name dismissed; /* a writer that is no longer wanted */
     rk_term guard;
-    rk_term waiter;     /* the only one; or else */
-    rk__vector waiters; /* all of them */
+    rk_term waiter;
 } sequel;
 
+/* The first waiter, which is usually the only one, is woken after the lock is free. */
 static RK_ALWAYS_INLINE void take_waiters(rk__inport *inport, sequel *then) {
-    if (inport->waiters.used == 0)
-        return;
-    if (inport->waiters.owned)
-        then->waiters = inport->waiters;
-    else
-        then->waiter = inport->first_waiter[0];
-    inport->waiters = (rk__vector)RK_VECTOR_IN(inport->first_waiter);
+    then->waiter = rk__wait_queue_pop(&inport->waiters);
+    rk__wake_all(&inport->waiters);
 }
 
 static void change_writer(rk__inport *inport, rk__port_name writer, sequel *then) {
@@ -67,11 +62,6 @@ static void unlock_and(rk__inport *inport, sequel *then) {
     rk__lock_release(&inport->lock);
     if (!rk__is_none(then->waiter))
         rk__notify(then->waiter);
-    if (then->waiters.owned) {
-        for (size_t i = 0; i < then->waiters.used / sizeof(rk_term); i++)
-            rk__notify(((const rk_term *)then->waiters.items)[i]);
-        rk__vector_free(&then->waiters);
-    }
     rk__kill_pid(then->guard, NULL);
     terminate(then->dismissed);
 }
@@ -79,10 +69,8 @@ static void unlock_and(rk__inport *inport, sequel *then) {
 /* Life and death */
 
 void rk__inport_unpin(rk__inport *inport) {
-    if (rk__unpin(&inport->listing)) {
-        rk__vector_free(&inport->waiters);
+    if (rk__unpin(&inport->listing))
         rk__pool_free(inport, sizeof *inport);
-    }
 }
 
 /* Unlocks the inport, which is locked. */
@@ -142,8 +130,7 @@ static rk__inport *allocate(uint32_t window) {
                                .shared = {.references = 1, .destroy = destroy, .weight = WEIGHT},
                                .origin = {rk__own_pe, id},
                                .window = window,
-                               .writer = no_writer,
-                               .waiters = RK_VECTOR_IN(inport->first_waiter)};
+                               .writer = no_writer};
     return inport;
 }
 
@@ -297,7 +284,7 @@ rk_status rk__inport_append(rk__inport *inport, rk__port_name writer, const rk__
         inport->state = RK_INPORT_STREAMING;
         status = rk__backlog_add(&inport->backlog, elements, count) ? RK_OK : RK_NO_MEMORY;
     }
-    if (inport->waiters.used == 0) {
+    if (!inport->waiters.first) {
         rk__lock_release(&inport->lock);
     } else {
         sequel then = {0};

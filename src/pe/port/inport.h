@@ -4,7 +4,7 @@
  * abandoned, and its writer is told. Whoever merely delivers to it has a pin, which keeps only its
  * memory. An inport that stands for one on another PE is a proxy: see export.c.
  *
- * Its lock is taken before no other but the allocator's, and no destructor runs under it.
+ * Under its lock one may allocate and wake waiters, but no destructor runs.
  * Design: docs/design/pes.md
  */
 #ifndef RK_PE_PORT_INPORT_H
@@ -14,6 +14,7 @@
 #include "pe/port/backlog.h"
 #include "pe/routing/message.h"
 #include "platform/lock.h"
+#include "process/wait_queue.h"
 #include "util/vector.h"
 
 #define RK_DEFAULT_WINDOW 8192
@@ -48,10 +49,9 @@ typedef struct rk__inport {
     bool fetched; /* of a proxy: it has asked the origin */
     /* With the id zero, only the PE is known; or if that is negative, nothing. */
     rk__port_name writer;
-    rk_term guard;      /* the process that rk_entrust has started */
-    rk_term reader;     /* the last process to read the stream */
-    rk__vector waiters; /* pids */
-    rk_term first_waiter[1];
+    rk_term guard;  /* the process that rk_entrust has started */
+    rk_term reader; /* the last process to read the stream */
+    rk__wait_queue waiters;
 
     RK_SPIN_LOCK(RK_RANK_INPORT_COPYING) copying; /* a message has one reader at a time */
     struct rk__inport *next_dying;

@@ -108,71 +108,83 @@ static RK_ALWAYS_INLINE bool is_ready(const rk__inport *inport) {
     return inport->backlog.count > 0 || inport->state == RK_INPORT_SETTLED;
 }
 
-/* Says whether it is ready. If not, has a proxy fetch what it stands for, and `waiter`, unless that
- * is RK_NONE, notified when there is news. RK_TIMEOUT means not ready. */
-static rk_status look(rk__inport *inport, rk_term waiter) {
+/* Says whether the inport is ready. If not, `waiter`, unless it is null, joins the inport's queue,
+ * and a proxy fetches what it stands for. */
+static bool look(rk__inport *inport, rk__waiter *waiter) {
     rk__lock_acquire(&inport->lock);
-    rk_status status = is_ready(inport) ? RK_OK : RK_TIMEOUT;
-    bool fetch = status != RK_OK && inport->hold.id && !inport->fetched;
+    bool ready = is_ready(inport);
+    bool fetch = !ready && inport->hold.id && !inport->fetched;
     inport->fetched |= fetch;
-    if (status != RK_OK && !rk__is_none(waiter)) {
-        rk_term *slot = rk__vector_push(&inport->waiters, sizeof *slot);
-        if (slot)
-            *slot = waiter;
-        else
-            status = RK_NO_MEMORY;
-    }
+    if (!ready && waiter)
+        rk__waiter_join(waiter, &inport->waiters);
     rk__lock_release(&inport->lock);
     if (fetch)
         rk__fetch(inport);
-    return status;
+    return ready;
 }
 
-static void stop_waiting(rk__inport *inport, rk_term waiter) {
-    rk__lock_acquire(&inport->lock);
-    rk_term *waiters = inport->waiters.items;
-    for (size_t i = 0; i < inport->waiters.used / sizeof waiter; i++) {
-        if (rk__same(waiters[i], waiter)) {
-            waiters[i] = *(const rk_term *)rk__vector_pop(&inport->waiters, sizeof waiter);
-            break;
+/* The placeholders that a process waits for any one of. */
+typedef struct {
+    rk_proc *self;
+    size_t count, index;
+    const rk_term *entries;
+    rk__waiter *waiters; /* one for each entry; null for a first look */
+} selection;
+
+/* Looks at each entry from `index` round, and stops at one that is ready. */
+static bool look_at_all(selection *any) {
+    for (size_t left = any->count; left > 0; left--, any->index = (any->index + 1) % any->count) {
+        rk_term entry = any->entries[any->index];
+        if (rk__is_boxed(entry)
+                ? look(rk__inport_of(entry), any->waiters ? &any->waiters[any->index] : NULL)
+                : rk__is_nil(entry) && rk__has_mail(any->self))
+            return true;
+    }
+    return false;
+}
+
+static rk__wait_verdict check_any(rk__wait_spec *wait) {
+    return look_at_all(wait->subject) ? RK_WAIT_OVER : RK_WAIT_BLOCKED;
+}
+
+static rk_status wait_in_queues(selection *any, bool mail, int64_t deadline) {
+    size_t size = rk__max(any->count, 1) * sizeof *any->waiters;
+    if (!(any->waiters = rk__pool_alloc(size)))
+        return RK_NO_MEMORY;
+    for (size_t i = 0; i < any->count; i++)
+        any->waiters[i] = (rk__waiter){.pid = rk__pid_of(any->self)};
+    rk_status status = rk__wait_until(any->self, &(rk__wait_spec){.check = check_any,
+                                                                  .subject = any,
+                                                                  .cause = RK_BLOCK_PORT,
+                                                                  .deadline = deadline,
+                                                                  .mail = mail});
+    for (size_t i = 0; i < any->count; i++) {
+        if (rk__is_boxed(any->entries[i])) {
+            rk__inport *inport = rk__inport_of(any->entries[i]);
+            rk__lock_acquire(&inport->lock);
+            rk__waiter_leave(&any->waiters[i], &inport->waiters);
+            rk__lock_release(&inport->lock);
         }
     }
-    rk__lock_release(&inport->lock);
-}
-
-/* Looks at each entry from `*index` round, and stops at one that is ready. */
-static rk_status look_at_all(rk_proc *self, size_t count, const rk_term *entries, rk_term waiter,
-                             size_t *index) {
-    for (size_t left = count; left > 0; left--, *index = (*index + 1) % count) {
-        rk_term entry = entries[*index];
-        rk_status status = rk__is_nil(entry) && rk__has_mail(self) ? RK_OK : RK_TIMEOUT;
-        if (rk__is_boxed(entry))
-            status = look(rk__inport_of(entry), waiter);
-        if (status != RK_TIMEOUT)
-            return status;
-    }
-    return RK_TIMEOUT;
+    rk__pool_free(any->waiters, size);
+    return status;
 }
 
 static rk_status await_any(rk_proc *self, size_t count, const rk_term *entries, bool mail,
                            int64_t deadline, size_t *index) {
-    rk_term own = rk__pid_of(self);
-    rk_status waited = RK_OK, status;
-    while ((status = look_at_all(self, count, entries, RK_NONE, index)) != RK_OK &&
-           waited == RK_OK) {
-        if (!rk__can_wait(self, deadline))
+    selection any = {.self = self, .count = count, .index = *index, .entries = entries};
+    if (!look_at_all(&any)) {
+        rk_status status = wait_in_queues(&any, mail, deadline);
+        if (status == RK_CANNOT_WAIT)
             rk__fail_to_wait(self);
-        self->awaited = NULL;
-        if ((status = look_at_all(self, count, entries, own, index)) == RK_TIMEOUT)
-            waited = rk__wait(self, deadline, mail, RK_BLOCK_PORT);
-        for (size_t i = 0; i < count; i++)
-            if (rk__is_boxed(entries[i]))
-                stop_waiting(rk__inport_of(entries[i]), own);
         if (status == RK_NO_MEMORY)
             rk__fail_allocation(self);
         rk__heed_kill(self);
+        if (status != RK_OK)
+            return rk__refuse(self, status);
     }
-    return status == RK_OK ? RK_OK : rk__refuse(self, waited);
+    *index = any.index;
+    return RK_OK;
 }
 
 rk_status rk_await_any(rk_proc *self, size_t count, const rk_term *placeholders, rk_time timeout,

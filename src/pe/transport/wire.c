@@ -11,11 +11,6 @@
 
 _Static_assert(sizeof(rk__wire_chunk) + RK_CHUNK_BYTES <= RK_POOL_MAX, "a chunk is a small object");
 
-typedef struct {
-    rk__node node;
-    rk_term pid;
-} waiter;
-
 void rk__wire_init(rk__wire *wire, const rk__carrier *carrier) {
     *wire = (rk__wire){.carrier = carrier, .pe = -1};
 }
@@ -42,8 +37,7 @@ static void set_backlog(rk__wire *wire, size_t size) {
 }
 
 void rk__wire_wake(rk__wire *wire) {
-    for (rk__node *node = wire->waiters.first; node; node = node->next)
-        rk__notify(RK_CONTAINER_OF(node, waiter, node)->pid);
+    rk__wake_all(&wire->waiters);
 }
 
 void rk__wire_progress(rk__wire *wire, size_t size) {
@@ -165,24 +159,31 @@ rk_status rk__wire_send(rk__wire *wire, rk_pe pe, const rk__envelope *envelope,
     return status;
 }
 
+typedef struct {
+    const rk__wire *wire;
+    rk_pe pe;
+    bool (*done)(const rk__wire *wire);
+} condition;
+
+static rk__wait_verdict check_wire(rk__wait_spec *wait) {
+    const condition *wanted = wait->subject;
+    const rk__wire *wire = wanted->wire;
+    bool gone = wire->pe != wanted->pe || wire->state == RK_WIRE_GONE;
+    return gone || wanted->done(wire) ? RK_WAIT_OVER : RK_WAIT_BLOCKED;
+}
+
 rk_status rk__wire_await(rk_proc *self, rk__wire *wire, rk_pe pe,
                          bool (*done)(const rk__wire *wire), int64_t deadline) {
-    waiter *record = rk__can_wait(self, deadline) ? rk__pool_alloc(sizeof *record) : NULL;
-    if (!record)
-        return RK_NO_MEMORY;
-    record->pid = rk__pid_of(self);
-    rk_status status = RK_OK;
+    rk__wait_spec wait = {.check = check_wire,
+                          .subject = &(condition){wire, pe, done},
+                          .queue = &wire->waiters,
+                          RK_GUARDED_BY(&wire->mutex),
+                          .cause = RK_BLOCK_PORT,
+                          .deadline = deadline};
     rk__mutex_lock(&wire->mutex);
-    rk__list_append(&wire->waiters, &record->node);
-    while (status == RK_OK && wire->pe == pe && wire->state != RK_WIRE_GONE && !done(wire)) {
-        rk__mutex_unlock(&wire->mutex);
-        status = rk__wait(self, deadline, false, RK_BLOCK_PORT);
-        rk__mutex_lock(&wire->mutex);
-    }
-    rk__list_remove(&wire->waiters, &record->node);
+    rk_status status = rk__wait_until(self, &wait);
     rk__mutex_unlock(&wire->mutex);
-    rk__pool_free(record, sizeof *record);
-    return status;
+    return status == RK_CANNOT_WAIT ? RK_NO_MEMORY : status;
 }
 
 static bool has_room(const rk__wire *wire) {

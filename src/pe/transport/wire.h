@@ -12,6 +12,7 @@
 
 #include "pe/transport/intake.h"
 #include "platform/lock.h"
+#include "process/wait_queue.h"
 
 /* The most bytes in a chunk that is not a blob. With its record it fills the pool's last class. */
 #define RK_CHUNK_BYTES ((size_t)32768 - 64)
@@ -48,7 +49,7 @@ struct rk__wire {
     rk__wire_state state;
     bool initialised; /* the PE has run its initialiser */
     rk__list queue;   /* of chunks */
-    rk__list waiters;
+    rk__wait_queue waiters;
     _Atomic size_t backlog; /* bytes; written under the mutex, and read relaxed as a hint */
 
     /* For whichever thread is receiving. */

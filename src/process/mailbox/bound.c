@@ -1,26 +1,25 @@
-/* bound.c: senders that find no room wait in line, each with its message. The receiver moves those
- * messages in as room appears, so nobody can push in, and a woken sender has nothing left to do.
- * The receiver's lock guards it all. */
+/* bound.c: senders that find no room wait in a queue, each with its message. The receiver moves
+ * those messages in as room appears, so nobody can push in, and a woken sender has nothing left to
+ * do. The receiver's lock guards the bound and the queue. */
 #include "process/mailbox/bound.h"
 
 #include "process/lifecycle/exit.h"
 #include "process/mailbox/inbox.h"
 #include "process/wait.h"
+#include "process/wait_queue.h"
 #include "term/core/atom.h"
 
 typedef struct rk__bound {
     size_t max_count, max_bytes, count, bytes;
     rk_overflow overflow;
-    rk__list line;
+    rk__wait_queue senders;
 } bound;
 
-/* It is the sender's, but not on its stack, which others may not touch. */
 typedef struct {
-    rk__node node;
-    rk_term sender, from;
+    rk__waiter waiter;
+    rk_term from, to;
     rk__message *message; /* null once it has been let in */
-    bool in_line;
-} waiter;
+} blocked_sender;
 
 static bound *bound_of(rk_proc *proc) {
     return rk__extras_if_any(proc)->bound;
@@ -61,21 +60,19 @@ static uint64_t admit(rk_proc *proc, uint64_t state, rk_term from, rk__message *
     return rk__inbox_append(proc, state, from, message);
 }
 
-/* Takes waiters out of the line of the locked `proc`, while they fit or it is closing, and unlocks
- * it. Each is notified with no lock held. */
-static void serve_line(rk_proc *proc, uint64_t state) {
+/* Lets in the blocked senders of the locked `proc` while their messages fit, or turns them all away
+ * if `proc` is closing. Unlocks `proc`, and notifies each sender with no lock held. */
+static void serve_senders(rk_proc *proc, uint64_t state) {
     rk_term pid = rk__pid_of(proc);
     do {
         bound *limits = bound_of(proc);
-        waiter *first =
-            limits->line.first ? RK_CONTAINER_OF(limits->line.first, waiter, node) : NULL;
+        rk__node *node = limits->senders.first;
+        blocked_sender *first = node ? RK_CONTAINER_OF(node, blocked_sender, waiter.node) : NULL;
         if (!first || !(state & RK_CLOSING || has_room(limits, first->message))) {
             rk__unlock(proc, state);
             return;
         }
-        rk_term sender = first->sender;
-        rk__list_remove(&limits->line, &first->node);
-        first->in_line = false;
+        rk_term sender = rk__wait_queue_pop(&limits->senders);
         if (state & RK_CLOSING) {
             rk__unlock(proc, state);
         } else {
@@ -93,83 +90,85 @@ void rk__bound_remove(rk_proc *self, const rk__message *message) {
     uint64_t state = rk__lock_self(self);
     limits->count--;
     limits->bytes -= weight;
-    serve_line(self, state);
+    serve_senders(self, state);
 }
 
 void rk__bound_close(rk_proc *self) {
-    serve_line(self, rk__lock_self(self));
+    serve_senders(self, rk__lock_self(self));
 }
 
-/* Waits until `place` has left the line, one way or another. */
-static rk_status wait_in_line(rk_proc *self, rk_term to, waiter *place, int64_t deadline) {
-    self->awaited = NULL;
-    for (;;) {
-        rk_status status = rk__wait(self, deadline, false, RK_BLOCK_MAILBOX_FULL);
-        uint64_t state;
-        rk_proc *proc = rk__lock_pid(to, &state);
-        bool in_line = proc && place->in_line;
-        if (in_line && status != RK_OK) {
-            rk__list_remove(&bound_of(proc)->line, &place->node);
-            serve_line(proc, state); /* a smaller message behind it may fit */
-            return status;
-        }
-        if (proc)
-            rk__unlock(proc, state);
-        if (!in_line)
-            return place->message ? RK_NOPROC : RK_OK;
+/* A sender's wait is over once the receiver has taken it out of the queue. A sender that gives up
+ * leaves the queue here, under the lock of its last check. */
+static rk__wait_verdict check_served(rk__wait_spec *wait) {
+    blocked_sender *sender = wait->subject;
+    uint64_t state;
+    rk_proc *proc = rk__lock_pid(sender->to, &state);
+    bool queued = proc && sender->waiter.queued;
+    if (queued && wait->status != RK_OK) {
+        rk__waiter_leave(&sender->waiter, &bound_of(proc)->senders);
+        serve_senders(proc, state); /* a smaller message behind it may fit */
+    } else if (proc) {
+        rk__unlock(proc, state);
     }
+    return queued ? RK_WAIT_BLOCKED : RK_WAIT_OVER;
+}
+
+/* Unlocks the full `proc`, and waits until it has let `*message` in, which is then null. */
+static rk_status await_room(rk_proc *self, rk_proc *proc, uint64_t state, rk_term from,
+                            rk__message **message, int64_t deadline) {
+    blocked_sender *sender = rk__pool_alloc(sizeof *sender);
+    if (sender) {
+        *sender = (blocked_sender){{.pid = rk__pid_of(self)}, from, rk__pid_of(proc), *message};
+        rk__waiter_join(&sender->waiter, &bound_of(proc)->senders);
+    }
+    rk__unlock(proc, state);
+    if (!sender)
+        return RK_NO_MEMORY;
+    rk_status status = rk__wait_until(self, &(rk__wait_spec){.check = check_served,
+                                                             .subject = sender,
+                                                             .cause = RK_BLOCK_MAILBOX_FULL,
+                                                             .deadline = deadline});
+    *message = sender->message;
+    rk__pool_free(sender, sizeof *sender);
+    return status == RK_OK && *message ? RK_NOPROC : status;
 }
 
 static void kill_as_full(rk_proc *proc, uint64_t state) {
     rk__kill_locked(proc, state, rk__message_pack(RK_ATOM(mailbox_full)));
 }
 
-/* What becomes of a message that finds the locked `proc` full. It stays locked only if the sender
- * is to wait, at `*place`. */
-static rk_status overflow(rk_proc *self, rk_proc *proc, uint64_t state, waiter **place,
-                          int64_t deadline) {
-    bound *limits = bound_of(proc);
+/* Offers `*message` to the locked `proc`, and unlocks it. `*message` is null if it was let in. */
+static rk_status offer(rk_proc *self, rk_proc *proc, uint64_t state, rk_term from,
+                       rk__message **message, int64_t deadline) {
+    const bound *limits = bound_of(proc);
+    if (state & (RK_CLOSING | RK_KILLED)) {
+        rk__unlock(proc, state);
+        return RK_NOPROC;
+    }
+    if (!limits->senders.first && has_room(limits, *message)) {
+        rk__inbox_unlock(proc, admit(proc, state, from, *message));
+        *message = NULL;
+        return RK_OK;
+    }
     if (limits->overflow == RK_OVERFLOW_KILL) {
         kill_as_full(proc, state);
         return RK_NOPROC;
     }
-    rk_status status = limits->overflow == RK_OVERFLOW_REFUSE ? RK_FULL : RK_TIMEOUT;
-    if (status == RK_TIMEOUT && deadline != 0) {
-        *place = rk__can_wait(self, deadline) ? rk__pool_alloc(sizeof **place) : NULL;
-        status = *place ? RK_OK : RK_NO_MEMORY;
-    }
-    if (status != RK_OK)
-        rk__unlock(proc, state);
-    return status;
+    bool refuses = limits->overflow == RK_OVERFLOW_REFUSE;
+    if (!refuses && deadline != 0)
+        return await_room(self, proc, state, from, message, deadline);
+    rk__unlock(proc, state);
+    return refuses ? RK_FULL : RK_TIMEOUT;
 }
 
 rk_status rk__bound_send(rk_proc *self, rk_term from, rk_term to, rk__message *message,
                          int64_t deadline) {
     uint64_t state;
     rk_proc *proc = rk__lock_pid(to, &state);
-    if (proc && !(state & (RK_CLOSING | RK_KILLED)) && !bound_of(proc)->line.first &&
-        has_room(bound_of(proc), message)) {
-        rk__inbox_unlock(proc, admit(proc, state, from, message));
-        return RK_OK;
-    }
-    waiter *place = NULL;
-    rk_status status = RK_NOPROC;
-    if (proc && state & (RK_CLOSING | RK_KILLED))
-        rk__unlock(proc, state);
-    else if (proc)
-        status = overflow(self, proc, state, &place, deadline);
-    if (place) {
-        *place =
-            (waiter){.sender = rk__pid_of(self), .from = from, .message = message, .in_line = true};
-        rk__list_append(&bound_of(proc)->line, &place->node);
-        rk__unlock(proc, state);
-        status = wait_in_line(self, to, place, deadline);
-        message = place->message;
-        rk__pool_free(place, sizeof *place);
-    }
+    rk_status status = proc ? offer(self, proc, state, from, &message, deadline) : RK_NOPROC;
     if (message)
         rk__message_free(message);
-    if (status == RK_NO_MEMORY)
+    if (status == RK_NO_MEMORY || status == RK_CANNOT_WAIT)
         rk__fail_to_wait(self);
     return status;
 }
