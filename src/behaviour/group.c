@@ -200,7 +200,7 @@ size_t rk_group_publish(rk_proc *self, rk_term group, rk_term msg) {
     rk_term holder = snapshot(self, __func__, group, &pids, &count);
     for (size_t i = 0; i < count; i++) {
         rk__yield_point(self, RK_COST_SEND);
-        taken += rk__send_local(self, rk__pid_of(self), pids[i], msg, 0) == RK_OK;
+        taken += rk__send_local(self, pids[i], msg, 0) == RK_OK;
     }
     RK_KEEP_ALIVE(holder);
     return taken;

@@ -126,32 +126,10 @@ static bool is_outcome(rk_term message, const void *ref) {
     return is_reply(message, *(const rk_term *)ref) || rk__is_down(message, ref);
 }
 
-/* Claims the local process `pid` for a shortcut, and returns it; or null. A shortcut emits no
- * events, and in seeded mode would overtake what is in transit. */
-static RK_ALWAYS_INLINE rk_proc *claim(rk_term pid, uint64_t *state) {
-    rk_proc *proc = rk__record_of(pid);
-    if (RK_UNLIKELY(!proc || rk__sends_are_noted() || rk__is_seeded ||
-                    !rk__state_is_of(*state = rk__peek(proc), pid)))
-        return NULL;
-    return rk__claim(proc, *state) ? proc : NULL;
-}
-
-/* Copies `*term` onto the heap of a claimed process, after `skip` words that it leaves free.
- * Returns those words and its own; or SIZE_MAX, having unlocked the process, if they do not fit. */
-static RK_ALWAYS_INLINE size_t copy_in(rk_proc *proc, uint64_t state, size_t skip, rk_term *term) {
-    size_t room = rk__claimed_room(proc);
-    if (RK_LIKELY(room >= skip)) {
-        if (!rk__is_movable(term->bits))
-            return skip;
-        rk__word *to = skip ? proc->mutator.heap.top + skip : proc->mutator.heap.top; /* or null */
-        bool handles = false;
-        size_t words = rk__copy_small(*term, to, room - skip, &handles);
-        *term = rk__moved_to(*term, to);
-        if (RK_LIKELY(words > 0 && !handles))
-            return skip + words;
-    }
-    rk__unlock(proc, state);
-    return SIZE_MAX;
+/* Claims the local process `pid` for a shortcut. A shortcut emits no events, and in seeded mode
+ * would overtake delayed signals. */
+static RK_ALWAYS_INLINE bool claim(rk__delivery *delivery, rk_term pid) {
+    return RK_LIKELY(!rk__sends_are_noted() && !rk__is_seeded) && rk__claim_pid(delivery, pid);
 }
 
 /* Writes `{Label, {Caller, [alias | Alias]}, Request}`. */
@@ -182,13 +160,13 @@ static RK_NOINLINE rk_status post_request(rk_proc *self, rk_term server, rk_term
 
 static RK_ALWAYS_INLINE bool hand_request(rk_proc *self, rk_term server, rk_term label, rk_term ref,
                                           rk_term request) {
-    uint64_t state;
-    rk_proc *proc = claim(server, &state);
-    size_t words = proc ? copy_in(proc, state, ENVELOPE_WORDS, &request) : SIZE_MAX;
-    if (RK_UNLIKELY(words == SIZE_MAX))
+    rk__delivery delivery;
+    if (RK_UNLIKELY(!claim(&delivery, server) ||
+                    !rk__copy_to_claimed(&delivery, ENVELOPE_WORDS, request)))
         return false;
-    rk_term message = write_envelope(proc->mutator.heap.top, label, rk__pid_of(self), ref, request);
-    rk__hand_over(proc, state, message, words, false);
+    delivery.term =
+        write_envelope(delivery.to->mutator.heap.top, label, rk__pid_of(self), ref, delivery.term);
+    rk__hand_over(&delivery, rk__pid_of(self), false);
     return true;
 }
 
@@ -292,22 +270,20 @@ static RK_ALWAYS_INLINE bool hand_reply(rk_term tag, rk_term reply) {
         !rk__boxed_is(rk__tail(tag), RK_BOX_ALIAS))
         return false;
     rk_term ref = rk__field(rk__tail(tag), 0), caller = rk__field(rk__tail(tag), 1);
-    uint64_t state;
-    rk_proc *proc = rk__is_local_pid(caller) ? claim(caller, &state) : NULL;
-    if (RK_UNLIKELY(!proc))
+    rk__delivery delivery;
+    if (RK_UNLIKELY(!rk__is_local_pid(caller) || !claim(&delivery, caller)))
         return false;
-    rk__extras *extras = rk__extras_if_any(proc);
+    rk__extras *extras = rk__extras_if_any(delivery.to);
     if (RK_UNLIKELY(!extras || extras->shortcut != OFFERED ||
                     !rk__same(rk__calling(extras), ref))) {
-        rk__unlock(proc, state);
+        rk__unlock(delivery.to, delivery.state);
         return false;
     }
-    size_t words = copy_in(proc, state, 0, &reply);
-    if (RK_UNLIKELY(words == SIZE_MAX))
+    if (RK_UNLIKELY(!rk__copy_to_claimed(&delivery, 0, reply)))
         return false;
     rk__set_calling(extras, RK_NONE);
     extras->shortcut = TAKEN;
-    rk__hand_over(proc, state, reply, words, false);
+    rk__hand_over(&delivery, RK_NONE, false);
     return true;
 }
 

@@ -17,7 +17,7 @@ typedef struct rk__bound {
 
 typedef struct {
     rk__waiter waiter;
-    rk_term from, to;
+    rk_term to;
     rk__message *message; /* null once it has been let in */
 } blocked_sender;
 
@@ -54,12 +54,6 @@ void rk__bound_add(rk_proc *proc, const rk__message *message) {
     limits->bytes += weigh(limits, message);
 }
 
-static uint64_t admit(rk_proc *proc, uint64_t state, rk_term from, rk__message *message) {
-    if (RK_METERING(message_bytes))
-        rk__note_send(from, rk__pid_of(proc), message, 0);
-    return rk__inbox_append(proc, state, from, message);
-}
-
 /* Lets in the blocked senders of the locked `proc` while their messages fit, or turns them all away
  * if `proc` is closing. Unlocks `proc`, and notifies each sender with no lock held. */
 static void serve_senders(rk_proc *proc, uint64_t state) {
@@ -76,7 +70,7 @@ static void serve_senders(rk_proc *proc, uint64_t state) {
         if (state & RK_CLOSING) {
             rk__unlock(proc, state);
         } else {
-            state = admit(proc, state, first->from, first->message);
+            state = rk__inbox_append(proc, state, sender, first->message);
             first->message = NULL;
             rk__inbox_unlock(proc, state);
         }
@@ -114,11 +108,11 @@ static rk__wait_verdict check_served(rk__wait_spec *wait) {
 }
 
 /* Unlocks the full `proc`, and waits until it has let `*message` in, which is then null. */
-static rk_status await_room(rk_proc *self, rk_proc *proc, uint64_t state, rk_term from,
-                            rk__message **message, int64_t deadline) {
+static rk_status await_room(rk_proc *self, rk_proc *proc, uint64_t state, rk__message **message,
+                            int64_t deadline) {
     blocked_sender *sender = rk__pool_alloc(sizeof *sender);
     if (sender) {
-        *sender = (blocked_sender){{.pid = rk__pid_of(self)}, from, rk__pid_of(proc), *message};
+        *sender = (blocked_sender){{.pid = rk__pid_of(self)}, rk__pid_of(proc), *message};
         rk__waiter_join(&sender->waiter, &bound_of(proc)->senders);
     }
     rk__unlock(proc, state);
@@ -138,15 +132,15 @@ static void kill_as_full(rk_proc *proc, uint64_t state) {
 }
 
 /* Offers `*message` to the locked `proc`, and unlocks it. `*message` is null if it was let in. */
-static rk_status offer(rk_proc *self, rk_proc *proc, uint64_t state, rk_term from,
-                       rk__message **message, int64_t deadline) {
+static rk_status offer(rk_proc *self, rk_proc *proc, uint64_t state, rk__message **message,
+                       int64_t deadline) {
     const bound *limits = bound_of(proc);
     if (state & (RK_CLOSING | RK_KILLED)) {
         rk__unlock(proc, state);
         return RK_NOPROC;
     }
     if (!limits->senders.first && has_room(limits, *message)) {
-        rk__inbox_unlock(proc, admit(proc, state, from, *message));
+        rk__inbox_unlock(proc, rk__inbox_append(proc, state, rk__pid_of(self), *message));
         *message = NULL;
         return RK_OK;
     }
@@ -156,16 +150,15 @@ static rk_status offer(rk_proc *self, rk_proc *proc, uint64_t state, rk_term fro
     }
     bool refuses = limits->overflow == RK_OVERFLOW_REFUSE;
     if (!refuses && deadline != 0)
-        return await_room(self, proc, state, from, message, deadline);
+        return await_room(self, proc, state, message, deadline);
     rk__unlock(proc, state);
     return refuses ? RK_FULL : RK_TIMEOUT;
 }
 
-rk_status rk__bound_send(rk_proc *self, rk_term from, rk_term to, rk__message *message,
-                         int64_t deadline) {
+rk_status rk__bound_send(rk_proc *self, rk_term to, rk__message *message, int64_t deadline) {
     uint64_t state;
     rk_proc *proc = rk__lock_pid(to, &state);
-    rk_status status = proc ? offer(self, proc, state, from, &message, deadline) : RK_NOPROC;
+    rk_status status = proc ? offer(self, proc, state, &message, deadline) : RK_NOPROC;
     if (message)
         rk__message_free(message);
     if (status == RK_NO_MEMORY || status == RK_CANNOT_WAIT)
@@ -178,7 +171,7 @@ rk_status rk__bound_post(rk_term from, rk_term to, rk__message *message) {
     rk_proc *proc = rk__lock_pid(to, &state);
     if (proc &&
         (bound_of(proc)->overflow != RK_OVERFLOW_KILL || has_room(bound_of(proc), message))) {
-        rk__inbox_unlock(proc, admit(proc, state, from, message));
+        rk__inbox_unlock(proc, rk__inbox_append(proc, state, from, message));
         return RK_OK;
     }
     if (proc)

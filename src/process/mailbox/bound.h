@@ -9,11 +9,10 @@ bool rk__bound_create(rk_proc *proc, const rk_mailbox_options *options);
 
 /* Sends to a process that is RK_BOUNDED, and takes the message over. `self` does the waiting.
  * Returns RK_OK, RK_NOPROC, RK_FULL, RK_TIMEOUT or RK_CANCELLED. */
-rk_status rk__bound_send(rk_proc *self, rk_term from, rk_term to, rk__message *message,
-                         int64_t deadline);
+rk_status rk__bound_send(rk_proc *self, rk_term to, rk__message *message, int64_t deadline);
 
-/* The same, for a sender on another node, which can be neither held back nor refused. So only
- * RK_OVERFLOW_KILL applies. Returns RK_OK or RK_NOPROC. */
+/* As rk__bound_send, for a sender on another node, which can be neither held back nor refused. So
+ * only RK_OVERFLOW_KILL applies. Returns RK_OK or RK_NOPROC. */
 rk_status rk__bound_post(rk_term from, rk_term to, rk__message *message);
 
 /* Counts a message that is joining the mailbox of a locked process. */

@@ -143,6 +143,8 @@ bool rk__lanes_post(rk_proc *proc, rk_term from, rk_term to, rk__message *messag
             return false;
         rk__count_contended_send(from);
     }
+    if (RK_METERING(message_bytes))
+        rk__note_send(from, to, message, 0);
     uint32_t length = append(in, open, message);
     if (RK_UNLIKELY(length == 1))
         flag_lane(proc, to, index);

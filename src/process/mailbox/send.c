@@ -1,7 +1,10 @@
-/* send.c: from a destination to a mailbox, or to another node. */
+/* send.c: the way of a message, from rk_send to the receiver's mailbox or to another node.
+ *
+ * `deliver` is that way for a local process, in the steps that inbox.h defines. rk_send inlines it
+ * for the usual case, and leaves every other to send_anything, which reaches it through rk__send.
+ */
 #include "process/mailbox/send.h"
 
-#include "process/mailbox/bound.h"
 #include "process/mailbox/inbox.h"
 #include "process/names.h"
 #include "process/signal/delayed_signals.h"
@@ -13,41 +16,62 @@
 #include "term/core/status.h"
 #include "term/identity/origin.h"
 
-static RK_ALWAYS_INLINE rk__message *pack(rk_proc *self, rk_term term) {
+/* Appends to the sender's lane, or else to the outer queue. Takes over `message`. */
+static RK_ALWAYS_INLINE rk_status enqueue(rk_proc *proc, uint64_t state, rk_term from, rk_term to,
+                                          rk__message *message) {
+    /* A lane may wait a moment for another sender to flag it. A process must find at once what it
+     * has sent to itself, so that goes by its lock. */
+    if (state & RK_HAS_LANES && !rk__same(from, to) && rk__lanes_post(proc, from, to, message))
+        return RK_OK;
+    rk__note_locking(RK_RANK_PROCESS);
+    bool contended = !rk__state_is_of(state, to) || state & RK_LOCKED || !rk__lock_if(proc, state);
+    if (RK_UNLIKELY(contended)) {
+        if (!(state = rk__lock_slow(proc, to))) {
+            rk__message_free(message);
+            return RK_NOPROC;
+        }
+        rk__count_contended_send(from);
+    }
+    if (RK_UNLIKELY(rk__lanes_score(proc, contended)) && state & RK_ADAPTS)
+        state = rk__lanes_open(proc, state);
+    rk__inbox_unlock(proc, rk__inbox_append(proc, state, from, message));
+    return RK_OK;
+}
+
+static RK_NOINLINE rk_status pack_and_enqueue(rk_proc *self, rk_term to, rk_term term,
+                                              rk_proc *proc, int64_t deadline) {
     rk__message *message = rk__message_pack(term);
     if (RK_UNLIKELY(!message))
         rk__fail_allocation(self);
     if (RK_UNLIKELY(!message->is_flat))
         rk__task_charge(rk__task_of(self), rk__message_bytes(message) / RK_BYTES_PER_COST);
-    return message;
-}
-
-static RK_NOINLINE rk_status send_message(rk_proc *self, rk_proc *proc, rk_term from, rk_term to,
-                                          rk_term term, int64_t deadline) {
-    rk__message *message = pack(self, term);
     uint64_t state = rk__peek(proc);
-    if (state & RK_BOUNDED && rk__state_is_of(state, to) && proc != self)
-        return rk__bound_send(self, from, to, message, deadline);
-    if (RK_METERING(message_bytes))
-        rk__note_send(from, to, message, 0);
-    return rk__inbox_post(proc, from, to, message) ? RK_OK : RK_NOPROC;
+    if (RK_UNLIKELY(state & RK_BOUNDED) && rk__state_is_of(state, to) && proc != self)
+        return rk__bound_send(self, to, message, deadline);
+    return enqueue(proc, state, rk__pid_of(self), to, message);
 }
 
-rk_status rk__send_local(rk_proc *self, rk_term from, rk_term to, rk_term term, int64_t deadline) {
+/* Sends to the local process `to`, whose record `proc` was in `state`. */
+static RK_ALWAYS_INLINE rk_status deliver(rk_proc *self, rk_term to, rk_term term, rk_proc *proc,
+                                          uint64_t state, int64_t deadline, bool may_note) {
+    rk__delivery delivery;
+    if (!rk__claim(&delivery, proc, state) || !rk__copy_to_claimed(&delivery, 0, term))
+        return pack_and_enqueue(self, to, term, proc, deadline);
+    rk__hand_over(&delivery, rk__pid_of(self), may_note);
+    return RK_OK;
+}
+
+rk_status rk__send_local(rk_proc *self, rk_term to, rk_term term, int64_t deadline) {
     rk_proc *proc = rk__record_of(to);
     uint64_t state = rk__observe(proc);
     if (RK_UNLIKELY(!rk__state_is_of(state, to)))
         return RK_NOPROC;
-    if (RK_UNLIKELY(rk__is_seeded)) {
-        if (rk__delayed_signals_takes(&(rk__signal){RK_SIGNAL_MESSAGE, from, to, .payload = term}))
-            return RK_OK;
-        return send_message(self, proc, from, to, term, deadline);
-    }
-    rk__delivery delivery;
-    if (!rk__claim(proc, state) || !rk__delivery_direct(&delivery, proc, state, term))
-        return send_message(self, proc, from, to, term, deadline);
-    rk__delivery_commit(&delivery, from);
-    return RK_OK;
+    if (RK_LIKELY(!rk__is_seeded))
+        return deliver(self, to, term, proc, state, deadline, true);
+    if (rk__delayed_signals_takes(
+            &(rk__signal){RK_SIGNAL_MESSAGE, rk__pid_of(self), to, .payload = term}))
+        return RK_OK;
+    return pack_and_enqueue(self, to, term, proc, deadline);
 }
 
 bool rk__is_name_at_node(rk_term term) {
@@ -64,7 +88,7 @@ rk_term rk__resolve(rk_term destination) {
 rk_status rk__send(rk_proc *self, rk_term to, rk_term term, int64_t deadline) {
     rk_term from = rk__pid_of(self), target = rk__is_local_pid(to) ? to : rk__resolve(to);
     if (rk__is_local_pid(target))
-        return rk__send_local(self, from, target, term, deadline);
+        return rk__send_local(self, target, term, deadline);
     if (rk__is_none(target) && !rk__is_none(to))
         return rk__is_atom(to) ? RK_NOT_FOUND : RK_NOPROC;
     rk__signal signal = {.kind = RK_SIGNAL_MESSAGE, .from = from, .to = to, .payload = term};
@@ -105,40 +129,16 @@ static RK_NOINLINE void send_anything(rk_proc *self, rk_term to, rk_term term) {
         send_failed(self, to, term, status);
 }
 
-static RK_NOINLINE void send_to_queue(rk_proc *self, rk_term to, rk_term term, rk_proc *proc) {
-    rk__inbox_post(proc, rk__pid_of(self), to, pack(self, term));
-}
-
-static RK_NOINLINE void send_to_claimed(rk_proc *self, rk_term to, rk_term term, rk_proc *proc,
-                                        uint64_t state) {
-    rk__delivery delivery;
-    if (rk__delivery_direct(&delivery, proc, state, term))
-        rk__hand_over(proc, state, term, delivery.words, false);
-    else
-        send_to_queue(self, to, term, proc);
-}
-
-/* This sorts a send into one of the three above, and itself does only the cheapest kind: a flat
- * message to a process that waits for one. Every call is a tail call. */
+/* In seeded mode every call must give way, so the usual case needs no test for that mode. */
 void rk_send(rk_proc *self, rk_term to, rk_term msg) {
     rk_proc *proc;
     uint64_t state;
     if (RK_UNLIKELY(rk__must_give_way(self, RK_COST_SEND) || rk__sends_are_noted() ||
                     rk__is_none(msg) || !rk__is_local_pid(to) || !(proc = rk__record_of(to)) ||
-                    !rk__state_is_of(state = rk__peek(proc), to) || state & RK_BOUNDED)) {
+                    !rk__state_is_of(state = rk__peek(proc), to) || state & RK_BOUNDED))
         send_anything(self, to, msg);
-        return;
-    }
-    if (!rk__claim(proc, state)) {
-        send_to_queue(self, to, msg, proc);
-        return;
-    }
-    size_t words = rk__is_movable(msg.bits) ? rk__object_words(*rk__address(msg)) : 0;
-    if (words == 0 || (words <= rk__claimed_room(proc) &&
-                       rk__copy_fresh(proc->mutator.heap.top, rk__address(msg), words)))
-        rk__hand_over(proc, state, msg, words, false);
     else
-        send_to_claimed(self, to, msg, proc, state);
+        deliver(self, to, msg, proc, state, RK_NEVER, false);
 }
 
 rk_status rk_try_send(rk_proc *self, rk_term to, rk_term msg, rk_time timeout) {
@@ -151,4 +151,39 @@ rk_status rk_try_send(rk_proc *self, rk_term to, rk_term msg, rk_time timeout) {
         refuse_destination(__func__, to);
     rk__heed_kill(self);
     return rk__refuse(self, status == RK_NOT_FOUND ? RK_NOPROC : status);
+}
+
+/* The runtime's own messages */
+
+rk_status rk__delivery_open(rk__delivery *delivery, rk_term to, rk_term term) {
+    if (rk__claim_pid(delivery, to) && rk__copy_to_claimed(delivery, 0, term))
+        return RK_OK;
+    if (!(delivery->message = rk__message_pack(term)))
+        return RK_NO_MEMORY;
+    if ((delivery->to = rk__lock_pid(to, &delivery->state)))
+        return RK_OK;
+    rk__message_free(delivery->message);
+    return RK_NOPROC;
+}
+
+void rk__delivery_commit(const rk__delivery *delivery, rk_term from) {
+    rk_proc *to = delivery->to;
+    if (delivery->message)
+        rk__inbox_unlock(to, rk__inbox_append(to, delivery->state, from, delivery->message));
+    else
+        rk__hand_over(delivery, from, true);
+}
+
+void rk__delivery_abort(const rk__delivery *delivery) {
+    rk__unlock(delivery->to, delivery->state);
+    if (delivery->message)
+        rk__message_free(delivery->message);
+}
+
+rk_status rk__post(rk_term from, rk_term to, rk_term term) {
+    rk__delivery delivery;
+    rk_status status = rk__delivery_open(&delivery, to, term);
+    if (status == RK_OK)
+        rk__delivery_commit(&delivery, from);
+    return status;
 }

@@ -4,12 +4,12 @@
 
 #include "process/process.h"
 
-/* Sends to a local pid on behalf of `from`, and heeds the mailbox's bound, for which `self` may
+/* Sends to a local pid, and heeds the mailbox's bound, for which `self` may
  * wait. It is not otherwise a yield point. `term` may lie outside the heap. Returns RK_OK,
  * RK_NOPROC, RK_FULL, RK_TIMEOUT or RK_CANCELLED; ends `self` if memory has run out. */
-rk_status rk__send_local(rk_proc *self, rk_term from, rk_term to, rk_term term, int64_t deadline);
+rk_status rk__send_local(rk_proc *self, rk_term to, rk_term term, int64_t deadline);
 
-/* The same for any destination, from `self`. Returns RK_NOT_FOUND for a name that is not
+/* As rk__send_local, for any destination. Returns RK_NOT_FOUND for a name that is not
  * registered, and RK_INVALID for what is no destination. */
 rk_status rk__send(rk_proc *self, rk_term to, rk_term term, int64_t deadline);
 

@@ -63,7 +63,11 @@ static void fire(rk__timer *fired) {
     rk_term to = rk__resolve(timer->to);
     rk_status status = RK_NOPROC;
     if (!rk__is_none(to) && timer->message && timer->period == 0) {
-        rk__post_message(timer->from, to, timer->message);
+        rk__delivery delivery = {.message = timer->message};
+        if ((delivery.to = rk__lock_pid(to, &delivery.state)))
+            rk__delivery_commit(&delivery, timer->from);
+        else
+            rk__message_free(timer->message);
         timer->message = NULL;
     } else if (!rk__is_none(to)) {
         status = rk__post(timer->from, to, timer->term);
