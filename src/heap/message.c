@@ -149,6 +149,8 @@ rk_term rk__message_open(rk_proc *self, rk__message *message) {
     rk_term term = message->term;
     if (rk__message_opens_quickly(self, message))
         return rk__message_open_quickly(self, message, &term);
+    if (RK_UNLIKELY(message->is_view))
+        return rk__message_open_view(self, message);
     holder heap = {self, false};
     if (message->is_large) {
         if (!rk__heap_make_room(self, rk__message_bytes(message))) {
@@ -174,6 +176,8 @@ rk_term rk__message_open(rk_proc *self, rk__message *message) {
 }
 
 void rk__message_free(rk__message *message) {
+    if (RK_UNLIKELY(message->is_view))
+        rk__shared_release(rk__message_shared(message));
     each_handle(message, rk__visit_release, NULL);
     if (message->is_large)
         rk__blocks_free(blocks_of(message));
@@ -189,6 +193,7 @@ void rk__messages_free(rk__message *list) {
 }
 
 size_t rk__message_bytes(const rk__message *message) {
+    message = rk__message_original(message);
     return message->is_large ? message->words[LARGE_BYTES] : message->length * sizeof(rk__word);
 }
 
@@ -204,6 +209,8 @@ static void visit_weigh(rk__shared *shared, void *context) {
 }
 
 size_t rk__message_weight(const rk__message *message) {
+    if (message->is_view)
+        return rk__message_shared(message)->weight;
     scales total = {sizeof *message + rk__message_bytes(message), NULL};
     each_handle(message, visit_weigh, &total);
     return total.bytes;

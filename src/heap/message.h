@@ -9,6 +9,7 @@
 #define RK_HEAP_MESSAGE_H
 
 #include "heap/copy.h"
+#include "heap/shared.h"
 #include "memory/pool.h"
 
 typedef struct rk__message {
@@ -17,6 +18,7 @@ typedef struct rk__message {
     uint32_t length; /* of `words` */
     bool is_flat;    /* it is at most one object, with no pointer to move */
     bool has_handles, is_large;
+    bool is_view;     /* see rk__message_share */
     rk__word words[]; /* the objects; or, if it is large, its first block and its size */
 } rk__message;
 
@@ -98,5 +100,30 @@ size_t rk__message_bytes(const rk__message *message);
 
 /* The bytes that it keeps in use, with its binaries and resources. */
 size_t rk__message_weight(const rk__message *message);
+
+/* A view is a small message whose term lies in an original that it shares with other views, so a
+ * term of any size can be queued again in constant time. Opening a view copies the term. */
+
+/* Takes over `original`, and returns its first view. Null if memory has run out. */
+rk__message *rk__message_share(rk__message *original);
+
+/* Another view of the same original. Null if memory has run out. */
+rk__message *rk__message_view(const rk__message *view);
+
+rk_term rk__message_open_view(rk_proc *self, rk__message *view);
+
+static inline rk__shared *rk__message_shared(const rk__message *view) {
+    return (rk__shared *)view->words[0];
+}
+
+/* How many views the original of `view` has. Relaxed: the count is only a hint. */
+static inline size_t rk__message_views(const rk__message *view) {
+    return atomic_load_explicit(&rk__message_shared(view)->references, memory_order_relaxed);
+}
+
+/* The message that the term of any `message` lies in. */
+static inline const rk__message *rk__message_original(const rk__message *message) {
+    return message->is_view ? rk__message_shared(message)->data : message;
+}
 
 #endif

@@ -16,6 +16,7 @@
 /* For sections of a few dozen instructions. */
 #define RK_SPIN_LOCK(rank) RK__RANKED(rk__spin, rank)
 #define rk__lock_acquire(lock) rk__spin_acquire(&(lock)->inner, RK__RANK_OF(lock))
+#define rk__lock_try(lock) rk__spin_acquire_if_free(&(lock)->inner, RK__RANK_OF(lock))
 #define rk__lock_release(lock) rk__spin_release(&(lock)->inner)
 
 /* For sections that make a system call, or whose length varies. */
@@ -71,6 +72,14 @@ static inline void rk__spin_acquire(rk__spin *spin, rk__rank rank) {
     if (RK_UNLIKELY(!rk__spin_try(spin)))
         rk__spin_wait(spin);
     rk__note_locked(spin, rank);
+}
+
+static inline bool rk__spin_acquire_if_free(rk__spin *spin, rk__rank rank) {
+    rk__note_locking(rank);
+    bool locked = rk__spin_try(spin);
+    if (locked)
+        rk__note_locked(spin, rank);
+    return locked;
 }
 
 static inline void rk__spin_release(rk__spin *spin) {

@@ -47,6 +47,7 @@ typedef struct {
     rk__message *kill_reason; /* why it was killed; null for `killed` */
     struct rk__bound *bound;  /* see bound.c */
     rk__list attachments;
+    rk__list timers;                  /* those that are aimed at its pid; see timers.c */
     _Atomic uint64_t callee, calling; /* see call.c, which also says how these are guarded */
     uint8_t shortcut;
 

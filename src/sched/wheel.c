@@ -9,7 +9,8 @@
 enum {
     TICK_SHIFT = 16, /* 65.5 microseconds */
     DIGIT_BITS = 6,
-    FIRINGS_AT_ONCE = 1024
+    FIRINGS_AT_ONCE = 1024,
+    COURTESY_SPINS = 64
 };
 
 void rk__wheel_init(rk__wheel *wheel) {
@@ -65,8 +66,22 @@ static void publish_due(rk__wheel *wheel) {
     atomic_store_explicit(&wheel->due, due, memory_order_relaxed);
 }
 
-bool rk__wheel_add(rk__wheel *wheel, rk__timer *timer, int64_t deadline) {
+static bool is_contended(rk__wheel *wheel) {
+    return atomic_load_explicit(&wheel->contenders, memory_order_relaxed) > 0;
+}
+
+/* For setting and cancelling. A spin lock is not fair, and an overloaded wheel is locked nearly all
+ * the time; so a thread that has to wait says so, and rk__wheel_advance lets it in. */
+static void lock_wheel(rk__wheel *wheel) {
+    if (RK_LIKELY(rk__lock_try(&wheel->lock)))
+        return;
+    atomic_fetch_add_explicit(&wheel->contenders, 1, memory_order_relaxed);
     rk__lock_acquire(&wheel->lock);
+    atomic_fetch_sub_explicit(&wheel->contenders, 1, memory_order_relaxed);
+}
+
+bool rk__wheel_add(rk__wheel *wheel, rk__timer *timer, int64_t deadline) {
+    lock_wheel(wheel);
     int64_t before = rk__wheel_due(wheel);
     schedule(wheel, timer, deadline);
     /* Relaxed: whoever reads it takes the lock before trusting it. */
@@ -81,11 +96,17 @@ void rk__timer_repeat(rk__timer *timer, int64_t deadline) {
     schedule(atomic_load_explicit(&timer->wheel, memory_order_relaxed), timer, deadline);
 }
 
+void rk__timer_afterwards(rk__timer *timer, void (*fn)(uint64_t), uint64_t argument) {
+    rk__wheel *wheel = atomic_load_explicit(&timer->wheel, memory_order_relaxed);
+    wheel->afterwards = fn;
+    wheel->argument = argument;
+}
+
 bool rk__timer_cancel(rk__timer *timer, uint64_t id) {
     rk__wheel *wheel = atomic_load_explicit(&timer->wheel, memory_order_acquire);
     if (!wheel)
         return false;
-    rk__lock_acquire(&wheel->lock);
+    lock_wheel(wheel);
     bool set =
         atomic_load_explicit(&timer->wheel, memory_order_relaxed) == wheel && timer->id == id;
     if (set) {
@@ -95,6 +116,21 @@ bool rk__timer_cancel(rk__timer *timer, uint64_t id) {
     }
     rk__lock_release(&wheel->lock);
     return set;
+}
+
+/* Lets go of the wheel between two firings: for what the first has left to do, and for contenders.
+ */
+static void pause_firing(rk__wheel *wheel) {
+    void (*afterwards)(uint64_t) = wheel->afterwards;
+    uint64_t argument = wheel->argument;
+    wheel->afterwards = NULL;
+    publish_due(wheel);
+    rk__lock_release(&wheel->lock);
+    if (afterwards)
+        afterwards(argument);
+    for (unsigned spins = 0; spins < COURTESY_SPINS && is_contended(wheel); spins++)
+        rk__cpu_relax();
+    rk__lock_acquire(&wheel->lock);
 }
 
 void rk__wheel_advance(rk__wheel *wheel, int64_t now) {
@@ -118,6 +154,8 @@ void rk__wheel_advance(rk__wheel *wheel, int64_t now) {
                 timer->fire(timer);
             }
         } while (level > 0 && slot->first);
+        if (wheel->afterwards || is_contended(wheel))
+            pause_firing(wheel);
     }
     publish_due(wheel);
     rk__lock_release(&wheel->lock);

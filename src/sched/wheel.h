@@ -13,8 +13,8 @@ typedef struct rk__timer {
     _Atomic(rk__wheel *) wheel; /* null unless it is set or firing */
     uint64_t id;                /* the user's; fixed while it is set */
     /* Runs on a scheduler, outside any task, with the wheel locked: so a cancel sees the timer
-     * either not fired or wholly fired. It must call rk__timer_repeat or rk__timer_done, and may
-     * set or cancel no timer. */
+     * either not fired or wholly fired. It must take constant time, must call rk__timer_repeat or
+     * rk__timer_done, and may set or cancel no timer. */
     void (*fire)(struct rk__timer *timer);
 } rk__timer;
 
@@ -27,6 +27,10 @@ bool rk__timer_cancel(rk__timer *timer, uint64_t id);
 
 /* For `fire`: sets the timer again. */
 void rk__timer_repeat(rk__timer *timer, int64_t deadline);
+
+/* For `fire`, once at most and before rk__timer_done: has the scheduler call `fn(argument)` next,
+ * with the wheel unlocked. */
+void rk__timer_afterwards(rk__timer *timer, void (*fn)(uint64_t), uint64_t argument);
 
 /* For `fire`: after this the timer's owner may reuse or free it. */
 static inline void rk__timer_done(rk__timer *timer) {
@@ -45,8 +49,11 @@ static inline bool rk__timer_is_set(rk__timer *timer) {
 
 struct rk__wheel {
     RK_SPIN_LOCK(RK_RANK_WHEEL) lock;
-    _Atomic int64_t due; /* no timer fires before this; written under the lock */
-    uint64_t now;        /* in ticks */
+    _Atomic uint32_t contenders; /* threads that wait for the lock; relaxed: a hint */
+    _Atomic int64_t due;         /* no timer fires before this; written under the lock */
+    uint64_t now;                /* in ticks */
+    void (*afterwards)(uint64_t argument);
+    uint64_t argument;
     uint64_t occupied[RK_WHEEL_LEVELS];
     rk__list slots[RK_WHEEL_LEVELS][RK_WHEEL_SLOTS];
 };

@@ -2,6 +2,7 @@
 #include "support/shell.h"
 #include "support/signals.h"
 
+#include <stdatomic.h>
 #include <unistd.h>
 
 STRESSED_TEST_WITH(no_timer_fires_early, .schedulers = 2) {
@@ -129,6 +130,137 @@ PROCESS_TEST(a_million_timers_are_set_and_cancelled) {
     for (int i = 0; i < scaled(1000000); i++)
         timers =
             rk_cons(self, rk_send_after(self, RK_SECONDS(600 + i), rk_self(self), RK_NIL), timers);
+    RK_FOR_EACH(timer, timers) {
+        check(rk_cancel_timer(self, timer));
+    }
+}
+
+static _Atomic int destroyed;
+static _Atomic bool may_finish = true;
+
+static void count_destroyed(void *object) {
+    (void)object;
+    destroyed++;
+    while (!may_finish)
+        usleep(100);
+}
+
+static const rk_resource_type counted = {.name = "counted", .destroy = count_destroyed};
+
+static void aims_timers_at(rk_proc *self, rk_term to) {
+    rk_send_after(self, RK_SECONDS(3600), to, rk_resource_new(self, &counted, 8, 0));
+    rk_term tick = rk_make(self, "{tick, %}", rk_resource_new(self, &counted, 8, 0));
+    rk_exit(self, rk_send_every(self, RK_SECONDS(3600), to, tick));
+}
+
+STRESSED_TEST(timers_are_freed_before_their_receiver_is_seen_to_end) {
+    destroyed = 0;
+    rk_term pid = rk_spawn(self, end_when_told, RK_NONE);
+    rk_term timer = exit_reason_of(self, aims_timers_at, pid);
+    check_int(destroyed, 0);
+    kill_and_wait(self, pid);
+    check_int(destroyed, 2);
+    check(!rk_cancel_timer(self, timer));
+
+    check(!rk_cancel_timer(self, exit_reason_of(self, aims_timers_at, pid)));
+    check_int(destroyed, 4);
+}
+
+static void aims_at_those_that_end(rk_proc *self, rk_term rounds) {
+    for (int64_t left = rk_int_value(rounds); left > 0; left--) {
+        rk_term ref, timers[8], pid = rk_spawn_monitor(self, end_when_told, RK_NONE, &ref);
+        for (int i = 0; i < 8; i++) {
+            rk_time delay = i % 4 == 3 ? RK_MICROS(1 + random_below(100)) : RK_SECONDS(3600);
+            rk_term message = rk_resource_new(self, &counted, 8, 0);
+            timers[i] = (i % 2 ? rk_send_every : rk_send_after)(self, delay, pid, message);
+            if (i == 2)
+                rk_kill(self, pid);
+        }
+        rk_cancel_timer(self, timers[random_below(8)]);
+        check(rk_expect(self, PATIENCE, "{'DOWN', %, process, _, _}", ref));
+        for (int i = 0; i < 8; i++)
+            check(!rk_cancel_timer(self, timers[i]));
+    }
+}
+
+PROCESS_TEST_WITH(setting_firing_and_cancelling_may_race_the_receivers_end, .schedulers = 3) {
+    destroyed = 0;
+    rk_term ref;
+    for (int i = 0; i < 4; i++)
+        rk_spawn_monitor(self, aims_at_those_that_end, rk_int(self, scaled(2000)), &ref);
+    for (int i = 0; i < 4; i++)
+        check_down("normal");
+    wait_until(self, destroyed == 4 * 8 * scaled(2000));
+}
+
+static void aims_at_nobody(rk_proc *self, rk_term unused) {
+    (void)unused;
+    rk_send_after(self, RK_MILLIS(20), rk_atom("nobody"), rk_resource_new(self, &counted, 8, 0));
+}
+
+PROCESS_TEST_WITH(a_destructor_that_blocks_holds_up_no_timer, .schedulers = 1) {
+    destroyed = 0;
+    may_finish = false;
+    rk_spawn(self, aims_at_nobody, RK_NONE);
+    wait_until(self, destroyed == 1);
+    check(rk_cancel_timer(self, rk_send_after(self, PATIENCE, rk_self(self), RK_NIL)));
+    rk_send_after(self, RK_MILLIS(1), rk_self(self), rk_atom("in_time"));
+    check_next("in_time");
+    may_finish = true;
+}
+
+/* Returns how many ticks a second of virtual time leaves in the mailbox, and takes them. */
+static size_t unread_ticks_of(rk_proc *self, rk_term tick) {
+    rk_term timer = rk_send_every(self, RK_MICROS(100), rk_self(self), tick);
+    rk_sleep(self, RK_SECONDS(1));
+    size_t unread = stats_of(self, rk_self(self)).queue_length;
+    for (size_t i = 0; i <= unread; i++) /* the last one shows that the timer goes on */
+        check_equal(self, rk_receive(self, PATIENCE), tick);
+    check(rk_cancel_timer(self, timer));
+    while (!rk_is_none(rk_receive(self, RK_NO_WAIT))) {
+    }
+    return unread;
+}
+
+static rk_term list_of_zeros(rk_proc *self, int length) {
+    rk_term list = RK_NIL;
+    while (length-- > 0)
+        list = rk_cons(self, rk_int(self, 0), list);
+    return list;
+}
+
+PROCESS_TEST_WITH(a_repeating_timer_skips_ticks_while_many_are_unread, .seed = 1) {
+    check_int(unread_ticks_of(self, rk_atom("tick")), 1024);
+    check_int(unread_ticks_of(self, list_of_zeros(self, 8192)), 8);
+    check_int(unread_ticks_of(self, list_of_zeros(self, 100000)), 1);
+}
+
+STRESSED_TEST(ticks_can_be_selected_and_outlast_their_timer) {
+    rk_term binary = rk_binary(self, (char[200]){1}, 200), found;
+    rk_term timer =
+        rk_send_every(self, RK_MILLIS(1), rk_self(self), rk_make(self, "{tick, [%, 1.5]}", binary));
+    wait_until(self, stats_of(self, rk_self(self)).queue_length >= 3);
+    check(rk_cancel_timer(self, timer));
+    for (int i = 0; i < 2; i++) {
+        check(rk_expect(self, RK_NO_WAIT, "{tick, [%, 1.5]}", &found));
+        check_equal(self, found, binary);
+    }
+}
+
+static void takes_all(rk_proc *self, rk_term unused) {
+    (void)unused;
+    for (;;)
+        rk_receive(self, RK_FOREVER);
+}
+
+PROCESS_TEST_WITH(an_overloaded_wheel_lets_timers_be_set_and_cancelled, .schedulers = 2) {
+    rk_term sink = rk_spawn(self, takes_all, RK_NONE), timers = RK_NIL;
+    rk_term tick = list_of_zeros(self, 100);
+    for (int i = 0; i < scaled(5000); i++) {
+        timers = rk_cons(self, rk_send_every(self, RK_MICROS(1), sink, tick), timers);
+        if (i % 1000 == 0)
+            rk_yield(self);
+    }
     RK_FOR_EACH(timer, timers) {
         check(rk_cancel_timer(self, timer));
     }

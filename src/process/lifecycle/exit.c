@@ -20,6 +20,7 @@
 #include "process/signal/monitor.h"
 #include "process/signal/signal.h"
 #include "process/timer/alarm.h"
+#include "process/timer/timers.h"
 #include "rookery/binary.h"
 #include "term/core/atom.h"
 #include "term/core/check.h"
@@ -75,7 +76,10 @@ static void leave_table(rk_proc *self, rk_term reason) {
     uint64_t state = rk__lock_self(self);
     rk__extras *extras = rk__extras_if_any(self);
     if (extras) {
+        bool has_timers = extras->timers.first != NULL;
         rk__unlock(self, state | RK_CLOSING);
+        if (has_timers)
+            rk__timers_drop(self);
         if (state & RK_BOUNDED)
             rk__bound_close(self);
         rk__end_attachments(self, reason);

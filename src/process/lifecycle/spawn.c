@@ -257,6 +257,19 @@ rk_status rk_try_spawn(rk_proc *self, rk_proc_fn *fn, rk_term arg, const rk_spaw
     return status == RK_OK ? RK_OK : rk__refuse(self, status);
 }
 
+bool rk__spawn_to_free(rk__message *message) {
+    rk_proc *proc;
+    if (atomic_load(&rk__processes.closing) || new_record(&proc) != RK_OK)
+        return false;
+    proc->mutator.resume_arg.bits = (uintptr_t)message;
+    proc->packed_arg = true;
+    rk__publish(proc, first_state(proc, NULL) | RK_KILLED);
+    if (RK_KINDS_ON(RK_KINDS_WITH_NAMES))
+        rk__note_spawn(rk__pid_of(proc), RK_NONE, false);
+    rk__task_wake(rk__task_of(proc));
+    return true;
+}
+
 rk_status rk__attach_thread(rk_proc **self) {
     rk__worker *guest = rk__thread_attach();
     if (!guest)

@@ -17,6 +17,10 @@ rk_status rk__create(rk_proc *self, rk_proc_fn *fn, rk_proc_fn *origin, rk_term 
 void rk__check_spawn_options(const rk_spawn_options *options);
 bool rk__mailbox_options_are_known(const rk_mailbox_options *mailbox);
 
+/* For a scheduler between slices, which must run no destructor: starts a process that ends at once,
+ * and frees `message` as it does. False, with nothing done, if no process can be started. */
+bool rk__spawn_to_free(rk__message *message);
+
 /* Makes the calling thread a process. Fails with RK_LIMIT or RK_NO_MEMORY. */
 rk_status rk__attach_thread(rk_proc **self);
 

@@ -41,6 +41,8 @@ static RK_NOINLINE rk_term take(rk_proc *self, rk__message *before, rk__message 
         rk__bookmarks_forget(extras->bookmarks, message, before);
     if (extras && extras->bound)
         rk__bound_remove(self, message);
+    if (message->is_view) /* the receiver makes the copy, and pays for it */
+        rk__task_charge(rk__task_of(self), rk__message_bytes(message) / RK_BYTES_PER_COST);
     if (message->is_large) {
         rk__task_charge(rk__task_of(self), RK_COST_SEND);
         if (message->next)

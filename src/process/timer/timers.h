@@ -2,12 +2,15 @@
 #ifndef RK_PROCESS_TIMER_TIMERS_H
 #define RK_PROCESS_TIMER_TIMERS_H
 
-#include "platform/compiler.h"
+#include "process/process.h"
 
 void rk__timers_start(void);
 
 /* Frees the timers that never fired. The schedulers have stopped. */
 void rk__timers_stop(void);
+
+/* Cancels the timers that are aimed at `self`, which has extras and is RK_CLOSING. */
+void rk__timers_drop(rk_proc *self);
 
 /* As rk__slots_trim. */
 bool rk__timers_trim(void);
