@@ -34,7 +34,8 @@ static void extend(X509 *certificate, int kind, const char *value) {
     X509_EXTENSION_free(extension);
 }
 
-/* Writes a certificate and its key to the file `name`. With no `hosts` it is an authority. */
+/* Writes a certificate and its key to the file `name`. With null `hosts` it is an authority, and
+ * with empty ones it has only its common name, which is `name`. */
 static identity issue(const char *name, const char *hosts, const identity *issuer, long lifetime,
                       const char *password) {
     identity made = {EVP_EC_gen("P-256"), X509_new()};
@@ -47,8 +48,10 @@ static identity issue(const char *name, const char *hosts, const identity *issue
     X509_NAME_add_entry_by_txt(X509_get_subject_name(certificate), "CN", MBSTRING_UTF8,
                                (const unsigned char *)name, -1, -1, 0);
     X509_set_issuer_name(certificate, X509_get_subject_name(issuer->certificate));
-    extend(certificate, hosts ? NID_subject_alt_name : NID_basic_constraints,
-           hosts ? hosts : "critical,CA:TRUE");
+    if (!hosts)
+        extend(certificate, NID_basic_constraints, "critical,CA:TRUE");
+    else if (*hosts)
+        extend(certificate, NID_subject_alt_name, hosts);
     check(X509_sign(certificate, issuer->key, EVP_sha256()));
     FILE *out = fopen(file(name), "w");
     check(out && PEM_write_X509(out, certificate) &&
@@ -144,6 +147,59 @@ PROCESS_TEST(a_client_checks_the_host) {
     check_term_contains(
         self, try_shake(self, CONTEXT(.certificate_file = file("stranger")), lenient, NULL),
         "{self_signed_certificate,");
+}
+
+PROCESS_TEST(a_host_is_matched_by_the_rules_for_names_and_addresses) {
+    identity authority = issue("ca", NULL, NULL, DAY, NULL);
+    forget(issue("full.test", "DNS:a.test,DNS:*.b.test,DNS:x*.c.test,IP:fe80::1,IP:8.0.0.1",
+                 &authority, DAY, NULL));
+    forget(issue("address.test", "IP:192.0.2.1", &authority, DAY, NULL));
+    forget(issue("uri.test", "URI:spiffe://other.test", &authority, DAY, NULL));
+    forget(issue("plain.test", "", &authority, DAY, NULL));
+    forget(issue("192.0.2.2", "", &authority, DAY, NULL));
+    forget(authority);
+    const struct {
+        const char *certificate, *host, *reason;
+    } cases[] = {{"full.test", "A.Test.", "normal"},
+                 {"full.test", "www.b.test.", "normal"},
+                 {"full.test", "fe80::1%lo", "normal"},
+                 {"full.test", "FE80:0::1%elsewhere", "normal"},
+                 {"full.test", "010.0.0.1", "normal"}, /* octal, as it is when connecting */
+                 {"full.test", "fe80::2%lo", "ip_address_mismatch"},
+                 {"full.test", "a.test%lo", "hostname_mismatch"},
+                 {"full.test", "b.test", "hostname_mismatch"},
+                 {"full.test", "deep.www.b.test", "hostname_mismatch"},
+                 {"full.test", "xy.c.test", "hostname_mismatch"},
+                 {"full.test", "full.test", "hostname_mismatch"},
+                 {"full.test", "a.test..", "bad_host_name"},
+                 {"full.test", ".", "bad_host_name"},
+                 {"full.test", "*.b.test", "bad_host_name"},
+                 {"full.test", "é.b.test", "bad_host_name"},
+                 {"address.test", "192.0.2.1", "normal"},
+                 {"address.test", "address.test", "hostname_mismatch"},
+                 {"uri.test", "uri.test", "hostname_mismatch"},
+                 {"plain.test", "plain.test", "normal"},
+                 {"192.0.2.2", "192.0.2.2", "ip_address_mismatch"}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        rk_term server = CONTEXT(.certificate_file = file(cases[i].certificate), .insecure = true);
+        rk_term reason = rk_element(try_shake(self, server, CLIENT, cases[i].host), 0);
+        if (!rk_equal(reason, rk_atom(cases[i].reason)))
+            fail_test("%s gave %s, not %s", cases[i].host, rk_atom_name(reason), cases[i].reason);
+    }
+}
+
+PROCESS_TEST(an_intermediate_authority_can_be_the_one_trusted) {
+    identity root = issue("root", NULL, NULL, DAY, NULL);
+    identity middle = issue("middle", NULL, &root, DAY, NULL);
+    forget(issue("below", "DNS:localhost", &middle, DAY, NULL));
+    forget(issue("beside", "DNS:localhost", &root, DAY, NULL));
+    forget(middle);
+    forget(root);
+    rk_term below = CONTEXT(.certificate_file = file("below"), .ca_file = file("middle"));
+    rk_term beside = CONTEXT(.certificate_file = file("beside"), .ca_file = file("middle"));
+    check_term(self, try_shake(self, below, below, "localhost"), "{normal, normal}");
+    check_term_contains(self, try_shake(self, beside, below, "localhost"), "{unable_to_get_local");
+    check_term_contains(self, try_shake(self, below, beside, "localhost"), "issuer_certificate}");
 }
 
 PROCESS_TEST(a_client_checks_the_certificate) {

@@ -2,6 +2,7 @@
 #include "io/tls/context.h"
 
 #include "io/outcome.h"
+#include "io/tls/host.h"
 #include "rookery/term.h"
 #include "rookery/tls.h"
 #include "term/core/options.h"
@@ -50,6 +51,9 @@ static void configure(rk__tls_context *context, const rk_tls_options *options) {
     SSL_CTX_set_session_cache_mode(settings, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_mode(settings, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_RELEASE_BUFFERS);
     SSL_CTX_set_default_passwd_cb(settings, give_password);
+    /* Any certificate that we trust ends a chain (RFC 5280, section 6.1.1), not only a root. */
+    X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(settings), X509_V_FLAG_PARTIAL_CHAIN);
+    SSL_CTX_set_cert_verify_callback(settings, rk__tls_verify, NULL);
 
     context->as_client = options->insecure ? SSL_VERIFY_NONE : SSL_VERIFY_PEER;
     if (options->ca_file)

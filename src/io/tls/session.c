@@ -6,11 +6,11 @@
  */
 #include "io/socket/layer.h"
 #include "io/tls/context.h"
+#include "io/tls/host.h"
 #include "rookery.h"
 
 #include <errno.h>
 #include <openssl/err.h>
-#include <openssl/x509v3.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -171,18 +171,6 @@ static session *new_session(const rk__tls_context *context, int verification) {
     return tls;
 }
 
-/* Tells the server which host is meant, and has its certificate checked against that. */
-static bool aim_at(SSL *ssl, const char *host, bool check) {
-    ASN1_OCTET_STRING *address = a2i_IPADDRESS(host);
-    ASN1_OCTET_STRING_free(address);
-    if (address) /* it is not sent: RFC 6066 allows only names */
-        return !check || X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl), host) == 1;
-    SSL_set_hostflags(ssl, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
-    return SSL_ctrl(ssl, SSL_CTRL_SET_TLSEXT_HOSTNAME, TLSEXT_NAMETYPE_host_name,
-                    (void *)(uintptr_t)host) == 1 &&
-           (!check || SSL_set1_host(ssl, host) == 1);
-}
-
 /* So that a caller who overlooks the failure cannot go on in plain text. */
 static rk_status give_up(rk_proc *self, rk_term socket, session *tls, rk__outcome outcome) {
     if (tls)
@@ -198,9 +186,7 @@ rk_status rk_tls_connect(rk_proc *self, rk_term socket, rk_term context, const c
     session *tls = new_session(shared, shared->as_client);
     if (!tls)
         return give_up(self, socket, NULL, RK_OUTCOME(RK_NO_MEMORY));
-    /* To OpenSSL an empty name means any host, and one with a leading dot any below it. */
-    bool named = host && host[0] != 0 && host[0] != '.';
-    if (named ? !aim_at(tls->ssl, host, shared->checks_host) : shared->checks_host)
+    if (!rk__tls_set_host(tls->ssl, host, shared->checks_host))
         return give_up(self, socket, tls, rk__outcome_named(RK_INVALID, "bad host name"));
     SSL_set_connect_state(tls->ssl);
     return rk__layer_add(self, socket, &tls->layer, timeout);
