@@ -1,6 +1,8 @@
 /* socket.c: socket.h for Linux. */
 #include "platform/socket.h"
 
+#include <errno.h>
+
 enum {
     DESCRIPTOR_FLAGS = SOCK_NONBLOCK | SOCK_CLOEXEC,
     SEND_FLAGS = MSG_DONTWAIT | MSG_NOSIGNAL
@@ -13,6 +15,17 @@ int rk__os_socket(int family, int type) {
 int rk__os_accept(int listener, struct sockaddr_storage *peer) {
     socklen_t size = sizeof *peer;
     return accept4(listener, (struct sockaddr *)peer, peer ? &size : NULL, DESCRIPTOR_FLAGS);
+}
+
+/* Linux reports a new connection's pending network error as an error of accept: see accept(2). */
+bool rk__os_accept_may_retry(int error) {
+    static const int errors[] = {ECONNABORTED, ECONNRESET,   EINTR,       ETIMEDOUT,
+                                 ENETDOWN,     EPROTO,       ENOPROTOOPT, EHOSTDOWN,
+                                 ENONET,       EHOSTUNREACH, EOPNOTSUPP,  ENETUNREACH};
+    for (size_t i = 0; i < RK_COUNT_OF(errors); i++)
+        if (errors[i] == error)
+            return true;
+    return false;
 }
 
 ssize_t rk__os_send(int fd, const void *bytes, size_t size) {

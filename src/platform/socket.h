@@ -16,6 +16,10 @@ int rk__os_socket(int family, int type);
 /* `peer` may be null. */
 int rk__os_accept(int listener, struct sockaddr_storage *peer);
 
+/* Whether an errno from rk__os_accept was the fault of one connection, which is now gone, so that
+ * the next may be taken at once. */
+bool rk__os_accept_may_retry(int error);
+
 RK_API ssize_t rk__os_send(int fd, const void *bytes, size_t size);
 ssize_t rk__os_send_message(int fd, const struct msghdr *message);
 

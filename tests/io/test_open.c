@@ -220,3 +220,28 @@ PROCESS_TEST(a_lack_of_descriptors_neither_spins_nor_ends_a_listener) {
     check_read(self, clients[2], "in");
     check_logged("cannot accept connections for now: emfile");
 }
+
+PROCESS_TEST(a_lack_of_descriptors_is_not_an_unknown_name) {
+    rk_term result;
+    for (int round = 0; round < 2;
+         round++) { /* before the resolver has read its settings, and after */
+        exhaust_descriptors();
+        check_failure(self, rk_resolve(self, "localhost", PATIENCE, &result), RK_LIMIT, "emfile");
+        check_failure(self, rk_tcp_listen(self, "localhost", 0, NULL, &result), RK_LIMIT, "emfile");
+        check_ok(rk_resolve(self, "127.0.0.1", PATIENCE, &result));
+        restore_descriptors();
+        check_ok(rk_resolve(self, "localhost", PATIENCE, &result));
+    }
+}
+
+PROCESS_TEST(a_numeric_host_is_read_as_the_c_library_reads_it) {
+    const char *const hosts[][2] = {{"127.1", "127.0.0.1"},
+                                    {"0x7f.0.0.010", "127.0.0.8"},
+                                    {"0:0::0001", "::1"},
+                                    {"fe80::1%lo", "fe80::1%lo"}};
+    for (size_t i = 0; i < sizeof hosts / sizeof *hosts; i++) {
+        rk_term addresses;
+        check_ok(rk_resolve(self, hosts[i][0], RK_NO_WAIT, &addresses));
+        check_equal(self, addresses, rk_make(self, "[%]", RK_AS_TEXT(hosts[i][1])));
+    }
+}

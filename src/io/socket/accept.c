@@ -98,7 +98,7 @@ static rk__outcome accept_one(rk__socket *socket, rk_term owner, rk__socket **co
     }
     if (error == EBADF || error == EINVAL || error == ENOTSOCK)
         return rk__outcome_of(error);
-    if (error == ECONNABORTED) /* the fault of that one connection */
+    if (rk__os_accept_may_retry(error))
         rk__socket_defer(socket);
     else if (error != EAGAIN)
         wait_out(socket, error);

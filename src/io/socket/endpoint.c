@@ -7,38 +7,33 @@
 #include <arpa/inet.h>
 #include <errno.h>
 #include <net/if.h>
-#include <netdb.h>
-#include <stdlib.h>
 
 #define HOST_SIZE (INET6_ADDRSTRLEN + IF_NAMESIZE) /* with a zone, and a NUL */
 #define PATH_OFFSET offsetof(struct sockaddr_un, sun_path)
 
 _Static_assert(HOST_SIZE <= RK_INLINE_BINARY_MAX, "a host is a small binary");
 
-/* The interface after the '%' of a link-local address, by name or number; or zero. */
-static uint32_t zone_of(const char *text) {
-    char *end;
-    unsigned long number = strtoul(text, &end, 10);
-    return *end == 0 && number <= UINT32_MAX ? (uint32_t)number : if_nametoindex(text);
+rk__endpoint rk__endpoint_from(const struct addrinfo *answer) {
+    rk__endpoint endpoint = {.size = (socklen_t)rk__min(answer->ai_addrlen, sizeof endpoint.v6)};
+    memcpy(&endpoint.v6, answer->ai_addr, endpoint.size);
+    return endpoint;
 }
 
 bool rk__endpoint_parse(rk__endpoint *endpoint, rk__bytes host, uint16_t port) {
+    static const struct addrinfo numeric = {.ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_STREAM};
     char text[HOST_SIZE];
     if (host.size >= sizeof text || memchr(host.bytes, 0, host.size))
         return false;
     memcpy(text, host.bytes, host.size);
     text[host.size] = 0;
-    *endpoint = (rk__endpoint){.v4 = {.sin_family = AF_INET, .sin_port = htons(port)},
-                               .size = sizeof endpoint->v4};
-    if (inet_pton(AF_INET, text, &endpoint->v4.sin_addr) == 1)
-        return true;
-    *endpoint = (rk__endpoint){.v6 = {.sin6_family = AF_INET6, .sin6_port = htons(port)},
-                               .size = sizeof endpoint->v6};
-    char *zone = strchr(text, '%');
-    if (zone)
-        *zone++ = 0;
-    return inet_pton(AF_INET6, text, &endpoint->v6.sin6_addr) == 1 &&
-           (!zone || (endpoint->v6.sin6_scope_id = zone_of(zone)) != 0);
+    struct addrinfo *answer;
+    if (getaddrinfo(text, NULL, &numeric, &answer) != 0)
+        return false;
+    *endpoint = rk__endpoint_from(answer);
+    freeaddrinfo(answer);
+    *(endpoint->any.sa_family == AF_INET ? &endpoint->v4.sin_port : &endpoint->v6.sin6_port) =
+        htons(port);
+    return true;
 }
 
 int rk__endpoint_local(rk__endpoint *endpoint, const char *path) {

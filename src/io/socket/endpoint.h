@@ -4,6 +4,7 @@
 
 #include "io/socket/stack_binary.h"
 
+#include <netdb.h>
 #include <netinet/in.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -24,6 +25,9 @@ typedef struct {
 static inline bool rk__endpoint_is_ip(const rk__endpoint *endpoint) {
     return endpoint->any.sa_family == AF_INET || endpoint->any.sa_family == AF_INET6;
 }
+
+/* The address in one answer of getaddrinfo. */
+rk__endpoint rk__endpoint_from(const struct addrinfo *answer);
 
 /* False unless `host` is a numeric address. It never looks a name up. */
 bool rk__endpoint_parse(rk__endpoint *endpoint, rk__bytes host, uint16_t port);

@@ -3,13 +3,14 @@
 #include "io/offload.h"
 #include "io/outcome.h"
 #include "io/socket/endpoint.h"
+#include "platform/poll.h"
 #include "rookery/binary.h"
 #include "rookery/process.h"
 #include "rookery/socket.h"
 #include "term/core/check.h"
 
 #include <errno.h>
-#include <netdb.h>
+#include <unistd.h>
 
 enum {
     LONGEST_NAME = 254 /* with a final dot */
@@ -20,19 +21,35 @@ static void free_answers(rk_proc *self, void *answers) {
     freeaddrinfo(answers);
 }
 
+/* EMFILE or ENFILE if no descriptor can be opened now, and otherwise zero. */
+static int descriptor_shortage(void) {
+    int fd = rk__event_fd_open();
+    if (fd < 0)
+        return errno == EMFILE || errno == ENFILE ? errno : 0;
+    close(fd);
+    return 0;
+}
+
+/* `code` is from getaddrinfo, and `error` the errno that it left. A resolver that can open neither
+ * the hosts file nor a socket may say that the name is unknown, and need not keep the errno. */
 static rk__outcome failure_of(int code, int error) {
-    if (code == EAI_SYSTEM && error != 0 && error != EAGAIN)
-        return rk__outcome_of(error);
-    if (code == EAI_MEMORY)
+    if (code == EAI_MEMORY || error == ENOMEM)
         return RK_OUTCOME(RK_NO_MEMORY);
-    return code == EAI_AGAIN || code == EAI_FAIL ? rk__outcome_named(RK_SYSTEM, "servfail")
-                                                 : rk__outcome_named(RK_NOT_FOUND, "nxdomain");
+    int shortage = error == EMFILE || error == ENFILE ? error : descriptor_shortage();
+    if (shortage)
+        return rk__outcome_of(shortage);
+    if (code == EAI_SYSTEM && error != 0 && error != EAGAIN && error != ENOENT)
+        return rk__outcome_of(error);
+    if (code == EAI_AGAIN || code == EAI_FAIL || code == EAI_SYSTEM)
+        return rk__outcome_named(RK_SYSTEM, "servfail");
+    return rk__outcome_named(RK_NOT_FOUND, "nxdomain");
 }
 
 /* Returns a list of addresses, or `{Status, Reason}`. */
 static rk_term look_up(rk_proc *self, rk_term name) {
     struct addrinfo *answers;
     const char *text = rk_c_string(self, name);
+    errno = 0;
     int code = getaddrinfo(text, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &answers);
     if (code != 0) {
         rk__outcome failure = failure_of(code, errno);
@@ -41,9 +58,7 @@ static rk_term look_up(rk_proc *self, rk_term name) {
     RK_DEFER(self, free_answers, answers);
     rk_term found = RK_NIL;
     for (const struct addrinfo *answer = answers; answer; answer = answer->ai_next) {
-        rk__endpoint endpoint = {.size =
-                                     (socklen_t)rk__min(answer->ai_addrlen, sizeof endpoint.v6)};
-        memcpy(&endpoint.v6, answer->ai_addr, endpoint.size);
+        rk__endpoint endpoint = rk__endpoint_from(answer);
         rk__stack_binary host;
         rk__endpoint_host(&endpoint, &host);
         found = rk_cons(self, rk__stack_binary_to_heap(self, &host), found);
@@ -59,7 +74,9 @@ rk_status rk_resolve(rk_proc *self, const char *host, rk_time timeout, rk_term *
         return rk__conclude(self, rk__outcome_of(text.size ? ENAMETOOLONG : EINVAL));
     rk__endpoint numeric;
     if (rk__endpoint_parse(&numeric, text, 0)) {
-        *addresses = rk_cons(self, name, RK_NIL);
+        rk__stack_binary address;
+        rk__endpoint_host(&numeric, &address);
+        *addresses = rk_cons(self, rk__stack_binary_to_heap(self, &address), RK_NIL);
         return RK_OK;
     }
     rk_status status = rk__offload(self, RK_POOL_OF_LOOKUPS, look_up, name, timeout, &answer);
