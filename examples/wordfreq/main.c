@@ -9,6 +9,7 @@
  * The mailboxes are bounded, so a stage that gets ahead waits: memory follows the vocabulary, not
  * the input. The processes are linked, so if one fails they all end.
  */
+#include "decoder.h"
 #include "reader.h"
 #include "tally.h"
 #include "words.h"
@@ -26,17 +27,18 @@ enum {
     WORDS_PER_MESSAGE = 500
 };
 
-/* How many words to print. It is set before any process starts. */
+/* The options, which are set before any process starts. */
 static uint64_t top = 20;
+static const char *encoding;
 
-/* A worker counts spellings, so that the slow step from each to its words is taken only here. */
+/* A worker counts spellings, so that the slow step from each to its word is taken only here. */
 static void pass_on(rk_proc *self, tally *counts, rk_term collector) {
     for (size_t next = 0; next < counts->size;) {
         rk_term batch = RK_NIL;
         for (int n = 0; n < WORDS_PER_MESSAGE && next < counts->size; n++) {
             const entry *e = counts->entries[next++];
-            RK_FOR_EACH(word, words_of(self, (span){e->word, e->length}))
-                batch = rk_make(self, "[{%, %} | %]", word, e->count, batch);
+            rk_term word = word_of(self, (span){e->word, e->length});
+            batch = rk_make(self, "[{%, %} | %]", word, e->count, batch);
         }
         rk_send(self, collector, rk_make(self, "{counts, %}", batch));
     }
@@ -107,7 +109,9 @@ static void app(rk_proc *self, rk_term paths) {
                                  rk_make(self, "{%, %}", parent, runtime.schedulers), &blocks);
     for (unsigned i = 0; i < runtime.schedulers; i++)
         workers = rk_cons(self, rk_spawn_with(self, worker, sink, &computes), workers);
-    rk_spawn_with(self, reader, rk_make(self, "{%, %, %}", parent, paths, workers), &blocks);
+    rk_term named = encoding ? rk_text(self, encoding) : rk_atom("undefined");
+    rk_spawn_with(self, reader, rk_make(self, "{%, %, %, %}", parent, paths, named, workers),
+                  &blocks);
 
     bool read_all, printed_all;
     rk_assert_match(self, rk_receive(self, RK_FOREVER), "{finished, %}", &read_all);
@@ -117,20 +121,32 @@ static void app(rk_proc *self, rk_term paths) {
 }
 
 static int usage(FILE *to, int status) {
-    fputs("usage: wordfreq [--top N] PATH...\n"
-          "Prints the N commonest words in files and folders; 20 by default, and all for 0.\n"
-          "Files are UTF-8, or UTF-16 with a byte-order mark. The path - is standard input.\n"
-          "Links, pipes and devices are read only if they are named.\n"
-          "A word is a run of Unicode letters and digits, in lower case. A letter followed by\n"
-          "combining marks counts as the one character that stands for them, if there is one.\n",
-          to);
+    fputs(
+        "usage: wordfreq [--top N] [--encoding NAME] PATH...\n"
+        "Prints the N commonest words in files and folders; 20 by default, and all for 0.\n"
+        "Files are UTF-8, or UTF-16 or UTF-32 with a byte-order mark, unless --encoding names\n"
+        "another that `iconv -l` lists, such as LATIN1 or UTF-16LE. A file that is not valid text\n"
+        "gets a warning, and its invalid bytes separate words. The path - is standard input.\n"
+        "Links, pipes and devices are read only if they are named.\n"
+        "A word is a run of Unicode letters and digits with their combining marks, in lower\n"
+        "case. It counts as the same word whether its marks are composed or not.\n",
+        to);
     return status;
 }
 
 int main(int argc, char **argv) {
-    static const struct option options[] = {
-        {"top", required_argument, NULL, 't'}, {"help", no_argument, NULL, 'h'}, {0}};
+    static const struct option options[] = {{"top", required_argument, NULL, 't'},
+                                            {"encoding", required_argument, NULL, 'e'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            {0}};
     for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
+        if (option == 'e') {
+            if (encoding_is_known(encoding = optarg))
+                continue;
+            fprintf(stderr, "wordfreq: --encoding takes a name from `iconv -l`, not \"%s\"\n",
+                    optarg);
+            return 2;
+        }
         if (option != 't')
             return option == 'h' ? usage(stdout, 0) : usage(stderr, 2);
         if (!*optarg || optarg[strspn(optarg, "0123456789")]) {

@@ -5,13 +5,13 @@
  */
 #include "reader.h"
 
+#include "decoder.h"
 #include "words.h"
 
 #include <errno.h>
 #include <fts.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistr.h>
 
 enum {
     PIECE_BYTES = 64 << 10
@@ -20,18 +20,9 @@ enum {
 typedef struct {
     rk_term workers, next_workers; /* all of them, and those still to be served in this round */
     rk_builder text;               /* read, but not yet dealt */
+    const char *encoding;          /* the one that the user named, or null */
     bool failed;
 } dealer;
-
-typedef struct {
-    FILE *file;
-    enum {
-        UTF8,
-        UTF16_LITTLE,
-        UTF16_BIG
-    } encoding;
-    uint16_t high_surrogate; /* the first half of a pair, or zero */
-} source;
 
 static void complain(dealer *d, const char *path, int error) {
     fprintf(stderr, "wordfreq: %s: %s\n", path, strerror(error));
@@ -51,51 +42,26 @@ static void deal(rk_proc *self, dealer *d, size_t size) {
     memmove(d->text.bytes, d->text.bytes + size, d->text.size);
 }
 
-/* Like fread, but gives UTF-8. Half a surrogate pair becomes a space. */
-static size_t read_utf16(source *from, uint8_t *to, size_t room) {
-    size_t size = 0;
-    while (room - size >= 4) {
-        int first = getc_unlocked(from->file), second = getc_unlocked(from->file);
-        if (second == EOF)
-            break;
-        ucs4_t c =
-            (ucs4_t)(from->encoding == UTF16_BIG ? first << 8 | second : second << 8 | first);
-        bool is_high = c >> 10 == 0xD800 >> 10, is_low = c >> 10 == 0xDC00 >> 10;
-        if (from->high_surrogate && is_low)
-            u16_mbtouc(&c, (uint16_t[]){from->high_surrogate, (uint16_t)c}, 2);
-        else if (from->high_surrogate || is_low)
-            to[size++] = ' ';
-        from->high_surrogate = is_high ? (uint16_t)c : 0;
-        int length = u8_uctomb(to + size, c, 4); /* refuses a surrogate */
-        size += length > 0 ? (size_t)length : 0;
-    }
-    return size;
-}
-
-static void read_more(rk_proc *self, source *from, rk_builder *text, size_t room) {
-    uint8_t *to = rk_builder_extend(self, text, room);
-    size_t size =
-        from->encoding == UTF8 ? fread(to, 1, room, from->file) : read_utf16(from, to, room);
-    text->size -= room - size;
-}
-
 static void read_stream(rk_proc *self, dealer *d, const char *path, FILE *file) {
-    /* UTF-8's own mark needs no care: it is not a letter. */
-    source from = {.file = file, .encoding = UTF8};
-    read_more(self, &from, &d->text, 2);
-    if (d->text.size == 2 && memcmp(d->text.bytes, "\xFF\xFE", 2) == 0)
-        from.encoding = UTF16_LITTLE;
-    if (d->text.size == 2 && memcmp(d->text.bytes, "\xFE\xFF", 2) == 0)
-        from.encoding = UTF16_BIG;
-
-    while (!feof(file) && !ferror(file)) {
+    decoder from;
+    if (!decoder_open(self, &from, file, d->encoding)) {
+        complain(d, path, errno);
+        return;
+    }
+    RK_DEFER(self, decoder_close, &from);
+    while (!from.finished) {
         deal(self, d, last_break((span){d->text.bytes, d->text.size}));
         /* What is left is one word. Reading as much again keeps the cost of a giant one linear. */
-        read_more(self, &from, &d->text, PIECE_BYTES + d->text.size);
+        decoder_read(self, &from, PIECE_BYTES + d->text.size, &d->text);
     }
-    if (ferror(file))
-        complain(d, path, errno);
     deal(self, d, d->text.size);
+    if (from.error)
+        complain(d, path, from.error);
+    if (from.invalid)
+        fprintf(stderr,
+                "wordfreq: %s: warning: not valid %s text, so its words may be miscounted; "
+                "name its encoding with --encoding\n",
+                path, from.encoding);
 }
 
 static void close_file(rk_proc *self, void *file) {
@@ -137,9 +103,10 @@ static void read_tree(rk_proc *self, dealer *d, const char *path) {
 }
 
 void reader(rk_proc *self, rk_term arg) {
-    rk_term parent, paths;
+    rk_term parent, paths, encoding;
     dealer d = {.next_workers = RK_NIL};
-    rk_assert_match(self, arg, "{%, %, %}", &parent, &paths, &d.workers);
+    rk_assert_match(self, arg, "{%, %, %, %}", &parent, &paths, &encoding, &d.workers);
+    d.encoding = rk_is_binary(encoding) ? rk_c_string(self, encoding) : NULL;
 
     RK_FOR_EACH(item, paths) {
         const char *path = rk_c_string(self, item);

@@ -8,8 +8,8 @@
 
 enum {
     LONGEST_CHARACTER = 4,
-    IN_WORD = UC_CATEGORY_MASK_L | UC_CATEGORY_MASK_Nd,
-    IN_SPELLING = IN_WORD | UC_CATEGORY_MASK_M
+    STARTS_SPELLING = UC_CATEGORY_MASK_L | UC_CATEGORY_MASK_Nd,
+    IN_SPELLING = STARTS_SPELLING | UC_CATEGORY_MASK_M
 };
 
 /* The length of the character that starts at `at` if it is in one of the categories, or zero. In
@@ -24,20 +24,16 @@ static inline size_t length_at(span text, size_t at, uint32_t categories) {
     return length > 0 && uc_is_general_category_withtable(c, categories) ? (size_t)length : 0;
 }
 
-static bool take_run(span *text, uint32_t categories, span *run) {
+bool take_spelling(span *text, span *spelling) {
     size_t start = 0;
-    while (start < text->size && !length_at(*text, start, categories))
+    while (start < text->size && !length_at(*text, start, STARTS_SPELLING))
         start++;
     size_t end = start;
-    for (size_t length; end < text->size && (length = length_at(*text, end, categories));)
+    for (size_t length; end < text->size && (length = length_at(*text, end, IN_SPELLING));)
         end += length;
-    *run = (span){text->bytes + start, end - start};
+    *spelling = (span){text->bytes + start, end - start};
     *text = (span){text->bytes + end, text->size - end};
-    return run->size > 0;
-}
-
-bool take_spelling(span *text, span *spelling) {
-    return take_run(text, IN_SPELLING, spelling);
+    return spelling->size > 0;
 }
 
 static bool is_in_spelling(span text, size_t at) {
@@ -55,37 +51,43 @@ size_t last_break(span text) {
     return at;
 }
 
-/* Joins each letter and the marks after it into one character, where Unicode has one. NFC would
- * also take some letters apart, such as U+0958, and so split their words. */
-static span compose(rk_proc *self, span spelling) {
-    rk_builder composed = {0};
-    for (size_t at = 0; at < spelling.size;) {
-        ucs4_t c, next;
-        at += (size_t)u8_mbtouc(&c, spelling.bytes + at, spelling.size - at);
-        while (at < spelling.size) {
-            int length = u8_mbtouc(&next, spelling.bytes + at, spelling.size - at);
-            if (!(next = uc_composition(c, next)))
-                break;
-            c = next;
-            at += (size_t)length;
-        }
-        uint8_t *to = rk_builder_extend(self, &composed, LONGEST_CHARACTER);
-        composed.size -= (size_t)(LONGEST_CHARACTER - u8_uctomb(to, c, LONGEST_CHARACTER));
-    }
-    return (span){composed.bytes, composed.size};
-}
-
-static rk_term lower_case(rk_proc *self, span word) {
-    size_t size = 0;
-    uint8_t *bytes = u8_tolower(word.bytes, word.size, NULL, NULL, NULL, &size);
+/* Takes over a result of libunistring's. */
+static rk_term adopt(rk_proc *self, uint8_t *bytes, size_t size) {
     if (!bytes)
         rk_exit(self, rk_make(self, "no_memory"));
     return rk_binary_adopt(self, bytes, size, free, bytes);
 }
 
-rk_term words_of(rk_proc *self, span spelling) {
-    rk_term words = RK_NIL;
-    for (span rest = compose(self, spelling), word; take_run(&rest, IN_WORD, &word);)
-        words = rk_cons(self, lower_case(self, word), words);
-    return words;
+static rk_term compose(rk_proc *self, rk_term text, size_t from, size_t to) {
+    if (from == to)
+        return RK_NIL;
+    size_t size = 0;
+    uint8_t *bytes =
+        u8_normalize(UNINORM_NFC, rk_binary_bytes(text) + from, to - from, NULL, &size);
+    return adopt(self, bytes, size);
+}
+
+/* Whether `c` is one of the few letters, such as U+0958, that NFC takes apart or replaces. */
+static bool is_lost_in_nfc(ucs4_t c) {
+    ucs4_t parts[UC_DECOMPOSITION_MAX_LENGTH];
+    int count = uc_canonical_decomposition(c, parts);
+    return count > 0 && uc_is_general_category_withtable(c, UC_CATEGORY_MASK_L) &&
+           (count != 2 || uc_composition(parts[0], parts[1]) != c);
+}
+
+/* Composes by NFC, but leaves each letter that was written as one character as it is. */
+rk_term word_of(rk_proc *self, span spelling) {
+    size_t size = 0, done = 0;
+    uint8_t *bytes = u8_tolower(spelling.bytes, spelling.size, NULL, NULL, NULL, &size);
+    rk_term lower = adopt(self, bytes, size), word = RK_NIL;
+    for (size_t at = 0, length; at < size; at += length) {
+        ucs4_t c;
+        length = (size_t)u8_mbtouc(&c, rk_binary_bytes(lower) + at, size - at);
+        if (is_lost_in_nfc(c)) {
+            word = rk_make(self, "[%, %, %]", word, compose(self, lower, done, at),
+                           rk_binary_slice(self, lower, at, length));
+            done = at + length;
+        }
+    }
+    return rk_iolist_flatten(self, rk_make(self, "[%, %]", word, compose(self, lower, done, size)));
 }

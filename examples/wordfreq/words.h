@@ -1,9 +1,9 @@
-/* words.h: what a word is. It is a run of Unicode's letters (category L) and digits (Nd). All else
- * separates words, and so do bytes that are not UTF-8. The locale plays no part.
+/* words.h: what a word is. It starts with one of Unicode's letters (category L) or digits (Nd), and
+ * goes on through letters, digits and combining marks (M). All else separates words. The locale
+ * plays no part.
  *
- * A file may spell "é" as one character, or as "e" and a combining accent. So text is first cut
- * into *spellings*, which may hold such marks, and each is composed before its words are taken.
- * A mark that joins no letter separates words, like anything else that is not one.
+ * A file may spell one word as "Café", "CAFÉ", or "cafe" and a combining accent. So text is cut
+ * into *spellings*, and each is then turned into the word that it counts as.
  */
 #ifndef WORDFREQ_WORDS_H
 #define WORDFREQ_WORDS_H
@@ -21,8 +21,8 @@ bool take_spelling(span *text, span *spelling);
 /* A late place to cut `text` that splits no spelling, whatever bytes come next. It may be zero. */
 size_t last_break(span text);
 
-/* The words of a spelling, nearly always one, as a list of binaries. They are in lower case, by
- * Unicode's full rules: "ΟΔΟΣ" gives "οδος". */
-rk_term words_of(rk_proc *self, span spelling);
+/* The word of a spelling, as a binary: composed, and in lower case by Unicode's full rules, so that
+ * "ΟΔΟΣ" gives "οδος". */
+rk_term word_of(rk_proc *self, span spelling);
 
 #endif

@@ -10,6 +10,7 @@ import subprocess
 import tempfile
 import unicodedata
 import unittest
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
@@ -20,6 +21,7 @@ PIECE = 64 << 10
 # Old characters only, so that the two sides' versions of Unicode do not matter. None is both cased
 # and case-ignorable, as ʰ is: libraries differ on whether a sigma beside such a letter is final.
 LETTERS = "abcXYZ019éÉßẞİıΣσςΟΔЖж語ǅー٣𐐀𐐨"
+MARK = "\u0301"
 OTHERS = " \n\r\t\0_-'.²½Ⅷ。\u0301\u00a0\ufeff\ufffd😀"
 INVALID = [b"\x80", b"\xff", b"\xc3", b"\xe8\xaa", b"\xf0\x90\x90", b"\xc1\x81", b"\xed\xa0\x80",
            b"\xf4\x90\x80\x80"]
@@ -27,15 +29,17 @@ INVALID = [b"\x80", b"\xff", b"\xc3", b"\xe8\xaa", b"\xf0\x90\x90", b"\xc1\x81",
 
 def decode(data: bytes) -> str:
     has_mark = data[:2] in (b"\xff\xfe", b"\xfe\xff")
-    text = data.decode("utf-16" if has_mark else "utf-8", errors="replace")
-    return unicodedata.normalize("NFC", text)
+    return data.decode("utf-16" if has_mark else "utf-8", errors="replace")
+
+
+def words_in(text: str) -> Iterator[str]:
+    for is_word, run in itertools.groupby(text, lambda c: c.isalpha() or c.isdecimal() or c == MARK):
+        if is_word and (word := "".join(run).lstrip(MARK)):
+            yield unicodedata.normalize("NFC", word.lower())
 
 
 def expected(*files: bytes, top: int | None = None) -> bytes:
-    counts = collections.Counter(
-        "".join(run).lower().encode() for data in files
-        for is_word, run in itertools.groupby(decode(data), lambda c: c.isalpha() or c.isdecimal())
-        if is_word)
+    counts = collections.Counter(word.encode() for data in files for word in words_in(decode(data)))
     ranked = sorted(counts.items(), key=lambda pair: (-pair[1], pair[0]))
     return b"".join(b"%d %s\n" % (count, word) for word, count in ranked[:top])
 
@@ -77,7 +81,36 @@ class Wordfreq(unittest.TestCase):
         done = self.call("-", stdin="Café cafe\u0301 한 \u1112\u1161\u11ab".encode())
         self.assertEqual(done.stdout.decode(), "2 café\n2 한\n")
         done = self.call("-", stdin="Vi\u1ec7t vie\u0323\u0302t x\u0301y".encode())
-        self.assertEqual(done.stdout.decode(), "2 vi\u1ec7t\n1 x\n1 y\n")
+        self.assertEqual(done.stdout.decode(), "2 vi\u1ec7t\n1 x\u0301y\n")
+        done = self.call("-", stdin="vi\u1ec7t vie\u0302\u0323t vi\u00ea\u0323t".encode())
+        self.assertEqual(done.stdout.decode(), "3 vi\u1ec7t\n")
+
+    def test_a_combining_mark_continues_its_word(self) -> None:
+        for word in ("हिन्दी", "தமிழ்", "ภาษาไทยที่", "كَتَبَ", "বাংলা"):
+            done = self.call("-", stdin=f"{word} \u0301{word} \u0301".encode())
+            self.assertEqual((done.stdout.decode(), done.stderr), (f"2 {word}\n", b""))
+
+    def test_a_mark_or_the_option_names_the_encoding(self) -> None:
+        text = "Café œuf café\n" * 6000 + "é"
+        counts = ("12000 café\n6000 œuf\n1 é\n", b"")
+        for form in ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"):
+            done = self.call("-", stdin=f"\ufeff{text}".encode(form))
+            self.assertEqual((done.stdout.decode(), done.stderr), counts, form)
+        # CP1258 holds each letter back, in case a mark follows.
+        for form in ("UTF-16LE", "UTF-16BE", "UTF-16", "UTF-32BE", "CP1252", "CP1258", "GB18030"):
+            done = self.call("--encoding", form, "-", stdin=text.encode(form))
+            self.assertEqual((done.stdout.decode(), done.stderr), counts, form)
+
+    def test_text_that_is_not_valid_gets_one_warning_that_names_its_file(self) -> None:
+        self.write("good", "café".encode())
+        for data in ("café olé".encode("latin-1"), "plain".encode("utf-16-le"), b"cut \xc3",
+                     "plain".encode("utf-32-be"), "ab".encode("utf-16") + b"c"):
+            done = self.call("good", self.write("bad", data), "good")
+            self.assertEqual(done.returncode, 0)
+            self.assertIn("2 café\n", done.stdout.decode())
+            self.assertRegex(done.stderr.decode(), r"\Awordfreq: bad: warning: .*--encoding\n\Z")
+        done = self.call("--encoding", "ASCII", "good")
+        self.assertIn(b"good: warning: not valid ASCII", done.stderr)
 
     def test_a_letter_is_never_taken_apart(self) -> None:
         for word in ("\u0958\u0932\u092e", "\ufb2a\u05dc\u05dd", "\uf900"):
@@ -153,7 +186,8 @@ class Wordfreq(unittest.TestCase):
     def test_bad_options(self) -> None:
         for arguments, complaint in (("", b"usage"), ("--top", b"usage"), ("--x -", b"--x"),
                                      ("--top -1 -", b'"-1"'), ("--top= -", b'""'),
-                                     ("--top 5x -", b'"5x"')):
+                                     ("--top 5x -", b'"5x"'), ("--encoding elvish -", b'"elvish"'),
+                                     ("--encoding= -", b'""')):
             done = self.call(*arguments.split())
             self.assertEqual((done.returncode, done.stdout), (2, b""))
             self.assertIn(complaint, done.stderr)
@@ -161,7 +195,7 @@ class Wordfreq(unittest.TestCase):
     @unittest.skipIf(os.environ.get("SANITIZE"), "a sanitizer holds on to freed memory")
     def test_memory_does_not_follow_the_input(self) -> None:
         # Only the first has an ASCII separator to cut at.
-        blocks = [b"some words " * 100000, "語。".encode() * 200000, b"\x80" * 1000000]
+        blocks = [b"some words " * 100000, "語。".encode() * 200000, "\u00a0".encode() * 500000]
         with subprocess.Popen([str(WORDFREQ), "-"], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                               env={**os.environ, "ROOKERY_SCHEDULERS": "2"}) as process:
             assert process.stdin
