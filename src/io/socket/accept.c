@@ -82,8 +82,7 @@ static void wait_out(rk__socket *socket, int shortage) {
 static rk__outcome accept_one(rk__socket *socket, rk_term owner, rk__socket **connection) {
     const rk_socket_options *options = &socket->listener->options;
     struct sockaddr_storage peer = {0};
-    socklen_t size = sizeof peer;
-    int fd = accept4(socket->fd, (struct sockaddr *)&peer, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    int fd = rk__os_accept(socket->fd, &peer);
     int error = fd < 0 ? errno : 0;
     socket->listener->shortage = 0;
     if (fd >= 0) {

@@ -30,7 +30,7 @@ static rk__outcome attempt_send(rk__socket *socket, rk__operation *operation) {
                              .msg_namelen = send->to.size,
                              .msg_iov = send->data->next,
                              .msg_iovlen = send->data->count};
-    return rk__outcome_of(sendmsg(socket->fd, &message, MSG_NOSIGNAL) < 0 ? errno : 0);
+    return rk__outcome_of(rk__os_send_message(socket->fd, &message) < 0 ? errno : 0);
 }
 
 static bool parse_address(rk_term address, rk__endpoint *endpoint) {

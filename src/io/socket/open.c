@@ -56,7 +56,7 @@ int rk__socket_configure(int fd, bool is_tcp, const rk_socket_options *options) 
 static int new_descriptor(const rk__endpoint *endpoint, rk__socket_kind kind,
                           const rk_socket_options *options, int *fd) {
     int type = kind == RK_DATAGRAMS ? SOCK_DGRAM : SOCK_STREAM;
-    if ((*fd = socket(endpoint->any.sa_family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)) < 0)
+    if ((*fd = rk__os_socket(endpoint->any.sa_family, type)) < 0)
         return errno;
     return rk__socket_configure(*fd, type == SOCK_STREAM && rk__endpoint_is_ip(endpoint), options);
 }
@@ -101,7 +101,7 @@ static bool is_abandoned(const rk__endpoint *endpoint) {
     struct stat file;
     if (lstat(endpoint->local.sun_path, &file) != 0 || !S_ISSOCK(file.st_mode))
         return false;
-    int probe = socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    int probe = rk__os_socket(AF_UNIX, SOCK_DGRAM);
     if (probe < 0)
         return false;
     bool refused = error_of(connect(probe, &endpoint->any, endpoint->size)) == ECONNREFUSED;

@@ -8,7 +8,6 @@
 #include "term/core/check.h"
 
 #include <errno.h>
-#include <sys/socket.h>
 
 /* An idle connection pays for each byte of this. */
 typedef struct {
@@ -25,7 +24,7 @@ typedef struct {
 static rk__outcome receive(rk__socket *socket, uint8_t *room, size_t *size) {
     if (socket->layer)
         return socket->layer->type->read(socket->layer, room, size);
-    ssize_t count = recv(socket->fd, room, *size, MSG_DONTWAIT);
+    ssize_t count = rk__os_receive(socket->fd, room, *size);
     if (count <= 0)
         return count == 0 ? socket->ending : rk__outcome_of(errno);
     /* This saves the read that would only say EAGAIN. */

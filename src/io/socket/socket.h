@@ -13,6 +13,7 @@
 #include "io/socket/framer.h"
 #include "io/socket/layer.h"
 #include "platform/lock.h"
+#include "platform/socket.h"
 #include "process/lifecycle/cleanup.h"
 #include "process/wait_queue.h"
 #include "rookery/resource.h"

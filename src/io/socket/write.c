@@ -18,13 +18,12 @@ typedef struct {
 
 /* Stores how many bytes went. */
 static rk__outcome transmit(rk__socket *socket, const rk__gathered *data, size_t *size) {
-    const int flags = MSG_NOSIGNAL | MSG_DONTWAIT;
     *size = data->next->iov_len;
     if (socket->layer)
         return socket->layer->type->write(socket->layer, data->next->iov_base, size);
     struct msghdr pieces = {.msg_iov = data->next, .msg_iovlen = rk__min(data->count, IOV_MAX)};
-    ssize_t count = *size == data->size ? send(socket->fd, data->next->iov_base, *size, flags)
-                                        : sendmsg(socket->fd, &pieces, flags);
+    ssize_t count = *size == data->size ? rk__os_send(socket->fd, data->next->iov_base, *size)
+                                        : rk__os_send_message(socket->fd, &pieces);
     *size = (size_t)count;
     return rk__outcome_of(count < 0 ? errno : 0);
 }

@@ -7,13 +7,13 @@
 #include "io/socket/layer.h"
 #include "io/tls/context.h"
 #include "io/tls/host.h"
+#include "platform/socket.h"
 #include "rookery.h"
 
 #include <errno.h>
 #include <openssl/err.h>
 #include <pthread.h>
 #include <string.h>
-#include <sys/socket.h>
 
 typedef struct {
     rk__layer layer;
@@ -50,13 +50,12 @@ static int wire_read(BIO *bio, char *bytes, int size) {
         BIO_free(tls->early);
         tls->early = NULL;
     }
-    return note_transfer(bio, recv(tls->fd, bytes, (size_t)size, MSG_DONTWAIT), BIO_FLAGS_READ);
+    return note_transfer(bio, rk__os_receive(tls->fd, bytes, (size_t)size), BIO_FLAGS_READ);
 }
 
 static int wire_write(BIO *bio, const char *bytes, int size) {
     const session *tls = BIO_get_data(bio);
-    return note_transfer(bio, send(tls->fd, bytes, (size_t)size, MSG_NOSIGNAL | MSG_DONTWAIT),
-                         BIO_FLAGS_WRITE);
+    return note_transfer(bio, rk__os_send(tls->fd, bytes, (size_t)size), BIO_FLAGS_WRITE);
 }
 
 static long wire_control(BIO *bio, int command, long number, void *pointer) {
