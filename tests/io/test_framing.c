@@ -199,3 +199,16 @@ PROCESS_TEST(an_unknown_framing_is_a_bad_argument) {
                         exit_reason_of(self, set_odd_framing, framed(self, RK_FRAME_NONE, 0).near),
                         "expected an rk_framing, got 3");
 }
+
+static void write_large_frames(rk_proc *self, rk_term socket) {
+    for (uint64_t i = 0; i < 2; i++)
+        check_ok(rk_socket_write(self, socket, noise(self, 9 * MIB + i, i), PATIENCE));
+}
+
+PROCESS_TEST(a_frame_that_outgrows_its_buffer_in_steps_arrives_whole) {
+    connection link = connect_narrowly(self, RK_FRAME_PREFIX_4);
+    rk_spawn_link(self, write_large_frames, link.far);
+    check(rk_equal(read_frame(self, link.near), noise(self, 9 * MIB, 0)));
+    rk_socket_activate(self, link.near, 1);
+    check(rk_expect(self, PATIENCE, "{data, _, %}", noise(self, 9 * MIB + 1, 1)));
+}

@@ -56,6 +56,7 @@ rk__listener *rk__listener_new(const rk_socket_options *options, const char *pat
 }
 
 void rk__listener_free(rk__listener *listener) {
+    rk__assert_unlocked("removing a listener's file");
     rk__timer_cancel(&listener->retry, listener->retry.id);
     struct stat file;
     if (listener->path[0] && lstat(listener->path, &file) == 0 && file.st_dev == listener->device &&

@@ -95,8 +95,9 @@ static bool is_from(rk_term message, const void *socket) {
            rk_is_socket(source) && rk__resource_of(source)->object == socket;
 }
 
-/* The socket is locked. */
-static rk_status change_owner(rk__socket *socket, rk_term pid) {
+/* The socket is locked. Stores its remains if it is left with no owner, and so has to be shut. */
+static rk_status change_owner(rk__socket *socket, rk_term pid, rk__remains *remains) {
+    *remains = RK_NO_REMAINS;
     if (socket->fd < 0 || !rk__detach_from(socket->owner, &socket->ownership))
         return RK_CLOSED; /* or its owner is about to close it */
     rk_status status = rk__attach_to(pid, &socket->ownership);
@@ -104,7 +105,7 @@ static rk_status change_owner(rk__socket *socket, rk_term pid) {
         socket->owner = pid;
     } else if (rk__attach_to(socket->owner, &socket->ownership) != RK_OK) {
         socket->owner = RK_NONE; /* it has ended just now */
-        rk__socket_shut(socket, false);
+        *remains = rk__socket_shut(socket, false);
         rk_resource_release(socket);
     }
     return status;
@@ -126,8 +127,9 @@ static void send_messages_on(rk_proc *self, rk__socket *socket, rk_term pid) {
         if (rk__same(rk__field(message, 0), RK_ATOM(accepted)) && rk__field_count(message) == 3) {
             rk__socket *accepted = rk__socket_of(__func__, rk__field(message, 2), RK_STREAM);
             rk__mutex_lock(&accepted->mutex);
-            change_owner(accepted, pid);
-            rk__mutex_unlock(&accepted->mutex);
+            rk__remains remains;
+            change_owner(accepted, pid, &remains);
+            rk__socket_unlock(accepted, remains);
         }
         rk__post_or_kill(pid, message);
     }
@@ -138,10 +140,11 @@ rk_status rk_socket_hand_over(rk_proc *self, rk_term socket, rk_term pid) {
     RK_CHECK_ARGUMENT(rk__is_local_pid(pid), "a local pid", pid);
     rk__mutex_lock(&record->mutex);
     bool gives = rk__same(record->owner, rk__pid_of(self)) && !rk__same(record->owner, pid);
-    rk_status status = change_owner(record, pid);
+    rk__remains remains;
+    rk_status status = change_owner(record, pid, &remains);
     gives &= status == RK_OK;
     record->moving += gives;
-    rk__mutex_unlock(&record->mutex);
+    rk__socket_unlock(record, remains);
     if (gives)
         send_messages_on(self, record, pid);
     return rk__conclude(self, RK_OUTCOME(status));

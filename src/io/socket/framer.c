@@ -12,10 +12,18 @@
 #define USUAL_BUFFER (RK_POOL_MAX - 64) /* with its header, the most that a thread has cached */
 #define FLOOD_BUFFER ((size_t)256 << 10)
 
+/* The most that one call copies, since its caller holds the socket's lock. */
+#define COPY_AT_ONCE ((size_t)1 << 20)
+
 enum {
     LEAST_ROOM = RK_LAYER_RECORD,
     SPARSE = 8 /* a resting buffer is at least one part in this many full */
 };
+
+typedef struct rk__growth {
+    rk__shared *buffer;
+    size_t copied; /* of the unread bytes */
+} rk__growth;
 
 /* Where a frame lies among the unread bytes. */
 typedef struct {
@@ -71,6 +79,15 @@ static rk__outcome find(rk__framer *framer, rk__bytes held, bool last, extent *f
     return RK_DONE;
 }
 
+static void drop_growth(rk__framer *framer) {
+    if (RK_LIKELY(!framer->growth))
+        return;
+    if (framer->growth->buffer)
+        rk__shared_release(framer->growth->buffer);
+    rk__pool_free(framer->growth, sizeof *framer->growth);
+    framer->growth = NULL;
+}
+
 rk__outcome rk__framer_cut(rk__framer *framer, size_t exactly, bool last, rk__cutting *frame) {
     rk__bytes held = rk__framer_held(framer);
     extent found = {.size = exactly};
@@ -83,33 +100,63 @@ rk__outcome rk__framer_cut(rk__framer *framer, size_t exactly, bool last, rk__cu
     *frame = (rk__cutting){framer->buffer, {held.bytes + found.before, found.size}};
     framer->start += found.before + found.size + found.after;
     framer->scanned = 0;
+    drop_growth(framer);
     return RK_DONE;
 }
 
-/* Moves the unread bytes to a new buffer, if there is memory for one. */
-static bool move_to(rk__framer *framer, size_t capacity) {
-    rk__bytes held = rk__framer_held(framer);
-    rk__shared *buffer = rk__shared_bytes(capacity);
-    if (!buffer)
-        return false;
-    memcpy(buffer->data, held.bytes, held.size);
+/* Takes over `buffer`, which starts with a copy of the unread bytes. */
+static void switch_to(rk__framer *framer, rk__shared *buffer) {
     if (framer->buffer)
         rk__shared_release(framer->buffer);
     framer->buffer = buffer;
+    framer->end -= framer->start;
     framer->start = 0;
-    framer->end = held.size;
-    return true;
 }
 
-uint8_t *rk__framer_room(rk__framer *framer, size_t *size) {
-    if (!framer->buffer || framer->buffer->size - framer->end < LEAST_ROOM) {
-        size_t least = framer->flooded ? FLOOD_BUFFER : USUAL_BUFFER;
-        size_t held = framer->end - framer->start;
-        if (!move_to(framer, rk__max(least, held + rk__max(held, LEAST_ROOM))))
-            return NULL;
+/* Moves the unread bytes to a new buffer, if there is memory for one. */
+static rk__outcome move_to(rk__framer *framer, size_t capacity) {
+    rk__bytes held = rk__framer_held(framer);
+    rk__shared *buffer = rk__shared_bytes(capacity);
+    if (!buffer)
+        return RK_OUTCOME(RK_NO_MEMORY);
+    memcpy(buffer->data, held.bytes, held.size);
+    switch_to(framer, buffer);
+    return RK_DONE;
+}
+
+/* One step of moving more unread bytes than may be copied at once. */
+static RK_NOINLINE rk__outcome move_in_steps(rk__framer *framer, size_t capacity) {
+    if (!framer->growth && (framer->growth = rk__pool_alloc(sizeof *framer->growth)))
+        *framer->growth = (rk__growth){.buffer = rk__shared_bytes(capacity)};
+    rk__growth *growth = framer->growth;
+    if (!growth || !growth->buffer) {
+        drop_growth(framer);
+        return RK_OUTCOME(RK_NO_MEMORY);
     }
-    *size = framer->buffer->size - framer->end;
-    return (uint8_t *)framer->buffer->data + framer->end;
+    rk__bytes held = rk__framer_held(framer);
+    size_t step = rk__min(held.size - growth->copied, COPY_AT_ONCE);
+    memcpy((uint8_t *)growth->buffer->data + growth->copied, held.bytes + growth->copied, step);
+    if ((growth->copied += step) < held.size)
+        return RK_BLOCKED;
+    switch_to(framer, growth->buffer);
+    growth->buffer = NULL;
+    drop_growth(framer);
+    return RK_DONE;
+}
+
+rk__outcome rk__framer_room(rk__framer *framer, uint8_t **room, size_t *size) {
+    if (!framer->buffer || framer->buffer->size - framer->end < LEAST_ROOM) {
+        size_t held = framer->end - framer->start;
+        size_t capacity = rk__max(framer->flooded ? FLOOD_BUFFER : USUAL_BUFFER,
+                                  held + rk__max(held, LEAST_ROOM));
+        rk__outcome moved =
+            held <= COPY_AT_ONCE ? move_to(framer, capacity) : move_in_steps(framer, capacity);
+        if (moved.status != RK_OK)
+            return moved;
+    }
+    *room = (uint8_t *)framer->buffer->data + framer->end;
+    *size = rk__min(framer->buffer->size - framer->end, COPY_AT_ONCE);
+    return RK_DONE;
 }
 
 void rk__framer_filled(rk__framer *framer, size_t size) {
@@ -121,11 +168,12 @@ void rk__framer_rest(rk__framer *framer) {
     size_t held = framer->end - framer->start;
     if (held == 0)
         rk__framer_clear(framer);
-    else if (held < framer->buffer->size / SPARSE)
+    else if (held < framer->buffer->size / SPARSE && held <= COPY_AT_ONCE)
         move_to(framer, held);
 }
 
 void rk__framer_clear(rk__framer *framer) {
+    drop_growth(framer);
     if (framer->buffer)
         rk__shared_release(framer->buffer);
     framer->buffer = NULL;

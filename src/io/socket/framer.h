@@ -12,7 +12,8 @@
 
 /* Zeroed and then set, it is empty. */
 typedef struct {
-    rk__shared *buffer; /* frames may share it, so bytes before `end` never change */
+    rk__shared *buffer;        /* frames may share it, so bytes before `end` never change */
+    struct rk__growth *growth; /* a move to a larger buffer that is under way, or null */
     size_t start, end;
     size_t scanned; /* this many bytes from `start` hold no line feed */
     size_t max_frame;
@@ -46,8 +47,9 @@ rk__bytes rk__framer_held(const rk__framer *framer);
  * nothing, with RK_BLOCKED or `emsgsize`. `exactly` is not zero. */
 rk__outcome rk__framer_cut(rk__framer *framer, size_t exactly, bool last, rk__cutting *frame);
 
-/* Room for a read, of `*size` bytes; null if memory has run out. Then say how much came. */
-uint8_t *rk__framer_room(rk__framer *framer, size_t *size);
+/* Stores room for a read, and its size; after the read, say how much came. Fails with RK_NO_MEMORY,
+ * or with RK_BLOCKED if it has moved only part of a large frame, and must be called again. */
+rk__outcome rk__framer_room(rk__framer *framer, uint8_t **room, size_t *size);
 void rk__framer_filled(rk__framer *framer, size_t size);
 
 /* Gives back a buffer that is mostly unused. */

@@ -33,13 +33,16 @@ static rk__outcome receive(rk__socket *socket, uint8_t *room, size_t *size) {
     return RK_DONE;
 }
 
-/* Reads once. False if memory has run out. */
+/* Reads once, or takes a step towards having room to. False if memory has run out. */
 static bool fill(rk__socket *socket) {
     size_t size;
-    uint8_t *room = rk__framer_room(&socket->input, &size);
-    if (!room)
-        return false;
-    rk__outcome outcome = receive(socket, room, &size);
+    uint8_t *room;
+    rk__outcome outcome = rk__framer_room(&socket->input, &room, &size);
+    if (RK_UNLIKELY(outcome.status != RK_OK)) {
+        rk__socket_defer(socket);
+        return rk__is_blocked(outcome);
+    }
+    outcome = receive(socket, room, &size);
     if (outcome.status == RK_OK) {
         rk__framer_filled(&socket->input, size);
     } else if (rk__is_blocked(outcome)) {

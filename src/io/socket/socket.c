@@ -62,22 +62,31 @@ static void disown(rk__socket *socket) {
     socket->owner = RK_NONE;
 }
 
-/* Frees all that an unwatched socket owns. */
-static void dismantle(rk__socket *socket) {
+/* Takes from an unwatched socket all that it owns. */
+static rk__remains dismantle(rk__socket *socket) {
+    rk__remains remains = {.fd = socket->fd};
     if (socket->kind == RK_LISTENER)
-        rk__listener_free(socket->listener);
+        remains.listener = socket->listener;
     else if (socket->layer)
         socket->layer->type->free(socket->layer);
     socket->layer = NULL;
-    close(socket->fd);
     socket->fd = -1;
     rk__framer_clear(&socket->input);
     disown(socket);
+    return remains;
 }
 
-void rk__socket_shut(rk__socket *socket, bool torn) {
+void rk__socket_unlock(rk__socket *socket, rk__remains remains) {
+    rk__mutex_unlock(&socket->mutex);
+    if (remains.listener)
+        rk__listener_free(remains.listener);
+    if (remains.fd >= 0)
+        close(remains.fd);
+}
+
+rk__remains rk__socket_shut(rk__socket *socket, bool torn) {
     if (socket->fd < 0)
-        return;
+        return RK_NO_REMAINS;
     if (socket->kind == RK_STREAM && (torn || socket->lines[RK_WRITING].first))
         setsockopt(socket->fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
                    sizeof(struct linger));
@@ -88,9 +97,9 @@ void rk__socket_shut(rk__socket *socket, bool torn) {
         rk__socket_tell(socket, RK_ATOM(closed), RK_ATOM(closed), RK_NONE);
     rk__socket_set_credit(socket, 0);
     rk__watch_remove(&socket->watch);
-    dismantle(socket);
     rk__socket_notify(socket, RK_READING);
     rk__socket_notify(socket, RK_WRITING);
+    return dismantle(socket);
 }
 
 static void owner_ended(rk_proc *self, rk__attachment *ownership, rk_term reason) {
@@ -98,8 +107,7 @@ static void owner_ended(rk_proc *self, rk__attachment *ownership, rk_term reason
     rk__socket *socket = RK_CONTAINER_OF(ownership, rk__socket, ownership);
     rk__mutex_lock(&socket->mutex);
     socket->owner = RK_NONE;
-    rk__socket_shut(socket, false);
-    rk__mutex_unlock(&socket->mutex);
+    rk__socket_unlock(socket, rk__socket_shut(socket, false));
     rk_resource_release(socket);
 }
 
@@ -136,9 +144,7 @@ rk__outcome rk__socket_open(rk_term owner, int fd, rk__socket_kind kind, bool is
     rk__framer_set(&socket->input, options->framing, options->max_frame);
     rk__mutex_lock(&socket->mutex);
     rk__outcome outcome = own_and_watch(socket, owner);
-    if (outcome.status != RK_OK)
-        dismantle(socket);
-    rk__mutex_unlock(&socket->mutex);
+    rk__socket_unlock(socket, outcome.status == RK_OK ? RK_NO_REMAINS : dismantle(socket));
     if (outcome.status == RK_OK)
         *opened = socket;
     else
@@ -170,8 +176,7 @@ void rk_socket_close(rk_proc *self, rk_term socket) {
     rk__socket *record = rk__socket_of(__func__, socket, RK_ANY_SOCKET);
     rk__task_charge(rk__task_of(self), RK_COST_IO);
     rk__mutex_lock(&record->mutex);
-    rk__socket_shut(record, false);
-    rk__mutex_unlock(&record->mutex);
+    rk__socket_unlock(record, rk__socket_shut(record, false));
 }
 
 int rk_socket_fd(rk_term socket) {
@@ -226,8 +231,7 @@ rk__outcome rk__socket_perform(rk_proc *self, rk__socket *socket, rk__operation 
     rk_status status = rk__wait_until(self, &wait);
     if (status != RK_OK && status != RK_TIMEOUT)
         call.outcome = status == RK_CANNOT_WAIT ? RK_COULD_NOT_WAIT : RK_OUTCOME(status);
-    if (call.outcome.status != RK_OK && operation->torn)
-        rk__socket_shut(socket, true);
-    rk__mutex_unlock(&socket->mutex);
+    bool torn = call.outcome.status != RK_OK && operation->torn;
+    rk__socket_unlock(socket, torn ? rk__socket_shut(socket, true) : RK_NO_REMAINS);
     return call.outcome;
 }

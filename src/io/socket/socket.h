@@ -86,9 +86,21 @@ rk__outcome rk__socket_perform(rk_proc *self, rk__socket *socket, rk__operation 
 
 /* The rest take a locked socket. */
 
-/* Closes it, if it is open. If it is `torn`, or a writer is waiting and so may be in the middle of
- * a frame, the peer sees a reset. */
-void rk__socket_shut(rk__socket *socket, bool torn);
+/* What is left of a socket that has been shut. To close a descriptor can block, if the user has set
+ * SO_LINGER, and so can removing a listener's file: both wait until the socket is unlocked. */
+typedef struct {
+    int fd; /* -1 if there is nothing */
+    struct rk__listener *listener;
+} rk__remains;
+
+#define RK_NO_REMAINS ((rk__remains){.fd = -1})
+
+/* Marks the socket as closed, if it is open. If it is `torn`, or a writer is waiting and so may be
+ * in the middle of a frame, the peer will see a reset. */
+RK_NODISCARD rk__remains rk__socket_shut(rk__socket *socket, bool torn);
+
+/* Unlocks the socket, and then frees `remains`. The caller has a reference to the socket. */
+void rk__socket_unlock(rk__socket *socket, rk__remains remains);
 
 /* Wakes the process whose turn it is on `side`, if there is one. */
 void rk__socket_notify(const rk__socket *socket, rk__side side);

@@ -3,6 +3,8 @@
 
 #include "rookery/binary.h"
 
+#define LONGEST_COPY ((size_t)1 << 20) /* the caller may hold a socket's lock */
+
 static void point_into(rk__stack_binary *binary, rk__shared *shared, const uint8_t *bytes,
                        size_t size) {
     size_t fields = sizeof binary->box / sizeof(rk__word) - 1;
@@ -29,7 +31,7 @@ bool rk__stack_binary_copy(rk__stack_binary *binary, const void *bytes, size_t s
 
 bool rk__stack_binary_part(rk__stack_binary *binary, rk__shared *buffer, const uint8_t *bytes,
                            size_t size) {
-    if (size <= RK_INLINE_BINARY_MAX || size < buffer->size / 2)
+    if (size <= RK_INLINE_BINARY_MAX || size < rk__min(buffer->size / 2, LONGEST_COPY))
         return rk__stack_binary_copy(binary, bytes, size);
     rk__shared_retain(buffer);
     point_into(binary, buffer, bytes, size);

@@ -14,7 +14,8 @@ typedef union {
 /* Makes `binary` a copy of some bytes. False if they are many, and memory has run out. */
 RK_API bool rk__stack_binary_copy(rk__stack_binary *binary, const void *bytes, size_t size);
 
-/* The same for bytes inside `buffer`, which it shares instead if they are most of it. */
+/* The same for bytes inside `buffer`, which it shares instead if they are most of it, or are
+ * very many. */
 bool rk__stack_binary_part(rk__stack_binary *binary, rk__shared *buffer, const uint8_t *bytes,
                            size_t size);
 
