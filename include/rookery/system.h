@@ -35,7 +35,10 @@ RK_API bool rk_fd_cancel(rk_proc *self, int fd);
 /** Has `{signal, Number}` sent to `self` whenever the OS process gets the signal `number`, until
  * `self` unsubscribes or ends. A handler is installed for as long as the signal has subscribers; it
  * also calls the host's, if there was one. Returns RK_INVALID for a signal that cannot be caught or
- * that reports a hardware fault. */
+ * that reports a hardware fault.
+ *
+ * The subscription of a supervised process outlives it, for as long as it is to be restarted. A
+ * signal that comes meanwhile is kept, and is sent when the new process subscribes. */
 RK_API RK_NODISCARD rk_status rk_signal_subscribe(rk_proc *self, int number);
 
 /** Returns whether `self` was subscribed. */

@@ -4,6 +4,7 @@
 
 #include "behaviour/server.h"
 #include "behaviour/supervisor.h"
+#include "io/os_signal.h"
 #include "process/wait.h"
 #include "rookery/link.h"
 #include "rookery/log.h"
@@ -199,8 +200,11 @@ static void stop_child(rk_proc *self, rk__children *all, rk__child *child) {
     rk__child_mark(self, all, child, RK_CHILD_STOPPED);
 }
 
-void rk__child_terminate(rk_proc *self, rk__children *all, rk__child *child) {
+void rk__child_terminate(rk_proc *self, rk__children *all, rk__child *child, bool for_restart) {
+    rk_term pid = child->key;
     stop_child(self, all, child);
+    if (!for_restart || child->spec->restart == RK_TEMPORARY)
+        rk__os_signals_forget(self, pid);
     rk__child_retire(self, all, child);
 }
 

@@ -70,8 +70,9 @@ void rk__child_compact(rk_proc *self, rk__children *all, rk__child *child);
 /* Notes that a child is not running. It keeps or gets a key unless `state` is RK_CHILD_STOPPED. */
 void rk__child_mark(rk_proc *self, rk__children *all, rk__child *child, rk__child_state state);
 
-/* Stops a child in any state, waits until it has ended, and retires it. */
-void rk__child_terminate(rk_proc *self, rk__children *all, rk__child *child);
+/* Stops a child in any state, waits until it has ended, and retires it. `for_restart` says that
+ * it will be started again, unless it is temporary. */
+void rk__child_terminate(rk_proc *self, rk__children *all, rk__child *child, bool for_restart);
 
 /* For a supervisor that is ending: stops them in reverse order, or dynamic ones all at once. */
 void rk__children_stop(rk_proc *self, rk__children *all);

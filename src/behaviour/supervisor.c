@@ -7,6 +7,7 @@
 #include "behaviour/children.h"
 #include "behaviour/server.h"
 #include "behaviour/spec.h"
+#include "io/os_signal.h"
 #include "rookery/link.h"
 #include "rookery/log.h"
 #include "rookery/pattern.h"
@@ -145,7 +146,7 @@ static rk_result restart(rk_proc *self, rk__supervision *sup, rk__child *child) 
         for (rk__node *node = sup->children.list.last, *previous; node != end; node = previous) {
             previous = node->previous;
             if (node != &child->node)
-                rk__child_terminate(self, &sup->children, rk__child_at(node));
+                rk__child_terminate(self, &sup->children, rk__child_at(node), true);
         }
     }
     if (child->backoff > 0)
@@ -188,6 +189,7 @@ static rk_result handle_info(rk_proc *self, rk_term message, void *state) {
         rk__child_report(self, "a child has ended", child->id, pid, reason);
     if (unexpected && child->spec->restart != RK_TEMPORARY)
         return restart(self, sup, child);
+    rk__os_signals_forget(self, pid);
     rk__child_mark(self, &sup->children, child, RK_CHILD_STOPPED);
     rk__child_retire(self, &sup->children, child);
     return RK_NOREPLY;

@@ -73,7 +73,7 @@ static rk_term manage_child(rk_proc *self, rk__supervision *sup, rk_term verb, r
         return rk_tuple2(self, RK_ATOM(ok),
                          describe(self, child->spec, child->id, rk__child_status(child)));
     if (stops)
-        rk__child_terminate(self, &sup->children, child);
+        rk__child_terminate(self, &sup->children, child, false);
     else if (child->state != RK_CHILD_STOPPED)
         return refusal(self, child->state == RK_CHILD_RUNNING ? "running" : "restarting");
     else if (rk_match(self, verb, "restart_child"))

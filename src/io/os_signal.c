@@ -1,9 +1,15 @@
 /* os_signal.c: signals of the operating system, as messages.
  *
- * The handler only counts the signal and rings an event descriptor that the poller watches. No
+ * The handler only counts the signal and sets an event descriptor that the poller watches. No
  * signal is blocked, so the host's threads and the programs that it starts are as they would be
  * without us. One mutex guards all that the handler does not touch.
+ *
+ * When a supervised subscriber ends, its subscription becomes *vacant* and passes to its
+ * supervisor, and from there up the tree if the supervisor ends too. The handler so stays installed
+ * until the child's replacement subscribes, or the supervisor says that there will be none.
  */
+#include "io/os_signal.h"
+
 #include "io/outcome.h"
 #include "platform/lock.h"
 #include "process/lifecycle/cleanup.h"
@@ -16,11 +22,20 @@
 #include <signal.h>
 #include <unistd.h>
 
+/* A child, as its supervisor knows it. */
+typedef struct {
+    rk_term supervisor, child;
+} placement;
+
 typedef struct {
     rk__node node;
-    rk__attachment attachment;
-    rk_term pid;
+    rk__attachment attachment; /* on the subscriber; or, while it is vacant, on the supervisor */
     int number;
+    rk_term pid;        /* of the subscriber; RK_NONE while it is vacant */
+    rk_proc_fn *origin; /* the subscriber's function or server, which its replacement shares */
+    placement kept;     /* while it is vacant: who keeps it, and for whom */
+    placement taken;    /* where it was last taken from, if anywhere */
+    bool missed;        /* the signal came while it was vacant */
 } subscription;
 
 typedef struct {
@@ -36,6 +51,8 @@ static struct {
     RK_MUTEX(RK_RANK_OS_SIGNALS) mutex;
     channel channels[NSIG];
     size_t subscriptions;
+    _Atomic size_t
+        vacancies;    /* also read without the mutex, by a supervisor whose child made one */
     rk__watch *watch; /* of the event, while there are any; a hold */
     _Atomic int wake_event;
     _Atomic unsigned handlers;
@@ -63,11 +80,19 @@ static void handle(int number, siginfo_t *info, void *context) {
     atomic_store(&source->chaining, 0);
 }
 
-static void announce(const channel *source) {
-    for (const rk__node *node = source->subscribers.first; node; node = node->next) {
-        const subscription *to = RK_CONTAINER_OF(node, const subscription, node);
+static subscription *subscription_at(rk__node *node) {
+    return RK_CONTAINER_OF(node, subscription, node);
+}
+
+static void deliver(subscription *to) {
+    to->missed = rk__is_none(to->pid);
+    if (!to->missed)
         rk__post_or_kill(to->pid, RK_LOCAL_TUPLE(2, RK_ATOM(signal), rk__small(to->number)));
-    }
+}
+
+static void announce(const channel *source) {
+    for (rk__node *node = source->subscribers.first; node; node = node->next)
+        deliver(subscription_at(node));
 }
 
 static void on_ring(rk__watch *watch, unsigned events) {
@@ -138,7 +163,16 @@ static void uninstall(int number) {
         sigaction(number, &source->hosts, NULL);
 }
 
+static void set_subscriber(subscription *record, rk_term pid) {
+    if (rk__is_none(record->pid))
+        atomic_fetch_sub(&signals.vacancies, 1);
+    if (rk__is_none(record->pid = pid))
+        atomic_fetch_add(&signals.vacancies, 1);
+}
+
 static void drop(subscription *old) {
+    if (rk__is_none(old->pid))
+        atomic_fetch_sub(&signals.vacancies, 1);
     rk__list *subscribers = &signals.channels[old->number].subscribers;
     rk__list_remove(subscribers, &old->node);
     if (!subscribers->first)
@@ -148,25 +182,82 @@ static void drop(subscription *old) {
     rk__pool_free(old, sizeof *old);
 }
 
-static void subscriber_ended(rk_proc *self, rk__attachment *attachment, rk_term reason) {
-    (void)self, (void)reason;
+static bool leave_with(subscription *record, placement keeper) {
+    if (rk__is_none(keeper.supervisor) ||
+        rk__attach_to(keeper.supervisor, &record->attachment) != RK_OK)
+        return false;
+    record->kept = keeper;
+    set_subscriber(record, RK_NONE);
+    return true;
+}
+
+/* A child that fails as it starts is not yet marked as supervised. The subscription that it took
+ * goes back to the supervisor that kept it, which will try again. */
+static void holder_ended(rk_proc *self, rk__attachment *attachment, rk_term reason) {
+    (void)reason;
+    subscription *record = RK_CONTAINER_OF(attachment, subscription, attachment);
+    uint64_t state = rk__lock_self(self);
+    bool supervised = state & RK_SUPERVISED && rk__is_local_pid(self->link);
+    placement own = {supervised ? self->link : RK_NONE, rk__pid_of(self)};
+    rk__unlock(self, state);
     rk__mutex_lock(&signals.mutex);
-    drop(RK_CONTAINER_OF(attachment, subscription, attachment));
+    if (!leave_with(record, own) && !leave_with(record, record->taken))
+        drop(record);
     rk__mutex_unlock(&signals.mutex);
 }
 
 static subscription *find(rk_term pid, int number) {
     for (rk__node *node = signals.channels[number].subscribers.first; node; node = node->next)
-        if (rk__same(RK_CONTAINER_OF(node, subscription, node)->pid, pid))
-            return RK_CONTAINER_OF(node, subscription, node);
+        if (rk__same(subscription_at(node)->pid, pid))
+            return subscription_at(node);
     return NULL;
 }
 
-static int add(rk_term pid, int number) {
+/* Gives `self` a vacant subscription that a process of the same origin left, if there is one. */
+static bool fill_vacancy(rk_proc *self, int number) {
+    for (rk__node *node = signals.channels[number].subscribers.first; node; node = node->next) {
+        subscription *record = subscription_at(node);
+        if (!rk__is_none(record->pid) || record->origin != self->origin ||
+            !rk__detach_from(record->kept.supervisor, &record->attachment))
+            continue;
+        if (rk__attach_to(rk__pid_of(self), &record->attachment) != RK_OK) {
+            if (!leave_with(record, record->kept))
+                drop(record);
+            return false;
+        }
+        record->taken = record->kept;
+        set_subscriber(record, rk__pid_of(self));
+        if (record->missed)
+            deliver(record);
+        return true;
+    }
+    return false;
+}
+
+void rk__os_signals_forget(rk_proc *self, rk_term pid) {
+    if (atomic_load(&signals.vacancies) == 0)
+        return;
+    rk__mutex_lock(&signals.mutex);
+    for (channel *source = signals.channels; source < signals.channels + NSIG; source++) {
+        for (rk__node *node = source->subscribers.first, *next; node; node = next) {
+            subscription *record = subscription_at(node);
+            next = node->next;
+            if (rk__is_none(record->pid) && rk__same(record->kept.child, pid) &&
+                rk__same(record->kept.supervisor, rk__pid_of(self)) &&
+                rk__detach_from(rk__pid_of(self), &record->attachment))
+                drop(record);
+        }
+    }
+    rk__mutex_unlock(&signals.mutex);
+}
+
+static int add(rk_proc *self, int number) {
+    rk_term pid = rk__pid_of(self);
     subscription *new = rk__pool_alloc(sizeof *new);
     if (!new)
         return ENOMEM;
-    *new = (subscription){.attachment.end = subscriber_ended, .pid = pid, .number = number};
+    *new = (subscription){
+        .attachment.end = holder_ended, .number = number, .pid = pid, .origin = self->origin};
     int error = signals.watch ? 0 : open_wake_event();
     if (error) {
         rk__pool_free(new, sizeof *new);
@@ -193,7 +284,8 @@ rk_status rk_signal_subscribe(rk_proc *self, int number) {
     if (!can_be_message(number))
         return rk__conclude(self, rk__outcome_of(EINVAL));
     rk__mutex_lock(&signals.mutex);
-    int error = find(rk__pid_of(self), number) ? 0 : add(rk__pid_of(self), number);
+    int error =
+        find(rk__pid_of(self), number) || fill_vacancy(self, number) ? 0 : add(self, number);
     rk__mutex_unlock(&signals.mutex);
     return rk__conclude(self, rk__outcome_of(error));
 }

@@ -49,6 +49,91 @@ PROCESS_TEST(a_handler_lasts_as_long_as_its_subscribers) {
     check(handler_of(SIGTERM) == SIG_DFL);
 }
 
+static rk_term observer;
+static atomic_int starts_to_fail;
+
+static rk_result subscribe_at_start(rk_proc *self, rk_term arg, void *state) {
+    check_ok(rk_signal_subscribe(self, SIGHUP));
+    if (atomic_load(&starts_to_fail) > 0) {
+        atomic_fetch_sub(&starts_to_fail, 1);
+        return RK_STOP(rk_atom("bad_start"));
+    }
+    rk_send(self, observer, rk_make(self, "{started, %}", rk_self(self)));
+    return RK_NOREPLY;
+}
+
+static rk_result tell_observer(rk_proc *self, rk_term message, void *state) {
+    rk_send(self, observer, message);
+    return RK_NOREPLY;
+}
+
+static const rk_server reloader = {.init = subscribe_at_start, .handle_info = tell_observer};
+static const rk_supervisor patient = {.intensity = 100,
+                                      .backoff = RK_MILLIS(2),
+                                      .max_backoff = RK_MILLIS(2),
+                                      .children = RK_CHILDREN({.id = "it", .server = &reloader})};
+static const rk_supervisor impatient = {.children = RK_CHILDREN({.id = "it", .server = &reloader})};
+static const rk_supervisor nested = {.intensity = 100,
+                                     .backoff = RK_MILLIS(2),
+                                     .children =
+                                         RK_CHILDREN({.id = "it", .supervisor = &impatient})};
+static const rk_supervisor once = {
+    .children = RK_CHILDREN({.id = "it", .server = &reloader, .restart = RK_TEMPORARY})};
+
+static rk_term next_subscriber(rk_proc *self) {
+    rk_term pid;
+    check(rk_expect(self, PATIENCE, "{started, %}", &pid));
+    return pid;
+}
+
+static void kill_and_wait(rk_proc *self, rk_term pid) {
+    rk_term ref = rk_monitor(self, pid);
+    rk_kill(self, pid);
+    await_end(self, ref);
+}
+
+/* Seeded, so that the signal is sure to come while the subscriber is down. */
+PROCESS_TEST_WITH(a_signal_waits_for_a_subscriber_that_is_restarted, .seed = 1) {
+    observer = rk_self(self);
+    const rk_supervisor *const trees[] = {&patient, &nested};
+    for (size_t i = 0; i < 2; i++) {
+        rk_term tree = rk_supervisor_start_link(self, trees[i], RK_NONE);
+        for (int round = 0; round < 4; round++) {
+            kill_and_wait(self, next_subscriber(self));
+            check_int(raise(SIGHUP), 0);
+            check(rk_expect(self, PATIENCE, "{signal, %}", SIGHUP));
+        }
+        next_subscriber(self);
+        check_no_message(self);
+        check_ok(rk_server_stop(self, tree, rk_atom("normal"), PATIENCE));
+        check(handler_of(SIGHUP) == SIG_DFL);
+    }
+}
+
+PROCESS_TEST(a_handler_stays_through_restarts_that_fail) {
+    observer = rk_self(self);
+    rk_supervisor_start_link(self, &nested, RK_NONE);
+    rk_term pid = next_subscriber(self);
+    atomic_store(&starts_to_fail, 3);
+    kill_and_wait(self, pid);
+    do
+        check(handler_of(SIGHUP) != SIG_DFL);
+    while (!rk_expect(self, RK_MICROS(200), "{started, _}"));
+}
+
+PROCESS_TEST(a_handler_goes_with_a_child_that_is_not_restarted) {
+    observer = rk_self(self);
+    rk_term tree = rk_supervisor_start_link(self, &nested, RK_NONE);
+    next_subscriber(self);
+    check_ok(rk_call(self, tree, rk_make(self, "{terminate_child, it}"), PATIENCE, NULL));
+    check(handler_of(SIGHUP) == SIG_DFL);
+
+    rk_supervisor_start_link(self, &once, RK_NONE);
+    kill_and_wait(self, next_subscriber(self));
+    for (rk_time deadline = rk_deadline(PATIENCE); handler_of(SIGHUP) != SIG_DFL; rk_yield(self))
+        check(rk_remaining(deadline) > 0);
+}
+
 static atomic_int hosts_calls;
 
 static void hosts_handler(int number) {
