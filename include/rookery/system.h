@@ -59,6 +59,34 @@ typedef rk_term rk_offload_fn(rk_proc *self, rk_term arg);
 RK_API RK_NODISCARD rk_status rk_offload(rk_proc *self, rk_offload_fn *fn, rk_term arg,
                                          rk_time timeout, rk_term *result);
 
+/** A pool of threads of its own, for one kind of call. */
+typedef struct rk_offload_options {
+    uint32_t
+        threads; /**< the most there can be, up to 4,096; default: rk_options.offload_threads */
+    /** Runs on each thread before its first call, in that call's process, and returns the thread's
+     * state. If it exits, that call returns RK_EXITED and the next gets a new thread. May be null.
+     */
+    void *(*start)(rk_proc *self, void *context);
+    /** Runs on each thread that has a state, as it ends: when a call exits or fails, or when the
+     * runtime stops. It must not make calls that take an rk_proc. May be null. */
+    void (*stop)(void *state);
+    void *context; /**< for `start`, and the state if there is no `start`; never a local */
+    uint64_t reserved[6];
+} rk_offload_options;
+
+/** Declares the pool `name`, an atom, which lasts until the runtime stops. `options` may be null.
+ * Threads start as they are needed. Declaring a pool again with the same options does nothing, so a
+ * server can do it in `init`; with other options it returns RK_EXISTS. */
+RK_API RK_NODISCARD rk_status rk_offload_pool(rk_proc *self, rk_term name,
+                                              const rk_offload_options *options);
+
+/** As rk_offload, on the pool of that name. Returns RK_NOT_FOUND if there is none. */
+RK_API RK_NODISCARD rk_status rk_offload_to(rk_proc *self, rk_term pool, rk_offload_fn *fn,
+                                            rk_term arg, rk_time timeout, rk_term *result);
+
+/** For an offloaded function: the state of the thread that it runs on. Null under rk_offload. */
+RK_API void *rk_offload_state(rk_proc *self);
+
 RK_END_DECLS
 
 #endif

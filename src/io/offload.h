@@ -4,16 +4,17 @@
 
 #include "rookery/system.h"
 
+/* The pools that always exist. */
 typedef enum {
     RK_POOL_OF_CALLS,
     RK_POOL_OF_LOOKUPS,
     RK_OFFLOAD_POOLS
 } rk__offload_pool;
 
-/* `threads` is the bound of each pool. None starts until it is needed. */
+/* `threads` is the bound of each of those pools. No thread starts until it is needed. */
 void rk__offload_start(unsigned threads);
 
-/* Joins the threads. No process is left. */
+/* Joins the threads of every pool, and frees the pools that have names. No process is left. */
 void rk__offload_stop(void);
 
 /* As rk_offload. */
