@@ -4,7 +4,7 @@ BUILD ?= build
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 SANITIZE ?=
-DIR ?= $(wildcard README.md docs include src tools examples)
+DIR ?= $(wildcard README.md docs/design docs/reference include src tools examples) docs/*.md
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
