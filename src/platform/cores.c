@@ -6,12 +6,19 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static unsigned affinity(void) {
     cpu_set_t sets[8]; /* 8,192 CPUs, the most that Linux supports */
     if (sched_getaffinity(0, sizeof sets, sets) != 0)
         return 1;
     return (unsigned)CPU_COUNT_S(sizeof sets, sets);
+}
+
+rk__cpu_set rk__os_affinity(bool of_parent) {
+    rk__cpu_set set = {0};
+    (void)sched_getaffinity(of_parent ? getppid() : 0, sizeof set, (cpu_set_t *)&set);
+    return set;
 }
 
 /* Reads the first two numbers of a file. What is missing, or is no number, reads as zero. */

@@ -65,7 +65,9 @@ void rk__poll_close(const rk__poll_set *set) {
 }
 
 static int control(const rk__poll_set *set, int verb, int fd, unsigned events, uint64_t token) {
-    uint32_t mode = events & RK_POLL_ONCE ? EPOLLONESHOT : EPOLLET | EPOLLRDHUP | EPOLLPRI;
+    uint32_t mode = events & RK_POLL_LEVEL  ? 0
+                    : events & RK_POLL_ONCE ? EPOLLONESHOT
+                                            : EPOLLET | EPOLLRDHUP | EPOLLPRI;
     struct epoll_event event = {.events = to_system(events) | mode, .data.u64 = token};
     return epoll_ctl(set->fd, verb, fd, &event) == 0 ? 0 : errno;
 }

@@ -12,7 +12,9 @@ enum {
     RK_POLL_ODD = 4,
     /* Only asked for: one report, for as long as it is ready. Otherwise there is one each time that
      * it becomes so. */
-    RK_POLL_ONCE = 8
+    RK_POLL_ONCE = 8,
+    /* Only asked for: a report from every wait, for as long as the descriptor is ready. */
+    RK_POLL_LEVEL = 16
 };
 
 #define RK_POLL_BATCH 64

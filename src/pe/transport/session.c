@@ -6,16 +6,17 @@
 #include "pe/transport/session.h"
 
 #include "pe/transport/forwarding.h"
-#include "pe/transport/identity.h"
 #include "pe/transport/local/local.h"
 #include "pe/transport/local/workers.h"
 #include "pe/transport/mpi/mpi.h"
 #include "platform/cores.h"
+#include "platform/executable.h"
 #include "platform/fault.h"
 #include "process/log/log.h"
 #include "process/wait.h"
 #include "sched/sched.h"
 #include "telemetry/control.h"
+#include "util/hash.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -41,7 +42,7 @@ static bool has_company(void) {
 
 uint64_t rk__session_identity(void) {
     if (atomic_load(&rk__session.identity) == 0)
-        atomic_store(&rk__session.identity, rk__executable_identity());
+        atomic_store(&rk__session.identity, rk__executable_identity(rk__hash_bytes));
     return atomic_load(&rk__session.identity);
 }
 

@@ -8,14 +8,13 @@
 #include "platform/lock.h"
 #include "platform/os.h"
 #include "platform/poll.h"
+#include "platform/subprocess.h"
 #include "process/log/log.h"
 #include "sched/sched.h"
 
 #include <errno.h>
 #include <signal.h>
-#include <sys/epoll.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -23,9 +22,7 @@ enum {
     READ_BYTES = 64 * 1024,
     READS_IN_A_ROW = 16, /* from one socket, before the others have their turn */
     CHUNKS_AT_ONCE = 32,
-    EVENTS_AT_ONCE = 64,
-    CHILD_ENDED = 1, /* added to a socket's address, in an event */
-    NS_PER_MS = 1000000
+    CHILD_ENDED = 1 /* added to a socket's address, in a token */
 };
 
 static struct {
@@ -33,9 +30,10 @@ static struct {
     RK_MUTEX(RK_RANK_PE_SOCKETS) mutex; /* guards additions to the list, and `started` */
     bool started;
     pthread_t thread;
-    int poller, wake_event;
-    _Atomic int64_t deadline; /* zero until the thread is to stop; sequentially consistent */
-    bool any_heard;           /* the thread's own */
+    rk__poll_set poll_set;
+    _Atomic bool workers_wanted; /* sequentially consistent; set before the thread is woken */
+    _Atomic int64_t deadline;    /* zero until the thread is to stop; sequentially consistent */
+    bool any_heard;              /* the thread's own */
 } sockets;
 
 static rk__pe_socket *socket_of(rk__wire *wire) {
@@ -44,10 +42,9 @@ static rk__pe_socket *socket_of(rk__wire *wire) {
 
 /* Writing */
 
-/* The mutex is held. */
-static int watch(rk__pe_socket *socket, int operation) {
-    struct epoll_event event = {EPOLLIN | (socket->blocked ? EPOLLOUT : 0), {.ptr = socket}};
-    return epoll_ctl(sockets.poller, operation, socket->fd, &event) == 0 ? 0 : errno;
+/* The wire's mutex is held. */
+static unsigned events_wanted(const rk__pe_socket *socket) {
+    return RK_POLL_LEVEL | RK_POLL_IN | (socket->blocked ? RK_POLL_OUT : 0);
 }
 
 /* Writes from the front of the queue, and moves whole chunks to `written`. False if the socket is
@@ -88,7 +85,8 @@ static void write_and_unlock(rk__pe_socket *socket) {
     if (socket->blocked == room) {
         socket->blocked = !room;
         if (socket->served)
-            watch(socket, EPOLL_CTL_MOD);
+            rk__poll_change(&sockets.poll_set, socket->fd, events_wanted(socket),
+                            (uintptr_t)socket);
     }
     rk__mutex_unlock(&socket->wire.mutex);
     rk__chunks_free(&written);
@@ -149,7 +147,7 @@ int rk__pe_socket_start_child(rk__pe_socket *socket, uint32_t schedulers) {
     socket->fd = ticket.socket;
     socket->child = child;
     /* The end of the socket says the same, unless a fork of the child still has it open. */
-    socket->child_fd = (int)syscall(SYS_pidfd_open, child, 0);
+    socket->child_fd = rk__os_watch_child(child);
     if (socket->killed)
         kill(child, SIGKILL);
     rk__mutex_unlock(&socket->wire.mutex);
@@ -158,21 +156,24 @@ int rk__pe_socket_start_child(rk__pe_socket *socket, uint32_t schedulers) {
 
 static int serve(rk__pe_socket *socket) {
     rk__mutex_lock(&socket->wire.mutex);
-    int error = socket->served || socket->fd < 0 ? 0 : watch(socket, EPOLL_CTL_ADD);
+    int error =
+        socket->served || socket->fd < 0
+            ? 0
+            : rk__poll_add(&sockets.poll_set, socket->fd, events_wanted(socket), (uintptr_t)socket);
     if (!error && !socket->served && socket->child_fd >= 0)
-        epoll_ctl(sockets.poller, EPOLL_CTL_ADD, socket->child_fd,
-                  &(struct epoll_event){EPOLLIN, {.u64 = (uintptr_t)socket + CHILD_ENDED}});
+        rk__poll_add(&sockets.poll_set, socket->child_fd, RK_POLL_IN | RK_POLL_LEVEL,
+                     (uintptr_t)socket + CHILD_ENDED);
     socket->served = !error && socket->fd >= 0;
     rk__mutex_unlock(&socket->wire.mutex);
     return error;
 }
 
-/* A fork may share the descriptor, so closing it does not take it out of the poller. */
+/* A fork may share the descriptor, so closing it does not take it out of the poll set. */
 static void close_watched(int *fd, bool watched) {
     if (*fd < 0)
         return;
     if (watched)
-        epoll_ctl(sockets.poller, EPOLL_CTL_DEL, *fd, NULL);
+        rk__poll_remove(&sockets.poll_set, *fd);
     close(*fd);
     *fd = -1;
 }
@@ -275,17 +276,17 @@ static void read_to_end(rk__pe_socket *socket, uint8_t *buffer) {
     end_socket(socket);
 }
 
-static void handle(const struct epoll_event *event, uint8_t *buffer) {
-    rk__pe_socket *socket = (rk__pe_socket *)(event->data.u64 & ~(uint64_t)CHILD_ENDED);
+static void handle(uint64_t token, unsigned events, uint8_t *buffer) {
+    rk__pe_socket *socket = (rk__pe_socket *)(token & ~(uint64_t)CHILD_ENDED);
     rk__mutex_lock(&socket->wire.mutex);
     bool open = socket->served; /* or an earlier event of this batch has closed it */
-    if (open && event->events & EPOLLOUT)
+    if (open && events & RK_POLL_OUT)
         write_and_unlock(socket);
     else
         rk__mutex_unlock(&socket->wire.mutex);
-    if (!open || event->events == EPOLLOUT)
+    if (!open || events == RK_POLL_OUT)
         return;
-    if (event->data.u64 & CHILD_ENDED) {
+    if (token & CHILD_ENDED) {
         read_to_end(socket, buffer);
         return;
     }
@@ -331,63 +332,44 @@ static bool holds_up_stop(rk__pe_socket *socket, bool overdue) {
     return alive || (unsent && !overdue);
 }
 
-/* Whether the thread goes on, and how long it may then wait. */
-static bool goes_on(int *timeout_ms) {
+/* Whether the thread goes on, and until when it may then wait. */
+static bool goes_on(int64_t *wake_at) {
     int64_t deadline = atomic_load(&sockets.deadline);
-    *timeout_ms = -1;
+    *wake_at = RK_NEVER;
     if (deadline == 0)
         return true;
-    int64_t left = deadline - rk__os_now();
-    if (left > 0)
-        *timeout_ms = (int)rk__min((size_t)left / NS_PER_MS + 1, INT32_MAX);
-    bool held_up = false;
+    bool overdue = deadline <= rk__os_now(), held_up = false;
+    if (!overdue)
+        *wake_at = deadline;
     for (rk__pe_socket *socket = rk__pe_sockets_newest(); socket; socket = socket->next)
-        held_up |= holds_up_stop(socket, left <= 0);
+        held_up |= holds_up_stop(socket, overdue);
     return held_up;
 }
 
 static void run(void) {
     _Alignas(rk__word) uint8_t buffer[READ_BYTES];
-    struct epoll_event events[EVENTS_AT_ONCE];
-    for (int timeout_ms; goes_on(&timeout_ms);) {
-        int count = epoll_wait(sockets.poller, events, EVENTS_AT_ONCE, timeout_ms);
-        bool rung = false;
-        for (int i = 0; i < count; i++) {
-            if (events[i].data.ptr) {
-                handle(&events[i], buffer);
-            } else {
-                rk__event_fd_clear(sockets.wake_event);
-                rung = true;
-            }
-        }
+    rk__poll_batch batch;
+    for (int64_t wake_at; goes_on(&wake_at);) {
+        rk__poll_wait(&sockets.poll_set, &batch, wake_at);
+        for (size_t i = 0; i < batch.count; i++)
+            handle(batch.ready[i].token, batch.ready[i].events, buffer);
         while (sockets.any_heard)
             lose_those_heard_of(buffer);
-        /* Only now, so that no event of the batch can be taken for a new worker's. */
-        for (rk__pe_socket *socket = rk__pe_sockets_newest(); rung && socket; socket = socket->next)
-            start_worker_if_asked(socket);
+        /* Workers start last, so that no event of the batch can be taken for a new worker's. */
+        if (atomic_exchange(&sockets.workers_wanted, false))
+            for (rk__pe_socket *socket = rk__pe_sockets_newest(); socket; socket = socket->next)
+                start_worker_if_asked(socket);
     }
-}
-
-static void close_poller(void) {
-    close_watched(&sockets.wake_event, false);
-    close_watched(&sockets.poller, false);
 }
 
 static int start_thread(void) {
     static const rk__service service = {"rk-pes", run};
     atomic_store(&sockets.deadline, 0);
-    sockets.poller = epoll_create1(EPOLL_CLOEXEC);
-    sockets.wake_event = rk__event_fd_open();
-    int error = 0;
-    if (sockets.poller < 0 || sockets.wake_event < 0 ||
-        epoll_ctl(sockets.poller, EPOLL_CTL_ADD, sockets.wake_event,
-                  &(struct epoll_event){.events = EPOLLIN}) != 0)
-        error = errno;
-    else if (!rk__service_start(&sockets.thread, &service))
-        error = EAGAIN;
-    if (error)
-        close_poller();
-    return error;
+    int error = rk__poll_open(&sockets.poll_set);
+    if (error || rk__service_start(&sockets.thread, &service))
+        return error;
+    rk__poll_close(&sockets.poll_set);
+    return EAGAIN;
 }
 
 int rk__pe_sockets_start(void) {
@@ -399,7 +381,8 @@ int rk__pe_sockets_start(void) {
 }
 
 void rk__pe_sockets_ring(void) {
-    rk__event_fd_set(sockets.wake_event);
+    atomic_store(&sockets.workers_wanted, true);
+    rk__poll_ring(&sockets.poll_set);
 }
 
 int rk__pe_sockets_serve(void) {
@@ -420,14 +403,14 @@ void rk__pe_sockets_stop(int64_t deadline) {
     if (!started)
         return;
     atomic_store(&sockets.deadline, deadline);
-    rk__pe_sockets_ring();
+    rk__poll_ring(&sockets.poll_set);
     pthread_join(sockets.thread, NULL);
     for (rk__pe_socket *socket = rk__pe_sockets_newest(); socket; socket = socket->next) {
         rk__mutex_lock(&socket->wire.mutex);
         socket->served = false;
         rk__mutex_unlock(&socket->wire.mutex);
     }
-    close_poller();
+    rk__poll_close(&sockets.poll_set);
 }
 
 void rk__pe_sockets_free(void) {

@@ -2,14 +2,14 @@
  * rank 0's. It all happens before the runtime starts, on one thread. */
 #include "memory/pool.h"
 #include "pe/transport/forwarding.h"
-#include "pe/transport/identity.h"
 #include "pe/transport/mpi/mpi.h"
 #include "pe/transport/session.h"
 #include "platform/cores.h"
+#include "platform/executable.h"
 #include "platform/os.h"
 #include "process/log/log.h"
+#include "util/hash.h"
 
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -24,7 +24,7 @@ enum {
 /* Its layout may never change: it is how a different executable is recognised. */
 typedef struct {
     uint64_t executable, machine;
-    cpu_set_t cores;
+    rk__cpu_set cores;
 } ready;
 
 void rk__mpi_back_off(int64_t *since) {
@@ -81,33 +81,43 @@ static void tell_time(const rk__mpi_module *module) {
         }
 }
 
-/* mpirun binds ranks by default, and a rank that is bound to one core gets one scheduler. What srun
- * binds them to is what the job was given. */
-static void remark_on_binding(const cpu_set_t *used) {
-    cpu_set_t allowed; /* the launcher is not bound */
-    if (!getenv("SLURM_STEP_ID") && sched_getaffinity(getppid(), sizeof allowed, &allowed) == 0 &&
-        CPU_COUNT(used) < CPU_COUNT(&allowed))
+static int count_common(const rk__cpu_set *a, const rk__cpu_set *b) {
+    int count = 0;
+    for (size_t i = 0; i < RK_COUNT_OF(a->words); i++)
+        count += __builtin_popcountll(a->words[i] & b->words[i]);
+    return count;
+}
+
+static int count_of(const rk__cpu_set *set) {
+    return count_common(set, set);
+}
+
+/* mpirun binds ranks by default, and a rank that is bound to one core gets one scheduler. Under
+ * srun there is nothing to remark on, since the ranks are bound to all that the job was given. */
+static void remark_on_binding(const rk__cpu_set *used) {
+    rk__cpu_set allowed = rk__os_affinity(true); /* the launcher is not bound */
+    if (!getenv("SLURM_STEP_ID") && count_of(used) < count_of(&allowed))
         rk__logf(RK_LOG_INFO, RK_NONE,
                  "the launcher has bound the ranks on PE 0's machine to %d of its %d CPUs; with "
                  "--bind-to none they would share them all",
-                 CPU_COUNT(used), CPU_COUNT(&allowed));
+                 count_of(used), count_of(&allowed));
 }
 
 static rk__share share_of_cores(const ready *all) {
     const ready *mine = &all[rk__session.self];
     rk__share share = {0, 1};
-    cpu_set_t used = mine->cores, common;
+    rk__cpu_set used = mine->cores;
     for (rk_pe pe = 0; pe < rk__session.count; pe++) {
         if (pe == rk__session.self || all[pe].machine != mine->machine)
             continue;
-        CPU_OR(&used, &used, &all[pe].cores);
-        CPU_AND(&common, &mine->cores, &all[pe].cores);
-        if (CPU_COUNT(&common) > 0) {
+        for (size_t i = 0; i < RK_COUNT_OF(used.words); i++)
+            used.words[i] |= all[pe].cores.words[i];
+        if (count_common(&mine->cores, &all[pe].cores) > 0) {
             share.among++;
             share.place += pe < rk__session.self;
         }
     }
-    if (rk__session.self == 0 && CPU_COUNT(&mine->cores) <= THREADS_OF_A_CORE)
+    if (rk__session.self == 0 && count_of(&mine->cores) <= THREADS_OF_A_CORE)
         remark_on_binding(&used);
     return share;
 }
@@ -122,8 +132,8 @@ static bool are_alike(const ready *all) {
 }
 
 static rk_status meet(const rk__mpi_module *module, ready *all, rk__share *share) {
-    ready mine = {.executable = rk__session_identity(), .machine = rk__machine_identity()};
-    sched_getaffinity(0, sizeof mine.cores, &mine.cores);
+    ready mine = {rk__session_identity(), rk__machine_identity(rk__hash_bytes),
+                  rk__os_affinity(false)};
     rk__mpi_request request;
     module->gather(&mine, all, sizeof mine, &request);
     await(module, &request);

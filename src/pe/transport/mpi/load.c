@@ -1,13 +1,12 @@
 /* load.c: noticing a launcher, and finding the module. */
 #include "pe/transport/mpi/mpi.h"
 
-#include "memory/pool.h"
+#include "platform/executable.h"
 #include "platform/os.h"
 #include "util/setting.h"
 
 #include <dlfcn.h>
 #include <limits.h>
-#include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -44,32 +43,20 @@ static bool is_in(char path[static PATH_MAX], const char *folder, const char *st
 
 /* Looks beside the file that holds this code, and in the `lib` beside that file's folder. */
 static bool is_near_this_code(char path[static PATH_MAX]) {
-    Dl_info info;
-    struct link_map *module = NULL;
     char folder[PATH_MAX];
-    dladdr1(launchers, &info, (void **)&module, RTLD_DL_LINKMAP);
-    if (!realpath(module && *module->l_name ? module->l_name : "/proc/self/exe", folder))
-        return false;
-    *strrchr(folder, '/') = '\0';
-    return is_in(path, folder, "") || is_in(path, folder, "../lib/");
+    return rk__library_folder(folder) &&
+           (is_in(path, folder, "") || is_in(path, folder, "../lib/"));
+}
+
+static bool holds_module(const char *folder, void *path) {
+    return is_in(path, folder, "");
 }
 
 /* Looks where the loader looks for the executable's libraries: its run path, LD_LIBRARY_PATH and
  * the system's folders. */
 static bool is_on_library_path(char path[static PATH_MAX], opener *open_library) {
     void *executable = open_library(NULL, RTLD_LAZY);
-    Dl_serinfo sizes, *list;
-    if (!executable || dlinfo(executable, RTLD_DI_SERINFOSIZE, &sizes) != 0 ||
-        !(list = rk__pool_alloc(rk__max(sizes.dls_size, sizeof sizes))))
-        return false;
-    *list = sizes;
-    bool found = false;
-    const Dl_serpath *folders = list->dls_serpath;
-    if (dlinfo(executable, RTLD_DI_SERINFO, list) == 0)
-        for (unsigned i = 0; i < list->dls_cnt && !found; i++)
-            found = is_in(path, folders[i].dls_name, "");
-    rk__pool_free(list, rk__max(sizes.dls_size, sizeof sizes));
-    return found;
+    return executable && rk__search_library_path(executable, holds_module, path);
 }
 
 /* A static library has no other way to its module. A build folder may be gone, and its name taken
