@@ -129,3 +129,45 @@ PROCESS_TEST_WITH(nothing_reaches_an_alias_once_it_is_given_up, .schedulers = 2)
         check_down("normal");
     }
 }
+
+/* Fills `refs` with monitors that have fired, with another message before each 'DOWN'. */
+static void fire_monitors(rk_proc *self, rk_term *refs, int count) {
+    rk_term gone = rk_spawn(self, end_when_told, RK_NONE);
+    kill_and_wait(self, gone);
+    for (int i = 0; i < count; i++) {
+        rk_send(self, rk_self(self), rk_int(self, i));
+        refs[i] = rk_monitor(self, gone);
+    }
+}
+
+STRESSED_TEST(flushing_fired_monitors_in_any_order_takes_linear_work) {
+    static rk_term refs[20000];
+    int count = under_stress() ? 300 : 20000, next = 0;
+    fire_monitors(self, refs, count);
+    uint64_t before = stats_of(self, rk_self(self)).reductions;
+    for (int left = count; left > 0; left--) {
+        size_t chosen = random_below((uint64_t)left);
+        check(!rk_demonitor_flush(self, refs[chosen]));
+        check(!rk_demonitor_flush(self, refs[chosen])); /* now there is none to find */
+        refs[chosen] = refs[left - 1];
+        if (left % 50 == 0) /* other receives move the messages that the index points to */
+            check(rk_expect(self, RK_NO_WAIT, "%", rk_int(self, next++)));
+    }
+    check_range(stats_of(self, rk_self(self)).reductions - before, 0, 200 * count);
+    for (; next < count; next++)
+        check_int(rk_int_value(rk_receive(self, RK_NO_WAIT)), next);
+    check_no_mail();
+}
+
+PROCESS_TEST(each_flush_takes_the_oldest_down_of_its_reference) {
+    rk_term refs[20];
+    fire_monitors(self, refs, 20);
+    for (int copy = 0; copy < 2; copy++)
+        rk_send(self, rk_self(self), rk_make(self, "{'DOWN', %, process, none, %}", refs[5], copy));
+    check(!rk_demonitor_flush(self, refs[6]));
+    check(!rk_demonitor_flush(self, refs[5]));
+    check(!rk_demonitor_flush(self, refs[5]));
+    check(rk_expect(self, RK_NO_WAIT, "{'DOWN', %, process, none, 1}", refs[5]));
+    check(!rk_expect(self, RK_NO_WAIT, "{'DOWN', %, _, _, _}", refs[5]));
+    check_int(stats_of(self, rk_self(self)).queue_length, 38);
+}

@@ -32,6 +32,7 @@ rk_term rk__socket_stack_binary(rk__socket *socket, rk__handle_box *box) {
 }
 
 void rk__socket_tell(rk__socket *socket, rk_term tag, rk_term first, rk_term second) {
+    socket->has_told = true;
     rk__handle_box box;
     size_t count = 2 + (size_t)!rk__is_none(first) + (size_t)!rk__is_none(second);
     rk_term message[] = {{rk__header(RK_BOX_TUPLE, count, 0)},
@@ -122,8 +123,9 @@ static void end_move(rk_proc *self, void *record) {
 
 static void send_messages_on(rk_proc *self, rk__socket *socket, rk_term pid) {
     RK_DEFER(self, end_move, socket);
-    rk_term message;
-    while (rk__receive_if(self, is_from, socket, RK_NONE, 0, RK_BLOCK_IO, &message) == RK_OK) {
+    rk__message *place = NULL;
+    for (rk_term message;
+         !rk__is_none(message = rk__take_next_if(self, is_from, socket, &place));) {
         if (rk__same(rk__field(message, 0), RK_ATOM(accepted)) && rk__field_count(message) == 3) {
             rk__socket *accepted = rk__socket_of(__func__, rk__field(message, 2), RK_STREAM);
             rk__mutex_lock(&accepted->mutex);
@@ -142,7 +144,7 @@ rk_status rk_socket_hand_over(rk_proc *self, rk_term socket, rk_term pid) {
     bool gives = rk__same(record->owner, rk__pid_of(self)) && !rk__same(record->owner, pid);
     rk__remains remains;
     rk_status status = change_owner(record, pid, &remains);
-    gives &= status == RK_OK;
+    gives &= status == RK_OK && record->has_told; /* or the scan of the mailbox would be in vain */
     record->moving += gives;
     rk__socket_unlock(record, remains);
     if (gives)

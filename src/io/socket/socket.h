@@ -39,6 +39,7 @@ typedef struct {
     bool exhaustive; /* a short read means that nothing is left: in TCP, until RK_POLL_ODD */
     bool readable;   /* a read may find something; if not, an event will say when */
     bool drained;    /* the peer's last byte has been read */
+    bool has_told;   /* it has sent a message, which an owner may still have in its mailbox */
     unsigned moving; /* former owners that are still sending its messages on; no new ones go */
     rk__watch watch;
     rk__attachment ownership;

@@ -1,8 +1,9 @@
 /* bookmarks.h: places in the inner queue up to which a receive need not look.
  *
- * A place is the last message to skip, or null for none. There are two kinds: where the queue ended
- * when a reference was made, and how far a set of patterns has been rejected. A process keeps the
- * last few of each, and only once it has a backlog. Losing one costs time, and nothing else.
+ * A place is the last message to skip, or null for none. There are three kinds: where the queue
+ * ended when a reference was made, how far a set of patterns has been rejected, and where each
+ * 'DOWN' lies. A process keeps bookmarks only once it has a backlog, and only the last few of the
+ * first two kinds. Losing a bookmark costs time, and nothing else.
  */
 #ifndef RK_PROCESS_MAILBOX_BOOKMARKS_H
 #define RK_PROCESS_MAILBOX_BOOKMARKS_H
@@ -20,17 +21,21 @@ static inline rk_term rk__new_ref(rk_proc *self) {
     return ref;
 }
 
-/* Moves `*place` to the bookmark of `ref`, or of a reference that every case requires, if there is
- * one and it names a message. */
-void rk__bookmark_of_ref(rk_proc *self, rk_term ref, rk__message **place);
+/* Each moves `*place` to the bookmark of `ref`, or of a reference that every case requires, and
+ * returns true, if there is one and it names a message. */
+bool rk__bookmark_of_ref(rk_proc *self, rk_term ref, rk__message **place);
 bool rk__bookmark_of_refs_in(rk_proc *self, const rk_case *cases, size_t count,
                              rk__message **place);
+
+/* Moves `*place` to just before the first 'DOWN' of `ref`, or else as far as there is known to be
+ * none. It indexes the messages that are new since the last call, so each is looked at once. */
+void rk__bookmark_of_down(rk_proc *self, rk_term ref, rk__message **place);
 
 /* The place kept for these cases, with these values, for the caller to read and move on until its
  * receive ends. Null if memory has run out. May collect. */
 rk__message **rk__bookmark_of_cases(rk_proc *self, const rk_case *cases, size_t count);
 
-/* Says that `message`, which followed `before`, has left the queue. */
+/* Says that `message`, which followed `before`, has left the queue. Its `next` is unchanged. */
 void rk__bookmarks_forget(struct rk__bookmarks *kept, const rk__message *message,
                           rk__message *before);
 

@@ -4,6 +4,7 @@
 
 #include "process/mailbox/bookmarks.h"
 #include "process/mailbox/bound.h"
+#include "process/signal/monitor.h"
 #include "process/wait.h"
 #include "sched/failure.h"
 #include "term/pattern/pattern.h"
@@ -110,7 +111,8 @@ static bool accepts(search *want, rk_term message) {
 static RK_NOINLINE void skip_ahead(rk_proc *self, search *want) {
     want->skipped = true;
     if (want->test) {
-        rk__bookmark_of_ref(self, want->ref, &want->rejected);
+        if (!rk__bookmark_of_ref(self, want->ref, &want->rejected) && want->test == rk__is_down)
+            rk__bookmark_of_down(self, want->ref, &want->rejected);
     } else if (!rk__bookmark_of_refs_in(self, want->cases, want->count, &want->rejected)) {
         want->bookmark = rk__bookmark_of_cases(self, want->cases, want->count);
         if (want->bookmark && *want->bookmark)
@@ -176,6 +178,14 @@ rk_status rk__receive_if(rk_proc *self, rk__message_test *test, const void *cont
             return RK_OK;
     } while ((status = await(self, &want, deadline, cause)) == RK_OK);
     return status;
+}
+
+rk_term rk__take_next_if(rk_proc *self, rk__message_test *test, const void *context,
+                         rk__message **place) {
+    search want = {.test = test, .context = context, .rejected = *place, .skipped = true};
+    rk_term message = look(self, &want);
+    *place = want.rejected;
+    return message;
 }
 
 static RK_NOINLINE int select_by_search(rk_proc *self, const rk_case *cases, size_t count,

@@ -13,6 +13,11 @@ typedef bool rk__message_test(rk_term message, const void *context);
 rk_status rk__receive_if(rk_proc *self, rk__message_test *test, const void *context, rk_term ref,
                          int64_t deadline, enum rk__block_cause cause, rk_term *message);
 
+/* For taking every message that passes `test` in one scan: takes the oldest after `*place`, or
+ * returns RK_NONE. `*place` starts as null, and stays good while `self` receives nothing else. */
+rk_term rk__take_next_if(rk_proc *self, rk__message_test *test, const void *context,
+                         rk__message **place);
+
 rk_term rk__take_queued(rk_proc *self);
 
 RK_COLD void rk__note_receive(rk_proc *self, const rk__message *message);

@@ -74,10 +74,15 @@ bool rk__demonitor(rk_proc *self, rk_term ref) {
     return value != 0;
 }
 
+rk_term rk__ref_of_down(rk_term message) {
+    bool is_down = rk__boxed_is(message, RK_BOX_TUPLE) && rk__field_count(message) == 5 &&
+                   rk__same(rk__field(message, 0), RK_ATOM(DOWN));
+    return is_down ? rk__field(message, 1) : RK_NONE;
+}
+
 bool rk__is_down(rk_term message, const void *ref) {
-    return rk__boxed_is(message, RK_BOX_TUPLE) && rk__field_count(message) == 5 &&
-           rk__same(rk__field(message, 1), *(const rk_term *)ref) &&
-           rk__same(rk__field(message, 0), RK_ATOM(DOWN));
+    rk_term found = rk__ref_of_down(message);
+    return !rk__is_none(found) && rk__same(found, *(const rk_term *)ref);
 }
 
 rk_term rk_monitor(rk_proc *self, rk_term target) {

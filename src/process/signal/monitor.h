@@ -14,6 +14,9 @@ bool rk__demonitor(rk_proc *self, rk_term ref);
 /* Tells the target of an RK_LINK_KIND_MONITOR, which `watcher` has given up, and frees the link. */
 rk_status rk__monitor_withdraw(rk_proc *self, rk_term watcher, rk_term ref, uint64_t value);
 
+/* The reference of `message` if that is a 'DOWN', and else RK_NONE. */
+rk_term rk__ref_of_down(rk_term message);
+
 /* Whether `message` is the 'DOWN' of the reference that `ref` points to. An rk__message_test. */
 bool rk__is_down(rk_term message, const void *ref);
 
