@@ -1,8 +1,9 @@
 /* group.c: groups, in tables that are split by the hash of their keys.
  *
- * A shard's mutex guards its groups and their members. Its holder may lock a process, and frees no
- * key, since that may run destructors. Each membership is attached to its process, and is freed by
- * whoever detaches it: a leave, or the end of the process. So nothing outlives a runtime.
+ * A shard's mutex guards its groups and their members. Its holder may lock a process, but neither
+ * copies nor frees a key, since that may take long or run destructors. Each membership is attached
+ * to its process, and is freed by whoever detaches it: a leave, or the end of the process. So
+ * nothing outlives a runtime.
  */
 #include "rookery/group.h"
 
@@ -87,14 +88,13 @@ static void unlock_group(uint64_t hash, process_group *group) {
     rk__mutex_unlock(&shard_of(hash)->mutex);
     if (!empty)
         return;
-    if (group->key)
-        rk__message_free(group->key);
+    rk__message_free(group->key);
     rk__table_clear(&group->members);
     rk__pool_free(group, sizeof *group);
 }
 
-/* Null, or a group with no key, if memory has run out. */
-static process_group *add_group(uint64_t hash, rk_term key) {
+/* Takes over `*key`, unless memory has run out, for which it returns null. */
+static process_group *add_group(uint64_t hash, rk__message **key) {
     process_group *group = rk__pool_alloc(sizeof *group);
     rk__entry *chain = group ? rk__table_insert(&shard_of(hash)->groups, hash) : NULL;
     if (!chain) {
@@ -102,7 +102,8 @@ static process_group *add_group(uint64_t hash, rk_term key) {
             rk__pool_free(group, sizeof *group);
         return NULL;
     }
-    *group = (process_group){(process_group *)chain->value, hash, .key = rk__message_pack(key)};
+    *group = (process_group){(process_group *)chain->value, hash, .key = *key};
+    *key = NULL;
     chain->value = (uintptr_t)group;
     return group;
 }
@@ -137,14 +138,30 @@ static rk_status add_member(process_group *group, rk_term pid) {
     return status;
 }
 
+static void free_key(rk_proc *self, void *key) {
+    (void)self;
+    if (*(rk__message **)key)
+        rk__message_free(*(rk__message **)key);
+}
+
 bool rk_group_join(rk_proc *self, rk_term group, rk_term pid) {
     RK_CHECK_ARGUMENT(rk__is_local_pid(pid), "a local pid", pid);
     uint64_t hash = hash_of(__func__, group);
     process_group *found = lock_group(self, hash, group);
+    rk__message *key = NULL;
+    if (!found) { /* a key may be of any size, so it is copied with the shard unlocked */
+        unlock_group(hash, NULL);
+        rk_cleanup_push(self, free_key, &key);
+        if (!(key = rk__message_pack(group)))
+            rk__fail_allocation(self);
+        found = lock_group(self, hash, group);
+        rk_cleanup_pop(self, false);
+    }
     if (!found)
-        found = add_group(hash, group);
-    rk_status status = found && found->key ? add_member(found, pid) : RK_NO_MEMORY;
+        found = add_group(hash, &key);
+    rk_status status = found ? add_member(found, pid) : RK_NO_MEMORY;
     unlock_group(hash, found);
+    free_key(self, &key);
     if (status == RK_NO_MEMORY)
         rk__fail_allocation(self);
     return status == RK_OK;

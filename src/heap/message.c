@@ -2,6 +2,7 @@
 #include "heap/message.h"
 
 #include "heap/heap.h"
+#include "platform/lock_order.h"
 
 enum {
     INLINE_WORDS = 61 /* a message of 512 bytes; past that, a copy costs more than a block */
@@ -41,6 +42,7 @@ static void each_handle(const rk__message *message,
 }
 
 static RK_NOINLINE rk__message *pack_graph(rk_term term) {
+    rk__assert_may_block("a copy of unbounded size");
     rk__message *message = rk__pool_alloc(rk__message_size(LARGE_LENGTH));
     if (!message)
         return NULL;

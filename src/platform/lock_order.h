@@ -31,7 +31,6 @@
     X(PE_PEERS)                                                                                    \
     X(PE_PEER)                                                                                     \
     X(PORT_DIRECTORY_SHARD)                                                                        \
-    X(INPORT_COPYING)                                                                              \
     X(INPORT)                                                                                      \
     X(PE_ROUTES)                                                                                   \
     X(PE_WIRE)                                                                                     \

@@ -102,3 +102,12 @@ PROCESS_TEST(a_bad_group_or_member_is_a_badarg) {
     check_term_contains(self, exit_reason_of(self, joins, RK_NONE), "to name the group");
     check_term_contains(self, exit_reason_of(self, joins, RK_NIL), "a local pid");
 }
+
+STRESSED_TEST(a_large_term_names_a_group) {
+    rk_term key = RK_NIL;
+    for (int i = 0; i < 1000; i++)
+        key = rk_cons(self, rk_int(self, i), key);
+    check(rk_group_join(self, key, rk_self(self)) && !rk_group_join(self, key, rk_self(self)));
+    check_int(rk_length(rk_group_members(self, key)), 1);
+    check(rk_group_leave(self, key, rk_self(self)));
+}

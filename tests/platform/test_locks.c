@@ -1,6 +1,7 @@
 /* The order of locks, which the checked variety enforces, and conditions. */
 #include "support/harness.h"
 
+#include "heap/shared.h"
 #include "platform/lock.h"
 
 #include <signal.h>
@@ -50,6 +51,35 @@ TEST(foreign_work_aborts_under_a_lock_and_on_a_service_thread) {
     check_logged("a destructor under the lock POLLER");
     check_int(exit_status_of(block_a_service_thread), 128 + SIGABRT);
     check_logged("a write on the thread rk-janitor");
+}
+
+static int destroyed;
+
+static void count_destroyed(rk__shared *shared) {
+    (void)shared;
+    rk__assert_may_block("a destructor");
+    destroyed++;
+}
+
+static void release_one_of_two_under_a_lock(void) {
+    rk__mutex_lock(&outer);
+    rk__shared_release(&(rk__shared){.references = 2, .destroy = count_destroyed});
+}
+
+TEST(any_release_under_a_lock_aborts_unless_destructors_are_deferred) {
+    check_int(exit_status_of(release_one_of_two_under_a_lock), 128 + SIGABRT);
+    check_logged("a release that may run a destructor under the lock POLLER");
+
+    rk__shared shared = {.references = 1, .destroy = count_destroyed};
+    rk__defer_destructors();
+    rk__mutex_lock(&outer);
+    rk__defer_destructors();
+    rk__shared_release(&shared);
+    rk__resume_destructors();
+    rk__mutex_unlock(&outer);
+    check_int(destroyed, 0);
+    rk__resume_destructors();
+    check_int(destroyed, 1);
 }
 
 enum {

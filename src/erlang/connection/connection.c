@@ -118,15 +118,17 @@ rk_term rk__connections_up(rk_proc *self) {
 }
 
 bool rk__connection_lock(rk__connection *peer) {
+    rk__defer_destructors(); /* the outbox releases the binaries that it has sent or dropped */
     rk__mutex_lock(&peer->mutex);
     if (RK_LIKELY(rk__connection_state_of(peer) != RK_CONNECTION_LOST))
         return true;
-    rk__mutex_unlock(&peer->mutex);
+    rk__connection_unlock(peer);
     return false;
 }
 
 void rk__connection_unlock(rk__connection *peer) {
     rk__mutex_unlock(&peer->mutex);
+    rk__resume_destructors();
 }
 
 static void wake_writer(rk__connection *peer) {

@@ -53,7 +53,6 @@ typedef struct rk__inport {
     rk_term reader; /* the last process to read the stream */
     rk__wait_queue waiters;
 
-    RK_SPIN_LOCK(RK_RANK_INPORT_COPYING) copying; /* a message has one reader at a time */
     struct rk__inport *next_dying;
 } rk__inport;
 

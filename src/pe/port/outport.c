@@ -46,6 +46,17 @@ static void unpin(rk__outport *outport) {
 
 /* Batches */
 
+/* A flush releases the binaries that it has sent. */
+static void lock_batch(rk__outport *outport) {
+    rk__defer_destructors();
+    rk__lock_acquire(&outport->batch_lock);
+}
+
+static void unlock_batch(rk__outport *outport) {
+    rk__lock_release(&outport->batch_lock);
+    rk__resume_destructors();
+}
+
 static void flush_locked(rk__outport *outport) {
     rk__packet *batch = &outport->batch;
     for (unsigned rounds = 0; batch->words.used > 0 && rk__packet_send(batch) == RK_NO_MEMORY;)
@@ -55,20 +66,20 @@ static void flush_locked(rk__outport *outport) {
 }
 
 void rk__outport_flush(rk__outport *outport) {
-    rk__lock_acquire(&outport->batch_lock);
+    lock_batch(outport);
     flush_locked(outport);
-    rk__lock_release(&outport->batch_lock);
+    unlock_batch(outport);
 }
 
 void rk__outport_flush_by_id(uint64_t id) {
     rk__outport *outport = outport_in(rk__directory_find(&outports, id));
     if (!outport)
         return;
-    rk__lock_acquire(&outport->batch_lock);
+    lock_batch(outport);
     outport->flush_asked = false;
     flush_locked(outport);
     rk__packet_free(&outport->batch);
-    rk__lock_release(&outport->batch_lock);
+    unlock_batch(outport);
     unpin(outport);
 }
 
@@ -84,14 +95,14 @@ static rk_status add_to_batch(rk__outport *outport, rk_term element, size_t *wei
 }
 
 static rk_status put_remote(rk__outport *outport, rk_term element, size_t *weight) {
-    rk__lock_acquire(&outport->batch_lock);
+    lock_batch(outport);
     rk_status status = add_to_batch(outport, element, weight);
     bool full = outport->batch.words.used >= BATCH_BYTES || outport->batch.blobs.used > 0;
     bool ask = !full && !outport->flush_asked;
     if (full)
         flush_locked(outport);
     outport->flush_asked |= ask;
-    rk__lock_release(&outport->batch_lock);
+    unlock_batch(outport);
     if (ask && rk__pe_service_post(rk__small((int64_t)outport->listing.id)) != RK_OK)
         rk__outport_flush_by_id(outport->listing.id);
     return status;

@@ -238,9 +238,7 @@ static rk_status read_outcome(rk_proc *self, rk_term placeholder, rk_term *value
     rk_status outcome = inport->outcome;
     if (!inport->value)
         return rk__refuse(self, outcome);
-    rk__lock_acquire(&inport->copying);
     rk__message *copy = rk__message_pack(inport->value->term);
-    rk__lock_release(&inport->copying);
     if (!copy)
         rk__fail_allocation(self);
     rk__task_charge(rk__task_of(self), rk__message_bytes(copy) / RK_BYTES_PER_COST);

@@ -34,8 +34,10 @@ static void destroy_resource(rk__shared *shared) {
     /* Relaxed: the exporter held a reference, and its release came before this. */
     if (atomic_load_explicit(&resource->ticket, memory_order_relaxed) != 0)
         withdraw(resource);
-    if (resource->type && resource->type->destroy)
+    if (resource->type && resource->type->destroy) {
+        rk__assert_may_block("a destructor");
         resource->type->destroy(resource->object);
+    }
     rk__pool_free(resource, sizeof *resource + shared->size);
 }
 
@@ -63,7 +65,8 @@ void *rk__resource_make(const rk_resource_type *type, size_t size, size_t weight
                      .destroy = destroy_resource,
                      .data = resource->object,
                      .size = size,
-                     .weight = sizeof *resource + size + rk__min(weight, RK_MAX_OBJECT_BYTES)};
+                     .weight = sizeof *resource + size + rk__min(weight, RK_MAX_OBJECT_BYTES),
+                     .is_inert = type && !type->destroy};
     resource->type = type;
     /* Relaxed: the number only has to be new. */
     resource->serial = atomic_fetch_add_explicit(&last_serial, 1, memory_order_relaxed) + 1;
