@@ -56,7 +56,7 @@ static rk_status await_news(rk_proc *self, const starting *server, int64_t deadl
 }
 
 /* Waits until a server that will not start is gone, or `self` is cancelled, and drops its news. */
-static void see_off(rk_proc *self, const starting *server) {
+static void await_gone(rk_proc *self, const starting *server) {
     rk_term news;
     while (await_news(self, server, RK_NEVER, &news) == RK_OK)
         if (rk__is_down(news, &server->monitor))
@@ -69,7 +69,7 @@ static void abandon(rk_proc *self, const starting *server) {
     rk_unlink(self, server->pid);
     rk_kill(self, server->pid);
     rk_no_yield_end(self);
-    see_off(self, server);
+    await_gone(self, server);
 }
 
 rk_status rk__server_start(rk_proc *self, const rk_server *server, rk_term arg,
@@ -94,7 +94,7 @@ rk_status rk__server_start(rk_proc *self, const rk_server *server, rk_term arg,
     if (rk__is_down(news, &child.monitor))
         return rk__explain(self, RK_EXITED, rk__field(news, 4));
     if (rk__same(rk__field(news, 2), RK_ATOM(ignore))) {
-        see_off(self, &child);
+        await_gone(self, &child);
         child = (starting){0};
     } else if (!monitor) {
         rk_demonitor_flush(self, child.monitor);

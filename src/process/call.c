@@ -172,7 +172,7 @@ static RK_ALWAYS_INLINE bool hand_request(rk_proc *self, rk_term server, rk_term
 
 /* Ends a call that has failed or is remote, and takes what has come for it meanwhile. Returns the
  * reply if there is one, and else the 'DOWN', or RK_NONE. */
-static RK_NOINLINE rk_term wind_up(rk_proc *self, rk_term server, rk_term ref, rk_term outcome) {
+static RK_NOINLINE rk_term close_call(rk_proc *self, rk_term server, rk_term ref, rk_term outcome) {
     end_call(self, server, ref);
     rk_term late;
     while (rk__receive_if(self, is_outcome, &ref, ref, 0, RK_BLOCK_CALL, &late) == RK_OK)
@@ -211,7 +211,7 @@ static RK_NOINLINE rk_status await_outcome(rk_proc *self, rk_term server, rk_ter
     if (status == RK_OK)
         status = rk__receive_if(self, is_outcome, &ref, ref, deadline, RK_BLOCK_CALL, &outcome);
     if (status != RK_OK || !rk__is_local_pid(server) || !was_answered_by_alias(self, server))
-        outcome = wind_up(self, server, ref, outcome);
+        outcome = close_call(self, server, ref, outcome);
     if (RK_UNLIKELY(rk__is_none(outcome) || rk__field_count(outcome) != 2))
         return explain_failure(self, status, outcome);
     *reply = rk__field(outcome, 1);

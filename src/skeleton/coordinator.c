@@ -1,7 +1,7 @@
 /* coordinator.c: keeps the workers of one job fed, and decides what a failure means.
  *
  * Invariant: every item that is not settled is in the work queue, or in the batches of just one
- * post. An item is blamed only if nothing else can have been the cause; when in doubt, it is run
+ * slot. An item is blamed only if nothing else can have been the cause; when in doubt, it is run
  * again in a way that will tell. worker.h lists the messages. Design: docs/design/skeletons.md
  */
 #include "skeleton/job.h"
@@ -23,8 +23,8 @@ enum {
     QUICK_BATCHES = 4,           /* a batch is quick if it takes under this many times its due */
     DEFAULT_PREFETCH = 3,
     WINDOW_PER_WORKER = 4096,
-    FALSE_STARTS = 3, /* in a row, after which a post is given up */
-    FATAL_LOSSES = 3  /* of PEs, after which an item has failed: one in company, and two alone */
+    FAILED_STARTS = 3, /* in a row, after which a slot is given up */
+    FATAL_LOSSES = 3   /* of PEs, after which an item has failed: one in company, and two alone */
 };
 
 typedef enum {
@@ -32,95 +32,96 @@ typedef enum {
     WORKING,
     STOPPING, /* its worker was late, or is dying */
     VACANT    /* for good */
-} post_state;
+} slot_state;
 
 /* The place of one worker, which outlasts it. */
 typedef struct {
     rk_term requests; /* a root: its worker's unfilled channels, in order */
     rk_term batches;  /* a root: those that it holds, packed, in order */
     rk_term keeper, worker;
-    post_state state;
+    slot_state state;
     bool isolated;
-    bool pristine;   /* no item has run in its PE, so none can have damaged it */
-    bool on_trial;   /* what it holds is one suspect */
-    bool quick;      /* its last batch was */
-    bool unanswered; /* if its worker ends now, the first batch is why */
-    unsigned held, false_starts;
+    bool has_new_pe;   /* no item has run in its PE, so none can have damaged it */
+    bool runs_suspect; /* what it holds is one suspect */
+    bool quick;        /* its last batch was */
+    bool unanswered;   /* if its worker ends now, the first batch is why */
+    unsigned held, failed_starts;
     size_t batch_size;
     int64_t due; /* when the first batch has taken too long */
-} post;
+} slot;
 
 typedef struct {
     rk__job *job;
     rk__work_queue work_queue;
     rk__results results;
     rk_term orders;
-    post *posts; /* the object of a resource, which this pointer holds */
-    size_t post_count;
-    rk_term by_keeper; /* a map to the numbers of the posts that are not vacant */
-    size_t isolated;   /* how many of those are */
-    rk_term setback;   /* why the last post fell vacant */
+    slot *slots; /* the object of a resource, which this pointer holds */
+    size_t slot_count;
+    rk_term by_keeper;    /* a map to the numbers of the slots that are not vacant */
+    size_t isolated;      /* how many of those are */
+    rk_term last_failure; /* why the last slot fell vacant */
     size_t window;
     int64_t started;
     int64_t batch_ns; /* the time that a batch should take; it never falls */
 } coordinator;
 
-#define FOR_EACH_POST(at, me)                                                                      \
-    for (post *at = (me)->posts; at < (me)->posts + (me)->post_count; at++)
+#define FOR_EACH_SLOT(at, me)                                                                      \
+    for (slot *at = (me)->slots; at < (me)->slots + (me)->slot_count; at++)
 
 static size_t worker_count(const coordinator *me) {
     return rk_map_size(me->by_keeper);
 }
 
-/* Posts */
+/* Slots */
 
-static void fill_post(rk_proc *self, coordinator *me, post *at, rk_term keeper, bool isolated) {
-    *at =
-        (post){RK_NIL, RK_NIL, keeper, .isolated = isolated, .pristine = isolated, .batch_size = 1};
-    me->by_keeper = rk_map_put(self, me->by_keeper, keeper, rk_int(self, at - me->posts));
+static void fill_slot(rk_proc *self, coordinator *me, slot *at, rk_term keeper, bool isolated) {
+    *at = (slot){RK_NIL,         RK_NIL, keeper, .isolated = isolated, .has_new_pe = isolated,
+                 .batch_size = 1};
+    me->by_keeper = rk_map_put(self, me->by_keeper, keeper, rk_int(self, at - me->slots));
     me->isolated += isolated;
-    rk__job_write(&me->job->employed, worker_count(me));
+    rk__job_write(&me->job->live_workers, worker_count(me));
     rk_monitor(self, keeper);
 }
 
-static void vacate_post(rk_proc *self, coordinator *me, post *at, rk_term reason) {
+static void vacate_slot(rk_proc *self, coordinator *me, slot *at, rk_term reason) {
     at->state = VACANT;
     me->by_keeper = rk_map_remove(self, me->by_keeper, at->keeper);
     me->isolated -= at->isolated;
-    me->setback = reason;
-    rk__job_write(&me->job->employed, worker_count(me));
+    me->last_failure = reason;
+    rk__job_write(&me->job->live_workers, worker_count(me));
 }
 
 /* Asks every PE at once, and returns the list of keepers. */
-static rk_term hire_keepers(rk_proc *self, coordinator *me, rk_term pes) {
+static rk_term start_all_keepers(rk_proc *self, coordinator *me, rk_term pes) {
     const rk__job *job = me->job;
     bool may_grow = job->kind == RK_JOB_POOL || job->kind == RK_JOB_DIVIDE ||
                     !rk_is_none(me->work_queue.source);
     size_t pe_count = rk_length(pes);
     size_t most = may_grow ? UINT32_MAX : (me->work_queue.fresh + pe_count - 1) / pe_count;
     rk_term arg = rk_make(self, "{%, %, %, %}", me->orders, job->isolate, job->workers, most);
-    rk_term answers = RK_NIL, keepers = RK_NIL, hired;
+    rk_term answers = RK_NIL, keepers = RK_NIL, started;
     RK_FOR_EACH(pe, pes)
-        answers = rk_cons(self, rk_compute(self, (rk_pe)rk_int_value(pe), rk__hire, arg), answers);
+        answers = rk_cons(self, rk_compute(self, (rk_pe)rk_int_value(pe), rk__start_keepers, arg),
+                          answers);
     RK_FOR_EACH(answer, answers) {
-        if (rk__await_outcome(self, answer, &hired) == RK_OK)
-            keepers = rk_append(self, hired, keepers);
+        if (rk__await_outcome(self, answer, &started) == RK_OK)
+            keepers = rk_append(self, started, keepers);
         else
-            me->setback = rk_reason(self);
+            me->last_failure = rk_reason(self);
     }
     return keepers;
 }
 
-static void open_posts(rk_proc *self, coordinator *me, rk_term keepers) {
-    static const rk_resource_type posts_type = {.name = "posts"};
+static void open_slots(rk_proc *self, coordinator *me, rk_term keepers) {
+    static const rk_resource_type slots_type = {.name = "slots"};
     size_t count = rk_length(keepers);
-    me->posts =
-        rk_resource_get(rk_resource_new(self, &posts_type, count * sizeof(post), 0), &posts_type);
+    me->slots =
+        rk_resource_get(rk_resource_new(self, &slots_type, count * sizeof(slot), 0), &slots_type);
     RK_FOR_EACH(keeper, keepers) {
-        post *at = &me->posts[me->post_count++];
+        slot *at = &me->slots[me->slot_count++];
         rk_root_add(self, &at->requests, 1);
         rk_root_add(self, &at->batches, 1);
-        fill_post(self, me, at, keeper, me->job->isolate);
+        fill_slot(self, me, at, keeper, me->job->isolate);
     }
     /* A list that is gathered into a list is all in memory anyway. */
     bool bounded = me->job->ordered && (me->job->streams || !rk_is_none(me->work_queue.source));
@@ -131,44 +132,45 @@ static void open_posts(rk_proc *self, coordinator *me, rk_term keepers) {
 
 /* Handing out work */
 
-static void set_pace(coordinator *me, int64_t now) {
+static void set_batch_time(coordinator *me, int64_t now) {
     size_t share = rk__min((size_t)(now - me->started) / AGE_PER_BATCH, LONGEST_BATCH_NS);
-    size_t least = rk__max(SHORTEST_BATCH_NS, BATCH_NS_PER_WORKER * me->post_count);
+    size_t least = rk__max(SHORTEST_BATCH_NS, BATCH_NS_PER_WORKER * me->slot_count);
     me->batch_ns = (int64_t)rk__max(share, least);
 }
 
 /* The longest after the start of a batch that a worker may still begin an item. */
-static int64_t patience(const coordinator *me) {
+static int64_t time_budget(const coordinator *me) {
     return 2 * me->batch_ns;
 }
 
 /* So a batch that is not answered by `due` has an item that has run for the whole timeout. */
-static void start_clock(const coordinator *me, post *at) {
+static void start_clock(const coordinator *me, slot *at) {
     at->unanswered = at->held > 0;
-    at->due = rk__later(rk_now() + patience(me), me->job->item_timeout);
+    at->due = rk__later(rk_now() + time_budget(me), me->job->item_timeout);
 }
 
-static bool any_pristine(const coordinator *me) {
-    FOR_EACH_POST(at, me)
-        if (at->pristine && at->state != VACANT)
-            return true;
+static bool any_new_pe(const coordinator *me) {
+    FOR_EACH_SLOT(at, me)
+    if (at->has_new_pe && at->state != VACANT)
+        return true;
     return false;
 }
 
-/* The shelf of items that `at` is the best place to try alone, or null. */
-static rk_term *trials_for(coordinator *me, const post *at) {
+/* The returned_map of items that `at` is the best place to try alone, or null. */
+static rk_term *suspects_for(coordinator *me, const slot *at) {
     if (!at->isolated && me->isolated > 0)
         return NULL;
-    if (rk_map_size(me->work_queue.accused) > 0 && (at->pristine || !any_pristine(me)))
-        return &me->work_queue.accused;
+    if (rk_map_size(me->work_queue.repeat_suspects) > 0 && (at->has_new_pe || !any_new_pe(me)))
+        return &me->work_queue.repeat_suspects;
     return rk_map_size(me->work_queue.suspects) > 0 ? &me->work_queue.suspects : NULL;
 }
 
-static rk__batch choose_batch(rk_proc *self, coordinator *me, const post *at) {
+static rk__batch choose_batch(rk_proc *self, coordinator *me, const slot *at) {
     size_t waiting = rk__work_queue_size(&me->work_queue), workers = worker_count(me);
-    rk_term *shelf = trials_for(me, at);
-    if (shelf)
-        return at->held ? (rk__batch){0} : rk__work_queue_take_one(self, &me->work_queue, shelf);
+    rk_term *returned_map = suspects_for(me, at);
+    if (returned_map)
+        return at->held ? (rk__batch){0}
+                        : rk__work_queue_take_one(self, &me->work_queue, returned_map);
     /* Towards the end batches shrink, and the last items are kept for whoever is free first. */
     if (at->held > 0 && waiting <= workers)
         return (rk__batch){0};
@@ -177,8 +179,8 @@ static rk__batch choose_batch(rk_proc *self, coordinator *me, const post *at) {
     return rk__work_queue_take(self, &me->work_queue, rk__min(at->batch_size, share), limit);
 }
 
-static void feed(rk_proc *self, coordinator *me, post *at) {
-    bool prefetches = !at->on_trial && (at->quick || me->job->prefetch);
+static void feed(rk_proc *self, coordinator *me, slot *at) {
+    bool prefetches = !at->runs_suspect && (at->quick || me->job->prefetch);
     if (at->state != WORKING || rk_is_nil(at->requests) || (at->held > 0 && !prefetches))
         return;
     rk__batch batch = choose_batch(self, me, at);
@@ -188,14 +190,14 @@ static void feed(rk_proc *self, coordinator *me, post *at) {
     at->requests = rk_tail(at->requests);
     rk_term last = rk_cons(self, rk__batch_pack(self, &batch), RK_NIL);
     at->batches = rk_append(self, at->batches, last);
-    at->on_trial = batch.losses > 0;
-    at->pristine = false;
+    at->runs_suspect = batch.losses > 0;
+    at->has_new_pe = false;
     rk__job_count(&me->job->running, batch.count);
     /* When work is scarce, a problem that can be divided should come back soon. */
     bool scarce =
         me->job->kind == RK_JOB_DIVIDE && rk__work_queue_size(&me->work_queue) < worker_count(me);
     rk_fill(self, request,
-            rk_make(self, "{%, %}", scarce ? SHORTEST_BATCH_NS : patience(me), batch.items));
+            rk_make(self, "{%, %}", scarce ? SHORTEST_BATCH_NS : time_budget(me), batch.items));
     if (at->held++ == 0)
         start_clock(me, at);
 }
@@ -204,22 +206,22 @@ static void feed(rk_proc *self, coordinator *me, post *at) {
 static void feed_all(rk_proc *self, coordinator *me) {
     for (unsigned held = 0; held < RK_MAX_PREFETCH && rk__work_queue_size(&me->work_queue) > 0;
          held++)
-        FOR_EACH_POST(at, me)
-            if (at->held == held)
-                feed(self, me, at);
+        FOR_EACH_SLOT(at, me)
+    if (at->held == held)
+        feed(self, me, at);
 }
 
 /* How many items to have read from a stream, for the batches to come. */
-static size_t appetite(const coordinator *me) {
+static size_t items_wanted(const coordinator *me) {
     size_t items = 1;
-    FOR_EACH_POST(at, me)
-        items += 2 * at->batch_size;
+    FOR_EACH_SLOT(at, me)
+    items += 2 * at->batch_size;
     return rk__min(items, me->window);
 }
 
 /* Answers */
 
-static rk__batch pop_batch(rk_proc *self, coordinator *me, post *at) {
+static rk__batch pop_batch(rk_proc *self, coordinator *me, slot *at) {
     rk__batch batch = rk__batch_open(self, rk_head(at->batches));
     at->batches = rk_tail(at->batches);
     at->held--;
@@ -228,7 +230,7 @@ static rk__batch pop_batch(rk_proc *self, coordinator *me, post *at) {
 }
 
 /* Settles the first `count` items of the first batch, and returns the rest of it. */
-static rk__batch accept_values(rk_proc *self, coordinator *me, post *at, size_t count,
+static rk__batch accept_values(rk_proc *self, coordinator *me, slot *at, size_t count,
                                rk_term values) {
     rk__batch batch = pop_batch(self, me, at);
     rk__results_succeed(self, &me->results, batch.first, count, values);
@@ -236,7 +238,7 @@ static rk__batch accept_values(rk_proc *self, coordinator *me, post *at, size_t 
     return batch;
 }
 
-static void on_done(rk_proc *self, coordinator *me, post *at, rk_term answer) {
+static void on_done(rk_proc *self, coordinator *me, slot *at, rk_term answer) {
     size_t count;
     int64_t spent;
     rk_term values, request;
@@ -257,7 +259,7 @@ static void on_done(rk_proc *self, coordinator *me, post *at, rk_term answer) {
 }
 
 /* Narrows the first batch down to the item that was running. The reason follows, in `ended`. */
-static void on_dying(rk_proc *self, coordinator *me, post *at, rk_term answer) {
+static void on_dying(rk_proc *self, coordinator *me, slot *at, rk_term answer) {
     size_t count;
     rk_term values;
     rk_assert_match(self, answer, "{%, %}", &count, &values);
@@ -286,7 +288,7 @@ static void retry_unless(rk_proc *self, coordinator *me, bool hopeless, const rk
 
 /* Takes back what a worker held when it ended. If its PE was `lost`, answers may have been too, so
  * any of the items may be why. Otherwise only the first batch had been begun. */
-static void reclaim(rk_proc *self, coordinator *me, post *at, bool lost, rk_term reason) {
+static void reclaim(rk_proc *self, coordinator *me, slot *at, bool lost, rk_term reason) {
     uint64_t retries = me->job->retries;
     for (bool begun = at->unanswered; at->held > 0; begun = false) {
         rk__batch batch = pop_batch(self, me, at);
@@ -299,18 +301,18 @@ static void reclaim(rk_proc *self, coordinator *me, post *at, bool lost, rk_term
             rk__work_queue_return(self, &me->work_queue, &batch);
         }
     }
-    *at = (post){RK_NIL,
+    *at = (slot){RK_NIL,
                  RK_NIL,
                  at->keeper,
                  .isolated = at->isolated,
-                 .pristine = at->isolated && (lost || at->pristine),
-                 .false_starts = at->false_starts,
+                 .has_new_pe = at->isolated && (lost || at->has_new_pe),
+                 .failed_starts = at->failed_starts,
                  .batch_size = at->batch_size};
 }
 
 /* The keeper's word can overtake the last answers of a worker that ended by itself, and then the
  * wrong item would be blamed. The worker's own 'DOWN' cannot. */
-static void hear_out(rk_proc *self, coordinator *me, post *at) {
+static void await_last_answers(rk_proc *self, coordinator *me, slot *at) {
     rk_expect(self, RK_FOREVER, "{'DOWN', %, _, _, _}", rk_monitor(self, at->worker));
     rk_term answer;
     while (rk_expect(self, RK_NO_WAIT, "{done, _, %, %}", at->worker, &answer))
@@ -319,38 +321,38 @@ static void hear_out(rk_proc *self, coordinator *me, post *at) {
         on_dying(self, me, at, answer);
 }
 
-static void on_ended(rk_proc *self, coordinator *me, post *at, bool lost, rk_term reason) {
+static void on_ended(rk_proc *self, coordinator *me, slot *at, bool lost, rk_term reason) {
     if (at->state == WORKING && !lost)
-        hear_out(self, me, at);
-    at->false_starts = at->state == STARTING ? at->false_starts + 1 : 0;
+        await_last_answers(self, me, at);
+    at->failed_starts = at->state == STARTING ? at->failed_starts + 1 : 0;
     reclaim(self, me, at, lost, reason);
-    if (at->false_starts < FALSE_STARTS) {
+    if (at->failed_starts < FAILED_STARTS) {
         rk_send(self, at->keeper, rk_make(self, "again"));
         return;
     }
     rk_log(self, RK_LOG_WARNING, rk_make(self, "#{reason => %}", reason),
            "a job goes on without a worker that PE %d cannot start", rk_pe_of(at->keeper));
     rk_kill(self, at->keeper);
-    vacate_post(self, me, at, reason);
+    vacate_slot(self, me, at, reason);
 }
 
 /* An isolated worker here takes the place of one whose PE has died. Suspects are tried there, so an
  * item that killed that PE gets to kill no other that was launched. */
-static void on_keeper_gone(rk_proc *self, coordinator *me, post *at, rk_term reason) {
+static void on_keeper_gone(rk_proc *self, coordinator *me, slot *at, rk_term reason) {
     rk_pe pe = rk_pe_of(at->keeper);
     rk_term cause = rk_pe_exit_reason(self, pe);
     if (!rk_is_none(cause))
         reason = rk_make(self, "{pe_down, %, %}", pe, cause);
     reclaim(self, me, at, true, reason);
-    vacate_post(self, me, at, reason);
+    vacate_slot(self, me, at, reason);
     if (!rk_is_none(cause) && me->isolated < rk__core_count())
-        fill_post(self, me, at, rk__keeper_start(self, me->orders, true), true);
+        fill_slot(self, me, at, rk__keeper_start(self, me->orders, true), true);
 }
 
 /* Stops the workers that were late at `now`, and returns when the next one will be. */
-static int64_t stop_the_late(rk_proc *self, coordinator *me, int64_t now) {
+static int64_t stop_late_workers(rk_proc *self, coordinator *me, int64_t now) {
     int64_t next = RK_NEVER;
-    FOR_EACH_POST(at, me) {
+    FOR_EACH_SLOT(at, me) {
         if (at->state != WORKING || at->held == 0)
             continue;
         if (at->due <= now) {
@@ -365,33 +367,33 @@ static int64_t stop_the_late(rk_proc *self, coordinator *me, int64_t now) {
 
 /* The loop */
 
-static post *post_of(const coordinator *me, rk_term keeper) {
+static slot *slot_of(const coordinator *me, rk_term keeper) {
     rk_term number = rk_map_get(me->by_keeper, keeper);
-    return rk_is_none(number) ? NULL : &me->posts[rk_int_value(number)];
+    return rk_is_none(number) ? NULL : &me->slots[rk_int_value(number)];
 }
 
 /* What comes from a keeper or a worker that has been given up is ignored. */
 static void on_message(rk_proc *self, coordinator *me, rk_term message) {
     rk_term keeper, worker, detail;
     bool lost;
-    post *at;
+    slot *at;
     if (rk_match(self, message, "{done, %, %, %}", &keeper, &worker, &detail)) {
-        if ((at = post_of(me, keeper)) && rk_equal(worker, at->worker))
+        if ((at = slot_of(me, keeper)) && rk_equal(worker, at->worker))
             on_done(self, me, at, detail);
     } else if (rk_match(self, message, "{dying, %, %, %}", &keeper, &worker, &detail)) {
-        if ((at = post_of(me, keeper)) && rk_equal(worker, at->worker))
+        if ((at = slot_of(me, keeper)) && rk_equal(worker, at->worker))
             on_dying(self, me, at, detail);
     } else if (rk_match(self, message, "{ready, %, %, %}", &keeper, &worker, &detail)) {
-        if ((at = post_of(me, keeper))) {
+        if ((at = slot_of(me, keeper))) {
             at->state = WORKING;
             at->worker = worker;
             at->requests = detail;
         }
     } else if (rk_match(self, message, "{ended, %, %, %}", &keeper, &lost, &detail)) {
-        if ((at = post_of(me, keeper)))
+        if ((at = slot_of(me, keeper)))
             on_ended(self, me, at, lost, detail);
     } else if (rk_match(self, message, "{'DOWN', _, _, %, %}", &keeper, &detail)) {
-        if ((at = post_of(me, keeper)))
+        if ((at = slot_of(me, keeper)))
             on_keeper_gone(self, me, at, detail);
     }
 }
@@ -406,17 +408,17 @@ static void run_job(rk_proc *self, coordinator *me) {
     for (;;) {
         /* The clock is read first, so nobody is late whose answer was only waiting here. */
         int64_t now = rk_now();
-        set_pace(me, now);
+        set_batch_time(me, now);
         for (rk_term message; !rk_is_none(message = rk_receive(self, RK_NO_WAIT));)
             on_message(self, me, message);
-        size_t wanted = appetite(me), which;
+        size_t wanted = items_wanted(me), which;
         rk__work_queue_refill(self, &me->work_queue, wanted);
         if (is_finished(me))
             return;
         if (worker_count(me) == 0)
-            rk_exit(self, rk_make(self, "{no_workers, %}", me->setback));
+            rk_exit(self, rk_make(self, "{no_workers, %}", me->last_failure));
         feed_all(self, me);
-        rk_time until = {stop_the_late(self, me, now), RK_TIME_DEADLINE};
+        rk_time until = {stop_late_workers(self, me, now), RK_TIME_DEADLINE};
         rk_term news[] = {RK_MAILBOX,
                           me->work_queue.fresh < wanted ? me->work_queue.source : RK_NONE};
         if (rk_await_any(self, 2, news, until, &which) == RK_CANCELLED)
@@ -428,7 +430,7 @@ static void show_idle(rk_proc *self, void *data) {
     (void)self;
     rk__job *job = data;
     rk__job_write(&job->running, 0);
-    rk__job_write(&job->employed, 0);
+    rk__job_write(&job->live_workers, 0);
 }
 
 void rk__coordinate(rk_proc *self, rk_term arg) {
@@ -446,7 +448,7 @@ void rk__coordinate(rk_proc *self, rk_term arg) {
     me.orders = rk_make(self, "{%, %, %}", rk_self(self),
                         me.job->prefetch ? me.job->prefetch : DEFAULT_PREFETCH, recipe);
     if (!is_finished(&me)) {
-        open_posts(self, &me, hire_keepers(self, &me, pes));
+        open_slots(self, &me, start_all_keepers(self, &me, pes));
         run_job(self, &me);
     }
     if (!rk_is_none(me.work_queue.source_failure))

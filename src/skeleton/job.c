@@ -191,7 +191,7 @@ void rk_job_info(rk_term job, rk_job_stats *stats) {
                             .succeeded = rk__job_read(&counts->succeeded),
                             .failed = rk__job_read(&counts->failed),
                             .retried = rk__job_read(&counts->retried),
-                            .workers = rk__job_read(&counts->employed)};
+                            .workers = rk__job_read(&counts->live_workers)};
 }
 
 void rk_job_cancel(rk_proc *self, rk_term job) {

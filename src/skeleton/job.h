@@ -31,7 +31,7 @@ typedef struct {
     int64_t item_timeout; /* ns; INT64_MAX for none */
 
     /* Only the coordinator writes these. Relaxed: they are statistics. */
-    _Atomic size_t total, running, succeeded, failed, retried, employed;
+    _Atomic size_t total, running, succeeded, failed, retried, live_workers;
 } rk__job;
 
 extern const rk_resource_type rk__job_type;

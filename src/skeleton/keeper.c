@@ -110,7 +110,7 @@ size_t rk__core_count(void) {
     return rk__sched_count().schedulers;
 }
 
-rk_term rk__hire(rk_proc *self, rk_term arg) {
+rk_term rk__start_keepers(rk_proc *self, rk_term arg) {
     rk_term orders, keepers = RK_NIL;
     bool isolate;
     size_t workers, most;
@@ -119,4 +119,4 @@ rk_term rk__hire(rk_proc *self, rk_term arg) {
         keepers = rk_cons(self, rk__keeper_start(self, orders, isolate), keepers);
     return keepers;
 }
-RK_REGISTER(rk__hire);
+RK_REGISTER(rk__start_keepers);

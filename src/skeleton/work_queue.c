@@ -48,7 +48,7 @@ rk__work_queue rk__work_queue_new(rk_proc *self, rk__job *job, rk_term items) {
                             .fresh = rk__job_read(&job->total),
                             .again = rk_map_new(self),
                             .suspects = rk_map_new(self),
-                            .accused = rk_map_new(self),
+                            .repeat_suspects = rk_map_new(self),
                             .source = is_stream ? items : RK_NONE};
 }
 
@@ -82,19 +82,20 @@ void rk__work_queue_refill(rk_proc *self, rk__work_queue *work_queue, size_t wan
 void rk__work_queue_return(rk_proc *self, rk__work_queue *work_queue, const rk__batch *batch) {
     if (batch->count == 0)
         return;
-    rk_term *shelf = batch->losses > 1 ? &work_queue->accused
-                     : batch->losses   ? &work_queue->suspects
-                                       : &work_queue->again;
-    *shelf = rk_map_put(self, *shelf, rk_uint(self, batch->first), rk__batch_pack(self, batch));
+    rk_term *returned_map = batch->losses > 1 ? &work_queue->repeat_suspects
+                            : batch->losses   ? &work_queue->suspects
+                                              : &work_queue->again;
+    *returned_map =
+        rk_map_put(self, *returned_map, rk_uint(self, batch->first), rk__batch_pack(self, batch));
     work_queue->returned += batch->count;
 }
 
-static rk__batch take_returned(rk_proc *self, rk__work_queue *work_queue, rk_term *shelf,
+static rk__batch take_returned(rk_proc *self, rk__work_queue *work_queue, rk_term *returned_map,
                                size_t most) {
     rk_term key, packed;
-    rk_map_cursor lowest = rk_map_begin(*shelf);
+    rk_map_cursor lowest = rk_map_begin(*returned_map);
     rk_map_next(&lowest, &key, &packed);
-    *shelf = rk_map_remove(self, *shelf, key);
+    *returned_map = rk_map_remove(self, *returned_map, key);
     rk__batch rest = rk__batch_open(self, packed);
     work_queue->returned -= rest.count;
     rk__batch taken = rk__batch_cut(self, &rest, rest.alone ? 1 : rk__min(most, rest.count));
@@ -128,6 +129,7 @@ rk__batch rk__work_queue_take(rk_proc *self, rk__work_queue *work_queue, size_t 
     return batch;
 }
 
-rk__batch rk__work_queue_take_one(rk_proc *self, rk__work_queue *work_queue, rk_term *shelf) {
-    return take_returned(self, work_queue, shelf, 1);
+rk__batch rk__work_queue_take_one(rk_proc *self, rk__work_queue *work_queue,
+                                  rk_term *returned_map) {
+    return take_returned(self, work_queue, returned_map, 1);
 }

@@ -28,7 +28,7 @@ typedef struct {
     size_t fresh;        /* how many those are */
     size_t next_index;
     /* Batches that came back, in maps by their first index: with no losses, one, and more. */
-    rk_term again, suspects, accused;
+    rk_term again, suspects, repeat_suspects;
     size_t returned;        /* the items of all three */
     rk_term source;         /* a stream of more items, or RK_NONE */
     rk_term source_failure; /* why that failed, or RK_NONE */
@@ -54,7 +54,8 @@ void rk__work_queue_return(rk_proc *self, rk__work_queue *work_queue, const rk__
  * batch is empty if there are none. */
 rk__batch rk__work_queue_take(rk_proc *self, rk__work_queue *work_queue, size_t most, size_t limit);
 
-/* Takes one item from `shelf`, which is the suspects or the accused, and not empty. */
-rk__batch rk__work_queue_take_one(rk_proc *self, rk__work_queue *work_queue, rk_term *shelf);
+/* Takes one item from `returned_map`, which is the suspects or the repeat_suspects, and not empty.
+ */
+rk__batch rk__work_queue_take_one(rk_proc *self, rk__work_queue *work_queue, rk_term *returned_map);
 
 #endif

@@ -29,7 +29,7 @@ static rk_term run_item(rk_proc *self, const rk__recipe *recipe, rk_term item, r
     return rk_cons(self, result, values);
 }
 
-static void send_last_words(rk_proc *self, void *data) {
+static void send_partial_results(rk_proc *self, void *data) {
     const worker *me = data;
     rk_send(self, me->coordinator,
             rk_make(self, "{dying, %, %, {%, %}}", me->keeper, rk_self(self), me->count,
@@ -38,14 +38,14 @@ static void send_last_words(rk_proc *self, void *data) {
 
 /* Returns the nanoseconds that it took. */
 static int64_t run_batch(rk_proc *self, worker *me, rk_term batch) {
-    int64_t patience, start = rk_now(), spent = 0;
+    int64_t time_budget, start = rk_now(), spent = 0;
     rk_term items, item;
-    rk_assert_match(self, batch, "{%, %}", &patience, &items);
+    rk_assert_match(self, batch, "{%, %}", &time_budget, &items);
     me->count = 0;
     me->values = RK_NIL;
-    rk_cleanup_push(self, send_last_words, me);
-    while (spent < patience && rk_list_next(&items, &item)) {
-        rk_term values = run_item(self, &me->recipe, item, me->values, start + patience);
+    rk_cleanup_push(self, send_partial_results, me);
+    while (spent < time_budget && rk_list_next(&items, &item)) {
+        rk_term values = run_item(self, &me->recipe, item, me->values, start + time_budget);
         if (rk_cancelled(self)) /* the item may have noticed, and returned too soon */
             rk_exit(self, rk_make(self, "killed"));
         me->values = values;

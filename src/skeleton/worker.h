@@ -1,7 +1,7 @@
 /* worker.h: the process that runs items, and the keeper that looks after it.
  *
  * A worker asks for each batch with a channel, so its mailbox is left to the items. The coordinator
- * fills those in turn with `{Patience, Items}`: no item is to be begun later than Patience
+ * fills those in turn with `{Budget, Items}`: no item is to be begun later than Budget
  * nanoseconds after the first. It is sent, with Keeper and Worker being pids:
  *
  *   {ready, Keeper, Worker, Channels}
@@ -26,7 +26,7 @@ rk_term rk__keeper_start(rk_proc *self, rk_term orders, bool isolate);
 
 /* An rk_compute_fn that starts keepers, and returns the list of their pids. `arg` is
  * `{Orders, Isolate, Workers, Most}`, where zero Workers means one for each scheduler. */
-rk_term rk__hire(rk_proc *self, rk_term arg);
+rk_term rk__start_keepers(rk_proc *self, rk_term arg);
 
 /* How many schedulers this PE has. */
 size_t rk__core_count(void);

@@ -14,10 +14,10 @@ typedef struct {
     rk_term from, receiver, ref;
     rk_term alias;        /* the reference of the alias that it was sent to, or RK_NONE */
     rk__message *message; /* its payload */
-} traveller;
+} delayed_signal;
 
 static struct {
-    traveller all[CAPACITY]; /* oldest first */
+    delayed_signal all[CAPACITY]; /* oldest first */
     size_t count;
     uint64_t hold_one_in, release_one_in; /* zero holds none */
 } delayed;
@@ -42,7 +42,7 @@ static size_t oldest_between(rk_term from, rk_term to) {
 }
 
 static void deliver(size_t at) {
-    traveller held = delayed.all[at];
+    delayed_signal held = delayed.all[at];
     memmove(&delayed.all[at], &delayed.all[at + 1], (--delayed.count - at) * sizeof held);
     rk__word alias[] = {rk__header(RK_BOX_ALIAS, 2, 0), held.alias.bits, held.receiver.bits};
     rk__signal signal = {held.kind, held.from,
@@ -86,19 +86,19 @@ bool rk__delayed_signals_takes(const rk__signal *signal) {
     }
     if (delayed.count == CAPACITY)
         deliver(0);
-    delayed.all[delayed.count++] = (traveller){signal->kind,
-                                               signal->from,
-                                               receiver,
-                                               signal->ref,
-                                               aliased ? rk__field(signal->to, 0) : RK_NONE,
-                                               message};
+    delayed.all[delayed.count++] = (delayed_signal){signal->kind,
+                                                    signal->from,
+                                                    receiver,
+                                                    signal->ref,
+                                                    aliased ? rk__field(signal->to, 0) : RK_NONE,
+                                                    message};
     return true;
 }
 
 bool rk__delayed_signals_step(bool must) {
     if (delayed.count == 0 || (!must && rk__draw(delayed.release_one_in) != 0))
         return false;
-    const traveller *drawn = &delayed.all[rk__draw(delayed.count)];
+    const delayed_signal *drawn = &delayed.all[rk__draw(delayed.count)];
     deliver(oldest_between(drawn->from, drawn->receiver));
     return true;
 }
