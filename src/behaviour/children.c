@@ -175,7 +175,7 @@ static int64_t deadline_for(const rk_child *spec) {
     return spec->supervisor ? RK_NEVER : rk__deadline_of(RK_SECONDS(5));
 }
 
-/* Returns a monitor of it. */
+/* Sends the child its exit signal, and returns a monitor of the child. */
 static rk_term ask_to_stop(rk_proc *self, const rk_child *spec, rk_term pid) {
     rk_term ref = rk_monitor(self, pid);
     rk_send_exit(self, pid, is_brutal(spec) ? RK_ATOM(kill) : RK_ATOM(shutdown));

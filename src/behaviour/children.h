@@ -1,6 +1,6 @@
 /* children.h: a supervisor's children: finding, starting and stopping them, in constant time each.
  *
- * All of it belongs to the supervisor's process, and all but the look-ups may wait.
+ * Only the supervisor's process calls these functions, and all but the look-ups may wait.
  */
 #ifndef RK_BEHAVIOUR_CHILDREN_H
 #define RK_BEHAVIOUR_CHILDREN_H
@@ -57,14 +57,15 @@ void rk__child_retire(rk_proc *self, rk__children *all, rk__child *child);
 rk__child *rk__child_by_id(const rk__children *all, rk_term id);
 rk__child *rk__child_by_key(rk_proc *self, rk__children *all, rk_term key);
 
-/* Its pid, `restarting` or `undefined`; by the child, or by its entry in `keys`. */
+/* A child's pid, `restarting` or `undefined`, from its record or from its entry in `keys`. */
 rk_term rk__child_status(const rk__child *child);
 rk_term rk__child_status_at(const rk__entry *entry);
 
 /* Starts a child that is not running. Fails as rk_server_start does, and changes nothing then. */
 rk_status rk__child_start(rk_proc *self, rk__children *all, rk__child *child);
 
-/* Drops the rk__child of a dynamic child that has just started, if it can do without. */
+/* Drops the rk__child of a dynamic child that has just started, if its entry in `keys` can hold all
+ * that a restart needs. */
 void rk__child_compact(rk_proc *self, rk__children *all, rk__child *child);
 
 /* Notes that a child is not running. It keeps or gets a key unless `state` is RK_CHILD_STOPPED. */

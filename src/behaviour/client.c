@@ -49,7 +49,8 @@ static bool is_news_of(rk_term message, const void *context) {
                                                       rk__same(rk__field(message, 1), server->pid));
 }
 
-/* Neither kind of news can be older than the monitor, so its bookmark serves for both. */
+/* Waits for the server's `ack` or its 'DOWN'. Neither can be older than the monitor, so the
+ * monitor's bookmark serves for both. */
 static rk_status await_news(rk_proc *self, const starting *server, int64_t deadline,
                             rk_term *news) {
     return rk__receive_if(self, is_news_of, server, server->monitor, deadline, RK_BLOCK_CALL, news);

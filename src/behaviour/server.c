@@ -25,12 +25,12 @@ typedef enum {
     STARTING,
     RUNNING,
     TERMINATED, /* `terminate` has begun, or will never run */
-    RELEASED    /* and so has `cleanup` */
+    RELEASED    /* `cleanup` has begun */
 } server_phase;
 
 typedef struct {
-    /* The message being handled, or while `unwinding` the exit reason. It is no root: a frame of
-     * this file keeps it in place. */
+    /* The message being handled, or while `unwinding` the exit reason. The field is not a root: a
+     * local variable in this file keeps the term in place. */
     rk_term current;
     uint64_t parent : 56; /* the payload of its pid */
     uint64_t phase : 6;
@@ -102,7 +102,7 @@ static void release(rk_proc *self) {
         kind_of(self)->cleanup(self, state_of(self));
 }
 
-/* A failed start is told by its status, not by a link. */
+/* A starter learns of a failed start from its status, and must get no exit signal as well. */
 static void leave_starter(rk_proc *self) {
     rk_unlink(self, parent_of(self));
 }
@@ -235,7 +235,8 @@ static RK_ALWAYS_INLINE void answer(rk_proc *self, const rk_result *result, rk_t
         rk__reply(self, from, result->rk__reply);
 }
 
-/* One that unwinds by itself has no frames left to unwind between callbacks. */
+/* A yield point. It ends even a killed server that unwinds by itself, since between callbacks there
+ * are no frames left to unwind. */
 static RK_ALWAYS_INLINE void charge(rk_proc *self) {
     if (RK_UNLIKELY(rk__must_give_way(self, RK_COST_RECEIVE))) {
         rk__give_way(self);
@@ -346,6 +347,6 @@ void rk__server_main(rk_proc *self, rk_term start) {
     server->phase = RUNNING;
     int64_t deadline = act(self, result, RK_NONE);
     if (result.rk__action != RK__HIBERNATES)
-        shrink(self); /* of its argument, and of what init dropped */
+        shrink(self); /* frees the start argument, and what init dropped */
     rk__park(self, serve, self->mutator.resume_arg, deadline);
 }

@@ -21,10 +21,10 @@ static inline bool rk__ends_children(const rk_child *spec) {
 
 void rk__server_check(const char *function, const rk_server *server);
 
-/* For the process that starts a supervisor: that no part of `kind` is among its locals. */
+/* Checks, in the process that starts a supervisor, that no part of `kind` is among its locals. */
 void rk__supervisor_check_place(const char *function, const rk_supervisor *kind);
 
-/* For the supervisor: all but its children. */
+/* Checks, in the supervisor, all of `kind` but its children. */
 void rk__supervisor_check(const rk_supervisor *kind);
 
 /* Checks a child called `id`, which is RK_NONE for a template. Returns its own argument, or

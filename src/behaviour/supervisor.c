@@ -28,7 +28,8 @@ static void declare(rk_proc *self, rk__supervision *sup, const rk_child *spec) {
     rk__child_add(self, &sup->children, spec, id, rk__child_check(self, spec, id, sup->arg));
 }
 
-/* Starts those from `first` to `last` that are not running. Returns the one that failed, if any. */
+/* Starts the children from `first` to `last` that are not running. Returns the one that failed, if
+ * any. */
 static rk__child *start_range(rk_proc *self, rk__supervision *sup, rk__node *first,
                               const rk__node *last) {
     for (rk__node *node = first, *next; node; node = next) {
@@ -120,7 +121,8 @@ static rk__node *first_affected(rk__supervision *sup, rk__child *child) {
     return sup->kind->strategy == RK_ONE_FOR_ALL ? sup->children.list.first : &child->node;
 }
 
-/* A failure is tried again through the mailbox, so that requests and a shutdown get their turn. */
+/* A start that fails is tried again through the mailbox, so that requests and a shutdown get their
+ * turn. */
 static void start_affected(rk_proc *self, rk__supervision *sup, rk__child *child) {
     if (restarts_others(sup))
         rk__child_mark(self, &sup->children, child, RK_CHILD_STOPPED);

@@ -13,13 +13,13 @@ typedef struct {
     rk__children children;
     const rk_supervisor *kind;
     rk__vector restarts; /* their times, oldest first */
-    size_t expired;      /* how many of those are older than the period */
+    size_t expired;      /* how many restarts are older than the period */
 } rk__supervision;
 
 _Static_assert(offsetof(rk__supervision, children.ids) == sizeof(rk_term),
                "it begins with two roots");
 
-/* Its handle_call and its get_state. */
+/* The handle_call and the get_state of a supervisor. */
 rk_result rk__supervisor_call(rk_proc *self, rk_term request, rk_term from, void *state);
 rk_term rk__supervisor_state(rk_proc *self, void *state);
 

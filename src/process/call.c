@@ -3,12 +3,13 @@
  * Erlang sets up and removes a monitor and an alias for each call, and so do we for a server on
  * another node. A local caller instead keeps one standing link with the server that it last called,
  * its `callee`, and notes the reference of the call in progress as `calling`. That reference works
- * as an alias and as a monitor for whichever of the reply and the 'DOWN' comes first, and clears
- * it. So a run of calls to one server touches no table.
+ * as both an alias and a monitor, and whichever of the reply and the 'DOWN' comes first clears
+ * `calling`. So a run of calls to one server touches no table.
  *
- * Both change under the caller's lock, with one exception: it sets `calling` without, just before
- * it sends. Relaxed accesses suffice, since a server that gets the request, or ends with it queued,
- * has taken a lock that the sender released; and if it had ended before, the send fails.
+ * `callee` and `calling` change under the caller's lock, except that the caller sets `calling` with
+ * no lock just before it sends. Relaxed accesses suffice, since a server that gets the request, or
+ * ends with it queued, has taken a lock that the sender released; and if the server had ended
+ * before, the send fails.
  *
  * Two shortcuts serve a receiver that can be claimed. A request's envelope is written straight onto
  * its heap. A reply needs no envelope at all while the caller's `shortcut` is OFFERED, which only
@@ -103,7 +104,7 @@ static RK_NOINLINE rk_status change_callee(rk_proc *self, rk_term server, rk_ter
     return RK_OK;
 }
 
-/* After this nothing more can arrive for the call. */
+/* Closes the call's alias and monitor, so that nothing more can arrive for it. */
 static void end_call(rk_proc *self, rk_term server, rk_term ref) {
     if (rk__is_local_pid(server)) {
         uint64_t state = rk__lock_self(self);

@@ -15,10 +15,10 @@ void rk__label_free(char *label);
  * registered name comes first. False, with an empty text, if it has ended. Any thread may call. */
 bool rk__describe(rk_term pid, bool by_name, char text[static RK_LABEL_SIZE]);
 
-/* The same for the running process, with no lock, for a signal handler. */
+/* As rk__describe, for the running process, with no lock, for a signal handler. */
 void rk__describe_unlocked(rk_proc *self, char text[static RK_LABEL_SIZE]);
 
-/* Telemetry. The first two are for a caller that has found their kinds on. */
+/* Emit the events of a spawn and an exit, for a caller that has found their kinds on. */
 RK_COLD void rk__note_spawn(rk_term pid, rk_term parent, bool linked);
 RK_COLD void rk__note_exit(rk_proc *self, rk_term reason);
 

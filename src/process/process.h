@@ -20,7 +20,7 @@ enum {
     RK_WANTS_MAIL = 1 << 2, /* a message ends the wait */
     RK_CLAIMABLE = 1 << 3,  /* its mailbox is empty, and a sender may copy onto its heap */
     RK_HAS_MAIL = 1 << 4,   /* in the outer queue or in a lane */
-    RK_NOTIFIED = 1 << 5,   /* something other than mail wants its attention */
+    RK_NOTIFIED = 1 << 5,   /* rk__notify has been called since it last waited */
     RK_KILLED = 1 << 6,
     RK_STARVED = 1 << 7, /* it was killed for lack of memory */
     RK_TOO_BIG = 1 << 8, /* it was killed for the size of its heap */
@@ -40,7 +40,8 @@ typedef struct {
     rk__message *first, *last;
 } rk__message_queue;
 
-/* What few processes need. The lock guards all but the last group, which is the owner's. */
+/* The fields that few processes need, kept out of the record. The process's lock guards all but the
+ * last group, which only the process itself touches. */
 typedef struct {
     rk_term name;
     char *label;
@@ -68,10 +69,11 @@ struct rk_proc {
     rk_term link;                      /* one link, so that a supervised process needs no table */
     rk__table links; /* its other links, its monitors and aliases; see link_set.h */
 
-    /* The owner's. Others may read it with the lock while it is RK_WAITING. */
+    /* Only the process itself writes these. Others may read them, with the lock, while it is
+     * RK_WAITING. */
     _Alignas(RK_CACHE_LINE) rk__message_queue inner;
     _Atomic uint32_t inner_length; /* relaxed: others read it for reports */
-    uint16_t no_yield;             /* the depth of such regions */
+    uint16_t no_yield;             /* how many no-yield regions it is in */
     uint8_t cause;                 /* of its wait, an rk__block_cause */
     bool parked : 1;               /* it is waiting to resume in `entry` */
     bool packed_arg : 1;           /* it has not started, and `resume_arg` is a message */
@@ -87,7 +89,7 @@ struct rk_proc {
     _Atomic(rk__extras *) extras; /* set once, by any holder of the lock */
     rk_proc_fn *origin;           /* names it in reports; set under the lock */
     union {
-        void *behaviour;     /* while it serves: for the floor of that name */
+        void *behaviour;     /* while it serves: the instance, in behaviour/server.c */
         rk_term exit_reason; /* once it is exiting */
     };
 };
@@ -123,13 +125,15 @@ static inline rk_proc *rk__record_of(rk_term pid) {
     return rk__slot_at(&rk__processes.table, rk__slot_index(rk__payload(pid)), sizeof(rk_proc));
 }
 
-/* A hint, unless the flag read is one that never changes or that only the caller changes. */
+/* The state word, read without the lock. It is only a hint, unless the flag read is one that never
+ * changes or that only the caller changes. */
 static inline uint64_t rk__peek(rk_proc *proc) {
     return atomic_load_explicit(&proc->state, memory_order_relaxed);
 }
 
 /* The state of a record, which may be null, for a caller that may say that its process has ended.
- * Acquire pairs with the release in rk__unlock: whoever is told so sees all that it did. */
+ * Acquire pairs with the release in rk__unlock: whoever learns that a process has ended sees all
+ * that the process did. */
 static inline uint64_t rk__observe(rk_proc *proc) {
     return proc ? atomic_load_explicit(&proc->state, memory_order_acquire) : 0;
 }
@@ -209,10 +213,10 @@ static inline rk__extras *rk__extras_if_any(rk_proc *proc) {
 /* The extras of a locked record, made if need be. Null if memory has run out. */
 rk__extras *rk__extras_of(rk_proc *proc);
 
-/* The same for `self`, which is not locked. */
+/* The extras of `self`, which is not locked, made if need be. Null if memory has run out. */
 rk__extras *rk__try_own_extras(rk_proc *self);
 
-/* That, but it ends `self` if memory has run out. */
+/* As rk__try_own_extras, but ends `self` if memory has run out. */
 rk__extras *rk__own_extras(rk_proc *self);
 
 /* The pid after `pid` in the table, or the first if that is RK_NONE; RK_NONE at the end. */

@@ -78,7 +78,7 @@ static uint64_t news(bool mail) {
     return RK_KILLED | RK_NOTIFIED | (mail ? RK_HAS_MAIL : 0);
 }
 
-/* `self` is locked, and has no news. */
+/* Stops `self`, which is locked, and has no kill, notification or awaited mail pending. */
 static RK_ALWAYS_INLINE rk_status stop(rk_proc *self, uint64_t state, bool mail,
                                        enum rk__block_cause cause) {
     self->cause = (uint8_t)cause;
@@ -87,8 +87,8 @@ static RK_ALWAYS_INLINE rk_status stop(rk_proc *self, uint64_t state, bool mail,
 }
 
 /* The frames that lead to a collection have gaps, in which dead frames left the very terms that the
- * process has dropped; and an idle process would never overwrite them. So it clears that part of
- * its stack, by a tail call, and then begins its wait again. */
+ * process has dropped; and an idle process would never overwrite them. So before an idle collection
+ * the process clears that part of its stack, by a tail call, and then begins its wait again. */
 static RK_UNWATCHED rk_status scrub_stack(void) {
     char below[SCRUBBED_BYTES];
     explicit_bzero(below, sizeof below);

@@ -23,8 +23,8 @@ static RK_ALWAYS_INLINE bool rk__must_give_way(rk_proc *self, uint64_t cost) {
     return rk__task_charge(rk__task_of(self), cost) || rk__peek(self) & RK_KILLED;
 }
 
-/* Charges for work, and then gives way or ends the process if either is due. It comes before a
- * send, not after: so a process that is about to wait for the answer is never queued. */
+/* Charges for work, and then gives way or ends the process if either is due. A send yields before
+ * it sends, so that a process which is about to wait for the answer is never queued. */
 static RK_ALWAYS_INLINE void rk__yield_point(rk_proc *self, uint64_t cost) {
     if (RK_UNLIKELY(rk__must_give_way(self, cost)))
         rk__give_way(self);
@@ -35,7 +35,7 @@ static RK_ALWAYS_INLINE void rk__yield_point(rk_proc *self, uint64_t cost) {
  * the caller undoes what it began and calls rk__heed_kill.
  *
  * It may collect. It ends the process if it is in a no-yield region or has no memory for a timer;
- * a caller that would have something to undo asks rk__can_wait first. */
+ * a caller that would have something to undo asks rk__can_wait first, or uses rk__wait_until. */
 RK_API rk_status rk__wait(rk_proc *self, int64_t deadline, bool mail, enum rk__block_cause cause);
 
 /* Whether waits for `deadline` can go ahead. If not, the caller frees what it holds, and calls
@@ -43,11 +43,11 @@ RK_API rk_status rk__wait(rk_proc *self, int64_t deadline, bool mail, enum rk__b
 RK_API bool rk__can_wait(rk_proc *self, int64_t deadline);
 RK_API RK_NORETURN RK_COLD void rk__fail_to_wait(rk_proc *self);
 
-/* Ends the wait of the local process `pid`, or else its next one. Any thread may call. Release, so
- * the process sees what the caller wrote before. */
+/* Ends the wait of the local process `pid`, or else its next one. Any thread may call. The process
+ * sees what the caller wrote before, since both take the process's lock. */
 RK_API void rk__notify(rk_term pid);
 
-/* The scheduler's hook of that name. */
+/* The `reclaim_stack` of rk__sched_hooks. */
 bool rk__reclaim_stack(uint64_t id, const struct rk__stack *stack);
 
 /* Ends `self` if it has been killed; unless it unwinds by itself, is already ending or is in a
@@ -58,16 +58,18 @@ RK_API void rk__heed_kill(rk_proc *self);
  * unwinds by itself, or `deadline` has passed. No pending clean-up may use its frames. */
 RK_NORETURN void rk__park(rk_proc *self, rk_proc_fn *fn, rk_term arg, int64_t deadline);
 
-/* The same, and cheaper, for the function that `self` started or resumed in, which then returns:
+/* A cheaper rk__park, for the function that `self` started or resumed in, which then returns:
  * `resume_arg` is the argument, and there is no deadline. */
 static inline void rk__park_on_return(rk_proc *self, rk_proc_fn *fn) {
     self->entry = fn;
     self->parked = true;
 }
 
+/* Drops the frames of `self`, whose `entry` is set, and waits for a message or for `deadline`. */
 rk__departure rk__park_until(rk_proc *self, int64_t deadline);
 
-/* For a parked process that has been woken with no message in its heap. Returns if it is to resume.
+/* For a parked process that has been woken with no message in its heap: parks it again, unless it
+ * has mail, has been killed or has timed out.
  */
 void rk__park_again_if_early(rk_proc *self);
 

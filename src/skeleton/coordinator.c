@@ -34,17 +34,17 @@ typedef enum {
     VACANT    /* for good */
 } slot_state;
 
-/* The place of one worker, which outlasts it. */
+/* The coordinator's record of one worker, which passes to that worker's replacement. */
 typedef struct {
     rk_term requests; /* a root: its worker's unfilled channels, in order */
-    rk_term batches;  /* a root: those that it holds, packed, in order */
+    rk_term batches;  /* a root: the batches that its worker holds, packed, in order */
     rk_term keeper, worker;
     slot_state state;
     bool isolated;
     bool has_new_pe;   /* no item has run in its PE, so none can have damaged it */
-    bool runs_suspect; /* what it holds is one suspect */
-    bool quick;        /* its last batch was */
-    bool unanswered;   /* if its worker ends now, the first batch is why */
+    bool runs_suspect; /* its worker holds just one item, which was on a PE that died */
+    bool quick;        /* its last batch took under QUICK_BATCHES times its due */
+    bool unanswered;   /* if its worker ends now, the first batch is to blame */
     unsigned held, failed_starts;
     size_t batch_size;
     int64_t due; /* when the first batch has taken too long */
@@ -58,7 +58,7 @@ typedef struct {
     slot *slots; /* the object of a resource, which this pointer holds */
     size_t slot_count;
     rk_term by_keeper;    /* a map to the numbers of the slots that are not vacant */
-    size_t isolated;      /* how many of those are */
+    size_t isolated;      /* how many of those slots have a PE of their own */
     rk_term last_failure; /* why the last slot fell vacant */
     size_t window;
     int64_t started;
@@ -143,7 +143,8 @@ static int64_t time_budget(const coordinator *me) {
     return 2 * me->batch_ns;
 }
 
-/* So a batch that is not answered by `due` has an item that has run for the whole timeout. */
+/* No item begins after the time budget, so a batch that is not answered by `due` has an item that
+ * has run for the whole timeout. */
 static void start_clock(const coordinator *me, slot *at) {
     at->unanswered = at->held > 0;
     at->due = rk__later(rk_now() + time_budget(me), me->job->item_timeout);
@@ -156,7 +157,7 @@ static bool any_new_pe(const coordinator *me) {
     return false;
 }
 
-/* The returned_map of items that `at` is the best place to try alone, or null. */
+/* The map of suspects that the slot `at` is the best place to run alone, or null. */
 static rk_term *suspects_for(coordinator *me, const slot *at) {
     if (!at->isolated && me->isolated > 0)
         return NULL;
@@ -287,7 +288,7 @@ static void retry_unless(rk_proc *self, coordinator *me, bool hopeless, const rk
 }
 
 /* Takes back what a worker held when it ended. If its PE was `lost`, answers may have been too, so
- * any of the items may be why. Otherwise only the first batch had been begun. */
+ * any of the items may be the cause. Otherwise only the first batch had been begun. */
 static void reclaim(rk_proc *self, coordinator *me, slot *at, bool lost, rk_term reason) {
     uint64_t retries = me->job->retries;
     for (bool begun = at->unanswered; at->held > 0; begun = false) {
@@ -310,7 +311,7 @@ static void reclaim(rk_proc *self, coordinator *me, slot *at, bool lost, rk_term
                  .batch_size = at->batch_size};
 }
 
-/* The keeper's word can overtake the last answers of a worker that ended by itself, and then the
+/* The keeper's `ended` can overtake the last answers of a worker that ended by itself, and then the
  * wrong item would be blamed. The worker's own 'DOWN' cannot. */
 static void await_last_answers(rk_proc *self, coordinator *me, slot *at) {
     rk_expect(self, RK_FOREVER, "{'DOWN', %, _, _, _}", rk_monitor(self, at->worker));

@@ -107,7 +107,7 @@ static open_frame find_open(rk_proc *self, const rk__divide_tree *tree, rk_term 
     return open;
 }
 
-/* Moves its solutions into the frame, on either side of the position `gap`. */
+/* Moves the solutions of `open` into its frame, on either side of the position `gap`. */
 static frame close_frame(rk_proc *self, rk__divide_tree *tree, rk_term number,
                          const open_frame *open, rk_term gap) {
     frame closed = open->frame;
@@ -122,7 +122,8 @@ static frame close_frame(rk_proc *self, rk__divide_tree *tree, rk_term number,
     return closed;
 }
 
-/* Makes one task of a frame that lacks nothing, and of those around it that lack only that. */
+/* Makes one task of a frame that lacks nothing, and of the enclosing frames that lack only its
+ * solution. */
 static rk_term combining_task(rk_proc *self, rk__divide_tree *tree, rk_term number,
                               open_frame open) {
     rk_term gap = rk_int(self, 0), place = open.place;

@@ -29,7 +29,8 @@ static void give_up_pe(rk_proc *self, keeper *me) {
     me->owns_pe = false;
 }
 
-/* It takes no memory, so no worker outlasts a keeper that has run out of that. */
+/* Ends the worker. This allocates nothing, so no worker outlasts a keeper that has run out of
+ * memory. */
 static void dismiss(rk_proc *self, void *data) {
     keeper *me = data;
     if (!rk_is_none(me->worker))
@@ -60,7 +61,7 @@ static void stop_worker(rk_proc *self, keeper *me) {
     rk_demonitor_flush(self, me->monitor);
 }
 
-/* The next message. Ends `self` if that says that the coordinator has ended. */
+/* The next message. Ends `self` if the message says that the coordinator has ended. */
 static rk_term next_message(rk_proc *self, const keeper *me) {
     rk_term message = rk_receive(self, RK_FOREVER);
     if (!rk_match(self, message, "{'DOWN', _, _, %, _}", me->coordinator))

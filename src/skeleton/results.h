@@ -11,7 +11,7 @@ typedef struct {
     rk__work_queue *work_queue; /* takes the tasks that tasks make */
     rk_term channel;
     size_t delivered;  /* a count; in an ordered job, also the index that is due */
-    rk_term early;     /* what waits for that index, in a map by its own first index */
+    rk_term early;     /* results that came before their turn, in a map by first index */
     rk_term gathered;  /* the results so far, reversed; or what they have been reduced to */
     rk__recipe recipe; /* only of a reduction */
     rk__divide_tree tree;

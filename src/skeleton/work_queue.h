@@ -8,8 +8,8 @@
 typedef struct {
     size_t first, count;
     rk_term items;     /* a list of just `count` */
-    uint64_t failures; /* that were their own doing */
-    uint64_t losses;   /* of a PE that they were on; any at all makes them suspects */
+    uint64_t failures; /* how often they ended their worker themselves */
+    uint64_t losses;   /* how often their PE died; once makes them suspects */
     bool alone;        /* they go one to a batch, to find out which of them is at fault */
 } rk__batch;
 
@@ -29,7 +29,7 @@ typedef struct {
     size_t next_index;
     /* Batches that came back, in maps by their first index: with no losses, one, and more. */
     rk_term again, suspects, repeat_suspects;
-    size_t returned;        /* the items of all three */
+    size_t returned;        /* how many items the three maps hold */
     rk_term source;         /* a stream of more items, or RK_NONE */
     rk_term source_failure; /* why that failed, or RK_NONE */
 } rk__work_queue;
@@ -54,7 +54,7 @@ void rk__work_queue_return(rk_proc *self, rk__work_queue *work_queue, const rk__
  * batch is empty if there are none. */
 rk__batch rk__work_queue_take(rk_proc *self, rk__work_queue *work_queue, size_t most, size_t limit);
 
-/* Takes one item from `returned_map`, which is the suspects or the repeat_suspects, and not empty.
+/* Takes one item from `returned_map`, which is `suspects` or `repeat_suspects`, and not empty.
  */
 rk__batch rk__work_queue_take_one(rk_proc *self, rk__work_queue *work_queue, rk_term *returned_map);
 

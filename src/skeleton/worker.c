@@ -11,7 +11,7 @@ typedef struct {
     rk_term keeper, coordinator;
     rk__recipe recipe;
     size_t count;   /* of the items of this batch that have succeeded */
-    rk_term values; /* theirs, reversed */
+    rk_term values; /* the results of those items, reversed */
 } worker;
 
 /* Returns `values` with the result of `item`. */
@@ -36,7 +36,7 @@ static void send_partial_results(rk_proc *self, void *data) {
                     rk_reverse(self, me->values)));
 }
 
-/* Returns the nanoseconds that it took. */
+/* Returns the nanoseconds that the batch took. */
 static int64_t run_batch(rk_proc *self, worker *me, rk_term batch) {
     int64_t time_budget, start = rk_now(), spent = 0;
     rk_term items, item;

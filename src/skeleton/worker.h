@@ -1,8 +1,8 @@
 /* worker.h: the process that runs items, and the keeper that looks after it.
  *
  * A worker asks for each batch with a channel, so its mailbox is left to the items. The coordinator
- * fills those in turn with `{Budget, Items}`: no item is to be begun later than Budget
- * nanoseconds after the first. It is sent, with Keeper and Worker being pids:
+ * fills those channels in turn with `{Budget, Items}`: no item is to be begun later than Budget
+ * nanoseconds after the first. The coordinator is sent, with Keeper and Worker being pids:
  *
  *   {ready, Keeper, Worker, Channels}
  *   {done, Keeper, Worker, {Count, Values, Nanoseconds, Channel}}  the first Count items succeeded
@@ -11,7 +11,7 @@
  *
  * Values has one term for each item, or in a reduction one for all. In a pool that term is
  * `[More | WrappedResult]`. A keeper is sent `stop` to end its worker, and after `ended`, `again`
- * for a new one. It ends, and ends its worker, when the coordinator does.
+ * for a new one. A keeper ends, and ends its worker, when the coordinator does.
  */
 #ifndef RK_SKELETON_WORKER_H
 #define RK_SKELETON_WORKER_H

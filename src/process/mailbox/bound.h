@@ -21,7 +21,7 @@ void rk__bound_add(rk_proc *proc, const rk__message *message);
 /* Counts a message that the owner has taken out, and lets in senders that now fit. */
 void rk__bound_remove(rk_proc *self, const rk__message *message);
 
-/* Sends away the senders that wait for a process that is RK_CLOSING. */
+/* Fails the senders that wait for room in the mailbox of `self`, which is RK_CLOSING. */
 void rk__bound_close(rk_proc *self);
 
 void rk__bound_free(struct rk__bound *limits);

@@ -83,7 +83,7 @@ static bool try_lock_lane(lane *in, uint64_t *word) {
     return locked;
 }
 
-/* False if the lane is closed, or is another's. */
+/* False if the lane is closed, or now belongs to another process. */
 static bool lock_lane(lane *in, uint64_t open) {
     rk__note_locking(RK_RANK_LANE);
     for (unsigned rounds = 0;; rk__back_off(&rounds)) {
@@ -123,7 +123,7 @@ static RK_NOINLINE void flag_lane(rk_proc *proc, rk_term to, unsigned index) {
     uint64_t state = rk__lock_record(proc, to);
     if (!state)
         return;
-    if (state & RK_HAS_LANES) { /* otherwise closing them has dealt with the message */
+    if (state & RK_HAS_LANES) { /* otherwise rk__lanes_close has moved the message */
         lanes_of(proc)->flagged |= (uint64_t)1 << index;
         rk__inbox_unlock(proc, state | RK_HAS_MAIL);
     } else {

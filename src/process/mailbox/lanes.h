@@ -4,7 +4,7 @@
 
 #include "process/process.h"
 
-/* When lanes come and go. Stress mode and tests make that happen constantly. */
+/* When lanes come and go. Stress mode and tests choose a policy that switches constantly. */
 typedef struct {
     int16_t on_contended, on_free; /* what a send adds to the receiver's score */
     int16_t threshold;             /* the score past which lanes appear */
@@ -22,12 +22,13 @@ uint64_t rk__lane_switches(void);
  * `to` has no lanes after all. */
 bool rk__lanes_post(rk_proc *proc, rk_term from, rk_term to, rk__message *message);
 
-/* These take a locked process. Those that return a state return its new one. */
+/* The next functions take a locked process. Any state that they return is its new one. */
 
-/* Gives it lanes, if there is memory for that. */
+/* Gives the process lanes, if there is memory for them. */
 uint64_t rk__lanes_open(rk_proc *proc, uint64_t state);
 
-/* Moves what is in its lanes, if it has any, to its outer queue, and takes the lanes away. */
+/* Moves what is in the process's lanes, if it has any, to its outer queue, and takes the lanes
+ * away. */
 uint64_t rk__lanes_close(rk_proc *proc, uint64_t state);
 
 /* Scores one send, and says whether lanes are due. */
@@ -45,9 +46,10 @@ size_t rk__lanes_length(rk_proc *proc);
 /* The lanes that have mail, which the owner must then drain. */
 uint64_t rk__lanes_take_flags(rk_proc *self);
 
-/* These are for the owner, which is not locked. */
-
+/* Moves the messages in the `flagged` lanes to the inner queue of `self`, which is not locked. */
 void rk__lanes_drain(rk_proc *self, uint64_t flagged);
+
+/* rk__lanes_close, for `self`, which is not locked. */
 void rk__lanes_shed(rk_proc *self);
 
 #endif

@@ -82,7 +82,8 @@ rk_term rk_receive(rk_proc *self, rk_time timeout) {
     return message;
 }
 
-/* A selective receive. It is in the frames of a waiting process, so it is kept small. */
+/* The state of a selective receive. It lies in the frames of a waiting process, so it is kept
+ * small. */
 typedef struct {
     rk__message_test *test; /* null to try `cases` */
     union {
@@ -94,9 +95,9 @@ typedef struct {
         size_t count;
     };
     rk__message *rejected;  /* the last message that is known not to match */
-    rk__message **bookmark; /* where to keep that for the next time, or null */
+    rk__message **bookmark; /* where to keep `rejected` for the next receive, or null */
     int matched;            /* the case, from 1 */
-    bool skipped;
+    bool skipped;           /* bookmarks have been consulted */
 } search;
 
 static bool accepts(search *want, rk_term message) {

@@ -4,12 +4,13 @@
 
 #include "process/mailbox/inbox.h"
 
-/* Says whether a message is wanted. It may lie outside the heap, and must not be kept. */
+/* Says whether a message is wanted. The message may lie outside the heap, so the test must keep no
+ * part of it. */
 typedef bool rk__message_test(rk_term message, const void *context);
 
-/* Takes the oldest message that passes `test`, waiting until `deadline` for one. Every such message
- * contains `ref`, unless that is RK_NONE. Returns RK_OK, RK_TIMEOUT or RK_CANCELLED, and leaves it
- * to the caller to charge and to heed a kill. */
+/* Takes the oldest message that passes `test`, waiting until `deadline` for one. `ref` is RK_NONE,
+ * or a reference that is older than every message that can pass. Returns RK_OK, RK_TIMEOUT or
+ * RK_CANCELLED, and leaves it to the caller to charge and to heed a kill. */
 rk_status rk__receive_if(rk_proc *self, rk__message_test *test, const void *context, rk_term ref,
                          int64_t deadline, enum rk__block_cause cause, rk_term *message);
 
@@ -18,6 +19,7 @@ rk_status rk__receive_if(rk_proc *self, rk__message_test *test, const void *cont
 rk_term rk__take_next_if(rk_proc *self, rk__message_test *test, const void *context,
                          rk__message **place);
 
+/* Takes the oldest message of the queues, or returns RK_NONE. */
 rk_term rk__take_queued(rk_proc *self);
 
 RK_COLD void rk__note_receive(rk_proc *self, const rk__message *message);
@@ -29,7 +31,7 @@ static RK_ALWAYS_INLINE rk_term rk__take_unread(rk_proc *self) {
     return self->mutator.message;
 }
 
-/* Takes the oldest message, or returns RK_NONE. It is no yield point. */
+/* Takes the oldest message, or returns RK_NONE. Never yields. */
 static RK_ALWAYS_INLINE rk_term rk__take(rk_proc *self) {
     if (self->mutator.unread)
         return rk__take_unread(self);

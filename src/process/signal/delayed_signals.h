@@ -13,8 +13,8 @@
 void rk__delayed_signals_start(void);
 void rk__delayed_signals_stop(void);
 
-/* Returns true if it has taken the signal, for a local receiver, on. Otherwise the caller delivers
- * it, and nothing that it must follow is still on the way. */
+/* Returns true if it has held back the signal, which is for a local receiver. Otherwise the caller
+ * delivers the signal, and every earlier one between the two processes has been delivered. */
 bool rk__delayed_signals_takes(const rk__signal *signal);
 
 /* Delivers what is on the way from one process to another. */

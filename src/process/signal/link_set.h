@@ -1,4 +1,5 @@
-/* link_set.h: who a process is linked to, watches and is watched by. All of it is under its lock.
+/* link_set.h: who a process is linked to, watches and is watched by. The process's lock guards the
+ * set.
  *
  * A link's key is the other pid. Any other key is a reference's serial number, or a caller's
  * number, over one of the kinds below, which unlike a pid are even.
@@ -31,7 +32,7 @@ static inline bool rk__link_set_add(rk_proc *proc, rk__link_kind kind, rk_term o
     return entry != NULL;
 }
 
-/* The link's value, which is never zero; or zero if there is none. */
+/* The entry's value, which is never zero; or zero if there is none. */
 static inline uint64_t rk__link_set_find(rk_proc *proc, rk__link_kind kind, rk_term of) {
     const rk__entry *entry = rk__table_find(&proc->links, rk__link_set_key(kind, of));
     return entry ? entry->value : 0;

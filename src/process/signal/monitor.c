@@ -1,7 +1,8 @@
 /* monitor.c: monitors and aliases, as a process asks for them.
  *
- * The watcher's own link decides: a 'DOWN' is queued only by whoever removes it. So once a
- * demonitor has removed it none can come, and otherwise the message is already in the mailbox.
+ * The monitor's entry in the watcher's link set decides: a 'DOWN' is queued only by whoever removes
+ * that entry. So if a demonitor removes the entry no 'DOWN' can come, and if the entry is gone the
+ * 'DOWN' is already in the mailbox.
  */
 #include "process/signal/monitor.h"
 

@@ -11,7 +11,8 @@ void rk__monitor_as(rk_proc *self, rk_term target, rk_term ref);
 /* Returns whether the monitor had not fired. */
 bool rk__demonitor(rk_proc *self, rk_term ref);
 
-/* Tells the target of an RK_LINK_KIND_MONITOR, which `watcher` has given up, and frees the link. */
+/* Tells the target of an RK_LINK_KIND_MONITOR, which `watcher` has given up, and frees its `value`.
+ */
 rk_status rk__monitor_withdraw(rk_proc *self, rk_term watcher, rk_term ref, uint64_t value);
 
 /* The reference of `message` if that is a 'DOWN', and else RK_NONE. */

@@ -63,7 +63,9 @@ static exit_effect effect_of(const rk__signal *signal, uint64_t state) {
     return !rk__same(signal->payload, RK_ATOM(normal)) || to_itself ? FATAL : IGNORED;
 }
 
-/* What the effect needs is packed before the receiver is locked, so the effect is judged twice. */
+/* The message or the reason must be packed before the receiver is locked. So the effect is judged
+ * once to choose what to pack, and again under the lock, in case the receiver has changed whether
+ * it traps. */
 static rk_status deliver_exit(const rk__signal *signal) {
     rk_proc *proc = rk__record_of(signal->to);
     for (uint64_t state = rk__observe(proc); rk__state_is_of(state, signal->to);) {
@@ -101,8 +103,8 @@ static rk_status deliver_exit(const rk__signal *signal) {
     return RK_NOPROC;
 }
 
-/* The message names what the watcher asked for, which only its link knows; so one that asked by
- * name takes a second try. */
+/* A 'DOWN' names the target as the watcher did, which only the watcher's link set knows. So the
+ * 'DOWN' of a monitor by name is built a second time. */
 static rk_status deliver_down(const rk__signal *signal) {
     rk__named_target target = {0};
     for (;;) {

@@ -33,7 +33,7 @@ typedef struct {
  * effect, with RK_NO_MEMORY or RK_NOPROC; a router answers the latter for a link or a monitor. */
 RK_API rk_status rk__signal_deliver(const rk__signal *signal);
 
-/* The same, but never delayed, even in seeded mode. */
+/* As rk__signal_deliver, but never delayed, even in seeded mode. */
 rk_status rk__signal_apply(const rk__signal *signal);
 
 /* As rk__signal_deliver, for a router: a message to a pid can overflow the mailbox, as

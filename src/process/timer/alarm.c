@@ -45,7 +45,7 @@ void rk__alarm_set(rk_proc *self, int64_t deadline, bool frameless) {
     rk__alarm *alarm = self->alarm;
     alarm->deadline = deadline;
     if (rk__tidying_is_due(self))
-        tidy(self, frameless); /* and not again until it has run again */
+        tidy(self, frameless); /* the next is scheduled only after the process has run */
     else if (alarm->tidy_at == RK_NEVER && rk__needs_tidying(self))
         alarm->tidy_at = rk_now() + rk__heap_tidy_delay(&self->mutator.heap);
 

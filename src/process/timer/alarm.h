@@ -1,5 +1,5 @@
-/* alarm.h: the one timer of a waiting process. It serves its timeout, and the collection that
- * tidies its heap some time after it last ran. */
+/* alarm.h: the one timer of a waiting process. The alarm serves the timeout of the wait, and the
+ * collection that tidies the heap some time after the process last ran. */
 #ifndef RK_PROCESS_TIMER_ALARM_H
 #define RK_PROCESS_TIMER_ALARM_H
 
@@ -7,13 +7,13 @@
 #include "sched/clock.h"
 #include "sched/wheel.h"
 
-/* All but the timer is the owner's. */
+/* Only the process itself touches the fields after `timer`. */
 typedef struct rk__alarm {
     rk__timer timer;
     int64_t due;      /* what the timer was last set for */
     int64_t deadline; /* of the present wait */
     int64_t tidy_at;
-    bool scrubbed; /* the stack below its frames, for the tidying that is due */
+    bool scrubbed; /* the stack below the frames has been cleared for the tidying that is due */
 } rk__alarm;
 
 static inline bool rk__needs_tidying(rk_proc *self) {
@@ -43,8 +43,8 @@ static inline bool rk__tidying_is_due(rk_proc *self) {
 /* Makes sure that `self` has an alarm. False if memory has run out. */
 bool rk__alarm_make(rk_proc *self);
 
-/* Sees that the process is woken by `deadline`. Tidies it if that is due, and otherwise sees that
- * it will be, if it needs it. */
+/* Arranges for `self` to be woken by `deadline`. Tidies the heap if that is due, and otherwise
+ * schedules a tidying if the heap needs one. */
 void rk__alarm_set(rk_proc *self, int64_t deadline, bool frameless);
 
 void rk__alarm_free(rk_proc *self);
