@@ -12,15 +12,11 @@
  */
 #include "argument.h"
 
-#include <fcntl.h>
 #include <rookery.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #define USAGE "sweep [--retries N] [--timeout SECONDS] [--workers N] NAME=VALUE,... ... COMMAND"
 
@@ -32,84 +28,33 @@ enum {
 
 /* Running one point, which is a list of {Name, Value} */
 
-typedef struct {
-    pid_t pid; /* also its process group; 0 unless it is still to be waited for */
-    int output[2];
-} command;
-
-/* A clean-up, so that a command which is out of time ends with its worker. */
-static void end_command(rk_proc *self, void *data) {
-    command *c = data;
-    if (c->pid > 0 && kill(-c->pid, SIGKILL) == 0)
-        waitpid(c->pid, NULL, 0);
-    for (int i = 0; i < 2; i++)
-        if (c->output[i] >= 0)
-            close(c->output[i]);
-}
-
-/* Returns 0, or an errno. */
-static int start_command(rk_proc *self, command *c, const char *script, rk_term point) {
-    const char *words[MAX_PARAMETERS + 5] = {"env"};
-    size_t count = 1;
-    RK_FOR_EACH(pair, point) {
-        rk_term word = rk_make(self, "[%, $=, %]", rk_element(pair, 0), rk_element(pair, 1));
-        words[count++] = rk_c_string(self, rk_iolist_flatten(self, word));
-    }
-    words[count++] = "sh";
-    words[count++] = "-c";
-    words[count] = script;
-
-    if (pipe2(c->output, O_CLOEXEC) != 0 || fcntl(c->output[0], F_SETFL, O_NONBLOCK) != 0)
-        return rk_errno();
-    posix_spawn_file_actions_t files;
-    posix_spawn_file_actions_init(&files);
-    posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    posix_spawn_file_actions_adddup2(&files, c->output[1], STDOUT_FILENO);
-    posix_spawnattr_t own_group;
-    posix_spawnattr_init(&own_group);
-    posix_spawnattr_setflags(&own_group, POSIX_SPAWN_SETPGROUP);
-    int error = posix_spawnp(&c->pid, "env", &files, &own_group, (char *const *)words, environ);
-    posix_spawnattr_destroy(&own_group);
-    posix_spawn_file_actions_destroy(&files);
-    close(c->output[1]);
-    c->output[1] = -1;
-    return error;
-}
-
-static rk_term read_output(rk_proc *self, int fd) {
-    rk_builder output = {0};
-    char block[1024];
-    for (ssize_t got; (got = read(fd, block, sizeof block)) != 0;) {
-        if (got > 0)
-            rk_builder_append(self, &output, block, (size_t)got);
-        else if (rk_fd_wait(self, fd, RK_READABLE, RK_FOREVER, NULL) != RK_OK)
-            rk_exit(self, rk_reason(self));
-        if (output.size > MAX_OUTPUT)
-            rk_exit(self, rk_atom("too_much_output"));
-    }
-    while (output.size > 0 && output.bytes[output.size - 1] == '\n')
-        output.size--;
-    return rk_builder_finish(self, &output);
-}
-
-/* Returns {Point, Output}. It fails by ending its process, and the job then tries it again. */
+/* Returns {Point, Output}. It fails by ending its process, and the job then tries it again. A
+ * command that is out of time ends with its worker, which owns it. */
 static rk_term run_point(rk_proc *self, rk_term point, rk_term script) {
-    command c = {.output = {-1, -1}};
-    RK_DEFER(self, end_command, &c);
-    int error = start_command(self, &c, rk_c_string(self, script), point);
-    if (error)
-        rk_exit(self, rk_make(self, "{cannot_start, %}", RK_AS_TEXT(strerror(error))));
-    rk_term output = read_output(self, c.output[0]);
-
-    int status = 0;
-    while (waitpid(c.pid, &status, WNOHANG) == 0) /* it has closed its output, so is nearly done */
-        rk_sleep(self, RK_MILLIS(2));
-    c.pid = 0;
-    if (WIFSIGNALED(status))
-        rk_exit(self, rk_make(self, "{signal, %}", WTERMSIG(status)));
-    if (WEXITSTATUS(status) != 0)
-        rk_exit(self, rk_make(self, "{status, %}", WEXITSTATUS(status)));
-    return rk_tuple2(self, point, output);
+    const char *variables[MAX_PARAMETERS + 1] = {0}, **next = variables;
+    RK_FOR_EACH(pair, point) {
+        rk_term entry = rk_make(self, "[%, $=, %]", rk_element(pair, 0), rk_element(pair, 1));
+        *next++ = rk_c_string(self, rk_iolist_flatten(self, entry));
+    }
+    rk_subprocess_options options = {.shell = true,
+                                     .environment = variables,
+                                     .input = RK_STDIO_NULL,
+                                     .errors = RK_STDIO_INHERIT,
+                                     .max_output = MAX_OUTPUT};
+    rk_subprocess_result result;
+    const char *command[] = {rk_c_string(self, script), NULL};
+    if (rk_subprocess_run(self, command, &options, RK_NONE, &result) != RK_OK) {
+        rk_term reason = rk_reason(self);
+        int code;
+        if (rk_match(self, reason, "max_output"))
+            reason = rk_atom("too_much_output");
+        rk_exit(self,
+                rk_match(self, reason, "%", &code) ? rk_make(self, "{status, %}", code) : reason);
+    }
+    size_t size = rk_binary_size(result.output);
+    while (size > 0 && rk_binary_bytes(result.output)[size - 1] == '\n')
+        size--;
+    return rk_tuple2(self, point, rk_binary_slice(self, result.output, 0, size));
 }
 RK_REGISTER(run_point);
 
@@ -177,7 +122,7 @@ static void print_row(rk_proc *self, const rk_job_result *result) {
 }
 
 /* Prints the rows as they come. Commands are in process groups of their own, which Ctrl-C misses,
- * so a signal halts the runtime, and that runs end_command for each. */
+ * so a signal halts the runtime, and that ends each of them. */
 static void print_rows(rk_proc *self, rk_term job) {
     const rk_term news[] = {rk_job_stream(job), RK_MAILBOX};
     size_t which;

@@ -15,6 +15,7 @@
 enum {
     STEP_NS = 1000,
     START_NS = 1000000000,
+    PACE_NS = 250000,
     STUCK_SECONDS = 5
 };
 
@@ -26,6 +27,7 @@ static struct {
     uint64_t candidates, reshuffle_every, ranking;
     rk__vector runnable;
     _Atomic int64_t now, event_time; /* relaxed: each is only a number */
+    _Atomic long pacers;             /* likewise; see rk__seeded_keep_pace */
 } seeded;
 
 static struct {
@@ -62,6 +64,10 @@ void rk__seeded_start(uint64_t seed, rk__seeded_hooks hooks) {
 void rk__seeded_stop(void) {
     rk__is_seeded = false;
     rk__vector_free(&seeded.runnable);
+}
+
+void rk__seeded_keep_pace(bool begin) {
+    atomic_fetch_add_explicit(&seeded.pacers, begin ? 1 : -1, memory_order_relaxed);
 }
 
 int64_t rk__seeded_now(void) {
@@ -155,15 +161,27 @@ static void advance(rk__wheel *wheel, int64_t now) {
         rk__wheel_advance(wheel, now);
 }
 
+/* If an idle clock must not jump to the next timer, lets a little real time pass instead. */
+static bool keep_pace(rk__scheduler *scheduler) {
+    int64_t now = rk__seeded_now(), due = rk__wheel_due(&scheduler->wheel);
+    if (atomic_load_explicit(&seeded.pacers, memory_order_relaxed) == 0 || due <= now ||
+        due > RK_NEVER / 2)
+        return false;
+    int64_t nap = due - now < PACE_NS ? due - now : PACE_NS;
+    rk__os_wait(&(_Atomic uint32_t){0}, 0, rk__os_now() + nap);
+    advance(&scheduler->wheel, now + nap);
+    return true;
+}
+
 /* Changes nothing if there is nothing to do, since how often that is asked is not up to the seed.
  */
-static rk__task *choose(rk__scheduler *scheduler) {
+static rk__task *choose(rk__scheduler *scheduler, bool *napped) {
     rk__task *task;
     while (!(task = gather(&scheduler->queue)) && runnable_count() == 0) {
         if (seeded.hooks.meddle(true))
             continue;
         int64_t due = rk__wheel_due(&scheduler->wheel);
-        if (due > RK_NEVER / 2) /* a timer set for ever is none */
+        if ((*napped = keep_pace(scheduler)) || due > RK_NEVER / 2) /* a timer for ever is none */
             return NULL;
         advance(&scheduler->wheel, due > rk__seeded_now() ? due : rk__seeded_now());
     }
@@ -174,7 +192,8 @@ static rk__task *choose(rk__scheduler *scheduler) {
     return (task = gather(&scheduler->queue)) ? task : draw_task();
 }
 
-rk__task *rk__seeded_next(rk__worker *worker) {
+/* Waits until a step is allowed, and counts it. */
+static void pass_gate(void) {
     rk__mutex_lock(&gate.mutex);
     gate.stepping = false;
     if (gate.allowance == 0)
@@ -184,12 +203,18 @@ rk__task *rk__seeded_next(rk__worker *worker) {
     gate.stepping = true;
     gate.allowance--;
     rk__mutex_unlock(&gate.mutex);
+}
 
-    if (rk__poller_in_use())
-        rk__poller_check(true);
-    rk__task *task = choose(worker->scheduler);
-    if (task)
-        return task;
+rk__task *rk__seeded_next(rk__worker *worker) {
+    for (bool napped = true; napped;) {
+        napped = false;
+        pass_gate();
+        if (rk__poller_in_use())
+            rk__poller_check(true);
+        rk__task *task = choose(worker->scheduler, &napped);
+        if (task)
+            return task;
+    }
     rk__mutex_lock(&gate.mutex);
     gate.stepping = false;
     gate.idle = rk__run_queue_length(&worker->scheduler->queue) == 0;

@@ -32,6 +32,11 @@ void rk__seeded_allow(bool free);
  * to do, or if they take seconds. Not for a task. */
 bool rk__seeded_run(uint64_t steps);
 
+/* Counts the start or the end of something that takes real time, such as a subprocess. While there
+ * is any, an idle clock keeps pace with the real one instead of jumping, so that a timeout does not
+ * expire before the answer could have come. Any thread may call, in any mode. */
+void rk__seeded_keep_pace(bool begin);
+
 int64_t rk__seeded_now(void);
 
 /* The same clock, but later at each reading, so that events are in one order across threads. */

@@ -283,3 +283,13 @@ rk_status rk_socket_adopt(rk_proc *self, int fd, const rk_socket_options *option
                                      options);
     return rk__conclude(self, finish(self, fd, error, kind, &endpoint, NULL, options, socket));
 }
+
+rk__outcome rk__socket_open_pipe(rk_proc *self, int fd, const rk_socket_options *options,
+                                 rk_term *stream) {
+    int error = error_of(fcntl(fd, F_SETFL, O_NONBLOCK));
+    rk__outcome outcome =
+        finish(self, fd, error, RK_STREAM, &RK_BLANK_ENDPOINT, NULL, options, stream);
+    if (outcome.status == RK_OK) /* nobody else has the stream yet, and it is passive */
+        rk__socket_of(__func__, *stream, RK_STREAM)->is_pipe = true;
+    return outcome;
+}

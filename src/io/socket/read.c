@@ -8,6 +8,7 @@
 #include "term/core/check.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 /* An idle connection pays for each byte of this. */
 typedef struct {
@@ -24,7 +25,8 @@ typedef struct {
 static rk__outcome receive(rk__socket *socket, uint8_t *room, size_t *size) {
     if (socket->layer)
         return socket->layer->type->read(socket->layer, room, size);
-    ssize_t count = rk__os_receive(socket->fd, room, *size);
+    ssize_t count =
+        socket->is_pipe ? read(socket->fd, room, *size) : rk__os_receive(socket->fd, room, *size);
     if (count <= 0)
         return count == 0 ? socket->ending : rk__outcome_of(errno);
     /* This saves the read that would only say EAGAIN. */
@@ -156,6 +158,8 @@ static rk__outcome attempt_drain(rk__socket *socket, rk__operation *operation) {
 
 rk_status rk_socket_finish(rk_proc *self, rk_term socket, rk_time timeout) {
     rk__socket *record = rk__socket_of(__func__, socket, RK_STREAM);
+    if (record->is_pipe) /* it has only the one direction */
+        return rk_socket_shutdown(self, socket, timeout);
     timeout = rk_deadline(timeout);
     rk_socket_activate(self, socket, 0);
     rk_status status = rk_socket_shutdown(self, socket, timeout);

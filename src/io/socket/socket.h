@@ -36,6 +36,7 @@ typedef struct {
     RK_MUTEX(RK_RANK_SOCKET) mutex;
     int fd;          /* -1 once it is closed */
     uint8_t kind;    /* an rk__socket_kind; never changes */
+    bool is_pipe;    /* a stream that goes one way, and takes none of the system's socket calls */
     bool exhaustive; /* a short read means that nothing is left: in TCP, until RK_POLL_ODD */
     bool readable;   /* a read may find something; if not, an event will say when */
     bool drained;    /* the peer's last byte has been read */
@@ -138,6 +139,10 @@ struct rk__listener *rk__listener_new(const rk_socket_options *options, const ch
 void rk__listener_free(struct rk__listener *listener);
 
 /* open.c */
+
+/* Makes a stream, which `self` owns, of one end of a pipe. Takes over `fd`, also if it fails. */
+rk__outcome rk__socket_open_pipe(rk_proc *self, int fd, const rk_socket_options *options,
+                                 rk_term *stream);
 
 /* Sets the kernel's options on a descriptor. Returns zero or an errno. */
 int rk__socket_configure(int fd, bool is_tcp, const rk_socket_options *options);

@@ -4,6 +4,7 @@
 
 #include "io/socket/gather.h"
 #include "io/socket/socket.h"
+#include "platform/pipe.h"
 #include "process/wait.h"
 
 #include <errno.h>
@@ -22,8 +23,13 @@ static rk__outcome transmit(rk__socket *socket, const rk__gathered *data, size_t
     if (socket->layer)
         return socket->layer->type->write(socket->layer, data->next->iov_base, size);
     struct msghdr pieces = {.msg_iov = data->next, .msg_iovlen = rk__min(data->count, IOV_MAX)};
-    ssize_t count = *size == data->size ? rk__os_send(socket->fd, data->next->iov_base, *size)
-                                        : rk__os_send_message(socket->fd, &pieces);
+    ssize_t count;
+    if (RK_UNLIKELY(socket->is_pipe))
+        count = rk__os_write_pieces(socket->fd, -1, data->next, data->count);
+    else if (*size == data->size)
+        count = rk__os_send(socket->fd, data->next->iov_base, *size);
+    else
+        count = rk__os_send_message(socket->fd, &pieces);
     *size = (size_t)count;
     return rk__outcome_of(count < 0 ? errno : 0);
 }
@@ -82,6 +88,8 @@ rk_status rk__stream_write(rk_proc *self, rk_term socket, const void *bytes, siz
 
 static rk__outcome attempt_shutdown(rk__socket *socket, rk__operation *operation) {
     (void)operation;
+    if (socket->is_pipe) /* which is closed instead, now that the writes ahead have gone */
+        return RK_DONE;
     rk__outcome outcome = socket->layer ? socket->layer->type->finish(socket->layer) : RK_DONE;
     if (outcome.status == RK_OK && shutdown(socket->fd, SHUT_WR) != 0)
         return rk__outcome_of(errno);
@@ -93,5 +101,8 @@ rk_status rk_socket_shutdown(rk_proc *self, rk_term socket, rk_time timeout) {
     int64_t deadline = rk__deadline_of(timeout);
     rk__yield_point(self, RK_COST_IO);
     rk__operation operation = {.attempt = attempt_shutdown, .side = RK_WRITING};
-    return rk__conclude(self, rk__socket_perform(self, record, &operation, deadline));
+    rk__outcome outcome = rk__socket_perform(self, record, &operation, deadline);
+    if (outcome.status == RK_OK && record->is_pipe)
+        rk_socket_close(self, socket);
+    return rk__conclude(self, outcome);
 }

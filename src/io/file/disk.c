@@ -1,0 +1,137 @@
+/* disk.c: disk.h on the real file system. */
+#include "io/file/disk.h"
+
+#include "io/blocking.h"
+#include "platform/os.h"
+#include "platform/pipe.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+/* Makes a system call off the scheduler, again if a signal interrupts it, and returns zero or its
+ * errno from the enclosing function. */
+#define RETURN_ERROR_OF(self, call)                                                                \
+    do {                                                                                           \
+        bool unwound = rk__blocking_call_begin(self);                                              \
+        int error;                                                                                 \
+        while ((error = (call) < 0 ? errno : 0) == EINTR) {                                        \
+        }                                                                                          \
+        rk__blocking_call_end(self, unwound);                                                      \
+        return error;                                                                              \
+    } while (0)
+
+enum {
+    NAME_ATTEMPTS = 16
+};
+
+/* O_NONBLOCK means nothing to a regular file, and keeps a pipe from blocking a thread for ever. */
+static int system_flags(unsigned flags) {
+    int access = O_RDONLY;
+    if (flags & (RK_FILE_WRITE | RK_FILE_APPEND))
+        access = flags & RK_FILE_READ ? O_RDWR : O_WRONLY;
+    return access | O_CLOEXEC | O_NOCTTY | O_NONBLOCK | (flags & RK_FILE_APPEND ? O_APPEND : 0) |
+           (flags & RK_FILE_CREATE ? O_CREAT : 0) |
+           (flags & RK_FILE_EXCLUSIVE ? O_CREAT | O_EXCL : 0) |
+           (flags & RK_FILE_TRUNCATE ? O_TRUNC : 0);
+}
+
+int rk__disk_open(rk_proc *self, const char *path, unsigned flags, int *fd) {
+    mode_t mode = flags & RK_FILE_PRIVATE ? 0600 : 0666;
+    RETURN_ERROR_OF(self, *fd = open(path, system_flags(flags), mode));
+}
+
+int rk__disk_create_in(rk_proc *self, const char *folder, unsigned flags,
+                       char path[static PATH_MAX], int *fd) {
+    int error = EEXIST;
+    *fd = -1;
+    for (int attempt = 0; attempt < NAME_ATTEMPTS && error == EEXIST; attempt++) {
+        int size = snprintf(path, PATH_MAX, "%s/.rookery-%016" PRIx64, folder, rk__os_seed());
+        error = size >= PATH_MAX
+                    ? ENAMETOOLONG
+                    : rk__disk_open(self, path, flags | RK_FILE_WRITE | RK_FILE_EXCLUSIVE, fd);
+    }
+    if (error)
+        path[0] = 0;
+    return error;
+}
+
+/* An interrupted close has freed the descriptor all the same, so it must not be repeated. */
+static int close_once(int fd) {
+    return close(fd) == 0 || errno == EINTR ? 0 : -1;
+}
+
+int rk__disk_close(rk_proc *self, int fd) {
+    if (!self)
+        return close_once(fd) < 0 ? errno : 0;
+    RETURN_ERROR_OF(self, close_once(fd));
+}
+
+static ssize_t store_count(ssize_t count, size_t *size) {
+    if (count >= 0)
+        *size = (size_t)count;
+    return count;
+}
+
+int rk__disk_read(rk_proc *self, int fd, int64_t offset, void *bytes, size_t *size) {
+    RETURN_ERROR_OF(self, store_count(offset == RK_AT_POSITION ? read(fd, bytes, *size)
+                                                               : pread(fd, bytes, *size, offset),
+                                      size));
+}
+
+int rk__disk_write(rk_proc *self, int fd, int64_t offset, const struct iovec *pieces, size_t count,
+                   size_t *size) {
+    RETURN_ERROR_OF(self, store_count(rk__os_write_pieces(fd, offset, pieces, count), size));
+}
+
+int rk__disk_sync(rk_proc *self, int fd) {
+    RETURN_ERROR_OF(self, fsync(fd));
+}
+
+int rk__disk_truncate(rk_proc *self, int fd, int64_t size) {
+    RETURN_ERROR_OF(self, rk__os_truncate(fd, size));
+}
+
+int rk__disk_status(rk_proc *self, int fd, struct stat *status) {
+    RETURN_ERROR_OF(self, fstat(fd, status));
+}
+
+/* The owner comes first, since changing it clears the set-ID bits. Those bits are not passed on to
+ * another owner or group. */
+static int imitate(int fd, const struct stat *model) {
+    mode_t mode = model->st_mode & 07777;
+    if (fchown(fd, model->st_uid, (gid_t)-1) != 0)
+        mode &= ~(mode_t)S_ISUID;
+    if (fchown(fd, (uid_t)-1, model->st_gid) != 0)
+        mode &= ~(mode_t)S_ISGID;
+    return fchmod(fd, mode);
+}
+
+int rk__disk_imitate(rk_proc *self, int fd, const struct stat *model) {
+    RETURN_ERROR_OF(self, imitate(fd, model));
+}
+
+int rk__disk_status_of(rk_proc *self, const char *path, struct stat *status) {
+    RETURN_ERROR_OF(self, lstat(path, status));
+}
+
+static ssize_t read_link(const char *path, char target[static PATH_MAX]) {
+    ssize_t size = readlink(path, target, PATH_MAX - 1);
+    if (size >= 0)
+        target[size] = 0;
+    return size;
+}
+
+int rk__disk_read_link(rk_proc *self, const char *path, char target[static PATH_MAX]) {
+    RETURN_ERROR_OF(self, read_link(path, target));
+}
+
+int rk__disk_rename(rk_proc *self, const char *from, const char *to) {
+    RETURN_ERROR_OF(self, rename(from, to));
+}
+
+int rk__disk_remove(rk_proc *self, const char *path) {
+    RETURN_ERROR_OF(self, remove(path));
+}
