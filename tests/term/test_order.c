@@ -221,6 +221,45 @@ PROCESS_TEST(sharing_does_not_show) {
     check_order(nest(self, twice_in_tuple, 14, RK_NIL), unshared_tree(self, 14), 0, true);
 }
 
+static rk_term counting_down(rk_proc *self, int from, rk_term tail) {
+    for (int i = 1; i <= from; i++)
+        tail = rk_cons(self, rk_int(self, i), tail);
+    return tail;
+}
+
+static rk_term every_tail(rk_proc *self, int count, bool shared) {
+    rk_term list = RK_NIL, tails = RK_NIL;
+    for (int i = 1; i <= count; i++) {
+        list = shared ? rk_cons(self, rk_int(self, i), list) : counting_down(self, i, RK_NIL);
+        tails = rk_cons(self, list, tails);
+    }
+    return tails;
+}
+
+PROCESS_TEST(shared_tails_hash_as_their_copies_do) {
+    rk_term shared = every_tail(self, 900, true), apart = every_tail(self, 900, false);
+    check_order(shared, apart, 0, true);
+    check_order(rk_reverse(self, shared), rk_reverse(self, apart), 0, true);
+}
+
+/* Walking each tail anew would take 10^10 steps, and the test would time out. */
+PROCESS_TEST(a_shared_tail_is_not_walked_for_each_list) {
+    rk_term tail = counting_down(self, (int)scaled(1000000), RK_NIL), lists = RK_NIL;
+    for (int i = 0; i < 10000; i++)
+        lists = rk_cons(self, rk_cons(self, rk_int(self, i), tail), lists);
+    check(rk_hash(lists) != rk_hash(rk_reverse(self, lists)));
+}
+
+PROCESS_TEST(the_hash_tells_where_an_item_is) {
+    rk_term terms =
+        rk_make(self, "{[a, b], [b, a], [a | b], [[a], b], [[a, b]], [a, [b]], [a, b, []],"
+                      " {a, b}, #{a => b}, #{b => a}, #{a => a, b => b},"
+                      " #{a => b, b => a}, [[a, b], [c, d]], [[a, c], [b, d]], #{}, {}}");
+    for (size_t i = 0; i < rk_arity(terms); i++)
+        for (size_t j = 0; j < i; j++)
+            check(rk_hash(rk_element(terms, i)) != rk_hash(rk_element(terms, j)));
+}
+
 PROCESS_TEST(long_binaries_inside_terms_are_compared_to_the_end) {
     uint8_t bytes[5000] = {0};
     rk_term a = in_tuple(self, rk_binary(self, bytes, sizeof bytes));

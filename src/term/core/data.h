@@ -52,6 +52,20 @@ static inline double rk__float_value(rk_term number) {
     return value;
 }
 
+/* Floats are compared and classified by their bits, so that no mode of the user's can trap, or take
+ * a tiny one for zero. The magnitudes are in the order of the values, with every NaN above
+ * infinity. */
+#define RK_FLOAT_SIGN ((uint64_t)1 << 63)
+#define RK_FLOAT_INFINITY ((uint64_t)0x7FF << 52)
+
+static inline uint64_t rk__float_bits(rk_term number) {
+    return rk__field(number, 0).bits;
+}
+
+static inline bool rk__float_is_nan(uint64_t bits) {
+    return (bits & ~RK_FLOAT_SIGN) > RK_FLOAT_INFINITY;
+}
+
 static inline const uint64_t *rk__big_limbs(rk_term big) {
     return rk__address(big) + 1;
 }
@@ -121,6 +135,12 @@ static inline rk__bytes rk__lend_bytes(rk_term binary) {
     if (rk__kind(binary) == RK_BOX_BINARY && rk__is_movable(binary.bits) && !rk__aux(binary))
         *rk__address(binary) = rk__header(RK_BOX_BINARY, rk__field_count(binary), RK_BINARY_LENT);
     return rk__bytes_of(binary);
+}
+
+/* Makes the compiler keep the user's `variable` in memory, where the collector sees it, for as long
+ * as it is in scope: even if link-time optimisation shows that nothing reads it. */
+static inline void rk__keep_in_memory(void *variable) {
+    __asm__ volatile("" : : "r"(variable) : "memory");
 }
 
 /* A binary of `size` unset bytes, for the caller to fill before anyone reads it. */

@@ -1,7 +1,12 @@
 /* hash.c: the hash of a term, made from the hashes of its parts.
  *
- * A part that took NOTE_COST words of work has its hash noted by address, so that a part with many
- * paths to it is walked once. A list is one part: a tail is walked for each list that ends in it.
+ * The parts of an object are combined into its *sum*. A sum that took NOTE_COST words of work is
+ * noted by the object's address, so that an object with many paths to it is walked once.
+ *
+ * Terms also share the tails of lists and the nodes of maps, so those have sums that can be joined.
+ * A list's is a polynomial in the hashes of its items, and a map's adds up the hashes of its pairs.
+ * Neither depends on where the list is cut, or on the shape of the tree. Design:
+ * docs/design/terms.md
  */
 #include "util/hash.h"
 #include "term/core/atom.h"
@@ -14,8 +19,6 @@
 #include "term/map/map.h"
 #include "util/table.h"
 #include "util/vector.h"
-
-#include <math.h>
 
 enum {
     NOTE_COST = 512
@@ -54,8 +57,9 @@ static uint64_t hash_leaf(rk_term term) {
         return rk__hash_word(rk__hash_word(RK_BOX_PLACEHOLDER, box->pe.bits), box->id.bits);
     }
     case RK_BOX_FLOAT:
-        return rk__hash_word(RK_BOX_FLOAT,
-                             isnan(rk__float_value(term)) ? UINT64_MAX : rk__field(term, 0).bits);
+        return rk__hash_word(RK_BOX_FLOAT, rk__float_is_nan(rk__float_bits(term))
+                                               ? UINT64_MAX
+                                               : rk__float_bits(term));
     case RK_BOX_BIG:
         return rk__hash_bytes(*rk__address(term), rk__big_limbs(term),
                               rk__field_count(term) * sizeof(uint64_t));
@@ -76,18 +80,39 @@ static bool has_parts(rk_term term) {
                                  !rk__header_is_raw(*rk__address(term)));
 }
 
-/* A term whose hash is under way. */
+/* A list's polynomial is taken modulo a prime. Modulo 2^64, simple sequences of two items collide.
+ */
+#define PRIME (((uint64_t)1 << 61) - 1)
+#define RADIX UINT64_C(0x13C6EF372FE94F83)
+
+/* `a * b + c`, for three numbers below PRIME. */
+static uint64_t multiply_add(uint64_t a, uint64_t b, uint64_t c) {
+    __extension__ unsigned __int128 wide = (unsigned __int128)a * b + c;
+    uint64_t folded = ((uint64_t)wide & PRIME) + (uint64_t)(wide >> 61);
+    return folded >= PRIME ? folded - PRIME : folded;
+}
+
+/* An object whose sum is under way. */
 typedef struct {
     rk_term term;
-    const rk_term *next, *end; /* its parts that lie in a row */
-    size_t pairs_done;         /* of a map, that row included */
-    uint64_t hash;
+    const rk_term *next, *end; /* the parts that are left; in a list, those of the current cell */
+    uint64_t sum;
+    union {
+        uint64_t weight;   /* in a list: the factor of the next part */
+        uint64_t key_hash; /* in a flat map: that of the key whose value is next */
+    };
     size_t cost;
+    enum {
+        FIELDS,
+        CELLS,
+        PAIRS,
+        CHILDREN
+    } layout;
 } pending;
 
 typedef struct {
     rk__vector stack; /* of pending */
-    rk__table known;  /* from a term's word to its hash */
+    rk__table known;  /* from an object's word to its sum */
 } walk;
 
 static void end_walk(walk *w) {
@@ -100,60 +125,94 @@ static RK_NORETURN RK_COLD void fail_walk(walk *w) {
     rk__fail_bare("no_memory", "rk_hash: no memory to walk the term");
 }
 
-static void begin_term(walk *w, rk_term term) {
+static void enter_cell(pending *list, rk_term cell) {
+    list->next = (const rk_term *)rk__address(cell);
+    list->end = list->next + 2;
+}
+
+static pending *begin_object(walk *w, rk_term term) {
     pending *top = rk__vector_push(&w->stack, sizeof *top);
     if (!top)
         fail_walk(w);
-    *top = (pending){.term = term, .hash = rk__hash_word(0, rk__form(term))};
+    *top = (pending){.term = term, .next = rk__fields(term), .weight = 1};
     if (rk__is_cons(term)) {
-        top->next = (const rk_term *)rk__address(term);
-        top->end = top->next + 2;
-    } else if (!rk__is_map(term)) {
-        top->next = rk__fields(term);
+        top->layout = CELLS;
+        enter_cell(top, term);
+    } else if (rk__is_map(term)) {
+        top->layout = rk__map_height(term) > 0 ? CHILDREN : PAIRS;
+        top->end = top->next + 2 * rk__map_width(term);
+    } else {
         top->end = top->next + rk__compared_fields(term);
     }
+    return top;
 }
 
-/* The next part, or RK_NONE. Those of a list are its items and then its last tail. */
-static rk_term next_part(pending *whole) {
-    if (rk__is_cons(whole->term) && whole->end - whole->next == 1 && rk__is_cons(*whole->next)) {
-        whole->next = (const rk_term *)rk__address(*whole->next);
-        whole->end = whole->next + 2;
-    } else if (whole->next == whole->end) {
-        if (!rk__is_map(whole->term) || whole->pairs_done == rk__map_size(whole->term))
-            return RK_NONE;
-        size_t count;
-        whole->next = rk__map_run(whole->term, whole->pairs_done, &count);
-        whole->end = whole->next + 2 * count;
-        whole->pairs_done += count;
+/* The hash of a whole term. The sum of a term with no parts is its hash already. */
+static uint64_t hash_of_sum(rk_term term, uint64_t sum) {
+    return has_parts(term) ? rk__hash_word(sum, rk__form(term)) : sum;
+}
+
+/* Adds the part that `whole` has just taken. */
+static void add_part(pending *whole, rk_term part, uint64_t sum) {
+    switch (whole->layout) {
+    case FIELDS:
+        whole->sum = rk__hash_word(whole->sum, hash_of_sum(part, sum));
+        break;
+    case CELLS:
+        if (whole->next != whole->end || !rk__is_cons(part))
+            sum = hash_of_sum(part, sum) >> 4; /* below PRIME */
+        whole->sum = multiply_add(whole->weight, sum, whole->sum);
+        whole->weight = multiply_add(whole->weight, RADIX, 0);
+        break;
+    case PAIRS:
+        if ((whole->end - whole->next) % 2 != 0)
+            whole->key_hash = hash_of_sum(part, sum);
+        else
+            whole->sum += rk__hash_word(whole->key_hash, hash_of_sum(part, sum));
+        break;
+    case CHILDREN:
+        whole->sum += sum;
+        break;
     }
-    return *whole->next++;
 }
 
-/* Adds the hash of `part`, which took `cost` to find, to the term on top of the stack. */
-static void add_part(walk *w, rk_term part, uint64_t hash, size_t cost) {
+/* Adds a part whose sum took `cost` to find, and notes that sum if the cost was high. */
+static void add_new_part(walk *w, pending *whole, rk_term part, uint64_t sum, size_t cost) {
     if (cost >= NOTE_COST) {
         rk__entry *entry = rk__table_insert(&w->known, part.bits);
         if (!entry)
             fail_walk(w);
-        entry->value = hash;
-        cost = 0;
+        entry->value = sum;
+    } else {
+        whole->cost += cost;
     }
-    pending *whole = rk__vector_top(&w->stack, sizeof *whole);
-    whole->hash = rk__hash_word(whole->hash, hash);
-    whole->cost += 1 + cost;
+    add_part(whole, part, sum);
 }
 
-static void take_part(walk *w, rk_term part) {
+static size_t cost_of_leaf(rk_term leaf) {
+    if (rk__is_immediate(leaf))
+        return 0;
+    return rk__is_binary(leaf) ? rk__bytes_of(leaf).size / sizeof(rk__word) : rk__field_count(leaf);
+}
+
+/* Takes the next part of `top`, and returns the object that is on top of the stack afterwards. A
+ * list goes on in one entry of the stack until that has cost enough for a note. */
+static pending *take_part(walk *w, pending *top) {
+    top->next += top->layout == CHILDREN; /* past the copy of the child's least key */
+    top->cost++;
+    rk_term part = *top->next++;
     const rk__entry *known =
         w->known.count > 0 && !rk__is_immediate(part) ? rk__table_find(&w->known, part.bits) : NULL;
     if (known)
-        add_part(w, part, known->value, 0);
-    else if (has_parts(part))
-        begin_term(w, part);
+        add_part(top, part, known->value);
+    else if (!has_parts(part))
+        add_new_part(w, top, part, hash_leaf(part), cost_of_leaf(part));
+    else if (top->layout == CELLS && top->next == top->end && rk__is_cons(part) &&
+             top->cost < NOTE_COST)
+        enter_cell(top, part);
     else
-        add_part(w, part, hash_leaf(part),
-                 rk__is_binary(part) ? rk__bytes_of(part).size / sizeof(rk__word) : 0);
+        return begin_object(w, part);
+    return top;
 }
 
 uint64_t rk_hash(rk_term term) {
@@ -162,18 +221,14 @@ uint64_t rk_hash(rk_term term) {
         return hash_leaf(term);
     pending first[16];
     walk w = {.stack = RK_VECTOR_IN(first)};
-    begin_term(&w, term);
-    for (;;) {
-        rk_term part = next_part(rk__vector_top(&w.stack, sizeof(pending)));
-        if (!rk__is_none(part)) {
-            take_part(&w, part);
-            continue;
-        }
+    for (pending *top = begin_object(&w, term);;) {
+        while (top->next != top->end)
+            top = take_part(&w, top);
         pending done = *(pending *)rk__vector_pop(&w.stack, sizeof done);
-        if (w.stack.used == 0) {
+        if (!(top = rk__vector_top(&w.stack, sizeof *top))) {
             end_walk(&w);
-            return done.hash;
+            return hash_of_sum(term, done.sum);
         }
-        add_part(&w, done.term, done.hash, done.cost);
+        add_new_part(&w, top, done.term, done.sum, done.cost);
     }
 }
