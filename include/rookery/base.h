@@ -27,10 +27,16 @@
 #define RK_BEGIN_DECLS extern "C" {
 #define RK_END_DECLS }
 #define RK__STRUCT(type, ...) (type{__VA_ARGS__})
+#define RK__ARRAY(type, end, ...)                                                                  \
+    ([] {                                                                                          \
+        static const type rk__items[] = {__VA_ARGS__, {}};                                         \
+        return rk__items;                                                                          \
+    }())
 #else
 #define RK_BEGIN_DECLS
 #define RK_END_DECLS
 #define RK__STRUCT(type, ...) ((type){__VA_ARGS__})
+#define RK__ARRAY(type, end, ...) ((const type[]){__VA_ARGS__, {.end = NULL}})
 #endif
 
 RK_BEGIN_DECLS

@@ -28,8 +28,8 @@ typedef struct rk_export {
     uint64_t reserved[4];
 } rk_export;
 
-/** An array of exports, with its end. In C++, declare the array and end it with `{}`. */
-#define RK_EXPORTS(...) ((const rk_export[]){__VA_ARGS__, {.fn = NULL}})
+/** An array of exports, with its end. In C++ the array is static, and is filled once. */
+#define RK_EXPORTS(...) RK__ARRAY(rk_export, fn, __VA_ARGS__)
 
 /** A node's settings. A zero takes the default. Nothing that it points to is kept. */
 typedef struct rk_node_options {

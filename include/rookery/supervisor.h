@@ -68,9 +68,18 @@ typedef struct rk_supervisor {
     uint64_t reserved[8];
 } rk_supervisor;
 
-/** An array of children, with its end, for use at file scope. In a function or in C++, declare a
- * static array that ends with a zeroed child. */
-#define RK_CHILDREN(...) ((const rk_child[]){__VA_ARGS__, {.id = NULL}})
+/** An array of children, with its end. In C it is for use at file scope; in a function, declare a
+ * static array that ends with a zeroed child. In C++ the array is static, and is filled once. */
+#define RK_CHILDREN(...) RK__ARRAY(rk_child, id, __VA_ARGS__)
+
+/* For an older GCC; see time.h. The `##` keeps the items from expanding before RK__ITEMS has them.
+ */
+#ifdef RK__ITEMS
+#undef RK_CHILDREN
+#define RK_CHILDREN RK__IF_IN_LIST(RK__INNER_CHILDREN, RK__OUTER_CHILDREN)
+#define RK__OUTER_CHILDREN(...) ((const rk_child[]){RK__ITEMS(, ##__VA_ARGS__), {.id = NULL}})
+#define RK__INNER_CHILDREN(...) RK__ARRAY(rk_child, id, __VA_ARGS__)
+#endif
 
 /** Starts a supervisor and its children, as rk_server_start does. If a child cannot start, those
  * before it are stopped, and the reason is `{shutdown, {failed_to_start_child, Id, Reason}}`. */
