@@ -47,6 +47,10 @@ const rk_term *rk__map_run(rk_term map, size_t index, size_t *count);
 rk_term rk__map_get(rk_term map, rk_term key);
 rk_term rk__map_from_pairs(rk_proc *self, size_t count, const rk_term *pairs);
 
+/* A map of `count` pairs that have just been put in an rk__sort_space. The last of equal keys wins.
+ */
+rk_term rk__map_from_space(rk_proc *self, size_t count, rk_term *pairs, rk_term space);
+
 /* Sorts at most RK_MAP_WIDTH pairs into `sorted`, which may be `pairs`; keeps the last of equal
  * keys, and returns how many are left. Allocates nothing in the heap. */
 size_t rk__map_sort_flat(size_t count, const rk_term *pairs, rk_term *sorted);

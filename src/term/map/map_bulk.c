@@ -52,8 +52,7 @@ static rk_term from_sorted(rk_proc *self, size_t count, const rk_term *pairs) {
     return build(self, count, pairs, height, per_child);
 }
 
-/* A map of the pairs that have been put in an rk__sort_space. */
-static rk_term from_space(rk_proc *self, size_t count, rk_term *pairs, rk_term space) {
+rk_term rk__map_from_space(rk_proc *self, size_t count, rk_term *pairs, rk_term space) {
     rk__sort(pairs, count, 2, RK_AS_KEYS);
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
@@ -83,7 +82,7 @@ rk_term rk__map_from_pairs(rk_proc *self, size_t count, const rk_term *pairs) {
     rk_term space;
     rk_term *copy = rk__sort_space(self, 2 * count, &space);
     memcpy(copy, pairs, 2 * count * sizeof *pairs);
-    return from_space(self, count, copy, space);
+    return rk__map_from_space(self, count, copy, space);
 }
 
 rk_term rk_map_new(rk_proc *self) {
@@ -104,7 +103,7 @@ rk_term rk_map_from_list(rk_proc *self, rk_term list) {
         RK_CHECK_ARGUMENT(rk_is_tuple(pair) && rk__field_count(pair) == 2, "{Key, Value}", pair);
         memcpy(&pairs[2 * i], rk__fields(pair), 2 * sizeof *pairs);
     }
-    return from_space(self, count, pairs, space);
+    return rk__map_from_space(self, count, pairs, space);
 }
 
 /* The words of a cursor. The pointer pins the flat map that it points into; the counts are small
