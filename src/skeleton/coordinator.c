@@ -249,7 +249,7 @@ static void on_done(rk_proc *self, coordinator *me, slot *at, rk_term answer) {
     rk_term last = rk_cons(self, request, RK_NIL);
     at->requests = rk_append(self, at->requests, last);
 
-    size_t fitting = (size_t)((double)count * (double)me->batch_ns / (double)(spent + 1));
+    size_t fitting = (size_t)((rk__any_integer)count * me->batch_ns / (spent + 1));
     size_t most = rk__min(me->job->batch, 2 * rk__max(count, at->batch_size / 2));
     at->batch_size = rk__max(1, rk__min(fitting, most));
     at->quick = spent < QUICK_BATCHES * me->batch_ns;

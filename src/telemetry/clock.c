@@ -1,6 +1,7 @@
 /* clock.c: the time of events. */
 #include "telemetry/clock.h"
 
+#include "platform/float_mode.h"
 #include "platform/os.h"
 #include "telemetry/control.h"
 
@@ -38,12 +39,13 @@ rk__clock_mark rk__clock_mark_now(void) {
                                               : rk__clock.read(rk__clock.context);
         return (rk__clock_mark){.ticks = (uint64_t)ns, .ns = ns, .ns_per_tick = 1};
     }
+    RK_DEFAULT_FLOAT_MODE();
     rk__clock_mark mark;
     do
         mark = read_both_clocks();
     while (mark.ns - rk__clock.first.ns < SHORTEST_BASELINE_NS);
-    mark.ns_per_tick =
-        (double)(mark.ns - rk__clock.first.ns) / (double)(mark.ticks - rk__clock.first.ticks);
+    mark.ns_per_tick = rk__float_fence((double)(mark.ns - rk__clock.first.ns) /
+                                       (double)(mark.ticks - rk__clock.first.ticks));
     return mark;
 }
 

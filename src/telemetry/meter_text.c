@@ -1,4 +1,5 @@
 /* meter_text.c: meters as text, for people and for Prometheus. */
+#include "platform/float_mode.h"
 #include "telemetry/labels.h"
 #include "telemetry/meters.h"
 
@@ -41,6 +42,7 @@ RK_PRINTF(2, 3) static void add(meter_text *text, const char *format, ...) {
 }
 
 size_t rk_meter_format(char *buffer, size_t size, rk_meter *meter) {
+    RK_DEFAULT_FLOAT_MODE();
     meter_text text = begin(buffer, size);
     rk_meter_reading r = rk_meter_read(meter);
     if (meter)
@@ -99,6 +101,7 @@ static void add_summary(meter_text *text, rk_meter *meter) {
 }
 
 size_t rk_meter_prometheus(char *buffer, size_t size) {
+    RK_DEFAULT_FLOAT_MODE();
     meter_text text = begin(buffer, size);
     rk_meter *meter;
     for (size_t i = 0; (meter = rk__meter_at(i)); i++)

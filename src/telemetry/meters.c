@@ -7,6 +7,7 @@
 #include "telemetry/meters.h"
 
 #include "platform/cores.h"
+#include "platform/float_mode.h"
 #include "platform/lock.h"
 #include "rookery/telemetry.h"
 #include "telemetry/record.h"
@@ -143,6 +144,8 @@ static uint64_t load_bucket(const rk__meter_shard *shard, size_t bucket) {
 }
 
 void rk_meter_add(rk_meter *meter, double value) {
+    RK_DEFAULT_FLOAT_MODE();
+    value = rk__float_fence(value);
     if (!meter || !isfinite(value))
         return;
     rk__meter_shard *shard = &meter->shards[rk__os_current_core() % RK_METER_SHARDS];
@@ -164,7 +167,7 @@ void rk_meter_add(rk_meter *meter, double value) {
 }
 
 void rk__meter_sample(enum rk__meter_id id, uint64_t value) {
-    rk_meter_add(rk__meter_at(id), (double)value);
+    rk_meter_add(rk__meter_at(id), (double)(int64_t)rk__min(value, (uint64_t)1 << 53)); /* exact */
 }
 
 static rk__moments combine(rk__moments a, rk__moments b) {
@@ -197,6 +200,7 @@ static rk__moments moments_of(rk_meter *meter, uint32_t *used) {
 }
 
 rk_meter_reading rk_meter_read(rk_meter *meter) {
+    RK_DEFAULT_FLOAT_MODE();
     uint32_t used;
     rk__moments m = moments_of(meter, &used);
     return (rk_meter_reading){m.count,
@@ -204,11 +208,14 @@ rk_meter_reading rk_meter_read(rk_meter *meter) {
                               m.sum_squares,
                               m.min,
                               m.max,
-                              m.first + m.mean,
-                              .variance = m.count ? m.spread / (double)m.count : 0};
+                              rk__float_fence(m.first + m.mean),
+                              .variance =
+                                  m.count ? rk__float_fence(m.spread / (double)m.count) : 0};
 }
 
 double rk_meter_percentile(rk_meter *meter, double percent) {
+    RK_DEFAULT_FLOAT_MODE();
+    percent = rk__float_fence(percent);
     uint32_t used;
     rk__moments m = moments_of(meter, &used);
     if (!(percent > 0))

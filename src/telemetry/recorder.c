@@ -6,6 +6,7 @@
  */
 #include "telemetry/recorder.h"
 
+#include "platform/float_mode.h"
 #include "platform/os.h"
 #include "telemetry/file.h"
 #include "telemetry/writer.h"
@@ -121,6 +122,7 @@ static const rk__chunk *next_chunk(const rk__chunk *chunk) {
 
 /* A mark for the time of the earliest event that is kept, worked back from the present. */
 static rk__clock_mark first_mark(void) {
+    RK_DEFAULT_FLOAT_MODE();
     rk__clock_mark mark = rk__writer_mark();
     uint64_t now = rk__stamp(mark.ticks, 0xff), age = 0;
     for (const rk__chunk *chunk = NULL; (chunk = next_chunk(chunk));) {

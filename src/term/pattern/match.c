@@ -3,6 +3,7 @@
  * Testing allocates nothing in a heap: a value to compare with is laid out on the C stack.
  * Nothing is bound until everything has been tested.
  */
+#include "platform/float_mode.h"
 #include "rookery/binary.h"
 #include "sched/failure.h"
 #include "term/core/atom.h"
@@ -71,6 +72,13 @@ static bool fits_integer(rk__integer_type type, rk_term term) {
     return rk__to_uint64(term, &natural) && natural <= UINT64_MAX >> spare;
 }
 
+static RK_NOINLINE bool fits_float(rk_term number) {
+    RK_DEFAULT_FLOAT_MODE();
+    double magnitude = fabs(rk__float_fence(rk__float_value(number)));
+    volatile bool fits = !isfinite(magnitude) || magnitude <= (double)FLT_MAX;
+    return fits;
+}
+
 static bool fits_text(const rk_into_text_arg *into, rk__bytes text) {
     return text.size < into->size && !memchr(text.bytes, 0, text.size);
 }
@@ -82,8 +90,7 @@ static bool fits(rk_arg_kind kind, rk_arg arg, rk_term term) {
     case RK_ARG_INTO_DOUBLE:
         return rk__boxed_is(term, RK_BOX_FLOAT);
     case RK_ARG_INTO_FLOAT:
-        return rk__boxed_is(term, RK_BOX_FLOAT) &&
-               (!isfinite(rk__float_value(term)) || fabs(rk__float_value(term)) <= (double)FLT_MAX);
+        return rk__boxed_is(term, RK_BOX_FLOAT) && fits_float(term);
     case RK_ARG_INTO_BOOL:
         return rk_is_bool(term);
     case RK_ARG_INTO_ATOM:
@@ -105,6 +112,11 @@ static uint64_t integer_bits(rk_term integer) {
     return rk__big_is_negative(integer) ? -magnitude : magnitude;
 }
 
+static RK_NOINLINE void store_float(volatile float *into, rk_term number) {
+    RK_DEFAULT_FLOAT_MODE();
+    *into = (float)rk__float_fence(rk__float_value(number));
+}
+
 static void store_text(const rk_into_text_arg *into, rk__bytes text) {
     if (into->buffer)
         *(char *)mempcpy(into->buffer, text.bytes, text.size) = '\0';
@@ -113,6 +125,7 @@ static void store_text(const rk_into_text_arg *into, rk__bytes text) {
 static void store_bytes(const rk_into_bytes_arg *into, rk__bytes binary) {
     if (into->data)
         memcpy(into->data, &binary.bytes, sizeof binary.bytes);
+    rk__keep_in_memory(into->data);
     if (into->size)
         *into->size = binary.size;
 }
@@ -126,7 +139,7 @@ static void store(rk_arg_kind kind, rk_arg arg, rk_term term) {
         *(double *)arg.out = rk__float_value(term);
         break;
     case RK_ARG_INTO_FLOAT:
-        *(float *)arg.out = (float)rk__float_value(term);
+        store_float(arg.out, term);
         break;
     case RK_ARG_INTO_BOOL:
         *(bool *)arg.out = rk__same(term, RK_ATOM(true));

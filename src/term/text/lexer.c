@@ -2,6 +2,7 @@
  */
 #include "term/text/lexer.h"
 
+#include "platform/float_mode.h"
 #include "rookery/term.h"
 #include "term/core/atom.h"
 #include "term/text/number_text.h"
@@ -270,6 +271,7 @@ static bool take_fraction(rk__lexer *lexer, const uint8_t *start, rk__number *nu
     if (!end)
         return false;
     (void)snprintf(end, RK_FLOAT_TEXT_SIZE, "e%" PRId64, exponent - (int64_t)(count - whole));
+    RK_DEFAULT_FLOAT_MODE();
     double value = rk__float_of_digits(lexer->scratch.items);
     number->is_float = true;
     number->real = number->negative ? -value : value;

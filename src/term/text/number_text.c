@@ -5,6 +5,7 @@
  */
 #include "term/text/number_text.h"
 
+#include "platform/float_mode.h"
 #include "term/text/spelling.h"
 
 #include <errno.h>
@@ -29,6 +30,7 @@ typedef struct {
 } decimal;
 
 double rk__float_of_digits(const char *text) {
+    RK_DEFAULT_FLOAT_MODE();
     int saved = errno;
     double value = strtod(text, NULL);
     errno = saved;
@@ -87,6 +89,13 @@ static char *append_fixed(char *at, const char *digits, int count, int place) {
 }
 
 void rk__float_text(double value, char text[static RK_FLOAT_TEXT_SIZE]) {
+    RK_DEFAULT_FLOAT_MODE();
+    value = rk__float_fence(value);
+    if (!isfinite(value)) {
+        const char *name = isnan(value) ? "nan" : value > 0 ? "inf" : "-inf";
+        (void)snprintf(text, RK_FLOAT_TEXT_SIZE, "#Float<%s>", name);
+        return;
+    }
     char *at = text;
     if (signbit(value)) {
         *at++ = '-';

@@ -1,4 +1,5 @@
-/* number_text.h: the digits of floats and big integers, whatever the locale. */
+/* number_text.h: the digits of floats and big integers, whatever the locale and the
+ * floating-point mode. */
 #ifndef RK_TERM_TEXT_NUMBER_TEXT_H
 #define RK_TERM_TEXT_NUMBER_TEXT_H
 
@@ -11,7 +12,8 @@
 #define RK_GROUP_DIGITS 19
 #define RK_DECIMAL_MAX_GROUPS (RK_DECIMAL_MAX_LIMBS + RK_DECIMAL_MAX_LIMBS / 64 + 1)
 
-/* Writes the fewest digits that read back as the finite `value`, laid out as Erlang does. */
+/* Writes the fewest digits that read back as `value`, laid out as Erlang does; or, since Erlang has
+ * no NaN or infinity, text such as #Float<nan>. */
 void rk__float_text(double value, char text[static RK_FLOAT_TEXT_SIZE]);
 
 /* The double nearest to text such as "15e-1", which has no decimal point. Leaves `errno` alone. */

@@ -22,7 +22,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <math.h>
 #include <stdarg.h>
 
 #define LOCAL_DEPTH 64
@@ -111,12 +110,8 @@ static void put_big(printer *out, rk_term big) {
 
 static void put_float(printer *out, double value) {
     char text[RK_FLOAT_TEXT_SIZE];
-    if (isfinite(value)) {
-        rk__float_text(value, text);
-        put(out, text);
-    } else {
-        put_format(out, "#Float<%s>", isnan(value) ? "nan" : value > 0 ? "inf" : "-inf");
-    }
+    rk__float_text(value, text);
+    put(out, text);
 }
 
 /* Text */
