@@ -3,10 +3,11 @@
  * A binary of up to 64 bytes lies in its process's heap. A longer one lies outside, is counted by
  * reference, and is sent without copying.
  *
- * A raw pointer from any call here stays valid while a local variable of the process holds the
- * term, or holds a pointer into the bytes or just past them. A root is not enough: it keeps the
- * term, but the bytes may move. If the pointer lives only elsewhere (in malloc'ed memory, in a
- * library) while the process allocates or yields, put RK_KEEP_ALIVE(term) after its last use.
+ * A raw pointer from rk_binary_bytes, rk_c_string or rk_binary_array is lent to the function that
+ * made the call. However the compiler optimises, it is valid until that function returns or runs
+ * the same call again. To use it after that (in the caller of a helper, or in a later round of a
+ * loop), put RK_KEEP_ALIVE(term) after its last use, or store it in a `volatile` local variable. A
+ * root is not enough: it keeps the term, but the bytes may move.
  */
 #ifndef ROOKERY_BINARY_H
 #define ROOKERY_BINARY_H
@@ -37,13 +38,13 @@ RK_API size_t rk_binary_size(rk_term binary);
 /** The bytes, with no NUL after them. Never null. */
 RK_API const uint8_t *rk_binary_bytes(rk_term binary);
 
-/** The bytes as a C string, copied if need be; or null if there is a NUL among them. Only the
- * pointer keeps a copy alive, so hold it in a local variable. */
+/** The bytes as a C string, copied if need be; or null if there is a NUL among them. A copy has no
+ * term, so RK_KEEP_ALIVE cannot extend its loan. */
 RK_API const char *rk_c_string(rk_proc *self, rk_term binary);
 
 /** The bytes as an array of items of `item_size` bytes, aligned for any type of that size up to 16,
  * and copied only if they were not. Stores the number of items, which must be whole, in `count`.
- * Only the pointer keeps a copy alive, so hold it in a local variable. */
+ * A copy has no term, so RK_KEEP_ALIVE cannot extend its loan. */
 RK_API const void *rk_binary_array(rk_proc *self, rk_term binary, size_t item_size, size_t *count);
 
 /** The `size` bytes from `offset`, in constant time. A small slice does not keep a large binary
@@ -64,7 +65,8 @@ typedef struct rk_builder {
     uint64_t reserved;
 } rk_builder;
 
-/** Adds `size` unset bytes, and returns them for the caller to fill. */
+/** Adds `size` unset bytes, and returns them for the caller to fill. They are valid while `builder`
+ * is in scope, until the next call that is given it. */
 RK_API uint8_t *rk_builder_extend(rk_proc *self, rk_builder *builder, size_t size);
 
 /** Adds a copy of `size` bytes. */

@@ -58,8 +58,8 @@
 #define RK_INTO_TEXT(buffer, size) RK__INDIRECT(rk_into_text_arg, buffer, rk__size(size))
 
 /** Matches any binary, and stores a pointer to its bytes, which end in no NUL, and their number.
- * `data` points to a `const char *`, `const uint8_t *` or `const void *`. The bytes stay valid
- * while that pointer, or the term, is in a local variable. */
+ * `data` points to a `const char *`, `const uint8_t *` or `const void *`. If that is a local
+ * variable, the bytes are valid while it is in scope and points into them or just past them. */
 #define RK_INTO_BYTES(data, size) RK__INDIRECT(rk_into_bytes_arg, RK__DATA_POINTER(data), size)
 
 /** Matches any atom, and stores its name in a `const char *`. The name is never freed. */

@@ -2,8 +2,7 @@
  *
  * A resource lies outside the heaps and never moves. Sending it shares the object, so processes
  * that change it need a lock or atomics of their own. It is destroyed once no heap, message or
- * retainer holds it. A pointer to the object in a local variable of a process that had the term
- * holds it too.
+ * retainer holds it.
  */
 #ifndef ROOKERY_RESOURCE_H
 #define ROOKERY_RESOURCE_H
@@ -31,7 +30,9 @@ RK_API rk_term rk_resource_new(rk_proc *self, const rk_resource_type *type, size
 /** Whether `term` is a resource of `type`. */
 RK_API bool rk_resource_is(rk_term term, const rk_resource_type *type);
 
-/** The object of a resource, which must be of `type`. */
+/** The object of a resource, which must be of `type`. It is valid at least until the calling
+ * function returns or runs this same call again, and after that for as long as the resource is
+ * held. */
 RK_API void *rk_resource_get(rk_term resource, const rk_resource_type *type);
 
 /** Holds and lets go of a live object, for C code outside the heaps. Any thread may call. */

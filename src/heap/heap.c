@@ -48,6 +48,7 @@ bool rk__heap_state_is_plain(const rk__heap_state *state) {
 void rk__heap_state_free(rk__heap *heap) {
     rk__offheap_refs_free(&heap->state->offheap_refs);
     rk__table_clear(&heap->state->roots);
+    rk__vector_free(&heap->state->loans);
     rk__pool_free(heap->state, sizeof *heap->state);
     heap->state = NULL;
 }

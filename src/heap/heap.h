@@ -45,6 +45,7 @@ typedef struct rk__heap_state {
     uint8_t
         patience; /* the log2 of how much longer to leave it untidy, when tidying frees little */
     uint16_t paused;
+    bool loan_was_lost; /* for lack of memory, so no collection is safe */
 
     struct rk__block *survivors, *old, *old_last; /* `old_last` may have room */
     size_t eden_size, survivor_size, old_size;    /* of their blocks */
@@ -58,7 +59,8 @@ typedef struct rk__heap_state {
     uint64_t minors_per_major;
 
     rk__offheap_refs offheap_refs;
-    rk__table roots; /* from each array to its length */
+    rk__table roots;  /* from each array to its length */
+    rk__vector loans; /* of rk__loan */
     rk_term explanation;
 } rk__heap_state;
 

@@ -163,6 +163,19 @@ STRESSED_TEST(a_raw_pointer_keeps_its_bytes) {
     check_sample(rk_binary(self, past_many - 1000, 1000), 0, 1000);
 }
 
+static __attribute__((noinline)) void borrow_in_turn(rk_proc *self) {
+    for (volatile int i = 0; i < 100; i++)
+        check(rk_binary_bytes(adopt_sample(self, 1000)));
+    rk_collect(self);
+    check_range(held, 1, 3);
+}
+
+PROCESS_TEST(a_loan_ends_with_the_next_round_or_with_its_function) {
+    borrow_in_turn(self);
+    rk_collect(self);
+    check_int(held, 0);
+}
+
 STRESSED_TEST(an_array_is_aligned_and_copied_only_if_need_be) {
     rk_term whole = sample(self, 1000);
     size_t count;

@@ -6,6 +6,7 @@
  */
 #include "heap/collector/collect.h"
 
+#include "heap/loans.h"
 #include "platform/fiber.h"
 
 #include <stdlib.h>
@@ -64,8 +65,13 @@ static bool gather(rk__collection *gc, const uintptr_t *frames) {
     rk__offheap_refs_span(gc, &range.low, &range.high);
     const uintptr_t *top = rk__task_stack_top(&gc->owner->task);
     gc->scanned_roots += (size_t)(top - frames) * sizeof *top;
-    if (!rk__frames_read(frames, top, keep_ambiguous_roots, &range))
+    if (gc->state->loan_was_lost || !rk__frames_read(frames, top, keep_ambiguous_roots, &range))
         return false;
+    rk__vector *loans = &gc->state->loans;
+    rk__loans_expire(loans, frames, top);
+    for (size_t i = 0; i < loans->used / sizeof(rk__loan); i++)
+        if (!keep_ambiguous_roots(&((const rk__loan *)loans->items)[i].pointer, 1, &range))
+            return false;
     sort(gc->ambiguous_roots.items, root_count(gc));
     return true;
 }

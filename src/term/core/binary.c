@@ -1,6 +1,7 @@
 /* binary.c: making, slicing and reading binaries. */
 #include "rookery/binary.h"
 
+#include "heap/loans.h"
 #include "memory/pool.h"
 #include "rookery/heap.h"
 #include "term/core/check.h"
@@ -114,13 +115,15 @@ size_t rk_binary_size(rk_term binary) {
     return rk__bytes_of(binary).size;
 }
 
-const uint8_t *rk_binary_bytes(rk_term binary) {
+RK_NOINLINE const uint8_t *rk_binary_bytes(rk_term binary) {
     CHECK_BINARY(binary);
-    return rk__lend_bytes(binary).bytes;
+    const uint8_t *bytes = rk__lend_bytes(binary).bytes;
+    if (rk__is_movable(binary.bits))
+        rk__lend(bytes, &RK_THIS_CALL());
+    return bytes;
 }
 
-const char *rk_c_string(rk_proc *self, rk_term binary) {
-    CHECK_BINARY(binary);
+static const char *terminated_bytes(rk_proc *self, rk_term binary) {
     rk__bytes text = rk__bytes_of(binary);
     if (memchr(text.bytes, 0, text.size))
         return NULL;
@@ -134,14 +137,15 @@ const char *rk_c_string(rk_proc *self, rk_term binary) {
     return (const char *)copy;
 }
 
-const void *rk_binary_array(rk_proc *self, rk_term binary, size_t item_size, size_t *count) {
+RK_NOINLINE const char *rk_c_string(rk_proc *self, rk_term binary) {
     CHECK_BINARY(binary);
+    const char *text = terminated_bytes(self, binary);
+    rk__lend(text, &RK_THIS_CALL());
+    return text;
+}
+
+static const void *aligned_bytes(rk_proc *self, rk_term binary, size_t alignment) {
     rk__bytes array = rk__bytes_of(binary);
-    if (item_size == 0 || array.size % item_size != 0)
-        rk__fail("badarg", "rk_binary_array: expected whole items of %zu bytes, got %zu bytes",
-                 item_size, array.size);
-    *count = array.size / item_size;
-    size_t alignment = rk__min(item_size & -item_size, 16);
     if ((uintptr_t)array.bytes % alignment == 0)
         return rk__lend_bytes(binary).bytes;
     uint8_t *copy;
@@ -149,6 +153,19 @@ const void *rk_binary_array(rk_proc *self, rk_term binary, size_t item_size, siz
     memcpy(copy, array.bytes, array.size);
     RK_KEEP_ALIVE(binary);
     return copy;
+}
+
+RK_NOINLINE const void *rk_binary_array(rk_proc *self, rk_term binary, size_t item_size,
+                                        size_t *count) {
+    CHECK_BINARY(binary);
+    size_t size = rk__bytes_of(binary).size;
+    if (item_size == 0 || size % item_size != 0)
+        rk__fail("badarg", "rk_binary_array: expected whole items of %zu bytes, got %zu bytes",
+                 item_size, size);
+    *count = size / item_size;
+    const void *items = aligned_bytes(self, binary, rk__min(item_size & -item_size, 16));
+    rk__lend(items, &RK_THIS_CALL());
+    return items;
 }
 
 rk_term rk_binary_slice(rk_proc *self, rk_term binary, size_t offset, size_t size) {

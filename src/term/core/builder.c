@@ -26,6 +26,7 @@ uint8_t *rk_builder_extend(rk_proc *self, rk_builder *builder, size_t size) {
             memcpy(bytes, builder->bytes, builder->size);
         builder->bytes = bytes;
         builder->storage = storage;
+        rk__keep_in_memory(builder);
     }
     builder->size += size;
     return builder->bytes + builder->size - size;

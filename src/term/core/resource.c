@@ -1,6 +1,7 @@
 /* resource.c: C objects that are counted by reference, and held by terms. */
 #include "term/core/resource.h"
 
+#include "heap/loans.h"
 #include "memory/pool.h"
 #include "platform/lock.h"
 #include "platform/os.h"
@@ -99,10 +100,13 @@ static RK_NORETURN RK_COLD void refuse_resource(rk_term got, const rk_resource_t
              rk__brief(got, text));
 }
 
-void *rk_resource_get(rk_term resource, const rk_resource_type *type) {
+RK_NOINLINE void *rk_resource_get(rk_term resource, const rk_resource_type *type) {
     if (RK_UNLIKELY(!rk_resource_is(resource, type)))
         refuse_resource(resource, type);
-    return rk__resource_of(resource)->object;
+    void *object = rk__resource_of(resource)->object;
+    if (rk__is_movable(resource.bits))
+        rk__lend(object, &RK_THIS_CALL());
+    return object;
 }
 
 void rk_resource_retain(void *object) {
