@@ -31,11 +31,14 @@ static void place(rk__wheel *wheel, rk__timer *timer) {
     wheel->occupied[level] |= (uint64_t)1 << slot;
 }
 
-static void take_out(rk__wheel *wheel, unsigned level, rk__timer *timer) {
+/* Returns whether that has emptied the timer's slot. */
+static bool take_out(rk__wheel *wheel, unsigned level, rk__timer *timer) {
     unsigned slot = digit(timer->tick, level);
     rk__list_remove(&wheel->slots[level][slot], &timer->node);
-    if (!wheel->slots[level][slot].first)
+    bool emptied = !wheel->slots[level][slot].first;
+    if (emptied)
         wheel->occupied[level] &= ~((uint64_t)1 << slot);
+    return emptied;
 }
 
 static void schedule(rk__wheel *wheel, rk__timer *timer, int64_t deadline) {
@@ -57,12 +60,14 @@ static bool earliest(const rk__wheel *wheel, unsigned *level, uint64_t *tick) {
     return false;
 }
 
+static int64_t time_of(uint64_t tick) {
+    return (int64_t)rk__min(tick << TICK_SHIFT, RK_NEVER - 1);
+}
+
 static void publish_due(rk__wheel *wheel) {
     unsigned level;
     uint64_t tick;
-    int64_t due = RK_NEVER;
-    if (earliest(wheel, &level, &tick))
-        due = (int64_t)rk__min(tick << TICK_SHIFT, RK_NEVER - 1);
+    int64_t due = earliest(wheel, &level, &tick) ? time_of(tick) : RK_NEVER;
     atomic_store_explicit(&wheel->due, due, memory_order_relaxed);
 }
 
@@ -82,12 +87,14 @@ static void lock_wheel(rk__wheel *wheel) {
 
 bool rk__wheel_add(rk__wheel *wheel, rk__timer *timer, int64_t deadline) {
     lock_wheel(wheel);
-    int64_t before = rk__wheel_due(wheel);
     schedule(wheel, timer, deadline);
     /* Relaxed: whoever reads it takes the lock before trusting it. */
     atomic_store_explicit(&timer->wheel, wheel, memory_order_relaxed);
-    publish_due(wheel);
-    bool sooner = rk__wheel_due(wheel) < before;
+    unsigned shift = level_of(wheel, timer->tick) * DIGIT_BITS;
+    int64_t slot_start = time_of(timer->tick >> shift << shift);
+    bool sooner = slot_start < rk__wheel_due(wheel);
+    if (sooner)
+        atomic_store_explicit(&wheel->due, slot_start, memory_order_relaxed);
     rk__lock_release(&wheel->lock);
     return sooner;
 }
@@ -110,9 +117,9 @@ bool rk__timer_cancel(rk__timer *timer, uint64_t id) {
     bool set =
         atomic_load_explicit(&timer->wheel, memory_order_relaxed) == wheel && timer->id == id;
     if (set) {
-        take_out(wheel, level_of(wheel, timer->tick), timer);
+        if (take_out(wheel, level_of(wheel, timer->tick), timer))
+            publish_due(wheel);
         rk__timer_done(timer);
-        publish_due(wheel);
     }
     rk__lock_release(&wheel->lock);
     return set;
