@@ -53,20 +53,20 @@ static unsigned wanted_of(const descriptor *record) {
     return events;
 }
 
-static void unlist(int fd) {
+static void remove_descriptor(int fd) {
     rk__table_remove(&descriptors, rk__table_find(&descriptors, (uint64_t)fd + 1));
     if (descriptors.count == 0)
         rk__table_clear(&descriptors);
 }
 
-static void withdraw(request *asked) {
-    descriptor *record = asked->awaited;
+static void withdraw(request *pending) {
+    descriptor *record = pending->awaited;
     if (!record)
         return;
-    asked->awaited = NULL;
-    rk__waiter_leave(&asked->waiter, &record->requests);
+    pending->awaited = NULL;
+    rk__waiter_leave(&pending->waiter, &record->requests);
     if (!record->requests.first) {
-        unlist(record->fd);
+        remove_descriptor(record->fd);
         rk__watch_remove(&record->watch);
     }
     rk__sched_release();
@@ -77,27 +77,27 @@ static void post_ready(rk_term pid, int fd, unsigned events) {
 }
 
 /* Withdraws a request that is answered by message, and frees it unless its process is about to. */
-static void discard(request *asked) {
-    withdraw(asked);
-    if (rk__detach_from(asked->waiter.pid, &asked->attachment))
-        rk__pool_free(asked, sizeof *asked);
+static void discard(request *pending) {
+    withdraw(pending);
+    if (rk__detach_from(pending->waiter.pid, &pending->attachment))
+        rk__pool_free(pending, sizeof *pending);
 }
 
 /* Answers the requests that want any of `events`. It may free the record. */
 static void answer(descriptor *record, unsigned events) {
     for (rk__node *node = record->requests.first, *next; node; node = next) {
-        request *asked = request_at(node);
+        request *pending = request_at(node);
         next = node->next;
-        if (!(asked->events & events))
+        if (!(pending->events & events))
             continue;
-        asked->events &= events;
-        if (!asked->by_message) {
-            rk__notify(asked->waiter.pid);
-            withdraw(asked);
+        pending->events &= events;
+        if (!pending->by_message) {
+            rk__notify(pending->waiter.pid);
+            withdraw(pending);
             continue;
         }
-        post_ready(asked->waiter.pid, record->fd, asked->events);
-        discard(asked);
+        post_ready(pending->waiter.pid, record->fd, pending->events);
+        discard(pending);
     }
 }
 
@@ -116,7 +116,7 @@ static void on_unwatched(rk__watch *watch) {
 
 /* These two return zero or an errno. */
 
-static int watch_anew(int fd, unsigned events, descriptor **watched) {
+static int start_watching(int fd, unsigned events, descriptor **watched) {
     static const rk__watch_type watcher = {on_event, on_unwatched};
     descriptor *record = rk__pool_zalloc(sizeof *record);
     if (!record)
@@ -126,7 +126,7 @@ static int watch_anew(int fd, unsigned events, descriptor **watched) {
     int error = entry ? rk__watch_add(&record->watch, &watcher, fd, events | RK_POLL_ONCE) : ENOMEM;
     if (error) {
         if (entry)
-            unlist(fd);
+            remove_descriptor(fd);
         rk__pool_free(record, sizeof *record);
         return error;
     }
@@ -135,17 +135,17 @@ static int watch_anew(int fd, unsigned events, descriptor **watched) {
     return 0;
 }
 
-static int submit(request *asked, int fd) {
+static int submit(request *pending, int fd) {
     descriptor *record = find(fd);
-    if (record && rk__watch_renew(&record->watch, wanted_of(record) | asked->events) != 0) {
+    if (record && rk__watch_renew(&record->watch, wanted_of(record) | pending->events) != 0) {
         answer(record, EITHER); /* they wait on one that was closed, and its number reused */
         record = NULL;
     }
-    int error = record ? 0 : watch_anew(fd, asked->events, &record);
+    int error = record ? 0 : start_watching(fd, pending->events, &record);
     if (error)
         return error;
-    asked->awaited = record;
-    rk__waiter_join(&asked->waiter, &record->requests);
+    pending->awaited = record;
+    rk__waiter_join(&pending->waiter, &record->requests);
     rk__sched_hold();
     return 0;
 }
@@ -157,30 +157,30 @@ static void check_events(const char *function, unsigned events) {
 }
 
 static rk__wait_verdict check_answered(rk__wait_spec *wait) {
-    const request *asked = wait->subject;
-    return asked->awaited ? RK_WAIT_BLOCKED : RK_WAIT_OVER;
+    const request *pending = wait->subject;
+    return pending->awaited ? RK_WAIT_BLOCKED : RK_WAIT_OVER;
 }
 
 static rk__outcome await(rk_proc *self, int fd, int64_t deadline, unsigned *events) {
     if (!rk__can_wait(self, deadline))
         return RK_COULD_NOT_WAIT;
-    request *asked = rk__pool_alloc(sizeof *asked);
-    if (!asked)
+    request *pending = rk__pool_alloc(sizeof *pending);
+    if (!pending)
         return RK_OUTCOME(RK_NO_MEMORY);
-    *asked = (request){.waiter.pid = rk__pid_of(self), .events = *events};
+    *pending = (request){.waiter.pid = rk__pid_of(self), .events = *events};
     rk__mutex_lock(&mutex);
-    rk__outcome outcome = rk__outcome_of(submit(asked, fd));
+    rk__outcome outcome = rk__outcome_of(submit(pending, fd));
     rk__wait_spec wait = {.check = check_answered,
-                          .subject = asked,
+                          .subject = pending,
                           RK_GUARDED_BY(&mutex),
                           .cause = RK_BLOCK_IO,
                           .deadline = deadline};
     if (outcome.status == RK_OK)
         outcome = RK_OUTCOME(rk__wait_until(self, &wait));
-    withdraw(asked);
+    withdraw(pending);
     rk__mutex_unlock(&mutex);
-    *events = asked->events;
-    rk__pool_free(asked, sizeof *asked);
+    *events = pending->events;
+    rk__pool_free(pending, sizeof *pending);
     return outcome;
 }
 
@@ -199,30 +199,30 @@ rk_status rk_fd_wait(rk_proc *self, int fd, unsigned events, rk_time timeout, un
     return rk__conclude(self, outcome);
 }
 
-static void asker_ended(rk_proc *self, rk__attachment *attachment, rk_term reason) {
+static void requester_ended(rk_proc *self, rk__attachment *attachment, rk_term reason) {
     (void)self, (void)reason;
-    request *asked = RK_CONTAINER_OF(attachment, request, attachment);
+    request *pending = RK_CONTAINER_OF(attachment, request, attachment);
     rk__mutex_lock(&mutex);
-    withdraw(asked);
+    withdraw(pending);
     rk__mutex_unlock(&mutex);
-    rk__pool_free(asked, sizeof *asked);
+    rk__pool_free(pending, sizeof *pending);
 }
 
 static rk__outcome ask_for_message(rk_term pid, int fd, unsigned events) {
-    request *asked = rk__pool_alloc(sizeof *asked);
-    if (!asked)
+    request *pending = rk__pool_alloc(sizeof *pending);
+    if (!pending)
         return RK_OUTCOME(RK_NO_MEMORY);
-    *asked = (request){
-        .waiter.pid = pid, .events = events, .by_message = true, .attachment.end = asker_ended};
-    rk_status status = rk__attach_to(pid, &asked->attachment);
+    *pending = (request){
+        .waiter.pid = pid, .events = events, .by_message = true, .attachment.end = requester_ended};
+    rk_status status = rk__attach_to(pid, &pending->attachment);
     if (status != RK_OK) {
-        rk__pool_free(asked, sizeof *asked);
+        rk__pool_free(pending, sizeof *pending);
         return RK_OUTCOME(status);
     }
     rk__mutex_lock(&mutex);
-    int error = submit(asked, fd);
+    int error = submit(pending, fd);
     if (error)
-        discard(asked);
+        discard(pending);
     rk__mutex_unlock(&mutex);
     return rk__outcome_of(error);
 }

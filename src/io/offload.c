@@ -42,7 +42,7 @@ typedef struct thread_pool {
     RK_MUTEX(RK_RANK_OFFLOAD_POOL) mutex;
     rk__condition work, none_left;
     rk__list queue;
-    rk__list resting; /* in seeded mode: the threads that have no job */
+    rk__list idle_threads; /* in seeded mode: the threads that have no job */
     unsigned queued, idle, live;
     bool stopping;
     /* A thread cannot join itself, so each one that ends joins the one that ended before it. */
@@ -265,7 +265,7 @@ static void release_seeded_thread(pool_thread *thread, bool reusable) {
         free_thread(thread);
     rk__mutex_lock(&pool->mutex);
     if (reusable)
-        rk__list_append(&pool->resting, &thread->node);
+        rk__list_append(&pool->idle_threads, &thread->node);
     else
         pool->live--;
     notify_next_caller(pool);
@@ -289,8 +289,8 @@ static rk_status spawn_runner(rk_proc *self, job *work) {
 /* Starts the oldest job, which is the caller's. The pool is locked, but not during the spawn. */
 static void run_on_schedule(rk_proc *self, job *work) {
     thread_pool *pool = work->pool;
-    if (pool->resting.first)
-        work->thread = RK_CONTAINER_OF(rk__list_pop(&pool->resting), pool_thread, node);
+    if (pool->idle_threads.first)
+        work->thread = RK_CONTAINER_OF(rk__list_pop(&pool->idle_threads), pool_thread, node);
     else if ((work->thread = new_thread(pool)))
         pool->live++;
     dequeue(work);
@@ -311,7 +311,7 @@ static bool is_due_to_start(const job *work) {
     const thread_pool *pool = work->pool;
     bool has_room = pool->live < pool->options.threads;
     if (rk__is_seeded)
-        return pool->queue.first == &work->node && (has_room || pool->resting.first);
+        return pool->queue.first == &work->node && (has_room || pool->idle_threads.first);
     return has_room && pool->idle < pool->queued;
 }
 
@@ -324,7 +324,7 @@ static rk__wait_verdict check_job(rk__wait_spec *wait) {
 }
 
 /* Waits until the job has finished, and starts threads as it needs them. The pool is locked. */
-static rk_status see_through(rk_proc *self, job *work, int64_t deadline) {
+static rk_status wait_for_job(rk_proc *self, job *work, int64_t deadline) {
     for (thread_pool *pool = work->pool;;) {
         rk_status status = rk__wait_until(self, &(rk__wait_spec){.check = check_job,
                                                                  .subject = work,
@@ -348,7 +348,7 @@ static rk_status await(rk_proc *self, job *work, int64_t deadline) {
     rk__list_append(&pool->queue, &work->node);
     pool->queued++;
     rk__condition_wake_one(&pool->work);
-    rk_status status = see_through(self, work, deadline);
+    rk_status status = wait_for_job(self, work, deadline);
     bool finished = work->stage == FINISHED, queued = work->stage == QUEUED;
     rk_term runner = work->runner;
     work->caller = RK_NONE;
@@ -483,8 +483,8 @@ void rk__offload_start(unsigned threads) {
 }
 
 static void stop_pool(thread_pool *pool) {
-    while (pool->resting.first)
-        release_seeded_thread(RK_CONTAINER_OF(rk__list_pop(&pool->resting), pool_thread, node),
+    while (pool->idle_threads.first)
+        release_seeded_thread(RK_CONTAINER_OF(rk__list_pop(&pool->idle_threads), pool_thread, node),
                               false);
     rk__mutex_lock(&pool->mutex);
     pool->stopping = true;

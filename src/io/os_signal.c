@@ -40,16 +40,16 @@ typedef struct {
 
 typedef struct {
     rk__list subscribers;
-    struct sigaction hosts;     /* fixed while ours is installed */
-    _Atomic pthread_t chaining; /* the thread that is calling that, or zero */
+    struct sigaction host_action; /* fixed while ours is installed */
+    _Atomic pthread_t chaining;   /* the thread that is calling that, or zero */
     _Atomic unsigned arrived;
-} channel;
+} signal_state;
 
 /* The atomics are sequentially consistent: a handler counts itself and then reads `wake_event`,
  * which is withdrawn and then closed only when no handler is counted. */
 static struct {
     RK_MUTEX(RK_RANK_OS_SIGNALS) mutex;
-    channel channels[NSIG];
+    signal_state by_number[NSIG];
     size_t subscriptions;
     _Atomic size_t
         vacancies;    /* also read without the mutex, by a supervisor whose child made one */
@@ -60,7 +60,7 @@ static struct {
 
 static void handle(int number, siginfo_t *info, void *context) {
     int saved = errno;
-    channel *source = &signals.channels[number];
+    signal_state *source = &signals.by_number[number];
     if (atomic_load(&source->chaining) == pthread_self())
         return; /* the host's handler once displaced ours, and chains back to it */
     atomic_fetch_add(&source->arrived, 1);
@@ -70,13 +70,13 @@ static void handle(int number, siginfo_t *info, void *context) {
         rk__event_fd_set(wake_event);
     atomic_fetch_sub(&signals.handlers, 1);
     errno = saved;
-    if (source->hosts.sa_handler == SIG_DFL || source->hosts.sa_handler == SIG_IGN)
+    if (source->host_action.sa_handler == SIG_DFL || source->host_action.sa_handler == SIG_IGN)
         return;
     atomic_store(&source->chaining, pthread_self());
-    if (source->hosts.sa_flags & SA_SIGINFO)
-        source->hosts.sa_sigaction(number, info, context);
+    if (source->host_action.sa_flags & SA_SIGINFO)
+        source->host_action.sa_sigaction(number, info, context);
     else
-        source->hosts.sa_handler(number);
+        source->host_action.sa_handler(number);
     atomic_store(&source->chaining, 0);
 }
 
@@ -90,17 +90,17 @@ static void deliver(subscription *to) {
         rk__post_or_kill(to->pid, RK_LOCAL_TUPLE(2, RK_ATOM(signal), rk__small(to->number)));
 }
 
-static void announce(const channel *source) {
+static void announce(const signal_state *source) {
     for (rk__node *node = source->subscribers.first; node; node = node->next)
         deliver(subscription_at(node));
 }
 
-static void on_ring(rk__watch *watch, unsigned events) {
+static void on_wake_event(rk__watch *watch, unsigned events) {
     (void)events;
     rk__mutex_lock(&signals.mutex);
     if (watch == signals.watch) {
         rk__event_fd_clear(atomic_load(&signals.wake_event));
-        for (channel *source = signals.channels; source < signals.channels + NSIG; source++)
+        for (signal_state *source = signals.by_number; source < signals.by_number + NSIG; source++)
             for (unsigned count = atomic_exchange(&source->arrived, 0); count > 0; count--)
                 announce(source);
     }
@@ -113,7 +113,7 @@ static void on_unwatched(rk__watch *watch) {
 
 /* Returns zero or an errno, as `install` does. */
 static int open_wake_event(void) {
-    static const rk__watch_type watcher = {on_ring, on_unwatched};
+    static const rk__watch_type watcher = {on_wake_event, on_unwatched};
     int wake_event = rk__event_fd_open();
     if (wake_event < 0)
         return errno;
@@ -142,7 +142,7 @@ static void close_wake_event(void) {
 }
 
 static int install(int number) {
-    channel *source = &signals.channels[number];
+    signal_state *source = &signals.by_number[number];
     struct sigaction ours = {.sa_sigaction = handle,
                              .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK},
                      now;
@@ -151,16 +151,16 @@ static int install(int number) {
     atomic_store(&source->arrived, 0);
     atomic_store(&source->chaining, 0);
     if (now.sa_sigaction != handle)
-        source->hosts = now;
+        source->host_action = now;
     return sigaction(number, &ours, NULL) == 0 ? 0 : errno;
 }
 
 /* Puts the host's handler back, unless it has since installed another. */
 static void uninstall(int number) {
-    channel *source = &signals.channels[number];
+    signal_state *source = &signals.by_number[number];
     struct sigaction now;
     if (sigaction(number, NULL, &now) == 0 && now.sa_sigaction == handle)
-        sigaction(number, &source->hosts, NULL);
+        sigaction(number, &source->host_action, NULL);
 }
 
 static void set_subscriber(subscription *record, rk_term pid) {
@@ -173,7 +173,7 @@ static void set_subscriber(subscription *record, rk_term pid) {
 static void drop(subscription *old) {
     if (rk__is_none(old->pid))
         atomic_fetch_sub(&signals.vacancies, 1);
-    rk__list *subscribers = &signals.channels[old->number].subscribers;
+    rk__list *subscribers = &signals.by_number[old->number].subscribers;
     rk__list_remove(subscribers, &old->node);
     if (!subscribers->first)
         uninstall(old->number);
@@ -207,7 +207,7 @@ static void holder_ended(rk_proc *self, rk__attachment *attachment, rk_term reas
 }
 
 static subscription *find(rk_term pid, int number) {
-    for (rk__node *node = signals.channels[number].subscribers.first; node; node = node->next)
+    for (rk__node *node = signals.by_number[number].subscribers.first; node; node = node->next)
         if (rk__same(subscription_at(node)->pid, pid))
             return subscription_at(node);
     return NULL;
@@ -215,7 +215,7 @@ static subscription *find(rk_term pid, int number) {
 
 /* Gives `self` a vacant subscription that a process of the same origin left, if there is one. */
 static bool fill_vacancy(rk_proc *self, int number) {
-    for (rk__node *node = signals.channels[number].subscribers.first; node; node = node->next) {
+    for (rk__node *node = signals.by_number[number].subscribers.first; node; node = node->next) {
         subscription *record = subscription_at(node);
         if (!rk__is_none(record->pid) || record->origin != self->origin ||
             !rk__detach_from(record->kept.supervisor, &record->attachment))
@@ -238,7 +238,7 @@ void rk__os_signals_forget(rk_proc *self, rk_term pid) {
     if (atomic_load(&signals.vacancies) == 0)
         return;
     rk__mutex_lock(&signals.mutex);
-    for (channel *source = signals.channels; source < signals.channels + NSIG; source++) {
+    for (signal_state *source = signals.by_number; source < signals.by_number + NSIG; source++) {
         for (rk__node *node = source->subscribers.first, *next; node; node = next) {
             subscription *record = subscription_at(node);
             next = node->next;
@@ -263,7 +263,7 @@ static int add(rk_proc *self, int number) {
         rk__pool_free(new, sizeof *new);
         return error;
     }
-    rk__list *subscribers = &signals.channels[number].subscribers;
+    rk__list *subscribers = &signals.by_number[number].subscribers;
     error = subscribers->first ? 0 : install(number);
     rk__list_append(subscribers, &new->node);
     signals.subscriptions++;

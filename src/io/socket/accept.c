@@ -65,7 +65,7 @@ void rk__listener_free(rk__listener *listener) {
     rk__pool_free(listener, sizeof *listener);
 }
 
-static void wait_out(rk__socket *socket, int shortage) {
+static void pause_for_shortage(rk__socket *socket, int shortage) {
     rk__listener *listener = socket->listener;
     int64_t now = rk_now();
     listener->shortage = shortage;
@@ -101,7 +101,7 @@ static rk__outcome accept_one(rk__socket *socket, rk_term owner, rk__socket **co
     if (rk__os_accept_may_retry(error))
         rk__socket_defer(socket);
     else if (error != EAGAIN)
-        wait_out(socket, error);
+        pause_for_shortage(socket, error);
     socket->readable = false;
     return RK_BLOCKED;
 }
@@ -112,8 +112,7 @@ rk__outcome rk__listener_deliver(rk__socket *socket, size_t *bytes) {
         socket->readable ? accept_one(socket, socket->owner, &connection) : RK_BLOCKED;
     if (outcome.status == RK_OK) {
         rk__handle_box box;
-        rk__socket_tell(socket, RK_ATOM(accepted), rk__socket_stack_binary(connection, &box),
-                        RK_NONE);
+        rk__socket_tell(socket, RK_ATOM(accepted), rk__socket_term(connection, &box), RK_NONE);
         rk_resource_release(connection);
         *bytes += BYTES_PER_ACCEPT;
     }

@@ -25,7 +25,7 @@ void rk__socket_set_credit(rk__socket *socket, size_t credit) {
     socket->credit = credit;
 }
 
-rk_term rk__socket_stack_binary(rk__socket *socket, rk__handle_box *box) {
+rk_term rk__socket_term(rk__socket *socket, rk__handle_box *box) {
     *box = (rk__handle_box){rk__header(RK_BOX_RESOURCE, 1, 0),
                             &RK_CONTAINER_OF(socket, rk__resource, object)->shared};
     return rk__boxed_at(box);
@@ -35,11 +35,8 @@ void rk__socket_tell(rk__socket *socket, rk_term tag, rk_term first, rk_term sec
     socket->has_told = true;
     rk__handle_box box;
     size_t count = 2 + (size_t)!rk__is_none(first) + (size_t)!rk__is_none(second);
-    rk_term message[] = {{rk__header(RK_BOX_TUPLE, count, 0)},
-                         tag,
-                         rk__socket_stack_binary(socket, &box),
-                         first,
-                         second};
+    rk_term message[] = {
+        {rk__header(RK_BOX_TUPLE, count, 0)}, tag, rk__socket_term(socket, &box), first, second};
     rk__post_or_kill(socket->owner, rk__boxed_at(message));
 }
 
@@ -51,7 +48,8 @@ static rk__outcome deliver_one(rk__socket *socket, size_t *bytes) {
 }
 
 void rk__socket_deliver(rk__socket *socket) {
-    for (size_t bytes = 0; socket->credit > 0 && !socket->moving; bytes += BYTES_PER_MESSAGE) {
+    for (size_t bytes = 0; socket->credit > 0 && !socket->handing_over;
+         bytes += BYTES_PER_MESSAGE) {
         /* Frames that we hold still go, since no event would tell of them. */
         if (bytes >= RK_BYTES_AT_ONCE)
             rk__socket_defer(socket);
@@ -67,7 +65,7 @@ void rk__socket_deliver(rk__socket *socket) {
             rk__socket_set_credit(socket, socket->credit - 1);
         }
     }
-    rk__framer_rest(&socket->input);
+    rk__framer_shrink(&socket->input);
 }
 
 void rk_socket_activate(rk_proc *self, rk_term socket, size_t count) {
@@ -112,17 +110,17 @@ static rk_status change_owner(rk__socket *socket, rk_term pid, rk__remains *rema
     return status;
 }
 
-static void end_move(rk_proc *self, void *record) {
+static void end_hand_over(rk_proc *self, void *record) {
     (void)self;
     rk__socket *socket = record;
     rk__mutex_lock(&socket->mutex);
-    socket->moving--;
+    socket->handing_over--;
     rk__socket_deliver(socket);
     rk__mutex_unlock(&socket->mutex);
 }
 
 static void send_messages_on(rk_proc *self, rk__socket *socket, rk_term pid) {
-    RK_DEFER(self, end_move, socket);
+    RK_DEFER(self, end_hand_over, socket);
     rk__message *place = NULL;
     for (rk_term message;
          !rk__is_none(message = rk__take_next_if(self, is_from, socket, &place));) {
@@ -145,7 +143,7 @@ rk_status rk_socket_hand_over(rk_proc *self, rk_term socket, rk_term pid) {
     rk__remains remains;
     rk_status status = change_owner(record, pid, &remains);
     gives &= status == RK_OK && record->has_told; /* or the scan of the mailbox would be in vain */
-    record->moving += gives;
+    record->handing_over += gives;
     rk__socket_unlock(record, remains);
     if (gives)
         send_messages_on(self, record, pid);

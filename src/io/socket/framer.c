@@ -88,7 +88,7 @@ static void drop_growth(rk__framer *framer) {
     framer->growth = NULL;
 }
 
-rk__outcome rk__framer_cut(rk__framer *framer, size_t exactly, bool last, rk__cutting *frame) {
+rk__outcome rk__framer_cut(rk__framer *framer, size_t exactly, bool last, rk__input_frame *frame) {
     rk__bytes held = rk__framer_held(framer);
     extent found = {.size = exactly};
     rk__outcome outcome = held.size < exactly ? RK_BLOCKED : RK_DONE;
@@ -97,7 +97,7 @@ rk__outcome rk__framer_cut(rk__framer *framer, size_t exactly, bool last, rk__cu
     if (outcome.status != RK_OK)
         return outcome;
     rk__shared_retain(framer->buffer);
-    *frame = (rk__cutting){framer->buffer, {held.bytes + found.before, found.size}};
+    *frame = (rk__input_frame){framer->buffer, {held.bytes + found.before, found.size}};
     framer->start += found.before + found.size + found.after;
     framer->scanned = 0;
     drop_growth(framer);
@@ -164,7 +164,7 @@ void rk__framer_filled(rk__framer *framer, size_t size) {
     framer->flooded = framer->end == framer->buffer->size;
 }
 
-void rk__framer_rest(rk__framer *framer) {
+void rk__framer_shrink(rk__framer *framer) {
     size_t held = framer->end - framer->start;
     if (held == 0)
         rk__framer_clear(framer);

@@ -25,7 +25,7 @@ typedef struct {
 typedef struct {
     rk__shared *buffer;
     rk__bytes content;
-} rk__cutting;
+} rk__input_frame;
 
 /* For `exactly`: as the framing says. */
 #define RK_NEXT_FRAME SIZE_MAX
@@ -45,7 +45,7 @@ rk__bytes rk__framer_held(const rk__framer *framer);
 
 /* Takes a frame, or `exactly` so many bytes; `last` says that no more will come. Fails, and takes
  * nothing, with RK_BLOCKED or `emsgsize`. `exactly` is not zero. */
-rk__outcome rk__framer_cut(rk__framer *framer, size_t exactly, bool last, rk__cutting *frame);
+rk__outcome rk__framer_cut(rk__framer *framer, size_t exactly, bool last, rk__input_frame *frame);
 
 /* Stores room for a read, and its size; after the read, say how much came. Fails with RK_NO_MEMORY,
  * or with RK_BLOCKED if it has moved only part of a large frame, and must be called again. */
@@ -53,7 +53,7 @@ rk__outcome rk__framer_room(rk__framer *framer, uint8_t **room, size_t *size);
 void rk__framer_filled(rk__framer *framer, size_t size);
 
 /* Gives back a buffer that is mostly unused. */
-void rk__framer_rest(rk__framer *framer);
+void rk__framer_shrink(rk__framer *framer);
 
 /* Drops every byte. */
 void rk__framer_clear(rk__framer *framer);

@@ -14,7 +14,7 @@ static rk__outcome install(rk__socket *socket, rk__layer *layer) {
         return RK_OUTCOME(RK_CLOSED);
     if (socket->credit > 0)
         return (rk__outcome){.status = RK_INVALID, .reason = RK_ATOM(active)};
-    if (socket->layer || socket->lines[RK_READING].first || socket->lines[RK_WRITING].first)
+    if (socket->layer || socket->waiters[RK_READING].first || socket->waiters[RK_WRITING].first)
         return rk__outcome_of(EINVAL);
     /* What came before the handshake must never be read as if the layer had vouched for it. */
     rk__bytes early = rk__framer_held(&socket->input);

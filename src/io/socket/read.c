@@ -14,7 +14,7 @@
 typedef struct {
     rk__operation operation;
     size_t exactly;
-    rk__cutting frame;
+    rk__input_frame frame;
 } reading;
 
 typedef struct {
@@ -30,7 +30,7 @@ static rk__outcome receive(rk__socket *socket, uint8_t *room, size_t *size) {
     if (count <= 0)
         return count == 0 ? socket->ending : rk__outcome_of(errno);
     /* This saves the read that would only say EAGAIN. */
-    socket->readable = !socket->exhaustive || (size_t)count == *size;
+    socket->readable = !socket->trusts_short_reads || (size_t)count == *size;
     *size = (size_t)count;
     return RK_DONE;
 }
@@ -60,7 +60,7 @@ static bool is_orderly(const rk__socket *socket) {
     return socket->ending.status == RK_CLOSED && rk__is_none(socket->ending.reason);
 }
 
-static rk__outcome next_frame(rk__socket *socket, size_t exactly, rk__cutting *frame) {
+static rk__outcome next_frame(rk__socket *socket, size_t exactly, rk__input_frame *frame) {
     for (size_t before = rk__framer_held(&socket->input).size;;) {
         bool orderly = socket->drained && is_orderly(socket);
         rk__outcome outcome = rk__framer_cut(&socket->input, exactly, orderly, frame);
@@ -80,14 +80,14 @@ static rk__outcome next_frame(rk__socket *socket, size_t exactly, rk__cutting *f
 }
 
 /* Uses the frame up. False if memory has run out. */
-static bool to_binary(const rk__cutting *frame, rk__stack_binary *binary) {
+static bool to_binary(const rk__input_frame *frame, rk__stack_binary *binary) {
     bool made =
         rk__stack_binary_part(binary, frame->buffer, frame->content.bytes, frame->content.size);
     rk__shared_release(frame->buffer);
     return made;
 }
 
-static RK_NOINLINE rk_term to_term(rk_proc *self, const rk__cutting *frame) {
+static RK_NOINLINE rk_term to_term(rk_proc *self, const rk__input_frame *frame) {
     rk__stack_binary binary;
     if (!to_binary(frame, &binary))
         rk__fail_allocation(self);
@@ -95,7 +95,7 @@ static RK_NOINLINE rk_term to_term(rk_proc *self, const rk__cutting *frame) {
 }
 
 rk__outcome rk__stream_deliver(rk__socket *socket, size_t *bytes) {
-    rk__cutting frame;
+    rk__input_frame frame;
     rk__outcome outcome = next_frame(socket, RK_NEXT_FRAME, &frame);
     if (outcome.status != RK_OK)
         return outcome;
@@ -113,7 +113,7 @@ rk__outcome rk__stream_deliver(rk__socket *socket, size_t *bytes) {
 static rk__outcome attempt_read(rk__socket *socket, rk__operation *operation) {
     reading *read = RK_CONTAINER_OF(operation, reading, operation);
     rk__outcome outcome = next_frame(socket, read->exactly, &read->frame);
-    rk__framer_rest(&socket->input);
+    rk__framer_shrink(&socket->input);
     return outcome;
 }
 

@@ -19,7 +19,7 @@
 static const rk_resource_type socket_type = {.name = "socket"};
 
 void rk__socket_notify(const rk__socket *socket, rk__side side) {
-    rk__wake_first(&socket->lines[side]);
+    rk__wake_first(&socket->waiters[side]);
 }
 
 static void on_event(rk__watch *watch, unsigned events) {
@@ -28,7 +28,7 @@ static void on_event(rk__watch *watch, unsigned events) {
     if (socket->kind == RK_STREAM && socket->layer) /* it may need to write in order to read */
         events |= EDGES;
     if (events & RK_POLL_ODD)
-        socket->exhaustive = false;
+        socket->trusts_short_reads = false;
     if (events & RK_POLL_IN) {
         socket->readable = true;
         if (socket->credit > 0)
@@ -87,7 +87,7 @@ void rk__socket_unlock(rk__socket *socket, rk__remains remains) {
 rk__remains rk__socket_shut(rk__socket *socket, bool torn) {
     if (socket->fd < 0)
         return RK_NO_REMAINS;
-    if (socket->kind == RK_STREAM && (torn || socket->lines[RK_WRITING].first))
+    if (socket->kind == RK_STREAM && (torn || socket->waiters[RK_WRITING].first))
         setsockopt(socket->fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
                    sizeof(struct linger));
     else if (socket->kind == RK_STREAM && socket->layer)
@@ -136,7 +136,7 @@ rk__outcome rk__socket_open(rk_term owner, int fd, rk__socket_kind kind, bool is
     }
     *socket = (rk__socket){.fd = fd,
                            .kind = (uint8_t)kind,
-                           .exhaustive = is_tcp,
+                           .trusts_short_reads = is_tcp,
                            .readable = true,
                            .ownership.end = owner_ended,
                            .ending = RK_OUTCOME(RK_CLOSED),
@@ -192,7 +192,7 @@ typedef struct {
     rk__socket *socket;
     rk__operation *operation;
     rk__outcome outcome;
-} performance;
+} socket_call;
 
 static rk__outcome try_once(rk__socket *socket, rk__operation *operation,
                             const rk__wait_spec *wait) {
@@ -210,7 +210,7 @@ static rk__outcome try_once(rk__socket *socket, rk__operation *operation,
 }
 
 static rk__wait_verdict check_operation(rk__wait_spec *wait) {
-    performance *call = wait->subject;
+    socket_call *call = wait->subject;
     call->outcome = try_once(call->socket, call->operation, wait);
     if (!rk__is_blocked(call->outcome))
         return RK_WAIT_OVER;
@@ -219,10 +219,10 @@ static rk__wait_verdict check_operation(rk__wait_spec *wait) {
 
 rk__outcome rk__socket_perform(rk_proc *self, rk__socket *socket, rk__operation *operation,
                                int64_t deadline) {
-    performance call = {.socket = socket, .operation = operation};
+    socket_call call = {.socket = socket, .operation = operation};
     rk__wait_spec wait = {.check = check_operation,
                           .subject = &call,
-                          .queue = &socket->lines[operation->side],
+                          .queue = &socket->waiters[operation->side],
                           RK_GUARDED_BY(&socket->mutex),
                           .cause = RK_BLOCK_IO,
                           .deadline = deadline,

@@ -34,20 +34,22 @@ typedef enum {
 
 typedef struct {
     RK_MUTEX(RK_RANK_SOCKET) mutex;
-    int fd;          /* -1 once it is closed */
-    uint8_t kind;    /* an rk__socket_kind; never changes */
-    bool is_pipe;    /* a stream that goes one way, and takes none of the system's socket calls */
-    bool exhaustive; /* a short read means that nothing is left: in TCP, until RK_POLL_ODD */
-    bool readable;   /* a read may find something; if not, an event will say when */
-    bool drained;    /* the peer's last byte has been read */
-    bool has_told;   /* it has sent a message, which an owner may still have in its mailbox */
-    unsigned moving; /* former owners that are still sending its messages on; no new ones go */
+    int fd;       /* -1 once it is closed */
+    uint8_t kind; /* an rk__socket_kind; never changes */
+    bool is_pipe; /* a stream that goes one way, and takes none of the system's socket calls */
+    bool
+        trusts_short_reads; /* a short read means that nothing is left: in TCP, until RK_POLL_ODD */
+    bool readable;          /* a read may find something; if not, an event will say when */
+    bool drained;           /* the peer's last byte has been read */
+    bool has_told; /* it has sent a message, which an owner may still have in its mailbox */
+    unsigned
+        handing_over; /* former owners that are still sending its messages on; no new ones go */
     rk__watch watch;
     rk__attachment ownership;
     rk_term owner;
     size_t credit; /* inputs still to be sent to the owner; a hold while not zero */
-    rk__wait_queue lines[RK_SIDES]; /* processes that wait; the first of each has its turn */
-    rk__outcome ending;             /* why the input ended, or will */
+    rk__wait_queue waiters[RK_SIDES]; /* processes that wait; the first of each has its turn */
+    rk__outcome ending;               /* why the input ended, or will */
     rk__framer input;
     union {
         rk__layer *layer;              /* of a stream; may be null */
@@ -130,7 +132,7 @@ rk__outcome rk__listener_deliver(rk__socket *socket, size_t *bytes);
 rk__outcome rk__datagram_deliver(rk__socket *socket, size_t *bytes);
 
 /* A resource's term in a local variable, for a message that is copied at once. */
-rk_term rk__socket_stack_binary(rk__socket *socket, rk__handle_box *box);
+rk_term rk__socket_term(rk__socket *socket, rk__handle_box *box);
 
 /* accept.c */
 

@@ -91,7 +91,7 @@ static rk_status collect(rk_proc *self, run *current, int64_t deadline) {
 }
 
 /* Ends the program if need be, and takes all that is left of its messages. */
-static void wind_up(rk_proc *self, run *current) {
+static void stop_and_drain(rk_proc *self, run *current) {
     rk_subprocess_close(self, &current->child);
     for (rk_status status = RK_OK; status == RK_OK || status == RK_LIMIT;)
         status = take_message(self, current, rk__is_none(current->status) ? RK_NEVER : 0);
@@ -105,7 +105,7 @@ static rk_status feed(rk_proc *self, rk_term pipe, rk_term input) {
     return RK_OK;
 }
 
-static rk_status judge(rk_proc *self, rk_status collected, rk_term status) {
+static rk_status conclude_run(rk_proc *self, rk_status collected, rk_term status) {
     if (collected == RK_LIMIT)
         return rk__conclude(self, rk__outcome_named(RK_LIMIT, "max_output"));
     if (collected != RK_OK || rk__same(status, RK_ATOM(timeout)))
@@ -145,12 +145,12 @@ rk_status rk_subprocess_run(rk_proc *self, const char *const *argv,
         return status;
     rk_status fed = feed(self, current.child.input, input);
     status = fed == RK_OK ? collect(self, &current, rk__deadline_of(settled.timeout)) : fed;
-    wind_up(self, &current);
+    stop_and_drain(self, &current);
     if (fed != RK_OK)
         return rk__conclude(self, RK_OUTCOME(fed));
     if (result && status != RK_CANCELLED)
         *result = (rk_subprocess_result){.status = current.status,
                                          .output = rk_builder_finish(self, &current.output),
                                          .errors = rk_builder_finish(self, &current.errors)};
-    return judge(self, status, current.status);
+    return conclude_run(self, status, current.status);
 }

@@ -41,7 +41,7 @@ static int note_transfer(BIO *bio, ssize_t count, int direction) {
     return (int)count;
 }
 
-static int wire_read(BIO *bio, char *bytes, int size) {
+static int bio_read(BIO *bio, char *bytes, int size) {
     session *tls = BIO_get_data(bio);
     if (tls->early) {
         int count = BIO_read(tls->early, bytes, size);
@@ -53,23 +53,23 @@ static int wire_read(BIO *bio, char *bytes, int size) {
     return note_transfer(bio, rk__os_receive(tls->fd, bytes, (size_t)size), BIO_FLAGS_READ);
 }
 
-static int wire_write(BIO *bio, const char *bytes, int size) {
+static int bio_write(BIO *bio, const char *bytes, int size) {
     const session *tls = BIO_get_data(bio);
     return note_transfer(bio, rk__os_send(tls->fd, bytes, (size_t)size), BIO_FLAGS_WRITE);
 }
 
-static long wire_control(BIO *bio, int command, long number, void *pointer) {
+static long bio_control(BIO *bio, int command, long number, void *pointer) {
     (void)bio, (void)number, (void)pointer;
     return command == BIO_CTRL_FLUSH;
 }
 
-static BIO_METHOD *wire;
+static BIO_METHOD *bio_method;
 
-static void define_wire(void) {
-    if ((wire = BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "rookery socket"))) {
-        BIO_meth_set_read(wire, wire_read);
-        BIO_meth_set_write(wire, wire_write);
-        BIO_meth_set_ctrl(wire, wire_control);
+static void define_bio_method(void) {
+    if ((bio_method = BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "rookery socket"))) {
+        BIO_meth_set_read(bio_method, bio_read);
+        BIO_meth_set_write(bio_method, bio_write);
+        BIO_meth_set_ctrl(bio_method, bio_control);
     }
 }
 
@@ -93,7 +93,7 @@ static bool prepare(session *tls) {
 }
 
 /* What came of a call that returned `result`. */
-static rk__outcome judge(session *tls, int result) {
+static rk__outcome outcome_of_call(session *tls, int result) {
     int error = SSL_get_error(tls->ssl, result);
     if (error == SSL_ERROR_NONE)
         return RK_DONE;
@@ -114,12 +114,13 @@ static rk__outcome judge(session *tls, int result) {
 
 static rk__outcome handshake(rk__layer *layer) {
     session *tls = session_of(layer);
-    return prepare(tls) ? judge(tls, SSL_do_handshake(tls->ssl)) : tls->fault;
+    return prepare(tls) ? outcome_of_call(tls, SSL_do_handshake(tls->ssl)) : tls->fault;
 }
 
 static rk__outcome decrypt(rk__layer *layer, void *bytes, size_t *size) {
     session *tls = session_of(layer);
-    return prepare(tls) ? judge(tls, SSL_read_ex(tls->ssl, bytes, *size, size)) : tls->fault;
+    return prepare(tls) ? outcome_of_call(tls, SSL_read_ex(tls->ssl, bytes, *size, size))
+                        : tls->fault;
 }
 
 static rk__outcome encrypt_some(rk__layer *layer, const void *bytes, size_t *size) {
@@ -127,7 +128,7 @@ static rk__outcome encrypt_some(rk__layer *layer, const void *bytes, size_t *siz
     if (!prepare(tls))
         return tls->fault;
     return tls->finished ? rk__outcome_of(EPIPE)
-                         : judge(tls, SSL_write_ex(tls->ssl, bytes, *size, size));
+                         : outcome_of_call(tls, SSL_write_ex(tls->ssl, bytes, *size, size));
 }
 
 static rk__outcome finish(rk__layer *layer) {
@@ -135,7 +136,7 @@ static rk__outcome finish(rk__layer *layer) {
     if (!prepare(tls) || tls->finished || !SSL_is_init_finished(tls->ssl))
         return tls->fault;
     int result = SSL_shutdown(tls->ssl); /* zero only says that the peer has not finished too */
-    rk__outcome outcome = result >= 0 ? RK_DONE : judge(tls, result);
+    rk__outcome outcome = result >= 0 ? RK_DONE : outcome_of_call(tls, result);
     tls->finished = !rk__is_blocked(outcome);
     return outcome;
 }
@@ -153,12 +154,12 @@ static const rk__layer_type session_type = {begin,        handshake, decrypt,
 /* Null if memory has run out. */
 static session *new_session(const rk__tls_context *context, int verification) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, define_wire);
-    session *tls = wire ? OPENSSL_zalloc(sizeof *tls) : NULL;
+    pthread_once(&once, define_bio_method);
+    session *tls = bio_method ? OPENSSL_zalloc(sizeof *tls) : NULL;
     if (!tls)
         return NULL;
     tls->layer.type = &session_type;
-    BIO *bio = (tls->ssl = SSL_new(context->settings)) ? BIO_new(wire) : NULL;
+    BIO *bio = (tls->ssl = SSL_new(context->settings)) ? BIO_new(bio_method) : NULL;
     if (!bio) {
         free_session(&tls->layer);
         return NULL;
