@@ -1,7 +1,7 @@
-/* descriptor.c: waiting on a descriptor that is not ours.
+/* descriptor.c: waiting on a descriptor that the user owns.
  *
- * It is watched only while someone waits, one event at a time, for all that they want together. One
- * mutex guards everything here.
+ * The poller watches a descriptor only while it has requests, for one event at a time, with the
+ * union of the events that they want. One mutex guards everything here.
  */
 #include "io/outcome.h"
 #include "platform/lock.h"
@@ -23,15 +23,15 @@ _Static_assert((int)RK_READABLE == RK_POLL_IN && (int)RK_WRITABLE == RK_POLL_OUT
 typedef struct {
     rk__watch watch;
     int fd;
-    rk__wait_queue requests; /* once it is empty, the record is on its way out */
+    rk__wait_queue requests; /* when the last one leaves, the watch is removed */
 } descriptor;
 
 typedef struct {
     rk__waiter waiter;
-    descriptor *awaited; /* null once it is answered or withdrawn; a hold until then */
+    descriptor *awaited; /* null once the request is answered or withdrawn */
     unsigned events;     /* those wanted, and then those that came */
     bool by_message;
-    rk__attachment attachment; /* if it is answered by message */
+    rk__attachment attachment; /* on the requester, if the answer is a message */
 } request;
 
 static RK_MUTEX(RK_RANK_DESCRIPTORS) mutex;
@@ -76,14 +76,14 @@ static void post_ready(rk_term pid, int fd, unsigned events) {
     rk__post_or_kill(pid, RK_LOCAL_TUPLE(3, RK_ATOM(ready), rk__small(fd), rk__small(events)));
 }
 
-/* Withdraws a request that is answered by message, and frees it unless its process is about to. */
+/* Withdraws a request of rk_fd_notify, and frees it unless its process is ending and will. */
 static void discard(request *pending) {
     withdraw(pending);
     if (rk__detach_from(pending->waiter.pid, &pending->attachment))
         rk__pool_free(pending, sizeof *pending);
 }
 
-/* Answers the requests that want any of `events`. It may free the record. */
+/* Answers the requests that want any of `events`. Answering the last may free `record`. */
 static void answer(descriptor *record, unsigned events) {
     for (rk__node *node = record->requests.first, *next; node; node = next) {
         request *pending = request_at(node);
@@ -114,7 +114,7 @@ static void on_unwatched(rk__watch *watch) {
     rk__pool_free(RK_CONTAINER_OF(watch, descriptor, watch), sizeof(descriptor));
 }
 
-/* These two return zero or an errno. */
+/* Returns zero or an errno. */
 
 static int start_watching(int fd, unsigned events, descriptor **watched) {
     static const rk__watch_type watcher = {on_event, on_unwatched};
@@ -138,7 +138,7 @@ static int start_watching(int fd, unsigned events, descriptor **watched) {
 static int submit(request *pending, int fd) {
     descriptor *record = find(fd);
     if (record && rk__watch_renew(&record->watch, wanted_of(record) | pending->events) != 0) {
-        answer(record, EITHER); /* they wait on one that was closed, and its number reused */
+        answer(record, EITHER); /* their descriptor was closed, and its number reused */
         record = NULL;
     }
     int error = record ? 0 : start_watching(fd, pending->events, &record);

@@ -40,8 +40,8 @@ typedef struct {
 
 typedef struct {
     rk__list subscribers;
-    struct sigaction host_action; /* fixed while ours is installed */
-    _Atomic pthread_t chaining;   /* the thread that is calling that, or zero */
+    struct sigaction host_action; /* the one that ours replaced; fixed while ours is installed */
+    _Atomic pthread_t chaining;   /* the thread that is calling `host_action`, or zero */
     _Atomic unsigned arrived;
 } signal_state;
 
@@ -53,7 +53,7 @@ static struct {
     size_t subscriptions;
     _Atomic size_t
         vacancies;    /* also read without the mutex, by a supervisor whose child made one */
-    rk__watch *watch; /* of the event, while there are any; a hold */
+    rk__watch *watch; /* of `wake_event`, while there are subscriptions; a hold on the runtime */
     _Atomic int wake_event;
     _Atomic unsigned handlers;
 } signals = {.wake_event = -1};
@@ -111,7 +111,7 @@ static void on_unwatched(rk__watch *watch) {
     rk__pool_free(watch, sizeof *watch);
 }
 
-/* Returns zero or an errno, as `install` does. */
+/* Returns zero or an errno. */
 static int open_wake_event(void) {
     static const rk__watch_type watcher = {on_wake_event, on_unwatched};
     int wake_event = rk__event_fd_open();
@@ -155,7 +155,7 @@ static int install(int number) {
     return sigaction(number, &ours, NULL) == 0 ? 0 : errno;
 }
 
-/* Puts the host's handler back, unless it has since installed another. */
+/* Puts the host's handler back, unless the host has since installed another. */
 static void uninstall(int number) {
     signal_state *source = &signals.by_number[number];
     struct sigaction now;
@@ -274,7 +274,7 @@ static int add(rk_proc *self, int number) {
     return error;
 }
 
-/* A handler that returns from a fault would only meet it again. */
+/* A handler that returned from a hardware fault would only meet the fault again. */
 static bool can_be_message(int number) {
     return number > 0 && number < NSIG && number != SIGSEGV && number != SIGBUS &&
            number != SIGILL && number != SIGFPE && number != SIGABRT;

@@ -39,7 +39,7 @@ static const struct {
 #undef ROW
 };
 
-/* Unlike tolower, it does not depend on the locale. */
+/* A character as it appears in an atom. Unlike tolower, this ignores the locale. */
 static char in_name(char letter) {
     if (letter >= 'A' && letter <= 'Z')
         return (char)(letter - 'A' + 'a');

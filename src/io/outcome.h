@@ -1,4 +1,5 @@
-/* outcome.h: a status together with its cause, for code that has no process to tell it to yet. */
+/* outcome.h: a status together with its cause, for code that cannot set rk_reason: it holds a lock,
+ * or runs outside any process. */
 #ifndef RK_IO_OUTCOME_H
 #define RK_IO_OUTCOME_H
 
@@ -6,14 +7,15 @@
 
 typedef struct {
     rk_status status;
-    bool could_not_wait; /* the process is to end for that, once it has freed what it holds */
+    bool could_not_wait; /* the process must end, once it has freed what it holds */
     rk_term reason;      /* an atom; RK_NONE for the name of the status */
 } rk__outcome;
 
 #define RK_OUTCOME(status_) ((rk__outcome){.status = (status_)})
 #define RK_DONE RK_OUTCOME(RK_OK)
 
-/* An attempt that has to wait is one whose time has run out, if it may not. */
+/* An attempt that would have to wait. It is RK_TIMEOUT, so a call with no time left can return it
+ * unchanged. */
 #define RK_BLOCKED RK_OUTCOME(RK_TIMEOUT)
 
 #define RK_COULD_NOT_WAIT ((rk__outcome){.status = RK_NO_MEMORY, .could_not_wait = true})
@@ -38,8 +40,8 @@ RK_API rk_term rk__outcome_reason(rk__outcome outcome);
 /* The last step of a public call: heeds a kill that cut it short, and sets rk_reason. */
 RK_API rk_status rk__conclude(rk_proc *self, rk__outcome outcome);
 
-/* Sends a message from any thread. To lose one would leave a hole in what its receiver knows, so
- * without memory for it the receiver is ended. */
+/* Sends a message from any thread. If there is no memory for the message, the receiver is killed,
+ * since it would otherwise miss input without knowing. */
 void rk__post_or_kill(rk_term to, rk_term message);
 
 #endif

@@ -1,7 +1,8 @@
 /* accept.c: taking connections from a listener.
  *
- * When descriptors run out, a connection stays in the kernel's backlog and no new edge tells of it.
- * So a timer has the poller look again a little later: nothing spins, and nobody is turned away.
+ * When descriptors run out, a connection stays in the kernel's backlog and no new event announces
+ * it. So a timer has the poller look again a little later: nothing spins, and nobody is turned
+ * away.
  */
 #include "io/socket/socket.h"
 #include "process/log/log.h"
@@ -15,17 +16,17 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#define BYTES_PER_ACCEPT 4096 /* it takes as long as reading that much */
+#define BYTES_PER_ACCEPT 4096 /* an accept takes as long as reading this much */
 #define RETRY_NS 50000000
 #define WARN_EVERY_NS ((int64_t)10000000000)
 
 typedef struct rk__listener {
     rk__timer retry; /* its id is the socket */
-    int shortage;    /* the errno that holds it up, or zero */
+    int shortage;    /* the errno that has paused the listener, or zero */
     int64_t next_warning;
     rk_socket_options options;
     char path[sizeof((struct sockaddr_un *)0)->sun_path];
-    dev_t device; /* with `inode`: the file that we made, which another may since have replaced */
+    dev_t device; /* with `inode`, tells our file from one that has since replaced it */
     ino_t inode;
 } rk__listener;
 

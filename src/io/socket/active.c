@@ -1,6 +1,6 @@
-/* active.c: input as messages, and who gets them.
+/* active.c: input as messages, and which process gets them.
  *
- * Whichever thread learns that there is input reads it and sends it, under the socket's lock: a
+ * Whichever thread learns that there is input reads and sends it, under the socket's lock: a
  * scheduler between slices, or the process that gives credit. So messages are in the order of the
  * stream, and the owner needs no frames while it waits.
  */
@@ -14,7 +14,7 @@
 #include "term/core/resource.h"
 
 enum {
-    BYTES_PER_MESSAGE = 256 /* what each counts as, besides its own */
+    BYTES_PER_MESSAGE = 256 /* what a message counts as, besides its data */
 };
 
 void rk__socket_set_credit(rk__socket *socket, size_t credit) {
@@ -50,7 +50,7 @@ static rk__outcome deliver_one(rk__socket *socket, size_t *bytes) {
 void rk__socket_deliver(rk__socket *socket) {
     for (size_t bytes = 0; socket->credit > 0 && !socket->handing_over;
          bytes += BYTES_PER_MESSAGE) {
-        /* Frames that we hold still go, since no event would tell of them. */
+        /* Stop reading, but still send the buffered frames, which no event would announce. */
         if (bytes >= RK_BYTES_AT_ONCE)
             rk__socket_defer(socket);
         rk__outcome outcome = deliver_one(socket, &bytes);
@@ -75,7 +75,7 @@ void rk_socket_activate(rk_proc *self, rk_term socket, size_t count) {
     bool open = record->fd >= 0;
     if (open) {
         rk__socket_set_credit(record, count);
-        rk__socket_notify(record, RK_READING); /* a reader has to give up */
+        rk__socket_notify(record, RK_READING); /* a waiting reader must now fail with `active` */
         rk__socket_deliver(record);
     }
     rk__mutex_unlock(&record->mutex);
@@ -98,12 +98,12 @@ static bool is_from(rk_term message, const void *socket) {
 static rk_status change_owner(rk__socket *socket, rk_term pid, rk__remains *remains) {
     *remains = RK_NO_REMAINS;
     if (socket->fd < 0 || !rk__detach_from(socket->owner, &socket->ownership))
-        return RK_CLOSED; /* or its owner is about to close it */
+        return RK_CLOSED; /* or the owner is ending, and will close the socket */
     rk_status status = rk__attach_to(pid, &socket->ownership);
     if (status == RK_OK) {
         socket->owner = pid;
     } else if (rk__attach_to(socket->owner, &socket->ownership) != RK_OK) {
-        socket->owner = RK_NONE; /* it has ended just now */
+        socket->owner = RK_NONE; /* the old owner has ended just now */
         *remains = rk__socket_shut(socket, false);
         rk_resource_release(socket);
     }

@@ -1,4 +1,4 @@
-/* endpoint.c: addresses, and the questions about a socket's. */
+/* endpoint.c: converting addresses, and asking for a socket's own and its peer's. */
 #include "io/socket/endpoint.h"
 
 #include "io/socket/socket.h"
@@ -83,7 +83,7 @@ rk_term rk__endpoint_term(rk_proc *self, const rk__endpoint *endpoint) {
                      rk__small(rk__endpoint_port(endpoint)));
 }
 
-/* Its family is AF_UNSPEC if there is none. */
+/* The address of a socket or of its peer. The family is AF_UNSPEC if there is no such address. */
 static rk__endpoint endpoint_of(const char *function, rk_term socket, bool peer) {
     rk__socket *record = rk__socket_of(function, socket, RK_ANY_SOCKET);
     rk__endpoint endpoint = RK_BLANK_ENDPOINT;

@@ -19,7 +19,7 @@ typedef struct {
     socklen_t size;
 } rk__endpoint;
 
-/* One for the kernel to fill in. */
+/* An endpoint for the kernel to fill in. */
 #define RK_BLANK_ENDPOINT ((rk__endpoint){.size = sizeof(struct sockaddr_un)})
 
 static inline bool rk__endpoint_is_ip(const rk__endpoint *endpoint) {
@@ -29,13 +29,14 @@ static inline bool rk__endpoint_is_ip(const rk__endpoint *endpoint) {
 /* The address in one answer of getaddrinfo. */
 rk__endpoint rk__endpoint_from(const struct addrinfo *answer);
 
-/* False unless `host` is a numeric address. It never looks a name up. */
+/* False unless `host` is a numeric address. This never looks a name up, and so never blocks. */
 bool rk__endpoint_parse(rk__endpoint *endpoint, rk__bytes host, uint16_t port);
 
-/* Returns zero or an errno. */
+/* The address of a Unix socket, which is abstract if `path` starts with '@'. Returns zero or an
+ * errno. */
 int rk__endpoint_local(rk__endpoint *endpoint, const char *path);
 
-/* The numeric host of an IP address, which is short enough to need no freeing, and its port. */
+/* An IP address's host as text, which is short enough to need no freeing, and its port. */
 void rk__endpoint_host(const rk__endpoint *endpoint, rk__stack_binary *host);
 uint16_t rk__endpoint_port(const rk__endpoint *endpoint);
 

@@ -9,7 +9,8 @@
 #include <errno.h>
 
 #define DEFAULT_MAX_FRAME ((size_t)1 << 20)
-#define USUAL_BUFFER (RK_POOL_MAX - 64) /* with its header, the most that a thread has cached */
+#define USUAL_BUFFER (RK_POOL_MAX - 64) /* with its header, the largest block in a thread's cache  \
+                                         */
 #define FLOOD_BUFFER ((size_t)256 << 10)
 
 /* The most that one call copies, since its caller holds the socket's lock. */
@@ -17,7 +18,7 @@
 
 enum {
     LEAST_ROOM = RK_LAYER_RECORD,
-    SPARSE = 8 /* a resting buffer is at least one part in this many full */
+    SPARSE = 8 /* an idle buffer is kept if one part in this many is in use */
 };
 
 typedef struct rk__growth {

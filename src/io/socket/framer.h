@@ -1,7 +1,7 @@
 /* framer.h: the bytes that a stream has delivered and nobody has read, and cutting frames off them.
  *
- * It holds no memory while it holds no bytes. Its buffer grows with the bytes that have come, never
- * with what a length field promises. Not thread-safe.
+ * A framer holds no memory while it holds no bytes. Its buffer grows with the bytes that have come,
+ * never with what a length field promises. Not thread-safe.
  */
 #ifndef RK_IO_SOCKET_FRAMER_H
 #define RK_IO_SOCKET_FRAMER_H
@@ -10,7 +10,7 @@
 #include "rookery/socket.h"
 #include "term/core/data.h"
 
-/* Zeroed and then set, it is empty. */
+/* A framer is empty once it has been zeroed and given to rk__framer_set. */
 typedef struct {
     rk__shared *buffer;        /* frames may share it, so bytes before `end` never change */
     struct rk__growth *growth; /* a move to a larger buffer that is under way, or null */
@@ -21,19 +21,19 @@ typedef struct {
     bool flooded; /* the last read filled its room */
 } rk__framer;
 
-/* Bytes inside a buffer, with one reference to that. */
+/* A frame's bytes inside a buffer, with one reference to the buffer. */
 typedef struct {
     rk__shared *buffer;
     rk__bytes content;
 } rk__input_frame;
 
-/* For `exactly`: as the framing says. */
+/* For the `exactly` of rk__framer_cut: take whatever the framing says. */
 #define RK_NEXT_FRAME SIZE_MAX
 
-/* Ends the running process, in the name of `function`, unless `framing` is one. */
+/* Ends the running process, in the name of `function`, unless `framing` is an rk_framing. */
 void rk__framing_check(const char *function, rk_framing framing);
 
-/* The bytes of a frame's length field; zero if it has none. */
+/* The size of a frame's length field; zero if the framing has none. */
 static inline size_t rk__prefix_size(rk_framing framing) {
     return framing == RK_FRAME_LINE ? 0 : (size_t)framing;
 }

@@ -18,7 +18,7 @@ static void add_small(rk__gathered *gathered, rk__bytes part) {
     run->iov_len += part.size;
 }
 
-/* A run of copies, which may stay empty, follows each large piece. */
+/* Adds a large binary as a piece, followed by an empty run for the small parts after it. */
 static void add_large(rk__gathered *gathered, rk_term binary) {
     const rk__binary_box *box = (const rk__binary_box *)rk__address(binary);
     struct iovec *run = &gathered->next[gathered->count - 1];
@@ -46,7 +46,7 @@ static bool add_up(rk_term iolist, rk__portion_fn *portion_of, size_t *sum) {
     return status == RK_OK;
 }
 
-/* False if memory has run out, here and in `fill`. */
+/* False if memory has run out. */
 static bool measure_pieces(const char *function, rk_term iolist, measure *total) {
     rk__iolist_walk parts;
     rk__iolist_begin(&parts, iolist);
@@ -63,7 +63,7 @@ static bool measure_pieces(const char *function, rk_term iolist, measure *total)
     rk__iolist_end(&parts);
     if (status == RK_CLOSED || status == RK_NO_MEMORY)
         return status == RK_CLOSED;
-    (void)rk__iolist_size(function, iolist); /* refuses one that is wrong, or past counting */
+    (void)rk__iolist_size(function, iolist); /* refuses an iolist that is malformed or too large */
     return add_up(iolist, small_bytes_in, &total->small_bytes) &&
            add_up(iolist, large_pieces_in, &total->large_count);
 }

@@ -19,10 +19,12 @@ typedef struct {
     rk__shared *held[];
 } rk__gathered;
 
-/* Ends the process, in the name of `function`, if `iolist` is none. Null if memory has run out. */
+/* Ends the process, in the name of `function`, if `iolist` is no iolist. Returns null if memory has
+ * run out. */
 rk__gathered *rk__gather(const char *function, rk_term iolist);
 
-/* Puts the size in front, in `width` bytes, before any have gone. False if it does not fit. */
+/* Puts the total size in front of the data, in `width` bytes, before any data has been written.
+ * False if the size does not fit. */
 bool rk__gathered_prefix(rk__gathered *gathered, size_t width);
 
 /* Drops the first `size` bytes. */

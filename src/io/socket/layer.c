@@ -16,7 +16,8 @@ static rk__outcome install(rk__socket *socket, rk__layer *layer) {
         return (rk__outcome){.status = RK_INVALID, .reason = RK_ATOM(active)};
     if (socket->layer || socket->waiters[RK_READING].first || socket->waiters[RK_WRITING].first)
         return rk__outcome_of(EINVAL);
-    /* What came before the handshake must never be read as if the layer had vouched for it. */
+    /* Bytes that were read ahead go to the handshake, so that they are never taken for protected
+     * input. */
     rk__bytes early = rk__framer_held(&socket->input);
     rk__outcome outcome = layer->type->begin(layer, socket->fd, early.bytes, early.size);
     if (outcome.status == RK_OK) {

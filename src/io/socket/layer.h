@@ -1,9 +1,9 @@
-/* layer.h: a protocol between a stream socket and its descriptor: how TLS joins in from a library
- * of its own.
+/* layer.h: a protocol between a stream socket and its descriptor. TLS is one, so that it can live
+ * in a library of its own.
  *
- * Each function runs with the socket locked, so on one thread from start to end, and perhaps
- * outside any process. One that returns RK_BLOCKED is called again, with the same bytes if it
- * writes, after the next event of either direction.
+ * Each function of a layer runs with the socket locked, so on one thread from start to end, and
+ * perhaps outside any process. A function that returns RK_BLOCKED is called again after the next
+ * event in either direction, with the same bytes if it writes.
  */
 #ifndef RK_IO_SOCKET_LAYER_H
 #define RK_IO_SOCKET_LAYER_H
@@ -11,7 +11,8 @@
 #include "io/outcome.h"
 #include "rookery/time.h"
 
-/* A read has room for this much, so a layer need keep no input that no event would announce. */
+/* Every read has room for this many bytes, a whole TLS record. So a layer need never keep decrypted
+ * input, which no event would announce. */
 #define RK_LAYER_RECORD 16384
 
 typedef struct rk__layer rk__layer;

@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define ADDRESS_PATIENCE_NS ((int64_t)5000000000) /* for one that is not a host's last */
+#define ADDRESS_PATIENCE_NS ((int64_t)5000000000) /* for any address but a host's last */
 #define BACKLOG_RETRY_NS 5000000
 
 static const rk_socket_options *settled(const char *function, const rk_socket_options *options,
@@ -61,7 +61,7 @@ static int new_descriptor(const rk__endpoint *endpoint, rk__socket_kind kind,
     return rk__socket_configure(*fd, type == SOCK_STREAM && rk__endpoint_is_ip(endpoint), options);
 }
 
-/* Makes a socket of `fd`; or, after an `error`, closes it. */
+/* Makes a socket of `fd`; or, if there has been an `error`, closes `fd` and reports the error. */
 static rk__outcome finish(rk_proc *self, int fd, int error, rk__socket_kind kind,
                           const rk__endpoint *endpoint, const char *file,
                           const rk_socket_options *options, rk_term *socket) {
@@ -95,8 +95,9 @@ static int bind_ip(int fd, const rk__endpoint *endpoint, rk__socket_kind kind,
     return error ? error : error_of(bind(fd, &endpoint->any, endpoint->size));
 }
 
-/* Whether the file at `endpoint` is a socket that nothing is bound to any more. The probe is of
- * another type than ours, so that a live listener refuses it differently, and never sees it. */
+/* Whether the file at `endpoint` is a socket that nothing is bound to any more. The probe is a
+ * datagram socket, which a live listener refuses with another errno, and never sees as a
+ * connection. */
 static bool is_abandoned(const rk__endpoint *endpoint) {
     struct stat file;
     if (lstat(endpoint->local.sun_path, &file) != 0 || !S_ISSOCK(file.st_mode))
@@ -240,7 +241,7 @@ rk_status rk_unix_connect(rk_proc *self, const char *path, const rk_socket_optio
     int error = rk__endpoint_local(&endpoint, path);
     if (error)
         return rk__conclude(self, rk__outcome_of(error));
-    /* With its backlog full a listener refuses for now, and no event says when it has room. */
+    /* A Unix listener with a full backlog gives EAGAIN, and no event says when it has room. */
     for (int64_t deadline = rk__deadline_of(timeout);;) {
         rk__outcome outcome = connect_to(self, &endpoint, options, deadline, socket);
         if (!rk__is_blocked(outcome) || rk__has_passed(deadline))

@@ -10,7 +10,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-/* An idle connection pays for each byte of this. */
+/* This lies in the frames of every process that waits in a read, so keep it small. */
 typedef struct {
     rk__operation operation;
     size_t exactly;
@@ -29,7 +29,7 @@ static rk__outcome receive(rk__socket *socket, uint8_t *room, size_t *size) {
         socket->is_pipe ? read(socket->fd, room, *size) : rk__os_receive(socket->fd, room, *size);
     if (count <= 0)
         return count == 0 ? socket->ending : rk__outcome_of(errno);
-    /* This saves the read that would only say EAGAIN. */
+    /* Trusting a short read saves the next one, which would only say EAGAIN. */
     socket->readable = !socket->trusts_short_reads || (size_t)count == *size;
     *size = (size_t)count;
     return RK_DONE;
@@ -79,7 +79,7 @@ static rk__outcome next_frame(rk__socket *socket, size_t exactly, rk__input_fram
     }
 }
 
-/* Uses the frame up. False if memory has run out. */
+/* Turns a frame into a binary, and releases the frame's reference. False if memory has run out. */
 static bool to_binary(const rk__input_frame *frame, rk__stack_binary *binary) {
     bool made =
         rk__stack_binary_part(binary, frame->buffer, frame->content.bytes, frame->content.size);
@@ -158,7 +158,7 @@ static rk__outcome attempt_drain(rk__socket *socket, rk__operation *operation) {
 
 rk_status rk_socket_finish(rk_proc *self, rk_term socket, rk_time timeout) {
     rk__socket *record = rk__socket_of(__func__, socket, RK_STREAM);
-    if (record->is_pipe) /* it has only the one direction */
+    if (record->is_pipe) /* a pipe has no other direction to drain */
         return rk_socket_shutdown(self, socket, timeout);
     timeout = rk_deadline(timeout);
     rk_socket_activate(self, socket, 0);
@@ -177,7 +177,7 @@ void rk_socket_set_framing(rk_proc *self, rk_term socket, rk_framing framing, si
     rk__framing_check(__func__, framing);
     rk__mutex_lock(&record->mutex);
     rk__framer_set(&record->input, framing, max_frame);
-    /* What it holds may be a whole frame now. */
+    /* The bytes already buffered may make a whole frame under the new framing. */
     rk__socket_deliver(record);
     rk__socket_notify(record, RK_READING);
     rk__mutex_unlock(&record->mutex);

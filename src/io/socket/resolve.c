@@ -45,7 +45,7 @@ static rk__outcome failure_of(int code, int error) {
     return rk__outcome_named(RK_NOT_FOUND, "nxdomain");
 }
 
-/* Returns a list of addresses, or `{Status, Reason}`. */
+/* Runs on the pool. Returns a list of addresses, or `{Status, Reason}`. */
 static rk_term look_up(rk_proc *self, rk_term name) {
     struct addrinfo *answers;
     const char *text = rk_c_string(self, name);

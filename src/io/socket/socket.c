@@ -1,8 +1,8 @@
 /* socket.c: a socket's life, and how processes take turns to wait on it.
  *
- * Its descriptor is watched once, for edges in both directions, so waiting costs no system call.
- * An attempt and the joining of a line happen under one lock, as does the handling of an event: so
- * no edge falls between them.
+ * A socket's descriptor is registered with the poller once, edge-triggered, for both directions, so
+ * waiting costs no system call. An attempt and the joining of a wait queue happen under one holding
+ * of the socket's mutex. An event is handled under that mutex too, so none is lost in between.
  */
 #include "io/socket/socket.h"
 
@@ -25,7 +25,7 @@ void rk__socket_notify(const rk__socket *socket, rk__side side) {
 static void on_event(rk__watch *watch, unsigned events) {
     rk__socket *socket = RK_CONTAINER_OF(watch, rk__socket, watch);
     rk__mutex_lock(&socket->mutex);
-    if (socket->kind == RK_STREAM && socket->layer) /* it may need to write in order to read */
+    if (socket->kind == RK_STREAM && socket->layer) /* TLS may have to write in order to read */
         events |= EDGES;
     if (events & RK_POLL_ODD)
         socket->trusts_short_reads = false;
@@ -56,7 +56,8 @@ void rk__socket_defer(rk__socket *socket) {
 }
 
 static void disown(rk__socket *socket) {
-    /* If the owner is ending, it has the attachment, and lets go of that reference itself. */
+    /* An owner that is ending has the attachment, and releases the attachment's reference itself.
+     */
     if (!rk__is_none(socket->owner) && rk__detach_from(socket->owner, &socket->ownership))
         rk_resource_release(socket);
     socket->owner = RK_NONE;
@@ -153,7 +154,7 @@ rk__outcome rk__socket_open(rk_term owner, int fd, rk__socket_kind kind, bool is
 }
 
 rk_term rk__socket_claim(rk_proc *self, rk__socket *socket) {
-    rk_resource_release(socket); /* first, since the next step may end the process */
+    rk_resource_release(socket); /* first, since making the term may end the process */
     return rk_resource_term(self, socket);
 }
 

@@ -1,10 +1,11 @@
 /* socket.h: the record of a socket, which is the object of a resource.
  *
- * Its mutex guards all of it, and is held across each system call, none of which blocks. So a
- * descriptor is never used after it is closed. The holder may take a process's lock, but neither
- * yields nor allocates in a heap.
+ * A socket's mutex guards the whole record, and is held across each system call on the descriptor,
+ * none of which blocks. So a descriptor is never used after it is closed. The holder may take a
+ * process's lock, but neither yields nor allocates in a heap.
  *
  * An open socket is kept alive by its owner's attachment and by its watch.
+ *
  * Design: docs/design/io.md
  */
 #ifndef RK_IO_SOCKET_SOCKET_H
@@ -34,16 +35,14 @@ typedef enum {
 
 typedef struct {
     RK_MUTEX(RK_RANK_SOCKET) mutex;
-    int fd;       /* -1 once it is closed */
+    int fd;       /* -1 once the socket is closed */
     uint8_t kind; /* an rk__socket_kind; never changes */
     bool is_pipe; /* a stream that goes one way, and takes none of the system's socket calls */
-    bool
-        trusts_short_reads; /* a short read means that nothing is left: in TCP, until RK_POLL_ODD */
-    bool readable;          /* a read may find something; if not, an event will say when */
-    bool drained;           /* the peer's last byte has been read */
-    bool has_told; /* it has sent a message, which an owner may still have in its mailbox */
-    unsigned
-        handing_over; /* former owners that are still sending its messages on; no new ones go */
+    bool trusts_short_reads; /* to mean that nothing is left: true of TCP, until RK_POLL_ODD */
+    bool readable;           /* a read may find something; if not, an event will say when */
+    bool drained;            /* the peer's last byte has been read */
+    bool has_told;         /* it has sent a message, which an owner may still have in its mailbox */
+    unsigned handing_over; /* former owners that are forwarding its messages; delivery waits */
     rk__watch watch;
     rk__attachment ownership;
     rk_term owner;
@@ -60,35 +59,36 @@ typedef struct {
 /* How much is read from one socket before others have their turn. */
 #define RK_BYTES_AT_ONCE ((size_t)256 << 10)
 
-/* A call on a socket. It lies in the caller's frames, at the start of what the call needs. */
+/* A call on a socket. It lies in the caller's frames, inside a struct with the call's arguments and
+ * results. */
 typedef struct rk__operation {
     /* One try, with the socket open and locked. */
     rk__outcome (*attempt)(rk__socket *socket, struct rk__operation *operation);
     rk__side side;
-    bool more; /* the try that has just blocked got somewhere, and the next need not wait */
+    bool more; /* the last try blocked but made progress, so the next need not wait */
     bool torn; /* to give up now would leave part of a frame in the stream */
 } rk__operation;
 
 /* socket.c */
 
-/* Makes a socket of `fd`, which it takes over, for the local process `owner`. On success the caller
- * has a reference. A listener's record is given here, and likewise taken over. */
+/* Makes a socket for the local process `owner`. It takes over `fd`, and `listener` if that is not
+ * null, even if it fails. On success the caller has a reference to the socket. */
 rk__outcome rk__socket_open(rk_term owner, int fd, rk__socket_kind kind, bool is_tcp,
                             const rk_socket_options *options, struct rk__listener *listener,
                             rk__socket **opened);
 
-/* Trades that reference for a term, in the heap of the owner. */
+/* Trades the reference from rk__socket_open for a term in the owner's heap. */
 rk_term rk__socket_claim(rk_proc *self, rk__socket *socket);
 
 /* The socket that `term` is, which must be of one of `kinds`. */
 rk__socket *rk__socket_of(const char *function, rk_term term, unsigned kinds);
 
-/* Tries `operation` in its turn, until it is no longer blocked or the time is up. It may give way,
+/* Tries `operation` in its turn, until it is no longer blocked or the time is up. This may yield,
  * but never ends the process. */
 rk__outcome rk__socket_perform(rk_proc *self, rk__socket *socket, rk__operation *operation,
                                int64_t deadline);
 
-/* The rest take a locked socket. */
+/* The functions below take a locked socket. */
 
 /* What is left of a socket that has been shut. To close a descriptor can block, if the user has set
  * SO_LINGER, and so can removing a listener's file: both wait until the socket is unlocked. */
@@ -112,7 +112,7 @@ void rk__socket_notify(const rk__socket *socket, rk__side side);
 /* Stops reading until the poller has come round again, so that a flood leaves room for others. */
 void rk__socket_defer(rk__socket *socket);
 
-/* Has the poller report it again, if it is still ready. This one needs no lock. */
+/* Has the poller report the socket again, if it is still ready. The socket need not be locked. */
 void rk__socket_renew(rk__socket *socket);
 
 /* active.c */
@@ -125,18 +125,19 @@ void rk__socket_deliver(rk__socket *socket);
 /* Sends the owner `{Tag, Socket, First, Second}`. Second, or both, may be RK_NONE for none. */
 void rk__socket_tell(rk__socket *socket, rk_term tag, rk_term first, rk_term second);
 
-/* Each kind's part of rk__socket_deliver: tells the owner of one input, and adds its size to
- * `*bytes`. */
+/* One step of rk__socket_deliver for each kind of socket: sends the owner one input, and adds its
+ * size to `*bytes`. */
 rk__outcome rk__stream_deliver(rk__socket *socket, size_t *bytes);
 rk__outcome rk__listener_deliver(rk__socket *socket, size_t *bytes);
 rk__outcome rk__datagram_deliver(rk__socket *socket, size_t *bytes);
 
-/* A resource's term in a local variable, for a message that is copied at once. */
+/* The term of a socket, built in `box` instead of a heap, for a message that is copied at once. */
 rk_term rk__socket_term(rk__socket *socket, rk__handle_box *box);
 
 /* accept.c */
 
-/* `path` is the file to remove when it closes, or null. Null if memory has run out. */
+/* `path` is the file to remove when the listener closes, or null. Returns null if memory has run
+ * out. */
 struct rk__listener *rk__listener_new(const rk_socket_options *options, const char *path);
 void rk__listener_free(struct rk__listener *listener);
 

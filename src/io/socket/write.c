@@ -17,7 +17,7 @@ typedef struct {
     bool framed;
 } writing;
 
-/* Stores how many bytes went. */
+/* Writes once, and stores how many bytes the kernel or the layer took. */
 static rk__outcome transmit(rk__socket *socket, const rk__gathered *data, size_t *size) {
     *size = data->next->iov_len;
     if (socket->layer)
@@ -52,7 +52,7 @@ static rk__outcome attempt_write(rk__socket *socket, rk__operation *operation) {
         return operation->more ? RK_BLOCKED : RK_DONE;
     }
     if (rk__is_blocked(outcome)) {
-        operation->torn |= socket->layer != NULL; /* it has begun a record of its own */
+        operation->torn |= socket->layer != NULL; /* TLS has begun a record, and must finish it */
         return outcome;
     }
     /* The kernel reports a reset only once, and a reader would take it for an orderly end. */
@@ -88,7 +88,7 @@ rk_status rk__stream_write(rk_proc *self, rk_term socket, const void *bytes, siz
 
 static rk__outcome attempt_shutdown(rk__socket *socket, rk__operation *operation) {
     (void)operation;
-    if (socket->is_pipe) /* which is closed instead, now that the writes ahead have gone */
+    if (socket->is_pipe) /* the caller closes a pipe, now that earlier writes are done */
         return RK_DONE;
     rk__outcome outcome = socket->layer ? socket->layer->type->finish(socket->layer) : RK_DONE;
     if (outcome.status == RK_OK && shutdown(socket->fd, SHUT_WR) != 0)

@@ -4,8 +4,8 @@
 
 #include "rookery/base.h"
 
-/* As rk_socket_write with no timeout, but it adds no length, whatever the framing. The bytes stay
- * put until it returns. */
+/* As rk_socket_write with no timeout, but it adds no length, whatever the framing. `bytes` must
+ * stay valid until this returns. */
 RK_API rk_status rk__stream_write(rk_proc *self, rk_term socket, const void *bytes, size_t size);
 
 #endif

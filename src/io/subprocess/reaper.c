@@ -18,7 +18,7 @@
 #include <errno.h>
 #include <signal.h>
 
-/* The owner fills it in before the reaper runs, and from then on it is the reaper's. */
+/* The owner fills this in before the reaper runs. From then on only the reaper uses it. */
 typedef struct {
     rk__attachment attachment;
     rk__os_child os; /* its descriptor is -1 if it never started */
@@ -55,7 +55,7 @@ static void begin_ending(program *child) {
     child->deadline = child->grace > 0 ? rk__later(rk_now(), child->grace) : 0;
     if (child->grace > 0) {
         rk__os_child_signal(&child->os, SIGTERM);
-        rk__os_child_signal(&child->os, SIGCONT); /* a stopped program could not act on that */
+        rk__os_child_signal(&child->os, SIGCONT); /* a stopped program cannot handle SIGTERM */
     }
 }
 

@@ -21,7 +21,7 @@ enum {
 typedef struct {
     rk_subprocess child;
     rk_builder output, errors;
-    size_t room; /* for more of them */
+    size_t room; /* bytes that may still be added to the two */
     unsigned open_pipes;
     rk_term status; /* RK_NONE until the program has exited */
 } run;

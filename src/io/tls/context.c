@@ -12,7 +12,7 @@
 #include <string.h>
 
 enum {
-    WEIGHT = 64 << 10 /* roughly, with a few certificates */
+    WEIGHT = 64 << 10 /* a context's memory, roughly, with a few certificates */
 };
 
 static void destroy(void *object) {
@@ -30,7 +30,7 @@ const char *rk__tls_take_error(void) {
     return text ? text : "tls failure";
 }
 
-/* Without this, OpenSSL would ask on the terminal. */
+/* Without a password callback, OpenSSL would ask on the terminal. */
 static int give_password(char *buffer, int room, int writing, void *password) {
     (void)writing;
     size_t size = password ? strlen(password) : SIZE_MAX;
@@ -62,7 +62,7 @@ static void configure(rk__tls_context *context, const rk_tls_options *options) {
     context->checks_host = !options->insecure && !options->any_host;
 }
 
-/* These two return the file that is at fault, or null. */
+/* load_identity and load_trust return the file that is at fault, or null. */
 
 static const char *load_identity(SSL_CTX *settings, const rk_tls_options *options) {
     const char *key_file = options->key_file ? options->key_file : options->certificate_file;

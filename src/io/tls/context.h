@@ -1,4 +1,4 @@
-/* context.h: the object of a TLS context. It never changes once it is made. */
+/* context.h: the object of a TLS context, which never changes once it is made. */
 #ifndef RK_IO_TLS_CONTEXT_H
 #define RK_IO_TLS_CONTEXT_H
 
@@ -14,7 +14,8 @@ typedef struct {
 
 extern const rk_resource_type rk__tls_context_type;
 
-/* The first cause in this thread's queue of errors, as static text. It empties the queue. */
+/* Empties this thread's queue of OpenSSL errors, and returns the first cause in it as static text.
+ */
 const char *rk__tls_take_error(void);
 
 #endif

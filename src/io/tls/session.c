@@ -20,8 +20,8 @@ typedef struct {
     SSL *ssl;
     int fd;
     BIO *early;           /* input that was read before the handshake began, or null */
-    rk__outcome transfer; /* what came of the last use of the descriptor */
-    rk__outcome fault;    /* of the protocol, after which nothing works */
+    rk__outcome transfer; /* of the last read or write of the descriptor */
+    rk__outcome fault;    /* a protocol error, after which every call fails */
     bool finished;        /* nothing more is to be written */
 } session;
 
@@ -85,14 +85,14 @@ static rk__outcome begin(rk__layer *layer, int fd, const uint8_t *early, size_t 
     return RK_OUTCOME(RK_NO_MEMORY);
 }
 
-/* Comes before each call of OpenSSL, and says whether there may be one. */
+/* Clears the errors before a call of OpenSSL. False if an earlier fault forbids the call. */
 static bool prepare(session *tls) {
     ERR_clear_error();
     tls->transfer = RK_DONE;
     return tls->fault.status == RK_OK;
 }
 
-/* What came of a call that returned `result`. */
+/* The outcome of an OpenSSL call that returned `result`. */
 static rk__outcome outcome_of_call(session *tls, int result) {
     int error = SSL_get_error(tls->ssl, result);
     if (error == SSL_ERROR_NONE)
@@ -171,7 +171,8 @@ static session *new_session(const rk__tls_context *context, int verification) {
     return tls;
 }
 
-/* So that a caller who overlooks the failure cannot go on in plain text. */
+/* Fails a handshake, and closes the socket, so that a caller who overlooks the failure cannot go on
+ * in plain text. */
 static rk_status give_up(rk_proc *self, rk_term socket, session *tls, rk__outcome outcome) {
     if (tls)
         free_session(&tls->layer);
