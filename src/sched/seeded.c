@@ -168,7 +168,8 @@ static bool keep_pace(rk__scheduler *scheduler) {
         due > RK_NEVER / 2)
         return false;
     int64_t nap = due - now < PACE_NS ? due - now : PACE_NS;
-    rk__os_wait(&(_Atomic uint32_t){0}, 0, rk__os_now() + nap);
+    _Atomic uint32_t never = 0;
+    rk__os_wait(&never, 0, rk__os_now() + nap);
     advance(&scheduler->wheel, now + nap);
     return true;
 }
