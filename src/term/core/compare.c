@@ -121,6 +121,13 @@ static int order_binaries(rk_term a, rk_term b) {
     return order ? order : RK_ORDER_OF(rk__bits_in_last_byte(a), rk__bits_in_last_byte(b));
 }
 
+/* Whether a number or a bit string takes so long to compare that the walk should note it. */
+static bool is_long_leaf(rk_term term) {
+    if (ranks[rk__form(term)] == RANK_BINARY)
+        return rk__bytes_of(rk__padded(term)).size > NOTE_EVERY * sizeof(rk__word);
+    return rk__is_boxed(term) && rk__field_count(term) > NOTE_EVERY;
+}
+
 /* Orders two terms that are not identical, as far as that needs no walk. */
 static int order_outside(rk_term a, rk_term b, rk__ordering ordering) {
     rank a_rank = (rank)ranks[rk__form(a)];
@@ -129,7 +136,7 @@ static int order_outside(rk_term a, rk_term b, rk__ordering ordering) {
         return RK_ORDER_OF(a_rank, b_rank);
     switch (a_rank) {
     case RANK_NUMBER:
-        return rk__order_numbers(a, b, ordering);
+        return is_long_leaf(a) && is_long_leaf(b) ? LOOK_INSIDE : rk__order_numbers(a, b, ordering);
     case RANK_ATOM:
         return rk__order_atoms(a, b);
     case RANK_REF:
@@ -143,38 +150,52 @@ static int order_outside(rk_term a, rk_term b, rk__ordering ordering) {
     case RANK_PID:
         return order_pids(a, b);
     case RANK_BINARY:
-        return rk__bytes_of(rk__padded(a)).size > NOTE_EVERY * sizeof(rk__word)
-                   ? LOOK_INSIDE
-                   : order_binaries(a, b);
+        return is_long_leaf(a) ? LOOK_INSIDE : order_binaries(a, b);
     default:
         return LOOK_INSIDE;
     }
 }
 
-/* What is left to compare of two objects. */
+typedef enum {
+    FIELDS,
+    EVERY_OTHER_FIELD,
+    MAP_KEYS,
+    MAP_VALUES
+} walk_part;
+
+/* A place among the pairs under one node of a map. */
 typedef struct {
-    const rk_term *a, *b; /* the next two terms; in two maps, their fields */
-    size_t count;         /* terms left; in two maps, pairs done */
-    enum {
-        FIELDS,
-        EVERY_OTHER_FIELD,
-        MAP_KEYS,
-        MAP_VALUES
-    } part;
+    rk_term node;
+    size_t index;
+} map_place;
+
+/* What is left to compare of two objects: `count` terms, or the keys or values of `count` pairs. */
+typedef struct {
+    union {
+        struct {
+            const rk_term *a, *b;
+        };
+        map_place places[2];
+    };
+    size_t count;
+    walk_part part;
     rk__ordering ordering;
 } pending;
 
 typedef struct {
     rk__vector stack; /* of pending */
-    rk__table met;
+    rk__table met;    /* the pairs of objects that have been noted; see met_before */
+    rk__table shifts; /* for two nodes in `met`: how far the pairs of one were from the other's */
     size_t until_note;
 } walk;
 
 static void end_walk(walk *w) {
     if (w->stack.owned)
         rk__vector_free(&w->stack);
-    if (w->met.entries)
+    if (w->met.entries) {
         rk__table_clear(&w->met);
+        rk__table_clear(&w->shifts);
+    }
 }
 
 static RK_NORETURN RK_COLD void fail_walk(walk *w) {
@@ -189,64 +210,112 @@ static RK_ALWAYS_INLINE void push(walk *w, pending work) {
     *top = work;
 }
 
-/* Counts `cost` words of work on a pair of objects, and says whether it can be skipped. */
-static bool met_before(walk *w, rk_term a, rk_term b, rk__ordering ordering, size_t cost) {
+/* Stores `value` under `key`, and says whether it was there already. */
+static bool exchange_note(walk *w, rk__table *notes, uint64_t key, uint64_t value) {
+    rk__entry *entry = rk__table_insert(notes, key);
+    if (!entry)
+        fail_walk(w);
+    bool same = entry->value == value;
+    entry->value = value;
+    return same;
+}
+
+/* A meeting of two objects. Two nodes of maps also differ by what is compared, and at what offset.
+ */
+typedef struct {
+    rk_term a, b;
+    rk__ordering ordering;
+    walk_part part;
+    size_t shift;
+} meeting;
+
+/* Counts `cost` words of work on a pair of objects, and says whether the pair can be skipped. */
+static RK_ALWAYS_INLINE bool met_before(walk *w, meeting pair, size_t cost) {
     if (RK_LIKELY(cost < w->until_note)) {
         w->until_note -= cost;
         return false;
     }
-    /* The key and the value together determine `b`. The lowest bit of a pointer is free. */
-    uint64_t value = a.bits | ordering;
-    rk__entry *entry = rk__table_insert(&w->met, rk__hash_word(0, value) << 1 ^ b.bits ^ 1);
-    if (!entry)
-        fail_walk(w);
-    bool met = entry->value == value;
-    entry->value = value;
+    /* The key and the value together determine `b`. A pointer's lowest bit and top byte are free.
+     */
+    uint64_t value = pair.a.bits | pair.ordering | (uint64_t)pair.part << 56;
+    uint64_t key = rk__hash_word(0, value) << 1 ^ pair.b.bits ^ 1;
+    bool met = exchange_note(w, &w->met, key, value);
+    if (pair.part != FIELDS)
+        met &= exchange_note(w, &w->shifts, key, pair.shift);
     w->until_note = met ? 0 : NOTE_EVERY;
     return met;
 }
 
-/* Orders two objects of one rank by size; if that is the same, pushes what they hold. */
+/* Pushes all the pairs that two nodes overlap in, unless those are known to be level. */
+static void look_at_nodes(walk *w, pending nodes) {
+    map_place a = nodes.places[0], b = nodes.places[1];
+    meeting pair = {a.node, b.node, nodes.ordering, nodes.part, a.index - b.index};
+    if ((rk__same(a.node, b.node) && pair.shift == 0) || met_before(w, pair, nodes.count))
+        return;
+    if (rk__map_height(a.node) == 0 && rk__map_height(b.node) == 0) {
+        size_t offset = nodes.part == MAP_VALUES;
+        nodes.a = rk__fields(a.node) + 2 * a.index + offset;
+        nodes.b = rk__fields(b.node) + 2 * b.index + offset;
+        nodes.part = EVERY_OTHER_FIELD;
+    }
+    push(w, nodes);
+}
+
+/* The child of a branch that has the pair at `place`, and the place within that child. */
+static map_place place_in_child(map_place place) {
+    const rk_term *child = rk__fields(place.node) + 1;
+    for (; place.index >= rk__map_size(*child); child += 2)
+        place.index -= rk__map_size(*child);
+    return (map_place){*child, place.index};
+}
+
+/* Goes down a level in the taller of the two nodes on top of the stack, or in both. Equal maps may
+ * differ in shape, so the children that come next may overlap only in part. */
+static void descend(walk *w, pending *nodes) {
+    pending children = *nodes;
+    size_t height =
+        rk__max(rk__map_height(nodes->places[0].node), rk__map_height(nodes->places[1].node));
+    for (map_place *place = children.places; place < children.places + 2; place++) {
+        if (height > 0 && rk__map_height(place->node) == height)
+            *place = place_in_child(*place);
+        children.count = rk__min(children.count, rk__map_size(place->node) - place->index);
+    }
+    nodes->places[0].index += children.count;
+    nodes->places[1].index += children.count;
+    if ((nodes->count -= children.count) == 0)
+        rk__vector_pop(&w->stack, sizeof *nodes);
+    look_at_nodes(w, children);
+}
+
+/* Orders two objects of one rank by size; if the sizes are equal, pushes what the objects hold. */
 static int look_inside(walk *w, rk_term a, rk_term b, rk__ordering ordering) {
+    meeting pair = {a, b, ordering, FIELDS, 0};
     if (rk__is_cons(a)) {
-        if (!met_before(w, a, b, ordering, 2))
-            push(w, (pending){(const rk_term *)rk__address(a), (const rk_term *)rk__address(b), 2,
-                              FIELDS, ordering});
+        if (!met_before(w, pair, 2))
+            push(w, (pending){.a = (const rk_term *)rk__address(a),
+                              .b = (const rk_term *)rk__address(b),
+                              2,
+                              FIELDS,
+                              ordering});
         return 0;
     }
     if (ranks[rk__kind(a)] == RANK_BINARY)
-        return met_before(w, a, b, ordering, SIZE_MAX) ? 0 : order_binaries(a, b);
+        return met_before(w, pair, SIZE_MAX) ? 0 : order_binaries(a, b);
+    if (ranks[rk__kind(a)] == RANK_NUMBER)
+        return met_before(w, pair, SIZE_MAX) ? 0 : rk__order_numbers(a, b, ordering);
     RK_ASSERT(!rk__header_is_raw(*rk__address(a)));
     bool maps = rk__is_map(a);
     size_t a_size = maps ? rk__map_size(a) : rk__compared_fields(a);
     size_t b_size = maps ? rk__map_size(b) : rk__compared_fields(b);
-    if (a_size != b_size || a_size == 0 || met_before(w, a, b, ordering, a_size))
+    if (a_size != b_size || a_size == 0 || met_before(w, pair, a_size))
         return RK_ORDER_OF(a_size, b_size);
     if (maps) {
-        push(w, (pending){rk__fields(a), rk__fields(b), 0, MAP_VALUES, ordering});
-        push(w, (pending){rk__fields(a), rk__fields(b), 0, MAP_KEYS, RK_AS_KEYS});
+        push(w, (pending){.places = {{a, 0}, {b, 0}}, a_size, MAP_VALUES, ordering});
+        push(w, (pending){.places = {{a, 0}, {b, 0}}, a_size, MAP_KEYS, RK_AS_KEYS});
     } else {
-        push(w, (pending){rk__fields(a), rk__fields(b), a_size, FIELDS, ordering});
+        push(w, (pending){.a = rk__fields(a), .b = rk__fields(b), a_size, FIELDS, ordering});
     }
     return 0;
-}
-
-/* Pushes the next keys or values that lie in a row in both of the maps on top of the stack. */
-static void push_map_run(walk *w, pending *maps) {
-    rk_term a = rk__boxed_at(maps->a - 1);
-    size_t a_count;
-    size_t b_count;
-    size_t offset = maps->part == MAP_VALUES;
-    pending run = {.a = rk__map_run(a, maps->count, &a_count) + offset,
-                   .b = rk__map_run(rk__boxed_at(maps->b - 1), maps->count, &b_count) + offset,
-                   .part = EVERY_OTHER_FIELD,
-                   .ordering = maps->ordering};
-    run.count = rk__min(a_count, b_count);
-    maps->count += run.count;
-    if (maps->count == rk__map_size(a))
-        rk__vector_pop(&w->stack, sizeof *maps);
-    if (run.a != run.b)
-        push(w, run);
 }
 
 static RK_NOINLINE int order_inside(rk_term a, rk_term b, rk__ordering ordering) {
@@ -256,7 +325,7 @@ static RK_NOINLINE int order_inside(rk_term a, rk_term b, rk__ordering ordering)
     while (order == 0 && w.stack.used > 0) {
         pending *top = rk__vector_top(&w.stack, sizeof *top);
         if (top->part == MAP_KEYS || top->part == MAP_VALUES) {
-            push_map_run(&w, top);
+            descend(&w, top);
             continue;
         }
         a = *top->a;
@@ -276,10 +345,28 @@ static RK_NOINLINE int order_inside(rk_term a, rk_term b, rk__ordering ordering)
     return order;
 }
 
+/* Most keys that are tuples hold only numbers, atoms and binaries, and need no walk. */
+static int order_flat_tuples(rk_term a, rk_term b, rk__ordering ordering) {
+    size_t count = rk__field_count(a);
+    int order = RK_ORDER_OF(count, rk__field_count(b));
+    for (size_t i = 0; order == 0 && i < count; i++) {
+        rk_term x = rk__field(a, i), y = rk__field(b, i);
+        if (rk__is_small(x) && rk__is_small(y))
+            order = RK_ORDER_OF((int64_t)x.bits, (int64_t)y.bits);
+        else if (!rk__same(x, y))
+            order = order_outside(x, y, ordering);
+    }
+    return order;
+}
+
 int rk__order_distinct(rk_term a, rk_term b, rk__ordering ordering) {
-    if (rk__is_binary(a) && rk__is_binary(b))
-        return order_binaries(a, b);
-    int order = order_outside(a, b, ordering);
+    if (rk__is_binary(a) && rk__is_binary(b)) {
+        rk__bytes x = rk__bytes_of(a), y = rk__bytes_of(b);
+        return rk__order_bytes(x.bytes, x.size, y.bytes, y.size);
+    }
+    int order = rk__boxed_is(a, RK_BOX_TUPLE) && rk__boxed_is(b, RK_BOX_TUPLE)
+                    ? order_flat_tuples(a, b, ordering)
+                    : order_outside(a, b, ordering);
     return order == LOOK_INSIDE ? order_inside(a, b, ordering) : order;
 }
 
