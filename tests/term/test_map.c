@@ -152,6 +152,64 @@ PROCESS_TEST(large_maps_compare_all_keys_before_any_value) {
     check_int(rk_compare(rk_map_put(self, map, rk_int(self, 99), rk_int(self, 1)), map), 1);
 }
 
+/* A map of the same pairs, whose tree has another shape. */
+static rk_term rebuilt(rk_proc *self, rk_term map) {
+    return rk_map_from_list(self, rk_map_to_list(self, map));
+}
+
+static rk_term random_map(rk_proc *self, size_t puts, int value) {
+    rk_term map = rk_map_new(self);
+    while (puts-- > 0)
+        map = rk_map_put(self, map, key_of(self, random_below(KEYS)), rk_int(self, value));
+    return map;
+}
+
+PROCESS_TEST(one_changed_value_shows_whatever_the_shapes) {
+    rk_term map = random_map(self, 5000, 1), twin = rebuilt(self, map);
+    check(rk_equal(map, twin) && rk_hash(map) == rk_hash(twin));
+    RK_FOR_EACH_PAIR(key, value, map) {
+        if (random_below(20) != 0)
+            continue;
+        rk_term higher = rk_map_put(self, map, key, rk_int(self, 2));
+        check_int(rk_compare(map, higher), -1);
+        check_int(rk_compare(higher, twin), 1);
+        check_int(rk_compare(rk_tuple2(self, twin, twin), rk_tuple2(self, map, higher)), -1);
+        check(rk_hash(higher) != rk_hash(map));
+    }
+}
+
+/* Walking each version whole would take 10^10 steps, and the test would time out. */
+PROCESS_TEST(versions_of_a_map_share_their_walk) {
+    const int64_t size = scaled(1000000);
+    rk_items pairs = {0};
+    for (int64_t i = 0; i < 2 * size; i++)
+        rk_items_add(self, &pairs, rk_int(self, i / 2));
+    rk_term map = rk_items_map(self, &pairs), histories[2] = {RK_NIL, RK_NIL};
+    rk_term maps[2] = {map, rk_map_remove(self, rk_map_put(self, map, RK_NIL, RK_NIL), RK_NIL)};
+    for (int64_t version = 0; version < size / 200; version++) {
+        rk_term key = rk_uint(self, random_below((uint64_t)size));
+        for (size_t side = 0; side < 2; side++) {
+            maps[side] = rk_map_put(self, maps[side], key, rk_int(self, version));
+            histories[side] = rk_cons(self, maps[side], histories[side]);
+        }
+    }
+    check(rk_equal(histories[0], histories[1]));
+    check(rk_hash(histories[0]) == rk_hash(histories[1]));
+}
+
+PROCESS_TEST(merging_agrees_with_putting) {
+    static const size_t sizes[] = {0, 10, 40, 2000};
+    for (size_t i = 0; i < 16; i++) {
+        rk_term map = random_map(self, sizes[i / 4], 1),
+                overrides = random_map(self, sizes[i % 4], 2);
+        rk_term merged = rk_map_merge(self, map, overrides);
+        RK_FOR_EACH_PAIR(key, value, overrides)
+            map = rk_map_put(self, map, key, value);
+        check_tree(merged, true);
+        check_equal(self, merged, map);
+    }
+}
+
 STRESSED_TEST(the_second_map_wins_a_merge) {
     rk_term small = rk_make(self, "#{a => 1, z => 1}");
     rk_term large = rk_make(self, "#{a => 2, b => 2, c => 2}");

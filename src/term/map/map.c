@@ -20,10 +20,20 @@ static rk_term value_at(rk_term node, size_t index) {
     return rk__field(node, 2 * index + 1);
 }
 
-/* Counts the keys of `node` that are below `key`, and says whether the next is `key` itself. */
-static RK_ALWAYS_INLINE size_t search(rk_term node, rk_term key, bool *found) {
+/* Starts to load all of a node at once. A search would otherwise wait for its cache lines in turn.
+ */
+static RK_ALWAYS_INLINE void prefetch_node(rk_term node) {
+#pragma GCC unroll 8
+    for (size_t at = 0; at < (2 * RK_MAP_WIDTH + 2) * sizeof(rk__word); at += RK_CACHE_LINE)
+        __builtin_prefetch((const char *)rk__address(node) + at);
+}
+
+/* As search, for any keys. Those that are objects are loaded together, for the same reason. */
+static RK_NOINLINE size_t search_by_order(rk_term node, rk_term key, bool *found) {
     size_t low = 0;
     size_t high = rk__map_width(node);
+    for (size_t i = 0; !rk__is_immediate(key) && i < high; i++)
+        __builtin_prefetch(rk__address(key_at(node, i)));
     while (low < high) {
         size_t middle = (low + high) / 2;
         int order = rk__order(key, key_at(node, middle), RK_AS_KEYS);
@@ -40,17 +50,53 @@ static RK_ALWAYS_INLINE size_t search(rk_term node, rk_term key, bool *found) {
     return low;
 }
 
-/* The child of `branch` in which `key` belongs. */
-static size_t child_for(rk_term branch, rk_term key) {
+/* Whether `key` and all the keys of `node` are small integers. No other term lies between two. */
+static RK_ALWAYS_INLINE bool are_all_small(rk_term node, rk_term key) {
+    size_t width = rk__map_width(node);
+    return rk__is_small(key) && width > 0 && rk__is_small(key_at(node, 0)) &&
+           rk__is_small(key_at(node, width - 1));
+}
+
+/* The index of the last key that is not above `key`, or zero if all are; for small integers. It
+ * takes a fixed number of steps and has no branches, since a processor would mispredict half of
+ * them. */
+static RK_ALWAYS_INLINE size_t floor_of_small(rk_term node, rk_term key) {
+    size_t last = rk__map_width(node) - 1, floor = 0;
+#pragma GCC unroll 8
+    for (size_t step = RK_MAP_WIDTH / 2; step > 0; step /= 2) {
+        size_t probe = rk__min(floor + step, last);
+        floor = __builtin_expect_with_probability(
+                    (int64_t)key_at(node, probe).bits <= (int64_t)key.bits, true, 0.5)
+                    ? probe
+                    : floor;
+    }
+    return floor;
+}
+
+/* Counts the keys of `node` that are below `key`, and says whether the next is `key` itself. */
+static RK_ALWAYS_INLINE size_t search(rk_term node, rk_term key, bool *found) {
+    if (!are_all_small(node, key))
+        return search_by_order(node, key, found);
+    size_t floor = floor_of_small(node, key);
+    *found = rk__same(key_at(node, floor), key);
+    return floor + ((int64_t)key_at(node, floor).bits < (int64_t)key.bits);
+}
+
+/* The index of the child of `branch` in which `key` belongs. */
+static RK_ALWAYS_INLINE size_t child_for(rk_term branch, rk_term key) {
+    if (are_all_small(branch, key))
+        return floor_of_small(branch, key);
     bool found;
-    size_t below = search(branch, key, &found);
+    size_t below = search_by_order(branch, key, &found);
     return found || below == 0 ? below : below - 1;
 }
 
 rk_term rk__map_get(rk_term map, rk_term key) {
-    while (rk__map_height(map) > 0)
+    for (unsigned height = rk__map_height(map); height > 0; height--) {
         map = value_at(map, child_for(map, key));
-    if (rk__equals_only_itself(key)) {
+        prefetch_node(map);
+    }
+    if (!rk__is_small(key) && rk__equals_only_itself(key)) {
         for (size_t i = 0, width = rk__map_width(map); i < width; i++)
             if (rk__same(key_at(map, i), key))
                 return value_at(map, i);
@@ -104,7 +150,7 @@ typedef struct {
 } edit;
 
 /* A copy of `node` with `change`, after which it has `size` keys in all. */
-static rk_term edited(rk_proc *self, rk_term node, edit change, size_t size) {
+static RK_ALWAYS_INLINE rk_term edited(rk_proc *self, rk_term node, edit change, size_t size) {
     size_t rest = change.at + change.removed;
     size_t after = rk__map_width(node) - rest;
     rk__word *copy = new_node(self, rk__map_height(node), change.at + change.added + after, size);
@@ -135,9 +181,9 @@ static size_t as_children(rk_proc *self, rk_term node, rk_term pairs[static 4]) 
     return 2;
 }
 
-/* A copy of `branch` in which `child` replaces child number `at`. */
-static rk_term with_child(rk_proc *self, rk_term branch, size_t at, rk_term child) {
-    size_t size = rk__map_size(branch) - rk__map_size(value_at(branch, at)) + rk__map_size(child);
+/* As with_child, for a child that must be split, or joined to its neighbour. */
+static RK_NOINLINE rk_term rebalanced(rk_proc *self, rk_term branch, size_t at, rk_term child,
+                                      size_t size) {
     rk_term pairs[4];
     edit change = {.at = at, .removed = 1, .pairs = pairs};
     if (rk__map_width(child) < MIN_WIDTH) {
@@ -151,6 +197,21 @@ static rk_term with_child(rk_proc *self, rk_term branch, size_t at, rk_term chil
     return edited(self, branch, change, size);
 }
 
+/* A copy of `branch` in which `child` replaces child number `at`, and which has `size` keys in all.
+ */
+static RK_ALWAYS_INLINE rk_term with_child(rk_proc *self, rk_term branch, size_t at, rk_term child,
+                                           size_t size) {
+    if (RK_UNLIKELY(rk__map_width(child) < MIN_WIDTH || rk__map_width(child) > RK_MAP_WIDTH))
+        return rebalanced(self, branch, at, child, size);
+    size_t fields = rk__field_count(branch);
+    rk__word *copy = rk__alloc(self, 1 + fields);
+    memcpy(copy, rk__address(branch), fields * sizeof *copy);
+    copy[1 + 2 * at] = key_at(child, 0).bits;
+    copy[2 + 2 * at] = child.bits;
+    copy[fields] = rk__small((int64_t)size).bits;
+    return rk__boxed_at(copy);
+}
+
 /* `map` with `key` set to `value`, or without it if that is RK_NONE. */
 static rk_term update(rk_proc *self, rk_term map, rk_term key, rk_term value) {
     rk_term branches[RK_MAP_MAX_HEIGHT];
@@ -161,6 +222,7 @@ static rk_term update(rk_proc *self, rk_term map, rk_term key, rk_term value) {
         branches[depth] = node;
         turns[depth] = (uint8_t)child_for(node, key);
         node = value_at(node, turns[depth]);
+        prefetch_node(node);
     }
     bool found;
     size_t at = search(node, key, &found);
@@ -168,9 +230,11 @@ static rk_term update(rk_proc *self, rk_term map, rk_term key, rk_term value) {
         return map;
 
     rk_term pairs[4] = {key, value};
-    node = edited(self, node, (edit){at, found, !rk__is_none(value), pairs}, 0);
+    edit change = {at, found, !rk__is_none(value), pairs};
+    node = edited(self, node, change, 0);
     while (depth-- > 0)
-        node = with_child(self, branches[depth], turns[depth], node);
+        node = with_child(self, branches[depth], turns[depth], node,
+                          rk__map_size(branches[depth]) + change.added - change.removed);
     if (rk__map_width(node) > RK_MAP_WIDTH)
         return rk__map_node(self, rk__map_height(node) + 1, as_children(self, node, pairs), pairs);
     return rk__map_height(node) > 0 && rk__map_width(node) == 1 ? value_at(node, 0) : node;

@@ -143,19 +143,47 @@ bool rk_map_next(rk_map_cursor *cursor, rk_term *key, rk_term *value) {
 
 rk_term rk_map_to_list(rk_proc *self, rk_term map) {
     RK_CHECK_MAP(map);
-    rk_term reversed = RK_NIL;
+    rk_items pairs = {0};
     RK_FOR_EACH_PAIR(key, value, map)
-        reversed = rk_cons(self, rk_tuple2(self, key, value), reversed);
-    return rk_reverse(self, reversed);
+        rk_items_add(self, &pairs, rk_tuple2(self, key, value));
+    return rk_items_list(self, &pairs);
 }
 
-/* Adds the smaller map to the larger. */
+/* Walks both maps in order, and builds a new tree. */
+static rk_term merge_in_order(rk_proc *self, rk_term map, rk_term overrides) {
+    size_t room = rk__map_size(map) + rk__map_size(overrides);
+    rk_term space;
+    rk_term *pairs = rk__sort_space(self, room, &space), *out = pairs; /* both halves are used */
+    rk_map_cursor cursor = rk_map_begin(map);
+    rk_term old[2];
+    bool has_old = rk_map_next(&cursor, &old[0], &old[1]);
+    RK_FOR_EACH_PAIR(key, value, overrides) {
+        for (int order; has_old && (order = rk__order(old[0], key, RK_AS_KEYS)) <= 0;) {
+            if (order < 0)
+                out = mempcpy(out, old, sizeof old);
+            has_old = rk_map_next(&cursor, &old[0], &old[1]);
+        }
+        *out++ = key;
+        *out++ = value;
+    }
+    for (; has_old; has_old = rk_map_next(&cursor, &old[0], &old[1]))
+        out = mempcpy(out, old, sizeof old);
+    rk_term merged = from_sorted(self, (size_t)(out - pairs) / 2, pairs);
+    RK_KEEP_ALIVE(space);
+    return merged;
+}
+
+/* A much smaller map is added to the larger a key at a time, so that the result shares the rest. */
 rk_term rk_map_merge(rk_proc *self, rk_term map, rk_term overrides) {
     RK_CHECK_MAP(map);
     RK_CHECK_MAP(overrides);
+    if (rk__same(map, overrides))
+        return map;
     bool few_overrides = rk__map_size(overrides) <= rk__map_size(map);
-    rk_term merged = few_overrides ? map : overrides;
-    RK_FOR_EACH_PAIR(key, value, few_overrides ? overrides : map)
+    rk_term merged = few_overrides ? map : overrides, few = few_overrides ? overrides : map;
+    if (rk__map_size(few) > rk__max(rk__map_size(merged) / RK_MAP_WIDTH, RK_MAP_WIDTH))
+        return merge_in_order(self, map, overrides);
+    RK_FOR_EACH_PAIR(key, value, few)
         if (few_overrides || rk__is_none(rk__map_get(overrides, key)))
             merged = rk_map_put(self, merged, key, value);
     return merged;
