@@ -41,6 +41,29 @@ static RK_ALWAYS_INLINE visit_result note_visit(counter *c, const rk__word *obje
     return FIRST_VISIT;
 }
 
+/* The next cell of a list, if it is in a heap and `cell` holds an immediate; else null. */
+static RK_ALWAYS_INLINE const rk__word *next_plain_cell(const rk__word *cell) {
+    return rk__is_immediate(rk__term(cell[0])) && (cell[1] & RK_TAG_MASK) == RK_TAG_CONS
+               ? (const rk__word *)(cell[1] - RK_TAG_CONS)
+               : NULL;
+}
+
+/* Goes on from the `cell` just visited, through a list of immediates, for as long as its cells are
+ * new and share one entry of the side table. Adds their words, and returns the last. */
+static RK_ALWAYS_INLINE const rk__word *visit_plain_cells(counter *c, const rk__word *cell,
+                                                          size_t *words) {
+    uint64_t key = c->span->key, seen = c->span->value;
+    for (const rk__word *next; (next = next_plain_cell(cell)); cell = next) {
+        uint64_t bit = (uint64_t)1 << (uintptr_t)next / sizeof *next % 64;
+        if ((uintptr_t)next >> SPAN_SHIFT != key || seen & bit)
+            break;
+        seen |= bit;
+        *words += 2;
+    }
+    c->span->value = seen;
+    return cell;
+}
+
 /* Without `keep_sharing` an object counts each time that it is met, and counting stops once the
  * term is known to be large. False if memory has run out. */
 static RK_ALWAYS_INLINE bool count_words(counter *c, const rk__word *root, bool keep_sharing) {
@@ -64,6 +87,8 @@ static RK_ALWAYS_INLINE bool count_words(counter *c, const rk__word *root, bool 
             continue;
         size_t length = word & RK_TAG_CONS ? 2 : rk__header_size(*object) + 1;
         words += length;
+        if (keep_sharing && word & RK_TAG_CONS)
+            object = visit_plain_cells(c, object, &words);
         if (!(word & RK_TAG_CONS) && rk__header_is_raw(*object))
             continue;
         if (range.at != range.end) {
@@ -165,6 +190,22 @@ rk_term rk__copy_flat(rk__copy_plan *plan, rk_term term, rk__word *to, bool *han
     return term;
 }
 
+/* `cell` is the newest copy, and the only one still to be scanned. Copies the list of immediates
+ * that it starts, as far as the block has room, and returns the last cell: the others need no scan.
+ */
+static rk__word *copy_plain_cells(rk__space *space, rk__word *cell, rk__word flags) {
+    const rk__word *original = cell;
+    for (const rk__word *last = space->limit - 4, *next;
+         cell <= last && (next = next_plain_cell(original)); original = next) {
+        cell[1] = (rk__word)(cell + 2) | RK_TAG_CONS | flags;
+        cell += 2;
+        cell[0] = next[0];
+    }
+    cell[1] = original[1];
+    space->top = space->scan = cell + 2;
+    return cell;
+}
+
 bool rk__copy_graph(rk_term *term, rk__space *space, rk__word flags, bool *handles) {
     rk__copy_plan plan;
     if (!plan_graph(&plan, *term))
@@ -172,8 +213,13 @@ bool rk__copy_graph(rk_term *term, rk__space *space, rk__word flags, bool *handl
     copier c = {.copies = &plan.copies, .space = space, .flags = flags};
     rk__word root = term->bits;
     bool done = copy_object(&c, &root);
-    for (rk__word *at, *end; done && rk__space_unscanned(space, &at, &end);)
+    for (rk__word *at, *end; done && rk__space_unscanned(space, &at, &end);) {
+        if (end == at + 2 && end == space->top && !rk__is_header(*at) && plan.copies.count == 0) {
+            at = copy_plain_cells(space, at, flags);
+            end = at + 2;
+        }
         done = copy_children(&c, at, end);
+    }
     rk__copy_plan_free(&plan);
     rk__space_seal(space);
     *handles |= c.has_handles;

@@ -137,6 +137,38 @@ PROCESS_TEST(a_list_may_be_a_million_long) {
     check(rk_hash(rk_tuple_to_list(self, tuple)) == rk_hash(list));
 }
 
+PROCESS_TEST(integers_of_any_spread_are_sorted) {
+    for (int bits = 1; bits <= 64; bits += bits < 60 ? 7 : 1) {
+        rk_term list = RK_NIL;
+        uint64_t sum = 0;
+        for (size_t count = 90 + random_below(300); count > 0; count--) {
+            list = rk_cons(self, rk_int(self, (int64_t)random_bits() >> (64 - bits)), list);
+            sum += rk_hash(rk_head(list));
+        }
+        int64_t previous = INT64_MIN;
+        RK_FOR_EACH(item, rk_sort(self, list)) {
+            check(rk_int_value(item) >= previous);
+            previous = rk_int_value(item);
+            sum -= rk_hash(item);
+        }
+        check_int(sum, 0);
+    }
+}
+
+STRESSED_TEST(lists_of_several_runs_are_appended_and_sent_whole) {
+    static const int lengths[] = {127, 128, 129, 256, 700};
+    for (size_t i = 0; i < sizeof lengths / sizeof *lengths; i++) {
+        rk_term list = RK_NIL, expected = rk_make(self, "[{x}, 1, 2 | y]"), tail = expected;
+        for (int item = 0; item < lengths[i]; item++) {
+            list = rk_cons(self, rk_int(self, item), list);
+            expected = rk_cons(self, rk_int(self, item), expected);
+        }
+        rk_send(self, rk_self(self), rk_append(self, list, tail));
+        check_equal(self, rk_receive(self, RK_FOREVER), expected);
+        check_equal(self, rk_freeze(self, expected), expected);
+    }
+}
+
 REFUSAL_TEST(an_int_past_int64, badarg, "fits int64_t, got 9223372036854775808",
              rk_int_value(rk_uint(self, (uint64_t)INT64_MAX + 1)))
 REFUSAL_TEST(a_negative_uint, badarg, "fits uint64_t, got -1", rk_uint_value(rk_int(self, -1)))

@@ -4,6 +4,9 @@
 #include "term/core/data.h"
 #include "term/core/sort.h"
 
+/* The most cells that are made by one allocation. */
+#define RUN_CELLS (RK_LARGE_WORDS / 8)
+
 static RK_ALWAYS_INLINE rk_term make_cell(rk_proc *self, rk_term head, rk_term tail) {
     rk__word *cell = rk__alloc(self, 2);
     cell[0] = head.bits;
@@ -47,7 +50,7 @@ bool rk_list_next(rk_term *list, rk_term *item) {
 /* Builds runs of cells, the last run first, each in one allocation. */
 rk_term rk__list_onto(rk_proc *self, size_t count, const rk_term *items, rk_term tail) {
     while (count > 0) {
-        size_t run = rk__min(count, RK_LARGE_WORDS / 8);
+        size_t run = rk__min(count, RUN_CELLS);
         rk__word *cells = rk__alloc(self, 2 * run);
         for (size_t i = run; i-- > 0;) {
             cells[2 * i] = items[--count].bits;
@@ -86,15 +89,40 @@ rk_term rk_reverse(rk_proc *self, rk_term list) {
     return reversed;
 }
 
+/* The first `count` items of `list`, at least one, in front of `tail`. */
+static rk_term copy_run(rk_proc *self, rk_term list, size_t count, rk_term tail) {
+    rk__word *cells = rk__alloc(self, 2 * count), *end = cells + 2 * count;
+    for (rk__word *cell = cells; cell < end; cell += 2, list = rk__tail(list)) {
+        cell[0] = rk__head(list).bits;
+        cell[1] = rk__cons_at(cell + 2).bits;
+    }
+    end[-1] = tail.bits;
+    return rk__cons_at(cells);
+}
+
+/* A cell must be made after its tail, so this notes where each run starts, and copies the last
+ * first. */
 rk_term rk_append(rk_proc *self, rk_term list, rk_term tail) {
-    size_t count = rk__length(__func__, list);
     RK_CHECK_TERM(tail);
-    if (rk__is_nil(tail))
+    if (rk__is_nil(tail)) {
+        rk__length(__func__, list);
         return list;
-    rk_term items = rk_tuple_from_list(self, list);
-    rk_term joined = rk__list_onto(self, count, rk__fields(items), tail);
-    RK_KEEP_ALIVE(items);
-    return joined;
+    }
+    rk_term earlier_runs = RK_NIL, run = list, rest;
+    size_t count;
+    for (;; run = rest) {
+        for (count = 0, rest = run; count < RUN_CELLS && rk__is_cons(rest); count++)
+            rest = rk__tail(rest);
+        if (!rk__is_cons(rest))
+            break;
+        earlier_runs = make_cell(self, run, earlier_runs);
+    }
+    RK_CHECK_ARGUMENT(rk__is_nil(rest), "a proper list", list);
+    if (count > 0)
+        tail = copy_run(self, run, count, tail);
+    for (; rk__is_cons(earlier_runs); earlier_runs = rk__tail(earlier_runs))
+        tail = copy_run(self, rk__head(earlier_runs), RUN_CELLS, tail);
+    return tail;
 }
 
 rk_term rk_sort(rk_proc *self, rk_term list) {

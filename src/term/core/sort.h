@@ -8,7 +8,7 @@
  * keep `*space` alive while reading it. */
 rk_term *rk__sort_space(rk_proc *self, size_t count, rk_term *space);
 
-/* Sorts `count` rows of `width` terms by their first. `rows` is from rk__sort_space. */
+/* Sorts `count` rows of one or two terms by the first of each. `rows` is from rk__sort_space. */
 void rk__sort(rk_term *rows, size_t count, size_t width, rk__ordering ordering);
 
 #endif
