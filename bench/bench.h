@@ -26,6 +26,9 @@ workload_fn tcp_echo, tcp_echo_active, idle_connections, idle_connections_active
 /* collection.c */
 workload_fn trees, pause_times, hog_spin, hog_sleep;
 
+/* terms.c */
+workload_fn big_map, quicksort;
+
 /* encoding.c */
 workload_fn etf_encode, etf_decode;
 

@@ -43,6 +43,8 @@ static const workload workloads[] = {
     {"idle_connections_active", idle_connections_active, 15000},
     {"trees", trees, 18},
     {"pause", pause_times, 512},
+    {"big_map", big_map, 1000000},
+    {"quicksort", quicksort, 500000},
     {"hog_spin", hog_spin, 1000},
     {"hog_sleep", hog_sleep, 1000},
     {"tiny_map", tiny_map, 2000000},
