@@ -11,7 +11,7 @@
 #include "platform/lock.h"
 #include "sched/run_next.h"
 #include "sched/sched.h"
-#include "sched/stack.h"
+#include "sched/stack/stack.h"
 #include "sched/wheel.h"
 
 #include <pthread.h>

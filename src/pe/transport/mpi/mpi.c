@@ -17,7 +17,7 @@
 #include "platform/lock.h"
 #include "process/log/log.h"
 #include "sched/sched.h"
-#include "sched/stack.h"
+#include "sched/stack/stack.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
  * Invariant: a task's frames always return to the address that they left, so pointers to its
  * locals are good whenever it runs.
  */
-#include "sched/stack.h"
+#include "sched/stack/stack.h"
 
 #include "memory/pool.h"
 #include "platform/fiber.h"

@@ -1,4 +1,4 @@
-/* stack.pml: a model of the gate in stack.c, and of its users in switch.c.
+/* gate.pml: a model of the gate in stack.c, and of its users in switch.c.
  *
  * Three tasks have their frames on one stack. Two workers take them from one queue, as they do when
  * either can steal; a task that stops waits a moment, and is made ready again. The janitor trims

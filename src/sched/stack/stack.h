@@ -8,8 +8,8 @@
  * atomic operations on each switch. Whoever else wants that stack reclaims it from the waiting
  * task.
  */
-#ifndef RK_SCHED_STACK_H
-#define RK_SCHED_STACK_H
+#ifndef RK_SCHED_STACK_STACK_H
+#define RK_SCHED_STACK_STACK_H
 
 #include "platform/lock.h"
 #include "sched/queue.h"
