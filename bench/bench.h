@@ -11,11 +11,12 @@
 typedef void workload_fn(rk_proc *self, long size);
 
 /* messages.c */
+workload_fn shallow_ring, compact_ring, deep_ring;
 workload_fn ring, pingpong, fanin, fanin_on_heap, fanin_1k, selective, senders, queued,
     queued_off_heap;
 
 /* processes.c */
-workload_fn spawn_tree, spawn_serial, idle, timers;
+workload_fn spawn_tree, spawn_serial, idle, idle_compact, timers;
 
 /* servers.c */
 workload_fn calls, backlog, backlog_off_heap, idle_servers;

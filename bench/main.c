@@ -14,6 +14,9 @@ typedef struct {
 
 static const workload workloads[] = {
     {"ring", ring, 5000000},
+    {"ring_100k", shallow_ring, 100000},
+    {"ring_100k_compact", compact_ring, 100000},
+    {"deep_10k", deep_ring, 10000},
     {"pingpong", pingpong, 2000000},
     {"fanin", fanin, 62500},
     {"fanin_on_heap", fanin_on_heap, 62500},
@@ -29,6 +32,7 @@ static const workload workloads[] = {
     {"spawn", spawn_tree, 1000000},
     {"spawn_serial", spawn_serial, 1000000},
     {"idle", idle, 1000000},
+    {"idle_compact", idle_compact, 1000000},
     {"idle_10m", idle, 10000000},
     {"timers", timers, 1000000},
     {"call", calls, 1000000},

@@ -1,6 +1,8 @@
 /* messages.c: the workloads that pass messages. */
 #include "bench.h"
 
+#include <stdlib.h>
+
 enum {
     RING_SIZE = 503,
     MAX_SENDERS = 64,
@@ -35,6 +37,90 @@ void ring(rk_proc *self, long hops) {
     rk_send(self, pids[0], rk_make(self, "%", hops));
     await(self, "{last, %}", &last);
     report(ns_each(start, hops), "ns/hop", last, hops % RING_SIZE + 1);
+}
+
+/* ring_100k and deep_10k */
+
+enum {
+    WIDE_HOPS = 1111111,
+    FRAME_NUMBERS = 14,
+    DEEP_FRAMES = 32
+};
+
+typedef struct {
+    rk_term parent, next;
+    long id;
+} ring_place;
+
+static long forward(rk_proc *self, const ring_place *place) {
+    rk_term next = place->next;
+    rk_send(self, place->parent, rk_make(self, "ready"));
+    for (long n; rk_match(self, rk_receive(self, RK_FOREVER), "%", &n);) {
+        if (n > 0)
+            rk_send(self, next, rk_make(self, "%", n - 1));
+        else
+            rk_send(self, place->parent, rk_make(self, "{last, %}", place->id));
+    }
+    return 0;
+}
+
+/* Relays under `depth` frames, and returns the sum of what they hold. */
+static __attribute__((noinline)) long descend(rk_proc *self, const ring_place *place, long depth) {
+    volatile long numbers[FRAME_NUMBERS];
+    for (long i = 0; i < FRAME_NUMBERS; i++)
+        numbers[i] = place->id + depth + i;
+    long sum = depth > 1 ? descend(self, place, depth - 1) : forward(self, place);
+    for (long i = 0; i < FRAME_NUMBERS; i++)
+        sum += numbers[i];
+    return sum;
+}
+
+static void wide_relay(rk_proc *self, rk_term arg) {
+    ring_place place;
+    long frames;
+    rk_assert_match(self, arg, "{%, %, %}", &place.parent, &place.id, &frames);
+    await(self, "{next, %}", &place.next);
+    long sum = frames > 0 ? descend(self, &place, frames) : forward(self, &place);
+    rk_send(self, place.parent, rk_int(self, sum));
+}
+
+static void wide_ring(rk_proc *self, long size, long frames, const rk_spawn_options *options) {
+    rk_term *pids = calloc((size_t)size, sizeof *pids);
+    require(pids, "out of memory");
+    for (long i = 0; i < size; i++)
+        pids[i] = rk_spawn_with(self, wide_relay,
+                                rk_make(self, "{%, %, %}", rk_self(self), i + 1, frames), options);
+    for (long i = 0; i < size; i++) {
+        rk_send(self, pids[i], rk_make(self, "{next, %}", pids[(i + 1) % size]));
+        await(self, "ready");
+    }
+
+    long sum;
+    int64_t start = rk_now();
+    rk_send(self, pids[0], rk_int(self, WIDE_HOPS));
+    await(self, "{last, %}", &sum);
+    double ns = ns_each(start, WIDE_HOPS);
+
+    for (long i = 0; i < size; i++) {
+        rk_send(self, pids[i], rk_make(self, "stop"));
+        sum += rk_int_value(rk_receive(self, RK_FOREVER));
+    }
+    free(pids);
+    long held = FRAME_NUMBERS * (frames * triangle(size) + size * triangle(frames)) +
+                size * frames * triangle(FRAME_NUMBERS - 1);
+    report(ns, "ns/hop", sum, WIDE_HOPS % size + 1 + held);
+}
+
+void shallow_ring(rk_proc *self, long size) {
+    wide_ring(self, size, 0, NULL);
+}
+
+void compact_ring(rk_proc *self, long size) {
+    wide_ring(self, size, 0, &(rk_spawn_options){.compact = true});
+}
+
+void deep_ring(rk_proc *self, long size) {
+    wide_ring(self, size, DEEP_FRAMES, NULL);
 }
 
 /* pingpong */

@@ -66,16 +66,29 @@ static void sleeper(rk_proc *self, rk_term arg) {
     await(self, "stop");
 }
 
-void idle(rk_proc *self, long count) {
-    long before_kb = status_kb("VmRSS"), blocked;
+/* Page tables are a third of what a private stack costs, and are no part of the resident size. */
+static long memory_kb(void) {
+    return status_kb("VmRSS") + status_kb("VmPTE");
+}
+
+static void start_sleepers(rk_proc *self, long count, const rk_spawn_options *options) {
+    long before_kb = memory_kb(), blocked;
     int64_t start = rk_now();
     for (long i = 0; i < count; i++)
-        rk_spawn(self, sleeper, RK_NONE);
+        rk_spawn_with(self, sleeper, RK_NONE, options);
     while ((blocked = atomic_load_explicit(&started, memory_order_relaxed)) < count)
         rk_sleep(self, RK_MILLIS(1));
     extra_number("ns_per_process", ns_each(start, count));
-    double bytes = (double)(status_kb("VmRSS") - before_kb) * 1024;
+    double bytes = (double)(memory_kb() - before_kb) * 1024;
     report(bytes / (double)count, "bytes/process", blocked, count);
+}
+
+void idle(rk_proc *self, long count) {
+    start_sleepers(self, count, NULL);
+}
+
+void idle_compact(rk_proc *self, long count) {
+    start_sleepers(self, count, &(rk_spawn_options){.compact = true});
 }
 
 /* timers */

@@ -19,6 +19,7 @@
 #include "rookery/pe.h"
 #include "rookery/port.h"
 #include "rookery/process.h"
+#include "rookery/process_errno.h"
 #include "rookery/resource.h"
 #include "rookery/runtime.h"
 #include "rookery/server.h"

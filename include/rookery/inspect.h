@@ -41,7 +41,9 @@ typedef struct rk_runtime_stats {
     uint64_t evictions;       /**< times that frames were copied out of a stack */
     uint64_t contended_sends; /**< that found their queue locked by another thread */
     uint64_t lane_switches;   /**< on or off */
-    uint64_t reserved[12];
+    /** How many private stacks the option `stacks` and the system's limits allow. */
+    size_t max_stacks;
+    uint64_t reserved[11];
 } rk_runtime_stats;
 
 /** A list of the pids of all local processes. Never yields. */

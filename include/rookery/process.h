@@ -8,6 +8,7 @@
 
 #include "base.h"
 #include "heap.h"
+#include "process_errno.h"
 #include "time.h"
 
 RK_BEGIN_DECLS
@@ -51,12 +52,15 @@ typedef struct rk_spawn_options {
     rk_term name;      /**< an atom to register it under, before it runs */
     bool link;         /**< link it to the caller, before it runs */
     bool own_thread;   /**< run it on an OS thread that nothing else uses */
-    bool own_stack;    /**< give it a stack that is shared with nobody */
+    bool own_stack;    /**< give it a private stack for life, even past the limit of `stacks` */
     rk_term *monitor;  /**< monitor it, before it runs, and store the reference here */
     size_t stack_size; /**< implies `own_stack`: its bytes, in place of the runtime's default */
     rk_heap_options heap;
     rk_mailbox_options mailbox;
-    uint64_t reserved[6];
+    /** Run it on a shared stack, where it waits in a few hundred bytes and not several thousand.
+     * Nobody else may then use its local variables, and a blocking call in it can stall others. */
+    bool compact;
+    uint64_t reserved[5];
 } rk_spawn_options;
 
 /** The pid of `self`. */
@@ -118,8 +122,8 @@ RK_API bool rk_is_alive(rk_proc *self, rk_term pid);
 /** Names `self` in reports and telemetry. The text is copied. */
 RK_API void rk_set_label(rk_proc *self, const char *label);
 
-/** Reads and writes `errno`. Use these in a function that also yields: the compiler may otherwise
- * keep the address of the variable of the thread that the process ran on before. */
+/** Read and write `errno`, for a file that defines RK_NO_ERRNO_MACRO. Elsewhere plain `errno` does
+ * the same. */
 RK_API int rk_errno(void);
 RK_API void rk_set_errno(int value);
 

@@ -12,7 +12,7 @@
 RK_BEGIN_DECLS
 
 /** A kind of resource. Its address is its identity, so define it once, as a static constant. One
- * among the locals of a process on a shared stack is a `badarg`. */
+ * among the locals of a process without `own_stack` is a `badarg`. */
 typedef struct rk_resource_type {
     const char *name; /**< shown when a resource is printed */
     /** Frees what the object owns, but not the object; may be null. It runs on any thread, so it

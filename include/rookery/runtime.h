@@ -21,9 +21,9 @@ typedef struct rk_options {
     uint32_t offload_threads; /**< the most threads that run calls of rk_offload; default 16 */
     size_t max_processes;     /**< default 2^25 */
     size_t max_atoms;         /**< default 2^20 */
-    size_t stacks;            /**< the size of the stack pool; default 2048 */
-    size_t stack_size;        /**< bytes; default 1 MiB */
-    rk_heap_options heap;     /**< defaults for every process */
+    size_t stacks;        /**< the most private stacks; default 65,536, SIZE_MAX for unlimited */
+    size_t stack_size;    /**< bytes; default 1 MiB */
+    rk_heap_options heap; /**< defaults for every process */
     rk_queue_mode queue_mode; /**< default on_heap */
     rk_lanes lanes;           /**< default adaptive */
     size_t mailbox_warning;   /**< the length at which a mailbox is first reported; default 10^6 */
@@ -33,7 +33,7 @@ typedef struct rk_options {
     uint32_t log_rate;        /**< entries of a level a second, and in one burst; default 200 */
     uint64_t seed;       /**< run on one thread, in an order drawn from this, on a virtual clock */
     uint64_t seed_kills; /**< with a seed: kill a random process about once in this many steps */
-    bool stress;         /**< collect at every allocation, verify heaps, shrink the pool */
+    bool stress;         /**< collect at every allocation, verify heaps, share stacks */
     bool no_fault_handler;   /**< install no handler for hardware faults */
     bool ignore_environment; /**< read no `ROOKERY_*` variable */
     bool ignore_launcher;    /**< under mpirun or srun, run each copy as a program of its own */
@@ -41,7 +41,8 @@ typedef struct rk_options {
     /** For rk_main: runs to its end on each PE, before `app` or any message. */
     rk_proc_fn *pe_init;
     rk_telemetry_options telemetry; /**< default: record nothing */
-    uint64_t reserved[32];
+    bool no_guard_regions;          /**< guard stacks with `mprotect`, as on Linux before 6.13 */
+    uint64_t reserved[31];
 } rk_options;
 
 /** Runs a program: starts a runtime, runs `app` with the arguments as a list of binaries (without
@@ -71,7 +72,7 @@ RK_API rk_runtime *rk_runtime_of(rk_proc *self);
 /** Stops the runtime with `status`, and ends `self`. */
 RK_API RK_NORETURN void rk_halt(rk_proc *self, int status);
 
-/** Makes the calling thread a process, until rk_detach. It can then make any call that takes
+/** Makes the calling thread a process, until rk_detach or its exit. It can make any call that takes
  * `self`; waits block the thread. It starts with rk_unwind_on_kill on. Whatever else would end a
  * process, such as rk_exit or a `badarg`, ends the thread too. Returns RK_EXISTS if the thread is
  * already a process's, RK_CANCELLED if the runtime is stopping, RK_LIMIT or RK_NO_MEMORY. */

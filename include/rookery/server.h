@@ -80,7 +80,7 @@ static inline rk_result rk_then_hibernate(rk_result result) {
 }
 
 /** A kind of server. It must outlive its processes, so declare it `static const`; one among the
- * locals of a process on a shared stack is a `badarg`. Reports call its processes by the name of
+ * locals of a process without `own_stack` is a `badarg`. Reports call its processes by the name of
  * that variable. Any callback may be null.
  *
  * `state` points to the server's state, which a callback changes in place, and which never moves.

@@ -53,7 +53,7 @@ typedef struct rk_child {
 #define RK_NO_RESTARTS (-1)
 
 /** A kind of supervisor. It and all that it points to must outlive its processes, so declare it
- * `static const`; one among the locals of a process on a shared stack is a `badarg`. */
+ * `static const`; one among the locals of a process without `own_stack` is a `badarg`. */
 typedef struct rk_supervisor {
     rk_strategy strategy;
     /** After more than `intensity` restarts within `period` it stops its children, and ends with

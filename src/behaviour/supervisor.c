@@ -50,6 +50,7 @@ static rk_result init(rk_proc *self, rk_term start, void *state) {
     rk__supervision *sup = state;
     const rk_supervisor *kind = sup->kind = rk__term_as_address(rk__field(start, 0));
     rk_trap_exits(self, true);
+    rk__task_never_share(rk__task_of(self)); /* or a child that blocks could stall it */
     rk__supervisor_check(kind);
     sup->arg = rk__field_count(start) > 1 ? rk__field(start, 1) : RK_NONE;
     if (kind->strategy == RK_DYNAMIC) {

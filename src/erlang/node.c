@@ -8,6 +8,7 @@
 #include "erlang/rpc/calls.h"
 #include "erlang/settings.h"
 #include "erlang/signal/outbound.h"
+#include "process/lifecycle/spawn.h"
 #include "rookery.h"
 #include "term/core/atom.h"
 #include "term/core/check.h"
@@ -40,8 +41,8 @@ static void net_kernel(rk_proc *self, rk_term unused) {
     for (;;) {
         rk_term message = rk_receive(self, RK_FOREVER), from, request;
         if (rk_match(self, message, "{'$gen_call', %, %}", &from, &request) &&
-            rk_try_spawn(self, reply_to_caller, rk_tuple2(self, from, request), NULL, NULL) !=
-                RK_OK)
+            rk__try_spawn_private(self, reply_to_caller, rk_tuple2(self, from, request), NULL,
+                                  NULL) != RK_OK)
             rk_log(self, RK_LOG_WARNING, RK_NONE, "there is no room to answer a ping");
     }
 }
@@ -88,7 +89,7 @@ static rk_status start_child(rk_proc *self, rk_term *children, rk_proc_fn *fn, r
     rk_spawn_options options = {
         .link = true, .name = name, .heap = {.min_size = CHILD_HEAP, .max_size = SIZE_MAX}};
     rk_term child;
-    rk_status status = rk_try_spawn(self, fn, arg, &options, &child);
+    rk_status status = rk__try_spawn_private(self, fn, arg, &options, &child);
     if (status != RK_OK)
         return status;
     *children = rk_map_put(self, *children, child, rk_is_none(name) ? RK_NIL : name);
@@ -251,9 +252,9 @@ rk_status rk_node_start(rk_proc *self, const char *name, const rk_node_options *
 
     const char *address = given.address ? given.address : rk__host_of(rk__settings.name);
     rk_term manager, ref, reason;
-    if ((status = rk_try_spawn(self, node_manager,
-                               rk_make(self, "{%, %}", rk_self(self), RK_AS_TEXT(address)),
-                               &(rk_spawn_options){.monitor = &ref}, &manager)) != RK_OK)
+    if ((status = rk__try_spawn_private(self, node_manager,
+                                        rk_make(self, "{%, %}", rk_self(self), RK_AS_TEXT(address)),
+                                        &(rk_spawn_options){.monitor = &ref}, &manager)) != RK_OK)
         return status;
     has_manager = true;
     int code = RK_EXITED;

@@ -69,7 +69,7 @@ rk_status rk__pe_open(rk_proc *self) {
         return RK_OK;
     rk_term pid;
     self->no_yield++; /* nothing may end the caller between the claim and the spawn */
-    rk_status status = rk__spawn(self, pe_pe_service, pe_pe_service, RK_NONE, NULL, &pid);
+    rk_status status = rk__try_spawn_private(self, pe_pe_service, RK_NONE, NULL, &pid);
     self->no_yield--;
     if (status != RK_OK)
         rk__pe_service_stop();

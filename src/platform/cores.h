@@ -7,10 +7,6 @@
 /* The cores that affinity and the cgroup's quota allow; at least one. */
 unsigned rk__available_cores(void);
 
-/* The quota, in whole cores, of the groups that the file `membership` lists, under the folder
- * `mount`; UINT_MAX if there is none. */
-unsigned rk__cgroup_cores(const char *membership, const char *mount);
-
 /* Some of the machine's first 1,024 CPUs. */
 typedef struct {
     uint64_t words[16];

@@ -17,6 +17,10 @@ typedef struct {
 /* The calling thread's; or `none`, if the program has no C++ runtime. */
 rk__exceptions *rk__thread_exceptions(rk__exceptions *none);
 
+/* Leaves the calling thread's innermost `catch`, which destroys the exception unless something else
+ * refers to it. False if the program has no means to. */
+bool rk__end_catch(void);
+
 static inline bool rk__has_exceptions(const rk__exceptions *state) {
     return (uintptr_t)state->caught | state->uncaught;
 }

@@ -67,7 +67,7 @@ void *rk__fault_stack_open(void) {
     stack_t stack;
     if (sigaltstack(NULL, &stack) != 0 || !(stack.ss_flags & SS_DISABLE))
         return NULL;
-    stack = (stack_t){.ss_sp = rk__os_map_stack(FAULT_STACK, rk__os_page_size()),
+    stack = (stack_t){.ss_sp = rk__os_map_stacks(1, FAULT_STACK, rk__os_page_size(), false),
                       .ss_size = FAULT_STACK};
     if (stack.ss_sp)
         sigaltstack(&stack, NULL);

@@ -41,6 +41,10 @@ bool rk__fibers_are_watched(void) {
     return RK_TSAN || has_asan();
 }
 
+bool rk__memory_is_watched(void) {
+    return rk__fibers_are_watched() || RUNNING_ON_VALGRIND;
+}
+
 RK_UNWATCHED void rk__fiber_leave(rk__fiber *from, const void *own_top, const void *low,
                                   const void *high) {
 #if RK_TSAN
@@ -110,7 +114,7 @@ static RK_UNWATCHED bool read_copies(const volatile uintptr_t *at, const uintptr
 
 RK_UNWATCHED bool rk__frames_read(const uintptr_t *low, const uintptr_t *high, visitor *visit,
                                   void *context) {
-    if (!rk__fibers_are_watched() && !RUNNING_ON_VALGRIND)
+    if (!rk__memory_is_watched())
         return visit(low, (size_t)(high - low), context);
     /* To catch a use after return, AddressSanitizer keeps a function's locals in a fake frame, to
      * which the real one points. */

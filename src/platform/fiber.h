@@ -15,7 +15,10 @@
 #define RK_UNWATCHED __attribute__((noinline, no_sanitize("address", "thread")))
 #endif
 
-/* Whether each switch must go through the next two calls. */
+/* Whether any of the three tools is present. */
+bool rk__memory_is_watched(void);
+
+/* Whether each switch must go through rk__fiber_leave and rk__fiber_arrive. */
 bool rk__fibers_are_watched(void);
 
 /* What the tools know of frames that have been switched away from. It is kept in those frames. */

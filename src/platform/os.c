@@ -1,6 +1,8 @@
 /* os.c: os.h for Linux. */
 #include "platform/os.h"
 
+#include "platform/context.h"
+
 #include <errno.h>
 #include <limits.h>
 #include <link.h>
@@ -9,12 +11,15 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 #define NS_PER_SECOND 1000000000
+
+#ifndef MADV_GUARD_INSTALL
+#define MADV_GUARD_INSTALL 102 /* since Linux 6.13 */
+#endif
 
 /* From the kernel's <linux/futex.h>, which a toolchain for musl may not have. */
 enum {
@@ -46,13 +51,6 @@ const char *rk__os_program_name(void) {
 
 size_t rk__os_page_size(void) {
     return (size_t)sysconf(_SC_PAGESIZE);
-}
-
-size_t rk__os_address_space(void) {
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY)
-        return SIZE_MAX;
-    return limit.rlim_cur;
 }
 
 /* LeakSanitizer does not look for pointers in mapped memory unless it is told to. */
@@ -93,18 +91,34 @@ void rk__os_unmap(void *start, size_t size) {
     munmap(start, size);
 }
 
-void *rk__os_map_stack(size_t size, size_t guard) {
-    char *start = map(size, PROT_NONE, MAP_STACK | MAP_NORESERVE);
+bool rk__os_has_guard_regions(void) {
+    size_t size = rk__os_page_size();
+    char *page = __lsan_register_root_region ? NULL : map(size, PROT_READ | PROT_WRITE, 0);
+    if (!page)
+        return false;
+    /* An emulator may accept advice and ignore it, so see that a system call cannot read there. */
+    bool works =
+        madvise(page, size, MADV_GUARD_INSTALL) == 0 && access(page, F_OK) != 0 && errno == EFAULT;
+    munmap(page, size);
+    return works;
+}
+
+void *rk__os_map_stacks(size_t count, size_t size, size_t guard, bool guard_regions) {
+    char *start = map(count * size, PROT_READ | PROT_WRITE, MAP_STACK | MAP_NORESERVE);
     if (!start)
         return NULL;
-    if (mprotect(start + guard, size - guard, PROT_READ | PROT_WRITE) != 0) {
-        munmap(start, size);
-        return NULL;
-    }
     /* Where huge pages are always on, one touch of a large stack would cost 2 MiB. */
     if (size - guard >= (size_t)2 << 20)
-        rk__os_use_huge_pages(start + guard, size - guard, false);
-    return announced(start, size);
+        rk__os_use_huge_pages(start, count * size, false);
+    for (char *stack = start; stack < start + count * size; stack += size) {
+        /* The kernel refuses a region in locked memory, as all is after mlockall. */
+        if (!(guard_regions && madvise(stack, guard, MADV_GUARD_INSTALL) == 0) &&
+            mprotect(stack, guard, PROT_NONE) != 0) {
+            munmap(start, count * size);
+            return NULL;
+        }
+    }
+    return announced(start, count * size);
 }
 
 void rk__os_discard(void *start, size_t size) {
@@ -171,6 +185,7 @@ bool rk__os_thread_start(pthread_t *handle, size_t stack_size, void *(*body)(voi
 void rk__os_adopt_thread(const char *name) {
     prctl(PR_SET_NAME, name);
     prctl(PR_SET_TIMERSLACK, 1000UL);
+    rk__float_mode_reset();
 }
 
 bool rk__os_thread_stack(char **low, char **high) {

@@ -23,15 +23,17 @@ const char *rk__os_program_name(void);
 
 size_t rk__os_page_size(void);
 
-/* The limit on address space in bytes, or SIZE_MAX. */
-size_t rk__os_address_space(void);
-
 /* Zeroed, writable pages at a multiple of `alignment` (zero, or a power of two); or null. */
 void *rk__os_map(size_t size, size_t alignment);
 void rk__os_unmap(void *start, size_t size);
 
-/* As rk__os_map, but the lowest `guard` bytes fault. They count towards `size`. */
-void *rk__os_map_stack(size_t size, size_t guard);
+/* Whether a guard can be a guard region: a mark in the page tables, which needs no mapping of its
+ * own. False under LeakSanitizer, which would read it. */
+bool rk__os_has_guard_regions(void);
+
+/* Maps `count` adjacent stacks of `size` bytes, whose lowest `guard` bytes fault; or returns null.
+ * Without `guard_regions`, each stack takes two of the limited number of mappings. */
+void *rk__os_map_stacks(size_t count, size_t size, size_t guard, bool guard_regions);
 
 /* Gives the whole pages in a range back to the system. They stay mapped, and read as zeros. */
 void rk__os_discard(void *start, size_t size);
@@ -52,7 +54,8 @@ void rk__os_yield(void);
 bool rk__os_thread_start(pthread_t *handle, size_t stack_size, void *(*body)(void *),
                          void *argument);
 
-/* Names the calling thread for debuggers, and makes its timed sleeps precise. */
+/* Names the calling thread for debuggers, makes its timed sleeps precise, and gives it the default
+ * floating-point mode in place of its creator's. */
 void rk__os_adopt_thread(const char *name);
 
 /* The bounds of the calling thread's own stack. */

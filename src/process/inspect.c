@@ -70,6 +70,7 @@ void rk_runtime_info(rk_proc *self, rk_runtime_stats *stats) {
                                 .schedulers = totals.schedulers,
                                 .threads = totals.threads,
                                 .stacks = totals.stacks,
+                                .max_stacks = totals.max_stacks,
                                 .atoms = rk__atom_count(),
                                 .steals = totals.steals,
                                 .hand_offs = totals.hand_offs,

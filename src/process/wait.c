@@ -163,6 +163,7 @@ void rk_hibernate(rk_proc *self, rk_proc_fn *fn, rk_term arg) {
     if (rk__task_is_attached(rk__task_of(self)) || self->exiting || self->serves)
         rk__fail("badarg", "rk_hibernate: called by an attached thread, a clean-up or a server");
     rk__run_cleanups(self);
+    rk__task_end_catches(rk__task_of(self));
     rk__yield_point(self, RK_COST_SPAWN);
     self->mutator.resume_arg = arg;
     rk__heap_shrink(self, true);

@@ -59,7 +59,7 @@ static bool initialise(rk_proc *self) {
     if (!initialiser)
         return true;
     rk_term monitor, reason = RK_ATOM(killed);
-    rk_spawn_monitor(self, initialiser, arguments(self), &monitor);
+    rk__spawn_private(self, initialiser, arguments(self), &(rk_spawn_options){.monitor = &monitor});
     if (rk_expect(self, RK_FOREVER, "{'DOWN', %, process, _, %}", monitor, &reason) &&
         rk__same(reason, RK_ATOM(normal)))
         return true;
@@ -86,8 +86,9 @@ static rk_status start_app(rk_runtime *runtime) {
     rk_status status = rk_attach(runtime, &self);
     if (status != RK_OK)
         return status;
-    rk_term pid = RK_NONE;
-    status = rk__spawn(self, run_app, program.app, rk_self(self), NULL, &pid);
+    rk_proc *app;
+    status = rk__create(self, run_app, program.app, rk_self(self), NULL, &app);
+    rk_term pid = status == RK_OK ? rk__start_private(self, app) : RK_NONE;
     rk_detach(self);
     rk__seeding_spare(pid);
     if (rk__is_seeded)

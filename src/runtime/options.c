@@ -17,6 +17,7 @@
 
 typedef enum {
     COUNT,
+    LIMIT, /* a count, or "unlimited" */
     BYTES,
     DURATION, /* an rk_time */
     SWITCH,
@@ -43,8 +44,9 @@ static const option options[] = {
     OPTION(offload_threads, "OFFLOAD_THREADS", COUNT, 1, 4096, .preset = 16),
     OPTION(max_processes, "MAX_PROCESSES", COUNT, 2, RK_SLOTS_MAX, .preset = RK_SLOTS_MAX / 2),
     OPTION(max_atoms, "MAX_ATOMS", COUNT, 128, 16 * MIB, .preset = MIB),
-    OPTION(stacks, "STACKS", COUNT, 1, MIB, .preset = 2048),
+    OPTION(stacks, "STACKS", LIMIT, 1, SIZE_MAX, .preset = 65536),
     OPTION(stack_size, "STACK_SIZE", BYTES, 32 * KIB, 1024 * MIB, .preset = MIB),
+    OPTION(no_guard_regions, "NO_GUARD_REGIONS", SWITCH, 0, 1, .preset = 0),
     OPTION(heap.min_size, "MIN_HEAP", BYTES, 1, SIZE_MAX / 4, .preset = 0),
     OPTION(heap.max_size, "MAX_HEAP", BYTES, KIB, SIZE_MAX, .preset = 0),
     OPTION(heap.minors_per_major, "MINORS_PER_MAJOR", COUNT, 1, UINT64_MAX, .preset = 0),
@@ -92,6 +94,9 @@ static bool parse(const option *which, const char *text, uint64_t *value) {
     switch (which->kind) {
     case COUNT:
         return rk__setting_count(text, value);
+    case LIMIT:
+        *value = which->high;
+        return rk__place_in("unlimited, infinity", text) || rk__setting_count(text, value);
     case BYTES:
         return rk__setting_bytes(text, value);
     case DURATION:
@@ -111,8 +116,9 @@ static void describe(const option *which, char *text, size_t size) {
     else
         (void)snprintf(range, sizeof range, "from %" PRIu64 " to %" PRIu64, which->low,
                        which->high);
-    if (which->kind == COUNT)
-        (void)snprintf(text, size, "a whole number %s", range);
+    if (which->kind == COUNT || which->kind == LIMIT)
+        (void)snprintf(text, size, "a whole number %s%s", range,
+                       which->kind == LIMIT ? ", or unlimited" : "");
     else if (which->kind == BYTES)
         (void)snprintf(text, size, "a number of bytes %s, which may end in K, M or G", range);
     else if (which->kind == DURATION)
@@ -173,6 +179,6 @@ bool rk__options_settle(const rk_options *given, rk_options *settled, char *erro
     if (settled->seed)
         settled->schedulers = 1;
     if (settled->stress && !stacks_given)
-        settled->stacks = rk__min(settled->stacks, 2);
+        settled->stacks = 0; /* so that every process that may share a stack does */
     return true;
 }

@@ -5,6 +5,7 @@
 #include "io/offload.h"
 #include "pe/tables.h"
 #include "pe/transport/session.h"
+#include "platform/context.h"
 #include "platform/fault.h"
 #include "process/label.h"
 #include "process/lifecycle/exit.h"
@@ -35,7 +36,7 @@ const char *rk_version(void) {
     return VERSION_TEXT(RK_VERSION_MAJOR, RK_VERSION_MINOR, RK_VERSION_PATCH);
 }
 
-static void cannot_evict(uint64_t id) {
+static void no_memory(uint64_t id) {
     rk__kill_for_memory(rk__term(id), false);
 }
 
@@ -62,11 +63,14 @@ static rk_status start_schedulers(const rk_options *options) {
                                                 .spare_threads = options->spare_threads,
                                                 .stacks = options->stacks,
                                                 .stack_size = options->stack_size,
+                                                .no_guard_regions = options->no_guard_regions,
                                                 .long_stretch = options->long_stretch.ns,
                                                 .hooks = {.run = rk__run_task,
                                                           .fail = rk__fail_task,
                                                           .reclaim_stack = rk__reclaim_stack,
-                                                          .cannot_evict = cannot_evict,
+                                                          .no_memory = no_memory,
+                                                          .out_of_stacks = rk__report_out_of_stacks,
+                                                          .thread_exits = rk__end_with_thread,
                                                           .long_stretch = rk__report_long_stretch,
                                                           .stack_stall = rk__report_stack_stall,
                                                           .stuck = stuck,
@@ -116,6 +120,7 @@ static rk_status start(rk_runtime *runtime, const rk_options *given, bool progra
     const rk_options *options = &runtime->options;
     if (!rk__options_settle(given, &runtime->options, error, size))
         return RK_INVALID;
+    rk__float_mode_set_default();
     rk__log_start(options->log_level, options->log_rate);
     rk_status status =
         rk__session_launch(&runtime->options, program ? stop_program : NULL, error, size);

@@ -19,7 +19,12 @@ static struct {
     size_t count;
     pthread_t last_ended;
     bool any_ended;
+    bool has_exit_key;
+    pthread_key_t exit_key; /* set on each attached thread, so that its exit is noticed */
 } guests;
+
+/* The values of `exit_key`. */
+static const char attached, exiting;
 
 static rk__worker *new_guest(void) {
     rk__worker *guest = rk__pool_zalloc(sizeof *guest);
@@ -56,6 +61,9 @@ void rk__guests_stop(void) {
     if (guests.any_ended)
         pthread_join(guests.last_ended, NULL);
     guests.any_ended = false;
+    if (guests.has_exit_key)
+        pthread_key_delete(guests.exit_key);
+    guests.has_exit_key = false;
     rk__mutex_unlock(&guests.mutex);
 }
 
@@ -103,15 +111,44 @@ bool rk__task_own_thread(rk__task *task) {
     return true;
 }
 
+/* The destructor of `exit_key`. It waits for the second round of destructors, because the host may
+ * have one of its own that still uses the process, or detaches it. */
+static void on_thread_exit(void *value) {
+    if (value == &attached)
+        pthread_setspecific(guests.exit_key, &exiting);
+    else
+        rk__sched.options.hooks.thread_exits(rk__running_task());
+}
+
+static bool watch_for_exit(void) {
+    rk__mutex_lock(&guests.mutex);
+    if (!guests.has_exit_key)
+        guests.has_exit_key = pthread_key_create(&guests.exit_key, on_thread_exit) == 0;
+    bool has_key = guests.has_exit_key;
+    rk__mutex_unlock(&guests.mutex);
+    return has_key && pthread_setspecific(guests.exit_key, &attached) == 0;
+}
+
 rk__worker *rk__thread_attach(void) {
     char *low, *high;
     rk__worker *guest = rk__os_thread_stack(&low, &high) ? new_guest() : NULL;
-    if (guest) {
-        guest->stack_top = high;
-        rk__worker_enter(guest);
-        rk__sched_hold();
+    if (!guest)
+        return NULL;
+    if (!watch_for_exit()) {
+        free_guest(guest, false);
+        return NULL;
     }
+    guest->stack_low = low;
+    guest->stack_top = high;
+    rk__worker_enter(guest);
+    rk__sched_hold();
     return guest;
+}
+
+bool rk__is_on_thread_stack(const rk__task *task, const void *address) {
+    const rk__worker *guest = task->worker;
+    return (uintptr_t)address - (uintptr_t)guest->stack_low <
+           (size_t)(guest->stack_top - guest->stack_low);
 }
 
 void rk__task_attach(rk__task *task, rk__worker *guest) {
@@ -120,6 +157,7 @@ void rk__task_attach(rk__task *task, rk__worker *guest) {
 }
 
 void rk__thread_detach(rk__worker *guest) {
+    pthread_setspecific(guests.exit_key, NULL);
     rk__worker_leave(guest);
     rk__sched_release();
     free_guest(guest, false);

@@ -16,8 +16,13 @@ typedef struct {
     /* If this task is waiting, returns rk__task_give_up_stack, and lets nobody wake it meanwhile.
      */
     bool (*reclaim_stack)(uint64_t id, const struct rk__stack *stack);
-    /* There was no memory to copy out this task's frames. It must be made to end. */
-    void (*cannot_evict)(uint64_t id);
+    /* There was no memory for this task's stack, or to copy out its frames. It must be made to end.
+     */
+    void (*no_memory)(uint64_t id);
+    /* This task is the first to share a stack because all `count` private ones are in use. */
+    void (*out_of_stacks)(uint64_t id, size_t count, const char *bound_by);
+    /* The thread of this attached task is exiting. The task must end, and the thread detach. */
+    void (*thread_exits)(rk__task *task);
     void (*long_stretch)(uint64_t id, int64_t ns);
     void (*stack_stall)(uint64_t id, uint64_t holder);
     /* Every task is waiting, and nothing is left that could wake one. */
@@ -29,6 +34,7 @@ typedef struct {
 typedef struct {
     unsigned schedulers, spare_threads;
     size_t stacks, stack_size;
+    bool no_guard_regions;
     int64_t long_stretch; /* ns */
     rk__sched_hooks hooks;
 } rk__sched_options;
@@ -62,7 +68,7 @@ bool rk__sched_is_needed(void);
 
 typedef struct {
     unsigned schedulers, threads;
-    size_t runnable, stacks;
+    size_t runnable, stacks, max_stacks;
     uint64_t steals, hand_offs, evictions;
 } rk__sched_totals;
 

@@ -109,6 +109,7 @@ rk__sched_totals rk__sched_count(void) {
         .schedulers = rk__sched.options.schedulers,
         .threads = (unsigned)rk__worker_count(),
         .stacks = rk__stacks_count(),
+        .max_stacks = rk__stacks_limit(),
         .steals = atomic_load_explicit(&rk__sched.steals, memory_order_relaxed),
         .hand_offs = atomic_load_explicit(&rk__sched.hand_offs, memory_order_relaxed),
         .evictions = rk__stacks_evictions()};

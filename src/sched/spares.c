@@ -14,6 +14,8 @@
 #include "telemetry/control.h"
 #include "telemetry/emit.h"
 
+#include <errno.h>
+
 /* A worker's own stack runs timers, destructors and the log's handler, but no task. */
 #define WORKER_STACK ((size_t)512 << 10)
 
@@ -40,6 +42,7 @@ rk__worker *rk__worker_at(size_t index) {
 
 void rk__worker_enter(rk__worker *worker) {
     rk__thread_enter(&worker->head.thread);
+    worker->thread_errno = &errno;
     worker->exceptions = rk__thread_exceptions(&worker->no_exceptions);
     worker->unusual = worker->guest || rk__sched.watched;
     if (rk__sched.watched)

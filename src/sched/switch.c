@@ -111,9 +111,10 @@ static RK_UNWATCHED rk_status switch_watched(rk__worker *worker, rk__task *to, v
                     to ? to->stack->base : worker->stack_low,
                     to ? to->stack->top : worker->stack_top);
     if (to && !to->context)
-        rk__context_start(save, to->stack->top, first_frame_watched, to);
+        rk__context_start(save, to->stack->top, first_frame_watched, to, worker->thread_errno);
     else
-        rk__context_switch(save, to ? to->context : worker->context, do_nothing, NULL);
+        rk__context_switch(save, to ? to->context : worker->context, do_nothing, NULL,
+                           worker->thread_errno);
     rk__fiber_arrive(&fiber);
     return settle(rk__worker_self());
 }
@@ -122,21 +123,22 @@ static RK_UNWATCHED rk_status switch_watched(rk__worker *worker, rk__task *to, v
 static RK_ALWAYS_INLINE rk_status go_home(rk__worker *worker, void **save, bool may_note) {
     if (may_note && RK_UNLIKELY(rk__sched.watched))
         return switch_watched(worker, NULL, save);
-    return rk__context_switch(save, worker->context, settle, worker);
+    return rk__context_switch(save, worker->context, settle, worker, worker->thread_errno);
 }
 
 /* Switches to `task`, which occupies its stack. */
 static RK_ALWAYS_INLINE rk_status enter(rk__worker *worker, rk__task *task, void **save,
                                         bool may_note) {
     rk__stack *stack = task->stack;
-    stack->warmth = RK_STACK_WARMTH;
+    atomic_store_explicit(&stack->warmth, RK_STACK_WARMTH, memory_order_relaxed);
     atomic_store_explicit(&stack->keeper, 0, memory_order_relaxed);
-    atomic_store_explicit(&worker->running_stack, stack->own ? NULL : stack, memory_order_relaxed);
+    atomic_store_explicit(&worker->running_stack, stack->shared ? stack : NULL,
+                          memory_order_relaxed);
     if (may_note && RK_UNLIKELY(rk__sched.watched))
         return switch_watched(worker, task, save);
     if (task->context)
-        return rk__context_switch(save, task->context, settle, worker);
-    return rk__context_start(save, stack->top, first_frame, task);
+        return rk__context_switch(save, task->context, settle, worker, worker->thread_errno);
+    return rk__context_start(save, stack->top, first_frame, task, worker->thread_errno);
 }
 
 static RK_ALWAYS_INLINE void join_stack(rk__task *task, rk__stack *stack) {
@@ -148,7 +150,7 @@ static RK_ALWAYS_INLINE void join_stack(rk__task *task, rk__stack *stack) {
 static RK_ALWAYS_INLINE bool prepare_quickly(rk__worker *worker, rk__task *task) {
     rk__stack *stack = task->stack;
     if (!stack) {
-        if (!(stack = rk__stack_from_cache(&worker->stacks)))
+        if (!(stack = rk__stack_from_cache(&worker->stacks, task->sharing == RK_ALWAYS_SHARES)))
             return false;
         join_stack(task, stack);
         stack->occupant = task;
@@ -166,7 +168,7 @@ static RK_COLD void postpone(rk__worker *worker, rk__task *task, rk__stack *stac
     if (stack) {
         uint64_t occupant = stack->occupant->id;
         rk__stack_release(&worker->stacks, stack);
-        rk__sched.options.hooks.cannot_evict(occupant);
+        rk__sched.options.hooks.no_memory(occupant);
     }
     rk__run_queue_add(&worker->scheduler->queue, task, RK_RUN_READY);
     worker->head.spent += RK_SLICE;
@@ -177,7 +179,7 @@ static RK_COLD void postpone(rk__worker *worker, rk__task *task, rk__stack *stac
 static bool prepare(rk__worker *worker, rk__task *task) {
     rk__stack *stack = task->stack;
     if (!stack)
-        stack = rk__stack_choose(&worker->stacks);
+        stack = rk__stack_choose(&worker->stacks, task);
     else if (task->holds_stack)
         task->holds_stack = false;
     else if (!rk__stack_hold_or_queue(task))
@@ -349,7 +351,8 @@ rk__worker *rk__task_end(rk__task *task) {
 rk__departure rk__worker_move_on(rk__worker *worker) {
     rk__task *next = worker->guest ? NULL : follow(worker);
     rk__stack *stack = worker->left.stack;
-    if (next && !next->stack && rk__stack_users(stack) == 0 && !stack->own) {
+    if (next && !next->stack && rk__stack_users(stack) == 0 && !stack->own &&
+        stack->shared == (next->sharing == RK_ALWAYS_SHARES)) {
         worker->left.stack = NULL; /* it starts on this very stack */
         join_stack(next, stack);
         stack->occupant = next;

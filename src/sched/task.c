@@ -3,8 +3,7 @@
 #include "telemetry/emit.h"
 
 enum {
-    SERIALS_AT_ONCE = 1024,
-    MIN_OWN_STACK = 32768 /* what a collection or a crash report needs */
+    SERIALS_AT_ONCE = 1024
 };
 
 void rk__enqueue(rk__task *task, rk__run_queue_kind kind) {
@@ -86,19 +85,27 @@ uint64_t rk__task_serial(rk__task *task) {
 }
 
 bool rk__task_own_stack(rk__task *task, size_t size) {
-    size = size == 0 ? rk__stacks_default_size() : rk__max(size, MIN_OWN_STACK);
-    return (task->stack = rk__stack_new_own(size)) != NULL;
+    task->stack = rk__stack_new_own(size);
+    return task->holds_stack = task->stack != NULL;
 }
 
-bool rk__is_on_shared_stack(const void *address) {
+bool rk__is_unlendable_local(const void *address) {
     const rk__task *task = rk__running_task();
     const rk__stack *stack = task ? task->stack : NULL;
     return stack && !stack->own && (uintptr_t)address - (uintptr_t)stack->base < stack->size;
 }
 
+void rk__task_end_catches(rk__task *task) {
+    /* A destructor may yield, so the task's thread is looked up each time. */
+    while (RK_UNLIKELY(task->worker->exceptions->caught) && rk__end_catch()) {
+    }
+}
+
 void rk__task_discard(rk__task *task) {
-    if (task->stack)
-        rk__stack_free_own(task->stack);
+    if (task->stack) {
+        rk__stack_set_users(task->stack, 0);
+        rk__stack_release(&(rk__stack_cache){0}, task->stack);
+    }
     if (task->has_thread) {
         task->worker->head.running = NULL;
         rk__guest_wake(task->worker);

@@ -14,6 +14,13 @@
 
 typedef struct rk__worker rk__worker;
 
+/* Whether a task runs on a shared stack. */
+typedef enum {
+    RK_MAY_SHARE, /* only if it starts while every private stack is in use */
+    RK_ALWAYS_SHARES,
+    RK_NEVER_SHARES
+} rk__sharing;
+
 /* Zeroed, with an id, it is a new task. */
 typedef struct rk__task {
     void *context;           /* where its frames start; null if it has none */
@@ -29,6 +36,7 @@ typedef struct rk__task {
     uint32_t ready_at;           /* for the meter of scheduling delay */
     bool has_thread;             /* it is the only task of a thread of its own */
     bool holds_stack;            /* it has kept its stack through a wait, or has been passed it */
+    uint8_t sharing;             /* an rk__sharing */
 } rk__task;
 
 /* The part of a thread's record that a running task uses. Every rk__worker starts with one. */
@@ -68,11 +76,18 @@ uint64_t rk__task_serial(rk__task *task);
 bool rk__task_own_stack(rk__task *task, size_t size);
 bool rk__task_own_thread(rk__task *task);
 
-/* Whether `address` is in frames of the running task that may be copied away while it waits. */
-bool rk__is_on_shared_stack(const void *address);
+/* From its next start on, `task` gets a private stack past any limit, unless it asked to share. */
+static inline void rk__task_never_share(rk__task *task) {
+    if (task->sharing == RK_MAY_SHARE)
+        task->sharing = RK_NEVER_SHARES;
+}
 
-/* Frees what those gave to a task that will not start after all. */
+/* Frees the stack and the thread of a task that will not start after all. */
 void rk__task_discard(rk__task *task);
+
+/* Whether `address` is on the stack of the running task, which did not ask for an own stack, and so
+ * has no promise that others can read there. */
+bool rk__is_unlendable_local(const void *address);
 
 /* Makes a new task ready. Those of one `parent` start in order, and before older ones of other
  * parents, so that a tree of tasks is run depth first. */
@@ -98,6 +113,10 @@ rk__departure rk__task_restart(rk__task *task);
 
 /* Lets others run. An `urgent` task, one that others are waiting on, gets every other slice. */
 void rk__task_yield(rk__task *task, bool urgent, enum rk__block_cause cause);
+
+/* Leaves every C++ `catch` that the running `task` is in, as its frames are about to be dropped.
+ * This runs the exceptions' destructors. */
+void rk__task_end_catches(rk__task *task);
 
 /* Ending the running task takes two steps. Between them its memory can be freed. */
 rk__worker *rk__task_end(rk__task *task);
@@ -126,6 +145,9 @@ void rk__thread_detach(rk__worker *guest);
 /* Has the attached calling thread run the new `task` from now on, on the thread's own stack. After
  * rk__task_end it does not move on, but detaches. */
 void rk__task_attach(rk__task *task, rk__worker *guest);
+
+/* Whether `address` is on the stack of the thread that the attached `task` runs on. */
+bool rk__is_on_thread_stack(const rk__task *task, const void *address);
 
 static inline bool rk__task_is_attached(const rk__task *task) {
     return task->has_thread && !task->stack;

@@ -43,6 +43,7 @@ struct rk__worker {
     bool guest;
     bool unusual; /* it is a guest, or a tool watches its switches */
     rk__stack_cache stacks;
+    int *thread_errno;
     rk__exceptions *exceptions, no_exceptions;
     void *context; /* the thread's own frames, while a task runs */
 
@@ -61,7 +62,7 @@ struct rk__worker {
     /* Relaxed copies, for the watchdog. */
     _Atomic(rk__scheduler *) serving;
     _Atomic uint64_t running_id;
-    _Atomic(rk__stack *) running_stack; /* null unless it is of the pool */
+    _Atomic(rk__stack *) running_stack; /* null unless it is shared */
 
     _Atomic uint64_t watch;      /* see spares.c */
     _Atomic uint32_t wake_event; /* a futex, rung for a spare or for a guest */

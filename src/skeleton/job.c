@@ -4,6 +4,7 @@
  */
 #include "skeleton/job.h"
 
+#include "process/lifecycle/spawn.h"
 #include "rookery/link.h"
 #include "rookery/port.h"
 #include "skeleton/divide.h"
@@ -86,7 +87,7 @@ static handle start(rk_proc *self, const request *asked, const rk_job_options *o
     handle job = {.resource = new_resource(self, asked, options)};
     job.results =
         rk_placeholder_with(self, &channel, &(rk_port_options){.window = options->window});
-    job.coordinator = rk_spawn_with(
+    job.coordinator = rk__spawn_private(
         self, rk__coordinate,
         rk_make(self, "{%, %, %, %, %, %}", job.resource, channel, recipe, asked->items,
                 rk_is_none(asked->initial) ? RK_NIL : asked->initial, list_pes(self, options)),
@@ -145,7 +146,7 @@ static void watch_owner(rk_proc *self, rk_term arg) {
 
 static rk_term start_job(rk_proc *self, const request *asked, const rk_job_options *options) {
     handle job = start(self, asked, options);
-    rk_spawn(self, watch_owner, rk_tuple2(self, rk_self(self), job.coordinator));
+    rk__spawn_private(self, watch_owner, rk_tuple2(self, rk_self(self), job.coordinator), NULL);
     return rk_make(self, "{job, %, %, %}", job.results, job.coordinator, job.resource);
 }
 

@@ -2,6 +2,7 @@
  * own. All the waiting that starting and stopping take is done here, and not by the coordinator. */
 #include "skeleton/worker.h"
 
+#include "process/lifecycle/spawn.h"
 #include "rookery/link.h"
 #include "rookery/pattern.h"
 #include "rookery/pe.h"
@@ -103,8 +104,8 @@ static void keep(rk_proc *self, rk_term arg) {
 }
 
 rk_term rk__keeper_start(rk_proc *self, rk_term orders, bool isolate) {
-    return rk_spawn_with(self, keep, rk_make(self, "{%, %}", orders, isolate),
-                         &(rk_spawn_options){.label = "job keeper"});
+    return rk__spawn_private(self, keep, rk_make(self, "{%, %}", orders, isolate),
+                             &(rk_spawn_options){.label = "job keeper"});
 }
 
 size_t rk__core_count(void) {

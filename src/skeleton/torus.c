@@ -111,7 +111,8 @@ static RK_NORETURN void fail_node(rk_proc *self, rk_term index, rk_term reason) 
 /* Neighbours in a row share a PE where they can. */
 static void start_nodes(rk_proc *self, organiser *me, rk_term packed, rk_term inputs) {
     size_t index = 0, count = me->grid.rows * me->grid.columns, pes = (size_t)rk_pe_count();
-    rk_spawn_options options = {.link = true, .label = rk_atom_name(me->grid.function)};
+    rk_spawn_options options = {
+        .link = true, .own_stack = true, .label = rk_atom_name(me->grid.function)};
     RK_FOR_EACH(input, inputs) {
         rk_pe pe = rk__living_pe(self, index * pes / count);
         rk_term pid, number = rk_uint(self, index++);

@@ -21,6 +21,7 @@ while read -r workload threads unit checksum; do
     python3 -m json.tool <<<"$out" >/dev/null
 done <<'END'
 ring 2 ns/hop 181
+deep_10k 2 ns/hop 22505281112
 pingpong 2 ns/roundtrip 2000001000000
 fanin 2 ns/msg 125002000000
 fanin_on_heap 2 ns/msg 125002000000

@@ -6,6 +6,7 @@
 #include "memory/pool.h"
 #include "memory/slots.h"
 #include "memory/thread_cache.h"
+#include "platform/cgroup.h"
 #include "platform/cores.h"
 #include "util/table.h"
 
@@ -135,6 +136,19 @@ TEST(the_tightest_quota_above_a_group_counts) {
     put("cpu/cpu.cfs_period_us", "100000\n");
     check_int(rk__cgroup_cores(put("groups", "3:cpuset:/\n"), scratch_dir()), UINT_MAX);
     check_int(rk__cgroup_cores(put("groups", "2:cpu,cpuacct:/gone\n"), scratch_dir()), 1);
+}
+
+TEST(the_tightest_memory_limit_above_a_group_counts) {
+    put("a", NULL);
+    put("a/b", NULL);
+    put("a/b/memory.max", "max\n");
+    check(rk__cgroup_memory(put("groups", "0::/a/b\n"), scratch_dir()) == SIZE_MAX);
+    put("a/memory.max", "8589934592\n");
+    check_int(rk__cgroup_memory(put("groups", "0::/a/b\n"), scratch_dir()), 8589934592);
+
+    put("memory", NULL);
+    put("memory/memory.limit_in_bytes", "1048576\n");
+    check_int(rk__cgroup_memory(put("groups", "4:memory:/gone\n"), scratch_dir()), 1048576);
 }
 
 TEST(affinity_limits_the_cores) {

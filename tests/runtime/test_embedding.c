@@ -53,6 +53,52 @@ TEST(host_threads_build_send_and_receive) {
     }
 }
 
+static rk_term last_attached;
+static atomic_int cleaned_up;
+static pthread_key_t detacher;
+
+static void count_clean_up(rk_proc *self, void *data) {
+    (void)self, (void)data;
+    cleaned_up++;
+}
+
+static void *exit_while_attached(void *unused) {
+    rk_proc *self = attach();
+    last_attached = rk_self(self);
+    new_token(self, 1);
+    rk_cleanup_push(self, count_clean_up, NULL);
+    rk_cleanup_push(self, count_clean_up,
+                    __builtin_frame_address(0)); /* a local: it must not run */
+    return unused;
+}
+
+static void detach(void *self) {
+    rk_detach(self);
+}
+
+static void *detach_in_a_destructor(void *unused) {
+    rk_proc *self = attach();
+    last_attached = rk_self(self);
+    check(pthread_setspecific(detacher, self) == 0);
+    return unused;
+}
+
+TEST(a_thread_that_exits_without_detaching_ends_its_process) {
+    check_ok(rk_start(&(rk_options){.grace = RK_FOREVER}, &runtime));
+    rk_proc *self = attach();
+    run_threads(exit_while_attached, 1);
+    check(!rk_is_alive(self, last_attached));
+    check_int(cleaned_up, 1);
+    check_int(tokens_alive(), 0);
+
+    check(pthread_key_create(&detacher, detach) == 0);
+    run_threads(detach_in_a_destructor, 1);
+    check(!rk_is_alive(self, last_attached));
+    rk_detach(self);
+    rk_stop(runtime, 0);
+    check_int(rk_join(runtime), 0);
+}
+
 static atomic_bool waiting;
 
 static void *wait_until_cancelled(void *unused) {

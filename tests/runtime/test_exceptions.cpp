@@ -2,6 +2,7 @@
 #include "support/harness.h"
 
 #include <exception>
+#include <initializer_list>
 
 namespace {
 
@@ -48,7 +49,37 @@ void unwinder(rk_proc *self, rk_term parent) {
     }
 }
 
+void end_at_once(rk_proc *, rk_term) {}
+
+void end_inside_catches(rk_proc *self, rk_term how) {
+    try {
+        throw counts_destruction();
+    } catch (const counts_destruction &) {
+        try {
+            throw counts_destruction();
+        } catch (const counts_destruction &) {
+            if (rk_match(self, how, "exit"))
+                rk_exit(self, how);
+            rk_send(self, rk_self(self), RK_NIL);
+            if (rk_match(self, how, "hibernate"))
+                rk_hibernate(self, end_at_once, RK_NONE);
+            if (rk_match(self, how, "kill"))
+                rk_kill(self, rk_self(self));
+            rk_yield(self);
+            rk_assert_match(self, how, "something_else");
+        }
+    }
+}
+
 } // namespace
+
+PROCESS_TEST(a_process_that_ends_inside_a_catch_destroys_its_exceptions) {
+    for (const char *how : {"exit", "hibernate", "kill", "crash"}) {
+        destroyed = 0;
+        exit_reason_of(self, end_inside_catches, rk_atom(how));
+        check_int(destroyed, 2);
+    }
+}
 
 PROCESS_TEST(processes_that_wait_inside_a_catch_rethrow_their_own_exceptions) {
     rk_term ref;

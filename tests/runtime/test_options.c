@@ -26,11 +26,14 @@ TEST(a_zero_takes_the_default_and_a_variable_overrides_a_field) {
     run_as_process(check_one_scheduler_a_core, NULL);
     check_int(settled(NULL).grace.ns, 5000000000);
     check_int(settled(&(rk_options){.grace = RK_NO_WAIT}).grace.ns, 0);
-    check_int(settled(&(rk_options){.stress = true}).stacks, 2);
+    check_int(settled(&(rk_options){.stress = true}).stacks, 0);
+    check_int(settled(NULL).stacks, 65536);
     setenv("ROOKERY_SCHEDULERS", "3", 1);
     setenv("ROOKERY_STACKS", "", 1);
     check_int(settled(&(rk_options){.schedulers = 5}).schedulers, 3);
     check_int(settled(&(rk_options){.stacks = 7}).stacks, 7);
+    setenv("ROOKERY_STACKS", "unlimited", 1);
+    check(settled(NULL).stacks == SIZE_MAX);
     setenv("ROOKERY_STACKS", "9", 1);
     check_int(settled(&(rk_options){.stress = true}).stacks, 9);
     check_int(settled(&(rk_options){.schedulers = 5, .ignore_environment = true}).schedulers, 5);

@@ -1,117 +1,163 @@
-/* Processes share stacks, and none can tell. */
+/* Processes have private stacks, as far as the option and the system's limits allow. */
+#include "process/lifecycle/spawn.h"
+#include "sched/stack/budget.h"
 #include "support/harness.h"
 #include "support/probes.h"
 
-#include <pthread.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
-/* Waits at the bottom of some frames that are full of its own pattern, and point to each other. */
-static void nest(rk_proc *self, long id, int depth, const long *outer) {
-    long frame[24];
-    for (int i = 0; i < 24; i++)
-        frame[i] = id * 1000 + depth;
-    rk_term term = rk_make(self, "{%, %}", id, depth);
-    if (depth > 0)
-        nest(self, id, depth - 1, frame);
-    if (depth % 4 == 0)
-        check(rk_expect(self, RK_FOREVER, "step"));
-    for (int i = 0; i < 24; i++)
-        check_int(frame[i], id * 1000 + depth);
-    check(!outer || outer[23] == frame[0] + 1);
-    check(rk_match(self, term, "{%, %}", id, depth));
-}
-
-static void nester(rk_proc *self, rk_term id) {
-    nest(self, rk_int_value(id), 12, NULL);
-}
-
-STRESSED_TEST_WITH(frames_come_back_where_they_were, .schedulers = 8, .stacks = 3) {
-    enum {
-        COUNT = 500
-    };
-    rk_term pids[COUNT], ref;
-    for (long i = 0; i < COUNT; i++)
-        pids[i] = rk_spawn_monitor(self, nester, rk_int(self, i), &ref);
-    for (long i = 0; i < COUNT; i++)
-        wait_until_blocked(self, pids[i]);
-    for (int step = 0; step < 4; step++) {
-        for (long i = 0; i < COUNT; i++)
-            rk_send(self, pids[i * 7 % COUNT], rk_make(self, "step"));
-        rk_sleep(self, RK_MILLIS(2));
-    }
-    for (long i = 0; i < COUNT; i++)
-        check(rk_expect(self, RK_FOREVER, "{'DOWN', _, process, _, normal}"));
-    check_range(runtime_stats(self).evictions, COUNT, INT64_MAX);
-    check_range(runtime_stats(self).stacks, 3, 3 + 8 + 32);
-}
-
-PROCESS_TEST(far_more_processes_wait_than_the_system_has_mappings) {
-    const long count = scaled(100000);
-    rk_term pids = RK_NIL;
-    for (long i = 0; i < count; i++)
-        pids = rk_cons(self, rk_spawn(self, echo_server, RK_NONE), pids);
-    RK_FOR_EACH(pid, pids)
-        rk_send(self, pid, rk_make(self, "{%, 1}", rk_self(self)));
-    for (long i = 0; i < count; i++)
-        check(rk_expect(self, RK_FOREVER, "1"));
-    check_int(runtime_stats(self).processes, count + 1);
-}
-
-PROCESS_TEST(nothing_is_copied_while_stacks_are_plenty) {
-    for (long i = 0; i < 500; i++)
-        wait_until_blocked(self, rk_spawn(self, wait_for_ever, RK_NONE));
-    check_int(runtime_stats(self).evictions, 0);
-}
-
-PROCESS_TEST_WITH(kept_stacks_are_shared_before_the_pool_grows, .schedulers = 1, .stacks = 8) {
-    for (long i = 0; i < 100; i++)
-        wait_until_blocked(self, rk_spawn(self, wait_for_ever, RK_NONE));
-    check_int(runtime_stats(self).stacks, 8);
-}
-
-static void hibernate_then_echo(rk_proc *self, rk_term arg) {
-    rk_hibernate(self, echo_server, arg);
-}
-
-static void wake_both(rk_proc *self, rk_term pids) {
-    rk_term keeper, frameless;
-    rk_assert_match(self, pids, "{%, %}", &keeper, &frameless);
-    rk_send(self, keeper, rk_make(self, "first"));
-    rk_send(self, frameless, rk_make(self, "{%, second}", keeper));
-}
-
-/* The one woken last runs first, and needs a stack. Ours is first in the pool, and cannot be had,
- * since we have kept it and have been woken; but the other three can. */
-PROCESS_TEST_WITH(a_woken_keeper_hides_no_other_stack, .schedulers = 1, .stacks = 4) {
-    rk_term frameless = rk_spawn(self, hibernate_then_echo, RK_NONE);
-    wait_until_blocked(self, frameless);
-    for (int i = 0; i < 3; i++)
-        wait_until_blocked(self, rk_spawn(self, wait_for_ever, RK_NONE));
-    rk_spawn_with(self, wake_both, rk_tuple2(self, rk_self(self), frameless),
-                  &(rk_spawn_options){.own_stack = true});
-    check(rk_expect(self, RK_FOREVER, "second"));
-    check_int(runtime_stats(self).stacks, 4);
-}
-
+/* Lends an address in its frame, since a sanitizer may move a local off the stack. */
 static void lend_a_local(rk_proc *self, rk_term parent) {
-    volatile long local = 42;
-    rk_send(self, parent, rk_uint(self, (uintptr_t)&local));
+    volatile long *local = __builtin_alloca(sizeof *local);
+    *local = -1;
+    rk_send(self, parent, rk_uint(self, (uintptr_t)local));
     rk_receive(self, RK_FOREVER);
-    rk_exit(self, rk_int(self, local));
+    rk_send(self, parent, rk_int(self, *local));
 }
 
-PROCESS_TEST_WITH(an_own_stack_stays_in_place, .stacks = 1) {
-    rk_term ref, pid = rk_spawn_with(self, lend_a_local, rk_self(self),
-                                     &(rk_spawn_options){.own_stack = true, .monitor = &ref});
-    volatile long *local = (volatile long *)rk_uint_value(rk_receive(self, RK_FOREVER));
+typedef rk_term spawner(rk_proc *self, rk_proc_fn *fn, rk_term arg,
+                        const rk_spawn_options *options);
+
+/* Writes to a local of each of `count` waiting processes, and returns how many found it there. */
+static long lend_locals(rk_proc *self, long count, spawner *spawn,
+                        const rk_spawn_options *options) {
+    struct {
+        rk_term pid;
+        uintptr_t local;
+    } *lenders = calloc((size_t)count, sizeof *lenders);
+    for (long i = 0; i < count; i++) {
+        lenders[i].pid = spawn(self, lend_a_local, rk_self(self), options);
+        lenders[i].local = rk_uint_value(rk_receive(self, RK_FOREVER));
+    }
+    long distinct = 0;
+    for (long i = 0; i < count; i++)
+        *(volatile long *)lenders[i].local = i;
+    for (long i = 0; i < count; i++) {
+        rk_send(self, lenders[i].pid, RK_NIL);
+        distinct += rk_int_value(rk_receive(self, RK_FOREVER)) == i;
+    }
+    free(lenders);
+    return distinct;
+}
+
+static bool overflow_was_logged(void) {
+    return strstr(captured_log(), "private stacks") != NULL;
+}
+
+PROCESS_TEST(thousands_of_processes_can_lend_their_locals) {
+    check_int(lend_locals(self, scaled(5000), rk_spawn_with, NULL), scaled(5000));
+    check_int(runtime_stats(self).evictions, 0);
+    check(!overflow_was_logged());
+}
+
+PROCESS_TEST_WITH(older_kernels_get_private_stacks_too, .no_guard_regions = true) {
+    check_range(runtime_stats(self).max_stacks, 1, rk__os_memory_limits().mappings / 4);
+    check_int(lend_locals(self, scaled(3000), rk_spawn_with, NULL), scaled(3000));
+}
+
+PROCESS_TEST_WITH(the_first_process_past_the_limit_is_logged, .schedulers = 1, .stacks = 20) {
+    check_int(runtime_stats(self).max_stacks, 20);
+    for (int round = 0; round < 3; round++)
+        check_int(lend_locals(self, 19, rk_spawn_with, NULL), 19);
+    check(!overflow_was_logged());
+
+    check_range(lend_locals(self, 200, rk_spawn_with, NULL), 19, 19 + 20 + 1);
+    check_logged(
+        "(lend_a_local): all 20 private stacks that the option `stacks` allows are in use");
+    clear_log();
+    lend_locals(self, 200, rk_spawn_with, NULL);
+    check_int(lend_locals(self, 19, rk_spawn_with, NULL), 19);
+    check(!overflow_was_logged());
+}
+
+PROCESS_TEST_WITH(own_stacks_and_the_runtimes_processes_pass_the_limit, .stacks = 1) {
+    check_int(lend_locals(self, 50, rk_spawn_with, &(rk_spawn_options){.own_stack = true}), 50);
+    check_int(lend_locals(self, 50, rk__spawn_private, NULL), 50);
+    check(!overflow_was_logged());
+}
+
+PROCESS_TEST_WITH(stress_shows_a_lent_local, .schedulers = 1, .stress = true) {
+    check_range(lend_locals(self, 20, rk_spawn_with, NULL), 0, 3);
+    check(!overflow_was_logged());
+}
+
+PROCESS_TEST_WITH(stress_with_unlimited_stacks_shares_none, .stress = true, .stacks = SIZE_MAX) {
+    check_int(lend_locals(self, 20, rk_spawn_with, NULL), 20);
+}
+
+PROCESS_TEST(there_can_be_more_own_stacks_than_mappings) {
+    if (runtime_stats(self).max_stacks < 65536)
+        skip_test("stacks need mappings here, or memory is short");
+    for (long i = 0; i < 40000; i++)
+        rk_spawn_with(self, wait_for_ever, RK_NONE,
+                      &(rk_spawn_options){.own_stack = true, .stack_size = i % 8 ? 0 : 64 << 10});
+}
+
+static void hibernate(rk_proc *self, rk_term arg) {
+    rk_hibernate(self, wait_for_ever, arg);
+}
+
+PROCESS_TEST_WITH(hibernating_processes_hold_no_stack, .schedulers = 1, .stacks = 2) {
     for (int i = 0; i < 100; i++)
-        wait_until_blocked(self, rk_spawn(self, wait_for_ever, RK_NONE));
-    check_int((*local)++, 42);
-    rk_send(self, pid, RK_NIL);
-    check(rk_expect(self, RK_FOREVER, "{'DOWN', %, process, _, 43}", ref));
+        wait_until_blocked(self, rk_spawn(self, hibernate, RK_NONE));
+    check_int(lend_locals(self, 1, rk_spawn_with, NULL), 1);
+    check(!overflow_was_logged());
+}
+
+PROCESS_TEST_WITH(free_stacks_are_unmapped, .schedulers = 1, .stacks = 1000) {
+    long count = scaled(900) + 90;
+    lend_locals(self, count, rk_spawn_with, NULL);
+    wait_until(self, runtime_stats(self).stacks < 20);
+    check_int(lend_locals(self, count, rk_spawn_with, NULL), count);
+}
+
+static void wait_in_thousands(rk_proc *self) {
+    lend_locals(self, 3000, rk_spawn_with, NULL);
+    check_logged("private stacks that the limit on data allows");
+    rk_builder large = {0};
+    rk_builder_extend(self, &large, 200 << 20);
+}
+
+TEST(stacks_leave_most_of_the_data_limit_to_heaps) {
+    if (RK_ASAN || RK_TSAN || under_emulation())
+        skip_test("a sanitizer or an emulator maps more than the limit");
+    check(setrlimit(RLIMIT_DATA, &(struct rlimit){500 << 20, 500 << 20}) == 0);
+    run_as_process(wait_in_thousands, &(rk_options){.schedulers = 2});
+}
+
+TEST(the_budget_is_an_eighth_of_the_tightest_limit) {
+    const size_t span = 1 << 20, gigabyte = 1 << 30, page = (size_t)getpagesize();
+    const size_t gigabyte_of_resident_stacks = gigabyte / 8 / (page + span / page * 8);
+    const rk__memory_limits none = {SIZE_MAX, SIZE_MAX, SIZE_MAX, SIZE_MAX, SIZE_MAX, 65530};
+    rk__memory_limits limits = none;
+    check_int(rk__stacks_budget(65536, span, true, &limits).private_stacks, 65536);
+    check_int(rk__stacks_budget(65536, span, true, &limits).shared_stacks, 2048);
+    check_int(rk__stacks_budget(65536, span, false, &limits).private_stacks, 16382);
+
+    size_t *mapped[] = {&limits.address_space, &limits.data, &limits.commit};
+    for (size_t i = 0; i < RK_COUNT_OF(mapped); i++) {
+        limits = none;
+        *mapped[i] = gigabyte;
+        check_int(rk__stacks_budget(SIZE_MAX, span, true, &limits).private_stacks, 128);
+        check_int(rk__stacks_budget(SIZE_MAX, span, true, &limits).shared_stacks, 32);
+        *mapped[i] = span;
+        check_int(rk__stacks_budget(SIZE_MAX, span, true, &limits).shared_stacks, 1);
+    }
+
+    limits = none;
+    limits.machine = gigabyte;
+    check_int(rk__stacks_budget(65536, span, true, &limits).private_stacks,
+              gigabyte_of_resident_stacks);
+    check(rk__stacks_budget(SIZE_MAX, span, true, &limits).private_stacks > gigabyte);
+    limits.group = gigabyte;
+    check_int(rk__stacks_budget(SIZE_MAX, span, true, &limits).private_stacks,
+              gigabyte_of_resident_stacks);
+    check_contains(rk__stacks_budget(SIZE_MAX, span, true, &limits).bound_by, "cgroup");
 }
 
 static __attribute__((noinline)) long dig(volatile const char *above, long depth) {
@@ -154,7 +200,7 @@ static void dig_and_wait(rk_proc *self, rk_term parent) {
     echo_server(self, RK_NONE);
 }
 
-PROCESS_TEST(the_deep_part_of_a_kept_stack_is_given_back) {
+PROCESS_TEST(the_deep_part_of_an_idle_stack_is_given_back) {
     rk_term pid = rk_spawn(self, dig_and_wait, rk_self(self));
     uintptr_t deep = rk_uint_value(rk_receive(self, RK_FOREVER));
     wait_until(self, !is_resident(deep));
@@ -163,24 +209,32 @@ PROCESS_TEST(the_deep_part_of_a_kept_stack_is_given_back) {
 }
 
 static rk_proc_fn *overflower;
+static rk_spawn_options overflower_options;
+static bool no_guard_regions;
 
 static void start_overflower(rk_proc *self) {
-    rk_spawn_with(self, overflower, rk_int(self, 1000000),
-                  &(rk_spawn_options){.name = rk_atom("abyss")});
+    overflower_options.name = rk_atom("abyss");
+    rk_spawn_with(self, overflower, rk_int(self, 1000000), &overflower_options);
     rk_sleep(self, RK_FOREVER);
 }
 
 static void overflow(void) {
     (void)signal(SIGSEGV, SIG_DFL);
-    run_as_process(start_overflower, NULL);
+    run_as_process(start_overflower, &(rk_options){.no_guard_regions = no_guard_regions});
 }
 
 TEST(a_stack_overflow_is_reported_as_one) {
     overflower = digger;
-    check_int(exit_status_of(overflow), 128 + SIGSEGV);
-    check_contains(captured_log(), "stack overflow in process <0.");
-    check_contains(captured_log(), "(abyss)");
-    check_contains(captured_log(), "dig");
+    const rk_spawn_options kinds[] = {{0}, {.compact = true}, {.stack_size = 64 << 10}};
+    for (size_t i = 0; i < 2 * RK_COUNT_OF(kinds); i++) {
+        overflower_options = kinds[i / 2];
+        no_guard_regions = i % 2;
+        clear_log();
+        check_int(exit_status_of(overflow), 128 + SIGSEGV);
+        check_contains(captured_log(), "stack overflow in process <0.");
+        check_contains(captured_log(), "(abyss)");
+        check_contains(captured_log(), "dig");
+    }
 }
 
 static void leap(rk_proc *self, rk_term arg) {
@@ -194,78 +248,4 @@ TEST(a_frame_larger_than_the_guard_does_not_jump_it) {
     overflower = leap;
     check_int(exit_status_of(overflow), 128 + SIGSEGV);
     check_contains(captured_log(), "stack overflow");
-}
-
-static __thread long per_thread;
-
-static __attribute__((noinline)) long bump_per_thread(void) {
-    __asm__ volatile("" ::: "memory");
-    return ++per_thread;
-}
-
-static void count_on_thread(rk_proc *self, rk_term arg) {
-    long count = rk_int_value(arg);
-    rk_term from = rk_receive(self, RK_FOREVER);
-    check_int(bump_per_thread(), ++count);
-    rk_sleep(self, RK_MICROS(50));
-    rk_send(self, from, rk_int(self, count));
-    rk_hibernate(self, count_on_thread, rk_int(self, count));
-}
-
-STRESSED_TEST(a_process_with_its_own_thread_has_it_to_itself) {
-    rk_term pids[4];
-    for (int i = 0; i < 4; i++)
-        pids[i] = rk_spawn_with(self, count_on_thread, rk_int(self, 0),
-                                &(rk_spawn_options){.own_thread = true});
-    for (int round = 1; round <= 20; round++) {
-        for (int i = 0; i < 4; i++) {
-            rk_send(self, pids[i], rk_self(self));
-            check(rk_expect(self, RK_FOREVER, "%", round));
-        }
-    }
-    long threads = status_figure("Threads"), spares = (long)runtime_stats(self).threads;
-    for (int i = 0; i < 4; i++)
-        rk_kill(self, pids[i]);
-    wait_until(self, status_figure("Threads") - (long)runtime_stats(self).threads ==
-                         threads - spares - 4);
-}
-
-static void fail_calls(rk_proc *self, rk_term own) {
-    for (int i = 0; i < 2000; i++) {
-        rk_set_errno((int)rk_int_value(own));
-        check_int(rk_errno(), rk_int_value(own));
-        rk_yield(self);
-    }
-}
-
-PROCESS_TEST_WITH(errno_is_read_from_the_present_thread, .schedulers = 4) {
-    rk_term ref;
-    for (int i = 1; i <= 16; i++)
-        rk_spawn_monitor(self, fail_calls, rk_int(self, i), &ref);
-    for (int i = 1; i <= 16; i++)
-        check(rk_expect(self, RK_FOREVER, "{'DOWN', _, process, _, normal}"));
-}
-
-static pthread_mutex_t recursive = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-static int holders;
-
-static void hold_mutex(rk_proc *self, rk_term sink) {
-    for (int i = 0; i < 10; i++) {
-        rk_no_yield_begin(self);
-        pthread_mutex_lock(&recursive);
-        check_int(++holders, 1);
-        for (int sends = 0; sends < 3000; sends++) /* more than a slice */
-            rk_send(self, sink, RK_NIL);
-        holders--;
-        check(pthread_mutex_unlock(&recursive) == 0);
-        rk_no_yield_end(self);
-    }
-}
-
-PROCESS_TEST_WITH(a_no_yield_region_keeps_a_recursive_mutex_to_one_process, .schedulers = 1) {
-    rk_term ref, sink = rk_spawn(self, wait_for_ever, RK_NONE);
-    for (int i = 0; i < 3; i++)
-        rk_spawn_monitor(self, hold_mutex, sink, &ref);
-    for (int i = 0; i < 3; i++)
-        check(rk_expect(self, RK_FOREVER, "{'DOWN', _, process, _, normal}"));
 }

@@ -8,6 +8,7 @@
 #include "erlang/settings.h"
 #include "erlang/signal/inbound.h"
 #include "io/socket/write.h"
+#include "process/lifecycle/spawn.h"
 #include "process/wait.h"
 #include "rookery.h"
 #include "term/core/atom.h"
@@ -141,7 +142,8 @@ static void on_tick(rk_proc *self, rk__connection *peer, size_t *bytes_read) {
 
 rk_term rk__carry_traffic(rk_proc *self, rk__connection *peer, rk_term socket) {
     rk_socket_set_framing(self, socket, RK_FRAME_NONE, 0); /* each call moves many frames */
-    rk_spawn_link(self, connection_writer, rk_tuple3(self, peer->node, rk_self(self), socket));
+    rk__spawn_private(self, connection_writer, rk_tuple3(self, peer->node, rk_self(self), socket),
+                      &(rk_spawn_options){.link = true});
     rk__frames frames;
     rk__frames_init(self, &frames);
     for (size_t bytes_read = 0;;) {

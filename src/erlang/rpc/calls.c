@@ -10,6 +10,7 @@
 #include "erlang/signal/post.h"
 #include "platform/lock.h"
 #include "process/label.h"
+#include "process/lifecycle/spawn.h"
 #include "process/signal/signal.h"
 #include "rookery.h"
 #include "term/core/atom.h"
@@ -155,7 +156,7 @@ static void exported_call(rk_proc *self, rk_term job) {
 }
 
 static bool spawn_job(rk_proc *self, rk_term job, rk_term *pid) {
-    if (rk_try_spawn(self, exported_call, job, NULL, pid) != RK_OK)
+    if (rk__try_spawn_private(self, exported_call, job, NULL, pid) != RK_OK)
         return false;
     if (enter(*pid))
         return true;
@@ -225,7 +226,8 @@ static void report_failure(rk_proc *self, rk_term failure) {
 
 static void fail_call(rk_proc *self, rk_term how, rk_term reason) {
     if (rk_is_tuple(how) &&
-        rk_try_spawn(self, report_failure, rk_tuple2(self, how, reason), NULL, NULL) != RK_OK)
+        rk__try_spawn_private(self, report_failure, rk_tuple2(self, how, reason), NULL, NULL) !=
+            RK_OK)
         rk_log(self, RK_LOG_WARNING, RK_NONE, "a caller cannot be told that its call has failed");
 }
 

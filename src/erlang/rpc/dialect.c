@@ -2,6 +2,7 @@
 #include "erlang/rpc/dialect.h"
 
 #include "erlang/settings.h"
+#include "process/lifecycle/spawn.h"
 #include "rookery.h"
 
 /* Every Erlang node has a `rex`, whose state is no `{ok, _}`. */
@@ -28,8 +29,9 @@ static void state_interpreter(rk_proc *self, rk_term arg) {
 rk_term rk__interpreted(rk_proc *self, rk_term server, rk_term message) {
     rk_term caller, interpreter;
     if (!rk_match(self, message, "{system, {%, _}, get_state}", &caller) || !rk_is_pid(caller) ||
-        rk_try_spawn(self, state_interpreter, rk_tuple2(self, server, rk_element(message, 1)), NULL,
-                     &interpreter) != RK_OK)
+        rk__try_spawn_private(self, state_interpreter,
+                              rk_tuple2(self, server, rk_element(message, 1)), NULL,
+                              &interpreter) != RK_OK)
         return message;
     return rk_make(self, "{system, {%, state}, get_state}", interpreter);
 }

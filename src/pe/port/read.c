@@ -8,6 +8,7 @@
 #include "pe/port/export.h"
 #include "pe/port/outport.h"
 #include "pe/spawn/fork.h"
+#include "process/lifecycle/spawn.h"
 #include "process/mailbox/receive.h"
 #include "process/signal/signal.h"
 #include "process/wait.h"
@@ -90,8 +91,9 @@ void rk_entrust(rk_proc *self, rk_term placeholder, rk_term pid) {
     rk__inport *inport = rk__inport_of(placeholder);
     RK_CHECK_ARGUMENT(!inport->hold.id, "a placeholder that was made on this PE", placeholder);
     rk__word room[RK_CHANNEL_WORDS];
-    rk__inport_guard(inport,
-                     rk_spawn(self, guard, RK_LOCAL_TUPLE(2, rk__own_channel(room, inport), pid)));
+    rk__inport_guard(
+        inport, rk__spawn_private(self, guard,
+                                  RK_LOCAL_TUPLE(2, rk__own_channel(room, inport), pid), NULL));
     RK_KEEP_ALIVE(placeholder);
 }
 

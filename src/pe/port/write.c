@@ -112,8 +112,8 @@ static void fail_fields(rk_proc *self, rk_term arg) {
  * it leaves a process behind to fail them. */
 static void give_up_fields(rk_proc *self, void *reply) {
     rk_term reason = self->exiting ? self->exit_reason : RK_ATOM(killed), heir;
-    rk__spawn(self, fail_fields, fail_fields, RK_LOCAL_TUPLE(2, *(rk_term *)reply, reason), NULL,
-              &heir);
+    rk__try_spawn_private(self, fail_fields, RK_LOCAL_TUPLE(2, *(rk_term *)reply, reason), NULL,
+                          &heir);
 }
 
 /* Connects to the channels that `reply` brings, and returns their tuple; or RK_NONE. */

@@ -39,6 +39,18 @@ void rk__run_cleanups(rk_proc *self) {
     }
 }
 
+static void do_nothing(rk_proc *self, void *data) {
+    (void)self, (void)data;
+}
+
+void rk__forget_local_cleanups(rk_proc *self) {
+    const rk__extras *extras = rk__extras_if_any(self);
+    cleanup *pending = extras ? extras->cleanups.items : NULL;
+    for (size_t i = 0; pending && i < extras->cleanups.used / sizeof *pending; i++)
+        if (rk__is_on_thread_stack(rk__task_of(self), pending[i].data))
+            pending[i].fn = do_nothing;
+}
+
 rk_status rk__attach_to(rk_term pid, rk__attachment *attachment) {
     uint64_t state;
     rk_proc *proc = rk__lock_pid(pid, &state);

@@ -7,6 +7,9 @@
 /* Runs and removes the clean-ups of `self`. */
 void rk__run_cleanups(rk_proc *self);
 
+/* Cancels the clean-ups of an attached thread whose data is a local, since its frames have gone. */
+void rk__forget_local_cleanups(rk_proc *self);
+
 /* Something of an upper floor's that ends with a process: a socket, a membership of a group. */
 typedef struct rk__attachment {
     rk__node node;

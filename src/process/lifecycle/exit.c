@@ -191,6 +191,8 @@ rk__worker *rk__end(rk_proc *self, rk_term reason) {
     self->exit_reason = reason; /* this frame keeps it in place */
     if (rk__extras_if_any(self))
         rk__run_cleanups(self);
+    if (!rk__task_is_attached(rk__task_of(self))) /* a thread leaves its `catch` by itself */
+        rk__task_end_catches(rk__task_of(self));
     if (RK_TELEMETRY_ON(process))
         rk__note_exit(self, reason);
     leave_table(self, reason);
@@ -224,6 +226,12 @@ static RK_NORETURN void exit_with(rk_proc *self, rk_term reason, rk__ending how)
 
 rk__departure rk__exit_normally(rk_proc *self) {
     return depart(self, RK_ATOM(normal), RK_ENDS_BY_EXIT);
+}
+
+void rk__end_with_thread(rk__task *task) {
+    rk_proc *self = rk__proc_of(task);
+    rk__forget_local_cleanups(self);
+    rk__thread_detach(rk__end(self, RK_ATOM(normal)));
 }
 
 void rk_exit(rk_proc *self, rk_term reason) {

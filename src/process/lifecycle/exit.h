@@ -42,6 +42,9 @@ rk__worker *rk__end(rk_proc *self, rk_term reason);
 /* Frees what a record holds, for a process that has left the table or never entered it. */
 void rk__record_clear(rk_proc *proc);
 
+/* The `thread_exits` hook of the scheduler. */
+void rk__end_with_thread(rk__task *task);
+
 /* The `fail` hook of the scheduler. */
 RK_NORETURN void rk__fail_task(rk__task *task, const char *kind, rk_term value, const char *text,
                                bool bare);

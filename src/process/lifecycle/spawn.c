@@ -98,10 +98,15 @@ void rk__check_spawn_options(const rk_spawn_options *options) {
                          options->name);
     if (!rk__mailbox_options_are_known(&options->mailbox))
         rk__fail("badarg", "rk_spawn_options: `mailbox` has an unknown mode, lanes or overflow");
+    if (options->compact && (options->own_stack || options->stack_size || options->own_thread))
+        rk__fail("badarg", "rk_spawn_options: a `compact` process shares a stack, and so cannot "
+                           "have `own_stack`, `stack_size` or `own_thread`");
 }
 
 static rk_status equip(rk_proc *proc, const rk_spawn_options *options) {
     const rk_heap_options *heap = &options->heap;
+    if (options->compact)
+        rk__task_of(proc)->sharing = RK_ALWAYS_SHARES;
     if ((options->label && !rk__label_set(proc, options->label)) ||
         (is_bounded(&options->mailbox) && !rk__bound_create(proc, &options->mailbox)) ||
         ((heap->min_size || heap->max_size || heap->minors_per_major) &&
@@ -263,11 +268,40 @@ bool rk__spawn_to_free(rk__message *message) {
         return false;
     proc->mutator.resume_arg.bits = (uintptr_t)message;
     proc->packed_arg = true;
+    rk__task_never_share(rk__task_of(proc));
     rk__publish(proc, first_state(proc, NULL) | RK_KILLED);
     if (RK_KINDS_ON(RK_KINDS_WITH_NAMES))
         rk__note_spawn(rk__pid_of(proc), RK_NONE, false);
     rk__task_wake(rk__task_of(proc));
     return true;
+}
+
+rk_term rk__start_private(rk_proc *self, rk_proc *created) {
+    rk_term pid = rk__pid_of(created);
+    rk__task_never_share(rk__task_of(created));
+    rk__task_start(rk__task_of(created), rk__task_of(self));
+    return pid;
+}
+
+rk_status rk__try_spawn_private(rk_proc *self, rk_proc_fn *fn, rk_term arg,
+                                const rk_spawn_options *options, rk_term *pid) {
+    rk_proc *proc;
+    rk_status status = rk__create(self, fn, fn, arg, options, &proc);
+    if (status != RK_OK)
+        return rk__refuse(self, status);
+    rk_term started = rk__start_private(self, proc);
+    if (pid)
+        *pid = started;
+    return RK_OK;
+}
+
+rk_term rk__spawn_private(rk_proc *self, rk_proc_fn *fn, rk_term arg,
+                          const rk_spawn_options *options) {
+    rk_proc *proc;
+    rk_status status = rk__create(self, fn, fn, arg, options, &proc);
+    if (status != RK_OK)
+        cannot_spawn(self, status, options);
+    return rk__start_private(self, proc);
 }
 
 rk_status rk__attach_thread(rk_proc **self) {

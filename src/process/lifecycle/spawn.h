@@ -13,6 +13,16 @@ rk_status rk__spawn(rk_proc *self, rk_proc_fn *fn, rk_proc_fn *origin, rk_term a
 rk_status rk__create(rk_proc *self, rk_proc_fn *fn, rk_proc_fn *origin, rk_term arg,
                      const rk_spawn_options *options, rk_proc **made);
 
+/* Starts a process from rk__create that will never share a stack, and returns its pid. */
+rk_term rk__start_private(rk_proc *self, rk_proc *created);
+
+/* As rk_try_spawn and rk_spawn_with, for the runtime's own processes and for those that it starts
+ * to run a user's code. They never share a stack, however many private ones are in use. */
+RK_API rk_status rk__try_spawn_private(rk_proc *self, rk_proc_fn *fn, rk_term arg,
+                                       const rk_spawn_options *options, rk_term *pid);
+RK_API rk_term rk__spawn_private(rk_proc *self, rk_proc_fn *fn, rk_term arg,
+                                 const rk_spawn_options *options);
+
 /* Ends the running process with `badarg` if the options make no sense. */
 void rk__check_spawn_options(const rk_spawn_options *options);
 bool rk__mailbox_options_are_known(const rk_mailbox_options *mailbox);

@@ -74,6 +74,14 @@ void rk__report_long_stretch(uint64_t id, int64_t ns) {
              (long long)(ns / 1000000));
 }
 
+void rk__report_out_of_stacks(uint64_t id, size_t count, const char *bound_by) {
+    rk__logf(RK_LOG_WARNING, rk__term(id),
+             "all %zu private stacks that %s allows are in use, so further processes are compact: "
+             "they share stacks, must not lend their locals, and wait for each other's blocking "
+             "calls. Spawn with `compact` where that is safe, or raise the limit",
+             count, bound_by);
+}
+
 void rk__report_stack_stall(uint64_t id, uint64_t holder) {
     char pid[RK_BRIEF_SIZE], name[RK_LABEL_SIZE];
     rk__note_label(rk__term(id), RK_KIND_runtime);

@@ -2,7 +2,7 @@
  *
  * Three tasks have their frames on one stack. Two workers take them from one queue, as they do when
  * either can steal; a task that stops waits a moment, and is made ready again. The janitor trims
- * meanwhile.
+ * meanwhile. Once two tasks have ended, the third is as the one user of a private stack.
  *
  * Claims: one thread at a time is on the stack; a task runs only on its own frames, as it left
  * them; no evicted frames are lost; no task queues behind one that waits; and every task ends.
@@ -60,7 +60,7 @@ inline hold_or_queue() {
     fi
 }
 
-inline pass_on() {
+inline pass_to_waiter() {
     atomic { !locked -> locked = true }
     atomic { assert(len(waiters) > 0); waiters ? next }
     gate = (len(waiters) == 0 -> HELD : gate);
@@ -82,7 +82,7 @@ inline release() {
             gate = (held -> gate : OPEN)
         }
         if
-        :: held -> pass_on()
+        :: held -> pass_to_waiter()
         :: else
         fi
     :: else
@@ -90,7 +90,7 @@ inline release() {
     held = false
 }
 
-/* rk__stack_try_keep, which a scarcity of stacks may refuse; or else release. */
+/* rk__stack_try_keep, which a scarcity of shared stacks may refuse; or else release. */
 inline keep_or_release() {
     if
 #ifdef NO_SOLE_USER
@@ -184,7 +184,7 @@ end:
     od
 }
 
-/* rk__stacks_trim */
+/* rk__stack_trim */
 active proctype janitor() {
     byte next;
     bool held;

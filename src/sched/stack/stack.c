@@ -1,210 +1,186 @@
-/* stack.c: mapping, choosing and sharing stacks.
- *
- * Invariant: a task's frames always return to the address that they left, so pointers to its
- * locals are good whenever it runs.
- */
-#include "sched/stack/stack.h"
-
+/* stack.c: mapping stacks, choosing a task's pool, the gate, and trimming. */
 #include "memory/pool.h"
 #include "platform/fiber.h"
-#include "platform/lock.h"
+#include "sched/stack/budget.h"
+#include "sched/stack/pool.h"
 #include "sched/worker.h"
 
-#include <string.h>
-
-#define GUARD ((size_t)256 << 10) /* large, so that a large frame does not step over it */
-
 enum {
-    CACHE_MAX = 16,
-    CANDIDATES = 4, /* stacks compared to find a lightly used one */
-    COLOURS = 16,   /* tops are staggered, or they would all fight for the same cache sets */
+    CACHE_ROOM = 16,
+    /* A thread's cache hides stacks from other threads. A smaller pool has none, and is exact. */
+    SMALLEST_CACHED_POOL = 1024,
+    SLABS_AT_LEAST = 8,   /* so that a small budget is not overrun by much */
+    SMALLEST_OWN = 32768, /* what a collection or a crash report needs */
+    COLOURS = 16,         /* tops are staggered, or they would all fight for the same cache sets */
     COLOUR_STEP = 192
 };
 
 static struct {
-    rk__stack *all;
-    _Atomic size_t count; /* release publishes a stack of `all` */
-    size_t wanted, capacity, stack_size, cache_max;
-    _Atomic size_t cursor;                 /* relaxed: any value will do */
-    _Atomic uint64_t evictions;            /* relaxed: a statistic, which may lose counts */
-    RK_SPIN_LOCK(RK_RANK_STACK_POOL) lock; /* guards `free`, and growth */
-    rk__stack *_Atomic free;               /* relaxed: without the lock it is only a hint */
-} pool;
+    size_t span;
+    bool guard_regions;
+    rk__stack_budget budget;
+    _Atomic bool has_overflowed; /* relaxed: it only keeps a report from being repeated */
+} stacks;
 
-_Atomic bool rk__stacks_are_scarce;
+/* Mapping */
 
-static void set_scarce(bool scarce) {
-    if (atomic_load_explicit(&rk__stacks_are_scarce, memory_order_relaxed) != scarce)
-        atomic_store_explicit(&rk__stacks_are_scarce, scarce, memory_order_relaxed);
+size_t rk__stack_span(size_t size) {
+    return RK_STACK_GUARD + rk__round_up(size + (size_t)COLOURS * COLOUR_STEP, rk__os_page_size());
+}
+
+bool rk__stacks_map(rk__stack *first, size_t count, size_t span) {
+    char *base = rk__os_map_stacks(count, span, RK_STACK_GUARD, stacks.guard_regions);
+    if (!base)
+        return false;
+    for (rk__stack *stack = first; stack < first + count; stack++, base += span) {
+        size_t colour = (uintptr_t)stack / sizeof *stack % COLOURS;
+        *stack =
+            (rk__stack){.gate = RK_GATE_HELD,
+                        .base = base,
+                        .size = span,
+                        .top = base + span - colour * COLOUR_STEP,
+                        .tool_id = rk__fiber_stack_announce(base + RK_STACK_GUARD, base + span)};
+    }
+    return true;
+}
+
+void rk__stacks_unmap(rk__stack *first, size_t count) {
+    for (rk__stack *stack = first; stack < first + count; stack++)
+        rk__fiber_stack_forget(stack->tool_id, stack->base + RK_STACK_GUARD,
+                               stack->base + stack->size);
+    rk__os_unmap(first->base, count * first->size);
+}
+
+bool rk__stacks_start(size_t count, size_t size, size_t threads, size_t first) {
+    rk__memory_limits limits = rk__os_memory_limits();
+    stacks.span = rk__stack_span(size);
+    /* Leak checkers read all that the list of mappings calls readable, which includes a region. */
+    stacks.guard_regions = !rk__sched.options.no_guard_regions && !rk__memory_is_watched() &&
+                           rk__os_has_guard_regions();
+    stacks.budget = rk__stacks_budget(count, stacks.span, stacks.guard_regions, &limits);
+    atomic_store_explicit(&stacks.has_overflowed, count == 0, memory_order_relaxed);
+    rk__private_stacks_start(stacks.budget.private_stacks, stacks.span,
+                             rk__max(1, stacks.budget.private_stacks / SLABS_AT_LEAST));
+    return rk__shared_stacks_start(stacks.budget.shared_stacks, stacks.span, threads, first);
+}
+
+void rk__stacks_stop(void) {
+    rk__private_stacks_stop();
+    rk__shared_stacks_stop();
 }
 
 size_t rk__stacks_count(void) {
-    return atomic_load_explicit(&pool.count, memory_order_acquire);
+    return rk__private_stacks_count() + rk__shared_stacks_count();
 }
 
-size_t rk__stacks_default_size(void) {
-    return pool.stack_size;
+size_t rk__stack_room(void) {
+    rk__task *task = rk__running_task();
+    if (!task || !task->stack)
+        return SIZE_MAX;
+    return (uintptr_t)__builtin_frame_address(0) - (uintptr_t)(task->stack->base + RK_STACK_GUARD);
 }
 
-uint64_t rk__stacks_evictions(void) {
-    return atomic_load_explicit(&pool.evictions, memory_order_relaxed);
+bool rk__stack_guard_holds(const rk__stack *stack, const void *address) {
+    return (uintptr_t)address - (uintptr_t)stack->base < RK_STACK_GUARD;
 }
 
-static bool map_stack(rk__stack *stack, size_t size, size_t colour) {
-    size = GUARD + rk__round_up(size + (size_t)COLOURS * COLOUR_STEP, rk__os_page_size());
-    char *base = rk__pool_injected_fault() ? NULL : rk__os_map_stack(size, GUARD);
-    if (base)
-        *stack = (rk__stack){.base = base,
-                             .size = size,
-                             .tool_id = rk__fiber_stack_announce(base + GUARD, base + size),
-                             .top = base + size - colour % COLOURS * COLOUR_STEP};
-    return base != NULL;
-}
+/* Taking and giving back */
 
-static void unmap_stack(rk__stack *stack) {
-    rk__fiber_stack_forget(stack->tool_id, stack->base + GUARD, stack->base + stack->size);
-    rk__os_unmap(stack->base, stack->size);
-}
-
-rk__stack *rk__stack_new_own(size_t size) {
+/* A stack that belongs to neither pool, because of its size. */
+static rk__stack *map_alone(size_t size) {
     rk__stack *stack = size <= SIZE_MAX / 4 ? rk__pool_alloc(sizeof *stack) : NULL;
-    if (!stack)
-        return NULL;
-    if (!map_stack(stack, size, (uintptr_t)stack / sizeof *stack)) {
+    if (stack && !rk__stacks_map(stack, 1, rk__stack_span(rk__max(size, SMALLEST_OWN)))) {
         rk__pool_free(stack, sizeof *stack);
         return NULL;
     }
+    return stack;
+}
+
+rk__stack *rk__stack_new_own(size_t size) {
+    rk__stack *stack = NULL;
+    if (size != 0 ? !(stack = map_alone(size)) : rk__private_stack_take(true, &stack) != RK_OK)
+        return NULL;
     stack->own = true;
     rk__stack_set_users(stack, 1);
     return stack;
 }
 
-void rk__stack_free_own(rk__stack *stack) {
-    unmap_stack(stack);
-    rk__pool_free(stack, sizeof *stack);
+/* Tells the floor above why `task` gets no private stack. */
+static void report_refusal(const rk__task *task, rk_status status) {
+    const rk__sched_hooks *hooks = &rk__sched.options.hooks;
+    if (task->sharing == RK_NEVER_SHARES)
+        hooks->no_memory(task->id); /* it runs none of its code, and shares only in order to end */
+    else if (!atomic_load_explicit(&stacks.has_overflowed, memory_order_relaxed) &&
+             !atomic_exchange_explicit(&stacks.has_overflowed, true, memory_order_relaxed))
+        hooks->out_of_stacks(task->id,
+                             status == RK_LIMIT ? rk__stacks_limit() : rk__private_stacks_count(),
+                             status == RK_LIMIT ? stacks.budget.bound_by : "the system");
 }
 
-/* Maps another stack, which is held, unless the pool already has `limit`. */
-static rk__stack *grow(size_t limit) {
-    if (rk__stacks_count() >= limit)
-        return NULL;
-    rk__lock_acquire(&pool.lock);
-    size_t count = rk__stacks_count();
-    rk__stack *stack = &pool.all[count];
-    if (count < limit && map_stack(stack, pool.stack_size, count)) {
-        atomic_init(&stack->gate, RK_GATE_HELD);
-        atomic_store_explicit(&pool.count, count + 1, memory_order_release);
-    } else {
-        stack = NULL;
-    }
-    rk__lock_release(&pool.lock);
-    return stack;
-}
-
-static void list_as_free(rk__stack *stack) {
-    rk__lock_acquire(&pool.lock);
-    stack->listed = true;
-    stack->next_free = atomic_load_explicit(&pool.free, memory_order_relaxed);
-    atomic_store_explicit(&pool.free, stack, memory_order_relaxed);
-    set_scarce(false);
-    rk__lock_release(&pool.lock);
-}
-
-static rk__stack *take_free(void) {
-    if (!atomic_load_explicit(&pool.free, memory_order_relaxed))
-        return NULL;
-    rk__lock_acquire(&pool.lock);
-    rk__stack *stack = atomic_load_explicit(&pool.free, memory_order_relaxed);
-    if (stack) {
-        atomic_store_explicit(&pool.free, stack->next_free, memory_order_relaxed);
-        stack->listed = false;
-    }
-    rk__lock_release(&pool.lock);
-    return stack;
-}
-
-bool rk__stacks_start(size_t count, size_t size, size_t threads, size_t first) {
-    /* Under a limit on address space, leave most of it to the heaps. */
-    pool.wanted = rk__max(1, rk__min(count, rk__os_address_space() / 8 / (size + GUARD)));
-    pool.cache_max = rk__min(CACHE_MAX, pool.wanted / threads / 2);
-    pool.capacity = pool.wanted + threads; /* for when none can be shared */
-    pool.stack_size = size;
-    pool.all = rk__os_map(pool.capacity * sizeof *pool.all, 0);
-    for (size_t i = 0; pool.all && i < first; i++) {
-        rk__stack *stack = grow(pool.capacity);
-        if (!stack)
-            return false;
-        list_as_free(stack);
-    }
-    return pool.all != NULL;
-}
-
-void rk__stacks_stop(void) {
-    for (size_t i = 0; i < rk__stacks_count(); i++)
-        unmap_stack(&pool.all[i]);
-    if (pool.all)
-        rk__os_unmap(pool.all, pool.capacity * sizeof *pool.all);
-    memset(&pool, 0, sizeof pool);
-}
-
-/* The id of the task that seems to keep `stack`, or zero. */
-static uint64_t keeper_of(rk__stack *stack) {
-    return rk__stack_users(stack) == 1 ? atomic_load_explicit(&stack->keeper, memory_order_relaxed)
-                                       : 0;
-}
-
-static bool seems_idle(rk__stack *stack) {
-    return atomic_load_explicit(&stack->gate, memory_order_relaxed) == RK_GATE_OPEN ||
-           keeper_of(stack);
-}
-
-/* Holds a stack that has users, if it is open or is kept by a task that still waits. */
-static bool borrow(rk__stack *stack) {
-    if (rk__stack_try_hold(stack))
-        return true;
-    uint64_t keeper = keeper_of(stack);
-    return keeper && rk__sched.options.hooks.reclaim_stack(keeper, stack);
-}
-
-/* The stack after `stack` in a pool of `count`, going round. */
-static rk__stack *after(rk__stack *stack, size_t count) {
-    return stack + 1 < pool.all + count ? stack + 1 : pool.all;
-}
-
-/* Holds the least used of the next few stacks; or, if that cannot be had, any that can. */
-static rk__stack *share(void) {
-    set_scarce(true);
-    size_t count = rk__stacks_count();
-    size_t at = atomic_load_explicit(&pool.cursor, memory_order_relaxed);
-    rk__stack *stack = &pool.all[at < count ? at : 0], *best = NULL;
-    for (size_t tried = 0; tried < CANDIDATES; tried++, stack = after(stack, count))
-        if (seems_idle(stack) && (!best || rk__stack_users(stack) < rk__stack_users(best)))
-            best = stack;
-    stack = best ? best : stack;
-    for (size_t tried = 0; tried < count; tried++, stack = after(stack, count)) {
-        if (seems_idle(stack) && borrow(stack)) {
-            atomic_store_explicit(&pool.cursor, (size_t)(stack - pool.all) + 1,
-                                  memory_order_relaxed);
+rk__stack *rk__stack_choose(rk__stack_cache *cache, const rk__task *task) {
+    rk__stack *stack;
+    if (task->sharing != RK_ALWAYS_SHARES) {
+        if ((stack = rk__stack_from_cache(cache, false)))
             return stack;
-        }
+        rk_status status = rk__private_stack_take(task->sharing == RK_NEVER_SHARES, &stack);
+        if (status == RK_OK)
+            return stack;
+        report_refusal(task, status);
     }
-    return NULL;
+    stack = rk__stack_from_cache(cache, true);
+    return stack ? stack : rk__shared_stack_take();
 }
 
-rk__stack *rk__stack_choose(rk__stack_cache *cache) {
-    rk__stack *stack = rk__stack_from_cache(cache);
-    if (!stack && !(stack = take_free()) && !(stack = grow(pool.wanted)) && !(stack = share()))
-        stack = grow(pool.capacity);
-    return stack;
+/* `stack` is held, and has no users. */
+static void give_back(rk__stack *stack) {
+    stack->own = false;
+    if (stack->shared) {
+        rk__shared_stack_give(stack);
+    } else if (stack->slab) {
+        rk__private_stack_give(stack);
+    } else {
+        rk__stacks_unmap(stack, 1);
+        rk__pool_free(stack, sizeof *stack);
+    }
 }
 
 void rk__stack_cache_open(rk__stack_cache *cache) {
-    cache->room = pool.cache_max;
+    cache->free[false].room = stacks.budget.private_stacks >= SMALLEST_CACHED_POOL ? CACHE_ROOM : 0;
+    cache->free[true].room = stacks.budget.shared_stacks >= SMALLEST_CACHED_POOL ? CACHE_ROOM : 0;
 }
 
 void rk__stack_cache_flush(rk__stack_cache *cache) {
-    for (rk__stack *stack; (stack = rk__stack_from_cache(cache));)
-        list_as_free(stack);
+    for (rk__stack *stack; (stack = rk__stack_from_cache(cache, false)) ||
+                           (stack = rk__stack_from_cache(cache, true));)
+        give_back(stack);
+}
+
+void rk__free_stacks_add(rk__free_stacks *list, rk__stack *stack) {
+    stack->listed = true;
+    rk__list_insert(&list->stacks, rk__stack_warmth(stack) > 0 ? NULL : list->stacks.last,
+                    &stack->node);
+}
+
+void rk__free_stacks_remove(rk__free_stacks *list, rk__stack *stack) {
+    stack->listed = false;
+    rk__list_remove(&list->stacks, &stack->node);
+}
+
+rk__stack *rk__free_stacks_take(rk__free_stacks *list) {
+    if (!list->stacks.first)
+        return NULL;
+    rk__stack *stack = RK_CONTAINER_OF(list->stacks.first, rk__stack, node);
+    rk__free_stacks_remove(list, stack);
+    return stack;
+}
+
+/* The gate */
+
+bool rk__stack_borrow(rk__stack *stack) {
+    if (rk__stack_try_hold(stack))
+        return true;
+    uint64_t keeper = rk__stack_keeper(stack);
+    return keeper && rk__sched.options.hooks.reclaim_stack(keeper, stack);
 }
 
 bool rk__stack_hold_or_queue(rk__task *task) {
@@ -213,7 +189,7 @@ bool rk__stack_hold_or_queue(rk__task *task) {
         return true;
     rk__lock_acquire(&stack->lock);
     uint32_t gate = atomic_load_explicit(&stack->gate, memory_order_relaxed);
-    /* Acquire, for the case in which the gate has opened meanwhile. */
+    /* If the gate has opened meanwhile, acquire pairs with the release that opened it. */
     while (!atomic_compare_exchange_weak_explicit(
         &stack->gate, &gate, gate == RK_GATE_OPEN ? RK_GATE_HELD : RK_GATE_WANTED,
         memory_order_acquire, memory_order_relaxed)) {
@@ -224,7 +200,7 @@ bool rk__stack_hold_or_queue(rk__task *task) {
     return gate == RK_GATE_OPEN;
 }
 
-static void pass_on(rk__stack *stack) {
+static void pass_to_waiter(rk__stack *stack) {
     rk__lock_acquire(&stack->lock);
     rk__task *task = rk__task_list_pop(&stack->waiters);
     /* Relaxed: the gate stays held, and passes to the task through the run queue. */
@@ -239,11 +215,9 @@ void rk__stack_release(rk__stack_cache *cache, rk__stack *stack) {
     if (rk__stack_try_release(cache, stack))
         return;
     if (rk__stack_users(stack) > 0)
-        pass_on(stack);
-    else if (stack->own)
-        rk__stack_free_own(stack);
+        pass_to_waiter(stack);
     else
-        list_as_free(stack);
+        give_back(stack);
 }
 
 uint64_t rk__stack_first_waiter(rk__stack *stack) {
@@ -253,72 +227,50 @@ uint64_t rk__stack_first_waiter(rk__stack *stack) {
     return id;
 }
 
-/* Copies out the frames of the occupant of a held stack. False if memory has run out. */
-static RK_ALWAYS_INLINE bool evict(rk__stack *stack) {
-    rk__task *occupant = stack->occupant;
-    size_t size = rk__task_frame_bytes(occupant);
-    if (!(occupant->evicted = rk__pool_alloc(size)))
-        return false;
-    rk__frames_expose(occupant->context, size, false);
-    memcpy(occupant->evicted, occupant->context, size);
-    atomic_store_explicit(&pool.evictions, rk__stacks_evictions() + 1, memory_order_relaxed);
-    stack->occupant = NULL;
-    return true;
-}
+/* Trimming */
 
-bool rk__stack_occupy(rk__stack *stack, rk__task *task) {
-    if (stack->occupant == task)
-        return true;
-    if (stack->occupant && !evict(stack))
-        return false;
-    if (task->context) {
-        size_t size = rk__task_frame_bytes(task);
-        rk__frames_expose(task->context, size, true);
-        memcpy(task->context, task->evicted, size);
-        rk__pool_free(task->evicted, size);
-    }
-    stack->occupant = task;
-    return true;
-}
-
-size_t rk__stack_room(void) {
-    rk__task *task = rk__running_task();
-    if (!task || !task->stack)
-        return SIZE_MAX;
-    return (uintptr_t)__builtin_frame_address(0) - (uintptr_t)(task->stack->base + GUARD);
-}
-
-bool rk__stack_guard_holds(const rk__stack *stack, const void *address) {
-    return (uintptr_t)address - (uintptr_t)stack->base < GUARD;
-}
-
-/* The stack is held, or in the free list. Returns whether it is still warm. */
-static bool cool(rk__stack *stack) {
-    if (stack->warmth == 0 || --stack->warmth > 0)
-        return stack->warmth > 0;
+/* Gives back the pages of a held stack that no frames are on. */
+static void discard_unused(rk__stack *stack, rk__trim_round *round) {
     /* Where frames are being copied anyway, a few idle ones are not worth a page. */
     if (stack->occupant && rk__stack_users(stack) > 1 &&
         rk__task_frame_bytes(stack->occupant) <= rk__os_page_size() / 2)
-        evict(stack);
-    char *low = stack->base + GUARD;
+        rk__stack_evict(stack);
+    char *low = stack->base + RK_STACK_GUARD;
     char *high = stack->occupant ? stack->occupant->context : stack->base + stack->size;
     rk__os_discard(low, (size_t)(high - low));
-    return false;
+    atomic_store_explicit(&stack->warmth, 0, memory_order_relaxed);
+    round->trimmed++;
+}
+
+void rk__stack_trim(rk__stack *stack, rk__free_stacks *list, rk__trim_round *round) {
+    unsigned warmth = rk__stack_warmth(stack);
+    if (warmth > 1) {
+        atomic_store_explicit(&stack->warmth, (uint8_t)(warmth - 1), memory_order_relaxed);
+        round->more = true;
+    }
+    if (warmth != 1)
+        return;
+    if (rk__stack_borrow(stack)) {
+        discard_unused(stack, round);
+        rk__stack_release(&(rk__stack_cache){0}, stack);
+        return;
+    }
+
+    /* A free stack leaves its list for the system call, so that no thread spins meanwhile. */
+    rk__lock_acquire(&list->lock);
+    bool is_free = stack->listed;
+    if (is_free)
+        rk__free_stacks_remove(list, stack);
+    rk__lock_release(&list->lock);
+    if (!is_free) /* it is running, about to run, or in a thread's cache */
+        return;
+    discard_unused(stack, round);
+    rk__lock_acquire(&list->lock);
+    rk__free_stacks_add(list, stack);
+    rk__lock_release(&list->lock);
 }
 
 bool rk__stacks_trim(void) {
-    bool warm = false;
-    for (size_t i = 0; i < rk__stacks_count(); i++) {
-        rk__stack *stack = &pool.all[i];
-        if (borrow(stack)) { /* it has users, so it will not be recycled */
-            warm |= cool(stack);
-            rk__stack_release(&(rk__stack_cache){0}, stack);
-            continue;
-        }
-        rk__lock_acquire(&pool.lock);
-        if (stack->listed)
-            warm |= cool(stack);
-        rk__lock_release(&pool.lock);
-    }
-    return warm;
+    bool more_private = rk__private_stacks_trim();
+    return rk__shared_stacks_trim() || more_private;
 }

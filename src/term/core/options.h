@@ -43,7 +43,7 @@ static inline void rk__check_duration(const char *field, rk_time time) {
 
 /* Refuses a description that other processes will read, if it lies where they must not look. */
 static inline void rk__check_lasting(const char *type, const void *object) {
-    if (RK_UNLIKELY(rk__is_on_shared_stack(object)))
+    if (RK_UNLIKELY(rk__is_unlendable_local(object)))
         rk__fail("badarg", "%s: it is a local variable of a process; declare it `static const`",
                  type);
 }
