@@ -135,6 +135,10 @@ rk__outcome rk__socket_open(rk_term owner, int fd, rk__socket_kind kind, bool is
         close(fd);
         return RK_OUTCOME(RK_NO_MEMORY);
     }
+    /* ThreadSanitizer knows a mutex by its address, and would mix up the lock order of this socket
+     * with that of a listener which had the memory before. */
+    if (RK_TSAN)
+        pthread_mutex_destroy(&socket->mutex.inner);
     *socket = (rk__socket){.fd = fd,
                            .kind = (uint8_t)kind,
                            .trusts_short_reads = is_tcp,
