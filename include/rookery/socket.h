@@ -105,7 +105,7 @@ RK_API RK_NODISCARD rk_status rk_socket_write(rk_proc *self, rk_term socket, rk_
                                               rk_time timeout);
 
 /** Half-closes, after any writes that are waiting: the peer reads the end of the stream, and can
- * still write. */
+ * still write. A subprocess's pipe has only one direction, and so is closed. */
 RK_API RK_NODISCARD rk_status rk_socket_shutdown(rk_proc *self, rk_term socket, rk_time timeout);
 
 /** Closes gracefully: half-closes, drops input until the peer has closed too, and then closes. A

@@ -33,7 +33,8 @@ def decode(data: bytes) -> str:
 
 
 def words_in(text: str) -> Iterator[str]:
-    for is_word, run in itertools.groupby(text, lambda c: c.isalpha() or c.isdecimal() or c == MARK):
+    runs = itertools.groupby(text, lambda c: c.isalpha() or c.isdecimal() or c == MARK)
+    for is_word, run in runs:
         if is_word and (word := "".join(run).lstrip(MARK)):
             yield unicodedata.normalize("NFC", word.lower())
 

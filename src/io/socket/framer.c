@@ -9,8 +9,7 @@
 #include <errno.h>
 
 #define DEFAULT_MAX_FRAME ((size_t)1 << 20)
-#define USUAL_BUFFER (RK_POOL_MAX - 64) /* with its header, the largest block in a thread's cache  \
-                                         */
+#define USUAL_BUFFER (RK_POOL_MAX - 64) /* with its header, the largest that a thread caches */
 #define FLOOD_BUFFER ((size_t)256 << 10)
 
 /* The most that one call copies, since its caller holds the socket's lock. */
