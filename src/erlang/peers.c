@@ -13,6 +13,8 @@
 rk_term rk_node_of(rk_term term) {
     RK_CHECK_ARGUMENT(rk_is_pid(term) || rk_is_ref(term), "a pid or a reference", term);
     rk_term node = rk__remote_node(term);
+    if (!rk_is_none(node) && rk__is_small(node))
+        return rk_pe_node((rk_pe)rk__small_value(node));
     return rk_is_none(node) ? rk__local_node() : node;
 }
 

@@ -35,5 +35,5 @@ void rk__pe_lost(rk_pe pe) {
     rk__inports_lose(pe);
     rk__outports_lose(pe);
     rk__unexport_all(peer);
-    rk__link_set_lose(pe);
+    rk__links_lose(peer);
 }

@@ -25,6 +25,7 @@
     X(PE_FUNCTIONS)                                                                                \
     X(PE_WORKERS)                                                                                  \
     X(PE_SOCKETS)                                                                                  \
+    X(PE_LINKS)                                                                                    \
     X(PORT_DIRECTORY)                                                                              \
     X(OUTPORT_BATCH)                                                                               \
     X(OUTPORT)                                                                                     \

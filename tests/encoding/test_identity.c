@@ -36,10 +36,9 @@ PROCESS_TEST(they_go_out_under_the_name_of_the_node) {
 }
 
 PROCESS_TEST(those_of_another_pe_go_out_under_it_too) {
-    rk_term node, pid, ref;
-    check_ok(rk__pe_node(1, &node));
-    check_ok(rk__abroad(node, rk_self(self), &pid));
-    check_ok(rk__abroad(node, rk_make_ref(self), &ref));
+    rk_term pid, ref;
+    check_ok(rk__abroad(1, rk_self(self), &pid));
+    check_ok(rk__abroad(1, rk_make_ref(self), &ref));
     rk_term both = rk_tuple2(self, pid, ref);
     rk_term binary = encoded(self, returned(self, both));
     rk__new_local_identity();

@@ -147,6 +147,34 @@ static void a_link_carries_a_crash_and_an_unlink_stops_it(rk_proc *self) {
     check(rk_is_none(rk_receive(self, RK_NO_WAIT)));
 }
 
+/* Links and unlinks while its parent does the same, and then ends when it is told to. */
+static void flicker(rk_proc *self, rk_term parent) {
+    for (int i = 0; i < 50; i++) {
+        rk_link(self, parent);
+        rk_unlink(self, parent);
+    }
+    rk_send(self, parent, rk_atom("done"));
+    rk_exit(self, rk_receive(self, RK_FOREVER));
+}
+RK_REGISTER(flicker);
+
+static void both_ends_agree_on_a_link_after_crossing_unlinks(rk_proc *self) {
+    rk_trap_exits(self, true);
+    for (int round = 0; round < 10; round++) {
+        rk_term pid = rk_spawn_on(self, far(1), flicker, rk_self(self));
+        rk_term monitor = rk_monitor(self, pid);
+        for (int i = 0; i < 50; i++) {
+            rk_unlink(self, pid);
+            rk_link(self, pid);
+        }
+        check_term(self, next_message(self), "done");
+        rk_link(self, pid);
+        rk_send(self, pid, rk_atom("over"));
+        check(rk_match(self, next_message(self), "{'EXIT', %, over}", pid));
+        check_term(self, down_reason(self, monitor), "over");
+    }
+}
+
 static void a_name_is_reached_through_its_node(rk_proc *self) {
     rk_term pid, name = rk_make(self, "{named_echo, %}", rk_pe_node(far(1)));
     check(rk_match(self, down_reason(self, rk_monitor(self, name)), "noproc"));
@@ -228,6 +256,7 @@ const scenario signal_scenarios[] = {
     SCENARIO(messages_keep_their_order_and_come_before_the_down),
     SCENARIO(links_with_the_dead_fire_with_noproc),
     SCENARIO(a_link_carries_a_crash_and_an_unlink_stops_it),
+    SCENARIO(both_ends_agree_on_a_link_after_crossing_unlinks),
     SCENARIO(a_name_is_reached_through_its_node),
     SCENARIO(an_alias_works_from_afar_until_it_is_given_up),
     SCENARIO(calls_are_answered_or_fail),

@@ -136,16 +136,13 @@ static rk_status receive(rk__frame frame) {
 
 /* Its own PE would refuse it, and give up this one for passing it on. */
 PROCESS_TEST(a_pid_of_a_third_pe_must_be_one_that_it_could_have_made) {
-    const rk__word atom = rk__immediate(RK_IMM_ATOM, 999).bits;
     const rk__word head = rk__header(RK_WIRE_FOREIGN, RK_WORDS_OF(rk__wire_foreign) - 1, 0);
     const rk__word origin = (rk__word)RK_IMM_PID << 56 | RK_PE_CREATION;
-    rk__entry *node = rk__table_insert(&rk__peer_of(PEER)->atoms, atom);
-    check(node);
     for (rk_pe pe = 0; pe <= 2; pe += 2) {
-        node->value = rk_pe_node(pe).bits;
+        rk__word node = rk__small(pe).bits;
         for (rk__word generation = 0; generation < 2; generation++) {
             rk__word id = (rk__word)RK_IMM_REMOTE_PID << 32 | generation;
-            check_status(unpack_and_use(self, WORDS(0, head, atom, origin, id, END, OBJECT(1))),
+            check_status(unpack_and_use(self, WORDS(0, head, node, origin, id, END, OBJECT(1))),
                          pe == 2 && generation == 1 ? RK_OK : RK_INVALID);
         }
     }
@@ -163,28 +160,9 @@ PROCESS_TEST(bad_messages_are_refused_and_logged) {
     check_logged("cannot take a message (TERMINATE, 32 bytes) from PE 1: invalid input");
 }
 
-/* The router marks with this bit what stands in for a reference of another PE. */
-PROCESS_TEST(a_reference_that_poses_as_a_stand_in_is_refused) {
-    rk_term from = rk_self(self), channel, ref, to;
-    rk_term placeholder = rk_placeholder(self, &channel);
-    check_ok(rk__abroad(rk_pe_node(PEER), rk__immediate(RK_IMM_REF, (uint64_t)0xFF << 48), &ref));
-    check_ok(rk__abroad(rk_pe_node(PEER), rk__immediate(RK_IMM_PID, 1000), &to));
-    rk_term signal = rk_make(self, "{%, %, %, []}", from, to, ref);
-    rk__packet packets[] = {
-        packed(RK_PE_SIGNAL, RK_SIGNAL_LINK, signal),
-        packed(RK_PE_SIGNAL, RK_SIGNAL_MONITOR, signal),
-        packed(RK_PE_RFORK, 0,
-               rk_make(self, "{0, ok, [], %, {%, [], %, [], [], []}}", channel, from, ref))};
-    for (size_t i = 0; i < RK_COUNT_OF(packets); i++) {
-        check_status(receive(frame_of(&packets[i], length_of(&packets[i]))), RK_INVALID);
-        rk__packet_free(&packets[i]);
-    }
-    RK_KEEP_ALIVE(placeholder);
-}
-
 PROCESS_TEST_WITH(no_handler_trusts_the_shape_of_its_message, .log_rate = 1) {
     rk_term channel, placeholder = rk_placeholder(self, &channel), parts = sample(self), victim;
-    check_ok(rk__abroad(rk_pe_node(PEER), rk_spawn(self, wait_for_ever, RK_NONE), &victim));
+    check_ok(rk__abroad(PEER, rk_spawn(self, wait_for_ever, RK_NONE), &victim));
     const rk_term common[] = {rk__small(0), rk__small(1),      rk__small(3),  rk__small(-1), RK_NIL,
                               channel,      rk_make_ref(self), rk_self(self), victim};
     size_t taken = 0;

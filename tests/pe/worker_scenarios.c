@@ -2,6 +2,7 @@
 #include "pe/scenario.h"
 
 #include <signal.h>
+#include <stdio.h>
 #include <unistd.h>
 
 static rk_pe new_worker(rk_proc *self) {
@@ -124,10 +125,22 @@ static void a_worker_that_dies_says_how(rk_proc *self) {
     check(rk_worker_kill(self, worker));
 }
 
+static void a_worker_takes_no_atom_until_its_name_is_asked_for(rk_proc *self) {
+    rk_pe worker = new_worker(self);
+    rk_term pid = rk_spawn_on(self, worker, echo, RK_NONE), monitor = rk_monitor(self, pid);
+    char name[32];
+    size_t size = (size_t)snprintf(name, sizeof name, "pe%d@rookery", worker);
+    check(rk_worker_kill(self, worker));
+    check_term(self, down_reason(self, monitor), "noconnection");
+    check(rk_is_none(rk_existing_atom(name, size)));
+    check_term(self, rk_pe_node(worker), name);
+}
+
 const scenario worker_scenarios[] = {
     SCENARIO(a_lost_pe_fires_links_and_monitors_everywhere),
     SCENARIO(a_lost_pe_fails_what_it_was_to_write),
     SCENARIO(a_lost_pe_stops_the_work_that_it_wanted),
     SCENARIO(a_worker_that_dies_says_how),
+    SCENARIO(a_worker_takes_no_atom_until_its_name_is_asked_for),
     {0},
 };

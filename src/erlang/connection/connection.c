@@ -159,7 +159,7 @@ static void lose(rk__connection *peer, rk_term cause) {
     atomic_store_explicit(&peer->congested, false, memory_order_relaxed);
     peer->cause = cause;
     rk__outbox_clear(&peer->outbox);
-    rk__link_table_lose(&peer->link_table);
+    rk__link_table_clear(&peer->link_table, true);
     rk__watchers_tell_down(peer->node, was_up);
     rk__wake_all(&peer->waiters);
     end_process(peer->reader);

@@ -9,8 +9,8 @@
 #define RK_ERLANG_CONNECTION_CONNECTION_H
 
 #include "erlang/connection/outbox.h"
-#include "erlang/signal/link_table.h"
 #include "platform/lock.h"
+#include "process/signal/link_table.h"
 #include "process/wait_queue.h"
 
 typedef enum {
@@ -35,7 +35,6 @@ typedef struct {
     rk_term cause;          /* an atom: why it was lost */
     rk__wait_queue waiters; /* woken when it comes up, has room or is lost */
     size_t overdraft;       /* what has been added since it became congested */
-    uint64_t unlinks;       /* how many we have sent */
     bool writer_asleep;     /* whoever gives it work clears this, and notifies it */
     bool tick_heard;
     bool has_dialler;

@@ -69,60 +69,44 @@ static rk_status on_nothing(rk_proc *self, rk__connection *peer, const fields *g
     return RK_OK;
 }
 
-/* Makes a link or a monitor from the other node, or answers that its process is not here. */
-static rk_status new_remote_link(rk__connection *peer, const rk__remote_link *wanted,
-                                 rk_term remote_ref) {
-    bool links = wanted->kind == RK_REMOTE_LINK;
-    rk_status status = RK_NOPROC;
-    if (rk__is_local_pid(wanted->local)) {
-        rk__remote_link *link = rk__link_table_add(&peer->link_table, wanted, remote_ref);
-        if (!link)
-            return RK_NO_MEMORY;
-        status = rk__signal_deliver(&(rk__signal){links ? RK_SIGNAL_LINK : RK_SIGNAL_MONITOR,
-                                                  wanted->remote, wanted->local, .ref = link->ref});
-        if (status != RK_OK)
-            rk__link_table_remove(&peer->link_table, link);
-    }
+/* Makes a link or a monitor from the other node to `pid`, or answers that there is no such process.
+ * The peer is locked. */
+static rk_status accept_link(rk__connection *peer, rk__signal_kind kind, const fields *got,
+                             rk_term pid, rk_term known_as, void (*on_demonitor)(rk_term pid)) {
+    rk_status status = rk__link_table_accept(&peer->link_table,
+                                             &(rk__signal){kind, got->from, pid, .ref = got->ref},
+                                             known_as, on_demonitor);
     if (status != RK_NOPROC)
         return status;
-    rk_term reason = is_on_another_pe(wanted->local) ? RK_ATOM(noconnection) : RK_ATOM(noproc);
+    rk__signal answer = {kind == RK_SIGNAL_LINK ? RK_SIGNAL_LINK_EXIT : RK_SIGNAL_DOWN, known_as,
+                         got->from, got->ref,
+                         is_on_another_pe(pid) ? RK_ATOM(noconnection) : RK_ATOM(noproc)};
     rk__encoded packet;
-    status = rk__encode_ending(&packet, rk__connection_flags(peer), wanted->known_as,
-                               &(rk__signal){links ? RK_SIGNAL_LINK_EXIT : RK_SIGNAL_DOWN,
-                                             wanted->known_as, wanted->remote, remote_ref, reason});
+    status = rk__encode_ending(&packet, rk__connection_flags(peer), known_as, &answer);
     if (status == RK_OK)
         rk__connection_push(peer, &packet);
     rk__encoded_free(&packet);
     return status;
 }
 
-static rk_status link_to(rk__connection *peer, rk_term pid, rk_term from) {
-    if (rk__link_table_link(&peer->link_table, pid, from))
-        return RK_OK;
-    return new_remote_link(
-        peer,
-        &(rk__remote_link){.kind = RK_REMOTE_LINK, .local = pid, .remote = from, .known_as = pid},
-        RK_NONE);
-}
-
 static rk_status on_link(rk_proc *self, rk__connection *peer, const fields *got) {
     (void)self;
-    return link_to(peer, got->to, got->from);
+    return accept_link(peer, RK_SIGNAL_LINK, got, got->to, got->to, NULL);
 }
 
-/* A link that we are undoing ignores all but the acknowledgement. */
-static rk__remote_link *active_link(rk__connection *peer, const fields *got) {
-    rk__remote_link *link = rk__link_table_link(&peer->link_table, got->to, got->from);
-    return link && !link->unlink_id ? link : NULL;
+static rk_status on_monitor(rk_proc *self, rk__connection *peer, const fields *got) {
+    rk_term pid = resolved(self, got->to);
+    if (!rk__connection_lock(peer))
+        return RK_OK;
+    rk_status status = accept_link(peer, RK_SIGNAL_MONITOR, got, pid, got->to, NULL);
+    rk__connection_unlock(peer);
+    return status;
 }
 
 static rk_status on_unlink(rk_proc *self, rk__connection *peer, const fields *got) {
     (void)self;
-    rk__remote_link *link = active_link(peer, got);
-    if (link) {
-        rk__link_table_remove(&peer->link_table, link);
-        rk__signal_deliver(&(rk__signal){RK_SIGNAL_UNLINK, .from = got->from, .to = got->to});
-    }
+    rk__link_table_unlink(&peer->link_table,
+                          &(rk__signal){RK_SIGNAL_UNLINK, .from = got->from, .to = got->to});
     rk__connection_say(peer, got->to,
                        RK_CONTROL(4, RK_OP_UNLINK_ACK, got->number, got->to, got->from));
     return RK_OK;
@@ -130,49 +114,36 @@ static rk_status on_unlink(rk_proc *self, rk__connection *peer, const fields *go
 
 static rk_status on_unlink_ack(rk_proc *self, rk__connection *peer, const fields *got) {
     (void)self;
-    rk__remote_link *link = rk__link_table_link(&peer->link_table, got->to, got->from);
-    if (link && link->unlink_id && rk__same(got->number, rk__small((int64_t)link->unlink_id)))
-        rk__link_table_remove(&peer->link_table, link);
+    rk__link_table_acknowledge(&peer->link_table, got->from, got->to, got->number);
     return RK_OK;
 }
 
-static rk_status sever(rk__connection *peer, rk__remote_link *link, rk_term reason) {
-    return !link || rk__link_table_sever(&peer->link_table, link, reason) ? RK_OK : RK_NO_MEMORY;
+static rk_status end_link(rk__connection *peer, rk__signal_kind kind, const fields *got) {
+    if (!rk__connection_lock(peer))
+        return RK_OK;
+    rk__signal signal = {kind, got->from, got->to,
+                         .ref = kind == RK_SIGNAL_DOWN ? rk__unaliased(got->ref) : got->ref};
+    rk__remote_link link;
+    bool taken = rk__link_table_take(&peer->link_table, &signal, &link);
+    rk__connection_unlock(peer);
+    if (taken)
+        rk__remote_link_fire(&link, got->body);
+    return RK_OK;
 }
 
 static rk_status on_link_exit(rk_proc *self, rk__connection *peer, const fields *got) {
     (void)self;
-    return sever(peer, active_link(peer, got), got->body);
+    return end_link(peer, RK_SIGNAL_LINK_EXIT, got);
 }
 
 static rk_status on_demonitor(rk_proc *self, rk__connection *peer, const fields *got) {
     (void)self;
-    return sever(peer, rk__link_table_watched(&peer->link_table, got->ref), RK_NONE);
+    return end_link(peer, RK_SIGNAL_DEMONITOR, got);
 }
 
 static rk_status on_down(rk_proc *self, rk__connection *peer, const fields *got) {
     (void)self;
-    return sever(
-        peer,
-        rk__link_table_monitor(&peer->link_table, RK_REMOTE_WATCHING, rk__unaliased(got->ref)),
-        got->body);
-}
-
-static rk__remote_link watch_of(rk_proc *self, const fields *got, rk_term pid, rk_term known_as) {
-    return (rk__remote_link){.kind = RK_REMOTE_WATCHED,
-                             .local = pid,
-                             .remote = got->from,
-                             .ref = rk_make_ref(self),
-                             .known_as = known_as};
-}
-
-static rk_status on_monitor(rk_proc *self, rk__connection *peer, const fields *got) {
-    rk__remote_link watch = watch_of(self, got, resolved(self, got->to), got->to);
-    if (!rk__connection_lock(peer))
-        return RK_OK;
-    rk_status status = new_remote_link(peer, &watch, got->ref);
-    rk__connection_unlock(peer);
-    return status;
+    return end_link(peer, RK_SIGNAL_DOWN, got);
 }
 
 static int64_t links_asked_for(rk_proc *self, rk_term options) {
@@ -194,8 +165,6 @@ static rk_status on_spawn(rk_proc *self, rk__connection *peer, const fields *got
     bool is_call;
     bool spawned = rk__call_spawn(self, module, function, got->body, &result, &is_call);
     int64_t links = spawned ? links_asked_for(self, got->options) : 0;
-    rk__remote_link watch = watch_of(self, got, result, result);
-    watch.is_call = is_call;
     rk_status status = RK_OK;
     if (rk__connection_lock(peer)) {
         rk__connection_say(
@@ -205,10 +174,11 @@ static rk_status on_spawn(rk_proc *self, rk__connection *peer, const fields *got
     }
     if (links && rk__connection_lock(peer)) {
         if (links & RK_SPAWN_LINKED)
-            status = link_to(peer, result, got->from);
+            status = accept_link(peer, RK_SIGNAL_LINK, got, result, result, NULL);
         if (links & RK_SPAWN_MONITORED && status == RK_OK &&
             rk__connection_state_of(peer) == RK_CONNECTION_UP)
-            status = new_remote_link(peer, &watch, got->ref);
+            status = accept_link(peer, RK_SIGNAL_MONITOR, got, result, result,
+                                 is_call ? rk__call_abandon : NULL);
         rk__connection_unlock(peer);
     } else if (links && is_call) {
         rk__call_abandon(result);
@@ -245,14 +215,14 @@ static const struct {
     [RK_OP_LINK] = {"ft", on_link, true},
     [RK_OP_UNLINK] = {"#ft", on_unlink, true},
     [RK_OP_UNLINK_ACK] = {"#ft", on_unlink_ack, true},
-    [RK_OP_EXIT] = {"ftb", on_link_exit, true},
-    [RK_OP_EXIT_TT] = {"ft_b", on_link_exit, true},
-    [RK_OP_PAYLOAD_EXIT] = {"ft+", on_link_exit, true},
-    [RK_OP_PAYLOAD_EXIT_TT] = {"ft_+", on_link_exit, true},
+    [RK_OP_EXIT] = {"ftb", on_link_exit, false},
+    [RK_OP_EXIT_TT] = {"ft_b", on_link_exit, false},
+    [RK_OP_PAYLOAD_EXIT] = {"ft+", on_link_exit, false},
+    [RK_OP_PAYLOAD_EXIT_TT] = {"ft_+", on_link_exit, false},
     [RK_OP_MONITOR] = {"fpr", on_monitor, false},
-    [RK_OP_DEMONITOR] = {"_pr", on_demonitor, true},
-    [RK_OP_DOWN] = {"_tab", on_down, true},
-    [RK_OP_PAYLOAD_DOWN] = {"_ta+", on_down, true},
+    [RK_OP_DEMONITOR] = {"_pr", on_demonitor, false},
+    [RK_OP_DOWN] = {"_tab", on_down, false},
+    [RK_OP_PAYLOAD_DOWN] = {"_ta+", on_down, false},
     [RK_OP_SPAWN] = {"rf_eo+", on_spawn, false},
     [RK_OP_SPAWN_TT] = {"rf_eo_+", on_spawn, false},
     [RK_OP_NODE_LINK] = {"", on_nothing, false},
@@ -279,7 +249,7 @@ static bool bind(const rk__connection *peer, char letter, rk_term term, fields *
         return letter == 'r' ? rk__boxed_is(term, RK_BOX_REMOTE_REF) : rk_is_ref(term);
     case '#':
         got->number = term;
-        return rk_is_int(term);
+        return rk__is_small(term) || (rk_is_int(term) && rk__field_count(term) == 1); /* 64 bits */
     case 'b':
         got->body = term;
         return true;

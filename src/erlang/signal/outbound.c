@@ -97,30 +97,24 @@ static rk_status send_exit(rk__connection *peer, const rk__signal *signal, rk__e
     return status == RK_OK ? push(peer, packet) : status;
 }
 
-static rk__remote_link *link_of_ending(rk__connection *peer, const rk__signal *signal) {
-    return signal->kind == RK_SIGNAL_DOWN
-               ? rk__link_table_monitor(&peer->link_table, RK_REMOTE_WATCHED, signal->ref)
-               : rk__link_table_link(&peer->link_table, signal->from, signal->to);
-}
-
 /* The reason may be large, so the peer is not locked while it is encoded. */
 static rk_status send_ending(rk__connection *peer, const rk__signal *signal, rk__encoded *packet) {
     if (!rk__connection_lock(peer))
         return RK_OK;
-    rk__remote_link *link = link_of_ending(peer, signal),
+    rk__remote_link *link = rk__link_table_find(&peer->link_table, signal),
                     copy = link ? *link : (rk__remote_link){0};
     rk__connection_unlock(peer);
-    if (!link || copy.unlink_id)
+    if (!link)
         return RK_OK;
     rk__signal theirs = *signal;
     if (signal->kind == RK_SIGNAL_DOWN) {
         theirs.from = copy.known_as;
-        theirs.ref = rk__boxed_at(copy.remote_ref);
+        theirs.ref = rk__watchers_ref(&copy);
     }
     rk_status status = rk__encode_ending(packet, rk__connection_flags(peer), signal->from, &theirs);
     if (status != RK_OK || !rk__connection_lock(peer))
         return status;
-    if ((link = link_of_ending(peer, signal))) {
+    if ((link = rk__link_table_find(&peer->link_table, signal))) {
         rk__link_table_remove(&peer->link_table, link);
         rk__connection_push(peer, packet);
     }
@@ -128,67 +122,28 @@ static rk_status send_ending(rk__connection *peer, const rk__signal *signal, rk_
     return RK_OK;
 }
 
-/* The process changed its own end of the link before the peer was locked, and a signal from the
- * other side may have changed it back. */
-static rk_status restate(const rk__signal *signal) {
-    return rk__signal_deliver(&(rk__signal){signal->kind, .from = signal->to, .to = signal->from});
-}
-
-static rk_status begin_link(rk__connection *peer, const rk__signal *signal) {
-    rk_term from = signal->from, to = signal->to;
-    rk__remote_link *link = rk__link_table_link(&peer->link_table, from, to);
-    if (restate(signal) == RK_NO_MEMORY)
-        return RK_NO_MEMORY;
-    if (!link &&
-        !(link = rk__link_table_add(
-              &peer->link_table,
-              &(rk__remote_link){.kind = RK_REMOTE_LINK, .local = from, .remote = to}, RK_NONE)))
-        return RK_NO_MEMORY;
-    link->unlink_id = 0;
-    rk__connection_say(peer, from, RK_CONTROL(3, RK_OP_LINK, from, to));
-    return RK_OK;
-}
-
-static rk_status end_link(rk__connection *peer, const rk__signal *signal) {
-    rk__remote_link *link = rk__link_table_link(&peer->link_table, signal->from, signal->to);
-    restate(signal);
-    if (link && !link->unlink_id) {
-        link->unlink_id = ++peer->unlinks;
-        rk__connection_say(peer, signal->from,
-                           RK_CONTROL(4, RK_OP_UNLINK, rk__small((int64_t)peer->unlinks),
-                                      signal->from, signal->to));
-    }
-    return RK_OK;
-}
-
-static rk_status change_monitor(rk__connection *peer, const rk__signal *signal) {
-    rk_term target = name_or_pid(signal->to);
-    bool begins = signal->kind == RK_SIGNAL_MONITOR;
-    rk__remote_link made = {
-        .kind = RK_REMOTE_WATCHING, .local = signal->from, .remote = target, .ref = signal->ref};
-    rk__remote_link *link =
-        begins ? rk__link_table_add(&peer->link_table, &made, RK_NONE)
-               : rk__link_table_monitor(&peer->link_table, RK_REMOTE_WATCHING, signal->ref);
-    if (!link)
-        return begins ? RK_NO_MEMORY : RK_OK;
-    if (!begins)
-        rk__link_table_remove(&peer->link_table, link);
-    if (!lacks(rk__connection_flags(peer),
-               rk__is_atom(target) ? RK_FLAG_MONITOR_NAME : RK_FLAG_MONITOR))
-        rk__connection_say(peer, signal->from,
-                           RK_CONTROL(4, begins ? RK_OP_MONITOR : RK_OP_DEMONITOR, signal->from,
-                                      target, signal->ref));
-    return RK_OK;
+/* The peer is locked, and its table has recorded the change. */
+static void report_change(rk__connection *peer, const rk__signal *signal) {
+    rk_term from = signal->from, to = name_or_pid(signal->to);
+    rk_term unlink_id = rk__small((int64_t)peer->link_table.last_unlink_id);
+    rk__opcode opcode = signal->kind == RK_SIGNAL_MONITOR ? RK_OP_MONITOR : RK_OP_DEMONITOR;
+    if (signal->kind == RK_SIGNAL_LINK)
+        rk__connection_say(peer, from, RK_CONTROL(3, RK_OP_LINK, from, to));
+    else if (signal->kind == RK_SIGNAL_UNLINK)
+        rk__connection_say(peer, from, RK_CONTROL(4, RK_OP_UNLINK, unlink_id, from, to));
+    else if (!lacks(rk__connection_flags(peer),
+                    rk__is_atom(to) ? RK_FLAG_MONITOR_NAME : RK_FLAG_MONITOR))
+        rk__connection_say(peer, from, RK_CONTROL(4, opcode, from, to, signal->ref));
 }
 
 static rk_status change_link(rk__connection *peer, const rk__signal *signal) {
     if (!rk__connection_lock(peer))
         return TRY_AGAIN;
-    rk_status status = signal->kind == RK_SIGNAL_LINK     ? begin_link(peer, signal)
-                       : signal->kind == RK_SIGNAL_UNLINK ? end_link(peer, signal)
-                                                          : change_monitor(peer, signal);
+    rk_status status = rk__link_table_send(&peer->link_table, signal);
+    if (status == RK_OK)
+        report_change(peer, signal);
     rk__connection_unlock(peer);
-    return status;
+    return status == RK_NOT_FOUND ? RK_OK : status;
 }
 
 static rk_status send_to(rk_proc *self, rk__connection *peer, const rk__signal *signal,

@@ -52,7 +52,7 @@ enum {
 /* A pid or reference of neither end. */
 typedef struct {
     rk__word header;
-    rk_term node;
+    rk_term node;            /* as in an rk__origin */
     uint32_t creation, high; /* of its origin */
     uint32_t id, kind;       /* RK_IMM_REMOTE_PID or RK_IMM_PE_REF */
 } rk__wire_foreign;

@@ -113,7 +113,8 @@ static RK_ALWAYS_INLINE rk__word wire_form(packer *p, rk_term term) {
 
 static void write_foreign(packer *p, rk_term term) {
     rk__origin origin = rk__pid_origin(term);
-    mention_atom(p, origin.node);
+    if (rk__is_atom(origin.node))
+        mention_atom(p, origin.node);
     rk__wire_foreign *out = emit(p, RK_WORDS_OF(*out));
     if (out)
         *out = (rk__wire_foreign){rk__header(RK_WIRE_FOREIGN, RK_WORDS_OF(*out) - 1, 0),

@@ -64,7 +64,9 @@ static rk_status read_foreign(const rk__unpacker *in, const rk__word *object, si
     if (length != RK_WORDS_OF(wire))
         return RK_INVALID;
     memcpy(&wire, object, sizeof wire);
-    if (!rk__is_atom(wire.node) || !read_atom(in, &wire.node) ||
+    bool of_pe = rk__is_small_within(wire.node, 0, RK_MAX_PES - 1);
+    if ((of_pe ? wire.creation != RK_PE_CREATION
+               : !rk__is_atom(wire.node) || !read_atom(in, &wire.node)) ||
         (wire.kind != RK_IMM_REMOTE_PID && wire.kind != RK_IMM_PE_REF))
         return RK_INVALID;
     rk_status status =
@@ -74,7 +76,7 @@ static rk_status read_foreign(const rk__unpacker *in, const rk__word *object, si
     *term = rk__immediate((rk__immediate_kind)wire.kind, rk__payload(*term));
     rk__home home = rk__home_of(*term);
     bool is_pid = wire.kind == RK_IMM_REMOTE_PID;
-    bool sound = home.pe < 0 ? is_pid
+    bool sound = home.pe < 0 ? is_pid && !of_pe
                              : home.pe != rk__own_pe && is_identifier(home.term) &&
                                    rk__immediate_is(home.term, RK_IMM_PID) == is_pid;
     return sound ? RK_OK : RK_INVALID;

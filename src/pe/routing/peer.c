@@ -73,7 +73,7 @@ static rk__peer *find(rk_pe pe) {
                  : NULL;
 }
 
-static rk__peer *add_locked(rk_pe pe, rk_term node) {
+static rk__peer *add_locked(rk_pe pe) {
     page *peers = atomic_load_explicit(&pages[pe / PAGE_PEERS], memory_order_relaxed);
     if (!peers && !(peers = rk__pool_zalloc(sizeof *peers)))
         return NULL;
@@ -84,18 +84,15 @@ static rk__peer *add_locked(rk_pe pe, rk_term node) {
     if ((!spare && !(spare = rk__pool_zalloc(sizeof *spare))) ||
         !(peer = rk__pool_alloc(sizeof *peer)))
         return NULL;
-    *peer = (rk__peer){.pe = pe, .node = node, .known = spare};
+    *peer = (rk__peer){.pe = pe, .known = spare};
     spare = spare->next_spare;
     atomic_store_explicit(&(*peers)[pe % PAGE_PEERS], peer, memory_order_release);
     return peer;
 }
 
 static RK_COLD rk__peer *add(rk_pe pe) {
-    rk_term node;
-    if (rk__pe_node(pe, &node) != RK_OK)
-        return NULL;
     rk__lock_acquire(&adding);
-    rk__peer *peer = add_locked(pe, node);
+    rk__peer *peer = add_locked(pe);
     rk__lock_release(&adding);
     return peer;
 }
@@ -107,7 +104,7 @@ rk__peer *rk__peer_of(rk_pe pe) {
 
 rk_status rk__peer_identifier(rk__peer *peer, rk_term theirs, rk_term *ours) {
     if (!rk__same(theirs, peer->last_sent)) {
-        rk_status status = rk__abroad(peer->node, theirs, &peer->as_ours);
+        rk_status status = rk__abroad(peer->pe, theirs, &peer->as_ours);
         peer->last_sent = status == RK_OK ? theirs : RK_NONE;
         if (status != RK_OK)
             return status;
@@ -190,6 +187,7 @@ static void free_peer(rk__peer *peer) {
     rk__peer_retire(peer);
     rk__table_clear(&peer->atoms);
     rk__table_clear(&peer->imports);
+    rk__link_table_clear(&peer->link_table, false);
     rk__pool_free(peer, sizeof *peer);
 }
 

@@ -4,6 +4,7 @@
 #define RK_PE_ROUTING_PEER_H
 
 #include "platform/lock.h"
+#include "process/signal/link_table.h"
 #include "rookery/pe.h"
 #include "term/identity/home.h"
 #include "util/table.h"
@@ -22,7 +23,6 @@ typedef struct rk__known_atoms {
 
 typedef struct {
     rk_pe pe;
-    rk_term node;
     rk__known_atoms *known;
     _Atomic bool retired; /* relaxed: it only picks the one caller that acts on its loss */
 
@@ -35,13 +35,16 @@ typedef struct {
     rk_term detail;                     /* the number that goes with that, or RK_NONE */
     rk__table exports;                  /* see export.c */
     rk__table imports;
+
+    RK_MUTEX(RK_RANK_PE_LINKS) link_mutex;
+    rk__link_table link_table;
 } rk__peer;
 
 static inline bool rk__is_pe_number(int64_t pe) {
     return pe >= 0 && pe < RK_MAX_PES;
 }
 
-/* Null if memory or atoms have run out. */
+/* Null if memory has run out. */
 rk__peer *rk__peer_of(rk_pe pe);
 
 /* Notes why it is gone, unless that is known. */

@@ -153,7 +153,9 @@ static bool read_settings(rk_term settings, rk_spawn_options *options) {
     if (!rk__is_tuple_of(settings, SETTINGS_FIELDS) || !rk_is_pid(rk__field(settings, PARENT)))
         return false;
     rk_term monitor = rk__field(settings, MONITOR);
-    if (!rk__is_nil(monitor) && !rk__immediate_is(monitor, RK_IMM_PE_REF))
+    rk_pe parent = rk_pe_of(rk__field(settings, PARENT));
+    if (!rk__is_nil(monitor) &&
+        (!rk__immediate_is(monitor, RK_IMM_PE_REF) || parent < 0 || parent == rk__own_pe))
         return false;
     rk_term label = rk__field(settings, LABEL), bytes = rk__field(settings, NUMBERS);
     if (rk__is_binary(label)) {

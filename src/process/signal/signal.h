@@ -62,8 +62,8 @@ void rk__routers_clear(void);
 /* Calls each `leave`, and returns whether all are done. */
 bool rk__routers_leave(void);
 
-/* The node of a pid, alias, reference or {Name, Node} that is not of this one; else RK_NONE. The
- * first field of an RK_BOX_REMOTE_REF is its node. */
+/* The node of a pid, alias, reference or {Name, Node} that is not of this one; else RK_NONE. For a
+ * pid or alias of another PE, it is that PE's number. */
 RK_API rk_term rk__remote_node(rk_term destination);
 
 static inline bool rk__is_remote(rk_term destination) {

@@ -43,17 +43,17 @@ int32_t rk__node_pe(rk_term node) {
 rk__home rk__home_from_origin(rk_term term) {
     rk__origin origin = rk__pid_origin(term);
     rk__immediate_kind kind = (rk__immediate_kind)(origin.high >> KIND_SHIFT);
-    bool sound = origin.creation == RK_PE_CREATION &&
-                 (kind == RK_IMM_PID || rk__immediate_is(term, RK_IMM_PE_REF));
-    return (rk__home){sound ? rk__node_pe(origin.node) : -1,
+    bool sound =
+        rk__is_small(origin.node) && (kind == RK_IMM_PID || rk__immediate_is(term, RK_IMM_PE_REF));
+    return (rk__home){sound ? (int32_t)rk__small_value(origin.node) : -1,
                       rk__immediate(kind, (uint64_t)origin.high << 32 | rk__pid_id(term))};
 }
 
-rk_status rk__abroad(rk_term node, rk_term term, rk_term *here) {
+rk_status rk__abroad(int32_t pe, rk_term term, rk_term *here) {
     uint32_t high =
         (uint32_t)(uint8_t)term.bits << KIND_SHIFT | (uint32_t)(rk__payload(term) >> 32);
-    rk_status status =
-        rk__remote_pid((rk__origin){node, RK_PE_CREATION, high}, (uint32_t)rk__payload(term), here);
+    rk_status status = rk__remote_pid((rk__origin){rk__small(pe), RK_PE_CREATION, high},
+                                      (uint32_t)rk__payload(term), here);
     if (status == RK_OK && !rk__immediate_is(term, RK_IMM_PID))
         *here = rk__immediate(RK_IMM_PE_REF, rk__payload(*here));
     return status;

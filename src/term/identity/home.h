@@ -1,7 +1,9 @@
 /* home.h: which PE a pid or a reference belongs to, and what it is there.
  *
- * Abroad it is an RK_IMM_REMOTE_PID or an RK_IMM_PE_REF, whose origin has the node 'peN@rookery'.
- * Order and hashes go by the home form, so a map is in order on every PE. Any thread may call.
+ * Abroad it is an RK_IMM_REMOTE_PID or an RK_IMM_PE_REF, whose origin has the number of that PE
+ * in place of a node's name. So a send parses nothing, and a PE takes no atom unless its name is
+ * asked for. Order and hashes go by the home form, so a map is in order on every PE. Any thread may
+ * call.
  */
 #ifndef RK_TERM_IDENTITY_HOME_H
 #define RK_TERM_IDENTITY_HOME_H
@@ -40,8 +42,8 @@ static inline uint64_t rk__logged_pid(rk_term pid) {
     return home.term.bits | (uint64_t)(home.pe + 1) << RK_LOG_PID_PE_SHIFT;
 }
 
-/* What `term` of the PE whose node is `node` is here. Fails as rk__remote_pid. */
-rk_status rk__abroad(rk_term node, rk_term term, rk_term *here);
+/* Stores what a pid or reference of `pe` is on this PE. Fails as rk__remote_pid. */
+rk_status rk__abroad(int32_t pe, rk_term term, rk_term *here);
 
 /* The node of a PE; fails as rk_try_atom. And back, with -1 for any other atom. */
 rk_status rk__pe_node(int32_t pe, rk_term *node);

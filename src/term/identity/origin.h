@@ -7,7 +7,7 @@
 #include "heap/word.h"
 
 typedef struct {
-    rk_term node;      /* an atom */
+    rk_term node;      /* an atom; or, as a small integer, the number of a PE */
     uint32_t creation; /* which run of that node */
     uint32_t high;     /* the upper half of the pid's number: Erlang's "serial" */
 } rk__origin;

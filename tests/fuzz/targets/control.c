@@ -29,7 +29,7 @@ static rk_term remote_pid(void) {
 
 static rk_term pid_of_another_pe(void) {
     rk_term pid;
-    RK_REQUIRE(rk__abroad(rk_pe_node(1), rk__immediate(RK_IMM_PID, 1), &pid) == RK_OK);
+    RK_REQUIRE(rk__abroad(1, rk__immediate(RK_IMM_PID, 1), &pid) == RK_OK);
     return pid;
 }
 

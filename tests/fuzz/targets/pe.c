@@ -49,7 +49,7 @@ static void replace_peer(void) {
     rk__inports_lose(PEER);
     rk__outports_lose(PEER);
     rk__unexport_all(peer);
-    rk__link_set_lose(PEER);
+    rk__links_lose(peer);
     rk__table_clear(&peer->atoms);
     rk__lock_acquire(&peer->lock);
     peer->cause = RK_NONE;
@@ -167,7 +167,7 @@ static bool run_unpack(rk_proc *self, const uint8_t *bytes, size_t size) {
 }
 
 static rk_term abroad(rk_pe pe, rk_term term) {
-    RK_REQUIRE(rk__abroad(rk_pe_node(pe), term, &term) == RK_OK);
+    RK_REQUIRE(rk__abroad(pe, term, &term) == RK_OK);
     return term;
 }
 
@@ -303,11 +303,16 @@ static rk_term signal_seeds(rk_proc *self, rk_term seeds) {
     rk_term to = abroad(PEER, rk__immediate(RK_IMM_PID, stand_ins[PID]));
     rk_term ref = abroad(PEER, rk__immediate(RK_IMM_REF, stand_ins[MONITOR]));
     rk_term alias[] = {abroad(PEER, rk__immediate(RK_IMM_REF, stand_ins[ALIAS])), to};
-    for (unsigned kind = 0; kind <= RK_SIGNAL_DOWN + 1; kind++) {
+    for (unsigned kind = 0; kind < RK_PE_SIGNAL_KINDS; kind++) {
         begin_recording();
+        bool has_id = kind == RK_SIGNAL_UNLINK || kind == RK_PE_SIGNAL_UNLINK_ACK;
         bool is_ours = kind == RK_SIGNAL_MONITOR || kind == RK_SIGNAL_DEMONITOR;
         say(RK_PE_SIGNAL, kind,
-            rk_make(self, "{%, %, %, {why, 1.5}}", from, to, is_ours ? rk_make_ref(self) : ref));
+            rk_make(self, "{%, %, %, %}", from, to,
+                    is_ours                          ? rk_make_ref(self)
+                    : kind == RK_PE_SIGNAL_MONITORED ? abroad(PEER, rk_make_ref(self))
+                                                     : ref,
+                    has_id ? rk__small(1) : rk_make(self, "{why, 1.5}")));
         seeds = with_recorded(self, seeds);
     }
     begin_recording();

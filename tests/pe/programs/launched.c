@@ -478,7 +478,8 @@ static void no_atoms(rk_proc *self) {
     for (int i = 0; rk_try_atom(name, (size_t)sprintf(name, "a%d", i), &atom) == RK_OK; i++) {
     }
     rk_pe worker;
-    check_status(rk_worker_start(self, NULL, &worker), RK_LIMIT);
+    check_ok(rk_worker_start(self, NULL, &worker));
+    check(rk_worker_kill(self, worker));
 }
 
 /* The executable is deleted, as by a new build, and a worker still starts. */

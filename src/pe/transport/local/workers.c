@@ -150,11 +150,8 @@ static rk_status start(rk_proc *self, recipe how, rk_pe *worker) {
     rk_status status = atomic_load(&rk__session.finishing) ? RK_CANCELLED : rk__pe_open(self);
     if (status != RK_OK || (status = take_number(how, &pe)) != RK_OK)
         return rk__refuse(self, status);
-    rk_term node; /* its loss could never be announced without a name, and a record */
-    if ((status = rk__pe_node(pe, &node)) != RK_OK || !rk__peer_of(pe))
-        return status == RK_LIMIT
-                   ? rk__refusef(self, status, "each worker takes an atom, and none is left")
-                   : rk__refuse(self, RK_NO_MEMORY);
+    if (!rk__peer_of(pe)) /* the worker's loss could not be announced without this record */
+        return rk__refuse(self, RK_NO_MEMORY);
     int error = rk__pe_sockets_start();
     if (error)
         return refuse_for(self, error);
