@@ -17,6 +17,7 @@
 
 #include <errno.h>
 #include <openssl/rand.h>
+#include <strings.h>
 #include <unistd.h>
 
 /* A reader keeps next to nothing, so by default it would collect every few messages. */
@@ -138,6 +139,20 @@ static void on_child_exit(rk_proc *self, rk_term *children, rk_term pid) {
                "the node goes on without %s, which cannot start again", rk_atom_name(name));
 }
 
+/* Debian, among others, resolves a machine's own name to 127.0.1.1. Other machines find the node's
+ * port through EPMD, and are then refused. Whoever names loopback outright means it. */
+static void warn_if_unreachable(rk_proc *self, rk_term listener, const char *host) {
+    rk_term address = rk_socket_address(self, listener);
+    const char *bound = rk_is_none(address) ? "" : rk_c_string(self, rk_element(address, 0));
+    bool is_loopback = strncmp(bound, "127.", strlen("127.")) == 0 || strcmp(bound, "::1") == 0;
+    if (is_loopback && strcmp(host, bound) != 0 &&
+        strncasecmp(host, "localhost", strlen("localhost")) != 0)
+        rk_log(self, RK_LOG_WARNING, RK_NONE,
+               "%s resolves to %s, so no other machine can reach the node %s; set the option "
+               "`address` to \"0.0.0.0\" to listen everywhere, or to \"%s\" to keep it so",
+               host, bound, rk__settings.name, bound);
+}
+
 static rk_status listen_on(rk_proc *self, rk_term *children, const char *address) {
     const rk_node_options *options = &rk__settings.options;
     rk_term listener, registration;
@@ -145,6 +160,7 @@ static rk_status listen_on(rk_proc *self, rk_term *children, const char *address
     if (status != RK_OK)
         return explain(self, status, "cannot listen on", address, options->port);
     atomic_store(&the_node.port, rk_socket_port(listener));
+    warn_if_unreachable(self, listener, address);
     rk_socket_activate(self, listener, SIZE_MAX);
     if (options->no_epmd)
         return RK_OK;

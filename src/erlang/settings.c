@@ -80,9 +80,28 @@ static rk_status take_cookie(rk_proc *self, const char *source, const char *text
     return RK_OK;
 }
 
+/* As in Erlang, the cookie is the printable characters that the file starts with, spaces included.
+ * Only line ends and spaces may follow. Returns its size, or zero if the file is anything else. */
+static size_t scan_cookie(int fd, char text[static RK_MAX_COOKIE]) {
+    size_t size = 0;
+    bool ended = false;
+    char block[256];
+    ssize_t count;
+    while ((count = read(fd, block, sizeof block)) > 0) {
+        for (const char *at = block; at < block + count; at++) {
+            ended |= !is_printable(at, 1, ' ');
+            if (ended ? *at != '\n' && *at != '\r' && *at != ' ' : size == RK_MAX_COOKIE)
+                return 0;
+            if (!ended)
+                text[size++] = *at;
+        }
+    }
+    return count == 0 ? size : 0;
+}
+
 /* RK_NOT_FOUND if there is no such file. */
 static rk_status read_cookie(rk_proc *self, const char *folder, const char *file, char *cookie) {
-    char path[PATH_MAX], text[2 * RK_MAX_COOKIE];
+    char path[PATH_MAX], text[RK_MAX_COOKIE];
     if (!folder || (size_t)snprintf(path, sizeof path, "%s/%s", folder, file) >= sizeof path)
         return RK_NOT_FOUND;
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -92,14 +111,12 @@ static rk_status read_cookie(rk_proc *self, const char *folder, const char *file
                    : rk__refusef(self, RK_INVALID, "cannot open the cookie file %s: %m", path);
     struct stat facts;
     bool is_private = fstat(fd, &facts) == 0 && S_ISREG(facts.st_mode) && !(facts.st_mode & 077);
-    ssize_t size = is_private ? read(fd, text, sizeof text) : 0;
+    size_t size = is_private ? scan_cookie(fd, text) : 0;
     close(fd);
     if (!is_private)
         return rk__refusef(self, RK_INVALID,
                            "%s must be a file that only its owner can access (chmod 400)", path);
-    while (size > 0 && strchr("\r\n ", text[size - 1]))
-        size--;
-    return take_cookie(self, path, text, size > 0 ? (size_t)size : 0, cookie);
+    return take_cookie(self, path, text, size, cookie);
 }
 
 static rk_status settle_cookie(rk_proc *self, const char *given, char *cookie) {

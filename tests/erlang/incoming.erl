@@ -149,6 +149,20 @@ exports_test() ->
     1001000 = lists:sum([erpc:receive_response(R) || R <- Requests]),
     {badrpc, {'EXIT', {badarg, x}}} = rpc:call(?NODE, kv, sum, [[x]]).
 
+broadcasts_test() ->
+    {[], [?NODE]} = rpc:sbcast([?NODE], nobody, hello),
+    {[?NODE], []} = rpc:sbcast([?NODE], kv, {'$gen_call', {self(), tag}, {echo, 1}}),
+    {tag, 1} = next(),
+    abcast = rpc:abcast([?NODE], kv, {'$gen_call', {self(), tag}, {echo, 2}}),
+    {tag, 2} = next(),
+    {rex, ?NODE} ! {self(), {send, nobody, hello}},
+    {rex, ?NODE, {nonexisting_name, nobody}} = next(),
+    {rex, ?NODE} ! {self(), {send, call(worker), hello}},
+    hello = next(),
+    {rex, ?NODE} ! {self(), unheard_of},
+    {rex, ?NODE} ! {self(), features_request},
+    {features_reply, ?NODE, [erpc]} = next().
+
 nothing_else_is_exported_test() ->
     {badrpc, {'EXIT', {undef, [{os, cmd, ["id"], []}]}}} = rpc:call(?NODE, os, cmd, ["id"]),
     {badrpc, {'EXIT', {undef, _}}} = rpc:call(?NODE, kv, sum, [1, 2]),

@@ -5,6 +5,7 @@
 #include "erlang/settings.h"
 #include "memory/pages.h"
 #include "memory/pool.h"
+#include "platform/lock.h"
 #include "support/probes.h"
 
 #include <netinet/in.h>
@@ -93,6 +94,38 @@ PROCESS_TEST(the_cookie_file_must_be_private) {
     check_term_contains(self, rk_reason(self), "only its owner");
     write_cookie("\n", 0600);
     check_status(settle(self, NAME, &settings), RK_INVALID);
+}
+
+PROCESS_TEST(the_cookie_file_is_read_as_erlang_reads_it) {
+    rk__node_settings settings;
+    clean_environment();
+    char longest[2000], too_long[2000], late_junk[2000];
+    snprintf(longest, sizeof longest, "%255s\n%1000s", "a", "");
+    snprintf(too_long, sizeof too_long, "%256s", "a");
+    snprintf(late_junk, sizeof late_junk, "a\n%1000s", "b");
+    const char *good[] = {"a ", " a b  \n", "a\r\n \n", longest};
+    for (size_t i = 0; i < RK_COUNT_OF(good); i++) {
+        write_cookie(good[i], 0400);
+        check_ok(settle(self, NAME, &settings));
+        check_int(strlen(settings.cookie), strcspn(good[i], "\r\n"));
+    }
+    const char *bad[] = {"", "a\t", "a\nb", "\na", "caf\xc3\xa9", too_long, late_junk};
+    for (size_t i = 0; i < RK_COUNT_OF(bad); i++) {
+        write_cookie(bad[i], 0400);
+        check_status(settle(self, NAME, &settings), RK_INVALID);
+    }
+}
+
+/* The host is a short form of 127.0.1.1, which needs no entry in any file. */
+PROCESS_TEST(a_host_that_turns_out_to_be_loopback_is_warned_of) {
+    rk_node_options options = {.cookie = COOKIE, .no_epmd = true};
+    const char *names[] = {NAME, "node@localhost", "node@127.0.257"};
+    for (size_t i = 0; i < RK_COUNT_OF(names); i++) {
+        check(!strstr(captured_log(), "no other machine"));
+        check_ok(rk_node_start(self, names[i], &options));
+        rk_node_stop(self, PATIENCE);
+    }
+    check_logged("resolves to 127.0.1.1, so no other machine can reach");
 }
 
 STRESSED_TEST(a_node_stops_and_starts_again) {
@@ -214,7 +247,7 @@ static void check_hung_up(rk_proc *self, rk_term socket) {
 static void check_dropped(rk_proc *self, rk_term socket, const char *cause) {
     check_hung_up(self, socket);
     check(rk_expect(self, PATIENCE, "{nodedown, _}"));
-    check_logged(cause);
+    wait_until(self, strstr(captured_log(), cause));
     clear_log();
 }
 
@@ -349,6 +382,100 @@ PROCESS_TEST(a_node_may_ask_for_a_name_and_a_second_connection_replaces_the_firs
     check_int(rk_length(rk_nodes(self)), 2);
 }
 
+static rk_term accept_attempt(rk_proc *self, rk_term listener) {
+    rk_term socket;
+    check_ok(rk_socket_accept(self, listener, PATIENCE, &socket));
+    rk_socket_set_framing(self, socket, RK_FRAME_PREFIX_2, 0);
+    check_int(rk_binary_bytes(read_frame(self, socket))[0], 'N');
+    return socket;
+}
+
+PROCESS_TEST(the_lesser_name_drops_its_own_attempt_and_resumes_if_the_other_fails) {
+    rk_term listener;
+    check_ok(rk_tcp_listen(self, NULL, 0, NULL, &listener));
+    START_ALONE(self, .peer_port = rk_socket_port(listener), .setup_time = RK_SECONDS(3600));
+    rk_send(self, rk_make(self, "{sink, 'zebra@127.0.0.1'}"), rk_atom("queued"));
+    for (int honest = 0; honest <= 1; honest++) {
+        rk_term theirs = accept_attempt(self, listener), ours = dial(self);
+        introduce(self, ours, RK_FLAGS_OFFERED, "zebra@127.0.0.1");
+        check_term(self, read_frame(self, ours), "<<\"sok_simultaneous\">>");
+        check_hung_up(self, theirs);
+        if (honest) {
+            answer_challenge(self, ours);
+            rk_term frame = read_frame(self, ours);
+            check(memmem(rk_binary_bytes(frame), rk_binary_size(frame), "queued", 6));
+        }
+        rk_socket_close(self, ours);
+    }
+}
+
+static void count_release(void *count) {
+    rk__assert_unlocked("a destructor");
+    ++*(_Atomic int *)count;
+}
+
+static void send_adopted(rk_proc *self, rk_term count) {
+    static const char bytes[10 * RK_FRAGMENT_SIZE];
+    rk_term to = rk_make(self, "{sink, %}", RK_AS_ATOM(FAKE));
+    rk_send(
+        self, to,
+        rk_binary_adopt(self, bytes, sizeof bytes, count_release, (void *)rk_uint_value(count)));
+    rk_send(self, to, RK_NIL);
+}
+
+PROCESS_TEST(a_large_frame_without_fragments_arrives_whole_and_is_freed_under_no_lock) {
+    static _Atomic int released;
+    START_ALONE(self, .port = 0);
+    rk_term socket = connect_fake(self, RK_FLAGS_REQUIRED);
+    rk_spawn(self, send_adopted, rk_uint(self, (uintptr_t)&released));
+    size_t large = rk_binary_size(read_frame(self, socket));
+    check_int(large - rk_binary_size(read_frame(self, socket)), 10 * RK_FRAGMENT_SIZE + 4);
+    wait_until(self, released == 1);
+}
+
+static void send_to_fake(rk_proc *self, rk_term term) {
+    rk_send(self, rk_make(self, "{sink, %}", RK_AS_ATOM(FAKE)), term);
+}
+
+static bool is_sendable(rk_proc *self, rk_term term) {
+    return rk_match(self, exit_reason_of(self, send_to_fake, term), "normal");
+}
+
+/* Decodes `head`, followed by `ones` bytes that are all set. */
+static rk_term decoded(rk_proc *self, rk_term head, size_t ones) {
+    rk_builder bytes = {0};
+    rk_term term;
+    rk_builder_append(self, &bytes, rk_binary_bytes(head), rk_binary_size(head));
+    memset(rk_builder_extend(self, &bytes, ones), 255, ones);
+    rk_term whole = rk_builder_finish(self, &bytes);
+    check_ok(rk_decode(self, rk_binary_bytes(whole), rk_binary_size(whole), &term));
+    return term;
+}
+
+PROCESS_TEST(a_term_that_the_peer_cannot_decode_fails_its_sender_only) {
+    START_ALONE(self, .port = 0);
+    rk_term zero = rk_float(self, 0.0), minus = rk_float(self, -0.0), wide = rk_map_new(self);
+    for (int i = 0; i < 200; i++)
+        wide = rk_map_put(self, wide, rk_make(self, "{%, %}", i < 100 ? minus : zero, i), minus);
+    rk_term record =
+        decoded(self, rk_make(self, "%", BYTES("\x83\x43\0\0\0\0\0\x77\1m\x77\1r")), 0);
+    for (int recent = 0; recent <= 1; recent++) {
+        rk_term socket = connect_fake(self, recent ? RK_FLAGS_OFFERED : RK_FLAGS_REQUIRED);
+        check(is_sendable(self, wide));
+        check_int(is_sendable(self, rk_make(self, "[#{% => a, % => b}]", zero, minus)), recent);
+        check_int(is_sendable(self, rk_map_put(self, wide, rk_make(self, "{%, 0}", zero), zero)),
+                  recent);
+        check_int(is_sendable(self, record), recent);
+        check(!is_sendable(
+            self, decoded(self, rk_make(self, "%", BYTES("\x83o\0\7\xff\xf9\0")), 524281)));
+        check(is_sendable(self,
+                          decoded(self, rk_make(self, "%", BYTES("\x83o\0\7\xff\xf8\0")), 524280)));
+        check_int(rk_length(rk_nodes(self)), 1);
+        rk_socket_close(self, socket);
+        check(rk_expect(self, PATIENCE, "{nodedown, _}"));
+    }
+}
+
 PROCESS_TEST(an_idle_node_ticks_and_drops_a_silent_one) {
     START_ALONE(self, .tick_time = RK_SECONDS(1.5));
     rk_term socket = connect_fake(self, RK_FLAGS_OFFERED);
@@ -415,6 +542,34 @@ PROCESS_TEST(an_export_that_crashes_is_reported_by_its_name) {
     START_ALONE(self, .exports = RK_EXPORTS({.module = "m", .function = "f", .fn = crash}));
     check_status(rk_rpc(self, rk_node_name(), "m", "f", RK_NIL, PATIENCE, NULL), RK_EXITED);
     check_logged("(m:f/0): crashed");
+}
+
+static rk_term hold_the_turn(rk_proc *self, rk_term args) {
+    rk_send(self, rk_head(args), rk_self(self));
+    rk_sleep(self, RK_FOREVER);
+    return RK_NIL;
+}
+
+/* Has rex queue a call, as it does for a spawn request, and kills the call. */
+static void kill_a_waiting_call(rk_proc *self, rk_term rex) {
+    rk_term pid = rk_spawn(self, sleep_for_ever, RK_NONE);
+    rk_send(self, rex, rk_make(self, "{ready, %}", pid));
+    rk_kill(self, pid);
+}
+
+PROCESS_TEST(rex_keeps_nothing_of_waiting_calls_that_are_killed) {
+    START_ALONE(self, .max_calls = 1, .exports = RK_EXPORTS({"m", "hold", 1, .fn = hold_the_turn}));
+    rk_term rex = rk_whereis(self, rk_atom("rex"));
+    rk_cast(self, rex, rk_make(self, "{cast, m, hold, [%], user}", rk_self(self)));
+    check(rk_is_pid(rk_receive(self, PATIENCE)));
+    for (int i = 0; i < 30000; i++) { /* a list cell for each would take 469 KiB */
+        kill_a_waiting_call(self, rex);
+        if (i % 20 == 0) {
+            rk_send(self, rex, rk_make(self, "{%, features_request}", rk_self(self)));
+            check(rk_expect(self, PATIENCE, "{features_reply, _, [erpc]}"));
+        }
+    }
+    check_range(stats_of(self, rex).heap_size, 0, 400 << 10);
 }
 
 /* Running out of memory */

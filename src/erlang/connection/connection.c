@@ -126,9 +126,25 @@ bool rk__connection_lock(rk__connection *peer) {
     return false;
 }
 
+static void log_loss(rk__connection *peer) {
+    bool was_up = rk__connection_flags(peer) != 0;
+    bool routine =
+        rk__same(peer->cause, RK_ATOM(closed)) || rk__same(peer->cause, RK_ATOM(shutdown));
+    rk__logf(was_up && !routine ? RK_LOG_WARNING : RK_LOG_DEBUG, RK_NONE, "%s %s: %s",
+             was_up ? "lost the connection to" : "cannot connect to", rk_atom_name(peer->node),
+             rk_atom_name(peer->cause));
+}
+
+/* A lost peer cannot be locked. So only whoever lost it finds it lost here, and nobody else touches
+ * its outbox again. */
 void rk__connection_unlock(rk__connection *peer) {
+    bool lost = rk__connection_state_of(peer) == RK_CONNECTION_LOST;
     rk__mutex_unlock(&peer->mutex);
     rk__resume_destructors();
+    if (RK_UNLIKELY(lost)) {
+        log_loss(peer);
+        rk__outbox_clear(&peer->outbox);
+    }
 }
 
 static void wake_writer(rk__connection *peer) {
@@ -143,22 +159,15 @@ static void end_process(rk_term pid) {
         rk__signal_deliver(&(rk__signal){RK_SIGNAL_EXIT, pid, pid, .payload = RK_ATOM(kill)});
 }
 
-static bool is_routine(rk_term cause) {
-    return rk__same(cause, RK_ATOM(closed)) || rk__same(cause, RK_ATOM(shutdown));
-}
-
-/* All of it happens under the mutex, so no signal of a later connection can come between. */
+/* Links fire under the mutex, so that no signal of a later connection can come between. Logging the
+ * loss and freeing the outbox are left to rk__connection_unlock. */
 static void lose(rk__connection *peer, rk_term cause) {
     bool was_up = rk__connection_state_of(peer) == RK_CONNECTION_UP;
     if (rk__connection_state_of(peer) == RK_CONNECTION_LOST)
         return;
-    rk__logf(was_up && !is_routine(cause) ? RK_LOG_WARNING : RK_LOG_DEBUG, RK_NONE, "%s %s: %s",
-             was_up ? "lost the connection to" : "cannot connect to", rk_atom_name(peer->node),
-             rk_atom_name(cause));
     atomic_store_explicit(&peer->state, RK_CONNECTION_LOST, memory_order_relaxed);
     atomic_store_explicit(&peer->congested, false, memory_order_relaxed);
     peer->cause = cause;
-    rk__outbox_clear(&peer->outbox);
     rk__link_table_clear(&peer->link_table, true);
     rk__watchers_tell_down(peer->node, was_up);
     rk__wake_all(&peer->waiters);

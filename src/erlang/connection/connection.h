@@ -37,7 +37,8 @@ typedef struct {
     size_t overdraft;       /* what has been added since it became congested */
     bool writer_asleep;     /* whoever gives it work clears this, and notifies it */
     bool tick_heard;
-    bool has_dialler;
+    rk_term connector; /* the process that dials, or RK_NONE; `[]` once its handshake is done */
+    rk_time setup_deadline; /* set by the first connector, and kept by any later one */
 } rk__connection;
 
 /* The list. While it is open, `manager` is sent `{dial, Peer}` for each peer that is to be dialled,

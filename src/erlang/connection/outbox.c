@@ -33,6 +33,8 @@ rk_status rk__encode_signal(rk__encoded *packet, rk_term sender, rk_term control
     encoder->bytes = (rk__vector)RK_VECTOR_IN(packet->room);
     encoder->splices = (rk__vector){0};
     encoder->splice_from = encoder->spliced_size = 0;
+    encoder->features = 0;
+    encoder->unsigned_zeros = false;
     encoder->max_size = rk__settings.options.max_message;
     packet->sender = sender;
     rk_status status = rk__encode(encoder, control);
@@ -124,18 +126,23 @@ static bool frame_whole(rk__vector *frames, piece *signal) {
     return at != NULL;
 }
 
+/* Writes the next part of a frame in the form that has no header: some of the control message, or
+ * some of the payload. */
 static bool frame_pass_through(rk__vector *frames, piece *signal) {
-    size_t payload_size = signal->left - signal->control_size;
-    uint8_t *at = new_frame(frames, 2 + signal->left + (payload_size > 0));
+    size_t control_left = signal->control_size - rk__min(signal->own_at, signal->control_size);
+    size_t size = rk__min(control_left ? control_left : signal->left, RK_FRAGMENT_SIZE);
+    bool first = signal->own_at == 0, payload_is_next = size == control_left && size < signal->left;
+    uint8_t *at = rk__vector_push(frames, (first ? LENGTH_SIZE + 2 : 0) + size + payload_is_next);
     if (!at)
         return false;
-    *at++ = RK_PASS_THROUGH;
-    *at++ = RK_EXTERNAL_VERSION;
-    copy_out(signal, at, signal->control_size);
-    if (payload_size > 0) {
-        at[signal->control_size] = RK_EXTERNAL_VERSION;
-        copy_out(signal, at + signal->control_size + 1, payload_size);
+    if (first) {
+        at = rk__put_be(at, LENGTH_SIZE, 2 + signal->left + (signal->left > signal->control_size));
+        *at++ = RK_PASS_THROUGH;
+        *at++ = RK_EXTERNAL_VERSION;
     }
+    copy_out(signal, at, size);
+    if (payload_is_next)
+        at[size] = RK_EXTERNAL_VERSION;
     return true;
 }
 
@@ -181,18 +188,24 @@ static lane *lane_for(rk__outbox *outbox, rk_term sender) {
     return made;
 }
 
-/* These three take over the piece. */
+/* keep_in, frame_now and place take over the piece. */
 
 static void keep_in(rk__outbox *outbox, rk__list *pieces, piece *signal) {
     rk__list_append(pieces, &signal->node);
     outbox->size += signal->left;
 }
 
+static bool frame_next(rk__outbox *outbox, rk__vector *frames, piece *signal) {
+    return outbox->fragments ? frame_fragment(outbox, frames, signal)
+                             : frame_pass_through(frames, signal);
+}
+
 static bool frame_now(rk__outbox *outbox, piece *signal) {
     size_t before = outbox->frames.used;
-    bool framed = outbox->fragments ? frame_whole(&outbox->frames, signal)
-                                    : frame_pass_through(&outbox->frames, signal);
+    while (signal->left > 0 && frame_next(outbox, &outbox->frames, signal)) {
+    }
     outbox->size += outbox->frames.used - before;
+    bool framed = signal->left == 0;
     piece_free(signal);
     return framed;
 }
@@ -202,9 +215,10 @@ static bool place(rk__outbox *outbox, piece *signal) {
         keep_in(outbox, &outbox->early, signal);
         return true;
     }
-    if (!outbox->fragments || is_small(outbox, signal->sender, signal->left))
+    rk_term sender = outbox->fragments ? signal->sender : rk__small(0);
+    if (is_small(outbox, sender, signal->left))
         return frame_now(outbox, signal);
-    lane *own = lane_for(outbox, signal->sender);
+    lane *own = lane_for(outbox, sender);
     if (own)
         keep_in(outbox, &own->pieces, signal);
     else
@@ -241,7 +255,7 @@ static bool serve(rk__outbox *outbox, lane *turn, rk__vector *batch) {
     size_t goal = batch->used + RK_FRAGMENT_SIZE;
     for (piece *signal; batch->used < goal && (signal = first_piece(&turn->pieces));) {
         size_t before = signal->left;
-        if (!frame_fragment(outbox, batch, signal))
+        if (!frame_next(outbox, batch, signal))
             return false;
         outbox->size -= before - signal->left;
         if (signal->left == 0)
@@ -255,7 +269,7 @@ static void free_pieces(rk__list *pieces) {
         piece_free(signal);
 }
 
-/* It is no longer in the list of lanes. */
+/* The lane has already left the list of lanes. */
 static void lane_free(rk__outbox *outbox, lane *done) {
     rk__table_remove(&outbox->lane_of_sender,
                      rk__table_find(&outbox->lane_of_sender, done->sender.bits));

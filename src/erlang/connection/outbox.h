@@ -2,7 +2,8 @@
  *
  * Small signals are framed at once, in one buffer. A large one goes into a lane of its sender's, as
  * does all that the sender adds while the lane lasts. The writer takes the buffer, and then a
- * fragment from each lane in turn.
+ * fragment from each lane in turn. A node that takes no fragments has one lane for all senders, and
+ * gets a large frame over several batches. So no call copies more than a few fragments' worth.
  *
  * Invariant: one sender's signals leave in the order added.
  */
@@ -49,7 +50,7 @@ bool rk__outbox_add(rk__outbox *outbox, rk__encoded *packet);
 /* Says whether the other node takes fragments, which also decides how frames begin. */
 bool rk__outbox_open(rk__outbox *outbox, bool fragments);
 
-/* Fills the empty `batch` with the next whole frames. */
+/* Fills the empty `batch` with the next bytes to write. */
 bool rk__outbox_take(rk__outbox *outbox, rk__vector *batch);
 
 void rk__outbox_clear(rk__outbox *outbox);

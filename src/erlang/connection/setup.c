@@ -1,8 +1,9 @@
 /* setup.c: dialling, accepting, and what happens when two nodes do both at once.
  *
- * An incoming handshake is listed under the name that it claims, and no dialler starts while one is
- * listed for its node. If a dialler has started, the connection from the greater name wins. Until
- * the cookie is proved, a name changes nothing else, and makes no atom.
+ * An incoming handshake is listed under the name that it claims, and our connector does not dial a
+ * node that is listed. If it has dialled already, the connection from the greater name wins. When
+ * that is the incoming one, the connector is killed; and if the incoming handshake then fails, a
+ * new connector takes over. So a name whose cookie is not proved can only delay, and makes no atom.
  */
 #include "erlang/connection/setup.h"
 
@@ -10,8 +11,10 @@
 #include "erlang/connection/handshake.h"
 #include "erlang/connection/traffic.h"
 #include "erlang/settings.h"
+#include "erlang/signal/post.h"
 #include "memory/pool.h"
 #include "platform/lock.h"
+#include "process/signal/signal.h"
 #include "rookery.h"
 #include "term/core/atom.h"
 
@@ -36,6 +39,8 @@ typedef struct {
     rk__connection *peer;
     rk__connection_state answers_for; /* it loses the peer if that is still in this state */
     rk_term cause;
+    bool is_dialling;  /* it answers for the peer only while it is the peer's connector */
+    rk_term displaced; /* the node whose connector it has killed, or RK_NONE */
 } attempt;
 
 /* Null if there are too many, or memory has run out. */
@@ -71,14 +76,29 @@ static bool is_greeting_us(const char *name) {
     return at != NULL;
 }
 
+/* Ends the turn of `self` as the connector, so that no acceptor kills it. False if one has. */
+static bool stop_dialling(rk_proc *self, attempt *state) {
+    if (!rk__connection_lock(state->peer))
+        return false;
+    bool is_connector = rk__same(state->peer->connector, rk_self(self));
+    if (is_connector)
+        state->peer->connector = RK_NIL;
+    state->is_dialling = !is_connector;
+    rk__connection_unlock(state->peer);
+    return is_connector;
+}
+
 static void undo(rk_proc *self, void *data) {
-    (void)self;
     attempt *state = data;
     greeting_end(state);
-    if (state->peer) {
+    rk_term manager = rk__connections_manager();
+    if (!rk_is_none(state->displaced) && !state->peer && !rk_is_none(manager))
+        rk__post_surely(manager, RK_LOCAL_TUPLE(2, RK_ATOM(dial), state->displaced));
+    if (!state->peer)
+        return;
+    if (!state->is_dialling || stop_dialling(self, state))
         rk__connection_lose(state->peer, state->answers_for, state->cause);
-        rk__connection_release(state->peer);
-    }
+    rk__connection_release(state->peer);
 }
 
 static rk_term cause_of(rk_proc *self, rk_status status) {
@@ -137,32 +157,35 @@ static rk_status dial_once(rk_proc *self, const attempt *state, rk__handshake *s
     return status;
 }
 
-/* A request to dial names only the node, so a late one may find a later peer. */
-static bool become_dialler(rk__connection *peer) {
+/* A request to dial names only the node, so a late one may find a peer that has a connector. */
+static bool become_connector(rk_proc *self, rk__connection *peer, rk_time *deadline) {
     if (!rk__connection_lock(peer))
         return false;
-    bool first = !peer->has_dialler;
-    peer->has_dialler = true;
+    bool vacant = rk_is_none(peer->connector);
+    if (vacant)
+        peer->connector = rk_self(self);
+    if (peer->setup_deadline.kind == RK_TIME_UNSET)
+        peer->setup_deadline = rk_deadline(rk__settings.options.setup_time);
+    *deadline = peer->setup_deadline;
     rk__connection_unlock(peer);
-    return first;
+    return vacant;
 }
 
 void rk__dial(rk_proc *self, rk_term node) {
     attempt state = {.peer = rk__connection_get(node, RK_CONNECTION_FIND),
-                     .cause = RK_ATOM(timeout)};
-    if (!state.peer)
-        return;
-    if (!become_dialler(state.peer)) {
-        rk__connection_release(state.peer);
-        return;
-    }
+                     .cause = RK_ATOM(timeout),
+                     .is_dialling = true};
+    rk__handshake shake = {0};
+    bool is_connector = state.peer && become_connector(self, state.peer, &shake.deadline);
     RK_DEFER(self, undo, &state);
-    rk__handshake shake = {.deadline = rk_deadline(rk__settings.options.setup_time)};
+    if (!is_connector)
+        return;
     snprintf(shake.name, sizeof shake.name, "%s", rk_atom_name(node));
     while (is_pending(&state) && rk_remaining(shake.deadline) > 0) {
         rk_status status = dial_once(self, &state, &shake);
         if (status == RK_OK) {
-            serve(self, &state, &shake);
+            if (stop_dialling(self, &state))
+                serve(self, &state, &shake);
             return;
         }
         if (status != RK_EXISTS && !is_greeting_us(shake.name)) {
@@ -178,16 +201,31 @@ void rk__dial(rk_proc *self, rk_term node) {
 
 /* Accepting */
 
-static rk__verdict verdict_on(const char *name) {
+/* `ok_simultaneous` promises the other node that our own attempt ends. The peer is locked. */
+static void displace_connector(attempt *state, rk__connection *peer) {
+    rk_term pid = peer->connector;
+    if (!rk__is_local_pid(pid))
+        return;
+    peer->connector = RK_NONE;
+    state->displaced = peer->node;
+    rk__signal_deliver(&(rk__signal){RK_SIGNAL_EXIT, pid, pid, .payload = RK_ATOM(kill)});
+}
+
+static rk__verdict verdict_on(attempt *state, const char *name) {
     rk_term node = rk_existing_atom(name, strlen(name));
     rk__connection *peer = rk_is_none(node) ? NULL : rk__connection_get(node, RK_CONNECTION_FIND);
-    if (!peer)
-        return RK_WELCOME;
-    rk__connection_state state = rk__connection_state_of(peer);
-    rk__connection_release(peer);
-    if (state == RK_CONNECTION_PENDING)
-        return strcmp(name, rk__settings.name) > 0 ? RK_WELCOME_INSTEAD : RK_WAIT_FOR_MINE;
-    return state == RK_CONNECTION_UP ? RK_ALREADY_UP : RK_WELCOME;
+    rk__verdict verdict = RK_WELCOME;
+    if (peer && rk__connection_lock(peer)) {
+        verdict = rk__connection_state_of(peer) == RK_CONNECTION_UP ? RK_ALREADY_UP
+                  : strcmp(name, rk__settings.name) > 0             ? RK_WELCOME_INSTEAD
+                                                                    : RK_WAIT_FOR_MINE;
+        if (verdict == RK_WELCOME_INSTEAD)
+            displace_connector(state, peer);
+        rk__connection_unlock(peer);
+    }
+    if (peer)
+        rk__connection_release(peer);
+    return verdict;
 }
 
 static rk_status shake_hands(rk_proc *self, attempt *state, rk__handshake *shake) {
@@ -201,7 +239,7 @@ static rk_status shake_hands(rk_proc *self, attempt *state, rk__handshake *shake
     rk__mutex_lock(&greetings.mutex);
     memcpy(state->greeting->name, shake->name, sizeof shake->name);
     rk__mutex_unlock(&greetings.mutex);
-    return rk__handshake_judge(self, shake, verdict_on(shake->name));
+    return rk__handshake_judge(self, shake, verdict_on(state, shake->name));
 }
 
 /* The node has proved itself, so any connection that we still have to it is dead. */

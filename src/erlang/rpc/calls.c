@@ -67,6 +67,17 @@ void rk__calls_open(rk_term rex) {
     rk__mutex_unlock(&calls.mutex);
 }
 
+void rk__calls_close(rk_proc *self) {
+    rk__mutex_lock(&calls.mutex);
+    rk__table left = calls.abandoned;
+    calls.abandoned = (rk__table){0};
+    calls.rex = RK_NONE;
+    rk__mutex_unlock(&calls.mutex);
+    for (rk__entry *entry = NULL; (entry = rk__table_next(&left, entry));)
+        rk_kill(self, rk__term(entry->key));
+    rk__table_clear(&left);
+}
+
 static bool enter(rk_term pid) {
     const rk_node_options *options = &rk__settings.options;
     rk__mutex_lock(&calls.mutex);
@@ -79,7 +90,7 @@ static bool enter(rk_term pid) {
     return entered;
 }
 
-static void leave(rk_term pid) {
+void rk__call_forget(rk_term pid) {
     rk__mutex_lock(&calls.mutex);
     rk__entry *entry = rk__table_find(&calls.abandoned, pid.bits);
     if (entry)
@@ -116,7 +127,7 @@ void rk__call_release(rk_term pid) {
 
 /* The process of a call */
 
-static void answer(rk_proc *self, rk_term how, rk_term result) {
+void rk__call_answer(rk_proc *self, rk_term how, rk_term result) {
     rk_term to;
     if (rk_match(self, how, "{reply, %}", &to))
         rk_reply(self, to, result);
@@ -150,12 +161,12 @@ static void exported_call(rk_proc *self, rk_term job) {
                  rk_atom_name(function));
     if (is_erpc)
         rk_exit(self, rk_make(self, "{%, return, %}", ref, result));
-    answer(self, how, result);
+    rk__call_answer(self, how, result);
     if (rk_is_tuple(how)) /* rex answers for a call that ends in any other way */
         rk_exit(self, rk_make(self, "{shutdown, answered}"));
 }
 
-static bool spawn_job(rk_proc *self, rk_term job, rk_term *pid) {
+bool rk__call_start(rk_proc *self, rk_term job, rk_term *pid) {
     if (rk__try_spawn_private(self, exported_call, job, NULL, pid) != RK_OK)
         return false;
     if (enter(*pid))
@@ -173,123 +184,8 @@ bool rk__call_spawn(rk_proc *self, rk_term module, rk_term function, rk_term arg
         how = rk_make(self, "{erpc, %}", ref);
     else
         (void)rk_match(self, asked, "{erpc, execute_cast, [%, %, %]}", &module, &function, &args);
-    if (spawn_job(self, rk_tuple4(self, how, module, function, args), result))
+    if (rk__call_start(self, rk_tuple4(self, how, module, function, args), result))
         return true;
     *result = RK_ATOM(system_limit);
     return false;
-}
-
-/* rex */
-
-typedef struct {
-    rk_term jobs;         /* Pid => {How, the monitor of its caller or `none`, HasTurn} */
-    rk_term callers;      /* such a monitor => Pid */
-    rk_term next, latest; /* the pids that wait: the first in order, and the rest in reverse */
-    size_t running;
-} desk;
-
-static void give_turns(rk_proc *self, desk *state) {
-    while (state->running < rk__settings.options.max_calls) {
-        if (rk_is_nil(state->next)) {
-            state->next = rk_reverse(self, state->latest);
-            state->latest = RK_NIL;
-        }
-        rk_term pid = RK_NONE;
-        if (!rk_list_next(&state->next, &pid))
-            return;
-        rk_term job = rk_map_get(state->jobs, pid);
-        if (rk_is_none(job))
-            continue;
-        state->jobs =
-            rk_map_put(self, state->jobs, pid, rk_set_element(self, job, 2, rk_bool(true)));
-        state->running++;
-        rk_send(self, pid, rk_make(self, "'$turn'"));
-    }
-}
-
-static void line_up(rk_proc *self, desk *state, rk_term pid, rk_term how, rk_term caller) {
-    rk_term watch = rk_is_pid(caller) ? rk_monitor(self, caller) : rk_make(self, "none");
-    if (rk_is_pid(caller))
-        state->callers = rk_map_put(self, state->callers, watch, pid);
-    rk_monitor(self, pid);
-    state->jobs = rk_map_put(self, state->jobs, pid, rk_tuple3(self, how, watch, rk_bool(false)));
-    state->latest = rk_cons(self, pid, state->latest);
-}
-
-/* rex must not wait for a slow node, nor fail for a reason that cannot be sent. */
-static void report_failure(rk_proc *self, rk_term failure) {
-    rk_term how = rk_element(failure, 0), reason = rk_element(failure, 1), bytes;
-    if (rk_encode(self, reason, &bytes) != RK_OK)
-        reason = rk_tuple2(self, RK_ATOM(badarg), rk_reason(self));
-    answer(self, how, rk_make(self, "{badrpc, {'EXIT', %}}", reason));
-}
-
-static void fail_call(rk_proc *self, rk_term how, rk_term reason) {
-    if (rk_is_tuple(how) &&
-        rk__try_spawn_private(self, report_failure, rk_tuple2(self, how, reason), NULL, NULL) !=
-            RK_OK)
-        rk_log(self, RK_LOG_WARNING, RK_NONE, "a caller cannot be told that its call has failed");
-}
-
-static void on_down(rk_proc *self, desk *state, rk_term ref, rk_term pid, rk_term reason) {
-    rk_term waiting = rk_map_get(state->callers, ref), how, watch;
-    bool had_turn;
-    if (!rk_is_none(waiting)) {
-        rk__call_abandon(waiting);
-    } else if (rk_match(self, rk_map_get(state->jobs, pid), "{%, %, %}", &how, &watch, &had_turn)) {
-        leave(pid);
-        state->running -= had_turn;
-        state->jobs = rk_map_remove(self, state->jobs, pid);
-        state->callers = rk_map_remove(self, state->callers, watch);
-        if (rk_is_ref(watch) && rk_demonitor(self, watch) &&
-            !rk_match(self, reason, "{shutdown, answered}"))
-            fail_call(self, how, reason);
-    }
-}
-
-static void on_request(rk_proc *self, desk *state, rk_term how, rk_term caller, rk_term request) {
-    rk_term kind, module, function, args, pid;
-    if (!rk_match(self, request, "{%, %, %, %, _}", &kind, &module, &function, &args))
-        fail_call(self, how, rk_make(self, "{unknown_request, %}", request));
-    else if (spawn_job(self, rk_tuple4(self, how, module, function, args), &pid))
-        line_up(self, state, pid, how, caller);
-    else
-        fail_call(self, how, RK_ATOM(system_limit));
-}
-
-static void on_message(rk_proc *self, desk *state, rk_term message) {
-    rk_term pid, ref, body, none = rk_make(self, "none");
-    if (rk_match(self, message, "{ready, %}", &pid) && rk__is_local_pid(pid))
-        line_up(self, state, pid, none, RK_NONE);
-    else if (rk_match(self, message, "{'DOWN', %, process, %, %}", &ref, &pid, &body))
-        on_down(self, state, ref, pid, body);
-    else if (rk_match(self, message, "{'$gen_call', {%, _}, %}", &pid, &body) && rk_is_pid(pid))
-        on_request(self, state, rk_make(self, "{reply, %}", rk_element(message, 1)), pid, body);
-    else if (rk_match(self, message, "{'$gen_cast', %}", &body))
-        on_request(self, state, none, RK_NONE, body);
-    else if (rk_match(self, message, "{%, %}", &pid, &body) && rk_is_pid(pid))
-        on_request(self, state, rk_make(self, "{rex, %}", pid), pid, body);
-}
-
-/* Calls end with the node, whose table of exports they read. */
-static void close_desk(rk_proc *self, void *unused) {
-    (void)unused;
-    rk__mutex_lock(&calls.mutex);
-    rk__table left = calls.abandoned;
-    calls.abandoned = (rk__table){0};
-    calls.rex = RK_NONE;
-    rk__mutex_unlock(&calls.mutex);
-    for (rk__entry *entry = NULL; (entry = rk__table_next(&left, entry));)
-        rk_kill(self, rk__term(entry->key));
-    rk__table_clear(&left);
-}
-
-void rk__rex(rk_proc *self, rk_term unused) {
-    (void)unused;
-    RK_DEFER(self, close_desk, NULL);
-    desk state = {rk_map_new(self), rk_map_new(self), RK_NIL, RK_NIL, 0};
-    for (;;) {
-        on_message(self, &state, rk_receive(self, RK_FOREVER));
-        give_turns(self, &state);
-    }
 }

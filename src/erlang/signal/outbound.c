@@ -10,6 +10,8 @@
 #include "term/core/atom.h"
 #include "term/identity/origin.h"
 
+#include <stdio.h>
+
 /* From the steps below: the peer was lost before it took the signal. */
 #define TRY_AGAIN RK_CLOSED
 
@@ -25,6 +27,25 @@ static rk_term name_or_pid(rk_term to) {
 /* Whether the node is known to have none of `wanted`, as one written with `ei` may not. */
 static bool lacks(uint64_t flags, uint64_t wanted) {
     return flags && !(flags & wanted);
+}
+
+/* A node drops the connection over a term that it cannot decode, so the sender fails instead. The
+ * limit on integers came in patch releases, and no flag tells OTP 27 from 25: so both limits apply
+ * to every node that may have them. */
+static RK_COLD rk_status check_decodable(rk__encoded *packet, uint64_t flags, rk_term term) {
+    unsigned features = packet->encoder.features;
+    const char *cause = "map keys that differ only by 0.0 and -0.0 need OTP 28";
+    rk_status status = RK_INVALID;
+    if (features & RK_HAS_LONG_INTEGER)
+        cause = "Erlang cannot hold an integer of more than 524,280 bytes";
+    else if (features & RK_HAS_RECORD && !(flags & RK_FLAG_RECORDS))
+        cause = "before OTP 29, Erlang has no native records";
+    else if (features & RK_HAS_NEGATIVE_ZERO && !(flags & RK_FLAG_ALTACT))
+        status = rk__check_zero_keys(term);
+    else
+        status = RK_OK;
+    (void)snprintf(packet->encoder.error.cause, sizeof packet->encoder.error.cause, "%s", cause);
+    return status;
 }
 
 static rk_status encode_message(rk__encoded *packet, uint64_t flags, const rk__signal *signal) {
@@ -49,7 +70,9 @@ static rk_status encode_reason(rk__encoded *packet, uint64_t flags, rk_term send
                      : RK_CONTROL(5, RK_OP_DOWN, from, to, signal->ref, reason))
         : apart ? RK_CONTROL(3, linked ? RK_OP_PAYLOAD_EXIT : RK_OP_PAYLOAD_EXIT2, from, to)
                 : RK_CONTROL(4, linked ? RK_OP_EXIT : RK_OP_EXIT2, from, to, reason);
-    return rk__encode_signal(packet, sender, control, apart ? reason : RK_NONE);
+    rk_status status = rk__encode_signal(packet, sender, control, apart ? reason : RK_NONE);
+    return status == RK_OK && packet->encoder.features ? check_decodable(packet, flags, reason)
+                                                       : status;
 }
 
 rk_status rk__encode_ending(rk__encoded *packet, uint64_t flags, rk_term sender,
@@ -75,6 +98,14 @@ static rk_status push(rk__connection *peer, rk__encoded *packet) {
     return RK_OK;
 }
 
+/* For a message that only some releases can decode: the handshake will tell which this is. */
+static rk_status await_flags(rk_proc *self, rk__connection *peer, int64_t deadline) {
+    rk_status status = rk__connection_await(self, peer, false, deadline);
+    if (status != RK_OK)
+        return status == RK_FULL ? RK_INVALID : status;
+    return rk__connection_state_of(peer) == RK_CONNECTION_UP ? TRY_AGAIN : RK_NOCONNECTION;
+}
+
 /* A sender that cannot wait, as in a clean-up or a no-yield region, goes past the bound. */
 static rk_status send_message(rk_proc *self, rk__connection *peer, const rk__signal *signal,
                               int64_t deadline, rk__encoded *packet) {
@@ -89,6 +120,11 @@ static rk_status send_message(rk_proc *self, rk__connection *peer, const rk__sig
     if (rk__boxed_is(signal->to, RK_BOX_REMOTE_REF) && lacks(flags, RK_FLAG_ALIAS | RK_FLAG_ALTACT))
         return RK_OK;
     rk_status status = encode_message(packet, flags, signal);
+    if (RK_UNLIKELY(status == RK_OK && packet->encoder.features)) {
+        status = check_decodable(packet, flags, signal->payload);
+        if (status == RK_INVALID && !flags && !self->exiting)
+            return await_flags(self, peer, deadline);
+    }
     return status == RK_OK ? push(peer, packet) : status;
 }
 

@@ -197,6 +197,8 @@ static uint8_t *put_big(writer *w, uint8_t *at, rk_term big) {
     size_t count = rk__field_count(big);
     if (count > MAX_LIMBS)
         return refuse(w, at, "an integer of 4 MiB");
+    if (count > RK_PORTABLE_LIMBS)
+        w->encoder->features |= RK_HAS_LONG_INTEGER;
     at = reserve(w, at, count * sizeof(uint64_t));
     return at ? put_limbs(at, rk__big_is_negative(big), rk__big_limbs(big), count) : NULL;
 }
@@ -205,6 +207,10 @@ static RK_ALWAYS_INLINE uint8_t *put_float(writer *w, uint8_t *at, rk_term numbe
     uint64_t bits = rk__field(number, 0).bits;
     if (RK_UNLIKELY(!rk__is_finite(bits)))
         return refuse_term(w, at, number);
+    if (RK_UNLIKELY(bits == (uint64_t)1 << 63)) {
+        w->encoder->features |= RK_HAS_NEGATIVE_ZERO;
+        bits = w->encoder->unsigned_zeros ? 0 : bits;
+    }
     *at = RK_EXT_NEW_FLOAT;
     return rk__store_64(at + 1, bits);
 }
@@ -381,6 +387,7 @@ static uint8_t *open_record(writer *w, uint8_t *at, rk_term record, run *parts) 
     if (!descend(w, parts, fields_of(rk__field(record, RK_RECORD_VALUES))) ||
         !descend(w, parts, fields_of(names)))
         return fail(w, at, RK_NO_MEMORY);
+    w->encoder->features |= RK_HAS_RECORD;
     at = put_head(at, RK_EXT_RECORD, rk__field_count(names));
     *at = (uint8_t)rk__field_number(record, RK_RECORD_EXPORTED);
     return put_name(put_name(at + 1, rk_record_module(record)), rk_record_name(record));

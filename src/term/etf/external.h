@@ -23,6 +23,15 @@ typedef struct {
     rk__shared *shared; /* one reference, the encoder's */
 } rk__splice;
 
+/* What an encoded term may hold that some releases of Erlang cannot decode. */
+enum {
+    RK_HAS_NEGATIVE_ZERO = 1,
+    RK_HAS_RECORD = 2,
+    RK_HAS_LONG_INTEGER = 4 /* of more than RK_PORTABLE_LIMBS */
+};
+
+#define RK_PORTABLE_LIMBS (((size_t)1 << 16) - 1)
+
 /* Set the first three fields and zero the rest. Between calls the owner may push bytes of its own,
  * and may take over either vector, with the references. */
 typedef struct {
@@ -31,6 +40,8 @@ typedef struct {
     size_t splice_from;  /* binaries of this size or more are not copied; zero copies all */
     rk__vector splices;  /* of rk__splice, in order */
     size_t spliced_size; /* the sum of their sizes */
+    unsigned features;   /* each call adds the RK_HAS_ flags of its term */
+    bool unsigned_zeros; /* if set, -0.0 is written as 0.0 */
     rk__coding_error error;
 } rk__encoder;
 
@@ -41,6 +52,10 @@ RK_API rk_status rk__encode(rk__encoder *encoder, rk_term term);
 
 /* Frees both vectors, and releases the splices. */
 RK_API void rk__encoder_free(rk__encoder *encoder);
+
+/* RK_INVALID if `term` has a map with two keys that differ only in the signs of zeros, which are
+ * one key before OTP 27. Any thread may call. Also fails with RK_NO_MEMORY. */
+RK_API rk_status rk__check_zero_keys(rk_term term);
 
 /* Set all but `error`. A connection keeps one, so that its allowances last. */
 typedef struct {
