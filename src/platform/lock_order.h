@@ -26,7 +26,6 @@
     X(PE_WORKERS)                                                                                  \
     X(PE_SOCKETS)                                                                                  \
     X(PE_LINKS)                                                                                    \
-    X(PORT_DIRECTORY)                                                                              \
     X(OUTPORT_BATCH)                                                                               \
     X(OUTPORT)                                                                                     \
     X(PE_PEERS)                                                                                    \

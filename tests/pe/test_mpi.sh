@@ -16,12 +16,26 @@ for variable in OMPI_COMM_WORLD_SIZE PMI_SIZE SLURM_STEP_NUM_TASKS; do
     check_ran 1
 done
 
+# Hydra's -pmi-port gives a rank its number, and no size.
+run env PMI_PORT=localhost:0 PMI_ID=2 ROOKERY_MPI_MODULE="$scratch/absent.so" "$launched" census
+check_equal "$status:$out" 2:
+check_contains "$err" "PMI_PORT says that this is one of 3 or more ranks, but cannot use MPI"
+run env PMI_PORT=localhost:0 "$launched" census alone
+check_ran 1
+
 have_mpi || skip "this build cannot run under MPI"
 
 # To another MPI's launcher, each copy would look like a job of one rank.
 run env SLURM_STEP_NUM_TASKS=4 ASAN_OPTIONS="${ASAN_OPTIONS:-}:detect_leaks=0" "$launched" census
 check_equal "$status:$out" 2:
 check_contains "$err" "built for another MPI"
+
+if [[ $("$MPIRUN" --version) == *HYDRA* ]]; then
+    for ranks in 1 3; do
+        run_mpi "$ranks" -pmi-port "$launched" census
+        check_ran "$ranks"
+    done
+fi
 
 INITIALISER=dawdles ROOKERY_PES=2 run_mpi 3 "$launched" census nested small_stack
 check_ran 3

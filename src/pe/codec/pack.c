@@ -390,11 +390,11 @@ static RK_ALWAYS_INLINE size_t write_small(rk__peer *peer, rk_term term,
     return (size_t)(buffer + SMALL_WORDS - out);
 }
 
-rk_status rk__pack(rk__packet *packet, rk_term term, size_t *weight) {
+rk_status rk__pack_small(rk__packet *packet, rk_term term, size_t *weight) {
     rk__word buffer[SMALL_WORDS];
     size_t length = write_small(packet->peer, term, buffer);
     if (RK_UNLIKELY(length == 0))
-        return pack_any(packet, term, weight);
+        return RK_LIMIT;
     *weight = (length - 2) * sizeof(rk__word);
     buffer[SMALL_WORDS - 2] = rk__header(RK_WIRE_END, *weight, 0);
     rk__word *out = rk__vector_push(&packet->words, length * sizeof *out);
@@ -405,6 +405,11 @@ rk_status rk__pack(rk__packet *packet, rk_term term, size_t *weight) {
     for (size_t at = 0; at < length; at++)
         out[at] = words[at];
     return RK_OK;
+}
+
+rk_status rk__pack(rk__packet *packet, rk_term term, size_t *weight) {
+    rk_status status = rk__pack_small(packet, term, weight);
+    return RK_LIKELY(status != RK_LIMIT) ? status : pack_any(packet, term, weight);
 }
 
 bool rk__packet_begin(rk__packet *packet, rk__pe_message message, uint64_t id) {

@@ -22,6 +22,9 @@ bool rk__packet_begin(rk__packet *packet, rk__pe_message message, uint64_t id);
  * holds a resource, RK_NO_MEMORY or RK_NOCONNECTION. */
 rk_status rk__pack(rk__packet *packet, rk_term term, size_t *weight);
 
+/* As rk__pack, in bounded time: a term that needs the full walk fails with RK_LIMIT. */
+rk_status rk__pack_small(rk__packet *packet, rk_term term, size_t *weight);
+
 /* Sends the frame and empties the packet; except that it stays as it is after RK_NO_MEMORY. */
 rk_status rk__packet_send(rk__packet *packet);
 

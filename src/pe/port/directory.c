@@ -1,6 +1,8 @@
 /* directory.c: shards by id, so that cores which make and drop ports seldom meet. */
 #include "pe/port/directory.h"
 
+#include "util/vector.h"
+
 uint64_t rk__new_port_id(void) {
     static _Atomic uint64_t last;
     /* Relaxed: the number only has to be new. */
@@ -56,25 +58,31 @@ size_t rk__directory_count(rk__directory *directory) {
     return count;
 }
 
+/* Pins every port of a shard, and lists it in `ports`. Waits for memory if it must. */
+static void pin_all(rk__directory *directory, size_t index, rk__vector *ports) {
+    for (unsigned rounds = 0;; rk__back_off(&rounds)) {
+        struct rk__shard *shard = lock_shard(directory, index);
+        size_t size = shard->ports.count * sizeof(rk__listing *);
+        rk__listing **place = (rk__listing **)rk__vector_push(ports, size);
+        for (rk__entry *entry = NULL; place && (entry = rk__table_next(&shard->ports, entry));)
+            *place++ = pin(entry);
+        rk__lock_release(&shard->lock);
+        if (place)
+            return;
+    }
+}
+
 void rk__directory_visit(rk__directory *directory, void (*visit)(rk__listing *port, int32_t pe),
                          int32_t pe) {
-    rk__lock_acquire(&directory->visiting);
+    rk__listing *first[32];
+    rk__vector ports = RK_VECTOR_IN(first);
     for (size_t i = 0; i < RK_COUNT_OF(directory->shards); i++) {
-        struct rk__shard *shard = lock_shard(directory, i);
-        rk__listing *ports = NULL;
-        for (rk__entry *entry = NULL; (entry = rk__table_next(&shard->ports, entry));) {
-            rk__listing *port = pin(entry);
-            port->next_visited = ports;
-            ports = port;
-        }
-        rk__lock_release(&shard->lock);
-        while (ports) {
-            rk__listing *port = ports;
-            ports = port->next_visited;
-            visit(port, pe);
-        }
+        pin_all(directory, i, &ports);
+        for (rk__listing **port;
+             (port = (rk__listing **)rk__vector_pop(&ports, sizeof(rk__listing *)));)
+            visit(*port, pe);
     }
-    rk__lock_release(&directory->visiting);
+    rk__vector_free(&ports);
 }
 
 void rk__directory_clear(rk__directory *directory) {

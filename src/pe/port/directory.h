@@ -26,7 +26,6 @@ uint64_t rk__new_port_id(void);
 typedef struct rk__listing {
     _Atomic size_t pins;
     uint64_t id;
-    struct rk__listing *next_visited;
 } rk__listing;
 
 /* Zeroed, it is empty. */
@@ -35,7 +34,6 @@ typedef struct {
         _Alignas(RK_CACHE_LINE) RK_SPIN_LOCK(RK_RANK_PORT_DIRECTORY_SHARD) lock;
         rk__table ports;
     } shards[16];
-    RK_SPIN_LOCK(RK_RANK_PORT_DIRECTORY) visiting;
 } rk__directory;
 
 /* False if memory has run out. */
@@ -49,7 +47,7 @@ rk__listing *rk__directory_find(rk__directory *directory, uint64_t id);
 
 size_t rk__directory_count(rk__directory *directory);
 
-/* Calls `visit` for every port, with no shard locked and a pin that it must drop. */
+/* Calls `visit` for every port, with no lock held and a pin that it must drop. */
 void rk__directory_visit(rk__directory *directory, void (*visit)(rk__listing *port, int32_t pe),
                          int32_t pe);
 

@@ -57,7 +57,7 @@ static void unlock_batch(rk__outport *outport) {
     rk__resume_destructors();
 }
 
-static void flush_locked(rk__outport *outport) {
+static void send_batch(rk__outport *outport) {
     rk__packet *batch = &outport->batch;
     for (unsigned rounds = 0; batch->words.used > 0 && rk__packet_send(batch) == RK_NO_MEMORY;)
         rk__back_off(&rounds);
@@ -67,7 +67,7 @@ static void flush_locked(rk__outport *outport) {
 
 void rk__outport_flush(rk__outport *outport) {
     lock_batch(outport);
-    flush_locked(outport);
+    send_batch(outport);
     unlock_batch(outport);
 }
 
@@ -77,8 +77,10 @@ void rk__outport_flush_by_id(uint64_t id) {
         return;
     lock_batch(outport);
     outport->flush_asked = false;
-    flush_locked(outport);
-    rk__packet_free(&outport->batch);
+    if (!outport->batch_taken) { /* or else the owner asks again when it has finished */
+        send_batch(outport);
+        rk__packet_free(&outport->batch);
+    }
     unlock_batch(outport);
     unpin(outport);
 }
@@ -91,16 +93,29 @@ static rk_status add_to_batch(rk__outport *outport, rk_term element, size_t *wei
         rk__packet_free(batch);
         return RK_NO_MEMORY;
     }
-    return rk__pack(batch, element, weight);
+    return rk__pack_small(batch, element, weight);
 }
 
+static bool is_full(const rk__packet *batch) {
+    return batch->words.used >= BATCH_BYTES || batch->blobs.used > 0;
+}
+
+/* Only a small element is packed under the lock. For anything longer the owner takes the batch. */
 static rk_status put_remote(rk__outport *outport, rk_term element, size_t *weight) {
+    rk__packet *batch = &outport->batch;
     lock_batch(outport);
     rk_status status = add_to_batch(outport, element, weight);
-    bool full = outport->batch.words.used >= BATCH_BYTES || outport->batch.blobs.used > 0;
-    bool ask = !full && !outport->flush_asked;
-    if (full)
-        flush_locked(outport);
+    if (RK_UNLIKELY(status == RK_LIMIT || is_full(batch))) {
+        outport->batch_taken = true;
+        unlock_batch(outport);
+        if (status == RK_LIMIT)
+            status = rk__pack(batch, element, weight);
+        if (is_full(batch))
+            send_batch(outport);
+        lock_batch(outport);
+        outport->batch_taken = false;
+    }
+    bool ask = batch->words.used > 0 && !outport->flush_asked;
     outport->flush_asked |= ask;
     unlock_batch(outport);
     if (ask && rk__pe_service_post(rk__small((int64_t)outport->listing.id)) != RK_OK)

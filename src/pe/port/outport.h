@@ -28,13 +28,12 @@ typedef struct rk__outport {
     _Atomic int64_t label;    /* the last STALL */
     _Atomic bool unwanted;
 
-    RK_SPIN_LOCK(RK_RANK_OUTPORT)
-    lock; /* guards `writer`, which is null once the outport is no longer counted there */
-    struct rk__writer *writer;
+    RK_SPIN_LOCK(RK_RANK_OUTPORT) lock; /* guards `writer` */
+    struct rk__writer *writer;          /* null once the outport is no longer counted there */
 
-    RK_SPIN_LOCK(RK_RANK_OUTPORT_BATCH)
-    batch_lock;       /* guards these, and is held while the batch is packed or sent */
+    RK_SPIN_LOCK(RK_RANK_OUTPORT_BATCH) batch_lock; /* guards the rest */
     rk__packet batch; /* elements that have not been sent to another PE yet */
+    bool batch_taken; /* the owner is using `batch` without the lock */
     bool flush_asked; /* of the PE service */
 } rk__outport;
 

@@ -21,6 +21,17 @@ static rk_term or_nil(rk_term term) {
     RK_LOCAL_TUPLE(4, or_nil((signal)->from), (signal)->to, or_nil((signal)->ref),                 \
                    or_nil((signal)->payload))
 
+/* A send may complete earlier ones, and release their binaries. */
+static void lock_links(rk__peer *peer) {
+    rk__defer_destructors();
+    rk__mutex_lock(&peer->link_mutex);
+}
+
+static void unlock_links(rk__peer *peer) {
+    rk__mutex_unlock(&peer->link_mutex);
+    rk__resume_destructors();
+}
+
 /* Sends a signal about a link, which must not be lost. Returns false if the PE is gone. */
 static bool tell(const rk__peer *peer, uint64_t kind, const rk__signal *signal) {
     return rk__pe_tell_reason((rk__port_name){peer->pe, kind}, RK_PE_SIGNAL, SIGNAL_BODY(signal));
@@ -36,7 +47,7 @@ static rk_term resolved(rk_term to) {
 static rk_status change_link(rk__peer *peer, const rk__signal *signal) {
     rk__link_table *table = &peer->link_table;
     rk__signal sent = *signal;
-    rk__mutex_lock(&peer->link_mutex);
+    lock_links(peer);
     rk_status status = rk__link_table_send(table, signal);
     if (signal->kind == RK_SIGNAL_UNLINK)
         sent.payload = rk__small((int64_t)table->last_unlink_id);
@@ -46,20 +57,20 @@ static rk_status change_link(rk__peer *peer, const rk__signal *signal) {
             rk__link_table_remove(table, link);
         status = RK_NOCONNECTION;
     }
-    rk__mutex_unlock(&peer->link_mutex);
+    unlock_links(peer);
     return status == RK_NOT_FOUND ? RK_OK : status;
 }
 
 /* Sends a LINK_EXIT or a DOWN. The reason may be large, so it is packed with no lock held. */
 static rk_status send_ending(rk__peer *peer, const rk__signal *signal) {
     rk__signal sent = *signal;
-    rk__mutex_lock(&peer->link_mutex);
+    lock_links(peer);
     rk__remote_link *link = rk__link_table_find(&peer->link_table, signal);
     if (link) {
         sent.ref = rk__watchers_ref(link);
         rk__link_table_remove(&peer->link_table, link);
     }
-    rk__mutex_unlock(&peer->link_mutex);
+    unlock_links(peer);
     return !link || tell(peer, signal->kind, &sent) ? RK_OK : RK_NOCONNECTION;
 }
 
@@ -114,7 +125,7 @@ void rk__be_monitored(rk_proc *self, rk_term watcher, rk_term ref) {
         rk__fail_allocation(self);
     rk__signal monitor = {RK_SIGNAL_MONITOR, watcher, own, .ref = ref};
     rk__remote_link link;
-    rk__mutex_lock(&peer->link_mutex);
+    lock_links(peer);
     rk_status status = rk__link_table_accept(&peer->link_table, &monitor, own, NULL);
     monitor.kind = RK_SIGNAL_DEMONITOR;
     if (status == RK_OK &&
@@ -122,7 +133,7 @@ void rk__be_monitored(rk_proc *self, rk_term watcher, rk_term ref) {
               &(rk__signal){.from = own, .to = watcher, .ref = ref}) &&
         rk__link_table_take(&peer->link_table, &monitor, &link))
         rk__remote_link_fire(&link, RK_NONE);
-    rk__mutex_unlock(&peer->link_mutex);
+    unlock_links(peer);
     if (status != RK_OK)
         rk__fail_allocation(self);
 }
@@ -215,17 +226,17 @@ rk_status rk__on_signal(rk_pe from, uint64_t id, rk_term body) {
     rk__peer *peer = rk__peer_of(from);
     bool ends = id == RK_SIGNAL_LINK_EXIT || id == RK_SIGNAL_DOWN || id == RK_SIGNAL_DEMONITOR;
     rk__remote_link link;
-    rk__mutex_lock(&peer->link_mutex);
+    lock_links(peer);
     bool taken = ends && rk__link_table_take(&peer->link_table, &signal, &link);
     rk_status status = ends ? RK_OK : apply_change(peer, id, &signal);
-    rk__mutex_unlock(&peer->link_mutex);
+    unlock_links(peer);
     if (taken)
         rk__remote_link_fire(&link, signal.payload);
     return status;
 }
 
 void rk__links_lose(rk__peer *peer) {
-    rk__mutex_lock(&peer->link_mutex);
+    lock_links(peer);
     rk__link_table_clear(&peer->link_table, true);
-    rk__mutex_unlock(&peer->link_mutex);
+    unlock_links(peer);
 }

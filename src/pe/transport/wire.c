@@ -100,7 +100,7 @@ static bool make_chunks(rk__list *chunks, const rk__frame *frame, size_t text_si
         rk__wire_chunk *chunk = add_chunk(chunks, 0);
         if (!chunk)
             return false;
-        rk__shared_retain(chunk->blob = frame->blobs[i].shared);
+        chunk->blob = frame->blobs[i].shared;
         chunk->bytes = frame->blobs[i].bytes;
         chunk->size = frame->blobs[i].size;
     }
@@ -126,9 +126,13 @@ static bool enqueue(rk__wire *wire, const rk__envelope *envelope, const rk__fram
     } else {
         rk__list chunks = {0};
         if (!make_chunks(&chunks, frame, size, may_share)) {
-            rk__chunks_free(&chunks); /* the caller still holds every blob */
+            for (rk__node *node = chunks.first; node; node = node->next)
+                rk__chunk_at(node)->blob = NULL; /* not retained yet */
+            rk__chunks_free(&chunks);
             return false;
         }
+        for (size_t i = 0; i < frame->blob_count; i++)
+            rk__shared_retain(frame->blobs[i].shared);
         write_text(rk__chunk_at(chunks.first), envelope, frame);
         rk__node *previous = urgent ? end_of_begun(wire) : wire->queue.last;
         for (rk__node *node = chunks.first, *next; node; previous = node, node = next) {

@@ -17,22 +17,37 @@
 
 typedef void *opener(const char *path, int flags);
 
-/* Each gives the size of the job. A launcher that runs inside another's job comes before it. */
+/* Hydra's -pmi-port sets this and PMI_ID, which is the rank, and leaves the size to MPI. */
+static const char pmi_port[] = "PMI_PORT";
+
+/* The others give the size of the job. A launcher that runs inside another's job comes before it.
+ */
 static const char *const launchers[] = {
     "OMPI_COMM_WORLD_SIZE", /* Open MPI's mpirun */
     "PMI_SIZE",             /* MPICH's Hydra and its descendants, Flux, and srun --mpi=pmi2 */
-    "SLURM_STEP_NUM_TASKS"  /* srun; a batch script's own commands do not have it */
+    pmi_port, "SLURM_STEP_NUM_TASKS" /* srun; a batch script's own commands do not have it */
 };
 
-static long size_in(const char *variable) {
+static long number_in(const char *variable) {
     const char *text = rk__os_variable(variable);
     return text ? strtol(text, NULL, 10) : 0;
 }
 
+/* How many ranks a launcher has started; for PMI_PORT, the fewest possible. Zero if it is absent.
+ */
+static long ranks_of(const char *launcher) {
+    if (launcher != pmi_port)
+        return number_in(launcher);
+    if (!rk__os_variable(pmi_port) || !rk__os_variable("PMI_ID"))
+        return 0;
+    long up_to_this = number_in("PMI_ID") + 1, on_this_machine = number_in("MPI_LOCALNRANKS");
+    return up_to_this > on_this_machine ? up_to_this : on_this_machine;
+}
+
 const char *rk__mpi_launcher(void) {
     for (size_t i = 0; i < RK_COUNT_OF(launchers); i++)
-        if (size_in(launchers[i]) > 0)
-            return size_in(launchers[i]) > 1 ? launchers[i] : NULL;
+        if (ranks_of(launchers[i]) > 0)
+            return ranks_of(launchers[i]) > 1 || launchers[i] == pmi_port ? launchers[i] : NULL;
     return NULL;
 }
 
@@ -95,18 +110,20 @@ static const rk__mpi_module *load(const char **cause) {
 
 const rk__mpi_module *rk__mpi_load(const char *launcher, int *rank, int *count, char *error,
                                    size_t size) {
-    long expected = size_in(launcher);
+    long expected = ranks_of(launcher);
     const char *cause;
     const rk__mpi_module *module = load(&cause);
-    if (module && !(cause = module->open(rank, count)) && *count != expected) {
+    if (module && !(cause = module->open(rank, count)) &&
+        (launcher == pmi_port ? *count < expected : *count != expected)) {
         cause = "MPI counts another number, so the module was built for another MPI than the "
                 "launcher's, or srun lacks the right --mpi";
         if (*count == 1)
             module->close();
     }
     if (cause) {
-        (void)snprintf(error, size, "%s says that this is one of %ld ranks, but cannot use MPI: %s",
-                       launcher, expected, cause);
+        (void)snprintf(error, size,
+                       "%s says that this is one of %ld%s ranks, but cannot use MPI: %s", launcher,
+                       expected, launcher == pmi_port ? " or more" : "", cause);
         return NULL;
     }
     /* A program that this rank starts is no rank. */
