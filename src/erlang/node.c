@@ -113,11 +113,11 @@ static rk_status start_service(rk_proc *self, rk_term *children, rk_term name) {
     return status;
 }
 
-/* The socket changes hands here, so that it closes however soon its greeter ends. */
+/* The socket changes hands here, so that it closes however soon its acceptor ends. */
 static void on_accepted(rk_proc *self, rk_term *children, rk_term socket) {
-    rk_term greeter;
-    if (start_child(self, children, rk__greet, socket, RK_NONE, &greeter) != RK_OK ||
-        rk_socket_hand_over(self, socket, greeter) != RK_OK)
+    rk_term acceptor;
+    if (start_child(self, children, rk__accept_node, socket, RK_NONE, &acceptor) != RK_OK ||
+        rk_socket_hand_over(self, socket, acceptor) != RK_OK)
         rk_socket_close(self, socket);
 }
 

@@ -50,7 +50,7 @@ static rk_status settle_name(rk_proc *self, const char *given, char *name, size_
                        RK_MAX_NODE_NAME);
 }
 
-/* One that is Erlang's or the system's. Null if it is unset or empty. */
+/* An environment variable of Erlang's or the system's. Null if it is unset or empty. */
 static const char *variable(const char *name) {
     const char *value = getenv(name); /* NOLINT(concurrency-mt-unsafe): we never set one */
     return value && *value ? value : NULL;

@@ -15,7 +15,7 @@ typedef struct {
     rk_term exports; /* a frozen map; see calls.c */
 } rk__node_settings;
 
-/* Those of the running node. They are written only while none of its processes exists. */
+/* The settings of the running node. They are written only while none of its processes exists. */
 extern rk__node_settings rk__settings;
 
 /* Fills in all but `exports`. Fails with RK_INVALID, and text as the reason. */

@@ -10,7 +10,7 @@ void rk__watchers_remove(rk_term pid, rk_term node);
 
 void rk__watchers_tell_up(rk_term node);
 
-/* Those who watch every node hear only of one that was up. */
+/* A process that watches every node is told only if `was_up`. */
 void rk__watchers_tell_down(rk_term node, bool was_up);
 
 #endif

@@ -43,7 +43,7 @@ static rk__message *take_request(rk_proc *self) {
     return request;
 }
 
-static void pe_pe_service(rk_proc *self, rk_term unused) {
+static void run_service(rk_proc *self, rk_term unused) {
     (void)unused;
     rk_unwind_on_kill(self, true);
     do {
@@ -69,7 +69,7 @@ rk_status rk__pe_open(rk_proc *self) {
         return RK_OK;
     rk_term pid;
     self->no_yield++; /* nothing may end the caller between the claim and the spawn */
-    rk_status status = rk__try_spawn_private(self, pe_pe_service, RK_NONE, NULL, &pid);
+    rk_status status = rk__try_spawn_private(self, run_service, RK_NONE, NULL, &pid);
     self->no_yield--;
     if (status != RK_OK)
         rk__pe_service_stop();

@@ -275,7 +275,7 @@ void rk__connection_push(rk__connection *peer, rk__encoded *packet) {
         lose(peer, rk_atom("send_queue_overflow"));
 }
 
-void rk__connection_say(rk__connection *peer, rk_term sender, rk_term control) {
+void rk__connection_send_control(rk__connection *peer, rk_term sender, rk_term control) {
     rk__encoded packet;
     if (rk__encode_signal(&packet, sender, control, RK_NONE) == RK_OK)
         rk__connection_push(peer, &packet);

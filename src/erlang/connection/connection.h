@@ -2,8 +2,8 @@
  *
  * A peer is counted by reference, and listed under its node until it is lost; a later signal then
  * makes a new one. Its mutex makes a change to the link table and the signal that reports it one
- * step. Under it one may deliver local signals and take the mutexes of the list, the watchers and
- * the calls, but not yield or build terms.
+ * step. Under the mutex one may deliver small local signals, and lock the list, the watchers and
+ * the calls; but not yield, log or build terms.
  */
 #ifndef RK_ERLANG_CONNECTION_CONNECTION_H
 #define RK_ERLANG_CONNECTION_CONNECTION_H
@@ -35,7 +35,7 @@ typedef struct {
     rk_term cause;          /* an atom: why it was lost */
     rk__wait_queue waiters; /* woken when it comes up, has room or is lost */
     size_t overdraft;       /* what has been added since it became congested */
-    bool writer_asleep;     /* whoever gives it work clears this, and notifies it */
+    bool writer_asleep;     /* whoever queues work clears this, and notifies the writer */
     bool tick_heard;
     rk_term connector; /* the process that dials, or RK_NONE; `[]` once its handshake is done */
     rk_time setup_deadline; /* set by the first connector, and kept by any later one */
@@ -83,14 +83,14 @@ rk_status rk__connection_await(rk_proc *self, rk__connection *peer, bool for_roo
 bool rk__connection_lock(rk__connection *peer);
 void rk__connection_unlock(rk__connection *peer);
 
-/* These three are for a locked peer. */
+/* The next three functions are for a locked peer. */
 
 /* Queues a signal, congested or not. Without memory for it, or past all bounds, the peer is lost:
  * so the caller touches no link afterwards. */
 void rk__connection_push(rk__connection *peer, rk__encoded *packet);
 
 /* Encodes and queues a small control message. */
-void rk__connection_say(rk__connection *peer, rk_term sender, rk_term control);
+void rk__connection_send_control(rk__connection *peer, rk_term sender, rk_term control);
 
 /* Takes the next batch for the writer. False if that has lost the peer. */
 bool rk__connection_take(rk__connection *peer, rk__vector *batch);

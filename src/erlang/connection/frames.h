@@ -5,7 +5,7 @@
 #include "rookery/binary.h"
 #include "term/etf/external.h"
 
-/* It holds terms, so it is a local variable of the process that reads. */
+/* The state of the parser. It holds terms, so it must be a local variable of the reader. */
 typedef struct {
     rk_term input;   /* the bytes that were fed last, */
     size_t input_at; /* and how many of them have been taken */
@@ -23,7 +23,7 @@ typedef struct {
 
 void rk__frames_init(rk_proc *self, rk__frames *frames);
 
-/* Gives it the next bytes, once rk__frames_next has found nothing more. */
+/* Gives the parser the next bytes, once rk__frames_next has found nothing more. */
 void rk__frames_feed(rk__frames *frames, rk_term binary);
 
 typedef struct {

@@ -17,10 +17,10 @@ enum {
     LONGEST_FRAME = 1024
 };
 
-static const char *const statuses[] = {[RK_WELCOME] = "ok",
-                                       [RK_WELCOME_INSTEAD] = "ok_simultaneous",
-                                       [RK_WAIT_FOR_MINE] = "nok",
-                                       [RK_ALREADY_UP] = "alive"};
+static const char *const statuses[] = {[RK_STATUS_OK] = "ok",
+                                       [RK_STATUS_OK_SIMULTANEOUS] = "ok_simultaneous",
+                                       [RK_STATUS_NOK] = "nok",
+                                       [RK_STATUS_ALIVE] = "alive"};
 
 static rk_status refuse(rk_proc *self, const char *cause) {
     return rk__explain(self, RK_INVALID, rk_atom(cause));
@@ -145,7 +145,7 @@ rk_status rk__handshake_introduce(rk_proc *self, rk__handshake *shake, rk__verdi
 
 rk_status rk__handshake_prove(rk_proc *self, rk__handshake *shake, rk__verdict verdict) {
     rk_status status =
-        verdict == RK_ALREADY_UP ? say(self, shake, 's', rk_text(self, "true")) : RK_OK;
+        verdict == RK_STATUS_ALIVE ? say(self, shake, 's', rk_text(self, "true")) : RK_OK;
     char name[sizeof shake->name];
     uint64_t flags = 0;
     uint32_t theirs = 0, ours;
@@ -200,10 +200,10 @@ static rk_status say_verdict(rk_proc *self, const rk__handshake *shake, rk__verd
                                          : rk_text(self, statuses[verdict]);
     rk_status status = say(self, shake, 's', text);
     rk__bytes answer;
-    if (status == RK_OK && verdict == RK_ALREADY_UP &&
+    if (status == RK_OK && verdict == RK_STATUS_ALIVE &&
         (status = hear(self, shake, 's', 0, &answer)) == RK_OK && !spells(answer, "true"))
         return RK_EXISTS;
-    return status == RK_OK && verdict == RK_WAIT_FOR_MINE ? RK_EXISTS : status;
+    return status == RK_OK && verdict == RK_STATUS_NOK ? RK_EXISTS : status;
 }
 
 rk_status rk__handshake_judge(rk_proc *self, rk__handshake *shake, rk__verdict verdict) {

@@ -18,10 +18,10 @@ typedef struct {
 
 /* What the node that accepts says to the name of the one that connects. */
 typedef enum {
-    RK_WELCOME,
-    RK_WELCOME_INSTEAD, /* both are connecting, and this connection wins */
-    RK_WAIT_FOR_MINE,   /* both are connecting, and this connection loses */
-    RK_ALREADY_UP
+    RK_STATUS_OK,
+    RK_STATUS_OK_SIMULTANEOUS, /* both are connecting, and this connection wins */
+    RK_STATUS_NOK,             /* both are connecting, and this connection loses */
+    RK_STATUS_ALIVE
 } rk__verdict;
 
 /* Connecting, to `name`: first our name and its verdict, then the challenges. */

@@ -112,7 +112,7 @@ static uint8_t *new_frame(rk__vector *frames, size_t size) {
     return frame ? rk__put_be(frame, LENGTH_SIZE, size) : NULL;
 }
 
-/* The same, for `size` bytes after a header that names no cached atoms. */
+/* Adds a frame with a header that names no cached atoms, and returns the `size` bytes after it. */
 static uint8_t *new_whole_frame(rk__vector *frames, size_t size) {
     static const uint8_t header[] = {RK_EXTERNAL_VERSION, RK_HEADER_WHOLE, 0};
     uint8_t *frame = new_frame(frames, sizeof header + size);

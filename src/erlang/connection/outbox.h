@@ -23,7 +23,7 @@ typedef struct {
     uint8_t room[512];
 } rk__encoded;
 
-/* Makes it safe to free, for a caller that may not come to encode anything. */
+/* Makes a packet safe to free, for a caller that may not come to encode anything. */
 static inline void rk__encoded_init(rk__encoded *packet) {
     packet->encoder.bytes.owned = packet->encoder.splices.owned = false;
 }

@@ -25,17 +25,17 @@
 typedef struct {
     rk__node node;
     char name[RK_MAX_NODE_NAME + 1]; /* empty until it has been heard */
-} greeting;
+} incoming_handshake;
 
 static struct {
     RK_MUTEX(RK_RANK_ERLANG_SETUP) mutex;
     rk__list all;
     size_t count;
-} greetings;
+} handshakes;
 
 /* What a process here must undo when it ends. */
 typedef struct {
-    greeting *greeting;
+    incoming_handshake *incoming;
     rk__connection *peer;
     rk__connection_state answers_for; /* it loses the peer if that is still in this state */
     rk_term cause;
@@ -44,35 +44,35 @@ typedef struct {
 } attempt;
 
 /* Null if there are too many, or memory has run out. */
-static greeting *greeting_begin(void) {
-    rk__mutex_lock(&greetings.mutex);
-    bool has_room = greetings.count < rk__settings.options.max_handshakes;
-    greeting *made = has_room ? rk__pool_zalloc(sizeof *made) : NULL;
+static incoming_handshake *list_handshake(void) {
+    rk__mutex_lock(&handshakes.mutex);
+    bool has_room = handshakes.count < rk__settings.options.max_handshakes;
+    incoming_handshake *made = has_room ? rk__pool_zalloc(sizeof *made) : NULL;
     if (made) {
-        rk__list_append(&greetings.all, &made->node);
-        greetings.count++;
+        rk__list_append(&handshakes.all, &made->node);
+        handshakes.count++;
     }
-    rk__mutex_unlock(&greetings.mutex);
+    rk__mutex_unlock(&handshakes.mutex);
     return made;
 }
 
-static void greeting_end(attempt *state) {
-    if (!state->greeting)
+static void unlist_handshake(attempt *state) {
+    if (!state->incoming)
         return;
-    rk__mutex_lock(&greetings.mutex);
-    rk__list_remove(&greetings.all, &state->greeting->node);
-    greetings.count--;
-    rk__mutex_unlock(&greetings.mutex);
-    rk__pool_free(state->greeting, sizeof *state->greeting);
-    state->greeting = NULL;
+    rk__mutex_lock(&handshakes.mutex);
+    rk__list_remove(&handshakes.all, &state->incoming->node);
+    handshakes.count--;
+    rk__mutex_unlock(&handshakes.mutex);
+    rk__pool_free(state->incoming, sizeof *state->incoming);
+    state->incoming = NULL;
 }
 
-static bool is_greeting_us(const char *name) {
-    rk__mutex_lock(&greetings.mutex);
-    const rk__node *at = greetings.all.first;
-    while (at && strcmp(RK_CONTAINER_OF(at, greeting, node)->name, name) != 0)
+static bool is_connecting_to_us(const char *name) {
+    rk__mutex_lock(&handshakes.mutex);
+    const rk__node *at = handshakes.all.first;
+    while (at && strcmp(RK_CONTAINER_OF(at, incoming_handshake, node)->name, name) != 0)
         at = at->next;
-    rk__mutex_unlock(&greetings.mutex);
+    rk__mutex_unlock(&handshakes.mutex);
     return at != NULL;
 }
 
@@ -90,7 +90,7 @@ static bool stop_dialling(rk_proc *self, attempt *state) {
 
 static void undo(rk_proc *self, void *data) {
     attempt *state = data;
-    greeting_end(state);
+    unlist_handshake(state);
     rk_term manager = rk__connections_manager();
     if (!rk_is_none(state->displaced) && !state->peer && !rk_is_none(manager))
         rk__post_surely(manager, RK_LOCAL_TUPLE(2, RK_ATOM(dial), state->displaced));
@@ -111,7 +111,7 @@ static void serve(rk_proc *self, attempt *state, const rk__handshake *shake) {
         return;
     state->answers_for = RK_CONNECTION_UP;
     state->cause = RK_ATOM(shutdown);
-    greeting_end(state);
+    unlist_handshake(state);
     rk_set_label(self, shake->name);
     state->cause = rk__carry_traffic(self, state->peer, shake->socket);
 }
@@ -139,7 +139,7 @@ static bool is_pending(const attempt *state) {
 
 /* RK_EXISTS if the other node's connection is to be used. */
 static rk_status dial_once(rk_proc *self, const attempt *state, rk__handshake *shake) {
-    if (is_greeting_us(shake->name))
+    if (is_connecting_to_us(shake->name))
         return RK_EXISTS;
     rk_status status = open_socket(self, shake);
     if (status != RK_OK)
@@ -147,8 +147,8 @@ static rk_status dial_once(rk_proc *self, const attempt *state, rk__handshake *s
     rk__verdict verdict;
     status = is_pending(state) ? rk__handshake_introduce(self, shake, &verdict) : RK_EXISTS;
     if (status == RK_OK &&
-        (verdict == RK_WAIT_FOR_MINE ||
-         (verdict == RK_ALREADY_UP && (is_greeting_us(shake->name) || !is_pending(state)))))
+        (verdict == RK_STATUS_NOK ||
+         (verdict == RK_STATUS_ALIVE && (is_connecting_to_us(shake->name) || !is_pending(state)))))
         status = RK_EXISTS;
     if (status == RK_OK)
         status = rk__handshake_prove(self, shake, verdict);
@@ -188,7 +188,7 @@ void rk__dial(rk_proc *self, rk_term node) {
                 serve(self, &state, &shake);
             return;
         }
-        if (status != RK_EXISTS && !is_greeting_us(shake.name)) {
+        if (status != RK_EXISTS && !is_connecting_to_us(shake.name)) {
             state.cause = cause_of(self, status);
             if (status == RK_INVALID && is_pending(&state))
                 rk_log(self, RK_LOG_WARNING, RK_NONE, "the handshake with %s failed: %s",
@@ -214,12 +214,12 @@ static void displace_connector(attempt *state, rk__connection *peer) {
 static rk__verdict verdict_on(attempt *state, const char *name) {
     rk_term node = rk_existing_atom(name, strlen(name));
     rk__connection *peer = rk_is_none(node) ? NULL : rk__connection_get(node, RK_CONNECTION_FIND);
-    rk__verdict verdict = RK_WELCOME;
+    rk__verdict verdict = RK_STATUS_OK;
     if (peer && rk__connection_lock(peer)) {
-        verdict = rk__connection_state_of(peer) == RK_CONNECTION_UP ? RK_ALREADY_UP
-                  : strcmp(name, rk__settings.name) > 0             ? RK_WELCOME_INSTEAD
-                                                                    : RK_WAIT_FOR_MINE;
-        if (verdict == RK_WELCOME_INSTEAD)
+        verdict = rk__connection_state_of(peer) == RK_CONNECTION_UP ? RK_STATUS_ALIVE
+                  : strcmp(name, rk__settings.name) > 0             ? RK_STATUS_OK_SIMULTANEOUS
+                                                                    : RK_STATUS_NOK;
+        if (verdict == RK_STATUS_OK_SIMULTANEOUS)
             displace_connector(state, peer);
         rk__connection_unlock(peer);
     }
@@ -229,16 +229,16 @@ static rk__verdict verdict_on(attempt *state, const char *name) {
 }
 
 static rk_status shake_hands(rk_proc *self, attempt *state, rk__handshake *shake) {
-    if (!(state->greeting = greeting_begin()))
+    if (!(state->incoming = list_handshake()))
         return rk__explain(self, RK_LIMIT, rk_atom("too_many_handshakes"));
     rk_status status = RK_OK;
     if (!rk_is_none(rk__settings.tls))
         status = rk_tls_accept(self, shake->socket, rk__settings.tls, shake->deadline);
     if (status != RK_OK || (status = rk__handshake_listen(self, shake)) != RK_OK)
         return status;
-    rk__mutex_lock(&greetings.mutex);
-    memcpy(state->greeting->name, shake->name, sizeof shake->name);
-    rk__mutex_unlock(&greetings.mutex);
+    rk__mutex_lock(&handshakes.mutex);
+    memcpy(state->incoming->name, shake->name, sizeof shake->name);
+    rk__mutex_unlock(&handshakes.mutex);
     return rk__handshake_judge(self, shake, verdict_on(state, shake->name));
 }
 
@@ -253,7 +253,7 @@ static rk__connection *pending_peer(rk_term node) {
     return NULL;
 }
 
-void rk__greet(rk_proc *self, rk_term socket) {
+void rk__accept_node(rk_proc *self, rk_term socket) {
     attempt state = {.cause = RK_ATOM(shutdown)};
     RK_DEFER(self, undo, &state);
     rk_term address = rk_socket_peer(self, socket), node;

@@ -8,6 +8,6 @@
 void rk__dial(rk_proc *self, rk_term node);
 
 /* Shakes hands on a socket that has been accepted. Whoever starts it hands the socket over. */
-void rk__greet(rk_proc *self, rk_term socket);
+void rk__accept_node(rk_proc *self, rk_term socket);
 
 #endif

@@ -33,7 +33,7 @@ typedef enum {
     LINGER,
     HANG_UP,
     STOP
-} chore;
+} writer_action;
 
 static void free_writer(rk_proc *self, void *data) {
     (void)self;
@@ -42,12 +42,12 @@ static void free_writer(rk_proc *self, void *data) {
     rk__connection_release(state->peer);
 }
 
-static chore next_chore(rk_proc *self, writer *state) {
+static writer_action next_action(rk_proc *self, writer *state) {
     rk__connection *peer = state->peer;
     if (!rk__connection_lock(peer))
         return STOP;
     peer->writer = rk_self(self);
-    chore next = SLEEP;
+    writer_action next = SLEEP;
     if (peer->outbox.size > 0)
         next = rk__connection_take(peer, &state->batch) ? WRITE_BATCH : STOP;
     else if (rk__connections_are_leaving())
@@ -85,9 +85,9 @@ static bool tick_after(rk_proc *self, writer *state, int64_t quiet) {
 }
 
 /* Returns whether to go on. */
-static bool do_chore(rk_proc *self, writer *state) {
+static bool step_writer(rk_proc *self, writer *state) {
     int64_t interval = rk__settings.options.tick_time.ns / TICKS_IN_TICKTIME;
-    switch (next_chore(self, state)) {
+    switch (next_action(self, state)) {
     case WRITE_BATCH:
         return write_batch(self, state);
     case ANSWER_TICK:
@@ -120,12 +120,12 @@ static void connection_writer(rk_proc *self, rk_term arg) {
     bool is_ours = rk__same(state.peer->reader, reader);
     rk__connection_unlock(state.peer);
     state.last_write = rk_now();
-    while (is_ours && do_chore(self, &state)) {
+    while (is_ours && step_writer(self, &state)) {
     }
 }
 
-static rk_term complain(rk_proc *self, const rk__connection *peer, const char *fault,
-                        rk_term fields) {
+static rk_term log_bad_frame(rk_proc *self, const rk__connection *peer, const char *fault,
+                             rk_term fields) {
     rk_log(self, RK_LOG_ERROR, fields, "dropping the connection to %s: %s",
            rk_atom_name(peer->node), fault);
     return rk_atom("bad_frame");
@@ -157,12 +157,12 @@ rk_term rk__carry_traffic(rk_proc *self, rk__connection *peer, rk_term socket) {
         rk__frames_feed(&frames, more);
         for (rk__arrival got; (got = rk__frames_next(self, &frames)).kind != RK_ARRIVED_NOTHING;) {
             if (got.kind == RK_ARRIVED_FAULT)
-                return complain(self, peer, got.fault, RK_NONE);
+                return log_bad_frame(self, peer, got.fault, RK_NONE);
             if (got.kind == RK_ARRIVED_TICK)
                 on_tick(self, peer, &bytes_read);
             else if (!rk__inbound(self, peer, got.control, got.payload))
-                return complain(self, peer, "a control message is malformed",
-                                rk_make(self, "#{control => %}", got.control));
+                return log_bad_frame(self, peer, "a control message is malformed",
+                                     rk_make(self, "#{control => %}", got.control));
             rk__yield_point(self, RK_COST_SEND);
         }
     }

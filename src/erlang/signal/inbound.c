@@ -107,8 +107,8 @@ static rk_status on_unlink(rk_proc *self, rk__connection *peer, const fields *go
     (void)self;
     rk__link_table_unlink(&peer->link_table,
                           &(rk__signal){RK_SIGNAL_UNLINK, .from = got->from, .to = got->to});
-    rk__connection_say(peer, got->to,
-                       RK_CONTROL(4, RK_OP_UNLINK_ACK, got->number, got->to, got->from));
+    rk__connection_send_control(peer, got->to,
+                                RK_CONTROL(4, RK_OP_UNLINK_ACK, got->number, got->to, got->from));
     return RK_OK;
 }
 
@@ -167,7 +167,7 @@ static rk_status on_spawn(rk_proc *self, rk__connection *peer, const fields *got
     int64_t links = spawned ? links_asked_for(self, got->options) : 0;
     rk_status status = RK_OK;
     if (rk__connection_lock(peer)) {
-        rk__connection_say(
+        rk__connection_send_control(
             peer, result,
             RK_CONTROL(5, RK_OP_SPAWN_REPLY, got->ref, got->from, rk__small(links), result));
         rk__connection_unlock(peer);

@@ -164,12 +164,12 @@ static void report_change(rk__connection *peer, const rk__signal *signal) {
     rk_term unlink_id = rk__small((int64_t)peer->link_table.last_unlink_id);
     rk__opcode opcode = signal->kind == RK_SIGNAL_MONITOR ? RK_OP_MONITOR : RK_OP_DEMONITOR;
     if (signal->kind == RK_SIGNAL_LINK)
-        rk__connection_say(peer, from, RK_CONTROL(3, RK_OP_LINK, from, to));
+        rk__connection_send_control(peer, from, RK_CONTROL(3, RK_OP_LINK, from, to));
     else if (signal->kind == RK_SIGNAL_UNLINK)
-        rk__connection_say(peer, from, RK_CONTROL(4, RK_OP_UNLINK, unlink_id, from, to));
+        rk__connection_send_control(peer, from, RK_CONTROL(4, RK_OP_UNLINK, unlink_id, from, to));
     else if (!lacks(rk__connection_flags(peer),
                     rk__is_atom(to) ? RK_FLAG_MONITOR_NAME : RK_FLAG_MONITOR))
-        rk__connection_say(peer, from, RK_CONTROL(4, opcode, from, to, signal->ref));
+        rk__connection_send_control(peer, from, RK_CONTROL(4, opcode, from, to, signal->ref));
 }
 
 static rk_status change_link(rk__connection *peer, const rk__signal *signal) {
@@ -197,7 +197,7 @@ static rk_status send_to(rk_proc *self, rk__connection *peer, const rk__signal *
     }
 }
 
-/* The others end a link, which a new connection would not have. */
+/* Any other signal ends a link or a monitor, and a new connection would have none. */
 static bool is_worth_dialling(rk__signal_kind kind) {
     return kind == RK_SIGNAL_MESSAGE || kind == RK_SIGNAL_EXIT || kind == RK_SIGNAL_LINK ||
            kind == RK_SIGNAL_MONITOR;

@@ -33,7 +33,7 @@ static inline bool rk__unpacker_is_done(const rk__unpacker *in) {
  * weight that its sender gave it. Fails with RK_INVALID, RK_NO_MEMORY or RK_LIMIT. */
 rk_status rk__unpack(rk__unpacker *in, rk_term *term, size_t *weight);
 
-/* Reads the rest of an ATOMS message. Fails likewise. */
+/* Reads the rest of an ATOMS message. Fails as rk__unpack. */
 rk_status rk__unpack_atoms(rk__unpacker *in);
 
 void rk__unpacker_end(rk__unpacker *in);

@@ -8,7 +8,7 @@
  * closed, and after a failure, which is RK_NO_MEMORY or RK_NOCONNECTION. */
 rk_status rk__export(rk__peer *peer, rk__inport *inport, uint64_t *id);
 
-/* Lets go, and returns whether there was such an export. */
+/* Drops the hold `id` of `peer`, and returns whether there was one. */
 bool rk__unexport(rk__peer *peer, uint64_t id);
 void rk__unexport_all(rk__peer *peer);
 
@@ -18,7 +18,7 @@ size_t rk__export_count(void);
  * Null if memory has run out. */
 rk__inport *rk__import(rk__port_name hold, rk__port_name origin, uint32_t window);
 
-/* For a proxy that has been abandoned. */
+/* Takes an abandoned proxy out of its origin PE's table of imports. */
 void rk__forget_import(rk__inport *proxy);
 
 #endif

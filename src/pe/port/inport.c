@@ -1,7 +1,7 @@
 /* inport.c: the life of an inport, and the messages that it takes.
  *
- * Each change is decided under the lock, and noted in a `sequel`: whom to wake, tell or kill. That
- * is acted on once the lock is free.
+ * Each change is decided under the lock, and noted in a `deferred_work`: whom to wake, tell or
+ * kill. That work takes other locks, so it is done once the inport's lock is free.
  */
 #include "pe/port/inport.h"
 
@@ -24,28 +24,28 @@ static bool is_vacant(const rk__inport *inport) {
     return inport->state == RK_INPORT_EMPTY && !inport->writer.id;
 }
 
-/* Sequels */
+/* Work for after the unlock */
 
 typedef struct {
     rk__port_name dismissed; /* a writer that is no longer wanted */
     rk_term guard;
     rk_term waiter;
-} sequel;
+} deferred_work;
 
 /* The first waiter, which is usually the only one, is woken after the lock is free. */
-static RK_ALWAYS_INLINE void take_waiters(rk__inport *inport, sequel *then) {
+static RK_ALWAYS_INLINE void take_waiters(rk__inport *inport, deferred_work *then) {
     then->waiter = rk__wait_queue_pop(&inport->waiters);
     rk__wake_all(&inport->waiters);
 }
 
-static void change_writer(rk__inport *inport, rk__port_name writer, sequel *then) {
+static void change_writer(rk__inport *inport, rk__port_name writer, deferred_work *then) {
     then->dismissed = inport->writer;
     then->guard = inport->guard;
     inport->writer = writer;
     inport->guard = RK_NONE;
 }
 
-static void settle(rk__inport *inport, rk_status outcome, rk__message *value, sequel *then) {
+static void settle(rk__inport *inport, rk_status outcome, rk__message *value, deferred_work *then) {
     inport->state = RK_INPORT_SETTLED;
     inport->outcome = outcome;
     inport->value = value;
@@ -58,7 +58,7 @@ static void terminate(rk__port_name writer) {
         rk__pe_tell(writer, RK_PE_TERMINATE, RK_NIL);
 }
 
-static void unlock_and(rk__inport *inport, sequel *then) {
+static void unlock_and_finish(rk__inport *inport, deferred_work *then) {
     rk__lock_release(&inport->lock);
     if (!rk__is_none(then->waiter))
         rk__notify(then->waiter);
@@ -79,13 +79,13 @@ static void abandon(rk__inport *inport) {
         rk__lock_release(&inport->lock);
         return;
     }
-    sequel then = {0};
+    deferred_work then = {0};
     rk__message *value = inport->value;
     rk__backlog backlog = inport->backlog;
     inport->abandoned = true;
     inport->backlog = (rk__backlog){0};
     settle(inport, RK_CLOSED, NULL, &then);
-    unlock_and(inport, &then);
+    unlock_and_finish(inport, &then);
 
     rk__directory_remove(&inports, &inport->listing);
     if (inport->hold.id) {
@@ -198,13 +198,13 @@ rk_term rk__channel_in(rk__word room[static RK_CHANNEL_WORDS], rk__port_name nam
 }
 
 void rk__inport_guard(rk__inport *inport, rk_term guard) {
-    sequel then = {.guard = guard};
+    deferred_work then = {.guard = guard};
     rk__lock_acquire(&inport->lock);
     if (is_vacant(inport)) {
         then.guard = inport->guard;
         inport->guard = guard;
     }
-    unlock_and(inport, &then);
+    unlock_and_finish(inport, &then);
 }
 
 /* Losing a PE */
@@ -213,11 +213,11 @@ static void fail_if_written_from(rk__listing *port, rk_pe pe) {
     rk__inport *inport = RK_CONTAINER_OF(port, rk__inport, listing);
     rk__word room[RK_PE_DOWN_WORDS];
     rk_term reason = rk__pe_down(pe, room);
-    sequel then = {0};
+    deferred_work then = {0};
     rk__lock_acquire(&inport->lock);
     if (inport->writer.pe == pe) /* without memory for the reason, the status stands for it */
         settle(inport, RK_NOCONNECTION, rk__message_pack(reason), &then);
-    unlock_and(inport, &then);
+    unlock_and_finish(inport, &then);
     rk__inport_unpin(inport);
 }
 
@@ -242,13 +242,13 @@ rk_status rk__on_connect(rk_pe from, uint64_t id, rk_term body) {
         terminate(writer);
         return RK_OK;
     }
-    sequel then = {.dismissed = writer};
+    deferred_work then = {.dismissed = writer};
     rk__lock_acquire(&inport->lock);
     if (is_vacant(inport) && writer.id)
         change_writer(inport, writer, &then);
     else if (is_vacant(inport))
         inport->writer = writer;
-    unlock_and(inport, &then);
+    unlock_and_finish(inport, &then);
     /* A PE is marked as lost before the inports are looked through, so one of us sees the other. */
     if (!writer.id && rk__pe_is_lost(writer.pe))
         fail_if_written_from(&inport->listing, writer.pe);
@@ -287,9 +287,9 @@ rk_status rk__inport_append(rk__inport *inport, rk__port_name writer, const rk__
     if (!inport->waiters.first) {
         rk__lock_release(&inport->lock);
     } else {
-        sequel then = {0};
+        deferred_work then = {0};
         take_waiters(inport, &then);
-        unlock_and(inport, &then);
+        unlock_and_finish(inport, &then);
     }
     for (size_t i = 0; RK_UNLIKELY(status != RK_OK) && i < count; i++)
         rk__element_free(elements[i]);
@@ -313,13 +313,13 @@ static bool offer(uint64_t id, rk__port_name writer, rk_status outcome, rk__mess
     rk__inport *inport = rk__inport_find(id);
     bool wanted = false;
     if (inport) {
-        sequel then = {0};
+        deferred_work then = {0};
         rk__lock_acquire(&inport->lock);
         if ((wanted = heeds(inport, writer, outcome)))
             settle(inport, outcome, value, &then);
         if (rk__same_port(then.dismissed, writer))
             then.dismissed = no_writer;
-        unlock_and(inport, &then);
+        unlock_and_finish(inport, &then);
         rk__inport_unpin(inport);
     }
     if (!wanted && value)

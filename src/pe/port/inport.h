@@ -69,16 +69,16 @@ bool rk__is_inport(const rk__shared *shared);
 /* An empty inport with one holder. Null if memory has run out. */
 rk__inport *rk__inport_new(uint32_t window);
 
-/* The same, but it is in no table, and has already come to `outcome`. */
+/* An inport with one holder that is in no table, and has already come to `outcome`. */
 rk__inport *rk__inport_ended(rk_status outcome);
 
 rk__inport *rk__inport_find(uint64_t id);
 void rk__inport_unpin(rk__inport *inport);
 
-/* Adds a holder, unless it has been abandoned. */
+/* Adds a holder, unless the inport has been abandoned. */
 bool rk__inport_retain(rk__inport *inport);
 
-/* Abandons it now, if it has just one holder. */
+/* Abandons the inport now, if it has just one holder. */
 bool rk__inport_abandon_if_sole(rk__inport *inport);
 
 /* A handle that lies in `box`, and counts as no holder. */
@@ -122,7 +122,7 @@ void rk__inports_lose(rk_pe pe);
 
 size_t rk__inport_count(void);
 
-/* Frees those that only hold each other. */
+/* Frees the inports that are left at the end, which only hold each other. */
 void rk__inports_stop(void);
 
 #endif

@@ -44,7 +44,7 @@ inline change_writer(to) {
     writer = to
 }
 
-inline unlock_and() {
+inline unlock_and_finish() {
     locked = false;
     if
     :: dismissed != NOBODY -> to_outport[dismissed] ! TERMINATE
@@ -69,7 +69,7 @@ inline on_connect() {
 #endif
         :: else -> change_writer(from)
         fi;
-        unlock_and()
+        unlock_and_finish()
     :: else ->
 #ifndef NO_LATE_ANSWER
         to_outport[from] ! TERMINATE
@@ -158,12 +158,12 @@ proctype holder() {
         :: state == EMPTY -> settle()
         :: else
         fi;
-        unlock_and()
+        unlock_and_finish()
     :: true
     fi;
     lock(); /* abandon */
     settle();
-    unlock_and();
+    unlock_and_finish();
     listed = false
 }
 

@@ -42,7 +42,8 @@ typedef struct rk__outport {
 /* The outport of `self` for `channel`, or null. */
 rk__outport *rk__outport_find(rk_proc *self, rk_term channel);
 
-/* The same, but connects if there is none. Ends `self` if memory has run out. */
+/* The outport of `self` for `channel`, which is connected now if there was none. Ends `self` if
+ * memory has run out. */
 rk__outport *rk__outport_connect(rk_proc *self, rk_term channel);
 
 static inline bool rk__outport_is_wanted(rk__outport *outport) {

@@ -26,7 +26,7 @@ typedef struct {
     rk__known_atoms *known;
     _Atomic bool retired; /* relaxed: it only picks the one caller that acts on its loss */
 
-    /* Only whoever receives from it touches these. */
+    /* Only the thread that is receiving from this PE touches these. */
     rk__table atoms;            /* from its atoms to ours */
     rk_term last_sent, as_ours; /* its last pid or reference, which mostly comes again */
 
@@ -47,13 +47,13 @@ static inline bool rk__is_pe_number(int64_t pe) {
 /* Null if memory has run out. */
 rk__peer *rk__peer_of(rk_pe pe);
 
-/* Notes why it is gone, unless that is known. */
+/* Notes why the PE is gone, unless a cause is known already. */
 void rk__peer_lose(rk__peer *peer, rk_term cause);
 
-/* Gives back most of the memory of one that is lost. Returns whether this was the first call. */
+/* Gives back most of the memory of a lost peer. Returns whether this was the first call. */
 bool rk__peer_retire(rk__peer *peer);
 
-/* For whoever receives from it: what its own pid or reference is here. Fails as rk__abroad. */
+/* For the receiving thread: what a pid or reference of the peer's is here. Fails as rk__abroad. */
 rk_status rk__peer_identifier(rk__peer *peer, rk_term theirs, rk_term *ours);
 
 bool rk__pe_is_lost(rk_pe pe);
@@ -65,7 +65,7 @@ rk_term rk__pe_down(rk_pe pe, rk__word room[static RK_PE_DOWN_WORDS]);
 /* Turns RK_PE_NEXT or RK_PE_RANDOM into a PE. What is no PE at all is a `badarg` of `caller`. */
 rk_pe rk__pe_choose(const char *caller, rk_pe pe);
 
-/* Calls `visit` for each. Nothing else runs. */
+/* Calls `visit` for each peer. No other thread is left. */
 void rk__peers_each(void (*visit)(rk__peer *peer));
 void rk__peers_stop(void);
 

@@ -204,7 +204,7 @@ static void lose_one(rk_pe pe, rk__wire *wire, int end) {
     note(pe, LOST);
     if (wire)
         rk__wire_shut(wire, RK_WIRE_GONE);
-    if (!atomic_load(&rk__session.deaf))
+    if (!atomic_load(&rk__session.closed))
         rk__pe_lost(pe);
 }
 
@@ -226,7 +226,7 @@ static void give_up(rk_pe pe) {
     if (pe == 0 || pe == rk__parent_of(self) || (wire && !wire->carrier->kill))
         rk__session_abandon(pe);
     if (wire)
-        wire->greeted = false; /* so that no later frame is acted on */
+        wire->verified = false; /* so that no later frame is acted on */
     else
         lose(pe, NULL, RK_END_UNKNOWN);
     if (parent != self)
@@ -254,8 +254,8 @@ static void relay(const rk__envelope *envelope, const rk__frame *frame) {
     }
 }
 
-static void hand_up(rk__wire *wire, rk_pe from, const rk__frame *frame) {
-    if (atomic_load(&rk__session.deaf))
+static void deliver_here(rk__wire *wire, rk_pe from, const rk__frame *frame) {
+    if (atomic_load(&rk__session.closed))
         return;
     rk_status status = from == wire->pe ? RK_OK : meet(from);
     if (status != RK_NOCONNECTION && (status != RK_OK || rk__pe_receive(from, frame) != RK_OK))
@@ -281,7 +281,8 @@ static bool is_pe(rk__word word) {
     return word < RK_MAX_PES && (rk_pe)word != rk__session.self;
 }
 
-static bool obey(rk__wire *wire, const rk__envelope *envelope, const rk__word words[static 2]) {
+static bool handle_control(rk__wire *wire, const rk__envelope *envelope,
+                           const rk__word words[static 2]) {
     switch (envelope->kind) {
     case RK_FRAME_INITIALISED:
         rk__mutex_lock(&wire->mutex);
@@ -305,9 +306,9 @@ static bool obey(rk__wire *wire, const rk__envelope *envelope, const rk__word wo
     }
 }
 
-static void greet(rk__wire *wire, uint64_t identity) {
-    wire->greeted = rk__session_accepts(wire->pe, identity);
-    if (!wire->greeted)
+static void verify(rk__wire *wire, uint64_t identity) {
+    wire->verified = rk__session_accepts(wire->pe, identity);
+    if (!wire->verified)
         give_up(wire->pe);
 }
 
@@ -315,14 +316,14 @@ static void deliver(rk__intake *intake, const rk__envelope *envelope, const rk__
     rk__wire *wire = RK_CONTAINER_OF(intake, rk__wire, intake);
     bool valid = envelope->to >= 0 && is_pe((rk__word)envelope->from) &&
                  (envelope->from == wire->pe || is_launched(wire->pe));
-    if (RK_UNLIKELY(!wire->greeted)) {
+    if (RK_UNLIKELY(!wire->verified)) {
         if (envelope->kind == RK_FRAME_READY)
-            greet(wire, frame->words[0]);
+            verify(wire, frame->words[0]);
     } else if (valid && envelope->to != rk__session.self) {
         relay(envelope, frame);
     } else if (valid && envelope->kind == RK_FRAME_DATA) {
-        hand_up(wire, envelope->from, frame);
-    } else if (!valid || frame->word_count != 2 || !obey(wire, envelope, frame->words)) {
+        deliver_here(wire, envelope->from, frame);
+    } else if (!valid || frame->word_count != 2 || !handle_control(wire, envelope, frame->words)) {
         rk__routes_refuse(wire, RK_INVALID);
     }
 }
@@ -333,7 +334,7 @@ bool rk__routes_add(rk__wire *wire, rk_pe pe) {
     if (is_launched(pe))
         routes.launched[pe] = wire;
     wire->intake.deliver = deliver;
-    wire->greeted = rk__parent_of(pe) != rk__session.self; /* or else its parent checks it */
+    wire->verified = rk__parent_of(pe) != rk__session.self; /* or else its parent checks it */
     rk__mutex_lock(&wire->mutex);
     wire->pe = pe;
     wire->state = RK_WIRE_OPEN;

@@ -12,7 +12,7 @@
 typedef enum {
     RK_FRAME_DATA,
     RK_FRAME_READY,       /* to the PE that started this one: the executable's identity */
-    RK_FRAME_INITIALISED, /* to the same: the initialiser has ended */
+    RK_FRAME_INITIALISED, /* to the PE that started this one: the initialiser has ended */
     RK_FRAME_FINISH,      /* an exit status */
     RK_FRAME_LOST,        /* a PE, and its status as waitpid gave it, or -1 */
     RK_FRAME_EXPEL        /* to the PE that started it: a PE that must be killed */
@@ -54,7 +54,7 @@ typedef struct rk__intake {
  * intake can only be cleared. */
 rk_status rk__intake_feed(rk__intake *intake, uint8_t *bytes, size_t size);
 
-/* The same, for at most `wanted` bytes that have been put straight at `place`. */
+/* As rk__intake_feed, for at most `wanted` bytes that the carrier has read straight to `place`. */
 rk_status rk__intake_advance(rk__intake *intake, size_t size);
 
 void rk__intake_fetched(rk__intake *intake, rk__assembly *assembly);

@@ -36,7 +36,7 @@ rk__session_state rk__session = {.count = 1};
 
 static _Atomic bool holding;
 
-static bool has_company(void) {
+static bool has_peers(void) {
     return rk__session.self > 0 || rk__session.count > 1;
 }
 
@@ -56,42 +56,42 @@ bool rk__session_accepts(rk_pe pe, uint64_t identity) {
 
 /* Launching */
 
-static rk_status launch_locally(const rk__ticket *ticket, char *error, size_t size) {
-    int cause = !rk__routes_open() ? ENOMEM : ticket ? rk__local_join(ticket) : rk__local_launch();
+static rk_status launch_locally(const rk__launch_info *launch, char *error, size_t size) {
+    int cause = !rk__routes_open() ? ENOMEM : launch ? rk__local_join(launch) : rk__local_launch();
     if (cause) {
         (void)snprintf(error, size, "PE %d cannot %s: %s", rk__session.self,
-                       ticket ? "join the others" : "start the others", strerror(cause));
+                       launch ? "join the others" : "start the others", strerror(cause));
         return RK_SYSTEM;
     }
-    if (ticket)
-        rk__routes_tell(rk__parent_of(ticket->self), RK_FRAME_READY,
+    if (launch)
+        rk__routes_tell(rk__parent_of(launch->self), RK_FRAME_READY,
                         (int64_t)rk__session_identity(), 0);
     return RK_OK;
 }
 
 /* Learns which PE this is, and with how many it shares its cores. */
 static rk_status find_place(rk_options *options, rk__share *share, char *error, size_t size) {
-    const rk__ticket *ticket = rk__own_ticket();
-    const char *launcher = ticket || options->ignore_launcher ? NULL : rk__mpi_launcher();
+    const rk__launch_info *launch = rk__own_launch_info();
+    const char *launcher = launch || options->ignore_launcher ? NULL : rk__mpi_launcher();
     if (!rk__session.is_program) {
         if (options->pes > 1 || launcher)
             rk__logf(RK_LOG_WARNING, RK_NONE,
                      "only rk_main runs on several PEs, so this runtime is on its own");
         return RK_OK;
     }
-    if (!ticket && !launcher && options->pes <= 1)
+    if (!launch && !launcher && options->pes <= 1)
         return RK_OK;
     unsetenv("ROOKERY_PES"); /* it is not meant for the programs that this one starts */
     rk__session.under_mpi = launcher != NULL;
     if (launcher)
         return rk__mpi_join(launcher, share, error, size);
-    rk__session.self = ticket ? ticket->self : 0;
-    rk__session.count = ticket ? ticket->count : (rk_pe)options->pes;
-    rk__session.clock_offset = ticket ? ticket->clock_offset : 0;
-    if (ticket && ticket->schedulers)
-        options->schedulers = ticket->schedulers;
+    rk__session.self = launch ? launch->self : 0;
+    rk__session.count = launch ? launch->count : (rk_pe)options->pes;
+    rk__session.clock_offset = launch ? launch->clock_offset : 0;
+    if (launch && launch->schedulers)
+        options->schedulers = launch->schedulers;
     *share = (rk__share){(unsigned)rk__session.self, (unsigned)rk__session.count};
-    return launch_locally(ticket, error, size);
+    return launch_locally(launch, error, size);
 }
 
 rk_status rk__session_launch(rk_options *options, void (*stop)(int status), char *error,
@@ -146,7 +146,7 @@ static void let_go(void) {
 }
 
 bool rk__session_open(rk_proc *self) {
-    if (!has_company())
+    if (!has_peers())
         return true;
     if (rk__session.self > 0)
         rk__telemetry_align(rk__session.clock_offset);
@@ -177,7 +177,7 @@ static bool await_initialised(rk_proc *self, rk_pe pe) {
 
 bool rk__session_serve(rk_proc *self) {
     atomic_store(&rk__session.serving, true);
-    if (!has_company())
+    if (!has_peers())
         return true;
     int error = rk__session.under_mpi ? rk__mpi_serve() : rk__pe_sockets_serve();
     if (error)
@@ -210,7 +210,7 @@ void rk__session_note_end(rk_pe pe, int end) {
     if ((end == 0 && !launched) || (finishing && (end == 0 || end == RK_END_UNKNOWN)))
         return;
     if (launched && finishing)
-        atomic_store(&rk__session.marred, true);
+        atomic_store(&rk__session.peer_failed, true);
     rk_log_level level = launched ? RK_LOG_ERROR : RK_LOG_WARNING;
     const char *what = launched ? "PE" : "worker PE";
     if (end == RK_END_UNKNOWN)
@@ -230,14 +230,14 @@ void rk__session_abandon(rk_pe pe) {
 }
 
 int rk__session_close(int status, int64_t grace) {
-    atomic_store(&rk__session.deaf, true);
+    atomic_store(&rk__session.closed, true);
     int64_t deadline =
         rk__later(rk__later(rk__os_now() + RK_SECONDS(EXIT_TIME_S).ns, grace), grace);
     rk__pe_sockets_serve(); /* shutdown may have come first; those not served are killed */
     rk__pe_sockets_stop(deadline);
     if (rk__session.under_mpi)
         rk__mpi_leave(deadline);
-    return status == 0 && atomic_load(&rk__session.marred) ? EXIT_FAILURE : status;
+    return status == 0 && atomic_load(&rk__session.peer_failed) ? EXIT_FAILURE : status;
 }
 
 void rk__session_free(void) {

@@ -29,8 +29,8 @@ typedef struct {
     void (*stop)(int status);
     _Atomic uint64_t identity; /* of the executable; zero until it is needed */
     _Atomic bool serving, finishing;
-    _Atomic bool deaf;   /* no process is left to hear anything */
-    _Atomic bool marred; /* a launched PE ended badly during shutdown */
+    _Atomic bool closed;      /* no process is left, so frames that arrive are dropped */
+    _Atomic bool peer_failed; /* a launched PE ended badly during shutdown */
 } rk__session_state;
 
 extern __attribute__((visibility("hidden"))) rk__session_state rk__session;
@@ -41,7 +41,7 @@ extern __attribute__((visibility("hidden"))) rk__session_state rk__session;
 rk_status rk__session_launch(rk_options *options, void (*stop)(int status), char *error,
                              size_t size);
 
-/* Both log why they fail. */
+/* rk__session_open and rk__session_serve log why they fail. */
 bool rk__session_open(rk_proc *self);
 bool rk__session_serve(rk_proc *self);
 

@@ -53,7 +53,7 @@ struct rk__wire {
     _Atomic size_t backlog; /* bytes; written under the mutex, and read relaxed as a hint */
 
     /* For whichever thread is receiving. */
-    bool greeted; /* the PE is known to run this executable */
+    bool verified; /* the PE is known to run this executable */
     rk__intake intake;
 };
 
@@ -77,7 +77,7 @@ void rk__wire_wake(rk__wire *wire);
 rk_status rk__wire_await(rk_proc *self, rk__wire *wire, rk_pe pe,
                          bool (*done)(const rk__wire *wire), int64_t deadline);
 
-/* A `done` for that. */
+/* A `done` for rk__wire_await. */
 static inline bool rk__wire_is_initialised(const rk__wire *wire) {
     return wire->initialised;
 }
@@ -89,7 +89,7 @@ static inline rk__wire_chunk *rk__chunk_at(rk__node *node) {
     return node ? RK_CONTAINER_OF(node, rk__wire_chunk, node) : NULL;
 }
 
-/* These may run a binary's destructor, which may send: hold no wire's mutex. */
+/* Freeing a chunk may run a binary's destructor, which may send: hold no wire's mutex. */
 void rk__chunk_free(rk__wire_chunk *chunk);
 void rk__chunks_free(rk__list *chunks);
 

@@ -46,8 +46,8 @@ static void greet(rk_proc *self, part role) {
     rk_monitor_nodes(self, true);
     rk_term socket, monitor, reason;
     RK_REQUIRE(open_scripted(self, NULL, &socket) == RK_OK);
-    rk_term greeter = rk_spawn_monitor(self, rk__greet, socket, &monitor);
-    if (rk_socket_hand_over(self, socket, greeter) != RK_OK)
+    rk_term acceptor = rk_spawn_monitor(self, rk__accept_node, socket, &monitor);
+    if (rk_socket_hand_over(self, socket, acceptor) != RK_OK)
         rk_socket_close(self, socket);
     RK_REQUIRE(rk_expect(self, RK_FOREVER, "{'DOWN', %, _, _, %}", monitor, &reason));
     RK_REQUIRE(rk__same(reason, RK_ATOM(normal)) || rk__same(reason, RK_ATOM(killed)));
@@ -136,13 +136,13 @@ static rk_term conversations(rk_proc *self) {
                             seed(self, LOOK_UP, rk_binary(self, PORT_ANSWER, sizeof PORT_ANSWER)),
                             seed(self, REGISTER, rk_make(self, "[118, 0, 0, 0, 0, 9]")));
     for (part role = GREET; role < DIAL; role++) {
-        rk_term from_greeter = rk_text(self, ""), from_dialler = RK_NONE;
+        rk_term from_acceptor = rk_text(self, ""), from_connector = RK_NONE;
         for (int round = 0; round < 3; round++) {
-            from_dialler = answer_to(self, DIAL, from_greeter);
-            from_greeter = answer_to(self, role, from_dialler);
+            from_connector = answer_to(self, DIAL, from_acceptor);
+            from_acceptor = answer_to(self, role, from_connector);
         }
-        seeds = rk_make(self, "[%, % | %]", seed(self, role, from_dialler),
-                        seed(self, DIAL, from_greeter), seeds);
+        seeds = rk_make(self, "[%, % | %]", seed(self, role, from_connector),
+                        seed(self, DIAL, from_acceptor), seeds);
     }
     return seeds;
 }

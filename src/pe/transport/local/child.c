@@ -13,10 +13,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#define TICKET_VARIABLE "ROOKERY_PE_TICKET"
+#define LAUNCH_VARIABLE "ROOKERY_PE_TICKET"
 
-static rk__ticket own_ticket;
-static pid_t ticket_holder; /* a fork of it is no PE */
+static rk__launch_info own_launch;
+static pid_t launched_pid; /* so that a fork of this OS process is not taken for the PE */
 
 static void do_nothing(int signal) {
     (void)signal;
@@ -31,38 +31,38 @@ static void leave_to_first_pe(int signal) {
                   NULL);
 }
 
-__attribute__((constructor(101))) static void take_ticket(void) {
-    const char *ticket = rk__os_variable(TICKET_VARIABLE);
-    if (!ticket)
+__attribute__((constructor(101))) static void read_launch_info(void) {
+    const char *launch = rk__os_variable(LAUNCH_VARIABLE);
+    if (!launch)
         return;
     char *text;
-    pid_t parent = (pid_t)strtol(ticket, &text, 10);
-    own_ticket.socket = (int)strtol(text, &text, 10);
-    own_ticket.self = (rk_pe)strtol(text, &text, 10);
-    own_ticket.count = (rk_pe)strtol(text, &text, 10);
-    own_ticket.schedulers = (uint32_t)strtoul(text, &text, 10);
-    own_ticket.clock_offset = strtoll(text, &text, 10);
+    pid_t parent = (pid_t)strtol(launch, &text, 10);
+    own_launch.socket = (int)strtol(text, &text, 10);
+    own_launch.self = (rk_pe)strtol(text, &text, 10);
+    own_launch.count = (rk_pe)strtol(text, &text, 10);
+    own_launch.schedulers = (uint32_t)strtoul(text, &text, 10);
+    own_launch.clock_offset = strtoll(text, &text, 10);
     rk__os_end_with_parent();
-    if (getppid() != parent || own_ticket.self < 1 || own_ticket.count < 1 ||
-        fcntl(own_ticket.socket, F_SETFD, FD_CLOEXEC) != 0) {
-        (void)fputs("rookery: error: the PE that " TICKET_VARIABLE " names is gone\n", stderr);
+    if (getppid() != parent || own_launch.self < 1 || own_launch.count < 1 ||
+        fcntl(own_launch.socket, F_SETFD, FD_CLOEXEC) != 0) {
+        (void)fputs("rookery: error: the PE that " LAUNCH_VARIABLE " names is gone\n", stderr);
         _exit(EXIT_FAILURE);
     }
-    unsetenv(TICKET_VARIABLE);
+    unsetenv(LAUNCH_VARIABLE);
     leave_to_first_pe(SIGINT);
     leave_to_first_pe(SIGHUP);
-    ticket_holder = getpid();
+    launched_pid = getpid();
 }
 
-const rk__ticket *rk__own_ticket(void) {
-    return ticket_holder && ticket_holder == getpid() ? &own_ticket : NULL;
+const rk__launch_info *rk__own_launch_info(void) {
+    return launched_pid && launched_pid == getpid() ? &own_launch : NULL;
 }
 
-static int start_with(const rk__ticket *ticket, int socket, pid_t *pid) {
+static int start_with(const rk__launch_info *launch, int socket, pid_t *pid) {
     char variable[128];
-    (void)snprintf(variable, sizeof variable, TICKET_VARIABLE "=%d %d %d %d %" PRIu32 " %" PRId64,
-                   getpid(), socket, ticket->self, ticket->count, ticket->schedulers,
-                   ticket->clock_offset);
+    (void)snprintf(variable, sizeof variable, LAUNCH_VARIABLE "=%d %d %d %d %" PRIu32 " %" PRId64,
+                   getpid(), socket, launch->self, launch->count, launch->schedulers,
+                   launch->clock_offset);
     return rk__os_run_again(variable, socket, pid);
 }
 
@@ -75,16 +75,16 @@ static int above_standard_streams(int socket) {
     return moved;
 }
 
-int rk__start_executable(rk__ticket *ticket, pid_t *pid) {
+int rk__start_executable(rk__launch_info *launch, pid_t *pid) {
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) != 0)
         return errno;
     int ours = above_standard_streams(pair[0]), theirs = above_standard_streams(pair[1]);
-    int error = ours < 0 || theirs < 0 ? EMFILE : start_with(ticket, theirs, pid);
+    int error = ours < 0 || theirs < 0 ? EMFILE : start_with(launch, theirs, pid);
     if (theirs >= 0)
         close(theirs);
     if (error && ours >= 0)
         close(ours);
-    ticket->socket = ours;
+    launch->socket = ours;
     return error;
 }

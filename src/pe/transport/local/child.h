@@ -1,7 +1,8 @@
 /* child.h: starting this executable again as another PE, and being the one so started.
  *
- * The parent passes a ticket in the environment. The child takes it out before `main` runs, so that
- * nothing it starts in turn can inherit it, and from then on is killed if the parent ends.
+ * The parent tells the child its place in an environment variable. The child removes the variable
+ * before `main` runs, so that the programs which it starts cannot inherit it. From then on the
+ * child is killed if the parent ends.
  */
 #ifndef RK_PE_TRANSPORT_LOCAL_CHILD_H
 #define RK_PE_TRANSPORT_LOCAL_CHILD_H
@@ -15,13 +16,13 @@ typedef struct {
     rk_pe self, count;
     uint32_t schedulers; /* zero leaves them to the options */
     int64_t clock_offset;
-} rk__ticket;
+} rk__launch_info;
 
-/* Starts a child, which is killed when the calling thread ends. Fills in the ticket's `socket` with
+/* Starts a child, which is killed when the calling thread ends. Fills in `launch->socket` with
  * the parent's end. Returns zero, or an errno. */
-int rk__start_executable(rk__ticket *ticket, pid_t *pid);
+int rk__start_executable(rk__launch_info *launch, pid_t *pid);
 
-/* The ticket of this OS process; null if no PE started it. */
-const rk__ticket *rk__own_ticket(void);
+/* What this OS process was told by the PE that started it; null if no PE did. */
+const rk__launch_info *rk__own_launch_info(void);
 
 #endif

@@ -24,21 +24,21 @@ typedef struct {
     struct iovec piece;
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
     struct msghdr header;
-} passage;
+} fd_message;
 
-static struct cmsghdr *prepare(passage *message) {
-    *message = (passage){.piece = {&message->byte, 1},
-                         .header = {.msg_iov = &message->piece,
-                                    .msg_iovlen = 1,
-                                    .msg_control = message->control,
-                                    .msg_controllen = sizeof message->control}};
+static struct cmsghdr *prepare(fd_message *message) {
+    *message = (fd_message){.piece = {&message->byte, 1},
+                            .header = {.msg_iov = &message->piece,
+                                       .msg_iovlen = 1,
+                                       .msg_control = message->control,
+                                       .msg_controllen = sizeof message->control}};
     return (struct cmsghdr *)(void *)message->control;
 }
 
 /* A child that has ended is no error here: it is reported, with its status, once it is served. */
 static int pass_descriptor(rk_pe to, int fd) {
     rk__pe_socket *socket = RK_CONTAINER_OF(rk__routes_neighbour(to), rk__pe_socket, wire);
-    passage message;
+    fd_message message;
     struct cmsghdr *control = prepare(&message);
     control->cmsg_level = SOL_SOCKET;
     control->cmsg_type = SCM_RIGHTS;
@@ -54,7 +54,7 @@ static int pass_descriptor(rk_pe to, int fd) {
 }
 
 static int take_descriptor(int from, int *fd) {
-    passage message;
+    fd_message message;
     struct cmsghdr *control = prepare(&message);
     ssize_t size;
     while ((size = recvmsg(from, &message.header, MSG_CMSG_CLOEXEC)) < 0)
@@ -97,15 +97,15 @@ int rk__local_launch(void) {
     return error;
 }
 
-int rk__local_join(const rk__ticket *ticket) {
-    rk__pe_socket *socket = add_socket(rk__parent_of(ticket->self));
+int rk__local_join(const rk__launch_info *launch) {
+    rk__pe_socket *socket = add_socket(rk__parent_of(launch->self));
     if (!socket)
         return ENOMEM;
-    socket->fd = ticket->socket;
+    socket->fd = launch->socket;
     int error = 0;
-    for (rk_pe pe = 1; ticket->self < ticket->count && pe < ticket->count && !error; pe++)
-        if (pe != ticket->self)
+    for (rk_pe pe = 1; launch->self < launch->count && pe < launch->count && !error; pe++)
+        if (pe != launch->self)
             error =
-                (socket = add_socket(pe)) ? take_descriptor(ticket->socket, &socket->fd) : ENOMEM;
+                (socket = add_socket(pe)) ? take_descriptor(launch->socket, &socket->fd) : ENOMEM;
     return error;
 }

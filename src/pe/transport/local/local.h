@@ -10,6 +10,6 @@
 int rk__local_launch(void);
 
 /* On a child, a worker too: takes its sockets. */
-int rk__local_join(const rk__ticket *ticket);
+int rk__local_join(const rk__launch_info *launch);
 
 #endif

@@ -135,16 +135,16 @@ rk__pe_socket *rk__pe_socket_new(void) {
 /* Children */
 
 int rk__pe_socket_start_child(rk__pe_socket *socket, uint32_t schedulers) {
-    rk__ticket ticket = {.self = socket->wire.pe,
-                         .count = rk__session.count,
-                         .schedulers = schedulers,
-                         .clock_offset = rk__session.clock_offset};
+    rk__launch_info launch = {.self = socket->wire.pe,
+                              .count = rk__session.count,
+                              .schedulers = schedulers,
+                              .clock_offset = rk__session.clock_offset};
     pid_t child;
-    int error = rk__start_executable(&ticket, &child);
+    int error = rk__start_executable(&launch, &child);
     if (error)
         return error;
     rk__mutex_lock(&socket->wire.mutex);
-    socket->fd = ticket.socket;
+    socket->fd = launch.socket;
     socket->child = child;
     /* The end of the socket says the same, unless a fork of the child still has it open. */
     socket->child_fd = rk__os_watch_child(child);
@@ -199,7 +199,7 @@ static void hang_up(rk__pe_socket *socket) {
     }
 }
 
-static void bury(rk__pe_socket *socket) {
+static void reap(rk__pe_socket *socket) {
     rk_pe pe = socket->wire.pe;
     hang_up(socket);
     rk__mutex_lock(&socket->wire.mutex);
@@ -229,7 +229,7 @@ static void start_worker_if_asked(rk__pe_socket *socket) {
         socket->start_error = error;
         rk__mutex_unlock(&socket->wire.mutex);
         socket->end = RK_END_UNKNOWN;
-        bury(socket);
+        reap(socket);
     }
 }
 
@@ -263,7 +263,7 @@ static void end_socket(rk__pe_socket *socket) {
     if (pe == rk__parent_of(rk__session.self))
         _exit(1);
     if (rk__parent_of(pe) == rk__session.self)
-        bury(socket);
+        reap(socket);
     else
         hang_up(socket); /* and wait for PE 0 to say why */
 }
@@ -380,7 +380,7 @@ int rk__pe_sockets_start(void) {
     return error;
 }
 
-void rk__pe_sockets_ring(void) {
+void rk__pe_sockets_start_workers(void) {
     atomic_store(&sockets.workers_wanted, true);
     rk__poll_ring(&sockets.poll_set);
 }

@@ -16,7 +16,7 @@ typedef struct rk__pe_socket {
     struct rk__pe_socket *next; /* older; never changes */
     int fd;                     /* or -1 */
     bool served;                /* the thread watches `fd` */
-    bool blocked;               /* and waits for room in it */
+    bool blocked;               /* the thread waits for room in `fd` */
 
     pid_t child;  /* zero if the PE is not this one's child, or is no longer alive */
     int child_fd; /* readable once it has ended; -1 if the kernel has no such thing */
@@ -42,8 +42,8 @@ int rk__pe_socket_start_child(rk__pe_socket *socket, uint32_t schedulers);
 /* Starts the thread, unless it runs. Returns an errno, or 0. */
 int rk__pe_sockets_start(void);
 
-/* Has the thread look for workers to start. */
-void rk__pe_sockets_ring(void);
+/* Wakes the thread, which starts the workers that have been asked for. */
+void rk__pe_sockets_start_workers(void);
 
 /* Begins to receive from the launched PEs, or from a worker's parent. Returns an errno, or 0. */
 int rk__pe_sockets_serve(void);

@@ -27,15 +27,15 @@ enum {
 typedef struct {
     uint32_t schedulers;
     int64_t timeout; /* ns */
-} recipe;
+} worker_config;
 
 static struct {
-    RK_MUTEX(RK_RANK_PE_WORKERS) mutex; /* guards `recipes` */
-    rk__vector recipes;                 /* the kth worker's is item k - 1 */
+    RK_MUTEX(RK_RANK_PE_WORKERS) mutex; /* guards `configs` */
+    rk__vector configs;                 /* the kth worker's is item k - 1 */
 } workers;
 
 void rk__workers_free(void) {
-    rk__vector_free(&workers.recipes);
+    rk__vector_free(&workers.configs);
 }
 
 rk_pe rk__workers_next(rk__pe_socket **cursor) {
@@ -50,11 +50,12 @@ rk_pe rk__workers_next(rk__pe_socket **cursor) {
     return -1;
 }
 
-static rk_status take_number(recipe how, rk_pe *pe) {
+static rk_status take_number(worker_config how, rk_pe *pe) {
     rk__mutex_lock(&workers.mutex);
-    size_t k = workers.recipes.used / sizeof how + 1;
+    size_t k = workers.configs.used / sizeof how + 1;
     size_t number = k * (size_t)rk__session.count + (size_t)rk__session.self;
-    recipe *kept = number < RK_MAX_PES ? rk__vector_push(&workers.recipes, sizeof how) : NULL;
+    worker_config *kept =
+        number < RK_MAX_PES ? rk__vector_push(&workers.configs, sizeof how) : NULL;
     if (kept)
         *kept = how;
     rk__mutex_unlock(&workers.mutex);
@@ -63,14 +64,14 @@ static rk_status take_number(recipe how, rk_pe *pe) {
 }
 
 /* False if `pe` was never a worker of this PE. */
-static bool find_recipe(rk_pe pe, recipe *how) {
+static bool find_config(rk_pe pe, worker_config *how) {
     if (pe < rk__session.count || rk__parent_of(pe) != rk__session.self)
         return false;
     size_t index = (size_t)(pe / rk__session.count) - 1;
     rk__mutex_lock(&workers.mutex);
-    bool found = index < workers.recipes.used / sizeof *how;
+    bool found = index < workers.configs.used / sizeof *how;
     if (found)
-        *how = ((recipe *)workers.recipes.items)[index];
+        *how = ((worker_config *)workers.configs.items)[index];
     rk__mutex_unlock(&workers.mutex);
     return found;
 }
@@ -105,7 +106,7 @@ static rk__pe_socket *order(rk_pe pe, uint32_t schedulers) {
     socket->in_use = socket->claimed = routed;
     socket->to_start = routed ? schedulers : 0;
     rk__mutex_unlock(&socket->wire.mutex);
-    rk__pe_sockets_ring();
+    rk__pe_sockets_start_workers();
     return routed ? socket : NULL;
 }
 
@@ -137,7 +138,7 @@ static rk_status await_start(rk_proc *self, rk__pe_socket *socket, rk_pe pe, int
     return ended ? rk__explain(self, RK_EXITED, rk_pe_exit_reason(self, pe)) : RK_OK;
 }
 
-static rk_status start(rk_proc *self, recipe how, rk_pe *worker) {
+static rk_status start(rk_proc *self, worker_config how, rk_pe *worker) {
     rk__yield_point(self, RK_COST_SPAWN);
     if (!rk__session.is_program)
         return rk__refusef(self, RK_UNSUPPORTED, "only a program run by rk_main has workers");
@@ -166,7 +167,7 @@ static rk_status start(rk_proc *self, recipe how, rk_pe *worker) {
 }
 
 rk_status rk_worker_start(rk_proc *self, const rk_worker_options *options, rk_pe *worker) {
-    recipe how = {1, RK_SECONDS(DEFAULT_TIMEOUT_S).ns};
+    worker_config how = {1, RK_SECONDS(DEFAULT_TIMEOUT_S).ns};
     RK_CHECK_RESERVED(rk_worker_options, options);
     if (options)
         rk__check_duration("rk_worker_options.timeout", options->timeout);
@@ -180,9 +181,9 @@ rk_status rk_worker_start(rk_proc *self, const rk_worker_options *options, rk_pe
     return start(self, how, worker);
 }
 
-static recipe recipe_of(rk_pe worker, const char *caller) {
-    recipe how;
-    if (!find_recipe(worker, &how))
+static worker_config config_of(rk_pe worker, const char *caller) {
+    worker_config how;
+    if (!find_config(worker, &how))
         rk__fail("badarg", "%s: PE %d is not a worker of PE %d", caller, worker, rk__session.self);
     return how;
 }
@@ -200,12 +201,12 @@ static bool kill_and_wait(rk_proc *self, rk_pe worker) {
 }
 
 bool rk_worker_kill(rk_proc *self, rk_pe worker) {
-    recipe_of(worker, __func__);
+    config_of(worker, __func__);
     return kill_and_wait(self, worker);
 }
 
 rk_status rk_worker_restart(rk_proc *self, rk_pe *worker) {
-    recipe how = recipe_of(*worker, __func__);
+    worker_config how = config_of(*worker, __func__);
     kill_and_wait(self, *worker);
     return start(self, how, worker);
 }

@@ -44,7 +44,7 @@ typedef struct {
     rk__mpi_request request;
     rk__wire_chunk *chunk; /* to free, if this is its last piece */
     size_t size;
-} departure;
+} pending_send;
 
 /* The receives for one blob. */
 typedef struct {
@@ -54,7 +54,7 @@ typedef struct {
     rk__mpi_request pieces[];
 } fetch;
 
-/* All but the first three fields go with the turn. */
+/* Only the thread that has the turn touches the fields after the first three. */
 typedef struct rank {
     rk__wire wire;
     bool flagged; /* under the wire's mutex: it is in the list, being sent from, or stalled */
@@ -62,7 +62,7 @@ typedef struct rank {
     bool stalled; /* the window is full, and more is queued */
     bool active;  /* it has something under way, and is in the list of those */
     struct rank *next_active;
-    departure departures[WINDOW]; /* a ring */
+    pending_send sends[WINDOW]; /* a ring */
     unsigned oldest, under_way;
     rk__list fetches;
     uint64_t chunks_sent, chunks_received;
@@ -81,7 +81,7 @@ static struct {
     _Atomic bool turn;
     _Atomic(rank *) flagged;
 
-    /* These go with the turn. */
+    /* Only the thread that has the turn touches these. */
     rank *active;
     bool listening;
     rk__mpi_request listener, count_request;
@@ -91,8 +91,8 @@ static struct {
     _Atomic uint64_t moves; /* counts messages; written with the turn */
     _Atomic bool pending;   /* a rank is active */
     _Atomic bool lively;    /* the schedulers are to poll */
-    _Atomic bool attended;  /* one has, since the thread last looked */
-    _Atomic bool lingering; /* one does nothing else */
+    _Atomic bool attended;  /* a scheduler has polled since the thread last looked */
+    _Atomic bool lingering; /* a scheduler is doing nothing but poll */
 
     _Atomic uint32_t wake_event; /* a futex */
     _Atomic bool stopping;       /* sequentially consistent, with the event */
@@ -117,7 +117,7 @@ static void activate(rank *peer) {
 /* Sending */
 
 /* Sends the next piece of the queue, and returns whether there are more. */
-static bool depart_and_unlock(rank *peer) {
+static bool send_piece_and_unlock(rank *peer) {
     rk__wire *wire = &peer->wire;
     rk__wire_chunk *chunk = rk__chunk_at(wire->queue.first);
     const uint8_t *bytes = chunk->bytes + chunk->taken;
@@ -130,8 +130,8 @@ static bool depart_and_unlock(rank *peer) {
     bool more = peer->flagged = wire->queue.first != NULL;
     rk__mutex_unlock(&wire->mutex);
 
-    departure *slot = &peer->departures[(peer->oldest + peer->under_way++) % WINDOW];
-    *slot = (departure){.chunk = last ? chunk : NULL, .size = chunk->blob ? size : 0};
+    pending_send *slot = &peer->sends[(peer->oldest + peer->under_way++) % WINDOW];
+    *slot = (pending_send){.chunk = last ? chunk : NULL, .size = chunk->blob ? size : 0};
     peer->chunks_sent += !chunk->blob;
     mpi.module->send(wire->pe, chunk->blob ? RK_TAG_BLOB : RK_TAG_TEXT, bytes, (int)size,
                      &slot->request);
@@ -139,9 +139,9 @@ static bool depart_and_unlock(rank *peer) {
     return more;
 }
 
-static void complete_departures(rank *peer) {
+static void complete_sends(rank *peer) {
     while (peer->under_way > 0) {
-        departure *slot = &peer->departures[peer->oldest];
+        pending_send *slot = &peer->sends[peer->oldest];
         if (!mpi.module->test(&slot->request, NULL))
             return;
         peer->oldest = (peer->oldest + 1) % WINDOW;
@@ -161,8 +161,8 @@ static void complete_departures(rank *peer) {
 static void send_and_unlock(rank *peer) {
     bool more = true;
     while (more && peer->under_way < WINDOW) {
-        more = depart_and_unlock(peer);
-        complete_departures(peer);
+        more = send_piece_and_unlock(peer);
+        complete_sends(peer);
         if (more)
             rk__mutex_lock(&peer->wire.mutex);
     }
@@ -282,7 +282,7 @@ static void advance(unsigned most_chunks) {
     for (rank *next; peer; peer = next) {
         next = peer->next_active;
         complete_fetches(peer);
-        complete_departures(peer);
+        complete_sends(peer);
         if (peer->stalled)
             send_queued(peer);
         peer->active = false;
@@ -311,7 +311,7 @@ static bool poll_between_slices(void) {
     return poll_for(BURST, 1);
 }
 
-static void ring(void) {
+static void wake_thread(void) {
     atomic_store(&mpi.wake_event, 1);
     rk__os_wake_all(&mpi.wake_event);
 }
@@ -336,7 +336,7 @@ static bool linger(void) {
         return true;
     SET_HINT(lively, false);
     SET_HINT(attended, false);
-    ring();
+    wake_thread();
     return false;
 }
 
@@ -389,7 +389,7 @@ bool rk__mpi_open(const rk__mpi_module *module, bool crowded) {
         wire->intake.fetch = start_fetch;
         if (pe != rk__session.self)
             rk__routes_add(wire, pe);
-        wire->greeted = true;
+        wire->verified = true;
     }
     return true;
 }
@@ -442,7 +442,7 @@ static void advance_until(bool (*done)(void), int64_t deadline) {
  * passed on again, and whatever is queued from then on stays queued. */
 void rk__mpi_leave(int64_t deadline) {
     atomic_store(&mpi.stopping, true);
-    ring();
+    wake_thread();
     if (mpi.has_thread)
         pthread_join(mpi.thread, NULL);
     rk__sched_set_feed(NULL);
