@@ -569,7 +569,7 @@ PROCESS_TEST(rex_keeps_nothing_of_waiting_calls_that_are_killed) {
             check(rk_expect(self, PATIENCE, "{features_reply, _, [erpc]}"));
         }
     }
-    check_range(stats_of(self, rex).heap_size, 0, 400 << 10);
+    wait_until(self, stats_of(self, rex).heap_size < 400 << 10); /* it is collected once idle */
 }
 
 /* Running out of memory */
