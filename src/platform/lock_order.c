@@ -1,4 +1,4 @@
-/* lock_order.c: the list of the locks that each thread holds. Only the checked variety uses it. */
+/* lock_order.c: which locks each thread holds, in the checked variety; and which threads serve. */
 #include "platform/lock_order.h"
 
 #include <stdio.h>
@@ -68,6 +68,9 @@ RK_NOINLINE void rk__order_check_unlocked(const char *work, bool foreign) {
 }
 
 void rk__become_service_thread(const char *name) {
-    if (RK_CHECKED)
-        thread.service = name;
+    thread.service = name;
+}
+
+RK_NOINLINE bool rk__on_service_thread(void) {
+    return thread.service != NULL;
 }

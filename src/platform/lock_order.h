@@ -35,7 +35,7 @@
     X(PE_ROUTES)                                                                                   \
     X(PE_WIRE)                                                                                     \
     X(PE_SERVICE)                                                                                  \
-    X(LOG_HANDLER)                                                                                 \
+    X(LOG_QUEUE)                                                                                   \
     X(LOG_RATE)                                                                                    \
     X(WHEEL)                                                                                       \
     X(PROCESS)                                                                                     \
@@ -55,6 +55,7 @@
     X(METER_SHARD)                                                                                 \
     X(LABELS)                                                                                      \
     X(TELEMETRY_WRITER)                                                                            \
+    X(SERVICE_EVENTS)                                                                              \
     X(STRING_TABLE)                                                                                \
     X(SLOTS)                                                                                       \
     X(DEPOT)                                                                                       \
@@ -104,5 +105,6 @@ static inline void rk__assert_may_block(const char *work) {
 
 /* Marks the calling thread as a service thread: one that every process relies on to be prompt. */
 void rk__become_service_thread(const char *name);
+bool rk__on_service_thread(void);
 
 #endif

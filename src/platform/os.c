@@ -15,8 +15,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#define NS_PER_SECOND 1000000000
-
 #ifndef MADV_GUARD_INSTALL
 #define MADV_GUARD_INSTALL 102 /* since Linux 6.13 */
 #endif
@@ -28,10 +26,18 @@ enum {
     FUTEX_BITSET_MATCH_ANY = -1
 };
 
-int64_t rk__os_now(void) {
+static int64_t read_clock(clockid_t clock) {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * NS_PER_SECOND + now.tv_nsec;
+    clock_gettime(clock, &now);
+    return (int64_t)now.tv_sec * RK_NS_PER_SECOND + now.tv_nsec;
+}
+
+int64_t rk__os_now(void) {
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+int64_t rk__os_wall_clock(void) {
+    return read_clock(CLOCK_REALTIME);
 }
 
 uint64_t rk__os_seed(void) {
@@ -134,7 +140,7 @@ void rk__os_use_huge_pages(void *start, size_t size, bool use) {
 
 void rk__os_wait(_Atomic uint32_t *word, uint32_t expected, int64_t deadline) {
     int saved = errno;
-    struct timespec until = {deadline / NS_PER_SECOND, deadline % NS_PER_SECOND};
+    struct timespec until = {deadline / RK_NS_PER_SECOND, deadline % RK_NS_PER_SECOND};
     /* Only the bitset form takes an absolute time. ThreadSanitizer puts a signal's handler off
      * until the thread runs again, and a wait with no time limit would be restarted before that. */
     syscall(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, expected,

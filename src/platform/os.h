@@ -8,9 +8,13 @@
 #include <stdatomic.h>
 
 #define RK_NEVER INT64_MAX
+#define RK_NS_PER_SECOND 1000000000
 
 /* CLOCK_MONOTONIC in nanoseconds. Above this floor, timeouts use rk_now instead. */
 int64_t rk__os_now(void);
+
+/* Nanoseconds since 1970. */
+int64_t rk__os_wall_clock(void);
 
 /* A number that differs from call to call and from run to run. It is not fit for secrets. */
 uint64_t rk__os_seed(void);

@@ -57,6 +57,7 @@ static const option options[] = {
     OPTION(grace, "GRACE", DURATION, 0, RK_NEVER, .preset = 5 * SECOND),
     OPTION(log_level, "LOG_LEVEL", CHOICE, 1, 5, 0, "debug, info, warning, error, off"),
     OPTION(log_rate, "LOG_RATE", COUNT, 1, SECOND, .preset = 0),
+    OPTION(log_times, "LOG_TIMES", SWITCH, 0, 1, .preset = 0),
     OPTION(pes, "PES", COUNT, 1, 256, .preset = 1),
     OPTION(ignore_launcher, "IGNORE_LAUNCHER", SWITCH, 0, 1, .preset = 0),
     OPTION(seed, "SEED", COUNT, 1, UINT64_MAX, .preset = 0),

@@ -11,6 +11,7 @@
 #include "process/lifecycle/exit.h"
 #include "process/lifecycle/spawn.h"
 #include "process/log/log.h"
+#include "process/log/log_queue.h"
 #include "process/log/report.h"
 #include "process/mailbox/inbox.h"
 #include "process/mailbox/lanes.h"
@@ -121,7 +122,7 @@ static rk_status start(rk_runtime *runtime, const rk_options *given, bool progra
     if (!rk__options_settle(given, &runtime->options, error, size))
         return RK_INVALID;
     rk__float_mode_set_default();
-    rk__log_start(options->log_level, options->log_rate);
+    rk__log_start(options->log_level, options->log_rate, options->log_times);
     rk_status status =
         rk__session_launch(&runtime->options, program ? stop_program : NULL, error, size);
     if (status != RK_OK) {
@@ -165,10 +166,15 @@ rk_status rk__start(const rk_options *options, bool program, rk_runtime **runtim
         if ((status = start(&the_runtime, options, program, error, sizeof error)) != RK_OK)
             atomic_store(&the_runtime.claimed, false);
     }
-    if (status == RK_OK)
+    if (status == RK_OK) {
         *runtime = &the_runtime;
+        return RK_OK;
+    }
+    rk__logf(RK_LOG_ERROR, RK_NONE, "cannot start a runtime: %s", cause);
+    if (atomic_load(&the_runtime.claimed))
+        rk__log_queue_flush();
     else
-        rk__logf(RK_LOG_ERROR, RK_NONE, "cannot start a runtime: %s", cause);
+        rk__log_queue_stop();
     return status;
 }
 
@@ -190,9 +196,10 @@ int rk__shut_down(rk_runtime *runtime) {
     rk__session_finish(status);
     bool all_ended = rk__end_processes(runtime);
     status = rk__session_close(status, runtime->options.grace.ns);
-    if (!all_ended) { /* they still use all of it, so nothing can be freed */
+    bool log_is_stuck = !rk__log_queue_flush() && rk__log_queue_needs_runtime();
+    if (!all_ended || log_is_stuck) { /* what still runs may use anything, so nothing is freed */
         rk__telemetry_stop();
-        rk__log_stop();
+        rk__log_queue_stop();
         return status;
     }
     rk__offload_stop();
@@ -200,7 +207,7 @@ int rk__shut_down(rk_runtime *runtime) {
     rk__telemetry_stop();
     if (!runtime->options.no_fault_handler)
         rk__faults_release();
-    rk__log_stop();
+    rk__log_queue_stop();
     stop_tables();
     atomic_store(&runtime->claimed, false);
     return status;

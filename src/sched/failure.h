@@ -19,4 +19,8 @@ RK_NORETURN RK_COLD void rk__fail_with(const char *kind, rk_term value, const ch
  * A lack of memory always ends a process this way. */
 RK_NORETURN RK_COLD RK_PRINTF(2, 3) void rk__fail_bare(const char *kind, const char *format, ...);
 
+/* On a thread that runs no process: has failures call `handler`, which must not return, instead of
+ * aborting. Null undoes it. */
+void rk__catch_failures(void (*handler)(const char *kind, const char *text));
+
 #endif

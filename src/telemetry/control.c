@@ -8,6 +8,7 @@
 #include "platform/core_wait.h"
 #include "platform/lock.h"
 #include "platform/os.h"
+#include "platform/output.h"
 #include "platform/poll.h"
 #include "telemetry/clock.h"
 #include "telemetry/emit.h"
@@ -32,7 +33,7 @@ rk__telemetry_host rk__telemetry_setup;
 
 enum {
     TICK_NS = 100000000,
-    TICKER_STACK = 1 << 20, /* the user's plinth and log handler run on it */
+    TICKER_STACK = 1 << 20, /* the user's plinth runs on it */
     TICKS_PER_SECOND = 10,
 };
 
@@ -80,8 +81,8 @@ static void run_round(uint32_t flags, bool forced) {
     rk__writer_unlock();
 }
 
-/* A write may fail under any lock of the runtime's, and the hook may run the user's code. So it is
- * reported from here. */
+/* A write may fail under any lock of the runtime's, where the log cannot be used. So the failure is
+ * kept in the sink, and reported from here. */
 static void report_failure(rk__sink *sink) {
     rk__writer_lock();
     rk_status failure = sink->failure;
@@ -137,7 +138,11 @@ static void each_second(void) {
 }
 
 static bool is_ticking(void) {
-    return rk__tether_reader_count() > 0 || (control.sink_count > 0 && rk_telemetry_mask() != 0);
+    rk__writer_lock();
+    bool has_backlog = control.file.backlog.used > 0;
+    rk__writer_unlock();
+    return has_backlog || rk__tether_reader_count() > 0 ||
+           (control.sink_count > 0 && rk_telemetry_mask() != 0);
 }
 
 static rk_status snapshot(const char *path) {
@@ -261,6 +266,7 @@ static void finish_at_exit(void) {
         return;
     rk__writer_unlock();
     rk__telemetry_stop();
+    rk__last_words(""); /* stopping may have warned of something */
 }
 
 #define FAIL(status, ...) ((void)snprintf(error, error_size, __VA_ARGS__), (status))
@@ -312,7 +318,9 @@ static rk_status open_sinks(uint32_t mask, char *error, size_t error_size) {
         status = open_sink(rk__recorder_sink(settings->recorder), error, error_size);
     } else if (settings->file_is_named || !elsewhere) {
         memcpy(control.file.path, settings->file, PATH_MAX);
-        rk__sink sink = {.plinth = rk__file_plinth(&control.file), .name = control.file.path};
+        rk__sink sink = {.plinth = rk__file_plinth(&control.file),
+                         .name = control.file.path,
+                         .always_flushes = true};
         status = open_sink(sink, error, error_size);
     }
     if (status == RK_OK && settings->plinth.write)
@@ -421,11 +429,6 @@ void rk__telemetry_stop(void) {
     }
 }
 
-/* With no formatting, no allocation and no hook. */
-static void say(const char *text) {
-    (void)!write(STDERR_FILENO, text, strlen(text));
-}
-
 void rk__telemetry_crash(void) {
     if (!owns_outputs())
         return;
@@ -434,12 +437,13 @@ void rk__telemetry_crash(void) {
         return;
     rk__recorder_brace();
     (void)rk__writer_round(RK_MARK_LAST | RK_MARK_CRASH, true);
+    (void)rk__file_drain(&control.file);
     rk_status status = rk__recorder_save(control.settings.file, 0);
     rk__writer_unlock();
     if (status != RK_NOT_FOUND) {
-        say(status == RK_OK ? "rookery: telemetry: the last moments are in "
-                            : "rookery: telemetry: cannot write the last moments to ");
-        say(control.settings.file);
-        say("\n");
+        rk__last_words(status == RK_OK ? "rookery: telemetry: the last moments are in "
+                                       : "rookery: telemetry: cannot write the last moments to ");
+        rk__last_words(control.settings.file);
+        rk__last_words("\n");
     }
 }

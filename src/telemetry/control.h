@@ -6,8 +6,8 @@
 
 /* Set before rk__telemetry_start, and left alone until rk__telemetry_stop. Zeroed, it is valid. */
 typedef struct {
-    /* Reports a problem, given as one line with no newline. By default the
-     * line goes to standard error. */
+    /* Reports a problem, given as one line with no newline. It is called under the control lock,
+     * and must not block. */
     void (*warn)(const char *text);
 
     /* Replaces the clock, in nanoseconds, whatever the plinth. Any thread may call it. */

@@ -18,6 +18,10 @@ typedef struct {
     uint32_t version;
 } rk__signature;
 
+/* RK_LOG_MAGIC is spelt out here, because compilers warn of a string that loses its zero. */
+#define RK_LOG_SIGNATURE                                                                           \
+    { {'\x89', 'R', 'O', 'O', 'K', 'E', 'R', 'Y', '\r', '\n', '\x1a', '\n'}, RK_LOG_VERSION }
+
 #define RK_CHUNK_MAGIC 0x6b6352f5u         /* F5 "Rck"; no UTF-8 text holds that first byte */
 #define RK_CHUNK_MAX ((size_t)1024 * 1024) /* the largest payload */
 

@@ -2,6 +2,7 @@
 #include "platform/float_mode.h"
 #include "telemetry/labels.h"
 #include "telemetry/meters.h"
+#include "util/utf8.h"
 
 #include <inttypes.h>
 #include <locale.h>
@@ -71,13 +72,20 @@ double rk__prometheus_name(const char *name, char exported[RK_METER_NAME_MAX + 1
     return 1;
 }
 
+/* Prometheus refuses a whole page for one byte that is not UTF-8, so each becomes U+FFFD. */
 static void add_help(meter_text *text, const char *name, const char *help) {
     add(text, "# HELP %s ", name);
-    for (const char *at = *help ? help : name; *at; at++) {
-        if (*at == '\\' || *at == '\n')
-            add(text, "\\%c", *at == '\n' ? 'n' : *at);
+    const char *at = *help ? help : name;
+    for (const char *stop = at + strlen(at); at < stop;) {
+        uint32_t character;
+        size_t length = rk__utf8_decode((const uint8_t *)at, (size_t)(stop - at), &character);
+        if (length == 0)
+            add(text, "\xEF\xBF\xBD");
+        else if (character == '\\' || character == '\n')
+            add(text, "\\%c", character == '\n' ? 'n' : *at);
         else
-            add(text, "%c", *at);
+            add(text, "%.*s", (int)length, at);
+        at += rk__max(length, 1);
     }
     add(text, "\n");
 }

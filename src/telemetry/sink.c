@@ -1,6 +1,7 @@
 /* sink.c: one log in the making. */
 #include "telemetry/sink.h"
 
+#include "platform/os.h"
 #include "telemetry/clock.h"
 #include "telemetry/control.h"
 #include "telemetry/labels.h"
@@ -9,7 +10,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 static struct {
@@ -27,10 +27,8 @@ static struct {
 void rk__sink_prepare_head(void) {
     const rk__telemetry_host *host = &rk__telemetry_setup;
     const char *program = rk__os_program_name();
-    struct timespec wall;
-    clock_gettime(CLOCK_REALTIME, &wall);
     memset(&head, 0, sizeof head);
-    head.signature = (rk__signature){RK_LOG_MAGIC, RK_LOG_VERSION};
+    head.signature = (rk__signature)RK_LOG_SIGNATURE;
     int length = snprintf(
         head.text, sizeof head.text,
         "program %.*s\nrelease %d.%d.%d\nvariety %s\nos_pid %d\npe %" PRIu32 "\npe_count %" PRIu32
@@ -38,7 +36,7 @@ void rk__sink_prepare_head(void) {
         (int)rk__min(strcspn(program, "\n"), RK_LABEL_MAX), program, RK_VERSION_MAJOR,
         RK_VERSION_MINOR, RK_VERSION_PATCH, RK_CHECKED ? "checked" : "standard", getpid(), host->pe,
         host->pe_count ? host->pe_count : 1, host->schedulers, rk__clock.first.ns,
-        (int64_t)wall.tv_sec * 1000000000 + wall.tv_nsec, rk__schema);
+        rk__os_wall_clock(), rk__schema);
     RK_REQUIRE(length > 0 && (size_t)length < sizeof head.text);
     rk__chunk_seal(&head.chunk, RK_CHUNK_HEAD, 0, rk__round_up((size_t)length, sizeof(uint64_t)));
 }

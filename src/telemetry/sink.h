@@ -11,10 +11,11 @@
 
 typedef struct {
     rk_plinth plinth;
-    const char *name; /* for warnings */
-    uint32_t flags;   /* for each of its marks */
-    bool headless;    /* it takes only events and marks */
-    bool wants_pulse; /* it takes marks even while nothing happens */
+    const char *name;    /* for warnings */
+    uint32_t flags;      /* for each of its marks */
+    bool headless;       /* it takes only events and marks */
+    bool wants_pulse;    /* it takes marks even while nothing happens */
+    bool always_flushes; /* it may have a backlog, so it is flushed in every round */
 
     rk__node node;
     bool has_head;

@@ -9,7 +9,9 @@
 #include "telemetry/tether.h"
 
 #include "platform/os.h"
+#include "platform/output.h"
 #include "platform/socket.h"
+#include "telemetry/byte_queue.h"
 #include "telemetry/writer.h"
 
 #include <errno.h>
@@ -19,7 +21,6 @@
 #include <unistd.h>
 
 enum {
-    BACKLOG_SIZE = 8 << 20,
     BACKLOG_FOR_EVENTS = 7 << 20,
     SOCKET_BUFFER = 1 << 20,
     RETRY_MS = 20,
@@ -29,8 +30,7 @@ enum {
 typedef struct {
     rk__sink sink;
     int fd;
-    char *backlog; /* a ring; null if there is no reader here */
-    size_t start, used;
+    rk__byte_queue backlog; /* closed if there is no reader here */
     rk__tether_request request;
     size_t heard; /* the bytes of it so far */
     bool has_asked;
@@ -46,33 +46,19 @@ static struct {
 #define FOR_EACH_READER(reader)                                                                    \
     for (live_reader *reader = tether.readers; reader < tether.readers + RK_TETHER_READERS;        \
          reader++)                                                                                 \
-        if (reader->backlog)
+        if (reader->backlog.bytes)
 
 /* Sends as much of the backlog as the socket takes. A reader that has gone takes it all. */
 static void push(live_reader *reader) {
-    while (reader->used > 0) {
-        size_t size = rk__min(reader->used, BACKLOG_SIZE - reader->start);
-        ssize_t sent = rk__os_send(reader->fd, reader->backlog + reader->start, size);
-        if (sent < 0 && errno != EPIPE && errno != ECONNRESET)
-            return;
-        size = sent < 0 ? size : (size_t)sent;
-        reader->start = (reader->start + size) % BACKLOG_SIZE;
-        reader->used -= size;
-    }
-    reader->start = 0;
+    (void)rk__byte_queue_push(&reader->backlog, reader->fd, rk__os_send);
 }
 
 static rk_status offer(void *context, const void *bytes, size_t size) {
     live_reader *reader = context;
     bool is_events = reader->sink.has_head && ((const rk__chunk *)bytes)->type == RK_CHUNK_EVENTS;
-    bool fits = reader->used + size <= (is_events ? BACKLOG_FOR_EVENTS : BACKLOG_SIZE);
-    if (fits) {
-        size_t end = (reader->start + reader->used) % BACKLOG_SIZE;
-        size_t first = rk__min(size, BACKLOG_SIZE - end);
-        memcpy(reader->backlog + end, bytes, first);
-        memcpy(reader->backlog, (const char *)bytes + first, size - first);
-        reader->used += size;
-    }
+    bool fits = reader->backlog.used + size <= (is_events ? BACKLOG_FOR_EVENTS : RK_BYTE_QUEUE_SIZE);
+    if (fits)
+        rk__byte_queue_add(&reader->backlog, bytes, size);
     push(reader);
     return fits ? RK_OK : RK_FULL;
 }
@@ -140,12 +126,11 @@ static bool admit(void) {
         return false;
     }
     live_reader *reader = tether.readers;
-    while (reader < tether.readers + RK_TETHER_READERS && reader->backlog)
+    while (reader < tether.readers + RK_TETHER_READERS && reader->backlog.bytes)
         reader++;
-    char *backlog = reader < tether.readers + RK_TETHER_READERS && is_owner(fd)
-                        ? rk__os_map(BACKLOG_SIZE, 0)
-                        : NULL;
-    if (!backlog) {
+    rk__byte_queue backlog;
+    if (reader == tether.readers + RK_TETHER_READERS || !is_owner(fd) ||
+        !rk__byte_queue_open(&backlog)) {
         close(fd);
         return false;
     }
@@ -170,8 +155,7 @@ static void detach(live_reader *reader) {
 
 static void release(live_reader *reader) {
     close(reader->fd);
-    rk__os_unmap(reader->backlog, BACKLOG_SIZE);
-    reader->backlog = NULL;
+    rk__byte_queue_close(&reader->backlog);
 }
 
 static void hear(live_reader *reader) {
@@ -194,8 +178,9 @@ void rk__tether_watch(struct pollfd fds[RK_TETHER_FDS]) {
     rk__writer_lock();
     for (size_t i = 0; i < RK_TETHER_READERS; i++) {
         const live_reader *reader = &tether.readers[i];
-        fds[1 + i] = (struct pollfd){.fd = reader->backlog ? reader->fd : -1,
-                                     .events = reader->used > 0 ? POLLIN | POLLOUT : POLLIN};
+        fds[1 + i] =
+            (struct pollfd){.fd = reader->backlog.bytes ? reader->fd : -1,
+                            .events = reader->backlog.used > 0 ? POLLIN | POLLOUT : POLLIN};
     }
     rk__writer_unlock();
 }
@@ -228,9 +213,9 @@ void rk__tether_close(void) {
     int64_t deadline = rk__os_now() + LINGER_NS;
     FOR_EACH_READER(reader) {
         detach(reader);
-        for (int64_t left; reader->used > 0 && (left = deadline - rk__os_now()) > 0; push(reader))
-            (void)poll(&(struct pollfd){.fd = reader->fd, .events = POLLOUT}, 1,
-                       (int)(left / 1000000) + 1);
+        for (int64_t left; reader->backlog.used > 0 && (left = deadline - rk__os_now()) > 0;
+             push(reader))
+            rk__os_await_room(reader->fd, (int)(left / 1000000) + 1);
         release(reader);
     }
 }
@@ -261,7 +246,7 @@ bool rk__tether_is_congested(void) {
     bool congested = false;
     rk__writer_lock();
     FOR_EACH_READER(reader) {
-        congested |= reader->used > BACKLOG_FOR_EVENTS / 2;
+        congested |= reader->backlog.used > BACKLOG_FOR_EVENTS / 2;
     }
     rk__writer_unlock();
     return congested;

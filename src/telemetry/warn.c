@@ -7,7 +7,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 void rk__telemetry_warn(const char *format, ...) {
     int saved = errno;
@@ -18,8 +17,6 @@ void rk__telemetry_warn(const char *format, ...) {
     va_end(arguments);
     if (rk__telemetry_setup.warn)
         rk__telemetry_setup.warn(line);
-    else
-        (void)dprintf(STDERR_FILENO, "rookery: %s\n", line);
     errno = saved;
 }
 

@@ -23,6 +23,14 @@ enum {
 /* For threads that have no buffer of their own. They append under the lock. */
 static rk__event_buffer shared;
 
+/* For service threads, which must not wait for the writer's lock: its holder may be stuck in a
+ * write. Each round empties this buffer. Events that find it full are counted as lost. */
+static struct {
+    RK_SPIN_LOCK(RK_RANK_SERVICE_EVENTS) lock; /* held to append, and to move `top` back */
+    uint64_t lost;
+    rk__event_buffer buffer;
+} service;
+
 static struct {
     RK_MUTEX(RK_RANK_TELEMETRY_WRITER) lock;
     rk__list buffers, sinks;
@@ -43,6 +51,7 @@ static rk__sink *sink_at(rk__node *node) {
 }
 
 void rk__writer_lock(void) {
+    RK_ASSERT(!rk__on_service_thread());
     rk__mutex_lock(&writer.lock);
 }
 
@@ -86,8 +95,36 @@ static void write_buffer(rk__event_buffer *buffer) {
     }
 }
 
+static void start_again(rk__event_buffer *buffer) {
+    buffer->written = buffer->words;
+    /* Relaxed: others read it only under the lock. */
+    atomic_store_explicit(&buffer->top, buffer->words, memory_order_relaxed);
+}
+
+/* The events go out by way of the shared buffer, which has just been written, so that the service
+ * threads' lock is held only for a copy. */
+static void write_service_events(void) {
+    rk__lock_acquire(&service.lock);
+    const uint64_t *top = atomic_load_explicit(&service.buffer.top, memory_order_relaxed);
+    size_t words = top ? (size_t)(top - service.buffer.words) : 0;
+    uint64_t lost = service.lost;
+    memcpy(shared.words, service.buffer.words, words * sizeof *top);
+    start_again(&service.buffer);
+    service.lost = 0;
+    rk__lock_release(&service.lock);
+
+    shared.written = shared.words;
+    atomic_store_explicit(&shared.top, shared.words + words, memory_order_relaxed);
+    write_buffer(&shared);
+    FOR_EACH_SINK(sink) {
+        sink->lost += lost;
+        writer.lost += lost;
+    }
+}
+
 static void write_all_buffers(void) {
     write_buffer(&shared);
+    write_service_events();
     for (rk__node *node = writer.buffers.first; node; node = node->next)
         write_buffer(RK_CONTAINER_OF(node, rk__event_buffer, node));
 }
@@ -112,6 +149,8 @@ rk_status rk__writer_round(uint32_t flags, bool forced) {
     FOR_EACH_SINK(sink) {
         if (writer.marks_due > 0 || sink->wants_pulse) {
             note(rk__sink_send_mark(sink, mark));
+            note(rk__sink_flush(sink));
+        } else if (sink->always_flushes) {
             note(rk__sink_flush(sink));
         }
     }
@@ -160,12 +199,6 @@ rk_status rk_telemetry_flush(void) {
     return status;
 }
 
-static void start_again(rk__event_buffer *buffer) {
-    buffer->written = buffer->words;
-    /* Relaxed: others read it only under the lock. */
-    atomic_store_explicit(&buffer->top, buffer->words, memory_order_relaxed);
-}
-
 /* The calling thread's buffer, or the shared one if it can have none. */
 static rk__event_buffer *own_buffer(void) {
     rk__thread *thread = rk__thread_self();
@@ -179,7 +212,19 @@ static rk__event_buffer *own_buffer(void) {
     return thread && thread->events ? thread->events : &shared;
 }
 
+static void record_for_service(unsigned code, const uint64_t *fields) {
+    rk__lock_acquire(&service.lock);
+    if (!service.buffer.written)
+        start_again(&service.buffer);
+    service.lost += !rk__append(&service.buffer, code, fields, rk__field_counts[code]);
+    rk__lock_release(&service.lock);
+}
+
 void rk__record_slow(unsigned code, const uint64_t *fields) {
+    if (rk__on_service_thread()) {
+        record_for_service(code, fields);
+        return;
+    }
     int saved = errno;
     rk__writer_lock();
     rk__event_buffer *buffer = own_buffer();

@@ -28,6 +28,7 @@ STRESSED_TEST(a_handler_gets_the_entry_and_can_be_taken_away) {
     rk_set_log_handler(record, &seen);
     rk_set_label(self, "clerk");
     rk_log(self, RK_LOG_WARNING, rk_make(self, "#{user => {id, 7}}"), "%d failed logins", 3);
+    check(rk_log_flush());
     check_int(seen.last.level, RK_LOG_WARNING);
     check_equal(self, seen.last.pid, rk_self(self));
     check_range(seen.last.time / 1000000000, time(NULL) - 60, time(NULL) + 1);
@@ -35,6 +36,7 @@ STRESSED_TEST(a_handler_gets_the_entry_and_can_be_taken_away) {
     check_string(seen.message, "3 failed logins");
     check_string(seen.fields, "#{user => {id,7}}");
     rk_log(self, RK_LOG_INFO, RK_NONE, "%5000d", 1);
+    check(rk_log_flush());
     check_int(strlen(seen.message), 1000);
     check_int(times_logged("logins"), 0);
 
@@ -73,6 +75,7 @@ PROCESS_TEST(a_crash_report_has_the_pid_name_reason_last_message_and_backtrace) 
                                      &(rk_spawn_options){.name = rk_atom("bob"), .monitor = &ref});
     rk_send(self, pid, rk_make(self, "{no, list}"));
     check(rk_expect(self, PATIENCE, "{'DOWN', _, _, _, {badarg, _}}"));
+    check(rk_log_flush());
     check_int(seen.entries, 1);
     check_int(seen.last.level, RK_LOG_ERROR);
     check_equal(self, seen.last.pid, pid);
@@ -92,12 +95,14 @@ static void logs(rk_proc *self, rk_term fields) {
     rk_log(self, RK_LOG_ERROR, fields, "hello");
 }
 
-PROCESS_TEST(a_failing_handler_ends_one_process_and_not_the_log) {
+PROCESS_TEST(a_failing_handler_ends_neither_a_process_nor_the_log) {
     rk_set_log_handler(fails, NULL);
-    check_term_contains(self, exit_reason_of(self, logs, RK_NONE), "rk_head");
+    check_term(self, exit_reason_of(self, logs, RK_NONE), "normal");
     rk_set_log_handler(NULL, NULL);
+    check_logged("the log's handler failed with badarg: rk_head");
+    check_logged("(logs): hello");
     check_term_contains(self, exit_reason_of(self, logs, RK_NIL), "a map of fields");
-    check_int(times_logged("crashed"), 2);
+    check_int(times_logged("crashed"), 1);
 }
 
 enum {

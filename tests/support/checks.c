@@ -86,6 +86,7 @@ void harness_check_contains(HARNESS_AT, const char *what, const char *found, con
 static off_t log_start;
 
 static off_t log_size(void) {
+    rk_log_flush();
     struct stat info;
     check(current_trial && fstat(current_trial->log, &info) == 0);
     return info.st_size;

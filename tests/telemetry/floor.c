@@ -3,9 +3,18 @@
 
 #include "platform/thread.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
 static char error[400];
+
+static void print_warning(const char *text) {
+    (void)fprintf(stderr, "rookery: %s\n", text);
+}
+
+__attribute__((constructor)) static void show_warnings(void) {
+    rk__telemetry_setup.warn = print_warning;
+}
 
 void start_floor(const rk_telemetry_options *options) {
     static rk__thread thread;

@@ -186,6 +186,22 @@ TEST(a_pipe_whose_reader_has_gone_does_not_end_the_program) {
     check_logged("cannot write pipe: Broken pipe");
 }
 
+TEST(a_pipe_whose_reader_has_stalled_costs_events_and_does_not_stop_the_program) {
+    enter_scratch_dir();
+    shell("mkfifo pipe");
+    int reader = open("pipe", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    START(.mask = RK_TELEMETRY_USER, .file = "pipe");
+    emit_ticks(0, 100000);
+    check_ok(rk_telemetry_flush());
+    check_int(rk_telemetry_lost(), 0);
+    emit_ticks(0, 200000);
+    check_range(rk_telemetry_lost(), 1, 100000);
+    rk__telemetry_stop();
+    check_logged("cannot write pipe: ");
+    check_logged("pipe lacks ");
+    close(reader);
+}
+
 typedef struct {
     FILE *file;
     _Atomic int64_t now;

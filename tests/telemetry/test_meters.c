@@ -106,6 +106,8 @@ TEST(promtool_accepts_the_prometheus_text) {
     rk_meter *meter;
     check_ok(rk_meter_define("reply_ms", "Time to\nreply, \\ \"quoted\".", &meter));
     rk_meter_add(meter, 250);
+    check_ok(rk_meter_define("odd", "caf\xe9 \xed\xa0\x80 \xc3\xa9 \xc3", &meter));
+    check_status(rk_meter_define("caf\xe9", NULL, &meter), RK_INVALID);
     meter_named("unused");
     START(.mask = RK_TELEMETRY_METERS);
     RK_METER(gc_pause_ns, 1500);
@@ -116,6 +118,7 @@ TEST(promtool_accepts_the_prometheus_text) {
                          "# TYPE reply_seconds summary\nreply_seconds{quantile=\"0\"} 0.25\n");
     check_contains(text,
                    "rookery_gc_pause_seconds_sum 1.5e-06\nrookery_gc_pause_seconds_count 1\n");
+    check_contains(text, "# HELP odd caf\uFFFD \uFFFD\uFFFD\uFFFD \u00e9 \uFFFD\n");
     need_program("promtool");
     FILE *file = fopen("metrics", "w");
     check(file && fputs(text, file) >= 0 && fclose(file) == 0);

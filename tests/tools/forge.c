@@ -18,7 +18,7 @@ forge *forge_open(const char *path, const char *head) {
     RK_REQUIRE(log && (log->file = fopen(path, "wb")));
     log->mark = (rk__clock_mark){.ns_per_tick = 1, .mask = UINT8_MAX};
     log->mark.flags = strstr(head, "pe_count") ? 0 : RK_MARK_ALIGNED;
-    rk__signature signature = {RK_LOG_MAGIC, RK_LOG_VERSION};
+    rk__signature signature = RK_LOG_SIGNATURE;
     RK_REQUIRE(fwrite(&signature, sizeof signature, 1, log->file) == 1);
     char *text;
     RK_REQUIRE(asprintf(&text, "%s%s", head, strstr(head, "event ") ? "" : rk__schema) > 0);

@@ -12,6 +12,7 @@
 #include "platform/cores.h"
 #include "platform/executable.h"
 #include "platform/fault.h"
+#include "platform/output.h"
 #include "process/log/log.h"
 #include "process/wait.h"
 #include "sched/sched.h"
@@ -225,6 +226,7 @@ void rk__session_note_end(rk_pe pe, int end) {
 void rk__session_abandon(rk_pe pe) {
     rk__logf(RK_LOG_ERROR, RK_NONE, "PE %d ends, as it cannot go on without PE %d",
              rk__session.self, pe);
+    rk__last_words("");
     rk__telemetry_crash();
     _exit(EXIT_FAILURE); /* a launcher then ends the whole job */
 }

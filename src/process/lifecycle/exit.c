@@ -10,7 +10,6 @@
 #include "process/call.h"
 #include "process/label.h"
 #include "process/lifecycle/cleanup.h"
-#include "process/log/log.h"
 #include "process/log/report.h"
 #include "process/mailbox/bookmarks.h"
 #include "process/mailbox/bound.h"
@@ -251,6 +250,5 @@ void rk__fail_task(rk__task *task, const char *kind, rk_term value, const char *
     if (!bare)
         reason = rk_tuple2(self, reason, rk__is_none(value) ? rk_text(self, text) : value);
     rk__report_crash(self, reason, bare || !rk__is_none(value) ? text : NULL, !bare);
-    rk__log_abandon();
     exit_with(self, reason, bare ? RK_ENDS_STARVED : RK_ENDS_BY_FAILURE);
 }

@@ -2,11 +2,13 @@
 #include "process/log/report.h"
 
 #include "platform/backtrace.h"
+#include "platform/output.h"
 #include "platform/symbols.h"
 #include "process/call.h"
 #include "process/label.h"
 #include "process/lifecycle/exit.h"
 #include "process/log/log.h"
+#include "process/log/log_queue.h"
 #include "process/mailbox/inbox.h"
 #include "rookery/term.h"
 #include "telemetry/control.h"
@@ -15,7 +17,6 @@
 #include "term/text/print.h"
 
 #include <string.h>
-#include <unistd.h>
 
 enum {
     MAX_FRAMES = 32,
@@ -59,6 +60,7 @@ void rk__report_crash(rk_proc *self, rk_term reason, const char *where, bool hea
     write_backtrace(detail + used, sizeof detail - used);
     (void)snprintf(message, sizeof message, "crashed%s%s", where ? ": " : "", where ? where : "");
     rk__log_write(RK_LOG_ERROR, rk__pid_of(self), message, fields, detail);
+    rk__log_queue_keep_pace();
 }
 
 void rk__report_mailbox(rk_term pid, size_t length) {
@@ -185,7 +187,7 @@ static char *append_number(char *end, uint64_t number) {
     return append(end, first);
 }
 
-/* It runs in a signal handler, so it takes no lock and uses neither stdio nor the log's handler. */
+/* It runs in a signal handler, so it takes no lock and does not use stdio. */
 void rk__report_fault(const char *signal_name, const void *address) {
     rk__task *task = rk__running_task();
     if (task) {
@@ -197,9 +199,11 @@ void rk__report_fault(const char *signal_name, const void *address) {
         end = append_number(append(end, " in process <0."), rk__slot_index(number));
         end = append_number(append(end, "."), number & RK_GENERATION_MAX);
         end = append(append(append(end, "> ("), name), ")\n");
-        end += write_backtrace(end, (size_t)(text + sizeof text - end));
-        ssize_t written = write(STDERR_FILENO, text, (size_t)(end - text));
-        (void)written; /* there is nowhere left to complain */
+        end += write_backtrace(end, (size_t)(text + sizeof text - 1 - end));
+        *end = '\0';
+        rk__last_words(text);
+    } else {
+        rk__last_words("");
     }
     rk__telemetry_crash();
 }

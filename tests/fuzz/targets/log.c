@@ -17,7 +17,7 @@
 
 extern const command_verb dump_verb, report_verb, stats_verb, trace_verb;
 
-static const rk__signature signature = {RK_LOG_MAGIC, RK_LOG_VERSION};
+static const rk__signature signature = RK_LOG_SIGNATURE;
 
 typedef struct {
     int fd;

@@ -2,6 +2,7 @@
 #include "pe/transport/local/child.h"
 
 #include "platform/os.h"
+#include "platform/output.h"
 #include "platform/subprocess.h"
 
 #include <errno.h>
@@ -45,7 +46,7 @@ __attribute__((constructor(101))) static void read_launch_info(void) {
     rk__os_end_with_parent();
     if (getppid() != parent || own_launch.self < 1 || own_launch.count < 1 ||
         fcntl(own_launch.socket, F_SETFD, FD_CLOEXEC) != 0) {
-        (void)fputs("rookery: error: the PE that " LAUNCH_VARIABLE " names is gone\n", stderr);
+        rk__last_words("rookery: error: the PE that " LAUNCH_VARIABLE " names is gone\n");
         _exit(EXIT_FAILURE);
     }
     unsetenv(LAUNCH_VARIABLE);

@@ -7,6 +7,7 @@
 #include "pe/transport/session.h"
 #include "platform/lock.h"
 #include "platform/os.h"
+#include "platform/output.h"
 #include "platform/poll.h"
 #include "platform/subprocess.h"
 #include "process/log/log.h"
@@ -260,8 +261,10 @@ static read_result read_once(rk__pe_socket *socket, uint8_t *buffer) {
 
 static void end_socket(rk__pe_socket *socket) {
     rk_pe pe = socket->wire.pe;
-    if (pe == rk__parent_of(rk__session.self))
+    if (pe == rk__parent_of(rk__session.self)) {
+        rk__last_words("");
         _exit(1);
+    }
     if (rk__parent_of(pe) == rk__session.self)
         reap(socket);
     else

@@ -15,6 +15,7 @@
 #include "pe/transport/forwarding.h"
 #include "pe/transport/session.h"
 #include "platform/lock.h"
+#include "platform/output.h"
 #include "process/log/log.h"
 #include "sched/sched.h"
 #include "sched/stack/stack.h"
@@ -433,6 +434,7 @@ static void advance_until(bool (*done)(void), int64_t deadline) {
         if (since && rk__os_now() > deadline && rk__os_now() > since + RK_SECONDS(1).ns) {
             rk__logf(RK_LOG_ERROR, RK_NONE, "PE %d ends the job, as another did not end in time",
                      rk__session.self);
+            rk__last_words("");
             mpi.module->abort(EXIT_FAILURE);
         }
     }
