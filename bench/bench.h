@@ -18,6 +18,9 @@ workload_fn ring, pingpong, fanin, fanin_on_heap, fanin_1k, selective, senders, 
 /* processes.c */
 workload_fn spawn_tree, spawn_serial, idle, idle_compact, timers;
 
+/* blocking.c */
+workload_fn blocking, blocking_announced;
+
 /* servers.c */
 workload_fn calls, backlog, backlog_off_heap, idle_servers;
 

@@ -35,6 +35,8 @@ static const workload workloads[] = {
     {"idle_compact", idle_compact, 1000000},
     {"idle_10m", idle, 10000000},
     {"timers", timers, 1000000},
+    {"blocking", blocking, 200},
+    {"blocking_announced", blocking_announced, 200},
     {"call", calls, 1000000},
     {"backlog_1m", backlog, 1000000},
     {"backlog_5m", backlog, 5000000},

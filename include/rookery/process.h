@@ -175,6 +175,14 @@ static inline void rk__defer_leave(rk_proc *const *self) {
 RK_API void rk_no_yield_begin(rk_proc *self);
 RK_API void rk_no_yield_end(rk_proc *self);
 
+/** Put these around a call that may block, so that another thread can take over the scheduler at
+ * once. Between them is a no-yield region: `self` stays on its thread with its locals in place, a
+ * kill waits for the end, and a call of Rookery's that has to wait ends it with `would_block`.
+ * Regions nest, and ending the process leaves them all; an end with no begin is a `badarg`. The
+ * outermost pair yields, and the begin waits if every thread is taken. The end keeps errno. */
+RK_API void rk_blocking_begin(rk_proc *self);
+RK_API void rk_blocking_end(rk_proc *self);
+
 /** Whether `self` has been told to end. Never yields, so long C code and callbacks can poll it. */
 RK_API bool rk_cancelled(rk_proc *self);
 

@@ -111,7 +111,7 @@ static rk_term finish(rk_proc *self, rk_term reason, rk__ending how) {
     instance *server = instance_of(self);
     const rk_server *kind = kind_of(self);
     bool killed = rk__peek(self) & RK_KILLED;
-    self->no_yield = 0;
+    rk__leave_regions(self);
     if (server->unwinding && !rk__same(server->current, RK_ATOM(normal)))
         reason = server->current; /* a clean-up has failed; the first bad reason stands */
     else if (how == RK_ENDS_BY_EXIT && !killed && !rk__is_orderly(reason))

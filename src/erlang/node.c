@@ -38,6 +38,7 @@ static void reply_to_caller(rk_proc *self, rk_term call) {
 
 /* Each answer has a process, so that a slow node holds up no other's. */
 static void net_kernel(rk_proc *self, rk_term unused) {
+    rk__become_essential(self);
     (void)unused;
     for (;;) {
         rk_term message = rk_receive(self, RK_FOREVER), from, request;
@@ -230,6 +231,7 @@ static void end_children(rk_proc *self, rk_term children) {
 }
 
 static void node_manager(rk_proc *self, rk_term arg) {
+    rk__become_essential(self);
     RK_DEFER(self, close_node, NULL);
     rk__set_flag(self, RK_TRAPS | RK_SUPERVISED, true);
     rk_term children = rk_map_new(self);

@@ -44,6 +44,7 @@ static rk__message *take_request(rk_proc *self) {
 }
 
 static void run_service(rk_proc *self, rk_term unused) {
+    rk__become_essential(self);
     (void)unused;
     rk_unwind_on_kill(self, true);
     do {

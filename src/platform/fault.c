@@ -6,8 +6,6 @@
 #include <errno.h>
 #include <signal.h>
 
-#define FAULT_STACK ((size_t)128 << 10)
-
 static struct {
     int number;
     const char *name;
@@ -67,8 +65,8 @@ void *rk__fault_stack_open(void) {
     stack_t stack;
     if (sigaltstack(NULL, &stack) != 0 || !(stack.ss_flags & SS_DISABLE))
         return NULL;
-    stack = (stack_t){.ss_sp = rk__os_map_stacks(1, FAULT_STACK, rk__os_page_size(), false),
-                      .ss_size = FAULT_STACK};
+    stack = (stack_t){.ss_sp = rk__os_map_stacks(1, RK_FAULT_STACK, rk__os_page_size(), false),
+                      .ss_size = RK_FAULT_STACK};
     if (stack.ss_sp)
         sigaltstack(&stack, NULL);
     return stack.ss_sp;
@@ -77,6 +75,16 @@ void *rk__fault_stack_open(void) {
 void rk__fault_stack_close(void *stack) {
     if (!stack)
         return;
+    rk__fault_stack_take_back();
+    rk__os_unmap(stack, RK_FAULT_STACK);
+}
+
+bool rk__fault_stack_lend(void *stack) {
+    stack_t now;
+    return sigaltstack(NULL, &now) == 0 && now.ss_flags & SS_DISABLE &&
+           sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = RK_FAULT_STACK}, NULL) == 0;
+}
+
+void rk__fault_stack_take_back(void) {
     sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
-    rk__os_unmap(stack, FAULT_STACK);
 }

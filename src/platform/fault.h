@@ -19,4 +19,11 @@ void rk__faults_release(void);
 void *rk__fault_stack_open(void);
 void rk__fault_stack_close(void *stack);
 
+#define RK_FAULT_STACK ((size_t)128 << 10)
+
+/* Has the calling thread handle faults on `stack`, until it takes that back. False, with nothing to
+ * take back, if the thread already has a stack for signals. */
+bool rk__fault_stack_lend(void *stack);
+void rk__fault_stack_take_back(void);
+
 #endif

@@ -1,6 +1,10 @@
 /* lock.c: waiting for a lock or a condition. */
 #include "platform/lock.h"
 
+#include "platform/thread.h"
+
+#include <stdatomic.h>
+
 enum {
     SPINS = 128,
     YIELDS = 64,
@@ -9,9 +13,24 @@ enum {
     RETRIES = 1000
 };
 
+/* Tells the watchdog that this thread's sleep is no blocking call. */
+static void note_awaiting_lock(bool awaits) {
+    rk__thread *thread = rk__thread_self();
+    if (thread)
+        atomic_store_explicit(&thread->awaits_lock, awaits, memory_order_relaxed);
+}
+
+void rk__mutex_wait(pthread_mutex_t *mutex) {
+    note_awaiting_lock(true);
+    pthread_mutex_lock(mutex);
+    note_awaiting_lock(false);
+}
+
 static void nap(int64_t ns) {
     _Atomic uint32_t never = 0;
+    note_awaiting_lock(true);
     rk__os_wait(&never, 0, rk__os_now() + ns);
+    note_awaiting_lock(false);
 }
 
 void rk__back_off(unsigned *rounds) {

@@ -58,6 +58,7 @@ RK_API void rk__back_off(unsigned *rounds);
 typedef _Atomic uint32_t rk__spin;
 
 void rk__spin_wait(rk__spin *spin);
+RK_API void rk__mutex_wait(pthread_mutex_t *mutex);
 bool rk__mutex_acquire_in_time(pthread_mutex_t *mutex, rk__rank rank);
 bool rk__condition_sleep(rk__condition *condition, pthread_mutex_t *mutex, rk__rank rank,
                          int64_t deadline);
@@ -89,7 +90,8 @@ static inline void rk__spin_release(rk__spin *spin) {
 
 static inline void rk__mutex_acquire(pthread_mutex_t *mutex, rk__rank rank) {
     rk__note_locking(rank);
-    pthread_mutex_lock(mutex);
+    if (RK_UNLIKELY(pthread_mutex_trylock(mutex) != 0))
+        rk__mutex_wait(mutex);
     rk__note_locked(mutex, rank);
 }
 

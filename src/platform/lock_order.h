@@ -47,6 +47,7 @@
     X(SEEDED_GATE)                                                                                 \
     X(GUESTS)                                                                                      \
     X(WORKERS)                                                                                     \
+    X(HELD_TASKS)                                                                                  \
     X(STACK)                                                                                       \
     X(STACK_POOL)                                                                                  \
     X(RUN_QUEUE)                                                                                   \

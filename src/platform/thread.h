@@ -37,6 +37,7 @@ typedef struct rk__thread {
     struct rk__event_buffer *events; /* the telemetry floor's */
     size_t message_words;            /* the heap floor's: the length of its last nested message */
     bool messages_in_run;            /* the heap floor's too; see rk__prefetch_ahead */
+    _Atomic bool awaits_lock;        /* relaxed: a hint for the watchdog; see lock.c */
     void *dropped_fiber;             /* see fiber.c */
     rk__bin bins[RK_SIZE_CLASSES];
     rk__slot_cache slots[RK_SLOT_TABLES];

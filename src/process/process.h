@@ -202,6 +202,19 @@ static inline void rk__unlock_and_wake(rk_proc *proc, uint64_t state) {
         rk__task_wake(rk__task_of(proc));
 }
 
+/* Leaves every no-yield and blocking region, for a process that is ending. */
+static inline void rk__leave_regions(rk_proc *self) {
+    if (RK_UNLIKELY(self->no_yield)) {
+        self->no_yield = 0;
+        rk__task_set_blocking_depth(rk__task_of(self), 0);
+    }
+}
+
+/* Lets one of the runtime's own processes, which never blocks, run past the limit of threads. */
+static inline void rk__become_essential(rk_proc *self) {
+    rk__task_of(self)->is_essential = true;
+}
+
 /* Sets or clears a flag of `self`, and returns whether it was set. */
 RK_API bool rk__set_flag(rk_proc *self, uint64_t flag, bool on);
 

@@ -63,7 +63,8 @@ bool rk__can_wait(rk_proc *self, int64_t deadline) {
 
 void rk__fail_to_wait(rk_proc *self) {
     if (self->no_yield)
-        rk__fail("would_block", "it had to wait inside a no-yield region");
+        rk__fail("would_block", "it had to wait inside a %s region",
+                 rk__task_blocking_depth(rk__task_of(self)) ? "blocking" : "no-yield");
     rk__fail_allocation(self);
 }
 
@@ -196,7 +197,7 @@ void rk_no_yield_begin(rk_proc *self) {
 }
 
 void rk_no_yield_end(rk_proc *self) {
-    if (self->no_yield == 0) {
+    if (self->no_yield <= rk__task_blocking_depth(rk__task_of(self))) {
         if (self->exiting) /* ending left every region */
             return;
         rk__fail("badarg", "rk_no_yield_end: not in a no-yield region");

@@ -14,6 +14,7 @@
 #define MIB (KIB * KIB)
 #define MILLISECOND ((uint64_t)1000000)
 #define SECOND (1000 * MILLISECOND)
+#define DEFAULT_BLOCKING_THREADS 10000
 
 typedef enum {
     COUNT,
@@ -41,6 +42,7 @@ typedef struct {
 static const option options[] = {
     OPTION(schedulers, "SCHEDULERS", COUNT, 1, RK_MOST_SCHEDULERS, .preset = 0),
     OPTION(spare_threads, "SPARE_THREADS", COUNT, 1, 4096, .preset = 32),
+    OPTION(blocking_threads, "BLOCKING_THREADS", COUNT, 1, MIB, .preset = 0),
     OPTION(offload_threads, "OFFLOAD_THREADS", COUNT, 1, 4096, .preset = 16),
     OPTION(max_processes, "MAX_PROCESSES", COUNT, 2, RK_SLOTS_MAX, .preset = RK_SLOTS_MAX / 2),
     OPTION(max_atoms, "MAX_ATOMS", COUNT, 128, 16 * MIB, .preset = MIB),
@@ -169,6 +171,7 @@ bool rk__options_settle(const rk_options *given, rk_options *settled, char *erro
     }
     rk__ignore_variables(settled->ignore_environment);
     bool stacks_given = settled->stacks != 0 || rk__variable("ROOKERY_STACKS");
+    bool spares_given = settled->spare_threads != 0 || rk__variable("ROOKERY_SPARE_THREADS");
     for (size_t i = 0; i < RK_COUNT_OF(options); i++)
         if (!settle(settled, &options[i], error, size))
             return false;
@@ -177,6 +180,8 @@ bool rk__options_settle(const rk_options *given, rk_options *settled, char *erro
                        "ROOKERY_SEED works with one PE, but ROOKERY_PES asks for more");
         return false;
     }
+    if (settled->blocking_threads == 0 && !spares_given) /* or else that bounds every thread */
+        settled->blocking_threads = DEFAULT_BLOCKING_THREADS;
     if (settled->seed)
         settled->schedulers = 1;
     if (settled->stress && !stacks_given)

@@ -41,6 +41,20 @@ static void no_memory(uint64_t id) {
     rk__kill_for_memory(rk__term(id), false);
 }
 
+static void suspect(uint64_t id, unsigned suspicion) {
+    uint64_t state;
+    rk_proc *proc = rk__lock_pid(rk__term(id), &state);
+    if (proc) {
+        atomic_store_explicit(&rk__task_of(proc)->suspicion, (uint8_t)suspicion,
+                              memory_order_relaxed);
+        rk__unlock(proc, state);
+    }
+}
+
+static bool is_killed(rk__task *task) {
+    return rk__peek(rk__proc_of(task)) & RK_KILLED;
+}
+
 static void stuck(void) {
     if (atomic_load(&the_runtime.decided)) {
         atomic_store(&the_runtime.quiet, 1);
@@ -60,22 +74,27 @@ static void telemetry_warning(const char *text) {
 }
 
 static rk_status start_schedulers(const rk_options *options) {
-    return rk__sched_start(&(rk__sched_options){.schedulers = options->schedulers,
-                                                .spare_threads = options->spare_threads,
-                                                .stacks = options->stacks,
-                                                .stack_size = options->stack_size,
-                                                .no_guard_regions = options->no_guard_regions,
-                                                .long_stretch = options->long_stretch.ns,
-                                                .hooks = {.run = rk__run_task,
-                                                          .fail = rk__fail_task,
-                                                          .reclaim_stack = rk__reclaim_stack,
-                                                          .no_memory = no_memory,
-                                                          .out_of_stacks = rk__report_out_of_stacks,
-                                                          .thread_exits = rk__end_with_thread,
-                                                          .long_stretch = rk__report_long_stretch,
-                                                          .stack_stall = rk__report_stack_stall,
-                                                          .stuck = stuck,
-                                                          .trim = trim}});
+    return rk__sched_start(
+        &(rk__sched_options){.schedulers = options->schedulers,
+                             .spare_threads = options->spare_threads,
+                             .blocking_threads = options->blocking_threads,
+                             .stacks = options->stacks,
+                             .stack_size = options->stack_size,
+                             .no_guard_regions = options->no_guard_regions,
+                             .long_stretch = options->long_stretch.ns,
+                             .hooks = {.run = rk__run_task,
+                                       .fail = rk__fail_task,
+                                       .reclaim_stack = rk__reclaim_stack,
+                                       .no_memory = no_memory,
+                                       .out_of_stacks = rk__report_out_of_stacks,
+                                       .thread_exits = rk__end_with_thread,
+                                       .long_stretch = rk__report_long_stretch,
+                                       .stack_stall = rk__report_stack_stall,
+                                       .suspect = suspect,
+                                       .is_killed = is_killed,
+                                       .out_of_threads = rk__report_out_of_threads,
+                                       .stuck = stuck,
+                                       .trim = trim}});
 }
 
 static bool start_tables(const rk_options *options) {

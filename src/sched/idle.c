@@ -78,10 +78,10 @@ typedef struct {
     rk__scheduler *scheduler;
     uint32_t followed;
     int64_t since;
-} suspect;
+} candidate;
 
-static rk__task *steal_run_next(rk__scheduler *victim, suspect *watched, int64_t now) {
-    rk__worker *server = atomic_load_explicit(&victim->server, memory_order_relaxed);
+static rk__task *steal_run_next(rk__scheduler *victim, candidate *watched, int64_t now) {
+    rk__worker *server = atomic_load_explicit(&victim->server, memory_order_acquire);
     if (!server || (watched->scheduler && watched->scheduler != victim))
         return NULL;
     uint32_t followed = atomic_load_explicit(&server->run_next.followed, memory_order_relaxed);
@@ -91,14 +91,14 @@ static rk__task *steal_run_next(rk__scheduler *victim, suspect *watched, int64_t
         return NULL;
     }
     if (!watched->scheduler)
-        *watched = (suspect){victim, followed, now};
+        *watched = (candidate){victim, followed, now};
     if (now - watched->since < PATIENCE_NS)
         return NULL;
     watched->scheduler = NULL;
     return rk__run_next_take(&server->run_next);
 }
 
-static void steal(rk__scheduler *thief, suspect *watched, int64_t now) {
+static void steal(rk__scheduler *thief, candidate *watched, int64_t now) {
     unsigned count = rk__sched.options.schedulers;
     for (unsigned i = 1; i < count; i++) {
         rk__scheduler *victim = &rk__sched.schedulers[(thief->index + i) % count];
@@ -125,7 +125,7 @@ static bool worth_searching(void) {
 }
 
 static rk__task *search(rk__worker *worker) {
-    suspect watched = {0};
+    candidate watched = {0};
     int64_t start = rk__os_now(), now = start;
     for (;;) {
         rk__task *task = rk__next_slice(worker);
@@ -133,7 +133,7 @@ static rk__task *search(rk__worker *worker) {
             return task;
         if (!task) {
             steal(worker->scheduler, &watched, now);
-            task = rk__run_queue_open_slice(&worker->scheduler->queue, &worker->kind);
+            task = rk__open_slice(worker);
         }
         if (task || now - start >= SEARCH_NS || !worth_searching())
             return task;
@@ -148,7 +148,7 @@ static bool any_work(void) {
     for (unsigned i = 0; i < rk__sched.options.schedulers; i++)
         if (rk__run_queue_has_work(&rk__sched.schedulers[i].queue))
             return true;
-    return false;
+    return rk__admission_has_work();
 }
 
 bool rk__sched_is_needed(void) {

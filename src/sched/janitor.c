@@ -22,7 +22,7 @@ static struct {
 } janitor;
 
 void rk__janitor_wake(void) {
-    /* Relaxed: at worst this leaves some memory until the next ring. */
+    /* Relaxed: at worst this leaves some memory until the janitor is next woken. */
     if (!atomic_load_explicit(&janitor.wake_event, memory_order_relaxed))
         rk__event_set(&janitor.wake_event);
 }

@@ -49,19 +49,23 @@ static rk__task *remove_new(rk__run_queue *queue, rk__task *task) {
     return task;
 }
 
-/* Takes from the first queue that has a task, from `*kind` on. The lock is held. */
-static rk__task *pop(rk__run_queue *queue, rk__run_queue_kind *kind) {
+/* Takes from the first queue that has a task, from `*kind` on; but unless the task `opens` a slice,
+ * a suspect is left where it is. The lock is held. */
+static rk__task *pop(rk__run_queue *queue, rk__run_queue_kind *kind, bool opens) {
     for (size_t tried = 0; tried < RK_RUN_QUEUES; tried++, *kind = (*kind + 1) % RK_RUN_QUEUES) {
         rk__task_list *list = &queue->lists[*kind];
-        if (list->first)
-            return *kind == RK_RUN_NEW ? remove_new(queue, list->first) : rk__task_list_pop(list);
+        if (!list->first)
+            continue;
+        if (!opens && RK_UNLIKELY(rk__task_is_suspect(list->first)))
+            return NULL;
+        return *kind == RK_RUN_NEW ? remove_new(queue, list->first) : rk__task_list_pop(list);
     }
     return NULL;
 }
 
 rk__task *rk__run_queue_take(rk__run_queue *queue, rk__run_queue_kind kind) {
     rk__lock_acquire(&queue->lock);
-    rk__task *task = pop(queue, &kind);
+    rk__task *task = pop(queue, &kind, false);
     count(queue);
     rk__lock_release(&queue->lock);
     return task;
@@ -81,7 +85,7 @@ rk__task *rk__run_queue_open_slice(rk__run_queue *queue, rk__run_queue_kind *kin
     if (*kind == RK_RUN_NEW && turn % OLDEST_EVERY == OLDEST_EVERY - 1)
         task = remove_new(queue, new_tasks->last);
     else
-        task = pop(queue, kind);
+        task = pop(queue, kind, true);
     count(queue);
     rk__lock_release(&queue->lock);
     return task;

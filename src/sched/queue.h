@@ -53,7 +53,8 @@ void rk__run_queue_add_new(rk__run_queue *queue, rk__task *task, rk__task *paren
 /* The task that opens a slice. The queues take turns; `*kind` is set to the one chosen. */
 rk__task *rk__run_queue_open_slice(rk__run_queue *queue, rk__run_queue_kind *kind);
 
-/* A task from `kind`, or failing that from another. */
+/* A task to go on with a slice: from `kind`, or failing that from another queue. Null if the next
+ * is a suspect. */
 rk__task *rk__run_queue_take(rk__run_queue *queue, rk__run_queue_kind kind);
 
 /* Moves some of the tasks in the queues of `victim` to `thief`, and returns how many. */

@@ -25,6 +25,13 @@ typedef struct {
     void (*thread_exits)(rk__task *task);
     void (*long_stretch)(uint64_t id, int64_t ns);
     void (*stack_stall)(uint64_t id, uint64_t holder);
+    /* Sets the `suspicion` of this task, unless it has ended. */
+    void (*suspect)(uint64_t id, unsigned suspicion);
+    /* Whether a task that is ready to run has been told to end. */
+    bool (*is_killed)(rk__task *task);
+    /* `limit` names what bounds the threads. `kept` tasks keep one each, and `busy` of them
+     * compute. */
+    void (*out_of_threads)(const char *limit, size_t kept, size_t busy);
     /* Every task is waiting, and nothing is left that could wake one. */
     void (*stuck)(void);
     /* Gives some unused memory back to the system. False if there was none. */
@@ -32,7 +39,7 @@ typedef struct {
 } rk__sched_hooks;
 
 typedef struct {
-    unsigned schedulers, spare_threads;
+    unsigned schedulers, spare_threads, blocking_threads;
     size_t stacks, stack_size;
     bool no_guard_regions;
     int64_t long_stretch; /* ns */

@@ -1,11 +1,18 @@
 /* scheduler.c: the life of the schedulers, and the loop that serves one. */
 #include "platform/fiber.h"
+#include "platform/memory_limits.h"
 #include "sched/clock.h"
 #include "sched/poller.h"
 #include "sched/seeded.h"
 #include "sched/worker.h"
 
 rk__sched_state rk__sched;
+
+rk__task *rk__open_slice(rk__worker *worker) {
+    if (RK_UNLIKELY(atomic_load(&rk__pressure)))
+        return rk__admit_next(worker);
+    return rk__run_queue_open_slice(&worker->scheduler->queue, &worker->kind);
+}
 
 rk__task *rk__next_slice(rk__worker *worker) {
     rk__scheduler *scheduler = worker->scheduler;
@@ -24,16 +31,16 @@ rk__task *rk__next_slice(rk__worker *worker) {
                          !rk__run_next_waits(&worker->run_next));
     /* As late as this, so that a thief has hardly a chance to part a chatty pair. */
     rk__run_next_demote(&worker->run_next, &scheduler->queue);
-    return rk__run_queue_open_slice(&scheduler->queue, &worker->kind);
+    return rk__open_slice(worker);
 }
 
-/* Sees that what a relieved worker's slice has left will be run. Only then does it leave the slice,
- * or the watchdog could find nobody running and nothing queued; release pairs with its acquire. */
-static void retire(rk__worker *worker, uint64_t slice) {
-    rk__run_next_demote(&worker->run_next, &worker->scheduler->queue);
-    rk__wake_scheduler(worker->scheduler);
-    rk__announce_work();
-    atomic_store_explicit(&worker->watch, slice, memory_order_release);
+/* False if the worker has been relieved. This swap, or the one in rk__relieve, decides that; the
+ * acquire pairs with its release. */
+static bool close_slice(rk__worker *worker, uint64_t slice) {
+    uint64_t watch = atomic_load_explicit(&worker->watch, memory_order_acquire);
+    return watch % RK_WATCH_STATES != RK_WATCH_RELIEVED &&
+           atomic_compare_exchange_strong_explicit(&worker->watch, &watch, slice,
+                                                   memory_order_acq_rel, memory_order_acquire);
 }
 
 void rk__serve(rk__worker *worker) {
@@ -48,18 +55,17 @@ void rk__serve(rk__worker *worker) {
 
         slice += RK_WATCH_STATES;
         worker->head.spent = 0;
-        atomic_store_explicit(&worker->head.limit, rk__is_seeded ? 0 : RK_SLICE,
-                              memory_order_relaxed);
-        /* Release shows `scheduler` to rk__relieve. Its swap or the one below decides whether this
-         * worker still serves. */
-        uint64_t running = slice + RK_WATCH_RUNNING;
-        atomic_store_explicit(&worker->watch, running, memory_order_release);
-        rk__run_slice(worker, task);
-        if (!atomic_compare_exchange_strong_explicit(&worker->watch, &running, slice,
-                                                     memory_order_acq_rel, memory_order_acquire)) {
-            retire(worker, slice);
+        /* With no budget no task follows, so each is drawn from the seed, or has to be admitted. */
+        bool one_step = rk__is_seeded || rk__is_barred(RK_CLASS_NEW);
+        atomic_store_explicit(&worker->head.limit, one_step ? 0 : RK_SLICE, memory_order_relaxed);
+        /* Release shows `scheduler` to rk__relieve. */
+        atomic_store_explicit(&worker->watch, slice + RK_WATCH_RUNNING, memory_order_release);
+        if (RK_UNLIKELY(rk__task_is_suspect(task)))
+            rk__run_suspect(worker, task);
+        else
+            rk__run_slice(worker, task);
+        if (!close_slice(worker, slice) && !rk__rejoin(worker))
             return;
-        }
     }
 }
 
@@ -71,6 +77,13 @@ static size_t schedulers_size(void) {
     return rk__sched.options.schedulers * sizeof(rk__scheduler);
 }
 
+/* Threads' stacks leave most of any limit to the heaps. Each takes two mappings. */
+static size_t affordable_threads(void) {
+    rk__memory_limits limits = rk__os_memory_limits();
+    size_t bytes = rk__min(limits.address_space, rk__min(limits.data, limits.commit));
+    return rk__min(bytes / 8 / RK_WORKER_STACK, limits.mappings / 3);
+}
+
 rk_status rk__sched_start(const rk__sched_options *options) {
     rk__sched = (rk__sched_state){.options = *options, .watched = rk__fibers_are_watched()};
     if (!(rk__sched.schedulers = rk__os_map(schedulers_size(), 0)))
@@ -79,9 +92,14 @@ rk_status rk__sched_start(const rk__sched_options *options) {
         rk__sched.schedulers[i].index = i;
         rk__wheel_init(&rk__sched.schedulers[i].wheel);
     }
+    rk__sched.options.blocking_threads =
+        (unsigned)rk__min(options->blocking_threads, affordable_threads());
+    rk__admission_start(&rk__sched.options);
     rk_status status = RK_OK;
     if (!rk__stacks_start(options->stacks, options->stack_size,
-                          options->schedulers + options->spare_threads, options->schedulers))
+                          options->schedulers + options->spare_threads +
+                              rk__sched.options.blocking_threads,
+                          options->schedulers))
         status = RK_NO_MEMORY;
     else if (!rk__janitor_start() || !rk__watchdog_start() || !rk__workers_start())
         status = RK_SYSTEM;
@@ -113,9 +131,12 @@ rk__sched_totals rk__sched_count(void) {
         .steals = atomic_load_explicit(&rk__sched.steals, memory_order_relaxed),
         .hand_offs = atomic_load_explicit(&rk__sched.hand_offs, memory_order_relaxed),
         .evictions = rk__stacks_evictions()};
-    for (unsigned i = 0; i < totals.schedulers; i++)
-        totals.runnable += rk__run_queue_length(&rk__sched.schedulers[i].queue);
-    for (unsigned i = 0; i < totals.threads; i++)
-        totals.runnable += rk__run_next_waits(&rk__worker_at(i)->run_next);
+    totals.runnable = rk__held_tasks();
+    for (unsigned i = 0; i < totals.schedulers; i++) {
+        rk__scheduler *scheduler = &rk__sched.schedulers[i];
+        rk__worker *server = atomic_load_explicit(&scheduler->server, memory_order_acquire);
+        totals.runnable +=
+            rk__run_queue_length(&scheduler->queue) + rk__run_next_waits(&server->run_next);
+    }
     return totals;
 }

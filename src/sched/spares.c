@@ -1,13 +1,16 @@
-/* spares.c: the bounded pool of workers, and the hand-off of a scheduler from one to another.
+/* spares.c: the pool of workers, and the hand-off of a scheduler from one to another.
  *
- * A worker's `watch` says whether it is in a slice. To relieve it is to swap RUNNING for RELIEVED
- * there. It learns of that when it ends the slice, and becomes a spare. So exactly one worker at a
- * time fires a scheduler's timers and sleeps for it. Model: spares.pml
+ * A worker's `watch` says whether it is in a slice. To relieve a worker is to swap RELIEVED into
+ * that word. The worker learns of it when its slice ends, and becomes a spare. So exactly one
+ * worker at a time fires a scheduler's timers and sleeps for it. Threads start when they are
+ * needed, and those past `spare_threads` end once they have been idle for a second. Model:
+ * spares.pml
  */
 #include "memory/pool.h"
 #include "memory/thread_cache.h"
 #include "platform/fault.h"
 #include "platform/lock.h"
+#include "platform/thread_probe.h"
 #include "sched/poller.h"
 #include "sched/seeded.h"
 #include "sched/worker.h"
@@ -15,29 +18,30 @@
 #include "telemetry/emit.h"
 
 #include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
 
-/* A worker's own stack runs timers, destructors and the log's handler, but no task. */
-#define WORKER_STACK ((size_t)512 << 10)
-
+/* A worker's record outlives its thread, since thieves and the watchdog read it with no lock. */
 static struct {
-    RK_MUTEX(RK_RANK_WORKERS) mutex; /* guards `spares`, and growth */
-    rk__worker *spares;
-    char *all;
-    size_t capacity;
-    _Atomic size_t count; /* release publishes a worker of `all` */
+    RK_MUTEX(RK_RANK_WORKERS) mutex; /* guards all this, and each scheduler's choice of `server` */
+    rk__list spares;                 /* idle threads, the warmest first */
+    rk__list relieved;               /* in a stretch, in the order of the watchdog's visits */
+    rk__list vacant;                 /* records with no thread */
+    size_t spare_count;
+    _Atomic size_t threads; /* relaxed: without the mutex it is only a statistic */
+    rk__condition none_left;
+    pthread_t last_ended; /* a thread cannot join itself, so each joins the one before it */
+    bool any_ended;
+    sigset_t signal_mask; /* the runtime's, for a thread that a process has started */
 } workers;
 
-/* Neighbours share no cache line, nor a pair that is fetched together. */
-static size_t stride(void) {
-    return rk__round_up(sizeof(rk__worker), 2 * (size_t)RK_CACHE_LINE);
+static rk__worker *worker_of(rk__node *node) {
+    return RK_CONTAINER_OF(node, rk__worker, node);
 }
 
 size_t rk__worker_count(void) {
-    return atomic_load_explicit(&workers.count, memory_order_acquire);
-}
-
-rk__worker *rk__worker_at(size_t index) {
-    return (rk__worker *)(workers.all + index * stride());
+    return atomic_load_explicit(&workers.threads, memory_order_relaxed);
 }
 
 void rk__worker_enter(rk__worker *worker) {
@@ -56,115 +60,278 @@ void rk__worker_leave(rk__worker *worker) {
     rk__thread_leave();
 }
 
-/* The mutex is held. */
+/* The next four functions need the mutex held. */
+
 static void add_spare(rk__worker *worker) {
-    worker->next = workers.spares;
-    workers.spares = worker;
+    rk__list_insert(&workers.spares, NULL, &worker->node);
+    workers.spare_count++;
+    worker->is_spare = true;
+}
+
+static void remove_spare(rk__worker *worker) {
+    rk__list_remove(&workers.spares, &worker->node);
+    workers.spare_count--;
+    worker->is_spare = false;
+}
+
+static void vacate(rk__worker *worker) {
+    rk__list_append(&workers.vacant, &worker->node);
+    if (atomic_fetch_sub_explicit(&workers.threads, 1, memory_order_relaxed) == 1)
+        rk__condition_wake_all(&workers.none_left);
+}
+
+static bool has_surplus(void) {
+    return workers.spare_count > rk__sched.options.spare_threads + rk__admission_headroom();
+}
+
+/* Waits as a spare. False if the thread is to end instead, and is no longer a spare. */
+static bool await_appointment(rk__worker *worker) {
+    int64_t idle_until = rk__os_now() + RK_NS_PER_SECOND;
+    for (;;) {
+        /* Acquire pairs with the release in rk__event_set. */
+        bool woken = atomic_exchange_explicit(&worker->wake_event, 0, memory_order_acquire);
+        if (woken && !rk__stopping())
+            return true;
+        if (!rk__stopping() && rk__os_now() < idle_until) {
+            rk__os_wait(&worker->wake_event, 0, idle_until);
+            continue;
+        }
+        rk__mutex_lock(&workers.mutex);
+        bool ends = rk__stopping() || (worker->is_spare && has_surplus());
+        if (ends && worker->is_spare)
+            remove_spare(worker);
+        rk__mutex_unlock(&workers.mutex);
+        if (ends)
+            return false;
+        idle_until = RK_NEVER;
+    }
 }
 
 static void *worker_main(void *argument) {
     rk__worker *worker = argument;
     rk__os_adopt_thread("rk-scheduler");
-    void *fault_stack = rk__fault_stack_open();
+    pthread_sigmask(SIG_SETMASK, &workers.signal_mask, NULL);
+    atomic_store_explicit(&worker->thread_id, rk__os_thread_id(), memory_order_relaxed);
+    char fault_stack[RK_FAULT_STACK]; /* a mapping of its own would halve the possible threads */
+    bool is_lent = rk__fault_stack_lend(fault_stack);
     rk__worker_enter(worker);
-    while (!rk__stopping()) {
-        rk__event_wait(&worker->wake_event);
-        if (rk__stopping())
-            break;
+    while (await_appointment(worker))
         rk__serve(worker);
-        rk__stack_cache_flush(&worker->stacks);
-        rk__pool_flush(&worker->head.thread);
-        rk__mutex_lock(&workers.mutex);
-        add_spare(worker);
-        rk__mutex_unlock(&workers.mutex);
-    }
     rk__worker_leave(worker);
-    rk__fault_stack_close(fault_stack);
+    if (is_lent)
+        rk__fault_stack_take_back();
+
+    rk__mutex_lock(&workers.mutex);
+    pthread_t earlier = workers.last_ended;
+    bool must_join = workers.any_ended;
+    workers.last_ended = pthread_self();
+    workers.any_ended = true;
+    vacate(worker);
+    rk__mutex_unlock(&workers.mutex);
+    if (must_join)
+        pthread_join(earlier, NULL);
     return NULL;
 }
 
-/* A worker that waits for its event, or null. The mutex is held. */
-static rk__worker *take_spare(void) {
-    rk__worker *worker = workers.spares;
-    if (worker) {
-        workers.spares = worker->next;
-        return worker;
-    }
-    size_t count = rk__worker_count();
-    if (count == workers.capacity)
-        return NULL;
-    worker = rk__worker_at(count);
-    if (!rk__os_thread_start(&worker->handle, WORKER_STACK, worker_main, worker))
-        return NULL;
-    atomic_store_explicit(&workers.count, count + 1, memory_order_release);
-    return worker;
+static rk__worker *new_record(void) {
+    size_t alignment = 2 * (size_t)RK_CACHE_LINE; /* lines are fetched in pairs */
+    size_t size = rk__round_up(sizeof(rk__worker), alignment);
+    rk__worker *worker = aligned_alloc(alignment, size);
+    return worker ? memset(worker, 0, size) : NULL;
 }
 
-static void appoint(rk__worker *spare, rk__scheduler *scheduler) {
-    spare->scheduler = scheduler;
-    atomic_store_explicit(&spare->serving, scheduler, memory_order_relaxed);
-    atomic_store_explicit(&scheduler->server, spare, memory_order_relaxed);
-    rk__event_set(&spare->wake_event);
-}
-
-void rk__relieve(rk__worker *worker, uint64_t watch) {
+/* Starts one more spare. The mutex is held, but is released while the system makes the thread. */
+static bool start_spare(void) {
+    rk__worker *worker =
+        workers.vacant.first ? worker_of(rk__list_pop(&workers.vacant)) : new_record();
+    if (!worker)
+        return false;
+    atomic_store_explicit(&worker->wake_event, 0, memory_order_relaxed);
+    atomic_fetch_add_explicit(&workers.threads, 1, memory_order_relaxed);
+    rk__mutex_unlock(&workers.mutex);
+    pthread_t handle;
+    bool started = rk__os_thread_start(&handle, RK_WORKER_STACK, worker_main, worker);
     rk__mutex_lock(&workers.mutex);
-    rk__worker *spare = rk__stopping() || rk__is_seeded ? NULL : take_spare();
-    uint64_t relieved = watch - RK_WATCH_RUNNING + RK_WATCH_RELIEVED;
-    if (spare &&
-        atomic_compare_exchange_strong_explicit(&worker->watch, &watch, relieved,
-                                                memory_order_acq_rel, memory_order_relaxed)) {
-        /* The mutex keeps the worker from being appointed elsewhere meanwhile. */
+    if (started)
+        add_spare(worker);
+    else
+        vacate(worker);
+    return started;
+}
+
+/* The mutex is held. */
+static void appoint(rk__worker *worker, rk__scheduler *scheduler) {
+    worker->scheduler = scheduler;
+    atomic_store_explicit(&worker->serving, scheduler, memory_order_relaxed);
+    atomic_store_explicit(&scheduler->server, worker, memory_order_release);
+}
+
+/* Takes the scheduler from `worker`, if its word is still `watch`. The mutex is held, which keeps
+ * the worker from being appointed elsewhere meanwhile. */
+static bool begin_stretch(rk__worker *worker, uint64_t watch, rk__stretch_kind kind) {
+    uint64_t relieved = watch - watch % RK_WATCH_STATES + RK_WATCH_RELIEVED;
+    /* Acquire pairs with the release that opened the slice, and release with the worker's acquire
+     * as it ends the slice. */
+    if (!atomic_compare_exchange_strong_explicit(&worker->watch, &watch, relieved,
+                                                 memory_order_acq_rel, memory_order_relaxed))
+        return false;
+    if (watch % RK_WATCH_STATES == RK_WATCH_RUNNING)
         atomic_store_explicit(&worker->head.limit, 0, memory_order_relaxed);
-        atomic_fetch_add_explicit(&rk__sched.hand_offs, 1, memory_order_relaxed);
-        RK_EMIT(schedule_hand_off, worker->scheduler->index,
-                atomic_load_explicit(&worker->running_id, memory_order_relaxed));
-        rk__run_next_demote(&worker->run_next, &worker->scheduler->queue);
-        appoint(spare, worker->scheduler);
-    } else if (spare) {
-        add_spare(spare);
+    worker->stretch = kind;
+    worker->cpu_at_relief = rk__worker_cpu_time(worker);
+    rk__list_append(&workers.relieved, &worker->node);
+    rk__stretch_count(kind, 1);
+    atomic_fetch_add_explicit(&rk__sched.hand_offs, 1, memory_order_relaxed);
+    rk__run_next_demote(&worker->run_next, &worker->scheduler->queue);
+    return true;
+}
+
+/* The mutex is held. The worker's slice has ended. */
+static void end_stretch(rk__worker *worker) {
+    rk__list_remove(&workers.relieved, &worker->node);
+    rk__stretch_count(worker->stretch, -1);
+    uint64_t watch = atomic_load_explicit(&worker->watch, memory_order_relaxed);
+    atomic_store_explicit(&worker->watch, watch - RK_WATCH_RELIEVED, memory_order_relaxed);
+}
+
+static void note_hand_off(const rk__scheduler *scheduler, rk__worker *from) {
+    RK_EMIT(schedule_hand_off, scheduler->index,
+            atomic_load_explicit(&from->running_id, memory_order_relaxed));
+}
+
+bool rk__relieve(rk__worker *worker, uint64_t watch, rk__stretch_kind kind) {
+    int saved = errno;
+    rk__worker *spare = NULL;
+    rk__scheduler *scheduler = NULL;
+    rk__mutex_lock(&workers.mutex);
+    bool allowed = !rk__stopping() && !rk__is_seeded && rk__stretch_is_allowed(kind);
+    if (allowed && workers.spare_count <= rk__admission_headroom()) {
+        /* One for now, and a second if the headroom is short. */
+        if (!start_spare() || (workers.spare_count <= rk__admission_headroom() && !start_spare()))
+            rk__admission_refused(rk__stretches() + workers.spare_count);
+    }
+    if (allowed && workers.spares.first && begin_stretch(worker, watch, kind)) {
+        remove_spare(spare = worker_of(workers.spares.first));
+        appoint(spare, scheduler = worker->scheduler);
+    }
+    rk__mutex_unlock(&workers.mutex);
+    if (spare) {
+        note_hand_off(scheduler, worker);
+        rk__event_set(&spare->wake_event);
+    }
+    errno = saved;
+    return spare != NULL;
+}
+
+/* Has the relieved `worker` take its scheduler back, if the present server expects to block. With
+ * many blocking calls in flight, that is how schedulers change hands with no thread being woken. */
+static bool take_back(rk__worker *worker) {
+    rk__scheduler *scheduler = worker->scheduler;
+    rk__mutex_lock(&workers.mutex);
+    rk__worker *server = atomic_load_explicit(&scheduler->server, memory_order_relaxed);
+    uint64_t watch = atomic_load_explicit(&server->watch, memory_order_relaxed);
+    bool taken = watch % RK_WATCH_STATES == RK_WATCH_BLOCKING &&
+                 begin_stretch(server, watch, RK_STRETCH_ASLEEP);
+    if (taken) {
+        end_stretch(worker);
+        appoint(worker, scheduler);
+    }
+    rk__mutex_unlock(&workers.mutex);
+    if (taken)
+        note_hand_off(scheduler, server);
+    return taken;
+}
+
+bool rk__rejoin(rk__worker *worker) {
+    rk__scheduler *scheduler = worker->scheduler;
+    rk__run_next_demote(&worker->run_next, &scheduler->queue);
+    if (take_back(worker))
+        return true;
+    rk__stack_cache_flush(&worker->stacks);
+    rk__pool_flush(&worker->head.thread);
+    /* The stretch ends only after this, or the watchdog could find nobody running and nothing
+     * queued while a task is on its way. */
+    rk__wake_scheduler(scheduler);
+    if (rk__run_queue_length(&scheduler->queue) > 0)
+        rk__announce_work();
+
+    rk__mutex_lock(&workers.mutex);
+    end_stretch(worker);
+    add_spare(worker);
+    rk__mutex_unlock(&workers.mutex);
+    if (rk__admission_has_work())
+        rk__announce_work();
+    rk__watchdog_wake();
+    return false;
+}
+
+size_t rk__stretches_to_visit(rk__stretch_visit *visits, size_t most) {
+    rk__mutex_lock(&workers.mutex);
+    size_t count = rk__min(most, rk__stretches());
+    for (size_t i = 0; i < count; i++) {
+        rk__worker *worker = worker_of(rk__list_pop(&workers.relieved));
+        rk__list_append(&workers.relieved, &worker->node);
+        visits[i] =
+            (rk__stretch_visit){worker, atomic_load_explicit(&worker->watch, memory_order_relaxed),
+                                worker->stretch, worker->cpu_at_relief};
+    }
+    rk__mutex_unlock(&workers.mutex);
+    return count;
+}
+
+void rk__stretch_reclassify(const rk__stretch_visit *visit, rk__stretch_kind kind) {
+    rk__worker *worker = visit->worker;
+    rk__mutex_lock(&workers.mutex);
+    if (atomic_load_explicit(&worker->watch, memory_order_relaxed) == visit->watch) {
+        rk__stretch_count(kind, 1);
+        rk__stretch_count(worker->stretch, -1);
+        worker->stretch = kind;
     }
     rk__mutex_unlock(&workers.mutex);
 }
 
+bool rk__scheduler_is_wanted(rk__worker *server, rk__scheduler *scheduler, int64_t by) {
+    return rk__run_queue_length(&scheduler->queue) > 0 || rk__run_next_waits(&server->run_next) ||
+           rk__wheel_due(&scheduler->wheel) <= by || rk__poller_is_unattended() ||
+           rk__admission_has_work();
+}
+
 void rk__task_hand_off(rk__task *task) {
     rk__worker *worker = task->worker;
-    rk__scheduler *scheduler = worker->scheduler;
     uint64_t watch = atomic_load_explicit(&worker->watch, memory_order_relaxed);
     if (watch % RK_WATCH_STATES == RK_WATCH_RUNNING &&
-        (rk__run_queue_length(&scheduler->queue) > 0 || rk__run_next_waits(&worker->run_next) ||
-         rk__wheel_due(&scheduler->wheel) != RK_NEVER || rk__poller_is_unattended()))
-        rk__relieve(worker, watch);
+        rk__stretches_of(RK_STRETCH_BUSY) < rk__sched.options.spare_threads &&
+        rk__scheduler_is_wanted(worker, worker->scheduler, RK_NEVER - 1))
+        rk__relieve(worker, watch, RK_STRETCH_BUSY);
 }
 
 bool rk__workers_start(void) {
-    workers.capacity = (size_t)rk__sched.options.schedulers + rk__sched.options.spare_threads;
-    if (!(workers.all = rk__os_map(workers.capacity * stride(), 0)))
-        return false;
     bool started = true;
+    pthread_sigmask(SIG_SETMASK, NULL, &workers.signal_mask);
     rk__mutex_lock(&workers.mutex);
-    for (unsigned i = 0; started && i < rk__sched.options.schedulers; i++) {
-        rk__worker *worker = take_spare();
-        if ((started = worker != NULL))
-            appoint(worker, &rk__sched.schedulers[i]);
+    for (unsigned i = 0; i < rk__sched.options.schedulers && (started = start_spare()); i++) {
+        rk__worker *worker = worker_of(workers.spares.first);
+        remove_spare(worker);
+        appoint(worker, &rk__sched.schedulers[i]);
+        rk__event_set(&worker->wake_event);
     }
     rk__mutex_unlock(&workers.mutex);
     return started;
 }
 
+/* A worker that is not a spare now will see that the runtime is stopping before it next waits. */
 void rk__workers_stop(void) {
-    rk__mutex_lock(&workers.mutex);
-    size_t count = rk__worker_count();
-    rk__mutex_unlock(&workers.mutex);
     for (unsigned i = 0; i < rk__sched.options.schedulers; i++)
         rk__wake_scheduler(&rk__sched.schedulers[i]);
-    for (size_t i = 0; i < count; i++)
-        rk__event_set(&rk__worker_at(i)->wake_event);
-    for (size_t i = 0; i < count; i++)
-        pthread_join(rk__worker_at(i)->handle, NULL);
-    if (workers.all)
-        rk__os_unmap(workers.all, workers.capacity * stride());
-    workers.all = NULL;
-    workers.spares = NULL;
-    atomic_store_explicit(&workers.count, 0, memory_order_relaxed);
+    rk__mutex_lock(&workers.mutex);
+    for (rk__node *node = workers.spares.first; node; node = node->next)
+        rk__event_set(&worker_of(node)->wake_event);
+    while (rk__worker_count() > 0)
+        rk__condition_wait(&workers.none_left, &workers.mutex, RK_NEVER);
+    if (workers.any_ended)
+        pthread_join(workers.last_ended, NULL);
+    workers.any_ended = false;
+    while (workers.vacant.first)
+        free(worker_of(rk__list_pop(&workers.vacant)));
+    rk__mutex_unlock(&workers.mutex);
 }

@@ -201,7 +201,8 @@ static RK_ALWAYS_INLINE rk__task *follow(rk__worker *worker) {
     if (RK_LIKELY(rk__run_next_waits(&worker->run_next)))
         return rk__run_next_follow(&worker->run_next);
     rk__run_queue *queue = &worker->scheduler->queue;
-    return rk__run_queue_length(queue) > 0 ? rk__run_queue_take(queue, worker->kind) : NULL;
+    bool takes = rk__run_queue_length(queue) > 0 && rk__slice_state(worker) == RK_WATCH_RUNNING;
+    return takes ? rk__run_queue_take(queue, worker->kind) : NULL;
 }
 
 void rk__run_slice(rk__worker *worker, rk__task *task) {

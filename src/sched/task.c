@@ -11,9 +11,7 @@ void rk__enqueue(rk__task *task, rk__run_queue_kind kind) {
     rk__scheduler *scheduler = worker ? worker->scheduler : rk__sched.schedulers;
     rk__run_queue_add(&scheduler->queue, task, kind);
     /* A worker between slices is about to look at its queue, and announces what it leaves. */
-    bool between = worker && !worker->guest &&
-                   atomic_load_explicit(&worker->watch, memory_order_relaxed) % RK_WATCH_STATES ==
-                       RK_WATCH_BETWEEN;
+    bool between = worker && !worker->guest && rk__slice_state(worker) == RK_WATCH_BETWEEN;
     if (!between)
         rk__announce_work();
 }
@@ -21,8 +19,7 @@ void rk__enqueue(rk__task *task, rk__run_queue_kind kind) {
 /* Whether the caller is a task that will soon give its scheduler to a run-next task. If it was
  * relieved a moment ago, and has not noticed, the watchdog finds the run-next task. */
 static bool has_slice(rk__worker *worker) {
-    return worker && atomic_load_explicit(&worker->watch, memory_order_relaxed) % RK_WATCH_STATES ==
-                         RK_WATCH_RUNNING;
+    return worker && rk__slice_state(worker) == RK_WATCH_RUNNING;
 }
 
 void rk__task_wake_unnoted(rk__task *task) {
@@ -32,7 +29,7 @@ void rk__task_wake_unnoted(rk__task *task) {
         __builtin_prefetch((const void *)((uintptr_t)task->context + kind * RK_CACHE_LINE));
     if (RK_UNLIKELY(task->has_thread)) {
         rk__guest_wake(task->worker);
-    } else if (RK_UNLIKELY(!has_slice(worker))) {
+    } else if (RK_UNLIKELY(!has_slice(worker) || rk__task_is_suspect(task))) {
         rk__enqueue(task, RK_RUN_URGENT);
     } else if ((task = rk__run_next_put(&worker->run_next, task))) {
         rk__enqueue(task, RK_RUN_READY);

@@ -36,8 +36,22 @@ typedef struct rk__task {
     uint32_t ready_at;           /* for the meter of scheduling delay */
     bool has_thread;             /* it is the only task of a thread of its own */
     bool holds_stack;            /* it has kept its stack through a wait, or has been passed it */
-    uint8_t sharing;             /* an rk__sharing */
+    uint8_t sharing : 2;         /* an rk__sharing */
+    uint8_t quick_calls : 4;     /* how many of its last announced calls returned at once */
+    bool is_essential : 1;     /* it runs even when no thread is left for others; see admission.h */
+    _Atomic uint8_t suspicion; /* relaxed: a hint; see below */
 } rk__task;
+
+/* A suspect is a task that has lately kept its thread. `suspicion` counts the runs after which that
+ * is forgotten. A suspect opens a slice of its own, and never follows another task. */
+enum {
+    RK_SUSPECT_SLEEPS = 16,
+    RK_SUSPECT_COMPUTES = 128 /* added to the count, for a task that was busy and not asleep */
+};
+
+static inline bool rk__task_is_suspect(const rk__task *task) {
+    return atomic_load_explicit(&task->suspicion, memory_order_relaxed) != 0;
+}
 
 /* The part of a thread's record that a running task uses. Every rk__worker starts with one. */
 typedef struct {
@@ -45,6 +59,8 @@ typedef struct {
     _Atomic uint64_t limit; /* relaxed: the watchdog zeroes it, as a request to give way */
     rk__task *running;
     uint64_t next_serial, serial_limit; /* this thread's stock of serial numbers */
+    _Atomic uint64_t blocker; /* relaxed: the id of a task that is in a blocking region, or zero */
+    uint32_t blocking_depth;
     rk__thread thread;
 } rk__worker_head;
 
@@ -125,6 +141,26 @@ rk__departure rk__worker_move_on(rk__worker *worker);
 /* Says that the running `task` is about to keep its thread for long. If anything else needs the
  * scheduler, another thread takes it over. */
 void rk__task_hand_off(rk__task *task);
+
+/* How many blocking regions the running `task` is in. */
+static inline uint32_t rk__task_blocking_depth(const rk__task *task) {
+    rk__worker_head *head = rk__head_of(task->worker);
+    bool is_own = atomic_load_explicit(&head->blocker, memory_order_relaxed) == task->id;
+    return is_own ? head->blocking_depth : 0;
+}
+
+static inline void rk__task_set_blocking_depth(const rk__task *task, uint32_t depth) {
+    rk__worker_head *head = rk__head_of(task->worker);
+    head->blocking_depth = depth;
+    atomic_store_explicit(&head->blocker, depth > 0 ? task->id : 0, memory_order_relaxed);
+}
+
+/* Whether the running `task` should yield before a blocking call, to wait its turn for a thread. */
+bool rk__task_queues_to_block(rk__task *task);
+
+/* The bounds of an announced call. If the task has lost its scheduler, its slice is then spent. */
+void rk__task_begin_blocking(rk__task *task);
+void rk__task_end_blocking(rk__task *task);
 
 /* Where the frames of a task end. The task is running, or kept from running. */
 const void *rk__task_stack_top(const rk__task *task);

@@ -1,29 +1,26 @@
 /* watchdog.c: a thread that notices a slice that goes on too long, and a runtime that is stuck.
  *
- * It ticks every millisecond while a scheduler is awake, slowly while only relieved workers run,
- * and not at all otherwise. A slice seen at two ticks is asked to end; at three it is handed off.
+ * At each tick it looks at every scheduler's server, and at some of the relieved workers. It ticks
+ * every millisecond while a scheduler is awake, and faster while it keeps finding servers asleep.
+ * It ticks slowly while only relieved workers run, and not at all once those are all dormant.
  */
+#include "platform/thread_probe.h"
 #include "rookery/time.h"
-#include "sched/poller.h"
 #include "sched/worker.h"
 
 #define WATCHDOG_STACK ((size_t)512 << 10)
 
 enum {
+    FAST_TICK_NS = 25000,
     TICK_NS = 1000000,
     SLOW_TICK_NS = 50 * TICK_NS,
-    HAND_OFF_TICKS = 2,
-    UNNEEDED_HAND_OFF_TICKS = 20, /* even with nothing waiting, so that the ticks can slow down */
-    LINGER_TICKS = 2              /* before sleeping, since being woken costs a scheduler a call */
+    HAND_OFF_NS = 2 * TICK_NS,           /* for a server that computes */
+    UNNEEDED_HAND_OFF_NS = 20 * TICK_NS, /* even with nothing waiting, so the ticks can slow down */
+    LINGER_TICKS = 2,     /* before sleeping, since being woken costs a scheduler a call */
+    BUSY_CPU_NS = 500000, /* the CPU time after which a stretch that was asleep may be busy */
+    VISITS_PER_MS = 32,
+    LONGEST_PROBE_GAP_NS = 250 * TICK_NS
 };
-
-/* What has been seen of one worker's present slice. */
-typedef struct {
-    uint64_t slice;
-    int64_t since;
-    unsigned ticks;
-    bool stretch_reported, stall_reported;
-} sighting;
 
 /* The atomics are sequentially consistent: a scheduler wakes and then reads `asleep`; the watchdog
  * sets `asleep` and then reads whether all of them sleep. */
@@ -32,12 +29,8 @@ static struct {
     _Atomic size_t holds;
     bool started;
     pthread_t handle;
-    sighting *sightings;
+    int64_t visited_at;
 } dog;
-
-static size_t sightings_size(void) {
-    return (rk__sched.options.schedulers + rk__sched.options.spare_threads) * sizeof(sighting);
-}
 
 void rk__watchdog_wake(void) {
     if (atomic_load(&dog.asleep) && atomic_exchange(&dog.asleep, 0))
@@ -53,12 +46,31 @@ void rk__sched_release(void) {
         rk__watchdog_wake();
 }
 
-static void report(rk__worker *worker, sighting *seen, int64_t now) {
+/* The worker's sighting, begun anew if it is in another slice than when it was last seen. */
+static rk__sighting *sight(rk__worker *worker, uint64_t watch, int64_t now) {
+    rk__sighting *seen = &worker->sighting;
+    if (watch / RK_WATCH_STATES != seen->slice)
+        *seen = (rk__sighting){.slice = watch / RK_WATCH_STATES,
+                               .since = now,
+                               .probed_at = seen->probed_at,
+                               .cpu = seen->cpu};
+    return seen;
+}
+
+static uint64_t running_id(rk__worker *worker) {
+    return atomic_load_explicit(&worker->running_id, memory_order_relaxed);
+}
+
+static bool has_announced(rk__worker *worker) {
+    return atomic_load_explicit(&worker->head.blocker, memory_order_relaxed) == running_id(worker);
+}
+
+static void report(rk__worker *worker, rk__sighting *seen, int64_t now) {
     int64_t length = now - seen->since;
     if (length < rk__sched.options.long_stretch)
         return;
-    uint64_t id = atomic_load_explicit(&worker->running_id, memory_order_relaxed);
-    if (!seen->stretch_reported) {
+    uint64_t id = running_id(worker);
+    if (!seen->stretch_reported && !has_announced(worker)) {
         seen->stretch_reported = true;
         rk__sched.options.hooks.long_stretch(id, length);
     }
@@ -70,16 +82,59 @@ static void report(rk__worker *worker, sighting *seen, int64_t now) {
     }
 }
 
-static void hurry(rk__worker *worker, uint64_t watch, unsigned ticks) {
-    rk__scheduler *scheduler = atomic_load_explicit(&worker->serving, memory_order_relaxed);
-    bool needed = rk__run_queue_length(&scheduler->queue) > 0 ||
-                  rk__run_next_waits(&worker->run_next) || rk__poller_is_unattended();
-    atomic_store_explicit(&worker->head.limit, 0, memory_order_relaxed);
-    if (needed)
-        rk__announce_work();
-    if (ticks >= UNNEEDED_HAND_OFF_TICKS ||
-        (ticks >= HAND_OFF_TICKS && (needed || rk__wheel_due(&scheduler->wheel) <= rk_now())))
-        rk__relieve(worker, watch);
+/* Whether the worker's thread is asleep in the kernel. Its CPU clock shows cheaply that it has been
+ * computing. A clock that stands still may also mean that the thread waits for a core, so then the
+ * system is asked. A wait for one of the runtime's locks is no sleep: more threads would join it.
+ */
+static bool probe(rk__worker *worker, rk__sighting *seen, int64_t now) {
+    int64_t cpu = rk__worker_cpu_time(worker), used = cpu - seen->cpu;
+    int64_t passed = now - seen->probed_at;
+    bool is_same_slice = seen->probed_at >= seen->since;
+    seen->cpu = cpu;
+    seen->probed_at = now;
+    if (used > passed / 2 ||
+        atomic_load_explicit(&worker->head.thread.awaits_lock, memory_order_relaxed))
+        return seen->was_asleep = false;
+    if (used == 0 && seen->was_asleep)
+        return true;
+    rk__thread_state state =
+        rk__os_thread_state(atomic_load_explicit(&worker->thread_id, memory_order_relaxed));
+    return seen->was_asleep = state == RK_THREAD_UNKNOWN ? is_same_slice && used < passed / 16
+                                                         : state == RK_THREAD_ASLEEP;
+}
+
+/* Returns whether it has taken the scheduler from a server that was asleep. */
+static bool inspect_server(rk__scheduler *scheduler, int64_t now) {
+    /* Acquire pairs with the releases that appoint a server and that open a slice. */
+    rk__worker *worker = atomic_load_explicit(&scheduler->server, memory_order_acquire);
+    uint64_t watch = worker ? atomic_load_explicit(&worker->watch, memory_order_acquire) : 0;
+    uint64_t state = watch % RK_WATCH_STATES;
+    if (state != RK_WATCH_RUNNING && state != RK_WATCH_BLOCKING)
+        return false;
+    rk__sighting *seen = sight(worker, watch, now);
+    int64_t length = now - seen->since;
+    bool wanted = rk__scheduler_is_wanted(worker, scheduler, rk_now());
+    if (length >= TICK_NS) {
+        atomic_store_explicit(&worker->head.limit, 0, memory_order_relaxed);
+        if (wanted)
+            rk__announce_work();
+    }
+    if (length > 0)
+        report(worker, seen, now);
+    if (!wanted && length < UNNEEDED_HAND_OFF_NS)
+        return false;
+    if (state == RK_WATCH_BLOCKING)
+        return rk__relieve(worker, watch, RK_STRETCH_ASLEEP);
+    uint64_t id = running_id(worker);
+    if (probe(worker, seen, now)) {
+        bool relieved = rk__relieve(worker, watch, RK_STRETCH_ASLEEP);
+        if (relieved && id == running_id(worker))
+            rk__sched.options.hooks.suspect(id, RK_SUSPECT_SLEEPS);
+        return relieved;
+    }
+    if (length >= HAND_OFF_NS)
+        rk__relieve(worker, watch, RK_STRETCH_BUSY);
+    return false;
 }
 
 /* A worker that was relieved just as it woke a task may have kept that as its run-next task. */
@@ -89,39 +144,73 @@ static void rescue_run_next(rk__worker *worker) {
         rk__announce_work();
 }
 
-/* Returns whether the worker is in a slice. */
-static bool inspect(rk__worker *worker, sighting *seen, int64_t now) {
-    /* Acquire pairs with the release that opens a slice. */
-    uint64_t watch = atomic_load_explicit(&worker->watch, memory_order_acquire);
-    if (watch % RK_WATCH_STATES == RK_WATCH_BETWEEN)
-        return false;
-    if (watch / RK_WATCH_STATES != seen->slice) {
-        *seen = (sighting){.slice = watch / RK_WATCH_STATES, .since = now};
-        return true;
+static rk__stretch_kind judge(const rk__stretch_visit *visit, rk__sighting *seen, int64_t now) {
+    rk__worker *worker = visit->worker;
+    if (probe(worker, seen, now)) {
+        seen->cpu_when_asleep = seen->cpu;
+        bool all_said = seen->stretch_reported || has_announced(worker) ||
+                        rk__sched.options.long_stretch == RK_NEVER;
+        return all_said ? RK_STRETCH_DORMANT : RK_STRETCH_ASLEEP;
     }
-    if (watch % RK_WATCH_STATES == RK_WATCH_RUNNING)
-        hurry(worker, watch, ++seen->ticks);
-    else
-        rescue_run_next(worker);
-    report(worker, seen, now);
-    return true;
+    int64_t rested = seen->cpu_when_asleep ? seen->cpu_when_asleep : visit->cpu_at_relief;
+    if (seen->cpu - rested < BUSY_CPU_NS) /* it may only be waiting for a core */
+        return visit->kind == RK_STRETCH_BUSY ? RK_STRETCH_BUSY : RK_STRETCH_ASLEEP;
+    if (rk__is_barred(RK_CLASS_NEW))
+        rk__sched.options.hooks.suspect(running_id(worker), RK_SUSPECT_COMPUTES | 2);
+    return RK_STRETCH_BUSY;
+}
+
+static void visit_stretch(const rk__stretch_visit *visit, int64_t now) {
+    rk__worker *worker = visit->worker;
+    rk__sighting *seen = sight(worker, visit->watch, now);
+    int64_t length = now - seen->since;
+    if (length > 0)
+        report(worker, seen, now);
+    atomic_store_explicit(&worker->head.limit, 0, memory_order_relaxed);
+    int64_t gap = length / 4 < LONGEST_PROBE_GAP_NS ? length / 4 : LONGEST_PROBE_GAP_NS;
+    rk__stretch_kind kind = visit->kind;
+    if (length >= TICK_NS && now - seen->probed_at >= gap)
+        kind = judge(visit, seen, now);
+    rescue_run_next(worker);
+    if (kind != visit->kind)
+        rk__stretch_reclassify(visit, kind);
+}
+
+/* Visits relieved workers at a fixed rate, so that thousands of them do not lengthen a tick. */
+static void visit_stretches(int64_t now) {
+    size_t milliseconds = (size_t)(now - dog.visited_at) / TICK_NS;
+    if (milliseconds == 0)
+        return;
+    dog.visited_at = now;
+    size_t due =
+        rk__min(rk__stretches(), rk__min(milliseconds, SLOW_TICK_NS / TICK_NS) * VISITS_PER_MS);
+    rk__stretch_visit visits[VISITS_PER_MS];
+    for (size_t count;
+         due > 0 && (count = rk__stretches_to_visit(visits, rk__min(due, VISITS_PER_MS))) > 0;
+         due -= count)
+        for (size_t i = 0; i < count; i++)
+            visit_stretch(&visits[i], now);
+}
+
+/* Returns whether it found a server asleep. */
+static bool tick(int64_t now) {
+    bool found = false;
+    for (unsigned i = 0; i < rk__sched.options.schedulers; i++)
+        found |= inspect_server(&rk__sched.schedulers[i], now);
+    visit_stretches(now);
+    rk__admission_review(now);
+    if (rk__admission_has_work())
+        rk__announce_work();
+    return found;
 }
 
 static bool all_asleep(void) {
     return rk__sleeping_schedulers() == rk__sched.options.schedulers;
 }
 
-/* Returns whether any worker is in a slice. */
-static bool tick(int64_t now) {
-    bool busy = false;
-    for (size_t i = 0; i < rk__worker_count(); i++)
-        busy |= inspect(rk__worker_at(i), &dog.sightings[i], now);
-    return busy;
-}
-
-/* `awakenings` was read before no worker was found in a slice. */
+/* `awakenings` was read before every scheduler was found asleep. */
 static bool is_stuck(uint64_t awakenings) {
-    if (atomic_load(&dog.holds) > 0 || !all_asleep())
+    if (rk__stretches() > 0 || rk__held_tasks() > 0 || atomic_load(&dog.holds) > 0 || !all_asleep())
         return false;
     for (unsigned i = 0; i < rk__sched.options.schedulers; i++) {
         rk__scheduler *scheduler = &rk__sched.schedulers[i];
@@ -136,13 +225,19 @@ static void *watchdog_main(void *unused) {
     rk__os_adopt_thread("rk-watchdog");
     rk__become_service_thread("rk-watchdog");
     unsigned quiet = 0;
+    int64_t interval = TICK_NS;
     while (!rk__stopping()) {
         bool resting = quiet >= LINGER_TICKS;
         atomic_store(&dog.asleep, resting);
         uint64_t awakenings = rk__awakenings();
         bool idle = all_asleep();
-        int64_t now = rk__os_now(), until = now + TICK_NS;
-        bool busy = tick(now);
+        if (tick(rk__os_now()))
+            interval = FAST_TICK_NS;
+        else
+            interval = interval < TICK_NS * 2 / 3 ? interval + interval / 2 : TICK_NS;
+        int64_t now = rk__os_now(), until = now + interval;
+        bool busy = rk__stretches_of(RK_STRETCH_BUSY) + rk__stretches_of(RK_STRETCH_ASLEEP) > 0 ||
+                    rk__held_tasks() > 0;
         quiet = idle ? quiet + 1 : 0;
         if (!idle || busy)
             rk__janitor_wake();
@@ -164,9 +259,7 @@ static void *watchdog_main(void *unused) {
 
 bool rk__watchdog_start(void) {
     atomic_store(&dog.holds, 1);
-    dog.sightings = rk__os_map(sightings_size(), 0);
-    dog.started =
-        dog.sightings && rk__os_thread_start(&dog.handle, WATCHDOG_STACK, watchdog_main, NULL);
+    dog.started = rk__os_thread_start(&dog.handle, WATCHDOG_STACK, watchdog_main, NULL);
     return dog.started;
 }
 
@@ -174,8 +267,5 @@ void rk__watchdog_stop(void) {
     rk__watchdog_wake();
     if (dog.started)
         pthread_join(dog.handle, NULL);
-    if (dog.sightings)
-        rk__os_unmap(dog.sightings, sightings_size());
     dog.started = false;
-    dog.sightings = NULL;
 }

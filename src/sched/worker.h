@@ -9,6 +9,8 @@
 
 #include "platform/exceptions.h"
 #include "platform/lock.h"
+#include "platform/thread_probe.h"
+#include "sched/admission.h"
 #include "sched/run_next.h"
 #include "sched/sched.h"
 #include "sched/stack/stack.h"
@@ -18,12 +20,15 @@
 
 #define RK_SLICE 8000 /* reductions */
 
+/* A worker's own stack runs timers, destructors and the handler of faults, but no task. */
+#define RK_WORKER_STACK ((size_t)640 << 10)
+
 typedef struct {
     _Alignas(RK_CACHE_LINE) rk__run_queue queue;
     _Alignas(RK_CACHE_LINE) _Atomic uint32_t asleep; /* a futex; see idle.c */
     RK_SPIN_LOCK(RK_RANK_SCHEDULER_WAKING) waking;   /* held to clear `asleep` */
     unsigned index;
-    _Atomic(rk__worker *) server; /* relaxed: for thieves, to whom any worker will do; or null */
+    _Atomic(rk__worker *) server; /* release and acquire publish its record; null at first */
     rk__wheel wheel;
 } rk__scheduler;
 
@@ -31,9 +36,19 @@ typedef struct {
 enum {
     RK_WATCH_BETWEEN, /* between slices, asleep or spare */
     RK_WATCH_RUNNING,
+    RK_WATCH_BLOCKING, /* running one task, which is expected to block; see blocking.c */
     RK_WATCH_RELIEVED, /* running, but its scheduler has passed to another worker */
     RK_WATCH_STATES = 4
 };
+
+/* What the watchdog, which alone uses this, has seen of a worker's present slice. */
+typedef struct {
+    uint64_t slice;
+    int64_t since;
+    int64_t probed_at, cpu; /* the last reading of the thread's CPU clock, in whichever slice */
+    int64_t cpu_when_asleep;
+    bool was_asleep, stretch_reported, stall_reported;
+} rk__sighting;
 
 struct rk__worker {
     rk__worker_head head;
@@ -61,15 +76,26 @@ struct rk__worker {
 
     /* Relaxed copies, for the watchdog. */
     _Atomic(rk__scheduler *) serving;
+    _Atomic int thread_id;
     _Atomic uint64_t running_id;
     _Atomic(rk__stack *) running_stack; /* null unless it is shared */
 
     _Atomic uint64_t watch;      /* see spares.c */
-    _Atomic uint32_t wake_event; /* a futex, rung for a spare or for a guest */
-    struct rk__worker *next;
-    pthread_t handle;
+    _Atomic uint32_t wake_event; /* a futex, set for a spare or for a guest */
+    int64_t call_began;          /* of the running task's announced call */
+    uint64_t admitted; /* the id of a suspect that opened this slice, and has yet to block */
+    bool favours_held; /* held and queued tasks take turns */
+
     char *stack_low, *stack_top; /* of the thread's own stack, if it is unusual */
     void *dropped; /* where the context of dropped frames is saved, never to be read */
+
+    /* The workers' mutex guards these. */
+    rk__node node;
+    bool is_spare;
+    rk__stretch_kind stretch; /* while it is relieved */
+    int64_t cpu_at_relief;
+
+    rk__sighting sighting;
 };
 
 typedef struct {
@@ -89,6 +115,15 @@ static inline rk__worker *rk__worker_self(void) {
     return thread ? RK_CONTAINER_OF(thread, rk__worker, head.thread) : NULL;
 }
 
+/* The state in the calling worker's `watch`. Relaxed: it may have been relieved a moment ago. */
+static inline uint64_t rk__slice_state(rk__worker *worker) {
+    return atomic_load_explicit(&worker->watch, memory_order_relaxed) % RK_WATCH_STATES;
+}
+
+static inline int64_t rk__worker_cpu_time(rk__worker *worker) {
+    return rk__os_thread_cpu_time(atomic_load_explicit(&worker->thread_id, memory_order_relaxed));
+}
+
 /* Sequentially consistent, like the flags of whoever might be going to sleep as it is set. */
 static inline bool rk__stopping(void) {
     return atomic_load(&rk__sched.stopping);
@@ -103,7 +138,8 @@ static inline bool rk__poll_feed(void) {
     return RK_UNLIKELY(feed) && feed->poll();
 }
 
-/* A event remembers one ring. Release and acquire pass on what the ringer wrote. */
+/* An event stays set until its one waiter takes it. Release and acquire pass on the setter's
+ * writes. */
 static inline void rk__event_set(_Atomic uint32_t *wake_event) {
     atomic_store_explicit(wake_event, 1, memory_order_release);
     rk__os_wake_all(wake_event);
@@ -133,6 +169,9 @@ void rk__serve(rk__worker *worker);
 /* Fires the scheduler's due timers, and takes a task to open a slice with, if there is one. */
 rk__task *rk__next_slice(rk__worker *worker);
 
+/* Takes a task to open a slice with, if there is one. */
+rk__task *rk__open_slice(rk__worker *worker);
+
 /* Queues a runnable task on the caller's scheduler, or on any, and sees that it will be run. */
 void rk__enqueue(rk__task *task, rk__run_queue_kind kind);
 
@@ -160,16 +199,42 @@ uint64_t rk__awakenings(void);
 bool rk__workers_start(void);
 void rk__workers_stop(void);
 
-/* Workers are never freed while the runtime runs. */
+/* How many threads serve a scheduler, are relieved or are spare. */
 size_t rk__worker_count(void);
-rk__worker *rk__worker_at(size_t index);
 
-/* Passes the scheduler of `worker` to a spare, if the worker is still in the slice of `watch`. */
-void rk__relieve(rk__worker *worker, uint64_t watch);
+/* Whether a task, a descriptor or a timer that is due `by` then needs the scheduler of `server`. */
+bool rk__scheduler_is_wanted(rk__worker *server, rk__scheduler *scheduler, int64_t by);
+
+/* Passes the scheduler of `worker` to a spare, if the worker's word is still `watch` and the limits
+ * allow a stretch of this kind. Returns whether it did. */
+bool rk__relieve(rk__worker *worker, uint64_t watch, rk__stretch_kind kind);
+
+/* For a relieved worker whose slice has ended. True if it serves its scheduler again; otherwise it
+ * is now a spare. */
+bool rk__rejoin(rk__worker *worker);
+
+/* A relieved worker, as it was a moment ago. */
+typedef struct {
+    rk__worker *worker;
+    uint64_t watch;
+    rk__stretch_kind kind;
+    int64_t cpu_at_relief;
+} rk__stretch_visit;
+
+/* For the watchdog: gives up to `most` of those that it has gone longest without visiting. */
+size_t rk__stretches_to_visit(rk__stretch_visit *visits, size_t most);
+
+/* Changes the kind of a stretch, unless it has ended. */
+void rk__stretch_reclassify(const rk__stretch_visit *visit, rk__stretch_kind kind);
 
 /* What a thread of the runtime does first and last. */
 void rk__worker_enter(rk__worker *worker);
 void rk__worker_leave(rk__worker *worker);
+
+/* blocking.c */
+
+/* As rk__run_slice, for a suspect. */
+void rk__run_suspect(rk__worker *worker, rk__task *task);
 
 /* guest.c */
 

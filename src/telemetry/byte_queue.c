@@ -25,7 +25,8 @@ void rk__byte_queue_add(rk__byte_queue *backlog, const void *bytes, size_t size)
     backlog->used += size;
 }
 
-bool rk__byte_queue_push(rk__byte_queue *backlog, int fd, ssize_t (*put)(int, const void *, size_t)) {
+bool rk__byte_queue_push(rk__byte_queue *backlog, int fd,
+                         ssize_t (*put)(int, const void *, size_t)) {
     while (backlog->used > 0) {
         ssize_t sent = put(fd, backlog->bytes + backlog->start,
                            rk__min(backlog->used, RK_BYTE_QUEUE_SIZE - backlog->start));

@@ -23,6 +23,7 @@ void rk__byte_queue_add(rk__byte_queue *backlog, const void *bytes, size_t size)
 
 /* Passes as much to the non-blocking `fd` as `put` takes. False, with errno, if the reader has
  * gone; the backlog is then emptied. */
-bool rk__byte_queue_push(rk__byte_queue *backlog, int fd, ssize_t (*put)(int, const void *, size_t));
+bool rk__byte_queue_push(rk__byte_queue *backlog, int fd,
+                         ssize_t (*put)(int, const void *, size_t));
 
 #endif

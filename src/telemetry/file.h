@@ -14,10 +14,10 @@
 
 typedef struct {
     int fd;
-    off_t size;          /* of the whole chunks that have been written */
+    off_t size;             /* of the whole chunks that have been written */
     rk__byte_queue backlog; /* open only for a pipe */
-    bool has_stalled;    /* the pipe has taken nothing since a wait for it ran out */
-    char path[PATH_MAX]; /* set by the caller */
+    bool has_stalled;       /* the pipe has taken nothing since a wait for it ran out */
+    char path[PATH_MAX];    /* set by the caller */
 } rk__log_file;
 
 /* If another program is writing that path, opening changes it to one with the OS process's id. */

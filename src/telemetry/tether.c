@@ -56,7 +56,8 @@ static void push(live_reader *reader) {
 static rk_status offer(void *context, const void *bytes, size_t size) {
     live_reader *reader = context;
     bool is_events = reader->sink.has_head && ((const rk__chunk *)bytes)->type == RK_CHUNK_EVENTS;
-    bool fits = reader->backlog.used + size <= (is_events ? BACKLOG_FOR_EVENTS : RK_BYTE_QUEUE_SIZE);
+    bool fits =
+        reader->backlog.used + size <= (is_events ? BACKLOG_FOR_EVENTS : RK_BYTE_QUEUE_SIZE);
     if (fits)
         rk__byte_queue_add(&reader->backlog, bytes, size);
     push(reader);

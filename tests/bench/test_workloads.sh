@@ -31,6 +31,7 @@ queued_1m 1 ns/msg 500000500000
 spawn 2 ns/process 499999500000
 spawn_serial 1 ns/process 500000500000
 idle 1 bytes/process 1000000
+blocking_announced 2 calls/s 51200
 timers 1 ns/pair 1000000
 echo 1 roundtrips/s 20000100000
 trees 1 s 68332206

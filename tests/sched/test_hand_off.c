@@ -69,7 +69,7 @@ PROCESS_TEST_WITH(the_pool_of_spares_is_bounded_and_reused, .schedulers = 1, .sp
         for (int i = 0; i < 8; i++)
             check(rk_expect(self, RK_FOREVER, "{'DOWN', _, process, _, normal}"));
     }
-    check_range(runtime_stats(self).threads, 2, 4);
+    check_range(runtime_stats(self).threads, 2, 6); /* with the reserve */
 }
 
 static void check_logged_of(rk_term pid, const char *text) {

@@ -109,6 +109,7 @@ static bool step_writer(rk_proc *self, writer *state) {
 }
 
 static void connection_writer(rk_proc *self, rk_term arg) {
+    rk__become_essential(self);
     rk_term node, reader, socket;
     rk_assert_match(self, arg, "{%, %, %}", &node, &reader, &socket);
     writer state = {.peer = rk__connection_get(node, RK_CONNECTION_FIND), .socket = socket};
@@ -141,6 +142,7 @@ static void on_tick(rk_proc *self, rk__connection *peer, size_t *bytes_read) {
 }
 
 rk_term rk__carry_traffic(rk_proc *self, rk__connection *peer, rk_term socket) {
+    rk__become_essential(self);
     rk_socket_set_framing(self, socket, RK_FRAME_NONE, 0); /* each call moves many frames */
     rk__spawn_private(self, connection_writer, rk_tuple3(self, peer->node, rk_self(self), socket),
                       &(rk_spawn_options){.link = true});

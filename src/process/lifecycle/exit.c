@@ -186,7 +186,7 @@ rk__worker *rk__end(rk_proc *self, rk_term reason) {
         reason = kill_reason_of(self);
     }
     self->exiting = true;
-    self->no_yield = 0;
+    rk__leave_regions(self);
     self->exit_reason = reason; /* this frame keeps it in place */
     if (rk__extras_if_any(self))
         rk__run_cleanups(self);

@@ -84,6 +84,14 @@ void rk__report_out_of_stacks(uint64_t id, size_t count, const char *bound_by) {
              count, bound_by);
 }
 
+void rk__report_out_of_threads(const char *limit, size_t kept, size_t busy) {
+    rk__logf(
+        RK_LOG_WARNING, RK_NONE,
+        "the limit of threads that %s sets has been reached: %zu processes are asleep in C and "
+        "%zu compute; new processes, and those that block, wait for a thread",
+        limit, kept - rk__min(kept, busy), busy);
+}
+
 void rk__report_stack_stall(uint64_t id, uint64_t holder) {
     char pid[RK_BRIEF_SIZE], name[RK_LABEL_SIZE];
     rk__note_label(rk__term(id), RK_KIND_runtime);

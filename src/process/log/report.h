@@ -11,6 +11,7 @@ RK_COLD void rk__report_crash(rk_proc *self, rk_term reason, const char *where, 
 RK_COLD void rk__report_mailbox(rk_term pid, size_t length);
 RK_COLD void rk__report_long_stretch(uint64_t id, int64_t ns);
 RK_COLD void rk__report_out_of_stacks(uint64_t id, size_t count, const char *bound_by);
+RK_COLD void rk__report_out_of_threads(const char *limit, size_t kept, size_t busy);
 RK_COLD void rk__report_stack_stall(uint64_t id, uint64_t holder);
 
 /* Logs `headline`, and what each process is doing or waiting for. Returns how many there are, and
