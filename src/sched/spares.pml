@@ -1,4 +1,5 @@
 /* spares.pml: a model of the hand-off in spares.c, as rk__serve and watchdog.c take part in it.
+ * blocking.pml has the other ways in which a scheduler changes hands.
  *
  * A worker's task wakes another, and may then keep the thread until that one has run. The watchdog
  * may relieve the worker at any moment. The scheduler's sleep is one step: idle.pml has the rest.
@@ -9,7 +10,7 @@
  *   NO_EXCHANGE       a run-next task is taken in one step
  *   NO_RESCUE         the watchdog takes a run-next task that a relieved worker has kept
  *   NO_LAST_DEMOTION  a relieved worker queues its run-next task as it ends its slice
- *   NO_LATE_BETWEEN   it counts as being in that slice until it has done so
+ *   NO_LATE_BETWEEN   its stretch is counted until it has done so
  *   NO_AWAKENINGS     the runtime is not stuck if a scheduler has woken during the check
  */
 #define BETWEEN 0
