@@ -144,7 +144,7 @@ rk_status rk__reaper_start(rk_proc *self, const char *const *argv,
         subprocess->os_pid = child->os.pid;
         rk__seeded_keep_pace(true);
     }
-    rk__task_start(rk__task_of(reaper), rk__task_of(self));
+    rk__start_private(self, reaper);
     return fault.error ? explain(self, fault, argv, options) : RK_OK;
 }
 

@@ -4,6 +4,7 @@
  * feeds it, while the caller takes both of its outputs as messages: no pipe can fill and stall it.
  */
 #include "io/outcome.h"
+#include "process/lifecycle/spawn.h"
 #include "process/mailbox/receive.h"
 #include "process/wait.h"
 #include "rookery.h"
@@ -99,7 +100,8 @@ static void stop_and_drain(rk_proc *self, run *current) {
 
 static rk_status feed(rk_proc *self, rk_term pipe, rk_term input) {
     if (!rk__is_none(input))
-        return rk_try_spawn(self, subprocess_feeder, rk_tuple2(self, pipe, input), NULL, NULL);
+        return rk__try_spawn_private(self, subprocess_feeder, rk_tuple2(self, pipe, input), NULL,
+                                     NULL);
     if (!rk__is_none(pipe))
         rk_socket_close(self, pipe);
     return RK_OK;
