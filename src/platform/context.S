@@ -21,7 +21,7 @@
 /* The mode that new contexts and threads start with, laid out as in a saved context. */
     .data
     .p2align 3
-default_mode:
+initial_mode:
 #if defined(__x86_64__)
     .short 0x1f80, 0x037f, 0, 0 /* what the ABI gives a new program */
 #else
@@ -78,17 +78,17 @@ default_mode:
     movq %rsp, %r10
 .endm
 
-function rk__float_mode_set_default
-    leaq default_mode(%rip), %rax
+function rk__initial_mode_record
+    leaq initial_mode(%rip), %rax
     store_mode %rax
     ret
-end rk__float_mode_set_default
+end rk__initial_mode_record
 
-function rk__float_mode_reset
-    leaq default_mode(%rip), %rdi
+function rk__initial_mode_load
+    leaq initial_mode(%rip), %rdi
     load_mode %rdi
     ret
-end rk__float_mode_reset
+end rk__initial_mode_load
 
 function rk__context_switch
     save_context
@@ -113,7 +113,7 @@ end rk__context_switch
 
 function rk__context_start
     save_context
-    leaq default_mode(%rip), %r11
+    leaq initial_mode(%rip), %r11
     if_mode_differs %r10, %r11, 3f
 2:  movl $0, (%r8)
     movq %rsi, %rsp
@@ -159,23 +159,23 @@ end rk__context_start
 9:
 .endm
 
-.macro fetch_default_mode
-    adrp x11, default_mode
-    ldr x11, [x11, :lo12:default_mode]
+.macro fetch_initial_mode
+    adrp x11, initial_mode
+    ldr x11, [x11, :lo12:initial_mode]
 .endm
 
-function rk__float_mode_set_default
+function rk__initial_mode_record
     mrs x10, fpcr
-    adrp x11, default_mode
-    str x10, [x11, :lo12:default_mode]
+    adrp x11, initial_mode
+    str x10, [x11, :lo12:initial_mode]
     ret
-end rk__float_mode_set_default
+end rk__initial_mode_record
 
-function rk__float_mode_reset
-    fetch_default_mode
+function rk__initial_mode_load
+    fetch_initial_mode
     msr fpcr, x11
     ret
-end rk__float_mode_reset
+end rk__initial_mode_load
 
 /* Leaves the present mode in x10. */
 .macro save_context
@@ -209,7 +209,7 @@ end rk__context_switch
 
 function rk__context_start
     save_context
-    fetch_default_mode
+    fetch_initial_mode
     change_mode
     str wzr, [x4]
     mov sp, x1

@@ -18,14 +18,14 @@ rk_status rk__context_switch(void **save, void *context, rk_status (*then)(void 
                              int *thread_errno);
 
 /* Calls `entry(argument)`, which must not return, on the stack that ends at `top`, a multiple of
- * 16. It starts with `errno` zero and the default floating-point mode. Backtraces end there. */
+ * 16. It starts with `errno` zero and the initial floating-point mode. Backtraces end there. */
 rk_status rk__context_start(void **save, void *top, void (*entry)(void *), void *argument,
                             int *thread_errno);
 
-/* Makes the calling thread's floating-point mode the default. No context may be running. */
-void rk__float_mode_set_default(void);
+/* Makes the calling thread's floating-point mode the initial one. No context may be running. */
+void rk__initial_mode_record(void);
 
-/* Gives the calling thread the default floating-point mode. A new thread has its creator's. */
-void rk__float_mode_reset(void);
+/* Gives the calling thread the initial floating-point mode. A new thread has its creator's. */
+void rk__initial_mode_load(void);
 
 #endif

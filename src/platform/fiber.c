@@ -96,7 +96,8 @@ static RK_UNWATCHED bool is_dead(const volatile uintptr_t *word) {
     return has_asan() && __asan_address_is_poisoned(word);
 }
 
-/* Frames have red zones, and padding that was never written. */
+/* Visits copies of the live words, since frames have red zones, and padding that was never written,
+ * which the tools would report. */
 static RK_UNWATCHED bool read_copies(const volatile uintptr_t *at, const uintptr_t *high,
                                      visitor *visit, void *context) {
     uintptr_t words[WORDS_AT_ONCE];

@@ -30,7 +30,8 @@ typedef struct {
  * frames, which end at `own_top`, are being dropped. */
 void rk__fiber_leave(rk__fiber *from, const void *own_top, const void *low, const void *high);
 
-/* Call first thing after a switch; with null if these are new frames. */
+/* Call first thing after a switch, with what rk__fiber_leave filled in; or with null in new frames.
+ */
 void rk__fiber_arrive(const rk__fiber *at);
 
 /* Makes part of a stack fit to copy frames out of; or, if `overwrite`, into. */

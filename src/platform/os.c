@@ -191,7 +191,7 @@ bool rk__os_thread_start(pthread_t *handle, size_t stack_size, void *(*body)(voi
 void rk__os_adopt_thread(const char *name) {
     prctl(PR_SET_NAME, name);
     prctl(PR_SET_TIMERSLACK, 1000UL);
-    rk__float_mode_reset();
+    rk__initial_mode_load();
 }
 
 bool rk__os_thread_stack(char **low, char **high) {

@@ -58,7 +58,7 @@ void rk__os_yield(void);
 bool rk__os_thread_start(pthread_t *handle, size_t stack_size, void *(*body)(void *),
                          void *argument);
 
-/* Names the calling thread for debuggers, makes its timed sleeps precise, and gives it the default
+/* Names the calling thread for debuggers, makes its timed sleeps precise, and gives it the initial
  * floating-point mode in place of its creator's. */
 void rk__os_adopt_thread(const char *name);
 

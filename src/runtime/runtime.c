@@ -140,7 +140,7 @@ static rk_status start(rk_runtime *runtime, const rk_options *given, bool progra
     const rk_options *options = &runtime->options;
     if (!rk__options_settle(given, &runtime->options, error, size))
         return RK_INVALID;
-    rk__float_mode_set_default();
+    rk__initial_mode_record();
     rk__log_start(options->log_level, options->log_rate, options->log_times);
     rk_status status =
         rk__session_launch(&runtime->options, program ? stop_program : NULL, error, size);

@@ -1,7 +1,8 @@
 /* guest.c: tasks that have a thread to themselves: one that we start, or one of the host's.
  *
- * A guest keeps a hold on the runtime while it runs. Its waker takes that hold for it, so that the
- * runtime never looks stuck in between.
+ * Such a thread is a guest: it serves no scheduler. While its task runs, it keeps a hold
+ * (rk__sched_hold), so that no deadlock is reported. Whoever wakes the task takes that hold on the
+ * guest's behalf, so that the runtime never looks stuck between the wake and the run.
  */
 #include "memory/pool.h"
 #include "platform/fault.h"

@@ -1,8 +1,9 @@
 /* switch.c: how a thread passes from one task to the next.
  *
  * A task that stops switches straight to its run-next task when that is cheap, and otherwise to the
- * thread's own frames, in rk__run_slice. It cannot let go of its stack, nor let others wake it,
- * while it still runs there; it leaves both in `worker->left` for whatever runs next.
+ * thread's own frames, in rk__run_slice. While the stopping task is still on its stack, it can
+ * neither let go of the stack nor let others wake it. So it leaves both jobs in `worker->left`, and
+ * whatever runs next does them, in `settle`.
  */
 #include "platform/context.h"
 #include "platform/fiber.h"
@@ -32,8 +33,9 @@ static RK_COLD void note_running(const rk__worker *worker, rk__task *task) {
     task->ready_at = 0;
 }
 
-/* Without `may_note` the caller has just found that nothing watches, which saves testing again. */
-static RK_ALWAYS_INLINE void take_on(rk__worker *worker, rk__task *task, bool may_note) {
+/* Makes `task` the running one. Here and below, `may_note` is false if the caller has just found
+ * that neither telemetry nor a sanitizer watches, which saves testing again. */
+static RK_ALWAYS_INLINE void begin_running(rk__worker *worker, rk__task *task, bool may_note) {
     task->worker = worker;
     worker->head.running = task;
     worker->charged = worker->head.spent;
@@ -44,7 +46,7 @@ static RK_ALWAYS_INLINE void take_on(rk__worker *worker, rk__task *task, bool ma
 }
 
 void rk__worker_take_on(rk__worker *worker, rk__task *task) {
-    take_on(worker, task, true);
+    begin_running(worker, task, true);
 }
 
 uint64_t rk__task_reductions(const rk__task *task) {
@@ -52,14 +54,16 @@ uint64_t rk__task_reductions(const rk__task *task) {
            task->worker->head.spent - task->worker->charged;
 }
 
-static RK_ALWAYS_INLINE void put_down(rk__worker *worker, rk__task *task,
-                                      enum rk__block_cause cause, bool may_note) {
+static RK_ALWAYS_INLINE void stop_running(rk__worker *worker, rk__task *task,
+                                          enum rk__block_cause cause, bool may_note) {
     if (may_note)
         RK_EMIT(schedule_block, task->id, cause);
     atomic_store_explicit(&task->reductions, rk__task_reductions(task), memory_order_relaxed);
     worker->head.running = NULL;
 }
 
+/* Marks the task that stopped as waiting. Release pairs with the acquire by which its waker locks
+ * the word, and shows the waker the task's saved context. */
 static RK_ALWAYS_INLINE rk_status publish(const rk__worker *worker) {
     if (worker->left.word)
         atomic_store_explicit(worker->left.word, worker->left.value, memory_order_release);
@@ -71,7 +75,8 @@ static RK_NOINLINE rk_status release_and_publish(rk__worker *worker, rk__stack *
     return publish(worker);
 }
 
-/* Does what the last task left to do. Its stack goes first, or its waker might find it held. */
+/* Does what the last task left to do. The stack is released before the wait is published, or the
+ * task could be woken and find its own stack held. */
 static RK_NOINLINE rk_status settle(void *argument) {
     rk__worker *worker = argument;
     rk__stack *stack = worker->left.stack;
@@ -91,7 +96,8 @@ static RK_NOINLINE void first_frame(void *argument) {
     rk__sched.options.hooks.run(task);
 }
 
-/* A sanitizer has to hear that a switch is over before anything else is done. */
+/* Switches under a sanitizer, which has to hear that a switch is over before any other code runs.
+ */
 
 static RK_UNWATCHED rk_status do_nothing(void *unused) {
     (void)unused;
@@ -120,7 +126,7 @@ static RK_UNWATCHED rk_status switch_watched(rk__worker *worker, rk__task *to, v
 }
 
 /* Switches to the thread's own frames, and saves the caller's context in `*save`. */
-static RK_ALWAYS_INLINE rk_status go_home(rk__worker *worker, void **save, bool may_note) {
+static RK_ALWAYS_INLINE rk_status switch_to_thread(rk__worker *worker, void **save, bool may_note) {
     if (may_note && RK_UNLIKELY(rk__sched.watched))
         return switch_watched(worker, NULL, save);
     return rk__context_switch(save, worker->context, settle, worker, worker->thread_errno);
@@ -146,7 +152,8 @@ static RK_ALWAYS_INLINE void join_stack(rk__task *task, rk__stack *stack) {
     rk__stack_set_users(stack, rk__stack_users(stack) + 1);
 }
 
-/* Makes `task` fit to run, if that needs no copying, no system call and no lock. */
+/* Gives `task` a held stack with its frames in place, if that needs no copying, no system call and
+ * no lock. */
 static RK_ALWAYS_INLINE bool prepare_quickly(rk__worker *worker, rk__task *task) {
     rk__stack *stack = task->stack;
     if (!stack) {
@@ -162,8 +169,9 @@ static RK_ALWAYS_INLINE bool prepare_quickly(rk__worker *worker, rk__task *task)
     return RK_LIKELY(!task->holds_stack);
 }
 
-/* Queues `task` again: no stack is to be had until others have run, or there is no memory to evict
- * the occupant of the held `stack`, which then has to end. */
+/* Queues `task` again, because it cannot run yet. Either `stack` is null, and none is to be had
+ * until other tasks have run; or there is no memory to evict the occupant of the held `stack`, and
+ * that occupant has to end. */
 static RK_COLD void postpone(rk__worker *worker, rk__task *task, rk__stack *stack) {
     if (stack) {
         uint64_t occupant = stack->occupant->id;
@@ -175,7 +183,8 @@ static RK_COLD void postpone(rk__worker *worker, rk__task *task, rk__stack *stac
     rk__os_yield();
 }
 
-/* Makes `task` fit to run, or else sees that it is made ready again later. */
+/* Gives `task` a held stack with its frames in place; or else returns false, having seen to it that
+ * the task is made ready again later. */
 static bool prepare(rk__worker *worker, rk__task *task) {
     rk__stack *stack = task->stack;
     if (!stack)
@@ -194,7 +203,7 @@ static bool prepare(rk__worker *worker, rk__task *task) {
 }
 
 /* The task that goes on with this slice, if any. */
-static RK_ALWAYS_INLINE rk__task *follow(rk__worker *worker) {
+static RK_ALWAYS_INLINE rk__task *next_in_slice(rk__worker *worker) {
     if (RK_UNLIKELY(worker->head.spent >=
                     atomic_load_explicit(&worker->head.limit, memory_order_relaxed)))
         return NULL;
@@ -208,7 +217,7 @@ static RK_ALWAYS_INLINE rk__task *follow(rk__worker *worker) {
 void rk__run_slice(rk__worker *worker, rk__task *task) {
     while (task) {
         if (prepare(worker, task)) {
-            take_on(worker, task, true);
+            begin_running(worker, task, true);
             enter(worker, task, &worker->context, true);
         }
         if (worker->left.yielded) {
@@ -216,14 +225,14 @@ void rk__run_slice(rk__worker *worker, rk__task *task) {
             worker->left.yielded = NULL;
             break;
         }
-        task = worker->left.next ? worker->left.next : follow(worker);
+        task = worker->left.next ? worker->left.next : next_in_slice(worker);
         worker->left.next = NULL;
     }
     atomic_store_explicit(&worker->running_stack, NULL, memory_order_relaxed);
 }
 
 void rk__run_guest(rk__worker *worker, rk__task *task) {
-    take_on(worker, task, true);
+    begin_running(worker, task, true);
     enter(worker, task, &worker->context, true);
 }
 
@@ -231,22 +240,23 @@ void rk__run_guest(rk__worker *worker, rk__task *task) {
 static RK_ALWAYS_INLINE rk_status leave_for(rk__worker *worker, rk__task *next, void **save,
                                             bool may_note) {
     if (RK_LIKELY(next && prepare_quickly(worker, next))) {
-        take_on(worker, next, may_note);
+        begin_running(worker, next, may_note);
         return enter(worker, next, save, may_note);
     }
     worker->left.next = next;
-    return go_home(worker, save, may_note);
+    return switch_to_thread(worker, save, may_note);
 }
 
 static RK_NOINLINE rk_status wait_as_guest(rk__task *task, _Atomic uint64_t *word, uint64_t value) {
     rk__worker *guest = task->worker;
     atomic_store_explicit(word, value, memory_order_release);
     rk__guest_wait(guest);
-    take_on(guest, task, true);
+    begin_running(guest, task, true);
     return RK_OK;
 }
 
-/* Makes a switch with the task's C++ exceptions taken off the thread, and kept in this frame. */
+/* Calls `stop` with the task's C++ exceptions taken off the thread and kept in this frame, so that
+ * they follow the task to whichever thread resumes it. */
 static RK_COLD rk_status carry_exceptions(rk__task *task, enum rk__block_cause cause,
                                           rk_status (*stop)(rk__task *, enum rk__block_cause)) {
     rk__exceptions own = *task->worker->exceptions;
@@ -256,15 +266,16 @@ static RK_COLD rk_status carry_exceptions(rk__task *task, enum rk__block_cause c
     return RK_OK;
 }
 
-static RK_NOINLINE rk_status wait_for_any(rk__task *task, enum rk__block_cause cause) {
+/* rk__task_wait, for every case that its fast path leaves out. */
+static RK_NOINLINE rk_status wait_slowly(rk__task *task, enum rk__block_cause cause) {
     rk__worker *worker = task->worker;
     if (rk__has_exceptions(worker->exceptions))
-        return carry_exceptions(task, cause, wait_for_any);
-    put_down(worker, task, cause, true);
+        return carry_exceptions(task, cause, wait_slowly);
+    stop_running(worker, task, cause, true);
     if (task->has_thread)
         return wait_as_guest(task, worker->left.word, worker->left.value);
     worker->left.stack = task->stack;
-    return leave_for(worker, follow(worker), &task->context, true);
+    return leave_for(worker, next_in_slice(worker), &task->context, true);
 }
 
 /* When there is a run-next task to switch to, every call here is a tail call. */
@@ -278,23 +289,23 @@ rk_status rk__task_wait(rk__task *task, _Atomic uint64_t *word, uint64_t value,
     if (RK_UNLIKELY(RK_METERING(schedule_delay_ns) || worker->unusual ||
                     !rk__run_next_waits(&worker->run_next) || rk__task_charge(task, 0) ||
                     rk__has_exceptions(worker->exceptions)))
-        return wait_for_any(task, cause);
-    put_down(worker, task, cause, false);
+        return wait_slowly(task, cause);
+    stop_running(worker, task, cause, false);
     worker->left.stack = task->stack;
     return leave_for(worker, rk__run_next_follow(&worker->run_next), &task->context, false);
 }
 
-static rk_status step_aside(rk__task *task, enum rk__block_cause cause) {
+static rk_status yield_to_thread(rk__task *task, enum rk__block_cause cause) {
     rk__worker *worker = task->worker;
     if (rk__has_exceptions(worker->exceptions))
-        return carry_exceptions(task, cause, step_aside);
-    put_down(worker, task, cause, true);
+        return carry_exceptions(task, cause, yield_to_thread);
+    stop_running(worker, task, cause, true);
     if (RK_METERING(schedule_delay_ns))
         rk__note_ready(task);
     worker->left.stack = task->stack;
     worker->left.word = NULL;
     worker->left.yielded = task;
-    return go_home(worker, &task->context, true);
+    return switch_to_thread(worker, &task->context, true);
 }
 
 void rk__task_yield(rk__task *task, bool urgent, enum rk__block_cause cause) {
@@ -302,11 +313,11 @@ void rk__task_yield(rk__task *task, bool urgent, enum rk__block_cause cause) {
     if (task->has_thread)
         return;
     task->worker->left.kind = urgent ? RK_RUN_URGENT : RK_RUN_READY;
-    step_aside(task, cause);
+    yield_to_thread(task, cause);
 }
 
-/* Drops the frames of the running task. It stops using its stack too, unless it will return to
- * one that is its own. */
+/* Drops the frames of the running task, and gives up its stack. A task with an own stack keeps the
+ * stack if it `will_return`. */
 static RK_ALWAYS_INLINE void drop_frames(rk__worker *worker, rk__task *task, bool will_return) {
     rk__stack *stack = task->stack;
     *worker->exceptions = (rk__exceptions){0};
@@ -330,7 +341,7 @@ rk__departure rk__task_park(rk__task *task, _Atomic uint64_t *word, uint64_t val
     rk__worker *worker = task->worker;
     rk__note_unlocked(word);
     rk__assert_unlocked("a wait");
-    put_down(worker, task, cause, true);
+    stop_running(worker, task, cause, true);
     if (RK_UNLIKELY(task->has_thread)) {
         wait_as_guest(task, word, value);
         return rk__task_restart(task);
@@ -343,21 +354,21 @@ rk__departure rk__task_park(rk__task *task, _Atomic uint64_t *word, uint64_t val
 rk__worker *rk__task_end(rk__task *task) {
     rk__worker *worker = task->worker;
     rk__assert_unlocked("an exit");
-    put_down(worker, task, RK_BLOCK_EXIT, true);
+    stop_running(worker, task, RK_BLOCK_EXIT, true);
     if (task->stack)
         drop_frames(worker, task, false);
     return worker;
 }
 
 rk__departure rk__worker_move_on(rk__worker *worker) {
-    rk__task *next = worker->guest ? NULL : follow(worker);
+    rk__task *next = worker->guest ? NULL : next_in_slice(worker);
     rk__stack *stack = worker->left.stack;
     if (next && !next->stack && rk__stack_users(stack) == 0 && !stack->own &&
         stack->shared == (next->sharing == RK_ALWAYS_SHARES)) {
-        worker->left.stack = NULL; /* it starts on this very stack */
+        worker->left.stack = NULL; /* `next` starts on the stack that has just been vacated */
         join_stack(next, stack);
         stack->occupant = next;
-        take_on(worker, next, true);
+        begin_running(worker, next, true);
         return enter(worker, next, &worker->dropped, true);
     }
     return leave_for(worker, next, &worker->dropped, true);

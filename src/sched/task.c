@@ -65,9 +65,9 @@ void rk__task_start(rk__task *task, rk__task *parent) {
 
 void rk__timer_set(rk__timer *timer, int64_t deadline) {
     rk__scheduler *scheduler = rk__worker_self()->scheduler;
+    /* The scheduler may be asleep, if the caller is a guest or has been relieved. */
     if (rk__wheel_add(&scheduler->wheel, timer, deadline))
-        rk__wake_scheduler(
-            scheduler); /* it may sleep, if the caller is a guest or has been relieved */
+        rk__wake_scheduler(scheduler);
 }
 
 uint64_t rk__task_serial(rk__task *task) {

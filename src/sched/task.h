@@ -31,7 +31,7 @@ typedef struct rk__task {
         void *evicted;             /* its frames, while another task has its stack */
         struct rk__task *previous; /* in the queue of tasks that have never run */
     };
-    uint64_t id;                 /* its pid, for events and reports */
+    uint64_t id;                 /* the pid of its process, for events and reports */
     _Atomic uint64_t reductions; /* relaxed: written by the task, read for reports */
     uint32_t ready_at;           /* for the meter of scheduling delay */
     bool has_thread;             /* it is the only task of a thread of its own */
@@ -87,8 +87,8 @@ uint64_t rk__task_reductions(const rk__task *task);
 /* A number below 2^56 that the OS process has never used. */
 uint64_t rk__task_serial(rk__task *task);
 
-/* What a new task may need before it starts. Each returns false if the system refuses. A size of
- * zero is the default. */
+/* Give a new task, before it starts, a stack or a thread of its own. Each returns false if the
+ * system refuses. A size of zero is the default. */
 bool rk__task_own_stack(rk__task *task, size_t size);
 bool rk__task_own_thread(rk__task *task);
 
@@ -112,7 +112,7 @@ void rk__task_start(rk__task *task, rk__task *parent);
 /* Makes a waiting task ready. Any thread may call. A running task's wakee runs next on its core. */
 void rk__task_wake(rk__task *task);
 
-/* The same, for a caller that has just found telemetry off. */
+/* rk__task_wake, for a caller that has just found telemetry off. */
 void rk__task_wake_unnoted(rk__task *task);
 
 /* Stops the running `task` until it is woken. Once another thread could safely run it, `value` is
@@ -134,7 +134,8 @@ void rk__task_yield(rk__task *task, bool urgent, enum rk__block_cause cause);
  * This runs the exceptions' destructors. */
 void rk__task_end_catches(rk__task *task);
 
-/* Ending the running task takes two steps. Between them its memory can be freed. */
+/* Ending the running task takes two steps, between which the task's record can be freed. The second
+ * step switches to whatever the thread runs next. */
 rk__worker *rk__task_end(rk__task *task);
 rk__departure rk__worker_move_on(rk__worker *worker);
 
@@ -168,7 +169,8 @@ const void *rk__task_stack_top(const rk__task *task);
 /* The bytes of the frames of a task that is kept from running. */
 size_t rk__task_frame_bytes(const rk__task *task);
 
-/* For a waiting task that is kept from being woken: if it holds `stack`, the caller now does. */
+/* Passes the gate of `stack` from `task` to the caller, and returns true, if the task has kept the
+ * gate. The task is waiting, and the caller keeps it from being woken. */
 bool rk__task_give_up_stack(rk__task *task, const struct rk__stack *stack);
 
 /* Whether `address` lies in the guard below the stack of the running `task`. */
@@ -179,7 +181,7 @@ rk__worker *rk__thread_attach(void);
 void rk__thread_detach(rk__worker *guest);
 
 /* Has the attached calling thread run the new `task` from now on, on the thread's own stack. After
- * rk__task_end it does not move on, but detaches. */
+ * rk__task_end the thread calls rk__thread_detach, in place of rk__worker_move_on. */
 void rk__task_attach(rk__task *task, rk__worker *guest);
 
 /* Whether `address` is on the stack of the thread that the attached `task` runs on. */

@@ -21,7 +21,8 @@ typedef struct rk__attachment {
 /* Attaches to a local process, from any thread. Fails with RK_NOPROC or RK_NO_MEMORY. */
 RK_API rk_status rk__attach_to(rk_term pid, rk__attachment *attachment);
 
-/* Undoes that. False if the process has taken it already, so that `end` is or will be called. */
+/* Undoes rk__attach_to. False if the process is already ending, so that `end` has been or will be
+ * called. */
 RK_API bool rk__detach_from(rk_term pid, rk__attachment *attachment);
 
 /* The newest attachment of `self` that has this `end`, or null. */

@@ -147,8 +147,9 @@ static rk_status notify_once(rk_proc *self, const rk__entry *link, rk_term reaso
     }
 }
 
-/* Someone may be waiting for nothing but this news, so it is never dropped: without memory for the
- * reason it is sent with `no_memory`, and without memory for that it waits for some. */
+/* Fires one link or monitor. A process may be waiting for nothing else, so the signal is never
+ * dropped: without memory for the reason it is sent with `no_memory`, and without memory for any
+ * signal this waits for some. */
 static void notify(rk_proc *self, const rk__entry *link, rk_term reason) {
     for (unsigned rounds = 0; notify_once(self, link, reason) == RK_NO_MEMORY;
          rk__back_off(&rounds))
@@ -164,8 +165,8 @@ static RK_NOINLINE void break_links(rk_proc *self, rk_term reason) {
         reason = kept->term;
     if (!rk__is_none(self->link))
         notify(self, &(rk__entry){.key = self->link.bits}, reason);
-    /* Links first, so that by the time of a 'DOWN' those have fired. Nothing promises that, and
-     * seeded mode may delay either. */
+    /* Links first, so that they have fired by the time of a 'DOWN'. The API does not promise this
+     * order, and seeded mode may delay either signal. */
     for (rk__entry *link = NULL; (link = rk__table_next(&self->links, link));)
         if (rk__is_immediate(rk__term(link->key)))
             notify(self, link, reason);

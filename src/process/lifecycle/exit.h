@@ -7,14 +7,14 @@
 typedef enum {
     RK_ENDS_BY_EXIT,    /* or by a kill */
     RK_ENDS_BY_FAILURE, /* which has been reported */
-    RK_ENDS_STARVED     /* the same, and its heap is of little use */
+    RK_ENDS_STARVED     /* by a reported failure to allocate, so its heap is of little use */
 } rk__ending;
 
 /* What a server does as it ends. The runtime installs these. */
 typedef struct {
     rk_term (*last_message)(rk_proc *self);
-    /* Runs before anything is released, and may wait. It is called again if it fails or is killed.
-     * Returns the reason to end with, having cleared `serves`. */
+    /* Runs before anything is released, and may wait. It is called again if the server fails
+     * or is killed meanwhile. Returns the reason to end with, having cleared `serves`. */
     rk_term (*finish)(rk_proc *self, rk_term reason, rk__ending how);
 } rk__server_hooks;
 
@@ -24,10 +24,10 @@ extern rk__server_hooks rk__serving;
  * `killed`. Only the first kill counts. */
 void rk__kill_locked(rk_proc *proc, uint64_t state, rk__message *reason);
 
-/* The same for a local pid, which may have ended, or RK_NONE. */
+/* As rk__kill_locked, for a local pid, which may have ended, or for RK_NONE. */
 void rk__kill_pid(rk_term pid, rk__message *reason);
 
-/* Kills a local process with `no_memory` or `max_heap_size`, and needs no memory for that. */
+/* Kills a local process with `no_memory` or `max_heap_size`, without allocating. */
 void rk__kill_for_memory(rk_term pid, bool too_big);
 
 /* Ends `self`, which has been killed, with the reason that it was given. */

@@ -1,5 +1,5 @@
-/* spawn.c: a record is filled in while its state word is still zero, and so is nobody's business.
- * Everything that can fail is done before the word is published, or under its lock. */
+/* spawn.c: a record is filled in while its state word is still zero, so no other thread uses it.
+ * Everything that can fail is done before the word is published, or under the word's lock. */
 #include "process/lifecycle/spawn.h"
 
 #include "process/label.h"
@@ -45,8 +45,8 @@ static RK_ALWAYS_INLINE rk_status new_record(rk_proc **made) {
     rk_term pid = rk__immediate(RK_IMM_PID, number);
     rk_proc *proc = *made = rk__record_of(pid);
     RK_REQUIRE(proc);
-    /* The line that senders may be reading was left clear. The others go one at a time, since for
-     * more GCC picks a string instruction that is slow to start. */
+    /* The cache line that senders may be reading was left clear. The other lines are cleared one at
+     * a time, since for more GCC picks a string instruction that is slow to start. */
     memset(&proc->mutator, 0, sizeof proc->mutator / 2);
     memset((char *)&proc->mutator + sizeof proc->mutator / 2, 0, sizeof proc->mutator / 2);
     memset(&proc->inner, 0, sizeof *proc - offsetof(rk_proc, inner));

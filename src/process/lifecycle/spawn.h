@@ -8,8 +8,8 @@
 rk_status rk__spawn(rk_proc *self, rk_proc_fn *fn, rk_proc_fn *origin, rk_term arg,
                     const rk_spawn_options *options, rk_term *pid);
 
-/* The first half of that. The process exists, but neither runs nor ends until the caller gives its
- * task to rk__task_start; so it can be given attachments that it cannot miss. */
+/* The first half of rk__spawn. The new process exists, but neither runs nor ends until the caller
+ * gives its task to rk__task_start; so the caller can first give it attachments. */
 rk_status rk__create(rk_proc *self, rk_proc_fn *fn, rk_proc_fn *origin, rk_term arg,
                      const rk_spawn_options *options, rk_proc **made);
 
