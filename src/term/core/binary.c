@@ -22,7 +22,7 @@ static uint8_t *prepare_inline(rk__word *object, size_t size) {
     return (uint8_t *)(object + 1);
 }
 
-/* Takes over one reference to `shared`. */
+/* A binary of `size` bytes that lie in `shared`. Takes over one reference to `shared`. */
 static rk_term new_handle(rk_proc *self, rk__shared *shared, const uint8_t *bytes, size_t size) {
     rk__binary_box *box = rk__try_alloc_handle(self, RK_BOX_BINARY, BOX_WORDS, shared);
     if (RK_UNLIKELY(!box))

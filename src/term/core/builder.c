@@ -1,7 +1,7 @@
 /* builder.c: a binary that is still being written.
  *
- * Its storage is a binary that nobody else has seen, and is too large to lie in a heap. So the heap
- * owns the bytes, and yet they stay put.
+ * A builder's storage is a binary that nobody else has seen, and that is too large to lie in a
+ * heap. So the heap owns the bytes, and yet the collector never moves them.
  */
 #include "rookery/binary.h"
 #include "term/core/check.h"

@@ -9,7 +9,7 @@
 RK_API RK_NORETURN RK_COLD void rk__bad_argument(const char *function, const char *expected,
                                                  rk_term got);
 
-/* Does so, in the name of the enclosing function, unless `condition` holds. */
+/* Calls rk__bad_argument in the name of the enclosing function, unless `condition` holds. */
 #define RK_CHECK_ARGUMENT(condition, expected, got)                                                \
     (RK_LIKELY(condition) ? (void)0 : rk__bad_argument(__func__, expected, got))
 

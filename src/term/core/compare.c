@@ -42,7 +42,7 @@ typedef enum {
     RANK_BINARY
 } rank;
 
-/* A new form of term needs a row here. If it holds only terms, it is then ordered as a tuple is. */
+/* A new form of term needs a row here. A form that holds only terms is ordered as a tuple is. */
 static const uint8_t ranks[256] = {
     [RK_FORM_SMALL] = RANK_NUMBER,
     [RK_BOX_BIG] = RANK_NUMBER,
@@ -75,7 +75,7 @@ enum {
     LOOK_INSIDE = 2
 };
 
-/* What belongs to no PE comes last. */
+/* A pid or reference that belongs to no PE comes last. */
 static int order_homes(rk__home a, rk__home b) {
     return a.pe != b.pe ? RK_ORDER_OF((uint32_t)a.pe, (uint32_t)b.pe)
                         : RK_ORDER_OF(a.term.bits, b.term.bits);

@@ -1,5 +1,5 @@
-/* compare.h: the two orders of terms. They read terms wherever those lie, on any thread, and
- * allocate nothing in a heap. A deep term needs pool memory, without which the caller ends.
+/* compare.h: the two orders of terms. Comparing works on any thread, in or out of a heap, and
+ * allocates in no heap. A deep term needs pool memory; if there is none, the calling process ends.
  */
 #ifndef RK_TERM_CORE_COMPARE_H
 #define RK_TERM_CORE_COMPARE_H

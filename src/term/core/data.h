@@ -1,5 +1,5 @@
 /* data.h: unchecked access to numbers, tuples, lists, binaries and references, for code that has
- * already looked at the type. Maps are in map.h.
+ * already looked at the type. Maps are in term/map/map.h.
  */
 #ifndef RK_TERM_CORE_DATA_H
 #define RK_TERM_CORE_DATA_H
@@ -9,7 +9,7 @@
 
 #include <string.h>
 
-/* No address space has more, and a sum of a few such sizes does not wrap. */
+/* No address space has more bytes, and a sum of a few such sizes does not wrap. */
 #define RK_MAX_OBJECT_BYTES ((size_t)1 << 48)
 
 /* The words after the header of a boxed term: for a tuple, its elements. */
@@ -106,7 +106,7 @@ static inline void rk__copy_items(rk_term list, rk_term *items) {
         *items++ = rk__head(list);
 }
 
-/* `[Item, ... | Tail]`. */
+/* A list of `count` items that ends in `tail`. The caller keeps the array `items` alive. */
 rk_term rk__list_onto(rk_proc *self, size_t count, const rk_term *items, rk_term tail);
 
 /* Binaries. The unused bytes of an RK_BOX_BYTES may hold anything. */

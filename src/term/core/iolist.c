@@ -1,8 +1,8 @@
 /* iolist.c: walking, measuring and flattening iolists, at any depth.
  *
  * With shared parts a small iolist can have countless pieces, or countless paths that lead to none.
- * A walk that meets many of either measures the whole, once: that gives the size, and tells which
- * large parts are empty and can be skipped.
+ * A walk that meets many of either measures the whole iolist, once. Measuring gives the size, and
+ * tells which large parts are empty and can be skipped.
  */
 #include "term/core/iolist.h"
 

@@ -10,14 +10,15 @@
 #include "term/core/measure.h"
 #include "util/vector.h"
 
-/* An iolist with this many may have countless more, so a walk is no way to measure it. */
+/* An iolist with this many pieces may share its parts and have countless more, so its size is then
+ * found by rk__measure, and not by walking on. */
 #define RK_MANY_PIECES ((size_t)1 << 18)
 
-/* It points into itself, so it cannot be copied. */
+/* The state of a walk. The struct points into itself, so it cannot be copied. */
 typedef struct {
     rk_term next;       /* the iolist to walk first; after RK_INVALID, the part that is wrong */
-    rk_term binary;     /* the one that the last piece of over a byte is */
-    rk__vector pending; /* those to walk after it, last first */
+    rk_term binary;     /* the source of the last piece, if that was over a byte */
+    rk__vector pending; /* the iolists to walk after `next`, last first */
     rk_term whole;
     bool is_measured;
     rk__measurement measurement;

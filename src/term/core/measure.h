@@ -14,7 +14,7 @@
 typedef struct {
     size_t size;    /* without its parts */
     bool has_parts; /* whether its fields count too: for a list cell, its head and its tail */
-    bool is_wrong;  /* it cannot be written */
+    bool is_wrong;  /* the term cannot be written */
 } rk__portion;
 
 /* Says what one term takes in some form of output. */
@@ -24,7 +24,7 @@ typedef rk__portion rk__portion_fn(rk_term term);
 typedef struct {
     size_t size;
     rk_term wrong;   /* after RK_INVALID */
-    rk__table known; /* from the word of each part that took long, to its size; the owner's */
+    rk__table known; /* from each costly part's word to its size; the caller frees it */
 } rk__measurement;
 
 /* Adds up the portions along every path. Fails with RK_INVALID, with RK_NO_MEMORY, or with RK_LIMIT
@@ -32,7 +32,7 @@ typedef struct {
 rk_status rk__measure(rk_term term, rk__portion_fn *portion_of, size_t max_size,
                       rk__measurement *result);
 
-/* The same, for a caller that wants only the status. */
+/* Runs rk__measure, for a caller that wants only the status. */
 rk_status rk__check_size(rk_term term, rk__portion_fn *portion_of, size_t max_size);
 
 #endif

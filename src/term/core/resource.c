@@ -13,7 +13,7 @@
 
 static _Atomic uint64_t last_serial;
 
-/* From the serial of each exported resource to its address. It holds no references. */
+/* From the serial of each exported resource to its address. The table holds no references. */
 static rk__table exported;
 static RK_MUTEX(RK_RANK_EXPORTED_RESOURCES) exported_lock;
 
@@ -42,7 +42,7 @@ static void destroy_resource(rk__shared *shared) {
     rk__pool_free(resource, sizeof *resource + shared->size);
 }
 
-/* Takes over one reference. */
+/* The term of `resource`. Takes over one reference to it. */
 static rk_term new_handle(rk_proc *self, rk__resource *resource) {
     void *box = rk__try_alloc_handle(self, RK_BOX_RESOURCE,
                                      sizeof(rk__handle_box) / sizeof(rk__word), &resource->shared);
@@ -84,7 +84,7 @@ rk_term rk_resource_new(rk_proc *self, const rk_resource_type *type, size_t size
                       size);
     rk__resource *resource = resource_around(object, __func__);
     rk_term term = new_handle(self, resource);
-    /* Only now, so that a destructor never sees an object that its user did not get. */
+    /* The type is set last, so that a destructor never sees an object that its user did not get. */
     resource->type = type;
     return term;
 }

@@ -55,7 +55,8 @@ static rk_term *merge_sort(rk_term *from, rk_term *to, size_t total, size_t widt
     return from;
 }
 
-/* As merge_sort, for keys that are small integers from `least` to `least + range`, as words. */
+/* Sorts keys that are small integers, whose words are from `least` to `least + range`. Returns the
+ * half in which the sorted terms lie. */
 static rk_term *radix_sort(rk_term *from, rk_term *to, size_t total, size_t width, uint64_t least,
                            uint64_t range) {
     for (int shift = 2 /* past the tag */; shift < 64 && range >> shift; shift += DIGIT_BITS) {

@@ -26,7 +26,7 @@ static RK_NOINLINE rk_term short_tuple_slowly(rk_proc *self, rk_term a, rk_term 
     return make_tuple(self, count, items);
 }
 
-/* A tuple of the first `count` of four terms. The rest are RK_NIL. */
+/* A tuple of the first `count` of four terms. The caller passes RK_NIL for the others. */
 static RK_ALWAYS_INLINE rk_term short_tuple(rk_proc *self, rk_term a, rk_term b, rk_term c,
                                             rk_term d, size_t count) {
     if (RK_UNLIKELY(rk__is_none(a) || rk__is_none(b) || rk__is_none(c) || rk__is_none(d) ||

@@ -26,7 +26,7 @@ typedef struct {
 } slots;
 
 typedef struct {
-    slots outer; /* to go on with afterwards */
+    slots outer; /* the enclosing term's, to fill after this one */
     size_t owed; /* terms that must follow this one */
     enum {
         FIELDS,
@@ -80,7 +80,8 @@ static RK_COLD bool deepen(walk *w) {
     return true;
 }
 
-/* Pushes a frame for a term with `count` parts, which start at `at`. Null if they cannot be there.
+/* Pushes a frame for a term with `count` parts, which start at `at`. Null if the input is too
+ * short to hold them.
  */
 static RK_ALWAYS_INLINE frame *descend(walk *w, const uint8_t *at, size_t count, slots outer) {
     size_t owed = w->top->owed + outer.count + (w->top->kind == CELLS ? w->top->cells_left + 1 : 0);
@@ -279,7 +280,7 @@ static RK_ALWAYS_INLINE rk_term inline_binary(rk_proc *self, const uint8_t *byte
 }
 
 /* Reads a common form, or its head, with FAST_MARGIN bytes at `at`, and returns what follows it.
- * Null leaves it to read_slowly. */
+ * Returns null for a term that read_slowly must read. */
 static RK_ALWAYS_INLINE const uint8_t *read_quickly(walk *w, const uint8_t *at, rk_term *place,
                                                     slots *open) {
     if (at[0] == RK_EXT_SMALL_ATOM_UTF8) { /* the commonest, so ahead of the jump table */
@@ -338,7 +339,7 @@ static RK_ALWAYS_INLINE bool has_shape(const shape *known, size_t size, const rk
     return true;
 }
 
-/* False if a key repeats. */
+/* Works out where each key of a small map belongs. False if a key repeats. */
 static RK_NOINLINE bool learn_shape(shape *learnt, size_t size, const rk_term *pairs) {
     rk_term numbered[2 * RK_MAP_WIDTH] = {0};
     for (size_t i = 0; i < size; i++) {
@@ -368,7 +369,7 @@ static void rearrange(const shape *known, rk_term *pairs) {
     }
 }
 
-/* False if a key repeats. */
+/* Puts the pairs of a map that has just been read in key order. False if a key repeats. */
 static RK_ALWAYS_INLINE bool order_map(walk *w, rk_term *map) {
     rk_term *pairs = (rk_term *)(rk__address(*map) + 1);
     size_t size = rk__field_count(*map) / 2;

@@ -1,7 +1,7 @@
 /* decode.h: what the two halves of the decoder share. decode.c walks, and reads the common forms;
- * decode_leaf.c reads the rest, and all that is wrong.
+ * decode_leaf.c reads the other forms, and reports malformed input.
  *
- * The first failure sticks. After it, reading gives zeros and `[]`, and interns nothing.
+ * Only the first failure is kept. Later reads give zeros and `[]`, and add no atoms.
  */
 #ifndef RK_TERM_ETF_DECODE_H
 #define RK_TERM_ETF_DECODE_H
@@ -16,7 +16,7 @@ typedef struct {
     rk_status status;
 } rk__reader;
 
-/* Fails, unless that has happened already. Returns `[]`. */
+/* Records a failure, unless the reader has one already. Returns `[]`. */
 RK_COLD RK_PRINTF(3, 4) rk_term
     rk__read_failure(rk__reader *in, rk_status status, const char *format, ...);
 
@@ -44,7 +44,7 @@ static RK_ALWAYS_INLINE uint64_t rk__read_number(rk__reader *in, size_t size) {
 /* The next term, which must have no parts. */
 rk_term rk__read_leaf(rk__reader *in);
 
-/* As rk__read_leaf, for a term that can only be an atom. */
+/* The next term, which must be an atom. */
 rk_term rk__read_atom(rk__reader *in);
 
 /* Reads a closure, from after its tag up to its free variables, and returns their count. */

@@ -174,7 +174,8 @@ static rk_term read_float_text(rk__reader *in) {
 
 /* Binaries */
 
-/* A slice keeps all of the input in memory, so it must be a good part of it. */
+/* A slice keeps the whole input in memory, so a binary that is a small part of the input is copied.
+ */
 static rk_term binary_of(rk__reader *in, rk__bytes data) {
     rk__shared *owner = in->decoder->owner;
     if (!data.bytes)

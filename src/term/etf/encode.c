@@ -30,7 +30,7 @@ typedef struct {
 } run;
 
 typedef struct {
-    run outer; /* to go on with afterwards */
+    run outer; /* the enclosing term's, to write after this one */
     enum {
         FIELDS,
         CELLS,
@@ -302,7 +302,8 @@ static uint8_t *put_port(uint8_t *at, rk_term port) {
     return rk__store_32(at, rk__field_number(port, RK_ID_CREATION));
 }
 
-/* Terms with parts. Each leaves those in `*parts`, and what that held in a new frame. */
+/* Terms with parts. Each function saves `*parts` in a new frame, and then sets it to the parts
+ * of the term that it has opened. */
 
 static RK_ALWAYS_INLINE run fields_of(rk_term boxed) {
     return (run){rk__fields(boxed), rk__fields(boxed) + rk__field_count(boxed)};
@@ -454,7 +455,7 @@ static run next_pairs(frame *tree) {
     return (run){pairs, pairs + 2 * count};
 }
 
-/* What comes after `done`, the run of the top frame. It may be empty. */
+/* The run to write after `done`, which was the top frame's. The result may be empty. */
 static RK_ALWAYS_INLINE run go_on(writer *w, const uint8_t *at, run done) {
     frame *top = (frame *)((char *)w->stack.items + w->stack.used) - 1;
     if (top->kind == CELLS) {

@@ -57,7 +57,7 @@ static inline uint64_t rk__load_64(const uint8_t *at) {
     return __builtin_bswap64(value);
 }
 
-/* These return the address after what they stored. */
+/* Each rk__store function returns the address after the number that it stored. */
 
 static inline uint8_t *rk__store_32(uint8_t *at, uint32_t value) {
     value = __builtin_bswap32(value);

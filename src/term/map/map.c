@@ -1,7 +1,7 @@
 /* map.c: finding, adding and removing the keys of a map. The layout is in map.h.
  *
- * An update copies the nodes on the path to its key. A copy may be too wide or too narrow, which
- * the copy of its parent puts right.
+ * An update copies the nodes on the path to its key. A copied node that is too wide or too narrow
+ * is split or joined when its parent is copied.
  */
 #include "term/map/map.h"
 
@@ -15,7 +15,7 @@ static rk_term key_at(rk_term node, size_t index) {
     return rk__field(node, 2 * index);
 }
 
-/* In a branch, the values are its children. */
+/* The value at `index` of a flat map, or the child at `index` of a branch. */
 static rk_term value_at(rk_term node, size_t index) {
     return rk__field(node, 2 * index + 1);
 }
@@ -28,7 +28,8 @@ static RK_ALWAYS_INLINE void prefetch_node(rk_term node) {
         __builtin_prefetch((const char *)rk__address(node) + at);
 }
 
-/* As search, for any keys. Those that are objects are loaded together, for the same reason. */
+/* Counts the keys of `node` that are below `key`, and says whether the next is `key` itself. Keys
+ * that are objects are prefetched together, so that the search does not wait for each in turn. */
 static RK_NOINLINE size_t search_by_order(rk_term node, rk_term key, bool *found) {
     size_t low = 0;
     size_t high = rk__map_width(node);
@@ -73,7 +74,7 @@ static RK_ALWAYS_INLINE size_t floor_of_small(rk_term node, rk_term key) {
     return floor;
 }
 
-/* Counts the keys of `node` that are below `key`, and says whether the next is `key` itself. */
+/* Gives the result of search_by_order, with a shortcut for small integers. */
 static RK_ALWAYS_INLINE size_t search(rk_term node, rk_term key, bool *found) {
     if (!are_all_small(node, key))
         return search_by_order(node, key, found);
@@ -181,7 +182,8 @@ static size_t as_children(rk_proc *self, rk_term node, rk_term pairs[static 4]) 
     return 2;
 }
 
-/* As with_child, for a child that must be split, or joined to its neighbour. */
+/* A copy of `branch`, with `size` keys in all, in which `child` replaces child number `at` and is
+ * split, or joined to a neighbour. */
 static RK_NOINLINE rk_term rebalanced(rk_proc *self, rk_term branch, size_t at, rk_term child,
                                       size_t size) {
     rk_term pairs[4];

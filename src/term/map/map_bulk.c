@@ -25,7 +25,7 @@ size_t rk__map_sort_flat(size_t count, const rk_term *pairs, rk_term *sorted) {
 }
 
 /* A tree of `height` for sorted pairs, shared evenly among the fewest children that can hold them
- * at `per_child` each. It recurses only on that height. */
+ * at `per_child` each. The recursion is no deeper than the tree. */
 /* NOLINTNEXTLINE(misc-no-recursion) */
 static rk_term build(rk_proc *self, size_t count, const rk_term *pairs, unsigned height,
                      size_t per_child) {

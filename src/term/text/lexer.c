@@ -254,7 +254,7 @@ static uint64_t pop_decimal(rk__lexer *lexer, size_t first, uint64_t most) {
     return value;
 }
 
-/* Reads on from the point. */
+/* Reads the fraction and exponent of a float, whose whole digits are in the scratch vector. */
 static bool take_fraction(rk__lexer *lexer, const uint8_t *start, rk__number *number) {
     size_t whole = lexer->scratch.used;
     if (!take_digits(lexer, 10))
@@ -278,7 +278,7 @@ static bool take_fraction(rk__lexer *lexer, const uint8_t *start, rk__number *nu
     return isfinite(value) || rk__lex_fail(lexer, RK_INVALID, start, "the float is too large");
 }
 
-/* For a base of 2^bits, in linear time. */
+/* Converts digits in base 2^bits to limbs in linear time, and returns the number of limbs. */
 static size_t pack_digits(const uint8_t *digits, size_t count, unsigned bits, uint64_t *limbs) {
     size_t used = (count * bits + 63) / 64;
     memset(limbs, 0, used * sizeof *limbs);

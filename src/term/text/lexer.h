@@ -9,7 +9,7 @@
 #include "heap/word.h"
 #include "util/vector.h"
 
-/* The most digits of an integer whose base is no power of two: it takes quadratic time. */
+/* The most digits of an integer whose base is no power of two: converting them is quadratic. */
 #define RK_MAX_DIGITS ((size_t)20000)
 
 /* What rk__lex_quoted stores for the closing quote. */
@@ -23,9 +23,9 @@ typedef struct {
 
 typedef struct {
     const uint8_t *start, *at, *end;
-    bool comments;       /* whether `%` starts one */
+    bool comments;       /* whether `%` starts a comment */
     bool existing_atoms; /* whether a new atom is a fault */
-    rk__vector scratch;  /* the reader frees it */
+    rk__vector scratch;  /* the lexer's caller frees it */
     rk__fault *fault;
 } rk__lexer;
 
@@ -37,7 +37,7 @@ typedef struct {
     size_t count;
 } rk__number;
 
-/* These set the fault, and return false. */
+/* rk__lex_fail and rk__lex_expected set `*lexer->fault`, and return false. */
 RK_COLD RK_PRINTF(4, 5) bool rk__lex_fail(rk__lexer *lexer, rk_status status, const uint8_t *where,
                                           const char *format, ...);
 RK_COLD bool rk__lex_expected(rk__lexer *lexer, const char *what);

@@ -7,7 +7,8 @@
 #include "term/map/map.h"
 #include "term/text/syntax.h"
 
-/* The memory of one parse. The heap owns it, since running out of heap ends the process. */
+/* The memory of one parse. The heap owns it, so that it is freed if the process ends for lack of
+ * memory while the term is being built. */
 typedef struct {
     rk__shared shared;
     rk__reading reading;

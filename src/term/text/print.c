@@ -1,8 +1,8 @@
 /* print.c: writes terms in Erlang's syntax.
  *
- * Text goes into a buffer, which a sink may drain when it is full. Once it cannot, the printer has
- * stopped, and every loop here ends. Each step of the walk writes at least one byte, so the cost
- * follows the text written. Nothing here allocates in a heap while the walk holds terms.
+ * Text goes into a buffer, which a sink may drain when it is full. Once draining fails, the printer
+ * has stopped, and every loop here ends. Each step of the walk writes at least one byte, so the
+ * cost follows the text written. Nothing here allocates in a heap while the walk holds terms.
  */
 #include "term/text/print.h"
 
@@ -366,7 +366,7 @@ static bool put_boxed(printer *out, rk_term term) {
     return false;
 }
 
-/* As put_boxed, for any term. */
+/* Writes any term; or, if it has elements, writes only its opening and returns true. */
 static bool put_start(printer *out, rk_term term) {
     if (rk__is_boxed(term))
         return put_boxed(out, term);
@@ -379,7 +379,8 @@ static bool put_start(printer *out, rk_term term) {
     return rk__is_cons(term);
 }
 
-/* These write what comes before the next element and return it, or close and return RK_NONE. */
+/* next_in_list and next_in_braces write the separator before the next element, and return that
+ * element. When there is none they write the closing bracket, and return RK_NONE. */
 
 static rk_term next_in_list(printer *out, frame *open) {
     rk_term rest = open->term;

@@ -6,7 +6,8 @@
 
 #define RK_BRIEF_SIZE 160
 
-/* Returns `buffer`. Takes bounded time, never fails, and needs no process. */
+/* Writes as much of the text of `term` as fits, and returns `buffer`. Takes bounded time, never
+ * fails, and needs no process. */
 static inline const char *rk__brief(rk_term term, char buffer[static RK_BRIEF_SIZE]) {
     rk_format(buffer, RK_BRIEF_SIZE, term);
     return buffer;

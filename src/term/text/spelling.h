@@ -4,7 +4,7 @@
 
 #include "platform/compiler.h"
 
-/* The letter at each place of the first, after a backslash, stands for that of the second. */
+/* A backslash and RK_ESCAPE_LETTERS[i] stand for RK_ESCAPED_CHARACTERS[i]. */
 #define RK_ESCAPE_LETTERS "bdefnrtv"
 #define RK_ESCAPED_CHARACTERS "\b\177\033\f\n\r\t\v"
 
@@ -21,7 +21,7 @@ static inline bool rk__is_upper(uint32_t c) {
     return (c >= 'A' && c <= 'Z') || (c >= 0xC0 && c <= 0xDE && c != 0xD7);
 }
 
-/* Whether `c` can go on an unquoted atom or a variable. */
+/* Whether `c` can continue an unquoted atom or a variable. */
 static inline bool rk__continues_name(uint32_t c) {
     return rk__is_lower(c) || rk__is_upper(c) || rk__is_digit(c) || c == '_' || c == '@';
 }

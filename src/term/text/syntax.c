@@ -100,7 +100,7 @@ static bool read_number(reader *in) {
 
 typedef bool character_fn(reader *in, uint32_t character, const void *context);
 
-/* Hands over each character of a run of adjacent strings. `each` may be null. */
+/* Calls `each`, which may be null, with every character of a run of adjacent strings. */
 static bool read_strings(reader *in, character_fn *each, const void *context) {
     rk__lexer *lexer = &in->lexer;
     while (rk__lex_peek(lexer) == '"') {

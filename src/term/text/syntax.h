@@ -1,8 +1,8 @@
 /* syntax.h: a term or a pattern that has been read, but belongs to no heap.
  *
- * It is a flat array of nodes, each followed by its parts. A match walks it forwards, with a stack
- * of the terms still to be matched. A term is built by walking it backwards, with a stack of the
- * parts made so far. Both stacks hold at most `pending` terms.
+ * The syntax is a flat array of nodes, each followed by its parts. A match walks the array
+ * forwards, with a stack of the terms still to be matched. A term is built by walking backwards,
+ * with a stack of the parts made so far. Both stacks hold at most `pending` terms.
  */
 #ifndef RK_TERM_TEXT_SYNTAX_H
 #define RK_TERM_TEXT_SYNTAX_H
@@ -48,11 +48,11 @@ typedef struct {
     rk__vector nodes, literals;
 } rk__reading;
 
-/* On failure sets `*fault`, and leaves nothing to free. */
+/* Parses `text` into `reading`. On failure sets `*fault`, and leaves nothing to free. */
 bool rk__read(rk__reading *reading, const char *text, size_t size, rk__read_mode mode,
               const rk_parse_options *options, rk__fault *fault);
 
-/* Calling it again does nothing. */
+/* Frees the memory of `reading`. A second call does nothing. */
 void rk__reading_free(rk__reading *reading);
 
 /* Returns the fault's status, with `{Line, Column, Cause}` as the reason. */
@@ -71,7 +71,8 @@ static inline size_t rk__node_parts(const rk__syntax_node *node) {
                                        : 0;
 }
 
-/* It can be compared and looked up, but not put into a heap. */
+/* The term of an RK_NODE_LITERAL. It lies in no heap, so it can be compared and looked up, but must
+ * not be stored in another term. */
 static inline rk_term rk__node_literal(const rk__syntax *syntax, const rk__syntax_node *node) {
     return rk__boxed_at(syntax->literals + node->value);
 }
