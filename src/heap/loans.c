@@ -9,7 +9,7 @@ static bool has_returned(rk__call_frame borrower, rk__call_frame current) {
            (borrower.top == current.top && borrower.return_address != current.return_address);
 }
 
-void rk__lend(const void *pointer, const rk__call *call) {
+void rk__lend(const void *pointer, const rk__caller *call) {
     rk__task *task = rk__running_task();
     /* The collector looks at no other stack, such as that of a signal handler. */
     if (!task || (const void *)call->stack_pointer >= rk__task_stack_top(task))

@@ -20,7 +20,7 @@ typedef struct {
 /* Keeps what `pointer` points into alive and in place, until the function that made `call` returns
  * or makes that call again. Never collects. If memory has run out the process ends, where possible
  * not until its next collection: the caller may hold a lock, or a half-made resource. */
-void rk__lend(const void *pointer, const rk__call *call);
+void rk__lend(const void *pointer, const rk__caller *call);
 
 /* Drops the loans of functions that are no longer among the owner's frames, from `low` to `high`.
  */

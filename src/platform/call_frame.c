@@ -28,20 +28,31 @@ enum {
  */
 static _Atomic uint64_t rules[1 << CACHE_BITS];
 
-/* Raises `*data` from a frame's stack pointer to the top of that frame. */
+typedef struct {
+    uintptr_t site;
+    bool past_site;
+    const uintptr_t *top;
+} frame_search;
+
+/* The unwinder gives the top of a frame with the next frame out, as that one's stack pointer. */
 static _Unwind_Reason_Code find_top(struct _Unwind_Context *context, void *data) {
-    const uintptr_t **bound = data, *top = (const uintptr_t *)_Unwind_GetCFA(context);
-    if (top <= *bound)
-        return _URC_NO_REASON;
-    *bound = top;
-    return _URC_END_OF_STACK;
+    frame_search *search = data;
+    if (search->past_site) {
+        search->top = (const uintptr_t *)_Unwind_GetCFA(context);
+        return _URC_END_OF_STACK;
+    }
+    search->past_site = _Unwind_GetIP(context) == search->site;
+    return _URC_NO_REASON;
 }
 
 /* A frame that can change in size always has a frame pointer. In any other, x86-64 may keep
  * anything in that register; a true frame pointer has the return address just above it. */
-static RK_UNWATCHED unsigned learn_rule(const rk__call *call) {
-    const uintptr_t *top = call->stack_pointer, *record = call->frame_pointer;
-    _Unwind_Backtrace(find_top, (void *)&top);
+static RK_UNWATCHED unsigned learn_rule(const rk__caller *call) {
+    frame_search search = {.site = call->site};
+    _Unwind_Backtrace(find_top, &search);
+    const uintptr_t *top = search.top, *record = call->frame_pointer;
+    if (!top)
+        return 0;
     bool in_frame = record >= call->stack_pointer && record <= top - 2;
     if (!CALL_PUSHES_RETURN_ADDRESS)
         return in_frame && top - record < FROM_FRAME_POINTER
@@ -53,7 +64,7 @@ static RK_UNWATCHED unsigned learn_rule(const rk__call *call) {
     return words < FROM_FRAME_POINTER ? (unsigned)words : 0;
 }
 
-static unsigned rule_for(const rk__call *call) {
+static unsigned rule_for(const rk__caller *call) {
     size_t home = call->site * UINT64_C(0x9E3779B97F4A7C15) >> (64 - CACHE_BITS);
     _Atomic uint64_t *place = NULL;
     for (size_t probe = 0; probe < CACHE_PROBES; probe++) {
@@ -69,7 +80,7 @@ static unsigned rule_for(const rk__call *call) {
     return rule;
 }
 
-RK_UNWATCHED rk__call_frame rk__call_frame_of(const rk__call *call) {
+RK_UNWATCHED rk__call_frame rk__call_frame_of(const rk__caller *call) {
     unsigned rule = rule_for(call);
     if (rule & FROM_FRAME_POINTER)
         return (rk__call_frame){call->frame_pointer + (rule - FROM_FRAME_POINTER),

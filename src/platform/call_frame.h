@@ -12,12 +12,12 @@
 typedef struct {
     uintptr_t site; /* the address that the call returns to */
     const uintptr_t *stack_pointer, *frame_pointer;
-} rk__call;
+} rk__caller;
 
 /* The call of the enclosing function, which must be RK_NOINLINE. */
 #define RK_THIS_CALL()                                                                             \
-    ((rk__call){(uintptr_t)__builtin_return_address(0), __builtin_dwarf_cfa(),                     \
-                *(const uintptr_t *const *)__builtin_frame_address(0)})
+    ((rk__caller){(uintptr_t)__builtin_return_address(0), __builtin_dwarf_cfa(),                   \
+                  *(const uintptr_t *const *)__builtin_frame_address(0)})
 
 typedef struct {
     const uintptr_t *top;     /* just above the frame; a deeper frame has a lower one */
@@ -25,7 +25,7 @@ typedef struct {
 } rk__call_frame;
 
 /* The frame that made `call`, which must be in progress on this stack. */
-rk__call_frame rk__call_frame_of(const rk__call *call);
+rk__call_frame rk__call_frame_of(const rk__caller *call);
 
 /* Whether `frame`, or a function that it has tail-called, may be among the caller's frames from
  * `low` to `high`. As with any stale word on a stack, a frame that has returned may seem to be
