@@ -15,8 +15,8 @@ void rk__lend(const void *pointer, const rk__caller *call) {
     if (!task || (const void *)call->stack_pointer >= rk__task_stack_top(task))
         return;
     rk_proc *self = (rk_proc *)RK_CONTAINER_OF(task, rk__mutator, task);
-    rk__heap_state *state = rk__heap_state_of(self);
-    if (RK_UNLIKELY(!state))
+    rk__heap_state *state = rk__heap_of(self)->state;
+    if (RK_UNLIKELY(!state) && !(state = rk__heap_state_of(self)))
         rk__fail_allocation(self);
 
     rk__call_frame frame = rk__call_frame_of(call);

@@ -35,6 +35,7 @@ blocking_announced 2 calls/s 51200
 timers 1 ns/pair 1000000
 echo 1 roundtrips/s 20000100000
 trees 1 s 68332206
+quicksort 2 ns/element 377082677
 tiny_job 2 ns/item 2000001000000
 tiny_divide 2 ns/item 2000001000000
 event 1 ns 20000000

@@ -28,13 +28,18 @@ static RK_ALWAYS_INLINE void prefetch_node(rk_term node) {
         __builtin_prefetch((const char *)rk__address(node) + at);
 }
 
-/* Counts the keys of `node` that are below `key`, and says whether the next is `key` itself. Keys
- * that are objects are prefetched together, so that the search does not wait for each in turn. */
+/* Counts the keys of `node` that are below `key`, and says whether the next is `key` itself. The
+ * keys' objects and names are prefetched together, so that the search does not wait for each in
+ * turn. */
 static RK_NOINLINE size_t search_by_order(rk_term node, rk_term key, bool *found) {
     size_t low = 0;
     size_t high = rk__map_width(node);
-    for (size_t i = 0; !rk__is_immediate(key) && i < high; i++)
-        __builtin_prefetch(rk__address(key_at(node, i)));
+    bool is_cold = rk__map_height(node) <= 1; /* higher nodes are few, and stay in the cache */
+    for (size_t i = 0; is_cold && i < high; i++) {
+        rk_term other = key_at(node, i);
+        __builtin_prefetch(rk__is_atom(other) ? (const void *)rk__atom_text(other)->bytes
+                                              : rk__address(other));
+    }
     while (low < high) {
         size_t middle = (low + high) / 2;
         int order = rk__order(key, key_at(node, middle), RK_AS_KEYS);
