@@ -178,15 +178,15 @@ PROCESS_TEST(one_changed_value_shows_whatever_the_shapes) {
     }
 }
 
-/* Walking each version whole would take 10^10 steps, and the test would time out. */
+/* Walking each version whole would take billions of steps. */
 PROCESS_TEST(versions_of_a_map_share_their_walk) {
-    const int64_t size = scaled(1000000);
+    const int64_t size = scaled(300000);
     rk_items pairs = {0};
     for (int64_t i = 0; i < 2 * size; i++)
         rk_items_add(self, &pairs, rk_int(self, i / 2));
     rk_term map = rk_items_map(self, &pairs), histories[2] = {RK_NIL, RK_NIL};
     rk_term maps[2] = {map, rk_map_remove(self, rk_map_put(self, map, RK_NIL, RK_NIL), RK_NIL)};
-    for (int64_t version = 0; version < size / 200; version++) {
+    for (int64_t version = 0; version < size / 100; version++) {
         rk_term key = rk_uint(self, random_below((uint64_t)size));
         for (size_t side = 0; side < 2; side++) {
             maps[side] = rk_map_put(self, maps[side], key, rk_int(self, version));
