@@ -2,7 +2,8 @@
  *
  * Three workers share one scheduler. A task may announce a call, and may hand the scheduler off as
  * it does. The watchdog may relieve the server at any moment. A relieved worker takes the scheduler
- * back if its server expects to block. A section under the workers' mutex is one step.
+ * back if its server expects to block, or has yet to start.
+ * A section under the workers' mutex is one step.
  *
  * Claims: a worker is between slices only while it is the server; and in the end the server is
  * between slices, and no stretch is left.
@@ -18,7 +19,7 @@
 #define RELIEVED 3
 
 byte watch[3], server, stretches, slices = 3;
-bool spare[3];
+bool spare[3], summoned[3];
 
 inline relieve() {
     atomic {
@@ -28,7 +29,8 @@ inline relieve() {
             watch[server] = RELIEVED;
             stretches++;
             server = (spare[0] -> 0 : (spare[1] -> 1 : 2));
-            spare[server] = false
+            spare[server] = false;
+            summoned[server] = true
         :: else
         fi
     }
@@ -41,7 +43,7 @@ inline change_state(from, to) {
 proctype worker(byte me) {
     bool takes;
 end_spare:
-    !spare[me];
+    atomic { summoned[me] -> summoned[me] = false }
 between:
     assert(server == me);
 end_idle:
@@ -79,11 +81,16 @@ end_idle:
         watch[me] = BETWEEN;
         if
         :: takes -> watch[server] = RELIEVED; server = me
+        :: !takes && summoned[server] ->
+            summoned[server] = false; spare[server] = true; stretches--; server = me
         :: else -> stretches--; spare[me] = true
         fi;
         takes = false
     }
-    goto end_spare
+    if
+    :: server == me && !summoned[me] -> goto between
+    :: else -> goto end_spare
+    fi
 }
 
 active proctype watchdog() {
@@ -92,6 +99,7 @@ active proctype watchdog() {
 }
 
 init {
+    summoned[0] = true;
     atomic { spare[1] = true; spare[2] = true; run worker(0); run worker(1); run worker(2) }
     timeout;
     assert(slices == 0 && stretches == 0 && watch[server] == BETWEEN && !spare[server])

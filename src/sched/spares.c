@@ -88,22 +88,24 @@ static bool has_surplus(void) {
 static bool await_appointment(rk__worker *worker) {
     int64_t idle_until = rk__os_now() + RK_NS_PER_SECOND;
     for (;;) {
-        /* Acquire pairs with the release in rk__event_set. */
-        bool woken = atomic_exchange_explicit(&worker->wake_event, 0, memory_order_acquire);
-        if (woken && !rk__stopping())
-            return true;
-        if (!rk__stopping() && rk__os_now() < idle_until) {
+        /* Relaxed: the event only says to look, and the mutex orders what is seen. */
+        bool woken = atomic_exchange_explicit(&worker->wake_event, 0, memory_order_relaxed);
+        bool timed_out = rk__os_now() >= idle_until;
+        if (!woken && !timed_out && !rk__stopping()) {
             rk__os_wait(&worker->wake_event, 0, idle_until);
             continue;
         }
         rk__mutex_lock(&workers.mutex);
-        bool ends = rk__stopping() || (worker->is_spare && has_surplus());
+        bool serves = worker->is_summoned;
+        bool ends = rk__stopping() || (timed_out && worker->is_spare && has_surplus());
+        worker->is_summoned = false;
         if (ends && worker->is_spare)
             remove_spare(worker);
         rk__mutex_unlock(&workers.mutex);
-        if (ends)
-            return false;
-        idle_until = RK_NEVER;
+        if (ends || serves)
+            return !ends;
+        if (timed_out)
+            idle_until = RK_NEVER;
     }
 }
 
@@ -166,6 +168,21 @@ static void appoint(rk__worker *worker, rk__scheduler *scheduler) {
     atomic_store_explicit(&scheduler->server, worker, memory_order_release);
 }
 
+/* Appoints the warmest spare, which the caller then wakes. The mutex is held. */
+static rk__worker *summon(rk__scheduler *scheduler) {
+    rk__worker *spare = worker_of(workers.spares.first);
+    remove_spare(spare);
+    spare->is_summoned = true;
+    appoint(spare, scheduler);
+    return spare;
+}
+
+/* A spare that has yet to answer an earlier summons needs no system call. */
+static void wake_spare(rk__worker *spare) {
+    if (!atomic_exchange_explicit(&spare->wake_event, 1, memory_order_relaxed))
+        rk__os_wake_one(&spare->wake_event);
+}
+
 /* Takes the scheduler from `worker`, if its word is still `watch`. The mutex is held, which keeps
  * the worker from being appointed elsewhere meanwhile. */
 static bool begin_stretch(rk__worker *worker, uint64_t watch, rk__stretch_kind kind) {
@@ -210,21 +227,20 @@ bool rk__relieve(rk__worker *worker, uint64_t watch, rk__stretch_kind kind) {
         if (!start_spare() || (workers.spare_count <= rk__admission_headroom() && !start_spare()))
             rk__admission_refused(rk__stretches() + workers.spare_count);
     }
-    if (allowed && workers.spares.first && begin_stretch(worker, watch, kind)) {
-        remove_spare(spare = worker_of(workers.spares.first));
-        appoint(spare, scheduler = worker->scheduler);
-    }
+    if (allowed && workers.spares.first && begin_stretch(worker, watch, kind))
+        spare = summon(scheduler = worker->scheduler);
     rk__mutex_unlock(&workers.mutex);
     if (spare) {
         note_hand_off(scheduler, worker);
-        rk__event_set(&spare->wake_event);
+        wake_spare(spare);
     }
     errno = saved;
     return spare != NULL;
 }
 
-/* Has the relieved `worker` take its scheduler back, if the present server expects to block. With
- * many blocking calls in flight, that is how schedulers change hands with no thread being woken. */
+/* Has the relieved `worker` take its scheduler back, if the present server expects to block, or has
+ * been summoned and is not yet running. With many blocking calls in flight, that is how schedulers
+ * change hands with no thread being woken. */
 static bool take_back(rk__worker *worker) {
     rk__scheduler *scheduler = worker->scheduler;
     rk__mutex_lock(&workers.mutex);
@@ -232,21 +248,29 @@ static bool take_back(rk__worker *worker) {
     uint64_t watch = atomic_load_explicit(&server->watch, memory_order_relaxed);
     bool taken = watch % RK_WATCH_STATES == RK_WATCH_BLOCKING &&
                  begin_stretch(server, watch, RK_STRETCH_ASLEEP);
-    if (taken) {
+    bool dismissed = server->is_summoned;
+    if (dismissed) {
+        server->is_summoned = false;
+        add_spare(server);
+    }
+    if (taken || dismissed) {
         end_stretch(worker);
         appoint(worker, scheduler);
     }
     rk__mutex_unlock(&workers.mutex);
     if (taken)
         note_hand_off(scheduler, server);
-    return taken;
+    return taken || dismissed;
 }
 
 bool rk__rejoin(rk__worker *worker) {
     rk__scheduler *scheduler = worker->scheduler;
     rk__run_next_demote(&worker->run_next, &scheduler->queue);
-    if (take_back(worker))
+    if (take_back(worker)) {
+        if (rk__admission_has_work())
+            rk__announce_work();
         return true;
+    }
     rk__stack_cache_flush(&worker->stacks);
     rk__pool_flush(&worker->head.thread);
     /* The stretch ends only after this, or the watchdog could find nobody running and nothing
@@ -309,12 +333,8 @@ bool rk__workers_start(void) {
     bool started = true;
     pthread_sigmask(SIG_SETMASK, NULL, &workers.signal_mask);
     rk__mutex_lock(&workers.mutex);
-    for (unsigned i = 0; i < rk__sched.options.schedulers && (started = start_spare()); i++) {
-        rk__worker *worker = worker_of(workers.spares.first);
-        remove_spare(worker);
-        appoint(worker, &rk__sched.schedulers[i]);
-        rk__event_set(&worker->wake_event);
-    }
+    for (unsigned i = 0; i < rk__sched.options.schedulers && (started = start_spare()); i++)
+        wake_spare(summon(&rk__sched.schedulers[i]));
     rk__mutex_unlock(&workers.mutex);
     return started;
 }
@@ -325,7 +345,7 @@ void rk__workers_stop(void) {
         rk__wake_scheduler(&rk__sched.schedulers[i]);
     rk__mutex_lock(&workers.mutex);
     for (rk__node *node = workers.spares.first; node; node = node->next)
-        rk__event_set(&worker_of(node)->wake_event);
+        wake_spare(worker_of(node));
     while (rk__worker_count() > 0)
         rk__condition_wait(&workers.none_left, &workers.mutex, RK_NEVER);
     if (workers.any_ended)

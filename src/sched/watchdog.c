@@ -6,6 +6,7 @@
  */
 #include "platform/thread_probe.h"
 #include "rookery/time.h"
+#include "sched/seeded.h"
 #include "sched/worker.h"
 
 #define WATCHDOG_STACK ((size_t)512 << 10)
@@ -97,6 +98,8 @@ static bool probe(rk__worker *worker, rk__sighting *seen, int64_t now) {
         return seen->was_asleep = false;
     if (used == 0 && seen->was_asleep)
         return true;
+    if (rk__worker_cpu_time(worker) != cpu) /* it is on a core at this moment */
+        return seen->was_asleep = false;
     rk__thread_state state =
         rk__os_thread_state(atomic_load_explicit(&worker->thread_id, memory_order_relaxed));
     return seen->was_asleep = state == RK_THREAD_UNKNOWN ? is_same_slice && used < passed / 16
@@ -121,7 +124,7 @@ static bool inspect_server(rk__scheduler *scheduler, int64_t now) {
     }
     if (length > 0)
         report(worker, seen, now);
-    if (!wanted && length < UNNEEDED_HAND_OFF_NS)
+    if (rk__is_seeded || (!wanted && length < UNNEEDED_HAND_OFF_NS))
         return false;
     if (state == RK_WATCH_BLOCKING)
         return rk__relieve(worker, watch, RK_STRETCH_ASLEEP);

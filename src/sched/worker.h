@@ -92,6 +92,7 @@ struct rk__worker {
     /* The workers' mutex guards these. */
     rk__node node;
     bool is_spare;
+    bool is_summoned;         /* it has been appointed, and has not yet begun to serve */
     rk__stretch_kind stretch; /* while it is relieved */
     int64_t cpu_at_relief;
 
