@@ -27,7 +27,7 @@ static void kill_one(void) {
         rk__kill_locked(proc, state, NULL);
 }
 
-static bool meddle(bool idle) {
+static bool before_step(bool idle) {
     if (!idle && seeding.kill_one_in && rk__draw(seeding.kill_one_in) == 0)
         kill_one();
     return rk__delayed_signals_step(idle);
@@ -38,7 +38,7 @@ void rk__seeding_start(const rk_options *options) {
         return;
     seeding.kill_one_in = options->seed_kills;
     seeding.spared = RK_NONE;
-    rk__seeded_start(options->seed, (rk__seeded_hooks){meddle});
+    rk__seeded_start(options->seed, (rk__seeded_hooks){before_step});
     rk__delayed_signals_start();
     rk__telemetry_setup.clock = rk__seeded_event_time;
     rk__telemetry_setup.peek = rk__seeded_last_event_time;

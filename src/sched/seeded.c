@@ -179,7 +179,7 @@ static bool keep_pace(rk__scheduler *scheduler) {
 static rk__task *choose(rk__scheduler *scheduler, bool *napped) {
     rk__task *task;
     while (!(task = gather(&scheduler->queue)) && runnable_count() == 0) {
-        if (seeded.hooks.meddle(true))
+        if (seeded.hooks.before_step(true))
             continue;
         int64_t due = rk__wheel_due(&scheduler->wheel);
         if ((*napped = keep_pace(scheduler)) || due > RK_NEVER / 2) /* a timer for ever is none */
@@ -189,7 +189,7 @@ static rk__task *choose(rk__scheduler *scheduler, bool *napped) {
     if (task)
         return task;
     advance(&scheduler->wheel, rk__seeded_now() + STEP_NS);
-    seeded.hooks.meddle(false);
+    seeded.hooks.before_step(false);
     return (task = gather(&scheduler->queue)) ? task : draw_task();
 }
 

@@ -12,7 +12,7 @@
 typedef struct {
     /* Called before each step, outside any task, to do things that make tasks runnable. With `idle`
      * nothing is runnable; it then returns whether it did anything. */
-    bool (*meddle)(bool idle);
+    bool (*before_step)(bool idle);
 } rk__seeded_hooks;
 
 /* Set while no scheduler runs. */

@@ -31,19 +31,19 @@ static struct {
     bool started;
     pthread_t handle;
     int64_t visited_at;
-} dog;
+} watchdog;
 
 void rk__watchdog_wake(void) {
-    if (atomic_load(&dog.asleep) && atomic_exchange(&dog.asleep, 0))
-        rk__os_wake_all(&dog.asleep);
+    if (atomic_load(&watchdog.asleep) && atomic_exchange(&watchdog.asleep, 0))
+        rk__os_wake_all(&watchdog.asleep);
 }
 
 void rk__sched_hold(void) {
-    atomic_fetch_add(&dog.holds, 1);
+    atomic_fetch_add(&watchdog.holds, 1);
 }
 
 void rk__sched_release(void) {
-    if (atomic_fetch_sub(&dog.holds, 1) == 1)
+    if (atomic_fetch_sub(&watchdog.holds, 1) == 1)
         rk__watchdog_wake();
 }
 
@@ -181,10 +181,10 @@ static void visit_stretch(const rk__stretch_visit *visit, int64_t now) {
 
 /* Visits relieved workers at a fixed rate, so that thousands of them do not lengthen a tick. */
 static void visit_stretches(int64_t now) {
-    size_t milliseconds = (size_t)(now - dog.visited_at) / TICK_NS;
+    size_t milliseconds = (size_t)(now - watchdog.visited_at) / TICK_NS;
     if (milliseconds == 0)
         return;
-    dog.visited_at = now;
+    watchdog.visited_at = now;
     size_t due =
         rk__min(rk__stretches(), rk__min(milliseconds, SLOW_TICK_NS / TICK_NS) * VISITS_PER_MS);
     rk__stretch_visit visits[VISITS_PER_MS];
@@ -213,7 +213,8 @@ static bool all_asleep(void) {
 
 /* `awakenings` was read before every scheduler was found asleep. */
 static bool is_stuck(uint64_t awakenings) {
-    if (rk__stretches() > 0 || rk__held_tasks() > 0 || atomic_load(&dog.holds) > 0 || !all_asleep())
+    if (rk__stretches() > 0 || rk__held_tasks() > 0 || atomic_load(&watchdog.holds) > 0 ||
+        !all_asleep())
         return false;
     for (unsigned i = 0; i < rk__sched.options.schedulers; i++) {
         rk__scheduler *scheduler = &rk__sched.schedulers[i];
@@ -221,7 +222,7 @@ static bool is_stuck(uint64_t awakenings) {
             rk__wheel_due(&scheduler->wheel) != RK_NEVER)
             return false;
     }
-    return atomic_load(&dog.holds) == 0 && all_asleep() && rk__awakenings() == awakenings;
+    return atomic_load(&watchdog.holds) == 0 && all_asleep() && rk__awakenings() == awakenings;
 }
 
 static void *watchdog_main(void *unused) {
@@ -231,7 +232,7 @@ static void *watchdog_main(void *unused) {
     int64_t interval = TICK_NS;
     while (!rk__stopping()) {
         bool resting = quiet >= LINGER_TICKS;
-        atomic_store(&dog.asleep, resting);
+        atomic_store(&watchdog.asleep, resting);
         uint64_t awakenings = rk__awakenings();
         bool idle = all_asleep();
         if (tick(rk__os_now()))
@@ -251,8 +252,8 @@ static void *watchdog_main(void *unused) {
                 rk__sched.options.hooks.stuck();
         }
         if (!rk__stopping())
-            rk__os_wait(&dog.asleep, resting, until);
-        if (resting && !atomic_load(&dog.asleep)) {
+            rk__os_wait(&watchdog.asleep, resting, until);
+        if (resting && !atomic_load(&watchdog.asleep)) {
             quiet = 0;
             rk__janitor_wake();
         }
@@ -261,14 +262,14 @@ static void *watchdog_main(void *unused) {
 }
 
 bool rk__watchdog_start(void) {
-    atomic_store(&dog.holds, 1);
-    dog.started = rk__os_thread_start(&dog.handle, WATCHDOG_STACK, watchdog_main, NULL);
-    return dog.started;
+    atomic_store(&watchdog.holds, 1);
+    watchdog.started = rk__os_thread_start(&watchdog.handle, WATCHDOG_STACK, watchdog_main, NULL);
+    return watchdog.started;
 }
 
 void rk__watchdog_stop(void) {
     rk__watchdog_wake();
-    if (dog.started)
-        pthread_join(dog.handle, NULL);
-    dog.started = false;
+    if (watchdog.started)
+        pthread_join(watchdog.handle, NULL);
+    watchdog.started = false;
 }

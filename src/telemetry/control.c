@@ -435,7 +435,7 @@ void rk__telemetry_crash(void) {
     rk__tether_unlink();
     if (!rk__writer_lock_in_time())
         return;
-    rk__recorder_brace();
+    rk__recorder_stop_allocating();
     (void)rk__writer_round(RK_MARK_LAST | RK_MARK_CRASH, true);
     (void)rk__file_drain(&control.file);
     rk_status status = rk__recorder_save(control.settings.file, 0);

@@ -26,7 +26,7 @@ static struct {
      * `oldest` to `wrap` and then from the start to `newest_end`. */
     size_t oldest, wrap, newest_end;
     rk__table names; /* from a pid's slot plus one, to generation << 32 | label; zero once ended */
-    bool overwritten, braced;
+    bool overwritten, must_not_allocate;
 } ring;
 
 static const rk__chunk *chunk_at(size_t offset) {
@@ -62,7 +62,7 @@ static void note_names(const rk__chunk *chunk) {
 
 static void drop_oldest(void) {
     const rk__chunk *chunk = chunk_at(ring.oldest);
-    if (chunk->type == RK_CHUNK_EVENTS && !ring.braced)
+    if (chunk->type == RK_CHUNK_EVENTS && !ring.must_not_allocate)
         note_names(chunk);
     ring.overwritten = true;
     ring.oldest += sizeof *chunk + chunk->size;
@@ -106,8 +106,8 @@ rk__sink rk__recorder_sink(size_t size) {
                       .headless = true};
 }
 
-void rk__recorder_brace(void) {
-    ring.braced = true;
+void rk__recorder_stop_allocating(void) {
+    ring.must_not_allocate = true;
 }
 
 /* Steps through the chunks, oldest first. Null gives the first, and follows the last. */

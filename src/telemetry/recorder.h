@@ -12,6 +12,6 @@ rk__sink rk__recorder_sink(size_t size);
 rk_status rk__recorder_save(const char *path, uint32_t flags);
 
 /* Makes the recorder allocate nothing more, since the allocator may be broken. */
-void rk__recorder_brace(void);
+void rk__recorder_stop_allocating(void);
 
 #endif

@@ -25,13 +25,13 @@ typedef struct {
     uint64_t permanent_size;
     double lasting_owed;
     uint64_t allocation_owed;
-} holdings;
+} live_data;
 
 /* A process can be given only terms, and runtimes come one at a time. */
 static struct {
     const stint *stints, *end;
     rk_heap_options heap;
-    holdings holdings;
+    live_data live_data;
 } script;
 
 static void lengthen(rk_proc *self, rk_term *list) {
@@ -61,7 +61,7 @@ static void add_step(rk_proc *self, generation_queue *queue, uint64_t limit) {
     trim(queue, limit);
 }
 
-static void play_stint(rk_proc *self, holdings *h, const stint *part) {
+static void play_stint(rk_proc *self, live_data *h, const stint *part) {
     double lasting_per_step =
         (double)part->lasting * STEP_BYTES / (double)rk__max(part->allocated, 1);
     for (h->allocation_owed += part->allocated; h->allocation_owed >= STEP_BYTES;
@@ -84,8 +84,8 @@ static void play_stint(rk_proc *self, holdings *h, const stint *part) {
 }
 
 static void actor(rk_proc *self, rk_term director) {
-    holdings *h = &script.holdings;
-    *h = (holdings){0};
+    live_data *h = &script.live_data;
+    *h = (live_data){0};
     rk_root_add(self, h->brief.lists, LISTS);
     rk_root_add(self, h->lasting.lists, LISTS);
     rk_root_add(self, &h->permanent, 1);
