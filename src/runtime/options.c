@@ -180,7 +180,7 @@ bool rk__options_settle(const rk_options *given, rk_options *settled, char *erro
                        "ROOKERY_SEED works with one PE, but ROOKERY_PES asks for more");
         return false;
     }
-    if (settled->blocking_threads == 0 && !spares_given) /* or else that bounds every thread */
+    if (settled->blocking_threads == 0 && !spares_given) /* a given spare_threads bounds all */
         settled->blocking_threads = DEFAULT_BLOCKING_THREADS;
     if (settled->seed)
         settled->schedulers = 1;

@@ -210,7 +210,7 @@ int rk__shut_down(rk_runtime *runtime) {
     int status = runtime->status;
     if (rk__is_seeded)
         rk__seeded_run(0);
-    if (RK_KINDS_ON(RK_KIND_runtime | RK_KIND_process)) /* it explains the exits that follow */
+    if (RK_KINDS_ON(RK_KIND_runtime | RK_KIND_process)) /* to explain the exits that follow */
         RK_RECORD(runtime_stop, status);
     rk__session_finish(status);
     bool all_ended = rk__end_processes(runtime);

@@ -10,8 +10,8 @@
 struct rk_runtime {
     rk_options options;         /* as settled */
     _Atomic bool claimed;       /* from the start of rk_start to the end of rk_join */
-    _Atomic bool decided;       /* whoever sets this gives the status */
-    int status;                 /* written before `stopping` is rung */
+    _Atomic bool decided;       /* whoever sets it first gives the status */
+    int status;                 /* written before `stopping` is set */
     _Atomic uint32_t stopping;  /* a futex */
     _Atomic uint32_t quiet;     /* a futex: while stopping, every process waits for ever */
     _Atomic unsigned attaching; /* threads that are inside rk_attach */

@@ -62,7 +62,7 @@ static void ask_to_stop(rk_runtime *runtime) {
                 return;
 }
 
-/* All are marked before any is woken, so that none takes the end of another for a fault. */
+/* Every process is marked before any is woken, so that none takes another's end for a fault. */
 static void mark_all_killed(void) {
     for (rk_term pid = RK_NONE; !rk__is_none(pid = rk__next_pid(pid));) {
         uint64_t state;

@@ -17,7 +17,7 @@ enum {
     NEAR_ENOUGH = 3 /* edits */
 };
 
-/* Those that are read elsewhere than in options.c. */
+/* The variables that are read elsewhere than in options.c. */
 static const char *const others[] = {
     PREFIX "TELEMETRY",          PREFIX "TELEMETRY_FILE",   PREFIX "TELEMETRY_TETHER",
     PREFIX "TELEMETRY_RECORDER", PREFIX "TELEMETRY_SIGNAL", PREFIX "COOKIE",

@@ -10,7 +10,7 @@ static inline int64_t rk__later(int64_t time, int64_t duration) {
     return duration >= RK_NEVER - time ? RK_NEVER : time + duration;
 }
 
-/* RK_NEVER if `time` never comes, and zero if it is now. Neither of those reads the clock. */
+/* The deadline for `time`: RK_NEVER for never and zero for now, without reading the clock. */
 static inline int64_t rk__deadline_of(rk_time time) {
     if (time.ns == RK_NEVER || time.kind == RK_TIME_UNSET)
         return RK_NEVER;

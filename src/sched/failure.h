@@ -9,7 +9,7 @@
  *
  *     rk__fail("badarg", "rk_element: expected a tuple, got %s", text);
  *
- * Outside a process, it prints the same and aborts. Free what you hold first. */
+ * Outside a process, it prints Kind and Detail, and aborts. Free what you hold first. */
 RK_API RK_NORETURN RK_COLD RK_PRINTF(2, 3) void rk__fail(const char *kind, const char *format, ...);
 
 /* Ends the running process with `{Kind, Value}`, and logs it with `where`. */

@@ -73,7 +73,7 @@ void rk__announce_work(void) {
             return;
 }
 
-/* A run-next task that a searching worker has its eye on. */
+/* Another scheduler's run-next task, which a searching worker will steal if it stays there. */
 typedef struct {
     rk__scheduler *scheduler;
     uint32_t followed;
@@ -211,7 +211,7 @@ rk__task *rk__find_work(rk__worker *worker) {
         else if ((task = rk__next_slice(worker)))
             break;
     }
-    /* Whoever queued a task meanwhile relied on the searchers, so the last one passes that on. */
+    /* Whoever queued a task meanwhile relied on the searchers, so the last one wakes another. */
     if (atomic_fetch_sub(&idle.searching, 1) == 1 && atomic_load(&idle.sleeping) > 0 && any_work())
         rk__announce_work();
     return task;

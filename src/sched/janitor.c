@@ -16,7 +16,7 @@ enum {
 
 static struct {
     _Atomic uint32_t wake_event, stop;
-    _Atomic bool holds_stacks; /* sequentially consistent, like all that the watchdog goes by */
+    _Atomic bool holds_stacks; /* sequentially consistent, for the watchdog's deadlock check */
     bool started;
     pthread_t handle;
 } janitor;

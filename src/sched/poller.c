@@ -38,7 +38,7 @@ static struct {
     _Alignas(RK_CACHE_LINE) _Atomic bool attended;
     _Atomic int64_t checked_at; /* relaxed: a hint */
 
-    /* These belong to whoever attends. */
+    /* Only the scheduler that has set `attended` uses the rest. */
     int64_t entered_at;
     uint64_t last_token;
     unsigned brief_waits;
@@ -63,7 +63,7 @@ static int add(rk__watch *watch, int fd, unsigned events) {
     watch->token = (uint64_t)++poller.serial << 32 | ((uint32_t)fd + 1);
     if ((error = rk__poll_add(&poller.set, fd, events, watch->token)))
         return error;
-    /* This displaces any watch whose descriptor was closed behind its back. */
+    /* The new entry displaces any watch whose descriptor was closed behind its back. */
     rk__entry *entry = rk__table_insert(&poller.watches, (uint32_t)watch->token);
     if (!entry) {
         rk__poll_remove(&poller.set, fd);

@@ -24,15 +24,15 @@ struct rk__watch {
     _Atomic uint32_t users; /* the poller's table, and calls of `ready` */
 };
 
-/* Any thread may call these three. The first two return zero or an errno. A watch is no hold on the
- * runtime. */
+/* Any thread may add, renew or remove a watch. Adding and renewing return zero or an errno. A watch
+ * is no hold on the runtime. */
 
 int rk__watch_add(rk__watch *watch, const rk__watch_type *type, int fd, unsigned events);
 
-/* Asks anew, so that a descriptor which is still ready is reported again. */
+/* Registers the watch anew, so that a descriptor which is still ready is reported again. */
 int rk__watch_renew(rk__watch *watch, unsigned events);
 
-/* Comes before the descriptor is closed. It may call `gone`. */
+/* Call this before the descriptor is closed. It may call the watch's `gone`. */
 void rk__watch_remove(rk__watch *watch);
 
 /* The rest is for this floor. */
@@ -57,7 +57,7 @@ bool rk__poller_enter(void);
 void rk__poller_wait(rk__poll_batch *batch, int64_t deadline);
 void rk__poller_leave(const rk__poll_batch *batch);
 
-/* Ends the wait of that scheduler. */
+/* Ends the wait of the scheduler that sleeps in the poller. */
 void rk__poller_interrupt(void);
 
 /* No watch and no scheduler is left. */

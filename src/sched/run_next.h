@@ -11,10 +11,10 @@
 
 typedef struct {
     _Atomic(rk__task *) task;
-    _Atomic uint32_t followed; /* relaxed: lets a thief see that a run-next task is being left */
+    _Atomic uint32_t followed; /* relaxed: stands still while the worker neglects its task */
 } rk__run_next;
 
-/* Relaxed: only the worker itself can trust the answer, and only if it is no. */
+/* Relaxed: a hint, except that the place's own worker can trust an answer of false. */
 static inline bool rk__run_next_waits(rk__run_next *place) {
     return atomic_load_explicit(&place->task, memory_order_relaxed) != NULL;
 }
@@ -32,7 +32,7 @@ static inline rk__task *rk__run_next_take(rk__run_next *place) {
     return atomic_exchange_explicit(&place->task, NULL, memory_order_acquire);
 }
 
-/* The same, for the worker, which is about to run it. */
+/* As rk__run_next_take, for the place's own worker, which is about to run the task. */
 static inline rk__task *rk__run_next_follow(rk__run_next *place) {
     uint32_t count = atomic_load_explicit(&place->followed, memory_order_relaxed);
     atomic_store_explicit(&place->followed, count + 1, memory_order_relaxed);

@@ -67,7 +67,7 @@ typedef struct {
     bool (*linger)(void);
 } rk__feed;
 
-/* There is one at most. A call that is under way may outlast its removal. */
+/* Sets the one feed, or removes it with null. A call of the old feed may still be under way. */
 void rk__sched_set_feed(const rk__feed *feed);
 
 /* Whether the calling scheduler has something else to do. */

@@ -39,10 +39,10 @@ void rk__seeded_keep_pace(bool begin);
 
 int64_t rk__seeded_now(void);
 
-/* The same clock, but later at each reading, so that events are in one order across threads. */
+/* The virtual clock, made later at each reading, so that events are in one order across threads. */
 int64_t rk__seeded_event_time(void);
 
-/* A time that no reading so far is after, and no later one before. It changes nothing. */
+/* A time between the last result of rk__seeded_event_time and the next. It advances nothing. */
 int64_t rk__seeded_last_event_time(void);
 
 /* For this floor: the task of the next step, or null if there is nothing to do. */

@@ -13,8 +13,8 @@ typedef struct {
     /* Replaces the clock, in nanoseconds, whatever the plinth. Any thread may call it. */
     int64_t (*clock)(void);
 
-    /* For a clock that each reading advances: reads it without. Clock marks use this, since they
-     * come at moments of real time, which must not show in the times of events. */
+    /* Reads `clock` without advancing it, if a reading does that. Clock marks use `peek`, since
+     * they come at moments of real time, which must not show in the times of events. */
     int64_t (*peek)(void);
 
     /* Records process_label for some live processes, starting at `cursor`, which is zero at first.

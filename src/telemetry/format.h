@@ -98,7 +98,7 @@ extern const uint8_t rk__field_counts[256];
 /* The name of each bit of the mask. */
 extern const char *const rk__kind_names[8];
 
-/* The same as one string literal, each followed by a comma. */
+/* The names of the kinds as one string literal, each followed by a comma. */
 #define RK_KIND_LIST RK_KINDS(RK__LISTED_KIND)
 #define RK__LISTED_KIND(name, bit) #name ", "
 

@@ -49,8 +49,8 @@ void command_free(command_line *command);
 /* The value given to one of the verb's own options: "" for a switch, null if it is absent. */
 const char *command_option(const command_line *command, const char *name);
 
-/* The same as a whole number, which may end in K, M or G (powers of 1024), or as nanoseconds from
- * the likes of "1.5s" and "200ms". */
+/* An option's value as a whole number, which may end in K, M or G (powers of 1024), or as
+ * nanoseconds from the likes of "1.5s" and "200ms". */
 uint64_t command_number(const command_line *command, const char *name, uint64_t otherwise);
 int64_t command_duration(const command_line *command, const char *name, int64_t otherwise);
 

@@ -195,7 +195,7 @@ static char *append_number(char *end, uint64_t number) {
     return append(end, first);
 }
 
-/* It runs in a signal handler, so it takes no lock and does not use stdio. */
+/* Runs in a signal handler, and so takes no lock and does not use stdio. */
 void rk__report_fault(const char *signal_name, const void *address) {
     rk__task *task = rk__running_task();
     if (task) {

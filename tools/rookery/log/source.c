@@ -170,7 +170,7 @@ static bool take_head(log_source *source, const char *payload, size_t size) {
     info->pe_count = (uint32_t)number_fact(head, "pe_count");
     info->schedulers = (uint32_t)number_fact(head, "schedulers");
     info->os_pid = (uint32_t)number_fact(head, "os_pid");
-    /* Counted from 1970, it is already past MAX_CLOCK. */
+    /* The wall clock counts from 1970, and so is already past MAX_CLOCK. */
     info->wall_clock = (int64_t)rk__min((uint64_t)number_fact(head, "wall_clock"), INT64_MAX / 2);
     source->began = limit_reading(number_fact(head, "began"));
     source->has_head = true;

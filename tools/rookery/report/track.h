@@ -25,7 +25,7 @@ typedef struct {
     rk__vector tracks; /* of step_track *: those with a segment */
 } track_layer;
 
-/* Zeroed but for `layer`, it has been zero since the layer's origin. It must not move. */
+/* A track that is zeroed but for `layer` reads zero from the layer's origin. Never move one. */
 typedef struct {
     track_layer *layer;
     double now[CHANNELS];
