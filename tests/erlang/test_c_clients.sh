@@ -12,7 +12,7 @@ check_equal "$line" ready
 
 for flags in "-R" "-h caller" "-h caller -fetch_stdout"; do
     # shellcheck disable=SC2086
-    run "$otp_bin/erl_call" -c "$cookie" -sname kv@localhost $flags -a 'kv sum [[1, 2]]'
+    run "$root/bin/erl_call" -c "$cookie" -sname kv@localhost $flags -a 'kv sum [[1, 2]]'
     check_equal "$status:$out" 0:3
 done
 

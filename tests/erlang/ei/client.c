@@ -3,6 +3,7 @@
  *     client NODE COOKIE
  */
 #include <ei.h>
+#include <netinet/in.h>
 #include <stdio.h>
 
 static int call(ei_cnode *self, int fd, char *function, int addend) {
@@ -19,8 +20,10 @@ static int call(ei_cnode *self, int fd, char *function, int addend) {
 
 int main(int argc, char **argv) {
     ei_cnode self;
+    struct in_addr loopback = {htonl(INADDR_LOOPBACK)};
     if (argc != 3 || ei_init() != 0 ||
-        ei_connect_xinit(&self, "localhost", "client", "client@localhost", NULL, argv[2], 7) < 0)
+        ei_connect_xinit(&self, "localhost", "client", "client@localhost", &loopback, argv[2], 7) <
+            0)
         return 2;
     int fd = ei_connect(&self, argv[1]);
     return fd < 0 || call(&self, fd, "sum", 1) || call(&self, fd, "absent", 2) ||
