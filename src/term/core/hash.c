@@ -8,7 +8,8 @@
  * Neither depends on where the list is cut, or on the shape of the tree. Design:
  * docs/design/terms.md
  */
-#include "util/hash.h"
+#include "term/core/hash.h"
+
 #include "term/core/atom.h"
 #include "term/core/check.h"
 #include "term/core/foreign.h"
@@ -24,54 +25,62 @@ enum {
     NOTE_COST = 512
 };
 
+/* Throughout, `key` is null for the hash that is the same in every OS process. */
+static uint64_t add_word(const rk__hash_key *key, uint64_t hash, uint64_t word) {
+    return key ? rk__keyed_word(key, hash, word) : rk__hash_word(hash, word);
+}
+
+static uint64_t add_bytes(const rk__hash_key *key, uint64_t hash, const void *bytes, size_t size) {
+    return key ? rk__keyed_bytes(key, hash, bytes, size) : rk__hash_bytes(hash, bytes, size);
+}
+
 /* By name, since an atom's number depends on the run. */
-static uint64_t hash_atom(rk_term atom) {
+static uint64_t hash_atom(const rk__hash_key *key, rk_term atom) {
     const rk__string *name = rk__atom_text(atom);
-    return rk__hash_bytes(rk__hash_word(0, RK_IMM_ATOM), name->bytes, name->size);
+    return add_bytes(key, add_word(key, 0, RK_IMM_ATOM), name->bytes, name->size);
 }
 
 /* The hash of a pid or an immediate reference, which is the same on every PE. */
-static uint64_t hash_identifier(rk_term term) {
+static uint64_t hash_identifier(const rk__hash_key *key, rk_term term) {
     rk__home home = rk__home_of(term);
     if (home.pe >= 0)
-        return rk__hash_word((uint64_t)home.pe, home.term.bits);
+        return add_word(key, (uint64_t)home.pe, home.term.bits);
     rk__origin origin = rk__pid_origin(term);
-    return rk__hash_word(rk__hash_word(hash_atom(origin.node), origin.creation),
-                         (uint64_t)origin.high << 32 | rk__pid_id(term));
+    return add_word(key, add_word(key, hash_atom(key, origin.node), origin.creation),
+                    (uint64_t)origin.high << 32 | rk__pid_id(term));
 }
 
 /* The hash of a term that has no parts. */
-static uint64_t hash_leaf(rk_term term) {
+static uint64_t hash_leaf(const rk__hash_key *key, rk_term term) {
     switch (rk__form(term)) {
     case RK_IMM_ATOM:
-        return hash_atom(term);
+        return hash_atom(key, term);
     case RK_IMM_PID:
     case RK_IMM_REMOTE_PID:
     case RK_IMM_REF:
     case RK_IMM_TIMER:
     case RK_IMM_PE_REF:
     case RK_BOX_ALIAS:
-        return hash_identifier(rk__unaliased(term));
+        return hash_identifier(key, rk__unaliased(term));
     case RK_BOX_PLACEHOLDER: {
         const rk__placeholder_box *box = (const rk__placeholder_box *)rk__address(term);
-        return rk__hash_word(rk__hash_word(RK_BOX_PLACEHOLDER, box->pe.bits), box->id.bits);
+        return add_word(key, add_word(key, RK_BOX_PLACEHOLDER, box->pe.bits), box->id.bits);
     }
     case RK_BOX_FLOAT:
-        return rk__hash_word(RK_BOX_FLOAT, rk__float_is_nan(rk__float_bits(term))
-                                               ? UINT64_MAX
-                                               : rk__float_bits(term));
+        return add_word(key, RK_BOX_FLOAT,
+                        rk__float_is_nan(rk__float_bits(term)) ? UINT64_MAX : rk__float_bits(term));
     case RK_BOX_BIG:
-        return rk__hash_bytes(*rk__address(term), rk__big_limbs(term),
-                              rk__field_count(term) * sizeof(uint64_t));
+        return add_bytes(key, *rk__address(term), rk__big_limbs(term),
+                         rk__field_count(term) * sizeof(uint64_t));
     case RK_BOX_BYTES:
     case RK_BOX_BINARY: {
         rk__bytes binary = rk__bytes_of(term);
-        return rk__hash_bytes(rk__hash_word(0, RK_BOX_BYTES), binary.bytes, binary.size);
+        return add_bytes(key, add_word(key, 0, RK_BOX_BYTES), binary.bytes, binary.size);
     }
     case RK_BOX_RESOURCE:
-        return rk__hash_word(RK_BOX_RESOURCE, rk__resource_of(term)->serial);
+        return add_word(key, RK_BOX_RESOURCE, rk__resource_of(term)->serial);
     default:
-        return rk__hash_word(0, term.bits);
+        return add_word(key, 0, term.bits);
     }
 }
 
@@ -111,6 +120,7 @@ typedef struct {
 } pending;
 
 typedef struct {
+    const rk__hash_key *key;
     rk__vector stack; /* of pending */
     rk__table known;  /* from an object's word to its sum */
 } walk;
@@ -148,27 +158,27 @@ static pending *begin_object(walk *w, rk_term term) {
 }
 
 /* The hash of a whole term. The sum of a term with no parts is its hash already. */
-static uint64_t hash_of_sum(rk_term term, uint64_t sum) {
-    return has_parts(term) ? rk__hash_word(sum, rk__form(term)) : sum;
+static uint64_t hash_of_sum(const rk__hash_key *key, rk_term term, uint64_t sum) {
+    return has_parts(term) ? add_word(key, sum, rk__form(term)) : sum;
 }
 
 /* Adds the part that `whole` has just taken. */
-static void add_part(pending *whole, rk_term part, uint64_t sum) {
+static void add_part(const rk__hash_key *key, pending *whole, rk_term part, uint64_t sum) {
     switch (whole->layout) {
     case FIELDS:
-        whole->sum = rk__hash_word(whole->sum, hash_of_sum(part, sum));
+        whole->sum = add_word(key, whole->sum, hash_of_sum(key, part, sum));
         break;
     case CELLS:
         if (whole->next != whole->end || !rk__is_cons(part))
-            sum = hash_of_sum(part, sum) >> 4; /* below PRIME */
+            sum = hash_of_sum(key, part, sum) >> 4; /* below PRIME */
         whole->sum = multiply_add(whole->weight, sum, whole->sum);
-        whole->weight = multiply_add(whole->weight, RADIX, 0);
+        whole->weight = multiply_add(whole->weight, key ? key->words[4] >> 4 : RADIX, 0);
         break;
     case PAIRS:
         if ((whole->end - whole->next) % 2 != 0)
-            whole->key_hash = hash_of_sum(part, sum);
+            whole->key_hash = hash_of_sum(key, part, sum);
         else
-            whole->sum += rk__hash_word(whole->key_hash, hash_of_sum(part, sum));
+            whole->sum += add_word(key, whole->key_hash, hash_of_sum(key, part, sum));
         break;
     case CHILDREN:
         whole->sum += sum;
@@ -186,7 +196,7 @@ static void add_new_part(walk *w, pending *whole, rk_term part, uint64_t sum, si
     } else {
         whole->cost += cost;
     }
-    add_part(whole, part, sum);
+    add_part(w->key, whole, part, sum);
 }
 
 static size_t cost_of_leaf(rk_term leaf) {
@@ -204,9 +214,9 @@ static pending *take_part(walk *w, pending *top) {
     const rk__entry *known =
         w->known.count > 0 && !rk__is_immediate(part) ? rk__table_find(&w->known, part.bits) : NULL;
     if (known)
-        add_part(top, part, known->value);
+        add_part(w->key, top, part, known->value);
     else if (!has_parts(part))
-        add_new_part(w, top, part, hash_leaf(part), cost_of_leaf(part));
+        add_new_part(w, top, part, hash_leaf(w->key, part), cost_of_leaf(part));
     else if (top->layout == CELLS && top->next == top->end && rk__is_cons(part) &&
              top->cost < NOTE_COST)
         enter_cell(top, part);
@@ -215,20 +225,24 @@ static pending *take_part(walk *w, pending *top) {
     return top;
 }
 
-uint64_t rk_hash(rk_term term) {
-    RK_CHECK_TERM(term);
+uint64_t rk__keyed_hash(const rk__hash_key *key, rk_term term) {
     if (!has_parts(term))
-        return hash_leaf(term);
+        return hash_leaf(key, term);
     pending first[16];
-    walk w = {.stack = RK_VECTOR_IN(first)};
+    walk w = {.key = key, .stack = RK_VECTOR_IN(first)};
     for (pending *top = begin_object(&w, term);;) {
         while (top->next != top->end)
             top = take_part(&w, top);
         pending done = *(pending *)rk__vector_pop(&w.stack, sizeof done);
         if (!(top = rk__vector_top(&w.stack, sizeof *top))) {
             end_walk(&w);
-            return hash_of_sum(term, done.sum);
+            return hash_of_sum(key, term, done.sum);
         }
         add_new_part(&w, top, done.term, done.sum, done.cost);
     }
+}
+
+uint64_t rk_hash(rk_term term) {
+    RK_CHECK_TERM(term);
+    return rk__keyed_hash(NULL, term);
 }
