@@ -165,8 +165,8 @@ typedef struct {
     const uint8_t *kinds;
     const rk_arg *args;
     const rk__syntax *syntax;
-    rk_term *top; /* above the terms still to be matched; a map waits once for each key */
-    rk_term found[RK_PATTERN_MAX_ARGS]; /* for each argument that binds */
+    rk_term *top;   /* above the terms still to be matched; a map waits once for each key */
+    rk_term *found; /* for each argument that binds */
 } matcher;
 
 /* For a node that is one value. */
@@ -201,7 +201,8 @@ static bool match_argument(matcher *m, const rk__syntax_node *node, rk_term term
     rk_arg_kind kind = m->kinds[node->value];
     if (!rk__kind_binds(kind))
         return equals_value(m, node, term);
-    m->found[node->value] = term;
+    if (m->args[node->value].out)
+        m->found[node->value] = term;
     return fits(kind, m->args[node->value], term);
 }
 
@@ -229,18 +230,44 @@ static bool match_node(matcher *m, const rk__syntax_node *node, rk_term term) {
     }
 }
 
-bool rk__match_by_syntax(bool binds, rk_term term, const rk_pattern *pattern, const rk_arg *args,
-                         const rk__program *program) {
+static bool find_parts(rk_term term, const rk_pattern *pattern, const rk_arg *args,
+                       const rk__program *program, rk_term *parts) {
     rk_term stack[RK_PATTERN_MAX_PENDING];
-    matcher m = {.kinds = pattern->kinds, .args = args, .syntax = &program->syntax, .top = stack};
+    matcher m = {pattern->kinds, args, &program->syntax, stack, parts};
     *m.top++ = term;
     for (const rk__syntax_node *node = m.syntax->nodes; m.top != stack; node++)
         if (!match_node(&m, node, *--m.top))
             return false;
-    for (size_t i = 0; binds && i < m.syntax->arg_count; i++)
-        if (!rk__is_none(m.found[i]) && args[i].out)
-            store(pattern->kinds[i], args[i], m.found[i]);
     return true;
+}
+
+static bool is_bound(const rk_pattern *pattern, const rk_arg *args, size_t index) {
+    return rk__kind_binds(pattern->kinds[index]) && args[index].out;
+}
+
+static void bind_parts(const rk_pattern *pattern, const rk_arg *args, const rk_term *parts) {
+    for (size_t i = 0; pattern->kinds[i]; i++)
+        if (is_bound(pattern, args, i))
+            store(pattern->kinds[i], args[i], parts[i]);
+}
+
+bool rk__match_by_syntax(bool binds, rk_term term, const rk_pattern *pattern, const rk_arg *args,
+                         const rk__program *program) {
+    rk_term parts[RK_PATTERN_MAX_ARGS] = {0};
+    bool matches = find_parts(term, pattern, args, program, parts);
+    if (matches && binds)
+        bind_parts(pattern, args, parts);
+    return matches;
+}
+
+bool rk__case_find_parts(const rk_case *c, rk_term term, rk_term *parts) {
+    for (size_t i = 0; i < rk__case_arg_count(c); i++)
+        parts[i] = RK_NIL;
+    return find_parts(term, c->pattern, c->args, rk__program_of(c->pattern), parts);
+}
+
+void rk__case_bind_parts(const rk_case *c, const rk_term *parts) {
+    bind_parts(c->pattern, c->args, parts);
 }
 
 /* Entry points */

@@ -38,6 +38,16 @@ static inline void rk__case_bind(const rk_case *c, rk_term term) {
     RK_ASSERT(matched);
 }
 
+static inline size_t rk__case_arg_count(const rk_case *c) {
+    return rk__program_of(c->pattern)->syntax.arg_count;
+}
+
+/* A match in two steps, for a term outside the heap of which only some parts are to be copied in.
+ * The first tests, as rk__case_test does, and stores for each argument the part of `term` that
+ * binding it takes, or `[]`. The second binds the arguments to copies of those parts. */
+bool rk__case_find_parts(const rk_case *c, rk_term term, rk_term *parts);
+void rk__case_bind_parts(const rk_case *c, const rk_term *parts);
+
 /* A term that determines what the case accepts: two cases for which it is equal accept the same.
  * It is an immediate, and costs no allocation, if the case compares with no argument. */
 rk_term rk__case_values(rk_proc *self, const rk_case *c);
