@@ -33,6 +33,9 @@ workload_fn trees, pause_times, hog_spin, hog_sleep;
 /* terms.c */
 workload_fn big_map, quicksort;
 
+/* tables.c */
+workload_fn shared_table, table_growth;
+
 /* encoding.c */
 workload_fn etf_encode, etf_decode;
 

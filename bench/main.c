@@ -47,6 +47,8 @@ static const workload workloads[] = {
     {"echo_active", tcp_echo_active, 200000},
     {"idle_connections", idle_connections, 15000},
     {"idle_connections_active", idle_connections_active, 15000},
+    {"table", shared_table, 1000000},
+    {"table_growth", table_growth, 10000000},
     {"trees", trees, 18},
     {"pause", pause_times, 512},
     {"big_map", big_map, 1000000},

@@ -28,6 +28,7 @@
 #include "rookery/subprocess.h"
 #include "rookery/supervisor.h"
 #include "rookery/system.h"
+#include "rookery/table.h"
 #include "rookery/telemetry.h"
 #include "rookery/term.h"
 #include "rookery/text.h"

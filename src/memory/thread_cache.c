@@ -6,6 +6,9 @@
 
 void rk__thread_leave(void) {
     rk__thread *thread = rk__thread_self();
+    if (thread->reader)
+        thread->give_back_reader(thread->reader);
+    thread->reader = NULL;
     for (size_t i = 0; i < RK_SLOT_TABLES; i++)
         rk__slots_flush(&thread->slots[i]);
     rk__pool_flush(thread);

@@ -12,6 +12,11 @@
 /* Outermost first. */
 #define RK_LOCK_RANKS(X)                                                                           \
     X(TELEMETRY_CONTROL)                                                                           \
+    X(TABLES)                                                                                      \
+    X(TABLE_RESIZING)                                                                              \
+    X(TABLE_ROWS)                                                                                  \
+    X(TABLE_GARBAGE)                                                                               \
+    X(TABLE_CHORE)                                                                                 \
     X(GROUP)                                                                                       \
     X(OFFLOAD_POOL)                                                                                \
     X(OS_SIGNALS)                                                                                  \

@@ -38,7 +38,9 @@ typedef struct rk__thread {
     size_t message_words;            /* the heap floor's: the length of its last nested message */
     bool messages_in_run;            /* the heap floor's too; see rk__prefetch_ahead */
     _Atomic bool awaits_lock;        /* relaxed: a hint for the watchdog; see lock.c */
-    void *dropped_fiber;             /* see fiber.c */
+    struct rk__reader *reader;       /* the table floor's; null until it uses a table */
+    void (*give_back_reader)(struct rk__reader *reader);
+    void *dropped_fiber; /* see fiber.c */
     rk__bin bins[RK_SIZE_CLASSES];
     rk__slot_cache slots[RK_SLOT_TABLES];
 } rk__thread;

@@ -24,6 +24,7 @@
 #include "runtime/variables.h"
 #include "sched/sched.h"
 #include "sched/seeded.h"
+#include "table/table.h"
 #include "telemetry/control.h"
 #include "term/core/atom.h"
 #include "term/identity/origin.h"
@@ -55,6 +56,11 @@ static bool is_killed(rk__task *task) {
     return rk__peek(rk__proc_of(task)) & RK_KILLED;
 }
 
+static void fail(rk__task *task, const char *kind, rk_term value, const char *text, bool bare) {
+    rk__section_abandon();
+    rk__fail_task(task, kind, value, text, bare);
+}
+
 static void stuck(void) {
     if (atomic_load(&the_runtime.decided)) {
         atomic_store(&the_runtime.quiet, 1);
@@ -83,7 +89,7 @@ static rk_status start_schedulers(const rk_options *options) {
                              .no_guard_regions = options->no_guard_regions,
                              .long_stretch = options->long_stretch.ns,
                              .hooks = {.run = rk__run_task,
-                                       .fail = rk__fail_task,
+                                       .fail = fail,
                                        .reclaim_stack = rk__reclaim_stack,
                                        .no_memory = no_memory,
                                        .out_of_stacks = rk__report_out_of_stacks,
@@ -113,13 +119,16 @@ static bool start_tables(const rk_options *options) {
     rk__pe_tables_start();
     rk__offload_start(options->offload_threads);
     rk__servers_start();
-    return rk__names_start(rk__max(options->max_atoms, rk__atom_count()));
+    size_t atoms = rk__max(options->max_atoms, rk__atom_count());
+    rk__tables_start(atoms, options->schedulers);
+    return rk__names_start(atoms);
 }
 
 static void stop_tables(void) {
     rk__session_free();
     rk__seeding_stop();
     rk__timers_stop();
+    rk__tables_stop();
     rk__heaps_stop();
     rk__pe_tables_stop();
     rk__lanes_stop();

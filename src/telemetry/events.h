@@ -28,6 +28,7 @@
     X(runtime_mask, 6, runtime, "mask:count")                                                      \
     X(runtime_lost, 7, runtime, "events:count", "ns:ns") /* readers make it from clock marks */    \
     X(runtime_pe_lost, 8, runtime, "peer:count")                                                   \
+    X(runtime_table_full, 24, runtime, "pid:pid", "table:id", "limit:bytes")                       \
     X(gc_begin, 32, gc, "pid:pid", "major:flag")                                                   \
     X(gc_end, 33, gc, "pid:pid", "major:flag", "copied:bytes", "pinned:bytes", "freed:bytes",      \
       "allocated:bytes", "heap:bytes", "promoted:bytes")                                           \
@@ -36,6 +37,10 @@
     X(process_label, 50, process, "pid:pid", "label:string")                                       \
     X(process_link, 51, process, "pid:pid", "other:pid")                                           \
     X(process_unlink, 52, process, "pid:pid", "other:pid")                                         \
+    X(process_table_new, 60, process, "pid:pid", "table:id", "name:string")                        \
+    X(process_table_owner, 61, process, "pid:pid", "table:id")                                     \
+    X(process_table_size, 62, process, "pid:pid", "table:id", "size:count", "memory:bytes")        \
+    X(process_table_drop, 63, process, "pid:pid", "table:id", "size:count", "memory:bytes")        \
     X(schedule_run, 64, schedule, "pid:pid", "scheduler:count")                                    \
     X(schedule_ready, 65, schedule, "pid:pid")                                                     \
     X(schedule_block, 66, schedule, "pid:pid", "cause:cause")                                      \
