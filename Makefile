@@ -111,8 +111,9 @@ check-compilers:
 bench:
 	@scripts/need build bench
 	@$(configure)
-	@$(build) rookery-bench
+	@$(build) rookery-bench example-redis_server
 	bench/compare --bench "$(BUILD)/bin/rookery-bench" $(BENCH_FLAGS) $(WORKLOADS)
+	$(if $(WORKLOADS),,bench/redis --server "$(BUILD)/examples/redis_server" $(filter --strict,$(BENCH_FLAGS)))
 
 lint:
 	@scripts/need build demo parts test lint
