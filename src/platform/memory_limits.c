@@ -16,11 +16,8 @@ enum {
     DEFAULT_MAP_COUNT = 65530 /* for when /proc is not mounted */
 };
 
-static size_t soft_limit(int resource) {
-    struct rlimit limit;
-    if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY)
-        return SIZE_MAX;
-    return limit.rlim_cur;
+static size_t soft_limit(struct rlimit limit) {
+    return limit.rlim_cur == RLIM_INFINITY ? SIZE_MAX : limit.rlim_cur;
 }
 
 static size_t vm_setting(const char *name, size_t otherwise) {
@@ -47,9 +44,12 @@ rk__memory_limits rk__os_memory_limits(void) {
     /* The kernel puts these random bytes at the top of the address space, which is as small
      * as 2^39 bytes on some AArch64 systems. */
     size_t addressable = (size_t)1 << rk__log2_ceil(getauxval(AT_RANDOM));
+    struct rlimit space = {.rlim_cur = RLIM_INFINITY}, data = space;
+    (void)getrlimit(RLIMIT_AS, &space);
+    (void)getrlimit(RLIMIT_DATA, &data);
     long pages = sysconf(_SC_PHYS_PAGES);
-    return (rk__memory_limits){.address_space = rk__min(soft_limit(RLIMIT_AS), addressable),
-                               .data = soft_limit(RLIMIT_DATA),
+    return (rk__memory_limits){.address_space = rk__min(soft_limit(space), addressable),
+                               .data = soft_limit(data),
                                .commit = commit_limit(),
                                .group = rk__cgroup_memory(RK_CGROUP_MEMBERSHIP, RK_CGROUP_MOUNT),
                                .machine = pages > 0 ? (size_t)pages * rk__os_page_size() : SIZE_MAX,
