@@ -8,10 +8,12 @@
 /* Returns what to pass to rk__blocking_call_end. */
 static inline bool rk__blocking_call_begin(rk_proc *self) {
     bool unwound = rk_unwind_on_kill(self, true);
+    rk_blocking_begin(self);
     return unwound;
 }
 
 static inline void rk__blocking_call_end(rk_proc *self, bool unwound) {
+    rk_blocking_end(self);
     rk_unwind_on_kill(self, unwound);
 }
 

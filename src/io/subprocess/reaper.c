@@ -42,7 +42,10 @@ static void reaper_ended(rk_proc *self, rk__attachment *attachment, rk_term reas
     (void)reason;
     program *child = RK_CONTAINER_OF(attachment, program, attachment);
     if (child->os.fd >= 0) {
-        report(self, child, rk__os_child_finish(&child->os));
+        rk_blocking_begin(self);
+        rk__os_child_end end = rk__os_child_finish(&child->os);
+        rk_blocking_end(self);
+        report(self, child, end);
         rk__seeded_keep_pace(false);
     }
     rk__pool_free(child, sizeof *child);
