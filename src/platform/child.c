@@ -56,6 +56,10 @@ typedef struct {
     int error;
 } launch;
 
+int rk__os_pipe(int ends[2]) {
+    return pipe2(ends, O_CLOEXEC);
+}
+
 int rk__os_open_folder(const char *path) {
     int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0 || faccessat(fd, ".", X_OK, AT_EACCESS) == 0)

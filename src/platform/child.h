@@ -33,6 +33,9 @@ typedef struct {
     int number; /* the exit code, or the signal */
 } rk__os_child_end;
 
+/* As pipe, but both ends are closed on exec. */
+int rk__os_pipe(int ends[2]);
+
 /* A descriptor of a folder that can be entered; or -1, with errno set. */
 int rk__os_open_folder(const char *path);
 

@@ -14,22 +14,53 @@
 static bool (*_Atomic log_flusher)(void);
 static _Atomic bool stderr_has_stalled;
 
-ssize_t rk__os_write(int fd, const void *bytes, size_t size) {
+/* SIGPIPE and SIGXFSZ go to the thread that wrote. So it blocks them for the call, and then takes
+ * the one that the call may have raised. */
+typedef struct {
     sigset_t fatal, before;
-    sigemptyset(&fatal);
-    sigaddset(&fatal, SIGPIPE);
-    sigaddset(&fatal, SIGXFSZ);
-    pthread_sigmask(SIG_BLOCK, &fatal, &before);
+} signal_guard;
+
+static void guard_signals(signal_guard *guard) {
+    sigemptyset(&guard->fatal);
+    sigaddset(&guard->fatal, SIGPIPE);
+    sigaddset(&guard->fatal, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &guard->fatal, &guard->before);
+}
+
+/* Keeps errno. A write that is cut short when its reader leaves raises the signal too. */
+static void unguard_signals(const signal_guard *guard, bool failed, bool cut_short) {
+    int cause = errno;
+    if (failed ? cause == EPIPE || cause == EFBIG : cut_short)
+        (void)sigtimedwait(&guard->fatal, NULL, &(struct timespec){0});
+    pthread_sigmask(SIG_SETMASK, &guard->before, NULL);
+    errno = cause;
+}
+
+ssize_t rk__os_write(int fd, const void *bytes, size_t size) {
+    signal_guard guard;
+    guard_signals(&guard);
     ssize_t written;
     while ((written = write(fd, bytes, size)) < 0 && errno == EINTR) {
     }
-    int cause = errno;
-    /* A write that is cut short when its reader leaves raises the signal too. */
-    if (written < 0 ? cause == EPIPE || cause == EFBIG : (size_t)written < size)
-        (void)sigtimedwait(&fatal, NULL, &(struct timespec){0});
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    errno = cause;
+    unguard_signals(&guard, written < 0, (size_t)written < size);
     return written;
+}
+
+ssize_t rk__os_write_pieces(int fd, int64_t offset, const struct iovec *pieces, size_t count) {
+    signal_guard guard;
+    int most = (int)rk__min(count, IOV_MAX);
+    guard_signals(&guard);
+    ssize_t written = offset < 0 ? writev(fd, pieces, most) : pwritev(fd, pieces, most, offset);
+    unguard_signals(&guard, written < 0, false);
+    return written;
+}
+
+int rk__os_truncate(int fd, int64_t size) {
+    signal_guard guard;
+    guard_signals(&guard);
+    int result = ftruncate(fd, size);
+    unguard_signals(&guard, result < 0, false);
+    return result;
 }
 
 bool rk__os_await_room(int fd, int milliseconds) {

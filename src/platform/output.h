@@ -6,12 +6,18 @@
 #include "platform/compiler.h"
 
 #include <sys/types.h>
+#include <sys/uio.h>
 
 /* How long a reader may take nothing before it counts as stalled, and is no longer waited for. */
 #define RK_STALL_MS 2000
 
 /* As write, but it is not interrupted, and raises neither SIGPIPE nor SIGXFSZ. */
 ssize_t rk__os_write(int fd, const void *bytes, size_t size);
+
+/* As writev, or as pwritev if `offset` is not negative, for any number of pieces. `fd` is
+ * non-blocking. Neither this nor rk__os_truncate raises SIGPIPE or SIGXFSZ. */
+ssize_t rk__os_write_pieces(int fd, int64_t offset, const struct iovec *pieces, size_t count);
+int rk__os_truncate(int fd, int64_t size);
 
 /* Writes everything, however long that takes. False, with errno, if a write fails. */
 bool rk__os_write_all(int fd, const void *bytes, size_t size);

@@ -3,7 +3,7 @@
 
 #include "io/blocking.h"
 #include "platform/os.h"
-#include "platform/pipe.h"
+#include "platform/output.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -4,7 +4,7 @@
 
 #include "io/socket/gather.h"
 #include "io/socket/socket.h"
-#include "platform/pipe.h"
+#include "platform/output.h"
 #include "process/wait.h"
 
 #include <errno.h>

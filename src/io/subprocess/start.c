@@ -1,7 +1,6 @@
 /* start.c: checking a subprocess's options, and making its streams. */
 #include "io/socket/socket.h"
 #include "io/subprocess/reaper.h"
-#include "platform/pipe.h"
 #include "rookery/process.h"
 #include "term/core/check.h"
 #include "term/core/options.h"
