@@ -19,6 +19,7 @@
     X(TABLE_CHORE)                                                                                 \
     X(GROUP)                                                                                       \
     X(OFFLOAD_POOL)                                                                                \
+    X(SUBPROCESS_STARTS)                                                                           \
     X(OS_SIGNALS)                                                                                  \
     X(DESCRIPTORS)                                                                                 \
     X(SOCKET)                                                                                      \

@@ -126,8 +126,6 @@ static rk_subprocess_options settle(const rk_subprocess_options *given, rk_term 
         rk__fail("badarg", "rk_subprocess_run: there is input, but no pipe for it");
     if (options.errors == RK_STDIO_DEFAULT)
         options.errors = RK_STDIO_PIPE;
-    if (options.timeout.kind == RK_TIME_DURATION)
-        options.timeout = rk_deadline(options.timeout);
     options.framing = RK_FRAME_NONE;
     options.max_frame = 0;
     return options;

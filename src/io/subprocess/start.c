@@ -1,4 +1,5 @@
-/* start.c: checking a subprocess's options, and making its streams. */
+/* start.c: checking a subprocess's options, waiting for a turn to start it, and making its streams.
+ */
 #include "io/socket/socket.h"
 #include "io/subprocess/reaper.h"
 #include "rookery/process.h"
@@ -9,11 +10,48 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+/* Starts contend in the kernel, so more at once are no faster, and each blocks a thread. */
+enum {
+    STARTS_AT_ONCE = 8
+};
+
+static struct {
+    RK_MUTEX(RK_RANK_SUBPROCESS_STARTS) mutex;
+    rk__wait_queue waiters;
+    unsigned under_way;
+} starts;
+
 /* What has been opened so far, by the number of the stream. */
 typedef struct {
     int theirs[3];   /* for the child, or -1; always closed here in the end */
     rk_term ours[3]; /* pipes, or RK_NONE; closed here unless the program starts */
 } streams;
+
+static rk__wait_verdict check_turn(rk__wait_spec *wait) {
+    if (!rk__has_turn(wait) || starts.under_way == STARTS_AT_ONCE)
+        return RK_WAIT_BLOCKED;
+    starts.under_way++;
+    return RK_WAIT_OVER;
+}
+
+static rk__outcome take_turn(rk_proc *self) {
+    rk__mutex_lock(&starts.mutex);
+    rk_status status = rk__wait_until(self, &(rk__wait_spec){.check = check_turn,
+                                                             .queue = &starts.waiters,
+                                                             RK_GUARDED_BY(&starts.mutex),
+                                                             .cause = RK_BLOCK_IO,
+                                                             .deadline = RK_NEVER});
+    rk__mutex_unlock(&starts.mutex);
+    return status == RK_CANNOT_WAIT ? RK_COULD_NOT_WAIT : RK_OUTCOME(status);
+}
+
+static void end_turn(rk_proc *self, void *unused) {
+    (void)self, (void)unused;
+    rk__mutex_lock(&starts.mutex);
+    starts.under_way--;
+    rk__wake_first(&starts.waiters);
+    rk__mutex_unlock(&starts.mutex);
+}
 
 static void close_pipes(rk_proc *self, const rk_term pipes[3]) {
     for (int i = 0; i < 3; i++)
@@ -70,6 +108,10 @@ rk_status rk_subprocess_start(rk_proc *self, const char *const *argv,
     rk__check_pointer(__func__, argv ? argv[0] : NULL, "the name of a program");
     rk__check_pointer(__func__, subprocess, "a place for the subprocess");
     check_options(options = options ? options : &defaults);
+    rk__outcome turn = take_turn(self);
+    if (turn.status != RK_OK)
+        return rk__conclude(self, turn);
+    RK_DEFER(self, end_turn, NULL);
     streams opened = {.theirs = {-1, -1, -1}};
     RK_DEFER(self, close_streams, &opened);
     for (int stream = 0; stream < 3; stream++) {
