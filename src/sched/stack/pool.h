@@ -19,8 +19,8 @@ typedef struct {
 size_t rk__stack_span(size_t size);
 
 /* Maps `count` adjacent stacks of `span` bytes each, and fills in their records as held. */
-bool rk__stacks_map(rk__stack *stacks, size_t count, size_t span);
-void rk__stacks_unmap(rk__stack *stacks, size_t count);
+bool rk__stacks_map(rk__stack *first, size_t count, size_t span);
+void rk__stacks_unmap(rk__stack *first, size_t count);
 
 /* The caller of these three holds the list's lock. */
 void rk__free_stacks_add(rk__free_stacks *list, rk__stack *stack);

@@ -115,5 +115,5 @@ int main(int argc, char **argv) {
     /* Only frames that have never been copied out keep their red zones. */
     return rk_main_with(
         argc, argv, app,
-        &(rk_options){.schedulers = 4, .stacks = *bug ? 0 : 3, .long_stretch = RK_FOREVER});
+        &(rk_options){.schedulers = 4, .stacks = *bug ? 0 : 3, .log_level = RK_LOG_ERROR});
 }
