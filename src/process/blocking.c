@@ -7,7 +7,7 @@ void rk_blocking_begin(rk_proc *self) {
     rk__task *task = rk__task_of(self);
     if (self->no_yield == 0 && !self->exiting) {
         rk__yield_point(self, RK_COST_RECEIVE);
-        if (RK_UNLIKELY(rk__task_queues_to_block(task)))
+        while (RK_UNLIKELY(rk__task_queues_to_block(task)))
             rk_yield(self); /* it is held back until there is a thread for it */
     }
     if (RK_UNLIKELY(self->no_yield == UINT16_MAX))

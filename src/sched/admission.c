@@ -148,7 +148,7 @@ static bool is_essential(rk__task *task) {
 }
 
 static rk__task_class class_of(rk__task *task) {
-    if (rk__task_is_suspect(task))
+    if (atomic_load_explicit(&task->suspicion, memory_order_relaxed) >= RK_SUSPECT_CONFIRMED)
         return RK_CLASS_SUSPECT;
     bool has_run = atomic_load_explicit(&task->reductions, memory_order_relaxed) > 0;
     return has_run ? RK_CLASS_PROVEN : RK_CLASS_NEW;

@@ -24,6 +24,15 @@ typedef enum {
     RK_HELD_CLASSES
 } rk__task_class;
 
+/* Values of a task's `suspicion`. One sighting may be a fluke, so a task is held back as a suspect
+ * only once it has slept again. A task that waits to make an announced call is a suspect for
+ * one run, with no early hand-off. */
+enum {
+    RK_SUSPECT_CONFIRMED = RK_SUSPECT_SLEEPS / 2,
+    RK_SUSPECT_SEEN_ONCE = RK_SUSPECT_CONFIRMED - 1,
+    RK_SUSPECT_AWAITS_THREAD = RK_SUSPECT_COMPUTES | 1
+};
+
 /* Bit `1 << class` is set while that class is barred, and RK_PRESSURE_HELD while a task is held.
  * Sequentially consistent: a stretch ends and then sleepers are woken; a scheduler says that it
  * sleeps, and then reads this. */

@@ -44,7 +44,7 @@ bool rk__task_queues_to_block(rk__task *task) {
         task->worker->admitted = 0;
         return false;
     }
-    set_suspicion(task, 1);
+    set_suspicion(task, RK_SUSPECT_AWAITS_THREAD);
     return true;
 }
 
@@ -86,9 +86,9 @@ void rk__run_suspect(rk__worker *worker, rk__task *task) {
 
     /* Asking whether it slept takes two system calls, so that waits until its runs are half gone.
      */
-    bool checks = sleeps && runs_left > 0 && runs_left < RK_SUSPECT_SLEEPS / 2;
+    bool checks = sleeps && runs_left > 0 && runs_left < RK_SUSPECT_CONFIRMED;
     long before = checks ? rk__os_thread_sleeps() : 0;
-    worker->admitted = id;
+    worker->admitted = suspicion >= RK_SUSPECT_CONFIRMED ? id : 0;
     rk__run_slice(worker, task);
     worker->admitted = 0;
     if (checks && rk__os_thread_sleeps() != before)

@@ -132,7 +132,7 @@ static bool inspect_server(rk__scheduler *scheduler, int64_t now) {
     if (probe(worker, seen, now)) {
         bool relieved = rk__relieve(worker, watch, RK_STRETCH_ASLEEP);
         if (relieved && id == running_id(worker))
-            rk__sched.options.hooks.suspect(id, RK_SUSPECT_SLEEPS);
+            rk__sched.options.hooks.suspect(id, RK_SUSPECT_SEEN_ONCE);
         return relieved;
     }
     if (length >= HAND_OFF_NS)
