@@ -69,7 +69,7 @@ static void start_process(rk_proc *self, rk__chore *chore) {
     chore->attachment.end = process_ended;
     status = rk__attach_to(rk__pid_of(made), &chore->attachment);
     RK_REQUIRE(status == RK_OK); /* its label has given it extras, so this needs no memory */
-    rk__task_start(rk__task_of(made), rk__task_of(self));
+    rk__start_private(self, made);
 }
 
 void rk__chore_bring_forward(rk_proc *self, rk__chore *chore, int64_t time) {
