@@ -34,6 +34,7 @@ idle 1 bytes/process 1000000
 blocking_announced 2 calls/s 51200
 timers 1 ns/pair 1000000
 echo 1 roundtrips/s 20000100000
+table 2 ns/op 89969363649
 trees 1 s 68332206
 quicksort 2 ns/element 377082677
 tiny_job 2 ns/item 2000001000000
