@@ -51,7 +51,7 @@ static uint8_t unescape(const uint8_t **at) {
         *at += 2;
         return (uint8_t)strtol((char[]){(char)escape[1], (char)escape[2], 0}, NULL, 16);
     }
-    const char *letter = memchr(letters, *escape, strlen(letters));
+    const char *letter = *escape ? strchr(letters, *escape) : NULL;
     return letter ? (uint8_t)meanings[letter - letters] : *escape;
 }
 

@@ -38,8 +38,8 @@ typedef struct {
 /* Copies `key` and `value`, which may lie anywhere. Null if memory has run out. */
 rk__row *rk__row_make(rk_term key, uint64_t hash, rk_term value, int64_t deadline);
 
-/* May run destructors, so no lock may be held. */
-void rk__row_free(void *row);
+/* Frees a row. May run destructors, so no lock may be held. */
+void rk__row_free(void *object);
 
 static inline size_t rk__row_length(const rk__row *row) {
     return row->is_wide ? row->words[RK_ROW_LENGTH] : row->length;

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import shutil
 import socket
 import subprocess
@@ -80,7 +79,8 @@ DBSIZE
 """ + "n" * 200 + " " + "a" * 100 + " " + "b" * 100 + " c\n"
 
 STREAMS = [
-    b"PING\n\r\n  \r\n*0\r\n*-1\r\nSET 'it\\'s' \"a\\x41\\n\\q\\\"\"\r\nGET it\"'s\"\r\nECHO ''\r\n",
+    b"PING\n\r\n  \r\n*0\r\n*-1\r\n",
+    b"SET 'it\\'s' \"a\\x41\\n\\q\\\"\"\r\nGET it\"'s\"\r\nECHO ''\r\n",
     b"*3\r\n$3\r\nSET\r\n$0\r\n\r\n$4\r\n\r\n\0\xff\r\n*2\r\n$3\r\nget\r\n$0\r\n\r\n",
     b"SUBSCRIBE a b a\r\nPING\r\nPING x\r\nGET k\r\nGET\r\nNONSENSE\r\n",
     b"PING\r\nECHO \"open\r\n",
@@ -95,17 +95,17 @@ STREAMS = [
 ]
 
 
-def array(*words):
+def array(*words: bytes) -> bytes:
     return b"*%d\r\n" % len(words) + b"".join(b"$%d\r\n%s\r\n" % (len(w), w) for w in words)
 
 
-def connect(port):
+def connect(port: int) -> socket.socket:
     connection = socket.create_connection(("127.0.0.1", port), PATIENCE)
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return connection
 
 
-def exchange(port, *pieces):
+def exchange(port: int, *pieces: bytes) -> bytes:
     """Sends all the pieces before reading, and returns what comes until the server hangs up."""
     with connect(port) as connection, connection.makefile("rb") as replies:
         for piece in pieces:
@@ -113,41 +113,44 @@ def exchange(port, *pieces):
         return replies.read()
 
 
-def cli(port, text):
-    return subprocess.run(["redis-cli", "-h", "127.0.0.1", "-p", str(port), "--no-raw"], input=text,
-                          capture_output=True, text=True, timeout=PATIENCE, check=True).stdout
+def cli(port: int, text: str) -> str:
+    return subprocess.check_output(["redis-cli", "-h", "127.0.0.1", "-p", str(port), "--no-raw"],
+                                   input=text, text=True, timeout=PATIENCE)
 
 
 class RedisServer(unittest.TestCase):
-    @classmethod
-    def start(cls, command, **options):
-        process = subprocess.Popen(command, text=True, **options)
-        cls.addClassCleanup(process.communicate)
-        cls.addClassCleanup(process.kill)
-        return process
+    ours: int
+    theirs: int
 
     @classmethod
-    def setUpClass(cls):
-        cls.server = cls.start([SERVER, "0"], stderr=subprocess.PIPE)
-        cls.ours = int(re.search(r"127\.0\.0\.1 port (\d+)", cls.server.stderr.readline())[1])
+    def start(cls, command: list[str], ready: str) -> str:
+        """Starts a server, and returns the line of its log that has `ready`."""
+        server = subprocess.Popen(command, text=True, stdout=subprocess.PIPE,
+                                  stderr=subprocess.STDOUT)
+        cls.addClassCleanup(server.communicate)
+        cls.addClassCleanup(server.kill)
+        return next(line for line in server.stdout or [] if ready in line)
+
+    @classmethod
+    def setUpClass(cls) -> None:
+        cls.ours = int(cls.start([str(SERVER), "0"], "listening on 127.0.0.1 port").split()[-1])
         with socket.create_server(("127.0.0.1", 0)) as probe:
             cls.theirs = probe.getsockname()[1]
         folder = tempfile.TemporaryDirectory()
         cls.addClassCleanup(folder.cleanup)
-        redis = cls.start(["redis-server", "--bind", "127.0.0.1", "--port", str(cls.theirs), "--save",
-                           "", "--dir", folder.name], stdout=subprocess.PIPE)
-        assert any("Ready to accept" in line for line in redis.stdout), "Redis did not start"
+        cls.start(["redis-server", "--bind", "127.0.0.1", "--port", str(cls.theirs), "--save", "",
+                   "--dir", folder.name], "Ready to accept")
 
-    def setUp(self):
+    def setUp(self) -> None:
         for port in self.ours, self.theirs:
             exchange(port, b"FLUSHALL\r\nQUIT\r\n")
 
-    def test_redis_cli_sees_no_difference(self):
+    def test_redis_cli_sees_no_difference(self) -> None:
         expected = cli(self.theirs, SESSION)
         self.assertIn("would overflow", expected)
         self.assertEqual(cli(self.ours, SESSION).splitlines(), expected.splitlines())
 
-    def test_streams_get_the_same_bytes_however_they_are_split(self):
+    def test_streams_get_the_same_bytes_however_they_are_split(self) -> None:
         for stream in STREAMS:
             with self.subTest(stream):
                 stream += b"QUIT\r\n"
@@ -155,22 +158,22 @@ class RedisServer(unittest.TestCase):
                 self.assertEqual(exchange(self.ours, stream), expected)
                 self.assertEqual(exchange(self.ours, *(bytes([b]) for b in stream)), expected)
 
-    def test_a_line_with_no_end_is_refused(self):
+    def test_a_line_with_no_end_is_refused(self) -> None:
         for start in b"a", b"*", b"*1\r\n$":
             stream = start + b"1" * 65536
             self.assertIn(b"too big", exchange(self.ours, stream))
             self.assertEqual(exchange(self.ours, stream), exchange(self.theirs, stream))
 
-    def test_a_request_of_too_many_words_is_refused(self):
+    def test_a_request_of_too_many_words_is_refused(self) -> None:
         self.assertIn(b"invalid multibulk length", exchange(self.ours, b"*1048577\r\n"))
 
-    def test_large_values_and_long_pipelines(self):
+    def test_large_values_and_long_pipelines(self) -> None:
         stream = array(b"SET", b"big", os.urandom(3 << 20)) + b"MGET big big big\r\n"
         stream += b"".join(b"SET k%d %d\r\nINCR k%d\r\n" % (n, n, n // 2) for n in range(10000))
         stream += b"DBSIZE\r\nQUIT\r\n"
         self.assertTrue(exchange(self.ours, stream) == exchange(self.theirs, stream))
 
-    def test_keys_expire(self):
+    def test_keys_expire(self) -> None:
         replies = exchange(self.ours, b"SET a 1 EX 9000\r\nINCR a\r\nSET b 1\r\nEXPIRE b 9000\r\n"
                            b"SET c 1 PX 1\r\nSET d 1 EX 9000\r\nSET d 2\r\n"
                            b"TTL a\r\nTTL b\r\nTTL d\r\nQUIT\r\n").split()
@@ -182,14 +185,14 @@ class RedisServer(unittest.TestCase):
             self.assertLess(time.monotonic(), deadline)
             time.sleep(0.01)
 
-    def test_a_client_that_stops_reading_or_writing_holds_up_nobody(self):
+    def test_a_client_that_stops_reading_or_writing_holds_up_nobody(self) -> None:
         with connect(self.ours) as deaf, connect(self.ours) as mute:
             deaf.sendall(array(b"SET", b"k", b"v" * (1 << 20)) + b"GET k\r\n" * 5000)
             mute.sendall(b"*2\r\n$3\r\nGET\r\n$500000000\r\nk")
             deaf.recv(1)
             self.assertEqual(cli(self.ours, "PING\n"), "PONG\n")
 
-    def test_a_slow_subscriber_is_cut_off_and_others_miss_nothing(self):
+    def test_a_slow_subscriber_is_cut_off_and_others_miss_nothing(self) -> None:
         text = b"m" * (1 << 20)
         message = array(b"message", b"news", text)
         with connect(self.ours) as slow, connect(self.ours) as quick, connect(self.ours) as writer:
@@ -197,7 +200,7 @@ class RedisServer(unittest.TestCase):
                 subscriber.sendall(b"SUBSCRIBE news\r\n")
                 self.assertTrue(subscriber.recv(100).endswith(b":1\r\n"))
             with quick.makefile("rb") as news:
-                counts = []
+                counts: list[bytes] = []
                 while b":1\r\n" not in counts:
                     self.assertLess(len(counts), 100)
                     writer.sendall(array(b"PUBLISH", b"news", text))
@@ -205,7 +208,7 @@ class RedisServer(unittest.TestCase):
                     self.assertTrue(news.read(len(message)) == message)
             self.assertGreater(counts.count(b":2\r\n"), 30)
 
-    def test_a_bad_port_is_explained(self):
+    def test_a_bad_port_is_explained(self) -> None:
         for port, complaint in ("70000", "PORT must be"), (str(self.ours), "eaddrinuse"):
             done = subprocess.run([SERVER, port], capture_output=True, text=True, timeout=PATIENCE,
                                   check=False)
