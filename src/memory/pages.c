@@ -2,6 +2,10 @@
  *
  * Invariant: a segment with a free page that is dirty is on `warm`, one with only clean free pages
  * is on `cold`, and a full one is on no list. `warm` and `oversized` are newest first.
+ *
+ * The first touch of a huge page zeroes 2 MiB, which can take milliseconds. So a thread that needs
+ * a segment at once gets small pages, and huge ones come only from a stock that another thread
+ * touches.
  */
 #include "memory/pages.h"
 
@@ -11,8 +15,10 @@
 #define ALL_PAGES (~(uint64_t)1) /* page 0 is the header */
 
 enum {
-    SEARCH_DEPTH = 16, /* segments of one list that are tried */
-    SMALL_SEGMENTS = 4 /* a program with no more than these gets no huge pages */
+    SEARCH_DEPTH = 16,  /* segments of one list that are tried */
+    SMALL_SEGMENTS = 4, /* a program with no more than these gets no stock, and no huge pages */
+    STOCK_SEGMENTS = 4,
+    HUGE_OBJECT_SEGMENTS = 8 /* filling an object this large takes far longer than a fault */
 };
 
 static struct {
@@ -21,6 +27,9 @@ static struct {
     rk__list oversized; /* freed segments of a single object each */
     uint64_t epoch;
     size_t segments, in_use;
+    size_t stock;  /* segments that are `stocked` */
+    bool is_short; /* a segment has been needed since the stock was last full */
+    void (*notify)(void);
 } pages;
 
 static rk__segment *segment_at(rk__node *node) {
@@ -61,6 +70,11 @@ static void *take_run(rk__segment *segment, size_t count) {
     if (!starts)
         return NULL;
     size_t first = (size_t)__builtin_ctzll(starts);
+    if (segment->stocked) {
+        segment->stocked = false;
+        pages.stock--;
+        pages.is_short = true;
+    }
     segment->free &= ~run_mask(first, count);
     segment->dirty |= run_mask(first, count);
     segment->shifts[first] = RK_PAGE_SHIFT;
@@ -115,7 +129,7 @@ static void *alloc_oversized(size_t size) {
 
     if (misfit)
         unmap_segment(misfit);
-    if (!segment && !(segment = map_segment(needed, true)))
+    if (!segment && !(segment = map_segment(needed, needed >= HUGE_OBJECT_SEGMENTS * RK_SEGMENT)))
         return NULL;
     segment->shifts[1] = RK_PAGE_SHIFT;
     rk__lock_acquire(&pages.lock);
@@ -134,15 +148,19 @@ void *rk__pages_alloc(size_t size) {
         return size <= SIZE_MAX / 4 ? alloc_oversized(size) : NULL;
 
     rk__lock_acquire(&pages.lock);
+    bool was_short = pages.is_short;
     void *start = search(&pages.warm, count);
     if (!start)
         start = search(&pages.cold, count);
-    bool huge = pages.segments >= SMALL_SEGMENTS;
+    pages.is_short |= !start && pages.segments >= SMALL_SEGMENTS;
+    bool became_short = pages.is_short && !was_short;
     rk__lock_release(&pages.lock);
+    if (became_short && pages.notify)
+        pages.notify();
     if (start)
         return start;
 
-    rk__segment *segment = map_segment(RK_SEGMENT, huge);
+    rk__segment *segment = map_segment(RK_SEGMENT, false);
     if (!segment)
         return NULL;
     segment->free = ALL_PAGES;
@@ -168,6 +186,36 @@ void rk__pages_free(void *start, size_t size) {
         move_to(segment, &pages.warm);
     }
     rk__lock_release(&pages.lock);
+}
+
+void rk__pages_on_shortage(void (*notify)(void)) {
+    pages.notify = notify;
+    pages.is_short = false;
+}
+
+bool rk__pages_stock(void) {
+    rk__lock_acquire(&pages.lock);
+    bool wanted = pages.is_short && pages.stock < STOCK_SEGMENTS;
+    pages.is_short = wanted;
+    rk__lock_release(&pages.lock);
+    rk__segment *segment = wanted ? rk__os_map(RK_SEGMENT, RK_SEGMENT) : NULL;
+    if (!segment)
+        return false;
+    rk__os_use_huge_pages(segment, RK_SEGMENT, true);
+    for (size_t at = 0; at < RK_SEGMENT; at += rk__os_page_size())
+        ((volatile char *)segment)[at] = 0;
+    *segment = (rk__segment){.list = &pages.warm,
+                             .free = ALL_PAGES,
+                             .dirty = ALL_PAGES,
+                             .size = RK_SEGMENT,
+                             .stocked = true};
+    rk__lock_acquire(&pages.lock);
+    segment->last_freed = pages.epoch;
+    rk__list_append(&pages.warm, &segment->node); /* last, so that freed pages are used first */
+    pages.segments++;
+    pages.stock++;
+    rk__lock_release(&pages.lock);
+    return true;
 }
 
 void rk__pages_age(void) {
@@ -218,6 +266,7 @@ bool rk__pages_trim(void) {
     if (segment->free == ALL_PAGES) {
         whole = true;
         pages.segments--;
+        pages.stock -= segment->stocked;
     }
     /* The pages count as taken while the lock is not held. */
     uint64_t taken = segment->free;

@@ -28,6 +28,7 @@ typedef struct {
     uint64_t free, dirty; /* a bit for each page: not in use; backed by memory */
     uint64_t last_freed;  /* the epoch in which a page last came back */
     size_t size;
+    bool stocked; /* rk__pages_stock made it, and no page has been taken yet */
     rk__page pages[RK_SEGMENT_PAGES];
 } rk__segment;
 
@@ -49,6 +50,14 @@ static inline void *rk__allocation_of(const void *pointer) {
 /* Whole pages for `size` bytes, or null. Any thread may call these. */
 void *rk__pages_alloc(size_t size);
 void rk__pages_free(void *start, size_t size);
+
+/* Sets the function that is called, on any thread and perhaps under a lock, when rk__pages_stock
+ * has work to do. No other thread may be allocating. */
+void rk__pages_on_shortage(void (*notify)(void));
+
+/* Maps and touches one segment ahead of need, which can take milliseconds. False if enough are
+ * ready, or if memory has run out. One thread at a time may call. */
+bool rk__pages_stock(void);
 
 /* Starts an epoch. Pages that stay free for a whole one are due to be trimmed. */
 void rk__pages_age(void);

@@ -1,4 +1,4 @@
-/* janitor.c: a thread that gives unused memory back to the system.
+/* janitor.c: a thread that gives unused memory back to the system, and touches new memory first.
  *
  * It makes rounds while the runtime is busy or has warm memory left, and then sleeps. Unmapping a
  * gigabyte takes tens of milliseconds, which is why neither a scheduler nor the watchdog does it.
@@ -15,7 +15,9 @@ enum {
 };
 
 static struct {
-    _Atomic uint32_t wake_event, stop;
+    _Atomic uint32_t wake_event;
+    _Atomic uint32_t interrupt; /* ends the wait between rounds; sequentially consistent */
+    _Atomic bool stop;
     _Atomic bool holds_stacks; /* sequentially consistent, for the watchdog's deadlock check */
     bool started;
     pthread_t handle;
@@ -43,26 +45,44 @@ static bool make_round(void) {
     return stacks_warm || rk__pages_any_warm();
 }
 
+static void interrupt_wait(void) {
+    atomic_store(&janitor.interrupt, 1);
+    rk__os_wake_one(&janitor.interrupt);
+    rk__event_set(&janitor.wake_event);
+}
+
+static void stock_until(int64_t deadline) {
+    do {
+        atomic_store(&janitor.interrupt, 0);
+        while (!rk__stopping() && rk__pages_stock()) {
+        }
+        if (atomic_load(&janitor.stop))
+            return;
+        rk__os_wait(&janitor.interrupt, 0, deadline);
+    } while (rk__os_now() < deadline);
+}
+
 static void *janitor_main(void *unused) {
     rk__os_adopt_thread("rk-janitor");
     rk__become_service_thread("rk-janitor");
     for (bool more = false; !rk__stopping(); more = make_round()) {
         if (!more)
             rk__event_wait(&janitor.wake_event);
-        rk__os_wait(&janitor.stop, 0, rk__os_now() + ROUND_NS);
+        stock_until(rk__os_now() + ROUND_NS);
     }
     return unused;
 }
 
 bool rk__janitor_start(void) {
-    atomic_store_explicit(&janitor.stop, 0, memory_order_relaxed);
+    atomic_store(&janitor.stop, false);
+    rk__pages_on_shortage(interrupt_wait);
     janitor.started = rk__os_thread_start(&janitor.handle, JANITOR_STACK, janitor_main, NULL);
     return janitor.started;
 }
 
 void rk__janitor_stop(void) {
-    rk__event_set(&janitor.stop);
-    rk__event_set(&janitor.wake_event);
+    atomic_store(&janitor.stop, true);
+    interrupt_wait();
     if (janitor.started)
         pthread_join(janitor.handle, NULL);
     janitor.started = false;
