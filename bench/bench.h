@@ -28,7 +28,7 @@ workload_fn calls, backlog, backlog_off_heap, idle_servers;
 workload_fn tcp_echo, tcp_echo_active, idle_connections, idle_connections_active;
 
 /* collection.c */
-workload_fn trees, pause_times, hog_spin, hog_sleep;
+workload_fn trees, pause_times, window, hog_spin, hog_sleep;
 
 /* terms.c */
 workload_fn big_map, quicksort;

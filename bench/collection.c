@@ -1,6 +1,8 @@
 /* collection.c: the workloads that exercise the collector, and the hand-off that it relies on. */
 #include "bench.h"
 
+#include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 /* trees */
@@ -33,15 +35,35 @@ void trees(rk_proc *self, long max_depth) {
 /* pause */
 
 enum {
-    MAX_CHUNKS = 512,
+    MAX_CHUNKS = 4096,
+    BATCH = 64,   /* cells between readings of the clock, which cost as much as several */
     CELLS = 26214 /* 40 bytes each: a chunk is 1 MiB */
 };
 
-/* Building terms never gives way, so the holder does, once for each chunk. */
-static rk_term chunk(rk_proc *self, long step) {
+static int64_t thread_cpu_ns(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+typedef struct {
+    int64_t chunk, batch; /* the most thread CPU time that one has taken */
+} longest_times;
+
+/* Building terms never gives way, so the holder does, once for each chunk. Until then it stays on
+ * one thread, whose clock it can read. */
+static rk_term chunk(rk_proc *self, long step, longest_times *longest) {
     rk_term cells = RK_NIL;
-    for (long i = CELLS; i > 0; i--)
+    int64_t start = thread_cpu_ns(), last = start;
+    for (long i = CELLS; i > 0; i--) {
         cells = rk_make(self, "[{%, %} | %]", step, i, cells);
+        if (i % BATCH == 1) {
+            int64_t now = thread_cpu_ns();
+            longest->batch = now - last > longest->batch ? now - last : longest->batch;
+            last = now;
+        }
+    }
+    longest->chunk = last - start > longest->chunk ? last - start : longest->chunk;
     rk_yield(self);
     return cells;
 }
@@ -83,21 +105,25 @@ static double stop_ticker(rk_proc *self, rk_term clock) {
 void pause_times(rk_proc *self, long count) {
     require(count <= MAX_CHUNKS, "too many chunks");
     rk_term chunks[MAX_CHUNKS];
+    longest_times longest = {0};
     for (long i = 0; i < count; i++)
-        chunks[i] = chunk(self, 0);
+        chunks[i] = chunk(self, 0, &longest);
 
     uint64_t majors_before = major_collections(self);
     rk_term clock = rk_spawn_link(self, ticker, rk_self(self));
     long steps = 2 * count;
     int64_t stall = 0, start = rk_now();
     for (long step = 1; step <= steps; step++) {
-        chunks[step % count] = chunk(self, step);
+        chunks[step % count] = chunk(self, step, &longest);
         int64_t end = rk_now();
         stall = end - start > stall ? end - start : stall;
         start = end;
     }
     double worst = stop_ticker(self, clock);
     extra_number("holder_stall_ms", (double)stall / 1e6);
+    extra_number("holder_step_cpu_ms", (double)longest.chunk / 1e6);
+    extra_number("holder_call_cpu_ms", (double)longest.batch / 1e6);
+    extra_number("peak_mib", (double)status_kb("VmHWM") / 1024);
     extra_number("major_gcs", (double)(major_collections(self) - majors_before));
 
     long sum = 0;
@@ -105,6 +131,41 @@ void pause_times(rk_proc *self, long count) {
         RK_FOR_EACH(cell, chunks[i])
             sum += rk_int_value(rk_element(cell, 0));
     report(worst, "ms", sum, CELLS * (triangle(steps) - triangle(steps - count)));
+}
+
+/* window */
+
+enum {
+    WINDOW = 200000,
+    MESSAGE_BYTES = 1024
+};
+
+void window(rk_proc *self, long pushes) {
+    rk_term messages = rk_map_new(self);
+    uint8_t bytes[MESSAGE_BYTES];
+    int64_t worst = 0, first = rk_now();
+    for (long i = 0; i < pushes; i++) {
+        int64_t start = rk_now();
+        memset(bytes, (int)(i % 256), sizeof bytes);
+        messages =
+            rk_map_put(self, messages, rk_int(self, i), rk_binary(self, bytes, sizeof bytes));
+        if (i >= WINDOW)
+            messages = rk_map_remove(self, messages, rk_int(self, i - WINDOW));
+        int64_t took = rk_now() - start;
+        worst = took > worst ? took : worst;
+        if (i % 1024 == 0) /* building terms never gives way */
+            rk_yield(self);
+    }
+    extra_number("total_s", ns_each(first, 1) / 1e9);
+    extra_number("peak_mib", (double)status_kb("VmHWM") / 1024);
+
+    long sum = 0, expected = 0;
+    for (long i = pushes > WINDOW ? pushes - WINDOW : 0; i < pushes; i++) {
+        sum += i + rk_binary_bytes(rk_map_get(messages, rk_int(self, i)))[MESSAGE_BYTES - 1];
+        expected += i + i % 256;
+    }
+    require(rk_map_size(messages) <= WINDOW, "old messages were not removed");
+    report((double)worst / 1e6, "ms", sum, expected);
 }
 
 /* hog */

@@ -51,6 +51,8 @@ static const workload workloads[] = {
     {"table_growth", table_growth, 10000000},
     {"trees", trees, 18},
     {"pause", pause_times, 512},
+    {"pause_4g", pause_times, 4096},
+    {"window", window, 1000000},
     {"big_map", big_map, 1000000},
     {"quicksort", quicksort, 500000},
     {"hog_spin", hog_spin, 1000},
