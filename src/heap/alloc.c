@@ -1,22 +1,28 @@
 /* alloc.c: adding to eden, when the open block cannot simply be bumped. */
-#include "heap/collector/collect.h"
+#include "heap/collector/policy.h"
 #include "heap/copy.h"
+#include "heap/offheap_refs.h"
 #include "sched/failure.h"
 #include "telemetry/emit.h"
 
+enum {
+    WORDS_BETWEEN_SLICES = 256
+};
+
 /* Adds a full block, and leaves the open one open. */
 static void add_block(rk__heap *heap, rk__block *block) {
-    rk__block **link = heap->top ? &heap->eden->next : &heap->eden;
-    block->next = *link;
-    *link = block;
+    rk__block_push(heap->top ? &heap->eden->next : &heap->eden, block);
 }
 
 /* `limit` is never so far off that a large object would fit. While allocations are watched, by
- * stress mode or by telemetry, it stays at `top`. So the fast path needs a test for neither. */
+ * stress mode or by telemetry, it stays at `top`. During a cycle it is near, so that the slow
+ * path comes often to run slices. So the fast path needs a test for none of these. */
 static RK_ALWAYS_INLINE rk__word *bump(rk__heap *heap, size_t words) {
     rk__word *object = heap->top;
     heap->top += words;
-    size_t room = rk__heaps_are_stressed || RK_TELEMETRY_ON(object) ? 0 : RK_LARGE_WORDS;
+    size_t room = rk__heaps_are_stressed || RK_TELEMETRY_ON(object) ? 0
+                  : rk__heap_is_in_cycle(heap)                      ? WORDS_BETWEEN_SLICES
+                                                                    : RK_LARGE_WORDS;
     heap->limit = heap->top + rk__min(room, (size_t)(rk__block_limit(heap->eden) - heap->top));
     return object;
 }
@@ -60,9 +66,12 @@ rk__word *rk__try_alloc_slow(rk_proc *self, size_t words) {
     size_t bytes = rk__min(words, SIZE_MAX / 16) * sizeof(rk__word);
     RK_EMIT(object_alloc, owner->task.id, bytes);
     bool first = !heap->eden && !heap->state && bytes <= RK_FIRST_BUDGET / 2;
-    if ((rk__heaps_are_stressed || !(first || fits_open_block(heap, words))) &&
-        !rk__heap_make_room(self, bytes))
+    if (rk__heaps_are_stressed || !(first || fits_open_block(heap, words))) {
+        if (!rk__heap_make_room(self, bytes))
+            return NULL;
+    } else if (rk__heap_is_in_cycle(heap) && !rk__heap_keep_pace(self, bytes)) {
         return NULL;
+    }
     if (fits_open_block(heap, words))
         return bump(heap, words);
 
@@ -100,16 +109,25 @@ void rk__fail_allocation(rk_proc *self) {
     rk__fail_bare("no_memory", "the system has no memory left for it");
 }
 
-bool rk__heap_hold(rk_proc *self, rk__shared *shared) {
-    rk__heap_state *state = rk__heap_state_of(self);
-    size_t added;
-    if (!state)
-        rk__shared_release(shared);
-    if (!state || !rk__offheap_refs_add(&state->offheap_refs, shared, &added))
+/* Takes over a reference, and counts the object as pressure if it is new to the heap. */
+static bool add_ref(rk__mutator *owner, rk__shared *shared) {
+    rk__heap_state *state = owner->heap.state;
+    size_t before = state->young.weight;
+    if (!rk__offheap_ref_add(state, shared, RK_AGE_SURVIVOR))
         return false;
-    rk__note_size(rk__mutator_of(self));
-    rk__heap_weigh(self, added);
+    state->pressure += state->young.weight - before;
+    rk__note_size(owner);
     return true;
+}
+
+bool rk__heap_hold(rk_proc *self, rk__shared *shared) {
+    if (!rk__heap_state_of(self)) {
+        rk__shared_release(shared);
+        return false;
+    }
+    bool held = add_ref(rk__mutator_of(self), shared);
+    rk__heap_weigh(self, 0);
+    return held;
 }
 
 void rk__heap_weigh(rk_proc *self, size_t bytes) {
@@ -122,7 +140,7 @@ void rk__heap_weigh(rk_proc *self, size_t bytes) {
 void *rk__try_alloc_handle(rk_proc *self, rk__box_kind kind, size_t words, rk__shared *shared) {
     /* Collecting before the handle exists, not after, lets a short-lived one die young. */
     rk__heap_state *state = rk__heap_state_of(self);
-    bool held = state && rk__table_find(&state->offheap_refs.marks, (uintptr_t)shared);
+    bool held = state && rk__offheap_ref_find(state, shared);
     rk__handle_box *handle = NULL;
     if (state && (held || rk__heap_make_room(self, shared->weight)))
         handle = (rk__handle_box *)rk__try_alloc(self, words);
@@ -131,22 +149,16 @@ void *rk__try_alloc_handle(rk_proc *self, rk__box_kind kind, size_t words, rk__s
         return NULL;
     }
     *handle = (rk__handle_box){rk__header(kind, words - 1, 0), shared};
-    size_t added;
-    if (!rk__offheap_refs_add(&state->offheap_refs, shared, &added))
-        return NULL;
-    state->pressure += added;
-    rk__note_size(rk__mutator_of(self));
-    return handle;
+    return add_ref(rk__mutator_of(self), shared) ? handle : NULL;
 }
 
 void rk__heap_adopt(rk_proc *self, rk__block *blocks) {
     rk__mutator *owner = rk__mutator_of(self);
-    while (blocks) {
-        rk__block *block = blocks;
-        blocks = block->next;
+    for (rk__block *block; (block = rk__block_pop(&blocks));) {
         add_block(&owner->heap, block);
         owner->heap.state->eden_size += rk__block_size(block);
         RK_EMIT(object_alloc, owner->task.id, block->used * sizeof(rk__word));
     }
     rk__note_size(owner);
+    rk__heap_promote_bulk(self);
 }

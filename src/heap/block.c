@@ -17,11 +17,8 @@ rk__block *rk__block_new(size_t words, size_t wanted, unsigned age) {
 }
 
 void rk__blocks_free(rk__block *chain) {
-    while (chain) {
-        rk__block *block = chain;
-        chain = chain->next;
+    for (rk__block *block; (block = rk__block_pop(&chain));)
         rk__block_free(block);
-    }
 }
 
 void rk__space_seal(rk__space *space) {
@@ -33,6 +30,7 @@ void rk__space_seal(rk__space *space) {
 }
 
 void rk__space_resume(rk__space *space, rk__block *block) {
+    block->next = NULL;
     space->first = space->last = space->scan_block = block;
     space->top = space->scan = rk__block_end(block);
     space->limit = rk__block_limit(block);

@@ -10,31 +10,45 @@
 #include "heap/alloc.h"
 #include "memory/pages.h"
 #include "memory/pool.h"
+#include "platform/sanitizer.h"
 
 #define RK_BLOCK_MIN ((size_t)64)
 #define RK_BLOCK_FIRST ((size_t)256)
 #define RK_BLOCK_MAX RK_PAGE
 
 enum {
-    RK_AGE_EDEN,
-    RK_AGE_SURVIVOR,
+    RK_AGE_EDEN,     /* allocated since the last collection */
+    RK_AGE_SURVIVOR, /* survived one; with eden, the young generation */
+    RK_AGE_MIDDLE,   /* promoted in a large heap, and not yet seen by a cycle */
     RK_AGE_OLD
 };
 
 typedef struct rk__block {
     union {
         struct rk__block *next;
-        struct rk__marks *marks; /* while `marking` */
+        struct rk__marks *marks; /* while `in_cycle`, when the marks hold the link */
     };
     uint32_t used; /* words; out of date while the block is being filled */
     uint8_t shift; /* the log2 of its size; zero for the block of a large object */
     uint8_t age;
-    bool condemned;   /* the running collection frees what it does not reach in it */
-    bool pinned : 1;  /* the running collection leaves something in it */
-    bool marking : 1; /* the running collection moves nothing out of it */
-    bool sparse : 1;  /* much of it is filler */
+    bool condemned;    /* the running copying collection frees what it does not reach here */
+    bool pinned : 1;   /* the running copying collection leaves an object here */
+    bool in_cycle : 1; /* the running cycle has given the block its marks */
     rk__word words[];
 } rk__block;
+
+static inline void rk__block_push(rk__block **chain, rk__block *block) {
+    block->next = *chain;
+    *chain = block;
+}
+
+/* Null if the chain is empty. */
+static inline rk__block *rk__block_pop(rk__block **chain) {
+    rk__block *block = *chain;
+    if (block)
+        *chain = block->next;
+    return block;
+}
 
 static inline rk__block *rk__block_of(const rk__word *object) {
     return rk__allocation_of(object);
@@ -73,6 +87,26 @@ static inline void rk__block_free(rk__block *block) {
 }
 
 void rk__blocks_free(rk__block *chain);
+
+/* Turns dead words into one object that is never pinned. */
+static inline void rk__fill(rk__word *from, const rk__word *to) {
+    rk__poison(from, (size_t)(to - from) * sizeof *from);
+    *from = rk__header(RK_BOX_FILLER, (size_t)(to - from) - 1, 0);
+}
+
+/* A set of blocks that may claim too many, in `length` words: a power of two. It spares a
+ * collection the cache misses of reading the header of every block that an object points into. */
+static RK_ALWAYS_INLINE void rk__page_filter_add(uint64_t *filter, size_t length,
+                                                 const rk__block *block) {
+    size_t page = (uintptr_t)block >> RK_PAGE_SHIFT;
+    filter[page / 64 % length] |= (uint64_t)1 << page % 64;
+}
+
+static RK_ALWAYS_INLINE bool rk__page_filter_has(const uint64_t *filter, size_t length,
+                                                 rk__word pointer) {
+    size_t page = pointer >> RK_PAGE_SHIFT;
+    return filter[page / 64 % length] >> page % 64 & 1;
+}
 
 /* A chain of blocks that objects are copied into, and a cursor that follows them (Cheney, 1970).
  * Zeroed, with an age, it is empty. */

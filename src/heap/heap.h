@@ -1,13 +1,17 @@
 /* heap.h: a process's heap, as the floors that own processes see it.
  *
- * Only its owner touches a heap, with one exception: a sender that has claimed the owner while it
- * waits may allocate from the free part of the newest block.
- * Design: docs/design/heaps.md
+ * A heap is held in three parts, which differ in who pays for them. rk__heap is the allocation
+ * pointer, which inline code uses. rk__mutator adds what else the collector needs of every process.
+ * rk__heap_state is the collector's accounts, and is allocated only when a heap outgrows one block.
+ *
+ * Only the owner touches a heap, with one exception: a sender that has claimed the waiting owner
+ * may allocate from the free part of the newest block. Design: docs/design/heaps.md
  */
 #ifndef RK_HEAP_HEAP_H
 #define RK_HEAP_HEAP_H
 
 #include "heap/alloc.h"
+#include "heap/ref_index.h"
 #include "rookery/heap.h"
 #include "sched/task.h"
 #include "util/table.h"
@@ -18,8 +22,8 @@ typedef struct {
     rk__heap heap;
     rk__task task;
     rk_term resume_arg; /* a root: all that a process with no frames keeps */
-    /* The message last received. It is a root only while `unread`; after that it is kept for crash
-     * reports, and cleared when it is collected. */
+    /* The message last received. It is a root only while `unread`. After that it is kept for crash
+     * reports, which read it with rk__heap_last_message, until a collection finds it dead. */
     rk_term message;
     bool unread;
     /* Relaxed: written by the owner, and read by anyone for reports. */
@@ -30,35 +34,40 @@ static inline rk__mutator *rk__mutator_of(rk_proc *self) {
     return (rk__mutator *)self;
 }
 
-/* The shared objects that a heap holds, each once. */
+/* The blocks of one age, and the references to shared objects that are as old. */
 typedef struct {
-    rk__table marks;    /* from each object to what the collector knows of it */
-    rk__vector objects; /* the old ones first */
-    size_t old_count;
-    size_t weight, old_weight;
-} rk__offheap_refs;
+    struct rk__block *blocks; /* the first may have room for more objects */
+    struct rk__offheap_ref *refs;
+    size_t size, weight; /* the bytes of the blocks, and of the shared objects */
+} rk__generation;
 
 typedef struct rk__heap_state {
-    bool untidy;  /* it may hold enough garbage to collect when its owner is idle */
-    bool too_big; /* why an allocation failed, if not for lack of memory */
-    bool frozen;  /* a collection ran out of memory, and there can be no other */
-    uint8_t
-        patience; /* the log2 of how much longer to leave it untidy, when tidying frees little */
-    uint16_t paused;
-    bool loan_was_lost; /* for lack of memory, so no collection is safe */
+    bool untidy : 1;  /* the heap may hold enough garbage to collect when its owner is idle */
+    bool too_big : 1; /* an allocation failed because of `max_size`, not for lack of memory */
+    bool frozen : 1;  /* the process is ending for lack of memory, and collects no more */
+    bool
+        loan_was_lost : 1; /* for lack of memory, so the frames no longer show all that is in use */
+    uint8_t patience;      /* the log2 of the factor by which fruitless tidying is put off */
+    uint8_t untraced_left; /* minor collections that will promote without tracing */
+    uint8_t untraced_log;  /* the log2 of the length of the next run of those */
+    uint16_t paused;       /* the depth of rk__pause_collection */
+    uint16_t young_refs;   /* the length of `young.refs`, or UINT16_MAX if that is more */
 
-    struct rk__block *survivors, *old, *old_last; /* `old_last` may have room */
-    size_t eden_size, survivor_size, old_size;    /* of their blocks */
-    size_t pressure;                              /* weight taken on since the last collection */
-    size_t budget;     /* a collection is due when eden and pressure reach this */
-    size_t old_budget; /* and is major when the old generation has reached this */
-    uint64_t minors_left;
+    size_t eden_size;
+    rk__generation young; /* the survivors' blocks; eden's are in rk__heap, but its refs are here */
+    rk__generation middle, old;
+    rk__ref_index ref_index; /* from each shared object to its rk__offheap_ref */
+
+    size_t pressure;        /* weight taken on since the last collection */
+    size_t budget;          /* a minor collection is due when eden and pressure reach this */
+    size_t old_budget;      /* a major one is due when the old generation passes this */
+    uint32_t middle_budget; /* a minor cycle is due when the middle generation passes this */
+    uint32_t cycle_number;
+    struct rk__cycle *cycle; /* the incremental collection that is under way, or null */
+    uint32_t minors_left, minors_per_major;
     int64_t collected_at;
-
     size_t min_size, max_size;
-    uint64_t minors_per_major;
 
-    rk__offheap_refs offheap_refs;
     rk__table roots;  /* from each array to its length */
     rk__vector loans; /* of rk__loan */
     rk_term explanation;
@@ -73,18 +82,31 @@ void rk__heaps_stop(void);
 /* Gives a heap that has not been used yet its own options. False if memory has run out. */
 bool rk__heap_configure(rk_proc *self, const rk_heap_options *options);
 
-/* Starts an unused heap with a copy of the movable `*term`, if that is small and plain. */
+/* Starts an unused heap with a copy of the movable `*term`. False if the term is large, or has
+ * handles, or if memory has run out. */
 bool rk__heap_seed(rk_proc *proc, rk_term *term);
 
 void rk__heap_free_slow(rk_proc *self);
 
-/* Frees the heap, and releases what it holds. */
+/* Frees the heap, and releases the shared objects that it holds. */
 static inline void rk__heap_free(rk_proc *self) {
     if (rk__heap_of(self)->eden || rk__heap_of(self)->state)
         rk__heap_free_slow(self);
 }
 
-/* The bytes of its blocks and of the shared objects that it holds. Any thread may call. */
+/* Whether rk__heap_free would take longer than a slice of collection. */
+static inline bool rk__heap_is_slow_to_free(const rk__heap *heap) {
+    const size_t quick_size = (size_t)1 << 20, quick_refs = 1024;
+    const rk__heap_state *state = heap->state;
+    return state && (state->eden_size + state->middle.size + state->old.size > quick_size ||
+                     rk__ref_index_count(&state->ref_index) > quick_refs);
+}
+
+/* Does one slice of rk__heap_free, and returns whether the heap is gone. Every term of the heap is
+ * dead from the first call, and the owner may not allocate until the last. */
+bool rk__heap_free_slice(rk_proc *self);
+
+/* The bytes of the heap's blocks and of the shared objects that it holds. Any thread may call. */
 static inline size_t rk__heap_size(rk__mutator *owner) {
     return (size_t)atomic_load_explicit(&owner->size_in_lines, memory_order_relaxed) *
            RK_CACHE_LINE;
@@ -94,36 +116,52 @@ static inline bool rk__heap_is_untidy(const rk__heap *heap) {
     return heap->state && heap->state->untidy;
 }
 
-/* How long an untidy heap may be left so, in nanoseconds. */
+/* Whether an incremental collection is under way, which an idle owner should finish soon. */
+static inline bool rk__heap_is_in_cycle(const rk__heap *heap) {
+    return heap->state && heap->state->cycle;
+}
+
+/* How long an untidy heap may wait for rk__heap_tidy, in nanoseconds. */
 int64_t rk__heap_tidy_delay(const rk__heap *heap);
 
-/* Collects everything into as little memory as it can. If `frameless`, the caller's frames are not
- * roots and any term in them is dead afterwards. Ends the process if memory runs out. */
+typedef enum {
+    RK_TIDY_DONE,
+    RK_TIDY_AGAIN, /* there is more to do, after rk__heap_tidy_delay */
+    RK_TIDY_FAILED /* the process must end; `too_big` says why */
+} rk__tidy_result;
+
+/* Collects for an idle owner: all of a small heap, or one slice of a large one. If `frameless`, the
+ * caller's frames are not roots, and any term in them is dead afterwards. */
+rk__tidy_result rk__heap_tidy(rk_proc *self, bool frameless);
+
+/* Collects the whole heap at once, into as little memory as it can. `frameless` is as for
+ * rk__heap_tidy. Ends the process if memory runs out. */
 void rk__heap_shrink(rk_proc *self, bool frameless);
 
-/* The same, but if it fails it returns false, which is for rk__fail_allocation. */
-bool rk__heap_tidy(rk_proc *self, bool frameless);
+/* The message that `self` read last, or RK_NONE if that has been collected. */
+rk_term rk__heap_last_message(rk_proc *self);
 
-/* Takes over one reference to `shared`. False, with the reference released, if memory has run out.
- */
+/* Takes over one reference to `shared`, and releases it if memory has run out: then false. */
 bool rk__heap_hold(rk_proc *self, rk__shared *shared);
 
 /* Brings the next collection nearer, for memory that a handle in the heap keeps in use. */
 void rk__heap_weigh(rk_proc *self, size_t bytes);
 
-/* The shared objects that the heap holds, until it next allocates. */
-rk__shared *const *rk__heap_held(rk_proc *self, size_t *count);
+/* Calls `visit`, which may not allocate on the heap, for each shared object that the heap holds. */
+void rk__heap_each_held(rk_proc *self, void (*visit)(rk__shared *shared, void *context),
+                        void *context);
+
 bool rk__heap_holds(rk_proc *self, const rk__shared *shared);
 
 /* Lets go of `held`, and points every handle to it at `fresh`: an object of the same weight that
- * nobody else has, whose reference it takes over. It walks the heap. False, with that reference
- * released, if memory has run out. */
+ * nobody else has, whose reference the heap takes over. Unless `held` is young, this walks the
+ * whole heap. False, with `fresh` released, if memory has run out. */
 bool rk__heap_exchange(rk_proc *self, rk__shared *held, rk__shared *fresh);
 
-/* Collects if `incoming` more bytes make that due. False is for rk__fail_allocation. */
+/* Collects if `incoming` more bytes make that due. On false, call rk__fail_allocation. */
 bool rk__heap_make_room(rk_proc *self, size_t incoming);
 
-/* Makes a chain of blocks part of eden, once there is room for it. */
+/* Makes a chain of blocks part of the heap, after rk__heap_make_room for their bytes. */
 void rk__heap_adopt(rk_proc *self, struct rk__block *blocks);
 
 /* Checks the heap's invariants, and panics if one is broken. */

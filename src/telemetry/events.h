@@ -32,6 +32,9 @@
     X(gc_begin, 32, gc, "pid:pid", "major:flag")                                                   \
     X(gc_end, 33, gc, "pid:pid", "major:flag", "copied:bytes", "pinned:bytes", "freed:bytes",      \
       "allocated:bytes", "heap:bytes", "promoted:bytes")                                           \
+    X(gc_slice_begin, 34, gc, "pid:pid", "major:flag")                                             \
+    X(gc_slice_end, 35, gc, "pid:pid", "major:flag", "last:flag", "copied:bytes", "freed:bytes",   \
+      "allocated:bytes", "heap:bytes", "live:bytes")                                               \
     X(process_spawn, 48, process, "pid:pid", "parent:pid", "label:string")                         \
     X(process_exit, 49, process, "pid:pid", "reason:string")                                       \
     X(process_label, 50, process, "pid:pid", "label:string")                                       \

@@ -169,7 +169,7 @@ STRESSED_TEST(random_graphs_agree_with_their_checksums) {
     free(roots);
 }
 
-PROCESS_TEST(a_large_old_generation_is_collected_in_place_and_compacted_when_sparse) {
+PROCESS_TEST(a_large_old_generation_is_compacted_when_sparse) {
     enum {
         COUNT = 25000 /* over two megabytes */
     };
@@ -184,9 +184,6 @@ PROCESS_TEST(a_large_old_generation_is_collected_in_place_and_compacted_when_spa
         long i = (long)random_below(COUNT);
         if (i % 100 != 0)
             roots[i] = rk_make(self, "{%, %, %}", i, count_to(self, 3), count_to(self, step % 9));
-        /* Left alone, the young generation grows until hardly anything lives to be promoted. */
-        if (step % (COUNT / 8) == 0)
-            check(rk__heap_make_room(self, (size_t)64 << 20));
         if (step == COUNT)
             full = stats_of(self, rk_self(self)).heap_size;
     }

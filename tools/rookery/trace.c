@@ -350,8 +350,8 @@ static void on_event(tracer *t, const log_event *event, run_analysis *analysis) 
         on_scheduler_event(t, event, process);
         return;
     }
-    if (code == RK_EVENT_gc_begin || code == RK_EVENT_process_label ||
-        (code == RK_EVENT_object_alloc && !t->wants_allocations))
+    if (code == RK_EVENT_gc_begin || code == RK_EVENT_gc_slice_begin ||
+        code == RK_EVENT_process_label || (code == RK_EVENT_object_alloc && !t->wants_allocations))
         return;
     if (code == RK_EVENT_runtime_lost ||
         (code == RK_EVENT_runtime_mask && !(event->runtime_mask.mask & RK_KIND_schedule)))
@@ -368,7 +368,7 @@ static void on_event(tracer *t, const log_event *event, run_analysis *analysis) 
         plot_queue(t, process);
     } else {
         put_instant(t, event, where, event->type->name);
-        if (code == RK_EVENT_gc_end && own)
+        if ((code == RK_EVENT_gc_end || code == RK_EVENT_gc_slice_end) && own)
             put_counter(t, own->lane.group, title_of(t, process, " heap").text,
                         (double)process->heap);
     }

@@ -1,18 +1,32 @@
-/* collect.c: a generational, mostly-copying collection, after Bartlett (1988, 1989).
+/* collect.c: the copying collector, which is generational and mostly-copying (Bartlett, 1988).
  *
- * What the owner's frames point into is pinned; everything else that is reachable is copied. What
- * survives from eden becomes a survivor, and a survivor becomes old.
+ * It runs to its end in one go: on the young generation, on all of a small heap, and on all of any
+ * heap when the user asks. Larger collections are cycles, which cycle.h describes.
  *
- * Invariant: no object points to a younger one, so a minor collection needs no remembered set.
- * Objects never change, and every survivor of a collection ages by one step, whether it is copied
- * or stays: a block that is kept for its pins ages with them.
+ * These invariants hold between any two collections or slices, and verify.c checks them.
+ *
+ * 1. An object never changes its value once it is filled in. The collector may point one of its
+ *    fields at an equal copy of what the field named.
+ * 2. No object points to an object of a younger generation. So any generation can be collected
+ *    together with the younger ones from the roots alone, with no write barrier or remembered set.
+ *    To keep this true, all the survivors of a generation age by the same step, whether they are
+ *    copied or stay: a block that is kept for its pinned objects ages with them.
+ * 3. An object that the owner's frames or registers point into does not move, because those words
+ *    may not be pointers at all, and so cannot be updated.
+ * 4. A dead object is either intact, with everything that it points to, or has become filler. So a
+ *    stale word in a frame can keep garbage alive, but can never revive a broken object.
+ * Design: docs/design/heaps.md
  */
 #include "heap/collector/collect.h"
 
 #include "platform/fiber.h"
 
 static unsigned next_age(const rk__collection *gc, const rk__block *block) {
-    return block->age == RK_AGE_EDEN && !gc->tenure_all ? RK_AGE_SURVIVOR : RK_AGE_OLD;
+    return block->age == RK_AGE_EDEN && !gc->tenure_all ? RK_AGE_SURVIVOR : gc->tenured.age;
+}
+
+static RK_ALWAYS_INLINE bool may_be_condemned(const rk__collection *gc, rk__word pointer) {
+    return rk__page_filter_has(gc->filter, RK_COUNT_OF(gc->filter), pointer);
 }
 
 static RK_NOINLINE void keep_large(rk__collection *gc, rk__block *block) {
@@ -21,40 +35,17 @@ static RK_NOINLINE void keep_large(rk__collection *gc, rk__block *block) {
     gc->large_queue = block;
 }
 
-/* Marks an object of a block that is collected in place. False if it already was. */
-static RK_ALWAYS_INLINE bool mark(rk__block *block, const rk__word *object) {
-    rk__marks *marks = block->marks;
-    if (rk__is_marked(marks, object))
-        return false;
-    marks->bits[rk__mark_index(object) / 64] |= (uint64_t)1 << rk__mark_index(object) % 64;
-    marks->live += rk__object_words(*object);
-    return true;
-}
-
-static RK_ALWAYS_INLINE void mark_for_later(rk__collection *gc, rk__block *block,
-                                            rk__word *object) {
-    if (!mark(block, object))
-        return;
-    rk__word **grey = rk__vector_push(&gc->grey, sizeof *grey);
-    if (grey)
-        *grey = object;
-    else
-        gc->failed = true;
-}
-
 /* Updates a slot that points into a heap. The cells of a list are copied in a row, so that lists
  * which are reached together do not end up interleaved. */
 static RK_ALWAYS_INLINE void evacuate(rk__collection *gc, rk__word *slot) {
     rk__word word = *slot;
     for (;;) {
         rk__word tag = word & RK_TAG_CONS, *object = (rk__word *)(word - tag);
+        if (!may_be_condemned(gc, word))
+            return;
         rk__block *block = rk__block_of(object);
         if (!block->condemned)
             return;
-        if (RK_UNLIKELY(block->marking)) {
-            mark_for_later(gc, block, object);
-            return;
-        }
         rk__word first = *object;
         if (rk__is_forward(first)) {
             *slot = (rk__word)rk__forwarded(first) | tag;
@@ -65,7 +56,7 @@ static RK_ALWAYS_INLINE void evacuate(rk__collection *gc, rk__word *slot) {
             keep_large(gc, block);
             return;
         }
-        rk__space *to = next_age(gc, block) == RK_AGE_OLD ? &gc->old : &gc->young;
+        rk__space *to = next_age(gc, block) == RK_AGE_SURVIVOR ? &gc->young : &gc->tenured;
         rk__word *copy = rk__space_alloc(to, words);
         if (RK_UNLIKELY(!copy)) {
             gc->failed = true;
@@ -80,9 +71,11 @@ static RK_ALWAYS_INLINE void evacuate(rk__collection *gc, rk__word *slot) {
     }
 }
 
-static RK_NOINLINE void visit_root(rk__collection *gc, rk__word *slot) {
-    if (*slot && rk__is_movable(*slot))
-        evacuate(gc, slot);
+static RK_NOINLINE void visit_roots(rk__word *roots, size_t count, void *context) {
+    rk__collection *gc = context;
+    for (size_t i = 0; i < count; i++)
+        if (roots[i] && rk__is_movable(roots[i]))
+            evacuate(gc, &roots[i]);
 }
 
 /* Scans objects that lie end to end, or the tail of one that is not raw. */
@@ -95,26 +88,9 @@ static void scan(rk__collection *gc, rk__word *at, const rk__word *end, unsigned
                 return;
         } else if (rk__is_header(word) && rk__header_is_raw(word)) {
             if (rk__header_is_handle(word))
-                rk__offheap_refs_mark(gc, at, word, age, true);
+                rk__handles_note(gc, at, word, age, true);
             at += rk__header_size(word);
         }
-    }
-}
-
-/* The first field is scanned last, and so its object is popped first: a list then needs no stack.
- */
-static RK_NOINLINE void scan_marked(rk__collection *gc) {
-    for (rk__word **grey; !gc->failed && (grey = rk__vector_pop(&gc->grey, sizeof *grey));) {
-        rk__word *object = *grey, first = *object;
-        __builtin_prefetch(object + 64);
-        if (rk__is_header(first) && rk__header_is_raw(first)) {
-            if (rk__header_is_handle(first))
-                rk__offheap_refs_mark(gc, object, first, RK_AGE_OLD, false);
-            continue;
-        }
-        for (size_t i = rk__object_words(first); i-- > 0;)
-            if (rk__is_movable(object[i]))
-                evacuate(gc, &object[i]);
     }
 }
 
@@ -127,24 +103,11 @@ static void scan_pins(rk__collection *gc) {
         gc->pinned += words * sizeof(rk__word);
         if (rk__is_header(first) && rk__header_is_raw(first)) {
             if (rk__header_is_handle(first))
-                rk__offheap_refs_mark(gc, object, first, age, false);
+                rk__handles_note(gc, object, first, age, false);
             continue;
         }
-        visit_root(gc, &pins[i].first); /* the head of a list cell */
+        visit_roots(&pins[i].first, 1, gc); /* the head of a list cell */
         scan(gc, object + 1, object + words, age);
-    }
-}
-
-static void scan_roots(rk__collection *gc) {
-    rk__heap_state *state = gc->state;
-    visit_root(gc, &gc->owner->resume_arg.bits);
-    visit_root(gc, &state->explanation.bits);
-    if (gc->owner->unread)
-        visit_root(gc, &gc->owner->message.bits);
-    for (rk__entry *root = NULL; (root = rk__table_next(&state->roots, root));) {
-        for (size_t i = 0; i < root->value; i++)
-            visit_root(gc, (rk__word *)root->key + i);
-        gc->scanned_roots += root->value * sizeof(rk_term);
     }
 }
 
@@ -153,10 +116,8 @@ static void scan_copies(rk__collection *gc) {
     while (!gc->failed) {
         if (rk__space_unscanned(&gc->young, &from, &to)) {
             scan(gc, from, to, RK_AGE_SURVIVOR);
-        } else if (rk__space_unscanned(&gc->old, &from, &to)) {
-            scan(gc, from, to, RK_AGE_OLD);
-        } else if (gc->grey.used > 0) {
-            scan_marked(gc);
+        } else if (rk__space_unscanned(&gc->tenured, &from, &to)) {
+            scan(gc, from, to, gc->tenured.age);
         } else if (gc->large_queue) {
             rk__block *block = gc->large_queue;
             gc->large_queue = (rk__block *)*rk__block_end(block);
@@ -173,66 +134,43 @@ static void update_last_message(rk__collection *gc) {
     if (rk__is_none(*message) || !rk__is_movable(message->bits))
         return;
     const rk__word *object = rk__address(*message);
-    const rk__block *block = rk__block_of(object);
-    if (block->condemned && !(block->marking && rk__is_marked(block->marks, object)))
+    if (rk__block_of(object)->condemned)
         *message =
             rk__is_forward(*object) ? rk__moved_to(*message, rk__forwarded(*object)) : RK_NONE;
 }
 
-/* Puts a chain in front of another. */
-static rk__block *join(rk__block *front, rk__block *back) {
-    rk__block **link = &front;
-    while (*link)
-        link = &(*link)->next;
-    *link = back;
-    return front;
-}
-
 static void condemn(rk__collection *gc, rk__block **chain, size_t *size) {
-    while (*chain) {
-        rk__block *block = *chain;
-        *chain = block->next;
+    for (rk__block *block; (block = rk__block_pop(chain));) {
         block->condemned = true;
-        block->next = gc->condemned;
-        gc->condemned = block;
+        rk__block_push(&gc->condemned, block);
+        rk__page_filter_add(gc->filter, RK_COUNT_OF(gc->filter), block);
     }
     *size = 0;
 }
 
-static void keep_block(rk__collection *gc, rk__block *block) {
-    rk__heap_state *state = gc->state;
-    block->age = (uint8_t)next_age(gc, block);
-    block->condemned = block->pinned = false;
-    bool old = block->age == RK_AGE_OLD;
-    rk__block **chain = old ? &state->old : &state->survivors;
-    block->next = *chain;
-    *chain = block;
-    *(old ? &state->old_size : &state->survivor_size) += rk__block_size(block);
-}
-
-static void install_spaces(rk__collection *gc) {
-    rk__heap_state *state = gc->state;
-    rk__space_seal(&gc->young);
-    rk__space_seal(&gc->old);
-    gc->copied = (gc->young.filled + gc->old.filled) * sizeof(rk__word);
-    gc->promoted = gc->old.filled * sizeof(rk__word);
-    state->survivors = gc->young.first;
-    state->survivor_size = gc->young.size;
-    if (!state->old_last) /* otherwise the space went on from it */
-        state->old = join(state->old, gc->old.first);
-    state->old_last = gc->old.last;
-    state->old_size += gc->old.size;
-}
-
 static void free_condemned(rk__collection *gc) {
-    while (gc->condemned) {
-        rk__block *block = gc->condemned;
-        gc->condemned = block->next;
-        if (block->pinned || !block->condemned)
-            keep_block(gc, block);
-        else
+    for (rk__block *block; (block = rk__block_pop(&gc->condemned));) {
+        if (block->condemned && !block->pinned) {
             rk__block_free(block);
+            continue;
+        }
+        block->age = (uint8_t)next_age(gc, block);
+        block->condemned = block->pinned = false;
+        rk__generation *generation = rk__generation_of(gc->state, block->age);
+        rk__block_push(&generation->blocks, block);
+        generation->size += rk__block_size(block);
     }
+}
+
+/* Adds the blocks of `space` to their generation, with the one that may have room at the front.
+ * Returns the bytes that were copied into the space. */
+static size_t install(rk__collection *gc, rk__space *space) {
+    rk__generation *generation = rk__generation_of(gc->state, space->age);
+    rk__space_seal(space);
+    for (rk__block *block; (block = rk__block_pop(&space->first));)
+        rk__block_push(&generation->blocks, block);
+    generation->size += space->size;
+    return space->filled * sizeof(rk__word);
 }
 
 /* Gives up half way. An object and its copy are equal, so once the originals have their first
@@ -247,71 +185,84 @@ static RK_COLD void abandon(rk__collection *gc) {
     gc->state->frozen = true;
 }
 
-/* `frames` is where the owner's frames start, or null. */
+/* `frames` is where the owner's frames start, or null if they are not roots. */
 static bool collect(rk__collection *gc, const void *frames) {
     rk__heap_state *state = gc->state;
     condemn(gc, &gc->owner->heap.eden, &state->eden_size);
-    condemn(gc, &state->survivors, &state->survivor_size);
-    if (gc->major) {
-        condemn(gc, &state->old, &state->old_size);
-        state->old_last = NULL;
-    }
+    for (unsigned age = RK_AGE_SURVIVOR; age <= rk__oldest_condemned(gc); age++)
+        condemn(gc, &rk__generation_of(state, age)->blocks, &rk__generation_of(state, age)->size);
     gc->young = (rk__space){.age = RK_AGE_SURVIVOR, .next_size = gc->first_size};
-    gc->old = (rk__space){.age = RK_AGE_OLD, .next_size = gc->first_size};
-    if (state->old_last)
-        rk__space_resume(&gc->old, state->old_last);
+    gc->tenured = (rk__space){.age = gc->into_middle ? RK_AGE_MIDDLE : RK_AGE_OLD,
+                              .next_size = gc->first_size};
+    rk__block **tenured = &rk__generation_of(state, gc->tenured.age)->blocks;
+    if (*tenured && !rk__block_is_large(*tenured))
+        rk__space_resume(&gc->tenured, rk__block_pop(tenured));
 
     gc->failed = frames && !rk__pins_find(gc, frames);
     if (!gc->failed) {
-        rk__offheap_refs_begin(gc);
-        if (gc->in_place)
-            rk__marks_begin(gc);
+        rk__handles_begin(gc);
         scan_pins(gc);
-        scan_roots(gc);
+        rk__heap_each_root(gc->owner, visit_roots, gc);
         scan_copies(gc);
     }
     if (!gc->failed)
         update_last_message(gc);
-    rk__marks_end(gc);
     rk__pins_restore(gc);
     if (gc->failed)
         abandon(gc);
     else
         rk__pins_fill_gaps(gc);
-    install_spaces(gc);
     free_condemned(gc);
+    gc->promoted = install(gc, &gc->tenured);
+    gc->copied = gc->promoted + install(gc, &gc->young);
     if (!gc->failed)
-        rk__offheap_refs_sweep(gc);
+        rk__handles_sweep(gc);
     return !gc->failed;
 }
 
-/* Its own frame holds working memory, which must not be taken for roots; so it is a separate
- * function, and scanning starts above it. */
+/* This function's frame holds working memory, which must not be taken for roots. So it is never
+ * inlined, and the scan of the owner's frames starts above it. */
 static RK_UNWATCHED bool collect_below_frames(rk__mutator *owner, rk__collection *request) {
     uintptr_t ambiguous_roots[64];
     rk__pin pins[32];
     rk__collection gc = *request;
     gc.owner = owner;
     gc.state = owner->heap.state;
-    gc.ambiguous_roots = (rk__vector)RK_VECTOR_IN(ambiguous_roots);
+    gc.ambiguous_roots.words = (rk__vector)RK_VECTOR_IN(ambiguous_roots);
     gc.pins = (rk__vector)RK_VECTOR_IN(pins);
     bool done = collect(&gc, gc.frameless ? NULL : __builtin_dwarf_cfa());
-    rk__vector_free(&gc.ambiguous_roots);
+    rk__vector_free(&gc.ambiguous_roots.words);
     rk__vector_free(&gc.pins);
     rk__vector_free(&gc.slices);
-    rk__vector_free(&gc.grey);
     request->copied = gc.copied;
     request->promoted = gc.promoted;
     request->pinned = gc.pinned;
     request->large = gc.large;
-    request->marked = gc.marked;
-    request->scanned_roots = gc.scanned_roots;
     return done;
 }
 
 RK_NOINLINE bool rk__collect(rk_proc *self, rk__collection *gc) {
     __builtin_unwind_init(); /* spills every callee-saved register into this frame */
     bool done = collect_below_frames(rk__mutator_of(self), gc);
-    __asm__ volatile("" ::: "memory"); /* a tail call would take them back out */
+    __asm__ volatile("" ::: "memory"); /* a tail call would take the registers back out */
     return done;
+}
+
+size_t rk__promote_untraced(rk__heap *heap) {
+    rk__heap_state *state = heap->state;
+    rk__close_block(heap);
+    size_t new_words = 0;
+    for (rk__block *block;
+         (block = rk__block_pop(&state->young.blocks)) || (block = rk__block_pop(&heap->eden));) {
+        new_words += block->age == RK_AGE_EDEN ? block->used : 0;
+        block->age = RK_AGE_MIDDLE;
+        rk__block_push(&state->middle.blocks, block);
+    }
+    state->middle.size += state->eden_size + state->young.size;
+    for (rk__offheap_ref *ref; (ref = state->young.refs);) {
+        state->young.refs = ref->next;
+        rk__offheap_ref_file(state, ref, RK_AGE_MIDDLE);
+    }
+    state->eden_size = state->young.size = state->pressure = state->young_refs = 0;
+    return new_words * sizeof(rk__word);
 }

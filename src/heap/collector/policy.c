@@ -1,46 +1,88 @@
-/* policy.c: deciding when a heap is collected, and how much of it.
+/* policy.c: deciding when a heap is collected, how much of it, and by which collector.
  *
  * Eden is a budget, not a place: blocks are added as they fill, so an idle process holds only what
- * it has allocated since it last collected. The budget grows while a process allocates fast,
- * or while much survives.
+ * it has allocated since it last collected. The budget grows while a process allocates fast, or
+ * while much survives, but never past what can be copied in a short pause. When a good part of even
+ * that much survives, minor collections stop tracing, and leave the work to a cycle.
  */
-#include "heap/collector/collect.h"
+#include "heap/collector/policy.h"
+
+#include "heap/collector/cycle.h"
 #include "rookery/time.h"
 #include "telemetry/emit.h"
 
-#define CALM_BUDGET (8 * RK_KIB)    /* for a process that allocates slowly */
-#define BUSY_BUDGET (128 * RK_KIB)  /* for one that allocates fast */
-#define MAX_BUDGET (32768 * RK_KIB) /* for one whose objects keep surviving */
-#define HAND_OFF_SIZE (2048 * RK_KIB)
-#define IN_PLACE_SIZE (1024 * RK_KIB)
-#define VERIFY_SIZE (32 * RK_KIB) /* larger heaps are verified only at major collections */
+#define CALM_BUDGET (8 * RK_KIB)   /* for a process that allocates slowly */
+#define BUSY_BUDGET (128 * RK_KIB) /* for one that allocates fast */
+#define MAX_BUDGET (256 * RK_KIB)  /* for one whose objects keep surviving */
+#define MUCH_SURVIVING (MAX_BUDGET / 8)
+#define MANY_ROOTS (40 * RK_KIB) /* more than a minor collection should read */
+#define STRESSED_SMALL_SIZE (32 * RK_KIB)
 
 enum {
     BYTES_PER_REDUCTION = 64,
     BUSY_NS_PER_BYTE = 8, /* only a few processes on a core can allocate faster than this */
     COLLECTION_COST = 20,
-    STRESS_MINORS = 5
+    MAX_UNTRACED_LOG = 5,
+    STRESS_MINORS = 5, /* stress mode has a major collection after this many minor ones */
+    STRESS_TURNS = 4   /* and makes one in this many a cycle */
 };
 
-static size_t old_generation(const rk__heap_state *state) {
-    return state->old_size + state->offheap_refs.old_weight;
+/* About how many bytes of frames and rooted arrays a collection has to read. */
+static size_t roots_size(rk__mutator *owner) {
+    const rk__table *arrays = &owner->heap.state->roots;
+    size_t size =
+        (uintptr_t)rk__task_stack_top(&owner->task) - (uintptr_t)__builtin_frame_address(0);
+    size += (size_t)arrays->capacity * sizeof(rk__entry);
+    for (rk__entry *root = NULL;
+         size <= RK_SMALL_HEAP_SIZE && (root = rk__table_next(arrays, root));)
+        size += root->value * sizeof(rk_term);
+    return size;
 }
 
-static void plan_next(rk__mutator *owner, const rk__collection *gc) {
+static bool is_small(const rk__heap_state *state, size_t roots) {
+    return !state->cycle && rk__ref_index_count(&state->ref_index) <= RK_SMALL_HEAP_REFS &&
+           rk__blocks_size(state) + roots <= RK_SMALL_HEAP_SIZE;
+}
+
+bool rk__heap_is_small(rk__mutator *owner) {
+    return is_small(owner->heap.state, roots_size(owner));
+}
+
+void rk__heap_count(rk__mutator *owner, bool major) {
+    _Atomic uint32_t *counter = major ? &owner->majors : &owner->minors;
+    atomic_store_explicit(counter, atomic_load_explicit(counter, memory_order_relaxed) + 1,
+                          memory_order_relaxed);
+}
+
+/* `work` is the bytes that the next minor collection is expected to trace. */
+static void plan_budget(rk__mutator *owner, size_t work) {
     rk__heap_state *state = owner->heap.state;
     size_t budget = state->budget;
     int64_t now = rk_now();
     bool busy = (uint64_t)(now - state->collected_at) / BUSY_NS_PER_BYTE < budget;
     size_t enough = busy ? BUSY_BUDGET : CALM_BUDGET;
     budget = budget < enough ? rk__min(2 * budget, enough) : rk__max(budget - budget / 4, enough);
-    size_t work = gc->major ? state->survivor_size : gc->copied + gc->pinned + gc->large;
-    budget = rk__max(rk__max(budget, rk__min(16 * work, MAX_BUDGET)), 2 * gc->scanned_roots);
-    rk__set_budget(state, gc->tenure_all ? RK_FIRST_BUDGET : budget);
+    budget = rk__max(budget, rk__max(16 * work, 2 * roots_size(owner)));
+    rk__set_budget(state, rk__min(budget, MAX_BUDGET));
     state->collected_at = now;
     state->pressure = 0;
+}
+
+static void plan_next(rk__mutator *owner, const rk__collection *gc) {
+    rk__heap_state *state = owner->heap.state;
+    size_t work = gc->major ? state->young.size : gc->copied + gc->pinned + gc->large;
+    plan_budget(owner, work);
+    if (gc->tenure_all)
+        rk__set_budget(state, RK_FIRST_BUDGET);
     if (gc->major)
-        state->old_budget = old_generation(state) + rk__live_size(state, gc) + RK_OLD_ALLOWANCE;
-    state->minors_left = gc->major ? state->minors_per_major : state->minors_left - 1;
+        state->old_budget =
+            rk__generation_total(&state->old) + rk__live_size(state, gc) + RK_OLD_ALLOWANCE;
+    state->minors_left =
+        gc->major ? state->minors_per_major : state->minors_left - (state->minors_left > 0);
+    /* Each run of untraced collections ends in a traced one, which shows whether to go on. */
+    bool much = (gc->major ? gc->copied - gc->promoted : work) > MUCH_SURVIVING;
+    state->untraced_left = (uint8_t)(much ? 1U << state->untraced_log : 0);
+    state->untraced_log = (uint8_t)(much ? rk__min(state->untraced_log + 1U, MAX_UNTRACED_LOG) : 0);
 }
 
 static size_t eden_bytes(rk__block *eden) {
@@ -50,18 +92,12 @@ static size_t eden_bytes(rk__block *eden) {
     return words * sizeof(rk__word);
 }
 
-static void count(_Atomic uint32_t *counter) {
-    atomic_store_explicit(counter, atomic_load_explicit(counter, memory_order_relaxed) + 1,
-                          memory_order_relaxed);
-}
-
 bool rk__heap_collect(rk_proc *self, rk__collection *gc) {
     rk__mutator *owner = rk__mutator_of(self);
     rk__heap_state *state = owner->heap.state;
     rk__close_block(&owner->heap);
     size_t before = rk__total_size(state);
-    /* Eden is mostly garbage, which costs nothing, unless much survived last time. */
-    if (2 * state->survivor_size + (gc->major ? state->old_size : 0) > HAND_OFF_SIZE)
+    if (gc->major && rk__blocks_size(state) > RK_HAND_OFF_SIZE)
         rk__task_hand_off(&owner->task);
     int64_t start = RK_METERING(gc_pause_ns) ? rk_now() : 0;
     size_t allocated = start ? eden_bytes(owner->heap.eden) : 0;
@@ -70,61 +106,144 @@ bool rk__heap_collect(rk_proc *self, rk__collection *gc) {
     bool done = rk__collect(self, gc);
     plan_next(owner, gc);
     rk__note_size(owner);
-    count(gc->major ? &owner->majors : &owner->minors);
-    rk__task_charge(&owner->task,
-                    COLLECTION_COST + (gc->copied + gc->marked) / BYTES_PER_REDUCTION);
+    rk__heap_count(owner, gc->major);
+    rk__task_charge(&owner->task, COLLECTION_COST + gc->copied / BYTES_PER_REDUCTION);
 
-    size_t after = rk__total_size(state);
-    RK_EMIT(gc_end, owner->task.id, gc->major, gc->copied, gc->pinned,
-            before - rk__min(before, after), allocated, after, gc->promoted);
+    size_t after = rk__total_size(state), freed = before - rk__min(before, after);
+    if (state->cycle)
+        state->cycle->discarded += freed;
+    RK_EMIT(gc_end, owner->task.id, gc->major, gc->copied, gc->pinned, freed, allocated, after,
+            gc->promoted);
     if (start)
         RK_METER(gc_pause_ns, rk_now() - start);
-    if (done && (rk__heaps_are_stressed || RK_CHECKED) &&
-        (gc->major || state->old_size < VERIFY_SIZE))
-        rk__heap_verify(self);
+    if (done)
+        rk__heap_verify_if_checked(self, gc->major);
     return done;
 }
 
-static bool major_is_due(const rk__heap_state *state) {
-    return old_generation(state) > state->old_budget || state->minors_left == 0 ||
-           (rk__heaps_are_stressed &&
-            (state->minors_per_major - state->minors_left) % STRESS_MINORS == 0 &&
-            state->minors_left != state->minors_per_major && state->old_size < VERIFY_SIZE);
+/* A minor collection that reads no object, and frees none. */
+static void collect_untraced(rk_proc *self) {
+    rk__mutator *owner = rk__mutator_of(self);
+    rk__heap_state *state = owner->heap.state;
+    int64_t start = RK_METERING(gc_pause_ns) ? rk_now() : 0;
+    RK_EMIT(gc_begin, owner->task.id, false);
+    size_t allocated = rk__promote_untraced(&owner->heap);
+    plan_budget(owner, state->untraced_left > 0 ? MAX_BUDGET : 0);
+    if (state->untraced_left > 0)
+        state->untraced_left--;
+    state->minors_left -= state->minors_left > 0;
+    rk__heap_count(owner, false);
+    rk__task_charge(&owner->task, COLLECTION_COST);
+    RK_EMIT(gc_end, owner->task.id, false, 0, 0, 0, allocated, rk__total_size(state), allocated);
+    if (start)
+        RK_METER(gc_pause_ns, rk_now() - start);
+    rk__heap_verify_if_checked(self, false);
 }
 
-/* Collects, and checks that what is left leaves room for `incoming` bytes. */
-static bool collect_for(rk_proc *self, size_t incoming) {
-    rk__heap_state *state = rk__heap_of(self)->state;
-    bool major = major_is_due(state);
-    for (;; major = true) {
-        rk__collection gc = {.major = major,
-                             .in_place = major && state->old_size > IN_PLACE_SIZE,
-                             .first_size = RK_BLOCK_FIRST};
-        if (!rk__heap_collect(self, &gc))
-            return false;
-        /* Only a major collection knows what is live. */
-        size_t size = major ? rk__live_size(state, &gc) : rk__total_size(state);
-        if (size + incoming <= state->max_size)
-            return true;
-        if (major) {
-            state->too_big = true;
-            return false;
-        }
+static bool young_is_too_big_to_copy(const rk__heap_state *state) {
+    return state->eden_size + state->young.size > RK_SMALL_HEAP_SIZE ||
+           state->young_refs > RK_SMALL_HEAP_REFS;
+}
+
+void rk__heap_promote_bulk(rk_proc *self) {
+    const rk__heap_state *state = rk__heap_of(self)->state;
+    if (young_is_too_big_to_copy(state) && state->eden_size + state->pressure > state->budget &&
+        !state->paused && !state->frozen)
+        collect_untraced(self);
+}
+
+static bool collect_young(rk_proc *self, size_t roots) {
+    const rk__heap_state *state = rk__heap_of(self)->state;
+    if (state->untraced_left > 0 || roots > MANY_ROOTS || young_is_too_big_to_copy(state) ||
+        (rk__heaps_are_stressed && state->cycle && state->minors_left % STRESS_TURNS == 0)) {
+        collect_untraced(self);
+        return true;
     }
+    /* A small heap has no middle generation, until an untraced collection gives it one. */
+    rk__collection gc = {.into_middle =
+                             !is_small(state, roots) || state->middle.blocks || state->middle.refs,
+                         .first_size = RK_BLOCK_FIRST,
+                         .slice_room = MAX_BUDGET};
+    return rk__heap_collect(self, &gc);
+}
+
+/* Collects all of a small heap, and checks that what is left leaves room for `incoming` bytes. */
+static bool collect_small_heap(rk_proc *self, size_t incoming) {
+    rk__heap_state *state = rk__heap_of(self)->state;
+    rk__collection gc = {.major = true, .first_size = RK_BLOCK_FIRST, .slice_room = SIZE_MAX};
+    if (!rk__heap_collect(self, &gc))
+        return false;
+    state->too_big = rk__live_size(state, &gc) + incoming > state->max_size;
+    return !state->too_big;
+}
+
+static bool start_cycle(rk_proc *self, bool major, size_t incoming) {
+    return rk__heap_begin_cycle(self, major, incoming) && rk__heap_run_slice(self, 1, false);
+}
+
+static bool major_is_due(const rk__heap_state *state, bool small) {
+    size_t minors = state->minors_per_major - state->minors_left;
+    size_t tenured = rk__generation_total(&state->old);
+    if (small)
+        tenured += rk__generation_total(&state->middle);
+    return tenured > state->old_budget || state->minors_left == 0 ||
+           (rk__heaps_are_stressed && minors >= STRESS_MINORS &&
+            state->old.size < STRESSED_SMALL_SIZE);
+}
+
+/* The heap and `incoming` are past the limit, and only a major collection knows what is live. A
+ * large heap finds out in slices, unless one allocation is a good part of the limit. */
+static bool enforce_limit(rk_proc *self, size_t incoming) {
+    const rk__heap_state *state = rk__heap_of(self)->state;
+    if (rk__heap_is_small(rk__mutator_of(self)))
+        return collect_small_heap(self, incoming);
+    if (incoming > state->max_size / 8)
+        return rk__heap_finish_cycle(self, false) && start_cycle(self, true, incoming) &&
+               rk__heap_finish_cycle(self, false);
+    size_t unseen = rk__generation_total(&state->middle) + rk__young_total(state) + incoming;
+    return state->cycle || unseen < state->max_size / 64 || start_cycle(self, true, incoming);
+}
+
+static bool collect_for(rk_proc *self, size_t incoming) {
+    rk__mutator *owner = rk__mutator_of(self);
+    const rk__heap_state *state = owner->heap.state;
+    size_t roots = roots_size(owner);
+    bool small = is_small(state, roots), major = major_is_due(state, small);
+    bool stress_turn =
+        rk__heaps_are_stressed &&
+        atomic_load_explicit(&owner->majors, memory_order_relaxed) % STRESS_TURNS == 1;
+    if (major && small && !stress_turn)
+        return collect_small_heap(self, incoming);
+    if (!collect_young(self, roots))
+        return false;
+    if (rk__total_size(state) + incoming > state->max_size)
+        return enforce_limit(self, incoming);
+    if (state->cycle || !(major || rk__generation_total(&state->middle) > state->middle_budget))
+        return true;
+    return start_cycle(self, major, 0);
 }
 
 bool rk__heap_make_room(rk_proc *self, size_t incoming) {
     rk__heap_state *state = rk__heap_state_of(self);
     if (!state)
         return false;
-    size_t young = state->eden_size + state->pressure;
     if (state->frozen) /* the process is ending, and its clean-ups may allocate */
         return true;
-    if (incoming > state->max_size || (state->paused && young > state->max_size)) {
+    if (incoming > state->max_size ||
+        (state->paused && state->eden_size + state->pressure > state->max_size)) {
         state->too_big = true;
         return false;
     }
-    return state->paused || (young + incoming <= state->budget && !rk__heaps_are_stressed) ||
+    if (state->paused)
+        return true;
+    if (state->cycle) {
+        if (!rk__heap_keep_pace(self, incoming))
+            return false;
+        if (!state->cycle && rk__heaps_are_stressed) /* that was this allocation's collection */
+            return true;
+    }
+    return (state->eden_size + state->pressure + incoming <= state->budget &&
+            !rk__heaps_are_stressed) ||
            collect_for(self, incoming);
 }
 
@@ -136,4 +255,5 @@ void rk__pause_collection(rk_proc *self) {
 
 void rk__resume_collection(rk_proc *self) {
     rk__heap_of(self)->state->paused--;
+    rk__heap_promote_bulk(self);
 }

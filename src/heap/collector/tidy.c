@@ -1,5 +1,6 @@
 /* tidy.c: shrinking a heap to what is live, when its owner is idle or asks for that. */
-#include "heap/collector/collect.h"
+#include "heap/collector/cycle.h"
+#include "heap/collector/policy.h"
 #include "heap/copy.h"
 
 enum {
@@ -12,8 +13,9 @@ int64_t rk__heap_tidy_delay(const rk__heap *heap) {
     const rk__heap_state *state = heap->state;
     if (!state)
         return TIDY_DELAY_NS;
-    size_t blocks = state->eden_size + state->survivor_size + state->old_size;
-    return TIDY_DELAY_NS + (int64_t)(blocks * TIDY_NS_PER_BYTE << state->patience);
+    if (state->cycle)
+        return 0;
+    return TIDY_DELAY_NS + (int64_t)(rk__blocks_size(state) * TIDY_NS_PER_BYTE << state->patience);
 }
 
 static void make_only_block(rk__mutator *owner, rk__block *block) {
@@ -47,22 +49,38 @@ static RK_NOINLINE void shrink_only_block(rk__mutator *owner) {
 }
 
 static bool collect_whole(rk_proc *self, rk__collection *gc, bool frameless, size_t first_size) {
-    *gc = (rk__collection){
-        .major = true, .tenure_all = true, .frameless = frameless, .first_size = first_size};
+    *gc = (rk__collection){.major = true,
+                           .tenure_all = true,
+                           .frameless = frameless,
+                           .first_size = first_size,
+                           .slice_room = SIZE_MAX};
     rk__heap_state *state = rk__heap_state_of(self);
-    if (!state || !rk__heap_collect(self, gc))
+    if (!state || !rk__heap_finish_cycle(self, frameless) || !rk__heap_collect(self, gc))
         return false;
     state->too_big = rk__live_size(state, gc) > state->max_size;
     return !state->too_big;
 }
 
-bool rk__heap_tidy(rk_proc *self, bool frameless) {
+/* Tidying that frees little is put off for longer the next time. */
+static void note_tidied(rk__mutator *owner, size_t size_before) {
+    rk__heap_state *state = owner->heap.state;
+    bool fruitful = rk__total_size(state) < size_before - size_before / 4;
+    state->patience = fruitful ? 0 : (uint8_t)rk__min(state->patience + 2U, MAX_PATIENCE);
+    state->untidy = false;
+    rk__note_size(owner);
+}
+
+static bool may_collect(const rk__heap_state *state) {
+    return !state || !(state->frozen || state->paused);
+}
+
+static bool shrink(rk_proc *self, bool frameless) {
     rk__mutator *owner = rk__mutator_of(self);
     if (frameless && !owner->heap.state) {
         shrink_only_block(owner);
         return true;
     }
-    if (owner->heap.state && (owner->heap.state->frozen || owner->heap.state->paused))
+    if (!may_collect(owner->heap.state))
         return true;
     size_t before = rk__heap_size(owner);
     rk__collection gc;
@@ -70,24 +88,44 @@ bool rk__heap_tidy(rk_proc *self, bool frameless) {
         return false;
     rk__heap_state *state = owner->heap.state;
     size_t exact = rk__block_size_for(gc.copied / sizeof(rk__word));
-    if (frameless && gc.copied > 0 && exact <= RK_BLOCK_MAX && state->old->next &&
+    if (frameless && gc.copied > 0 && exact <= RK_BLOCK_MAX && state->old.blocks->next &&
         !collect_whole(self, &gc, frameless, exact))
         return false;
 
-    bool fruitful = rk__total_size(state) < before - before / 4;
-    state->patience = fruitful ? 0 : (uint8_t)rk__min(state->patience + 2U, MAX_PATIENCE);
-    state->untidy = false;
-    rk__note_size(owner);
+    note_tidied(owner, before);
     if (frameless && rk__heap_state_is_plain(state)) {
-        rk__block *block = state->old;
+        rk__block *block = state->old.blocks;
         rk__heap_state_free(&owner->heap);
         make_only_block(owner, block);
     }
     return true;
 }
 
+rk__tidy_result rk__heap_tidy(rk_proc *self, bool frameless) {
+    rk__mutator *owner = rk__mutator_of(self);
+    rk__heap_state *state = owner->heap.state;
+    if (!state || !may_collect(state) || rk__heap_is_small(owner))
+        return shrink(self, frameless) ? RK_TIDY_DONE : RK_TIDY_FAILED;
+    if (!state->cycle) {
+        if (!rk__heap_begin_cycle(self, true, 0))
+            return RK_TIDY_FAILED;
+        state->cycle->tidies = true;
+    }
+    bool tidies = state->cycle->tidies, left_garbage = state->cycle->left_garbage;
+    size_t before = rk__max(state->cycle->condemned, rk__total_size(state));
+    if (!rk__heap_run_slice(self, RK_WORK_SLICE, frameless))
+        return RK_TIDY_FAILED;
+    /* A cycle that allocation began has not seen what the owner dropped before it went idle. */
+    if (state->cycle || !tidies || left_garbage)
+        return RK_TIDY_AGAIN;
+    if (rk__heap_is_small(owner))
+        return shrink(self, frameless) ? RK_TIDY_DONE : RK_TIDY_FAILED;
+    note_tidied(owner, before);
+    return RK_TIDY_DONE;
+}
+
 void rk__heap_shrink(rk_proc *self, bool frameless) {
-    if (!rk__heap_tidy(self, frameless))
+    if (!shrink(self, frameless))
         rk__fail_allocation(self);
 }
 

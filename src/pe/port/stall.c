@@ -36,26 +36,34 @@ static int64_t new_label(void) {
     return label;
 }
 
-/* A stream counts as one that `self` reads if it did so last, or if nobody else holds it. Returns
- * whether `self` holds any placeholder, which might yet come to be such a stream. */
+typedef struct {
+    rk_term pid;
+    int64_t label;
+    bool holds_any;
+} label_showing;
+
+/* A stream counts as one that a process reads if it did so last, or if nobody else holds it. */
+static void show_to_writer(rk__shared *held, void *context) {
+    label_showing *showing = context;
+    if (!rk__is_inport(held))
+        return;
+    rk__inport *inport = rk__inport_in(held);
+    rk__lock_acquire(&inport->lock);
+    rk__port_name writer = inport->writer;
+    bool reads = rk__same(inport->reader, showing->pid) ||
+                 atomic_load_explicit(&held->references, memory_order_relaxed) == 1;
+    showing->holds_any |= inport->state != RK_INPORT_SETTLED;
+    rk__lock_release(&inport->lock);
+    if (reads && writer.id)
+        rk__pe_tell(writer, RK_PE_STALL, rk__small(showing->label));
+}
+
+/* Returns whether `self` holds any placeholder, which might yet come to be a stream that it reads.
+ */
 static bool show(rk_proc *self, int64_t label) {
-    bool holds_any = false;
-    size_t count;
-    rk__shared *const *held = rk__heap_held(self, &count);
-    for (size_t i = 0; i < count; i++) {
-        if (!rk__is_inport(held[i]))
-            continue;
-        rk__inport *inport = rk__inport_in(held[i]);
-        rk__lock_acquire(&inport->lock);
-        rk__port_name writer = inport->writer;
-        bool reads = rk__same(inport->reader, rk__pid_of(self)) ||
-                     atomic_load_explicit(&held[i]->references, memory_order_relaxed) == 1;
-        holds_any |= inport->state != RK_INPORT_SETTLED;
-        rk__lock_release(&inport->lock);
-        if (reads && writer.id)
-            rk__pe_tell(writer, RK_PE_STALL, rk__small(label));
-    }
-    return holds_any;
+    label_showing showing = {rk__pid_of(self), label, false};
+    rk__heap_each_held(self, show_to_writer, &showing);
+    return showing.holds_any;
 }
 
 static bool can_go_on(rk__outport *outport) {

@@ -178,6 +178,21 @@ static RK_NOINLINE void break_links(rk_proc *self, rk_term reason) {
         rk__message_free(kept);
 }
 
+/* Frees a large heap in slices, and lets others run between them. The exit reason may lie in that
+ * heap, so this returns a copy, which `*reason` then names; or null if there is none to free. */
+static RK_NOINLINE rk__message *free_large_heap(rk_proc *self, rk_term *reason) {
+    rk__message *kept = NULL;
+    if (rk__is_movable(reason->bits)) {
+        if (!(kept = rk__message_pack(*reason)))
+            return NULL;
+        self->exit_reason = *reason = kept->term;
+    }
+    while (!rk__heap_free_slice(self))
+        if (rk__task_charge(rk__task_of(self), 0))
+            rk__task_yield(rk__task_of(self), false, RK_BLOCK_PREEMPTED);
+    return kept;
+}
+
 rk__worker *rk__end(rk_proc *self, rk_term reason) {
     rk_term own = rk__pid_of(self);
     if (RK_UNLIKELY(self->exiting)) { /* a clean-up has failed; the first bad reason stands */
@@ -193,6 +208,9 @@ rk__worker *rk__end(rk_proc *self, rk_term reason) {
         rk__run_cleanups(self);
     if (!rk__task_is_attached(rk__task_of(self))) /* a thread leaves its `catch` by itself */
         rk__task_end_catches(rk__task_of(self));
+    rk__message *kept_reason = NULL;
+    if (RK_UNLIKELY(rk__heap_is_slow_to_free(&self->mutator.heap)))
+        kept_reason = free_large_heap(self, &reason);
     if (RK_TELEMETRY_ON(process))
         rk__note_exit(self, reason);
     leave_table(self, reason);
@@ -202,6 +220,8 @@ rk__worker *rk__end(rk_proc *self, rk_term reason) {
         rk__caller_leave(own, rk__callee(extras));
     if (!rk__is_none(self->link) || self->links.count > 0)
         break_links(self, reason);
+    if (RK_UNLIKELY(kept_reason))
+        rk__message_free(kept_reason);
     rk__record_clear(self);
     rk__worker *worker = rk__task_end(rk__task_of(self));
     rk__slots_give(&rk__processes.table, rk__payload(own));

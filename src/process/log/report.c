@@ -47,7 +47,7 @@ void rk__report_crash(rk_proc *self, rk_term reason, const char *where, bool hea
     if (!rk__log_admits(RK_LOG_ERROR))
         return;
     char message[DETAIL_SIZE / 4], detail[DETAIL_SIZE], brief[RK_BRIEF_SIZE];
-    rk_term last = self->mutator.unread ? RK_NONE : self->mutator.message, fields = RK_NONE;
+    rk_term last = rk__heap_last_message(self), fields = RK_NONE;
     size_t used = 0;
     if (self->serves)
         last = rk__serving.last_message(self);

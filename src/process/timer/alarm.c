@@ -31,9 +31,14 @@ static void tidy(rk_proc *self, bool frameless) {
     self->alarm->scrubbed = false;
     if (rk__peek(self) & RK_ADAPTS)
         rk__lanes_shed(self);
+    const rk__heap *heap = &self->mutator.heap;
+    rk__tidy_result result =
+        rk__heap_is_untidy(heap) ? rk__heap_tidy(self, frameless) : RK_TIDY_DONE;
     /* The wait may have something to undo, so a failure is a kill and not an exit on the spot. */
-    if (rk__heap_is_untidy(&self->mutator.heap) && !rk__heap_tidy(self, frameless))
-        rk__kill_for_memory(rk__pid_of(self), self->mutator.heap.state->too_big);
+    if (result == RK_TIDY_FAILED)
+        rk__kill_for_memory(rk__pid_of(self), heap->state->too_big);
+    else if (result == RK_TIDY_AGAIN)
+        self->alarm->tidy_at = rk_now() + rk__heap_tidy_delay(heap);
 }
 
 void rk__alarm_set(rk_proc *self, int64_t deadline, bool frameless) {
@@ -45,8 +50,9 @@ void rk__alarm_set(rk_proc *self, int64_t deadline, bool frameless) {
     rk__alarm *alarm = self->alarm;
     alarm->deadline = deadline;
     if (rk__tidying_is_due(self))
-        tidy(self, frameless); /* the next is scheduled only after the process has run */
-    else if (alarm->tidy_at == RK_NEVER && rk__needs_tidying(self))
+        tidy(self, frameless); /* once done, the next is scheduled only after the process has run */
+    else if ((alarm->tidy_at == RK_NEVER && rk__needs_tidying(self)) ||
+             (rk__heap_is_in_cycle(&self->mutator.heap) && alarm->tidy_at > rk_now()))
         alarm->tidy_at = rk_now() + rk__heap_tidy_delay(&self->mutator.heap);
 
     int64_t due = deadline < alarm->tidy_at ? deadline : alarm->tidy_at;

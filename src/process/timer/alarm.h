@@ -29,6 +29,7 @@ static RK_ALWAYS_INLINE bool rk__alarm_serves(rk_proc *self, int64_t deadline) {
         return deadline == RK_NEVER && !rk__needs_tidying(self);
     alarm->deadline = deadline;
     return rk__timer_is_set(&alarm->timer) && alarm->due <= deadline && deadline != 0 &&
+           !rk__heap_is_in_cycle(&self->mutator.heap) &&
            (alarm->tidy_at != RK_NEVER || (deadline != RK_NEVER && !rk__needs_tidying(self)));
 }
 

@@ -258,12 +258,10 @@ static void on_gc_begin(run_analysis *analysis, const log_event *event, process_
     enter(analysis, process, STATE_COLLECTING, event->time);
 }
 
-static void on_gc_end(run_analysis *analysis, const log_event *event, process_info *process) {
+static void end_pause(run_analysis *analysis, const log_event *event, process_info *process,
+                      uint64_t heap) {
     work_totals *totals = &process->totals;
-    *(event->gc_end.major ? &totals->majors : &totals->minors) += 1;
-    totals->copied += event->gc_end.copied;
-    totals->allocated += event->gc_end.allocated;
-    raise_to(&totals->heap_peak, process->heap = event->gc_end.heap);
+    raise_to(&totals->heap_peak, process->heap = heap);
     if (process->state != STATE_COLLECTING)
         return;
     int64_t pause = event->time - process->pause_began;
@@ -273,6 +271,25 @@ static void on_gc_end(run_analysis *analysis, const log_event *event, process_in
     if (process->before_pause == STATE_RUNNING)
         process->run_began += pause; /* a long run is the program's own doing */
     enter(analysis, process, process->before_pause, event->time);
+}
+
+static void on_gc_end(run_analysis *analysis, const log_event *event, process_info *process) {
+    work_totals *totals = &process->totals;
+    *(event->gc_end.major ? &totals->majors : &totals->minors) += 1;
+    totals->copied += event->gc_end.copied;
+    totals->allocated += event->gc_end.allocated;
+    end_pause(analysis, event, process, event->gc_end.heap);
+}
+
+/* Each slice is a pause of its own, and all the slices of a cycle count as one collection. */
+static void on_gc_slice_end(run_analysis *analysis, const log_event *event, process_info *process) {
+    work_totals *totals = &process->totals;
+    totals->slices++;
+    if (event->gc_slice_end.last)
+        *(event->gc_slice_end.major ? &totals->majors : &totals->minors) += 1;
+    totals->copied += event->gc_slice_end.copied;
+    totals->allocated += event->gc_slice_end.allocated;
+    end_pause(analysis, event, process, event->gc_slice_end.heap);
 }
 
 static void set_queue(process_info *process, uint64_t length, int64_t now) {
@@ -330,6 +347,10 @@ static void on_process_event(run_analysis *analysis, const log_event *event,
     case RK_EVENT_runtime_mailbox_growth:
         set_queue(process, event->runtime_mailbox_growth.length, event->time);
         break;
+    case RK_EVENT_gc_slice_end:
+        on_gc_slice_end(analysis, event, process);
+        break;
+    case RK_EVENT_gc_slice_begin:
     case RK_EVENT_gc_begin:
         on_gc_begin(analysis, event, process);
         break;

@@ -24,7 +24,7 @@ typedef enum {
 typedef struct {
     int64_t time[STATE_COUNT];
     uint64_t runs, sent, sent_bytes, received;
-    uint64_t minors, majors, allocated, copied;
+    uint64_t minors, majors, slices, allocated, copied;
     uint64_t queue_peak, heap_peak;
     int64_t longest_run, longest_pause;
     uint64_t stack_stalls;

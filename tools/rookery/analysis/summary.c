@@ -15,6 +15,7 @@ static void add_totals(work_totals *sum, const work_totals *part) {
     sum->received += part->received;
     sum->minors += part->minors;
     sum->majors += part->majors;
+    sum->slices += part->slices;
     sum->allocated += part->allocated;
     sum->copied += part->copied;
     sum->stack_stalls += part->stack_stalls;

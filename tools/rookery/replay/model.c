@@ -2,7 +2,8 @@
  *
  * What survived one collection and was promoted by the next is lasting, and the other survivors
  * were merely recent. Only a major collection shows how much lasting data has died; those deaths
- * are spread evenly over the time since the one before.
+ * are spread evenly over the time since the one before. An untraced collection shows nothing, so
+ * its stint takes after what the next incremental minor collection found.
  */
 #include "replay/model.h"
 
@@ -27,10 +28,32 @@ static void split_survivors(stint *stints, size_t count) {
     for (size_t i = 0; i < count; i++) {
         uint64_t survived = rk__min(stints[i].survived, stints[i].allocated);
         /* A major collection's promotions include the whole old generation. */
-        if (survived > 0 && i + 1 < count && !stints[i + 1].major)
+        if (survived > 0 && i + 1 < count && !stints[i + 1].major && !stints[i + 1].untraced)
             lasting_share = (double)rk__min(stints[i + 1].promoted, survived) / (double)survived;
         stints[i].lasting = rk__min(survived, (uint64_t)(lasting_share * (double)survived));
         stints[i].window = survived - stints[i].lasting;
+    }
+}
+
+/* If nearly all that was promoted survived its cycle, the data is lasting. If little did, the
+ * survivors were merely the most recent. In between, they are divided in the same proportion. */
+static void split_untraced(stint *stints, size_t count) {
+    double share = 1, window = 0;
+    for (size_t from = 0, to; from < count; from = to + 1) {
+        double promoted = 0;
+        for (to = from; to + 1 < count && !stints[to].ends_cycle; to++)
+            promoted += stints[to].major ? 0 : (double)stints[to].promoted;
+        if (stints[to].ends_cycle && !stints[to].major && promoted > 0) {
+            double live = (double)stints[to].promoted;
+            share = live < promoted ? live / promoted : 1;
+            window = (1 - share) * share * promoted;
+        }
+        for (size_t i = from; i <= to; i++) {
+            if (stints[i].untraced) {
+                stints[i].lasting = (uint64_t)(share * share * (double)stints[i].allocated);
+                stints[i].window = (uint64_t)window;
+            }
+        }
     }
 }
 
@@ -73,6 +96,7 @@ void model_lifetimes(stint *stints, size_t count) {
     for (size_t first = 0, own; first < count; first += own) {
         own = stints_of_process(stints + first, stints + count);
         split_survivors(stints + first, own);
+        split_untraced(stints + first, own);
         spread_deaths(stints + first, own);
         find_permanent(stints + first, own);
         allow_for_promotion(stints + first, own);

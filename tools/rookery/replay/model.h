@@ -16,6 +16,8 @@ typedef struct {
     log_pid pid;
     uint32_t order;
     bool major, waited;
+    bool untraced;   /* all that was allocated was promoted, dead or alive */
+    bool ends_cycle; /* of an incremental collection; `promoted` is what that found live */
     uint64_t allocated, survived, promoted; /* the survivors are those that stay young */
 
     /* As modelled. `held` and `permanent` are totals at the end of the stint. */

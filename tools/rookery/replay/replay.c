@@ -22,30 +22,48 @@ typedef struct {
     bool cut_short, knows_waits;
 } recording;
 
+/* Whether `event` ends a stint. If so, fills in what it says of the stint's allocation. */
+static bool read_stint(const log_event *event, stint *part) {
+    if (event->type->code == RK_EVENT_gc_end) {
+        uint64_t copied = event->gc_end.copied, promoted = event->gc_end.promoted;
+        *part = (stint){.major = event->gc_end.major,
+                        .untraced = promoted > copied,
+                        .allocated = event->gc_end.allocated,
+                        .survived = copied - rk__min(copied, promoted),
+                        .promoted = promoted};
+        return true;
+    }
+    if (event->type->code != RK_EVENT_gc_slice_end)
+        return false;
+    bool last = event->gc_slice_end.last;
+    *part = (stint){.major = last && event->gc_slice_end.major,
+                    .untraced = true,
+                    .ends_cycle = last,
+                    .allocated = event->gc_slice_end.allocated,
+                    .promoted = last ? event->gc_slice_end.live : event->gc_slice_end.allocated};
+    return last || part->allocated > 0;
+}
+
 /* Reads to the end, or until `into` holds `limit` bytes of allocation. `into` may be null. */
 static work_totals read_collections(log_reader *reader, recording *into, uint64_t limit) {
     run_analysis *analysis = analysis_new(reader, NULL);
     for (const log_event *event; (event = reader_next(reader));) {
         size_t count = into ? VECTOR_COUNT(&into->stints, stint) : 0;
-        bool collected = into && event->type->code == RK_EVENT_gc_end;
-        if (collected && (into->cut_short = count == MAX_STINTS ||
-                                            event->gc_end.allocated > limit - into->allocated))
+        stint recorded;
+        bool collected = into && read_stint(event, &recorded);
+        if (collected &&
+            (into->cut_short = count == MAX_STINTS || recorded.allocated > limit - into->allocated))
             break;
         process_info *process = analysis_add(analysis, event);
         if (process && event->type->code == RK_EVENT_schedule_block)
             process->user |= process->state == STATE_BLOCKED;
         if (!process || !collected)
             continue;
-        *VECTOR_PUSH(&into->stints, stint) =
-            (stint){.pid = process->pid,
-                    .order = (uint32_t)count,
-                    .major = event->gc_end.major,
-                    .waited = process->user,
-                    .allocated = event->gc_end.allocated,
-                    .survived = event->gc_end.copied -
-                                rk__min(event->gc_end.copied, event->gc_end.promoted),
-                    .promoted = event->gc_end.promoted};
-        into->allocated += event->gc_end.allocated;
+        recorded.pid = process->pid;
+        recorded.order = (uint32_t)count;
+        recorded.waited = process->user;
+        *VECTOR_PUSH(&into->stints, stint) = recorded;
+        into->allocated += recorded.allocated;
         process->user = false;
     }
     const run_summary *summary = analysis_summarize(analysis);

@@ -74,6 +74,7 @@ static void write_totals(json *to, const work_totals *sums) {
     NUMBER(to, "received", sums->received);
     NUMBER(to, "minors", sums->minors);
     NUMBER(to, "majors", sums->majors);
+    NUMBER(to, "slices", sums->slices);
     NUMBER(to, "allocated", sums->allocated);
     NUMBER(to, "copied", sums->copied);
     NUMBER(to, "queuePeak", sums->queue_peak);

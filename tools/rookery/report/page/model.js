@@ -5,7 +5,7 @@
 
 /**
  * @typedef {Record<typeof STATES[number] | "sent" | "sentBytes" | "received" | "minors" | "majors"
- *   | "allocated" | "copied" | "queuePeak" | "heapPeak" | "longestPause", number>} Totals
+ *   | "slices" | "allocated" | "copied" | "queuePeak" | "heapPeak" | "longestPause", number>} Totals
  * @typedef {"node" | "scheduler" | "group" | "process" | "counter"} RowKind
  * @typedef {{path: string, program: string, release: string, node: number, schedulers: number,
  *   wallClock: number}} Log

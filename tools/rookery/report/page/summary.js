@@ -98,7 +98,8 @@ function showPauses(report) {
     const range = `${showDuration(least)} to ${showDuration(2 * least)}`;
     return withTip(html("div", "", column, ...edge), range, plural(count, "pause"));
   });
-  const counts = `${showCount(totals.minors)} minor, ${showCount(totals.majors)} major`;
+  const slices = totals.slices > 0 ? `, ${plural(totals.slices, "slice")}` : "";
+  const counts = `${showCount(totals.minors)} minor, ${showCount(totals.majors)} major${slices}`;
   card.append(
     html("div", "histogram", ...columns),
     html(
