@@ -36,6 +36,12 @@ static void put_overview(stats_page *page) {
         if (summary->kinds >> bit & 1)
             put_format(page->out, " %s", rk__kind_names[bit]);
     put_text(page->out, summary->kinds ? "\n" : " none\n");
+    const work_totals *totals = &summary->totals;
+    if (totals->slices > 0)
+        put_format(page->out, "Collections: %s minor, %s major, %s slices; longest pause %s\n",
+                   show_count(totals->minors).text, show_count(totals->majors).text,
+                   show_count(totals->slices).text,
+                   show_duration((double)totals->longest_pause).text);
 }
 
 static void put_findings(stats_page *page) {

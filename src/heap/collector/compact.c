@@ -201,6 +201,23 @@ static bool update_range(rk__cycle *cycle) {
     return at == end;
 }
 
+/* Updates the rooted arrays in slices, and returns whether it is through. The owner may change them
+ * meanwhile, so this proves nothing; but the last, whole pass then finds little to do. */
+static bool update_roots_ahead(rk__cycle *cycle) {
+    const rk__table *arrays = &cycle->state->roots;
+    while (cycle->root_entry < arrays->capacity && cycle->work > 0) {
+        const rk__entry *array = &arrays->entries[cycle->root_entry];
+        size_t left = array->key ? array->value - rk__min(array->value, cycle->root_offset) : 0;
+        size_t count = rk__min(left, RK_SPAN_WORDS);
+        if (count > 0)
+            update_roots((rk__word *)array->key + cycle->root_offset, count, cycle);
+        cycle->root_offset = count < left ? cycle->root_offset + count : 0;
+        cycle->root_entry += count == left;
+        cycle->work -= 1 + (rk__work)count;
+    }
+    return cycle->root_entry >= arrays->capacity;
+}
+
 /* The next block to update, or null. The copies come first, while nothing else points to them. The
  * originals are updated too, since a frame may keep one. A minor collection can add to the first
  * block of the middle generation, so a block leaves that chain before it is read. */
@@ -223,7 +240,8 @@ static rk__block *next_to_update(rk__cycle *cycle) {
 }
 
 bool rk__cycle_update(rk__cycle *cycle) {
-    while (update_range(cycle)) {
+    while (update_range(cycle) &&
+           (cycle->chains[RK_CHAIN_COPIES] || cycle->waiting || update_roots_ahead(cycle))) {
         rk__block *block = next_to_update(cycle);
         if (block) {
             cycle->range = (rk__range){block->words, rk__block_end(block)};

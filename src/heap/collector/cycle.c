@@ -31,9 +31,13 @@ static void copy_roots(rk__word *roots, size_t count, void *context) {
     rk__cycle *cycle = context;
     if (cycle->failed || (cycle->failed = !rk__vector_grow(&cycle->roots, count * sizeof *roots)))
         return;
-    for (size_t i = 0; i < count; i++)
-        if (roots[i] && rk__is_movable(roots[i]))
-            *(rk__word *)rk__vector_push(&cycle->roots, sizeof *roots) = roots[i];
+    rk__word *copies = cycle->roots.items;
+    size_t used = cycle->roots.used / sizeof *roots;
+    for (size_t i = 0; i < count; i++) {
+        copies[used] = roots[i];
+        used += roots[i] && rk__is_movable(roots[i]);
+    }
+    cycle->roots.used = used * sizeof *roots;
     cycle->work -= (rk__work)count;
 }
 

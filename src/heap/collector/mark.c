@@ -139,6 +139,8 @@ static bool mark_ranges(rk__cycle *cycle) {
         size_t index = ((uintptr_t)object - start) / sizeof(rk__word);
         if (marks->bits[index / RK_SPAN_WORDS] >> index % RK_SPAN_WORDS & 1)
             continue;
+        __builtin_prefetch(object + RK_SPAN_WORDS); /* its neighbours are likely to be next */
+        __builtin_prefetch(object - RK_SPAN_WORDS);
         size_t words = tag ? 2 : rk__header_size(*object) + 1;
         set_bits(marks->bits, index, words);
         if (!tag && rk__header_is_raw(*object)) {
@@ -147,10 +149,15 @@ static bool mark_ranges(rk__cycle *cycle) {
             scanned += (rk__work)rk__min(words, RK_SPAN_WORDS);
             continue;
         }
+        rk__range fields = {object + !tag, object + words};
+        while (fields.at != fields.end && !rk__is_movable(*fields.at) && words <= RK_SPAN_WORDS)
+            fields.at++;
+        scanned += fields.at - object;
+        if (fields.at == fields.end) /* a leaf, which spares a push and a pop */
+            continue;
         if (range.at != range.end && !push_grey(cycle, range))
             break;
-        range = (rk__range){object + !tag, object + words};
-        scanned += !tag;
+        range = fields;
     }
     cycle->range = range;
     cycle->progress += (size_t)scanned * sizeof(rk__word);

@@ -72,8 +72,10 @@ static void plan_next(rk__mutator *owner, const rk__collection *gc) {
     rk__heap_state *state = owner->heap.state;
     size_t work = gc->major ? state->young.size : gc->copied + gc->pinned + gc->large;
     plan_budget(owner, work);
-    if (gc->tenure_all)
+    if (gc->tenure_all) {
         rk__set_budget(state, RK_FIRST_BUDGET);
+        state->middle_budget = RK_SMALL_HEAP_SIZE;
+    }
     if (gc->major)
         state->old_budget =
             rk__generation_total(&state->old) + rk__live_size(state, gc) + RK_OLD_ALLOWANCE;

@@ -1,6 +1,6 @@
 /* slices.c: pacing a cycle by allocation, accounting for its slices, and planning the next cycle.
  *
- * In steady churn a heap peaks at under 2.5 times what is live. A major cycle starts when the old
+ * In steady churn a heap peaks at under 2.5 times what is live, plus SLACK. A major cycle starts when the old
  * generation reaches 1.5 times that, with the middle generation adding up to an eighth. Marking and
  * compaction each let the heap grow by about an eighth more, and the copies add a fifth.
  */
@@ -9,7 +9,7 @@
 #include "rookery/time.h"
 #include "telemetry/emit.h"
 
-#define LEAST_MIDDLE_LIMIT (16384 * RK_KIB)
+#define SLACK (32768 * RK_KIB) /* a generation may grow this much, if that saves work */
 #define BYTES_PER_EXTRA_SLICE (8 * RK_KIB)
 
 enum {
@@ -32,15 +32,23 @@ bool rk__heap_begin_cycle(rk_proc *self, bool major, size_t incoming) {
     return true;
 }
 
+/* A large middle generation lets more die in it, which is no use if nearly everything survives. */
+static size_t middle_budget_after(const rk__cycle *cycle, size_t live, size_t old) {
+    size_t limit = live < cycle->condemned - cycle->condemned / 4 ? SLACK : SLACK / 4;
+    limit = rk__min(rk__max(old / MIDDLE_PART, limit), UINT32_MAX);
+    return rk__max(rk__min(MIDDLE_FACTOR * live, limit), RK_SMALL_HEAP_SIZE);
+}
+
 static void end_cycle(rk__mutator *owner) {
     rk__heap_state *state = owner->heap.state;
     const rk__cycle *cycle = state->cycle;
     size_t old = rk__generation_total(&state->old), live = cycle->live + cycle->live_weight;
-    if (cycle->major)
-        state->old_budget = rk__max(live + live / 2, old + live / 4) + RK_OLD_ALLOWANCE;
-    size_t wanted = cycle->major ? state->middle_budget : MIDDLE_FACTOR * live;
-    size_t limit = rk__min(rk__max(old / MIDDLE_PART, LEAST_MIDDLE_LIMIT), UINT32_MAX);
-    state->middle_budget = (uint32_t)rk__max(rk__min(wanted, limit), RK_SMALL_HEAP_SIZE);
+    if (cycle->major) {
+        size_t growth = rk__max(live / 2, rk__min(live, SLACK));
+        state->old_budget = rk__max(live + growth, old + live / 4) + RK_OLD_ALLOWANCE;
+    } else {
+        state->middle_budget = (uint32_t)middle_budget_after(cycle, live, old);
+    }
     rk__heap_count(owner, cycle->major);
     rk__cycle_free(state, &(rk__work){RK_WORK_UNLIMITED});
 }

@@ -120,6 +120,7 @@ rk__tidy_result rk__heap_tidy(rk_proc *self, bool frameless) {
         return RK_TIDY_AGAIN;
     if (rk__heap_is_small(owner))
         return shrink(self, frameless) ? RK_TIDY_DONE : RK_TIDY_FAILED;
+    state->middle_budget = RK_SMALL_HEAP_SIZE;
     note_tidied(owner, before);
     return RK_TIDY_DONE;
 }
