@@ -47,6 +47,7 @@ typedef struct rk__heap_state {
     bool frozen : 1;  /* the process is ending for lack of memory, and collects no more */
     bool
         loan_was_lost : 1; /* for lack of memory, so the frames no longer show all that is in use */
+    bool scatters : 1;     /* the last minor cycle had to copy much of what it found live */
     uint8_t patience;      /* the log2 of the factor by which fruitless tidying is put off */
     uint8_t untraced_left; /* minor collections that will promote without tracing */
     uint8_t untraced_log;  /* the log2 of the length of the next run of those */

@@ -34,7 +34,7 @@
       "allocated:bytes", "heap:bytes", "promoted:bytes")                                           \
     X(gc_slice_begin, 34, gc, "pid:pid", "major:flag")                                             \
     X(gc_slice_end, 35, gc, "pid:pid", "major:flag", "last:flag", "copied:bytes", "freed:bytes",   \
-      "allocated:bytes", "heap:bytes", "live:bytes")                                               \
+      "heap:bytes", "live:bytes")                                                                  \
     X(process_spawn, 48, process, "pid:pid", "parent:pid", "label:string")                         \
     X(process_exit, 49, process, "pid:pid", "reason:string")                                       \
     X(process_label, 50, process, "pid:pid", "label:string")                                       \

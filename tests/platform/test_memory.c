@@ -187,8 +187,12 @@ TEST(the_kernel_may_not_refill_a_segment_that_was_trimmed) {
     };
     need_huge_pages();
     void *taken[COUNT];
-    for (size_t i = 0; i < COUNT; i++)
+    for (size_t i = 0; i < COUNT; i++) {
         check((taken[i] = rk__pages_alloc(RK_PAGE)));
+        while (i > COUNT * 5 / 8 && rk__pages_stock()) { /* which is the janitor's job */
+        }
+    }
+    check(!may_be_huge(taken[COUNT * 5 / 8 - 1])); /* a segment that was needed at once */
     check(!may_be_huge(taken[0]) && may_be_huge(taken[COUNT - 1]));
     rk__pages_free(taken[COUNT - 2], RK_PAGE);
     rk__pages_purge();

@@ -108,6 +108,20 @@ TEST(a_larger_heap_is_not_advised_when_everything_survives) {
     check_contains(stats(""), "Try: Most of what it allocates survives");
 }
 
+TEST(each_slice_is_a_pause_and_all_of_them_are_one_collection) {
+    start("");
+    for (int i = 1; i <= 100; i++) {
+        FORGE(log_file, gc_slice_begin, forge_pid(1), true);
+        log_file->time += 2 * MS;
+        FORGE(log_file, gc_slice_end, forge_pid(1), true, i == 100, 0, 0, 1 << 20, 0);
+        log_file->time += MS;
+    }
+    const char *text = stats("");
+    check_contains(text, "Collections: 0 minor, 1 major, 100 slices; longest pause 2.00 ms");
+    check_contains(text, "Collection took 200 ms");
+    check(!strstr(text, "One collection stopped"));
+}
+
 TEST(a_hog_and_the_cores_that_it_leaves_idle_are_found) {
     start("schedulers 4\n");
     run_for(spawn(1, "cruncher"), 300 * MS, RK_BLOCK_EXIT);

@@ -16,7 +16,7 @@
 enum {
     FULLEST_COPIED = RK_FULLNESS_STEPS * 3 / 4 - 1,
     ROOM_PART = 5, /* the copies may add one part in this many to the heap's blocks */
-    GAIN_PART = 8  /* and must free one part in this many of the blocks that are to be updated */
+    GAIN_PART = 4  /* and must free one part in this many of the blocks that are to be updated */
 };
 
 size_t rk__fullness_of(const rk__marks *marks) {

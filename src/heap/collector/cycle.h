@@ -152,7 +152,7 @@ typedef struct rk__cycle {
     size_t cutoff;                    /* blocks that are emptier than this step are copied */
     size_t quota;                     /* and so are this many live bytes of blocks at that step */
     size_t to_copy;                   /* about how many bytes that makes */
-    size_t root_entry, root_offset; /* how far the rooted arrays have been updated ahead */
+    size_t root_entry, root_offset;   /* how far the rooted arrays have been updated ahead */
     bool updating_copies;             /* `range` is in a block that the owner cannot reach yet */
 
     uint64_t filter[512]; /* of the condemned blocks; from RK_PHASE_COPY, of the copied ones */

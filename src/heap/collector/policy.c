@@ -15,6 +15,7 @@
 #define BUSY_BUDGET (128 * RK_KIB) /* for one that allocates fast */
 #define MAX_BUDGET (256 * RK_KIB)  /* for one whose objects keep surviving */
 #define MUCH_SURVIVING (MAX_BUDGET / 8)
+#define MOST_SURVIVING (MAX_BUDGET * 5 / 8)
 #define MANY_ROOTS (40 * RK_KIB) /* more than a minor collection should read */
 #define STRESSED_SMALL_SIZE (32 * RK_KIB)
 
@@ -81,8 +82,11 @@ static void plan_next(rk__mutator *owner, const rk__collection *gc) {
             rk__generation_total(&state->old) + rk__live_size(state, gc) + RK_OLD_ALLOWANCE;
     state->minors_left =
         gc->major ? state->minors_per_major : state->minors_left - (state->minors_left > 0);
-    /* Each run of untraced collections ends in a traced one, which shows whether to go on. */
-    bool much = (gc->major ? gc->copied - gc->promoted : work) > MUCH_SURVIVING;
+    /* Each run of untraced collections ends in a traced one, which shows whether to go on.
+     * Survivors that lie scattered among the dead cost less to copy now than in a cycle. */
+    size_t from_eden = gc->copied - gc->promoted;
+    bool much = state->scatters ? from_eden > MOST_SURVIVING
+                                : (gc->major ? from_eden : work) > MUCH_SURVIVING;
     state->untraced_left = (uint8_t)(much ? 1U << state->untraced_log : 0);
     state->untraced_log = (uint8_t)(much ? rk__min(state->untraced_log + 1U, MAX_UNTRACED_LOG) : 0);
 }

@@ -1,8 +1,9 @@
 /* slices.c: pacing a cycle by allocation, accounting for its slices, and planning the next cycle.
  *
- * In steady churn a heap peaks at under 2.5 times what is live, plus SLACK. A major cycle starts when the old
- * generation reaches 1.5 times that, with the middle generation adding up to an eighth. Marking and
- * compaction each let the heap grow by about an eighth more, and the copies add a fifth.
+ * In steady churn a heap peaks at under 2.5 times what is live, plus SLACK. A major cycle starts
+ * when the old generation reaches 1.5 times that, with the middle generation adding up to an
+ * eighth. Marking and compaction each let the heap grow by about an eighth more, and the copies add
+ * a fifth.
  */
 #include "heap/collector/cycle.h"
 #include "heap/collector/policy.h"
@@ -48,6 +49,7 @@ static void end_cycle(rk__mutator *owner) {
         state->old_budget = rk__max(live + growth, old + live / 4) + RK_OLD_ALLOWANCE;
     } else {
         state->middle_budget = (uint32_t)middle_budget_after(cycle, live, old);
+        state->scatters = cycle->copied > cycle->live / 4;
     }
     rk__heap_count(owner, cycle->major);
     rk__cycle_free(state, &(rk__work){RK_WORK_UNLIMITED});
@@ -72,7 +74,11 @@ bool rk__heap_run_slice(rk_proc *self, rk__work work, bool frameless) {
 
     size_t after = rk__total_size(state);
     RK_EMIT(gc_slice_end, owner->task.id, major, last, cycle->copied - copied,
-            before - rk__min(before, after), cycle->allocated, after, last ? cycle->live : 0);
+            before - rk__min(before, after), after, last ? cycle->live : 0);
+    if (cycle->allocated > 0) { /* the slice did the job of an untraced minor collection too */
+        RK_EMIT(gc_begin, owner->task.id, false);
+        RK_EMIT(gc_end, owner->task.id, false, 0, 0, 0, cycle->allocated, after, cycle->allocated);
+    }
     if (last)
         end_cycle(owner);
     if (start)

@@ -288,7 +288,6 @@ static void on_gc_slice_end(run_analysis *analysis, const log_event *event, proc
     if (event->gc_slice_end.last)
         *(event->gc_slice_end.major ? &totals->majors : &totals->minors) += 1;
     totals->copied += event->gc_slice_end.copied;
-    totals->allocated += event->gc_slice_end.allocated;
     end_pause(analysis, event, process, event->gc_slice_end.heap);
 }
 

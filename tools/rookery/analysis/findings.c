@@ -185,7 +185,7 @@ static void judge_collection(inquiry *in) {
           show_duration((double)totals->time[STATE_COLLECTING]).text,
           show_count(totals->minors).text, show_count(totals->majors).text,
           show_bytes((double)totals->copied).text, show_bytes((double)totals->allocated).text);
-    if (totals->copied > totals->allocated) {
+    if (totals->copied > totals->allocated || totals->slices > totals->minors) {
         WRITE(f->advice,
               "Most of what it allocates survives, so a larger heap saves little. Keep bulk "
               "data in binaries, or move what never changes out of the heap with rk_freeze.");

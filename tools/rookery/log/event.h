@@ -92,7 +92,7 @@ typedef struct {
         NAMED_FIELDS(runtime_mask, mask);
         NAMED_FIELDS(runtime_lost, events, ns);
         NAMED_FIELDS(gc_end, pid, major, copied, pinned, freed, allocated, heap, promoted);
-        NAMED_FIELDS(gc_slice_end, pid, major, last, copied, freed, allocated, heap, live);
+        NAMED_FIELDS(gc_slice_end, pid, major, last, copied, freed, heap, live);
         NAMED_FIELDS(process_spawn, pid, parent, label);
         NAMED_FIELDS(process_exit, pid, reason);
         NAMED_FIELDS(process_label, pid, label);

@@ -33,15 +33,13 @@ static bool read_stint(const log_event *event, stint *part) {
                         .promoted = promoted};
         return true;
     }
-    if (event->type->code != RK_EVENT_gc_slice_end)
+    if (event->type->code != RK_EVENT_gc_slice_end || !event->gc_slice_end.last)
         return false;
-    bool last = event->gc_slice_end.last;
-    *part = (stint){.major = last && event->gc_slice_end.major,
+    *part = (stint){.major = event->gc_slice_end.major,
                     .untraced = true,
-                    .ends_cycle = last,
-                    .allocated = event->gc_slice_end.allocated,
-                    .promoted = last ? event->gc_slice_end.live : event->gc_slice_end.allocated};
-    return last || part->allocated > 0;
+                    .ends_cycle = true,
+                    .promoted = event->gc_slice_end.live};
+    return true;
 }
 
 /* Reads to the end, or until `into` holds `limit` bytes of allocation. `into` may be null. */
