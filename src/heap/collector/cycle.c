@@ -81,7 +81,6 @@ rk__work rk__cycle_advance(rk__mutator *owner, rk__work work, bool frameless) {
     cycle->state = owner->heap.state;
     cycle->work = work;
     cycle->frameless = frameless;
-    cycle->allocated = 0;
     while (cycle->phase != RK_PHASE_DONE && cycle->work > 0 && phases[cycle->phase](cycle) &&
            !cycle->failed) {
         bool skip = cycle->phase == RK_PHASE_RELEASE && !rk__cycle_plan_compaction(cycle);

@@ -120,7 +120,7 @@ typedef struct rk__cycle {
     size_t copied;
     size_t progress;   /* what has been marked, copied or updated, and a little for the rest */
     size_t discarded;  /* what minor collections have freed since the snapshot */
-    size_t allocated;  /* in eden, and promoted by the running slice */
+    size_t allocated;  /* in eden, and promoted by the slices themselves */
     bool left_garbage; /* another cycle would free more, even if nothing else died */
 
     /* For the running slice. */

@@ -75,7 +75,7 @@ bool rk__heap_run_slice(rk_proc *self, rk__work work, bool frameless) {
     size_t after = rk__total_size(state);
     RK_EMIT(gc_slice_end, owner->task.id, major, last, cycle->copied - copied,
             before - rk__min(before, after), after, last ? cycle->live : 0);
-    if (cycle->allocated > 0) { /* the slice did the job of an untraced minor collection too */
+    if (last && cycle->allocated > 0) { /* the slices did the job of an untraced minor collection too */
         RK_EMIT(gc_begin, owner->task.id, false);
         RK_EMIT(gc_end, owner->task.id, false, 0, 0, 0, cycle->allocated, after, cycle->allocated);
     }
@@ -104,7 +104,8 @@ bool rk__heap_keep_pace(rk_proc *self, size_t incoming) {
         return true;
     size_t growth = rk__generation_total(&state->middle) + rk__young_total(state);
     /* Garbage that dies young pays a little too, so that the cycle ends if nothing is promoted. */
-    if (cycle->progress >= PACE * growth + cycle->discarded && !rk__heaps_are_stressed)
+    bool is_ahead = cycle->progress >= PACE * growth + cycle->discarded;
+    if (is_ahead && state->minors_left > 0 && !rk__heaps_are_stressed)
         return true;
     /* One slice for each allocation cannot keep up with a stream of large ones. If that has let the
      * heap grow too far, slices lengthen with the allocation, and with the delay. */
