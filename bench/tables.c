@@ -50,17 +50,16 @@ static void fill(rk_proc *self, rk_term table, long count, stopwatch *watch) {
         rk_table_put(self, table, rk_int(self, key), rk_int(self, key));
 }
 
-/* Writes to another table, as a bystander would, until the memory in use is below `bytes`. */
-static void write_until_freed(rk_proc *self, size_t bytes, stopwatch *watch) {
+/* Writes to another table, as a bystander would, until the reaper has finished and ended. */
+static void write_until_freed(rk_proc *self, stopwatch *watch) {
     rk_term other = rk_table_new(self, NULL);
-    for (rk_runtime_stats runtime = {.memory = SIZE_MAX}; runtime.memory >= bytes;) {
+    for (rk_runtime_stats runtime = {.processes = SIZE_MAX}; runtime.processes > 1;) {
         fill(self, other, 1000, watch);
         rk_runtime_info(self, &runtime);
     }
 }
 
 void table_growth(rk_proc *self, long count) {
-    const size_t little = (size_t)16 << 20;
     rk_term table = rk_table_new(self, NULL);
     int64_t start = rk_now();
     stopwatch watch = {start, 0};
@@ -71,10 +70,10 @@ void table_growth(rk_proc *self, long count) {
         deleted += rk_table_delete(self, table, rk_int(self, key));
     fill(self, table, count, &watch);
     rk_table_clear(self, table);
-    write_until_freed(self, little, &watch);
+    write_until_freed(self, &watch);
     fill(self, table, count, &watch);
     rk_table_drop(self, table);
-    write_until_freed(self, little, &watch);
+    write_until_freed(self, &watch);
     extra_number("put_ns", put_ns);
     report((double)watch.worst / 1e6, "ms", deleted, count);
 }
