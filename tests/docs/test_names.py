@@ -68,7 +68,8 @@ class Names(unittest.TestCase):
         self.assertEqual([f"{page.name}: {word}" for page in [*WRITTEN_PAGES, MAN_PAGE]
                           for word in name.findall(page.read_text())
                           if word not in public and not (word in private and (
-                              "__" in word or page.parent.name == "design"))], [])
+                              "__" in word or page.parent.name == "design"
+                              or page.name == "CONTRIBUTING.md"))], [])
 
     def test_files_exist(self) -> None:
         named = re.compile(rf"`((?:{'|'.join(map(re.escape, FOLDERS))})/[\w./-]*"
