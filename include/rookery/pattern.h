@@ -7,7 +7,8 @@
  * next argument and takes its type from it. A value is built, or in a match must be equal: an
  * rk_term, any integer, a float, a `bool`, or one of the RK_AS forms. A pointer to one of the first
  * four, or one of the RK_INTO forms, binds; a null one matches the same and stores nothing. `_`
- * matches any term. A map matches one that has at least its keys.
+ * matches any term. A map matches one that has at least its keys. Inside `<<...>>` a `%` is a
+ * field of the binary, in Erlang's bit syntax: `<<%:16/little, Size:32, %:Size/binary, %/binary>>`.
  *
  * Each argument is evaluated once, in no set order. A bad pattern, or a wrong number of arguments,
  * ends the process with `badarg` and the file and line. The atoms in a pattern are made when its
@@ -46,6 +47,14 @@
 
 /** `RK_CASE("pattern", ...)` is one case of rk_select, with its own arguments. */
 #define RK_CASE(...) RK__CASE(true, __VA_ARGS__)
+
+/** `RK_CASE_IF(condition, "pattern", ...)` is a case that matches nothing unless `condition` holds.
+ * The condition is evaluated once, before the receive, so it cannot see what the case binds. */
+#define RK_CASE_IF(condition, ...) rk__case_if(!!(condition), RK_CASE(__VA_ARGS__))
+
+/** `RK_NAMED(name, RK_CASE(...))` is that case, or an RK_CASE_IF, but rk_select returns `name` for
+ * it in place of its number. The name is an `int` other than zero, usually an enumerator. */
+#define RK_NAMED(name, ...) rk__named(RK__INDIRECT(rk__named_case, __VA_ARGS__, rk__int(name)))
 
 /** Values that C's types do not tell apart: a binary of the bytes before a NUL, a binary of `size`
  * bytes, the atom with a name, and `true` or `false`. Comparing with a name creates no atom. */

@@ -100,6 +100,27 @@ static inline void rk__assert_match(rk_proc *self, rk_term term, rk_case c) {
     rk_pattern_assert(self, term, c.pattern, c.args);
 }
 
+/* A case with no pattern is closed if it has no arguments either. Otherwise `args` points to one of
+ * these. Only rk_select_cases takes either. */
+typedef struct rk__named_case {
+    rk_case inner;
+    int name;
+} rk__named_case;
+
+static inline rk_case rk__case_if(bool condition, rk_case c) {
+    rk_case closed = {NULL, NULL};
+    return condition ? c : closed;
+}
+
+static inline rk_case rk__named(const rk__named_case *named) {
+    rk_case c = {NULL, (const rk_arg *)(const void *)named};
+    return c;
+}
+
+static inline int rk__int(int value) {
+    return value;
+}
+
 static inline bool rk__selected(int number) {
     return number != 0;
 }

@@ -141,3 +141,41 @@ PROCESS_TEST_WITH(a_flood_of_other_messages_does_not_put_off_a_timeout, .schedul
     check(!rk_expect(self, RK_MILLIS(20), "never"));
     check(!rk_expect(self, RK_NO_WAIT, "never"));
 }
+
+enum {
+    PUT = 10,
+    GET = -1
+};
+
+static int serve_buffer(rk_proc *self, int count, long *item) {
+    return rk_select(self, RK_NO_WAIT, RK_NAMED(PUT, RK_CASE_IF(count < 2, "{put, %}", item)),
+                     RK_NAMED(GET, RK_CASE_IF(count > 0, "get")), RK_CASE("stop"));
+}
+
+STRESSED_TEST(a_closed_case_leaves_its_messages_queued_and_names_replace_numbers) {
+    long item = 0;
+    for (int i = 0; i < 10; i++)
+        rk_send(self, rk_self(self), rk_make(self, "{noise, %}", i));
+    RK_FOR_EACH(message, rk_make(self, "[get, {put, 1}, {put, 2}, stop]"))
+        rk_send(self, rk_self(self), message);
+    check(serve_buffer(self, 0, &item) == PUT && item == 1);
+    check_int(serve_buffer(self, 2, &item), GET);
+    check_int(serve_buffer(self, 2, &item), 3);
+    check(serve_buffer(self, 2, &item) == 0 && item == 1);
+    check(serve_buffer(self, 1, &item) == PUT && item == 2);
+}
+
+PROCESS_TEST(with_every_case_closed_a_select_times_out) {
+    rk_send(self, rk_self(self), rk_make(self, "a"));
+    check_int(rk_select(self, RK_MILLIS(1), RK_CASE_IF(false, "a")), 0);
+    check_int(rk_select(self, RK_FOREVER, RK_CASE_IF(false, "_"), RK_CASE_IF(true, "a")), 2);
+}
+
+static void select_by_the_name_zero(rk_proc *self, rk_term arg) {
+    rk_select(self, RK_NO_WAIT, RK_CASE("a"), RK_NAMED(0, RK_CASE("b")));
+}
+
+PROCESS_TEST(a_case_cannot_have_the_name_of_a_timeout) {
+    check_term_contains(self, exit_reason_of(self, select_by_the_name_zero, RK_NIL),
+                        "one name for case 2, and not 0");
+}

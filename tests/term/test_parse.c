@@ -88,7 +88,7 @@ PROCESS_TEST(a_fault_has_a_line_a_column_and_a_cause) {
         {"<<55296/utf8>>", "takes a Unicode character"},
         {"<<1.0>>", "takes an integer"},
         {"<<1:72>>", "up to 64"},
-        {"<<1/little>>", "expected utf8"},
+        {"<<1/utf16>>", "expected integer, float"},
         {"<<a>>", "an integer or a string"}};
     for (size_t i = 0; i < RK_COUNT_OF(rows); i++)
         check_refused(self, rows[i][0], NULL, RK_INVALID, rows[i][1]);

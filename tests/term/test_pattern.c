@@ -376,7 +376,7 @@ static void make_mistake(rk_proc *self, rk_term which) {
         rk_match(self, RK_NIL, "{Name}");
         break;
     case 5:
-        rk_match(self, RK_NIL, "<<%>>", &n);
+        rk_match(self, RK_NIL, "<<%/float>>", &n);
         break;
     case 6:
         rk_match(self, RK_NIL, "#{% => 1}", &n);
@@ -399,7 +399,7 @@ PROCESS_TEST(a_mistake_ends_the_process_and_says_what_and_where) {
                                          "column 4: expected ',' or '}'",
                                          "only a match can skip",
                                          "no variables: use % or _",
-                                         "only literals can stand inside",
+                                         "argument 1 must be a double or a float",
                                          "a key to match is",
                                          "argument 2 is RK_NONE",
                                          "argument 1 is a null pointer",

@@ -50,3 +50,16 @@ STRESSED_TEST(receiving_binds) {
     check(rk_match(self, rest, "[2]"));
     check(!rk_expect(self, RK_NO_WAIT, "_"));
 }
+
+PROCESS_TEST(cases_take_names_and_conditions) {
+    enum {
+        first = 5,
+        second
+    };
+    int value = 0;
+    rk_send(self, rk_self(self), rk_make(self, "<<%:16>>", 300));
+    check_int(rk_select(self, RK_NO_WAIT, RK_NAMED(first, RK_CASE_IF(value > 0, "_")),
+                        RK_NAMED(second, RK_CASE("<<%:16>>", &value))),
+              second);
+    check_int(value, 300);
+}

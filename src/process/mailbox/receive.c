@@ -12,7 +12,8 @@
 #include <limits.h>
 
 enum {
-    SHORT_SCAN = 4 /* messages that are rejected before bookmarks are worth a look */
+    MAX_NAMED_CASES = 1024, /* they are copied to the stack */
+    SHORT_SCAN = 4          /* messages that are rejected before bookmarks are worth a look */
 };
 
 void rk__note_receive(rk_proc *self, const rk__message *message) {
@@ -216,17 +217,53 @@ static RK_NOINLINE int select_next(rk_proc *self, const rk_case *cases, size_t c
     return 1;
 }
 
+/* Selects among cases of which some are named or closed: the search sees only the open ones. */
+static RK_NOINLINE int select_open(rk_proc *self, rk_time timeout, const rk_case *cases,
+                                   size_t count) {
+    if (count > MAX_NAMED_CASES)
+        rk__fail("badarg", "rk_select: expected at most %d cases, with names or conditions",
+                 MAX_NAMED_CASES);
+    rk_case *open = __builtin_alloca(count * sizeof *open);
+    int *names = __builtin_alloca(count * sizeof *names);
+    size_t open_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        rk__named_case named = {cases[i], (int)i + 1};
+        if (!cases[i].pattern && cases[i].args)
+            named = *(const rk__named_case *)(const void *)cases[i].args;
+        if (named.name == 0 || (!named.inner.pattern && named.inner.args))
+            rk__fail("badarg",
+                     "rk_select: expected one name for case %zu, and not 0, which means "
+                     "a timeout",
+                     i + 1);
+        if (named.inner.pattern) {
+            rk__case_prepare(&named.inner);
+            open[open_count] = named.inner;
+            names[open_count++] = named.name;
+        }
+    }
+    if (open_count == 0) {
+        rk_sleep(self, timeout);
+        return 0;
+    }
+    int number = select_next(self, open, open_count, rk__deadline_of(timeout));
+    return number == 0 ? 0 : names[number - 1];
+}
+
 static RK_NOINLINE int prepare_and_select(rk_proc *self, rk_time timeout, const rk_case *cases,
                                           size_t count) {
     if (RK_UNLIKELY(count == 0 || count > INT_MAX - 1 || !cases))
         rk__fail("badarg", "rk_select: expected at least one case");
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        if (!cases[i].pattern)
+            return select_open(self, timeout, cases, count);
         rk__case_prepare(&cases[i]);
+    }
     return select_next(self, cases, count, rk__deadline_of(timeout));
 }
 
 int rk_select_cases(rk_proc *self, rk_time timeout, const rk_case *cases, size_t count) {
-    if (RK_LIKELY(count == 1 && timeout.ns == RK_NEVER && cases && rk__case_is_ready(cases)))
+    if (RK_LIKELY(count == 1 && timeout.ns == RK_NEVER && cases && cases->pattern &&
+                  rk__case_is_ready(cases)))
         return select_next(self, cases, count, RK_NEVER);
     return prepare_and_select(self, timeout, cases, count);
 }

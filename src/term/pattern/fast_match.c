@@ -20,10 +20,11 @@ static RK_ALWAYS_INLINE bool has_header(rk_term term, rk__word header) {
 }
 
 /* The stages after the descents. With constant counts it has no loops. */
-static RK_ALWAYS_INLINE bool sift(bool binds, rk_term term, const rk_pattern *pattern,
-                                  const rk_arg *args, const rk__program *program,
-                                  const rk_term *fields, const rk__step *step, size_t checks,
-                                  size_t comparisons, size_t bindings, bool is_exact) {
+static RK_ALWAYS_INLINE bool match_fields(bool binds, rk_term term, const rk_pattern *pattern,
+                                          const rk_arg *args, const rk__program *program,
+                                          const rk_term *fields, const rk__step *step,
+                                          size_t checks, size_t comparisons, size_t bindings,
+                                          bool is_exact) {
 #pragma GCC unroll 3
     for (size_t i = 0; i < checks; i++, step++) {
         rk_term field = fields[step->field];
@@ -60,8 +61,8 @@ static RK_ALWAYS_INLINE bool sift(bool binds, rk_term term, const rk_pattern *pa
     return true;
 }
 
-static bool sift_any(bool binds, rk_term term, const rk_pattern *pattern, const rk_arg *args,
-                     const rk__program *program) {
+static bool match_any(bool binds, rk_term term, const rk_pattern *pattern, const rk_arg *args,
+                      const rk__program *program) {
     const uint8_t *counts = program->step_counts;
     const rk__step *step = program->steps;
     rk_term fields[MAX_NODES];
@@ -76,12 +77,12 @@ static bool sift_any(bool binds, rk_term term, const rk_pattern *pattern, const 
             *end++ = parts[part];
     }
     return !rk__is_none(term) &&
-           sift(binds, term, pattern, args, program, fields, step, counts[RK_CHECKS],
-                counts[RK_COMPARISONS], counts[RK_BINDINGS], program->is_exact);
+           match_fields(binds, term, pattern, args, program, fields, step, counts[RK_CHECKS],
+                        counts[RK_COMPARISONS], counts[RK_BINDINGS], program->is_exact);
 }
 
-static bool sift_immediate(bool binds, rk_term term, const rk_pattern *pattern, const rk_arg *args,
-                           const rk__program *program) {
+static bool match_immediate(bool binds, rk_term term, const rk_pattern *pattern, const rk_arg *args,
+                            const rk__program *program) {
     (void)binds, (void)pattern, (void)args;
     return term.bits == program->steps[0].base;
 }
@@ -101,19 +102,20 @@ static bool sift_immediate(bool binds, rk_term term, const rk_pattern *pattern, 
     EACH_COMPARISON_COUNT(X, 1) EACH_COMPARISON_COUNT(X, 2) EACH_COMPARISON_COUNT(X, 3)
 
 #define DEFINE_FLAT_FAST_MATCH(checks, comparisons, bindings)                                      \
-    static bool sift_##checks##comparisons##bindings(                                              \
+    static bool match_##checks##comparisons##bindings(                                             \
         bool binds, rk_term term, const rk_pattern *pattern, const rk_arg *args,                   \
         const rk__program *program) {                                                              \
         if (!has_header(term, program->steps[0].base))                                             \
             return false;                                                                          \
-        return sift(binds, term, pattern, args, program, (const rk_term *)rk__address(term),       \
-                    program->steps + 1, checks, comparisons, bindings, true);                      \
+        return match_fields(binds, term, pattern, args, program,                                   \
+                            (const rk_term *)rk__address(term), program->steps + 1, checks,        \
+                            comparisons, bindings, true);                                          \
     }
 EACH_FLAT_FAST_MATCH(DEFINE_FLAT_FAST_MATCH)
 
 static rk__match_fn *choose_fast_match(const rk__program *program) {
 #define FLAT_FAST_MATCH(checks, comparisons, bindings)                                             \
-    [checks][comparisons][bindings] = sift_##checks##comparisons##bindings,
+    [checks][comparisons][bindings] = match_##checks##comparisons##bindings,
     static rk__match_fn *const flat[FLAT_CHECKS][FLAT_COMPARISONS][FLAT_BINDINGS] = {
         EACH_FLAT_FAST_MATCH(FLAT_FAST_MATCH)};
     const uint8_t *counts = program->step_counts;
@@ -122,7 +124,7 @@ static rk__match_fn *choose_fast_match(const rk__program *program) {
         counts[RK_CHECKS] < FLAT_CHECKS && counts[RK_COMPARISONS] < FLAT_COMPARISONS &&
         counts[RK_BINDINGS] < FLAT_BINDINGS)
         return flat[counts[RK_CHECKS]][counts[RK_COMPARISONS]][counts[RK_BINDINGS]];
-    return root == RK_NODE_IMMEDIATE ? sift_immediate : sift_any;
+    return root == RK_NODE_IMMEDIATE ? match_immediate : match_any;
 }
 
 /* Planning */

@@ -7,6 +7,7 @@
 #include "sched/failure.h"
 #include "term/core/atom.h"
 #include "term/core/data.h"
+#include "term/pattern/binary_pattern.h"
 #include "term/pattern/program.h"
 
 /* Building by the syntax */
@@ -59,8 +60,12 @@ RK_NOINLINE static rk_term make_by_syntax(rk_proc *self, rk_pattern *pattern, co
     /* No larger than it must be, since the collector would take stale words in it for roots. */
     const rk__syntax *syntax = &program->syntax;
     rk_term *terms = __builtin_alloca((syntax->arg_count + syntax->pending) * sizeof *terms);
-    for (size_t i = 0; i < syntax->arg_count; i++)
-        terms[i] = argument(self, pattern, args, i);
+    for (const rk__syntax_node *node = syntax->nodes; node < syntax->nodes + syntax->count; node++)
+        if (node->code == RK_NODE_ARG)
+            terms[node->value] = argument(self, pattern, args, node->value);
+        else if (node->code == RK_NODE_BINARY)
+            terms[node->first_arg] = rk__binary_make(
+                self, &(rk__binary_pattern){syntax, node, pattern->kinds, args}, pattern);
     return rk__build(self, syntax, terms, terms + syntax->arg_count);
 }
 

@@ -3,161 +3,13 @@
  * Testing allocates nothing in a heap: a value to compare with is laid out on the C stack.
  * Nothing is bound until everything has been tested.
  */
-#include "platform/float_mode.h"
 #include "rookery/binary.h"
 #include "sched/failure.h"
 #include "term/core/atom.h"
 #include "term/map/map.h"
+#include "term/pattern/argument.h"
+#include "term/pattern/binary_pattern.h"
 #include "term/pattern/pattern.h"
-
-#include <float.h>
-#include <math.h>
-
-/* Arguments that are values */
-
-typedef union {
-    rk__word words[2];
-    rk__binary_box binary;
-} value_room;
-
-static rk_term number_in(value_room *room, rk__box_kind kind, bool negative, rk__word payload) {
-    room->words[0] = rk__header(kind, 1, negative);
-    room->words[1] = payload;
-    return rk__boxed_at(room);
-}
-
-static rk_term binary_in(value_room *room, const void *bytes, size_t size) {
-    rk__word header = rk__header(RK_BOX_BINARY, sizeof(rk__binary_box) / sizeof(rk__word) - 1, 0);
-    room->binary = (rk__binary_box){.header = header, .bytes = size > 0 ? bytes : "", .size = size};
-    return rk__boxed_at(room);
-}
-
-/* A term to compare with or look up, which may lie in `room`. RK_NONE if no term is equal. */
-static rk_term value_of(rk_arg_kind kind, rk_arg arg, value_room *room) {
-    switch (kind) {
-    case RK_ARG_INT:
-    case RK_ARG_UINT: {
-        bool negative = kind == RK_ARG_INT && arg.integer < 0;
-        if (negative ? arg.integer >= RK_SMALL_MIN : arg.natural <= (uint64_t)RK_SMALL_MAX)
-            return rk__small(arg.integer);
-        return number_in(room, RK_BOX_BIG, negative, negative ? -arg.natural : arg.natural);
-    }
-    case RK_ARG_FLOAT:
-        return number_in(room, RK_BOX_FLOAT, false, arg.natural);
-    case RK_ARG_BOOL:
-        return rk_bool(arg.integer != 0);
-    case RK_ARG_TEXT:
-        return binary_in(room, arg.in, strlen(arg.in));
-    case RK_ARG_BYTES: {
-        const rk_bytes_arg *bytes = arg.in;
-        return binary_in(room, bytes->data, bytes->size);
-    }
-    case RK_ARG_ATOM:
-        return rk_existing_atom(arg.in, strlen(arg.in));
-    default:
-        return arg.term;
-    }
-}
-
-/* Arguments that bind */
-
-static bool fits_integer(rk__integer_type type, rk_term term) {
-    RK_ASSERT(type.size > 0);
-    unsigned spare = 64 - 8U * type.size;
-    int64_t integer;
-    uint64_t natural;
-    if (type.is_signed)
-        return rk__to_int64(term, &integer) && integer <= INT64_MAX >> spare &&
-               integer >= INT64_MIN >> spare;
-    return rk__to_uint64(term, &natural) && natural <= UINT64_MAX >> spare;
-}
-
-static RK_NOINLINE bool fits_float(rk_term number) {
-    RK_DEFAULT_FLOAT_MODE();
-    double magnitude = fabs(rk__float_fence(rk__float_value(number)));
-    volatile bool fits = !isfinite(magnitude) || magnitude <= (double)FLT_MAX;
-    return fits;
-}
-
-static bool fits_text(const rk_into_text_arg *into, rk__bytes text) {
-    return text.size < into->size && !memchr(text.bytes, 0, text.size);
-}
-
-static bool fits(rk_arg_kind kind, rk_arg arg, rk_term term) {
-    switch (kind) {
-    case RK_ARG_INTO_TERM:
-        return true;
-    case RK_ARG_INTO_DOUBLE:
-        return rk__boxed_is(term, RK_BOX_FLOAT);
-    case RK_ARG_INTO_FLOAT:
-        return rk__boxed_is(term, RK_BOX_FLOAT) && fits_float(term);
-    case RK_ARG_INTO_BOOL:
-        return rk_is_bool(term);
-    case RK_ARG_INTO_ATOM:
-        return rk__is_atom(term);
-    case RK_ARG_INTO_TEXT:
-        return rk__is_binary(term) && fits_text(arg.in, rk__bytes_of(term));
-    case RK_ARG_INTO_BYTES:
-        return rk__is_binary(term);
-    default:
-        return fits_integer(rk__integer_type_of(kind), term);
-    }
-}
-
-/* An integer that fits 64 bits, in two's complement. */
-static uint64_t integer_bits(rk_term integer) {
-    if (rk__is_small(integer))
-        return (uint64_t)rk__small_value(integer);
-    uint64_t magnitude = rk__big_limbs(integer)[0];
-    return rk__big_is_negative(integer) ? -magnitude : magnitude;
-}
-
-static RK_NOINLINE void store_float(volatile float *into, rk_term number) {
-    RK_DEFAULT_FLOAT_MODE();
-    *into = (float)rk__float_fence(rk__float_value(number));
-}
-
-static void store_text(const rk_into_text_arg *into, rk__bytes text) {
-    if (into->buffer)
-        *(char *)mempcpy(into->buffer, text.bytes, text.size) = '\0';
-}
-
-static void store_bytes(const rk_into_bytes_arg *into, rk__bytes binary) {
-    if (into->data)
-        memcpy(into->data, &binary.bytes, sizeof binary.bytes);
-    rk__keep_in_memory(into->data);
-    if (into->size)
-        *into->size = binary.size;
-}
-
-static void store(rk_arg_kind kind, rk_arg arg, rk_term term) {
-    switch (kind) {
-    case RK_ARG_INTO_TERM:
-        *(rk_term *)arg.out = term;
-        break;
-    case RK_ARG_INTO_DOUBLE:
-        *(double *)arg.out = rk__float_value(term);
-        break;
-    case RK_ARG_INTO_FLOAT:
-        store_float(arg.out, term);
-        break;
-    case RK_ARG_INTO_BOOL:
-        *(bool *)arg.out = rk__same(term, RK_ATOM(true));
-        break;
-    case RK_ARG_INTO_ATOM:
-        *(const char **)arg.out = rk__atom_text(term)->bytes;
-        break;
-    case RK_ARG_INTO_TEXT:
-        store_text(arg.in, rk__bytes_of(term));
-        break;
-    case RK_ARG_INTO_BYTES:
-        store_bytes(arg.in, rk__lend_bytes(term));
-        break;
-    default:
-        rk__store_integer(arg.out, rk__integer_type_of(kind).size, integer_bits(term));
-        break;
-    }
-}
 
 /* Matching by the syntax */
 
@@ -170,15 +22,15 @@ typedef struct {
 } matcher;
 
 /* For a node that is one value. */
-static rk_term value_at(const matcher *m, const rk__syntax_node *node, value_room *room) {
+static rk_term value_at(const matcher *m, const rk__syntax_node *node, rk__value_room *room) {
     if (node->code == RK_NODE_ARG)
-        return value_of(m->kinds[node->value], m->args[node->value], room);
+        return rk__argument_value(m->kinds[node->value], m->args[node->value], room);
     return node->code == RK_NODE_LITERAL ? rk__node_literal(m->syntax, node)
                                          : rk__term(node->value);
 }
 
 static bool equals_value(const matcher *m, const rk__syntax_node *node, rk_term term) {
-    value_room room;
+    rk__value_room room;
     rk_term value = value_at(m, node, &room);
     return rk__same(term, value) || rk_equal(term, value);
 }
@@ -190,7 +42,7 @@ static bool push_parts(matcher *m, const rk_term *parts, size_t count) {
 }
 
 static bool push_value_of_key(matcher *m, const rk__syntax_node *node, rk_term map) {
-    value_room room;
+    rk__value_room room;
     rk_term key = value_at(m, node, &room);
     rk_term value = rk__is_none(key) ? RK_NONE : rk__map_get(map, key);
     *m->top++ = value;
@@ -203,7 +55,14 @@ static bool match_argument(matcher *m, const rk__syntax_node *node, rk_term term
         return equals_value(m, node, term);
     if (m->args[node->value].out)
         m->found[node->value] = term;
-    return fits(kind, m->args[node->value], term);
+    return rk__argument_fits(kind, m->args[node->value], term);
+}
+
+static bool match_binary(matcher *m, const rk__syntax_node *node, rk_term term) {
+    if (node->has_args)
+        m->found[node->first_arg] = term;
+    return rk__is_binary(term) &&
+           rk__binary_matches(&(rk__binary_pattern){m->syntax, node, m->kinds, m->args}, term);
 }
 
 static bool match_node(matcher *m, const rk__syntax_node *node, rk_term term) {
@@ -225,6 +84,8 @@ static bool match_node(matcher *m, const rk__syntax_node *node, rk_term term) {
         for (size_t i = 0; i < node->value; i++)
             *m->top++ = term;
         return rk__is_map(term);
+    case RK_NODE_BINARY:
+        return match_binary(m, node, term);
     default:
         return true;
     }
@@ -245,10 +106,15 @@ static bool is_bound(const rk_pattern *pattern, const rk_arg *args, size_t index
     return rk__kind_binds(pattern->kinds[index]) && args[index].out;
 }
 
-static void bind_parts(const rk_pattern *pattern, const rk_arg *args, const rk_term *parts) {
-    for (size_t i = 0; pattern->kinds[i]; i++)
-        if (is_bound(pattern, args, i))
-            store(pattern->kinds[i], args[i], parts[i]);
+static void bind_parts(const rk_pattern *pattern, const rk_arg *args, const rk__program *program,
+                       const rk_term *parts) {
+    const rk__syntax *syntax = &program->syntax;
+    for (const rk__syntax_node *node = syntax->nodes; node < syntax->nodes + syntax->count; node++)
+        if (node->code == RK_NODE_ARG && is_bound(pattern, args, node->value))
+            rk__argument_store(pattern->kinds[node->value], args[node->value], parts[node->value]);
+        else if (node->code == RK_NODE_BINARY && node->has_args)
+            rk__binary_bind(&(rk__binary_pattern){syntax, node, pattern->kinds, args},
+                            parts[node->first_arg]);
 }
 
 bool rk__match_by_syntax(bool binds, rk_term term, const rk_pattern *pattern, const rk_arg *args,
@@ -256,7 +122,7 @@ bool rk__match_by_syntax(bool binds, rk_term term, const rk_pattern *pattern, co
     rk_term parts[RK_PATTERN_MAX_ARGS] = {0};
     bool matches = find_parts(term, pattern, args, program, parts);
     if (matches && binds)
-        bind_parts(pattern, args, parts);
+        bind_parts(pattern, args, program, parts);
     return matches;
 }
 
@@ -267,7 +133,7 @@ bool rk__case_find_parts(const rk_case *c, rk_term term, rk_term *parts) {
 }
 
 void rk__case_bind_parts(const rk_case *c, const rk_term *parts) {
-    bind_parts(c->pattern, c->args, parts);
+    bind_parts(c->pattern, c->args, rk__program_of(c->pattern), parts);
 }
 
 /* Entry points */

@@ -8,6 +8,7 @@
 #include "memory/pool.h"
 #include "term/core/check.h"
 #include "term/core/status.h"
+#include "term/pattern/binary_pattern.h"
 
 #include <stdarg.h>
 #include <stdatomic.h>
@@ -37,6 +38,11 @@ static bool check_shape(const rk__syntax *syntax, const uint8_t *kinds, size_t c
     if (syntax->pending > RK_PATTERN_MAX_PENDING)
         return refuse(fault, RK_LIMIT, "more than %zu elements are open at once",
                       RK_PATTERN_MAX_PENDING);
+    for (size_t i = 0, arg; i < syntax->segment_count; i++) {
+        const char *wanted = rk__segment_wants(&syntax->segments[i], kinds, &arg);
+        if (wanted)
+            return refuse(fault, RK_INVALID, "argument %zu must be %s", arg + 1, wanted);
+    }
     return true;
 }
 
@@ -48,19 +54,22 @@ static bool has_pointer_to_check(rk_arg_kind kind) {
 /* Works out whether the pattern can build, and whether it can match. */
 static void find_uses(rk__program *program, const uint8_t *kinds) {
     bool has_pointers = false;
+    for (size_t i = 0; i < program->syntax.arg_count; i++) {
+        if (rk__kind_binds(kinds[i]))
+            program->cannot_make = "only a match can bind a pointer";
+        has_pointers |= has_pointer_to_check(kinds[i]);
+    }
     for (size_t i = 0; i < program->syntax.count; i++) {
         const rk__syntax_node *node = &program->syntax.nodes[i];
-        bool is_arg = node->code == RK_NODE_ARG;
-        bool binds = is_arg && rk__kind_binds(kinds[node->value]);
-        if (binds)
-            program->cannot_make = "only a match can bind a pointer";
+        bool binds = node->code == RK_NODE_ARG && rk__kind_binds(kinds[node->value]);
         if (node->code == RK_NODE_ANY)
             program->cannot_make = "only a match can skip with _";
         if (node->is_key && (binds || node->code >= RK_NODE_ANY))
             program->cannot_match =
-                "a key to match is a number, an atom, a binary or a % with a value";
-        has_pointers |= is_arg && has_pointer_to_check(kinds[node->value]);
+                "a key to match is a number, an atom, a literal binary or a % with a value";
     }
+    for (size_t i = 0; i < program->syntax.segment_count; i++)
+        rk__segment_limits_uses(&program->syntax.segments[i], kinds, program);
     program->needs_no_check = !program->cannot_match && !has_pointers;
 }
 
@@ -77,7 +86,9 @@ static rk__program *assemble(const rk__syntax *syntax, const uint8_t *kinds) {
     size_t cells = rk__template_cells(syntax, kinds) * sizeof(rk__cell);
     size_t nodes = syntax->count * sizeof(rk__syntax_node);
     size_t literals = syntax->literal_words * sizeof(rk__word);
-    rk__program *program = rk__lasting_zalloc(sizeof *program + steps + cells + nodes + literals);
+    size_t segments = syntax->segment_count * sizeof(rk__bits_segment);
+    rk__program *program =
+        rk__lasting_zalloc(sizeof *program + steps + cells + nodes + literals + segments);
     if (!program)
         return NULL;
 
@@ -90,6 +101,7 @@ static rk__program *assemble(const rk__syntax *syntax, const uint8_t *kinds) {
     rk__plan_template(program, kinds, place(&room, NULL, cells));
     program->syntax.nodes = place(&room, syntax->nodes, nodes);
     program->syntax.literals = place(&room, syntax->literals, literals);
+    program->syntax.segments = place(&room, syntax->segments, segments);
     return program;
 }
 

@@ -358,6 +358,22 @@ static bool take_character_code(rk__lexer *lexer, rk__number *number) {
     return true;
 }
 
+bool rk__lex_strings(rk__lexer *lexer, bool (*each)(void *context, uint32_t character),
+                     void *context) {
+    while (rk__lex_peek(lexer) == '"') {
+        const uint8_t *opening = lexer->at;
+        if (rk__lex_accept(lexer, "\"\"\""))
+            return rk__lex_fail(lexer, RK_INVALID, opening,
+                                "triple-quoted strings are not supported");
+        lexer->at++;
+        for (uint32_t c = 0; c != RK_END_QUOTE;)
+            if (!rk__lex_quoted(lexer, opening, &c) ||
+                (c != RK_END_QUOTE && each && !each(context, c)))
+                return false;
+    }
+    return true;
+}
+
 bool rk__lex_number(rk__lexer *lexer, rk__number *number) {
     *number = (rk__number){.negative = !take_byte(lexer, '+') && take_byte(lexer, '-')};
     lexer->scratch.used = 0;

@@ -63,4 +63,8 @@ bool rk__lex_number(rk__lexer *lexer, rk__number *number);
 /* Reads one character of the string or atom whose opening quote is at `opening`. */
 bool rk__lex_quoted(rk__lexer *lexer, const uint8_t *opening, uint32_t *character);
 
+/* Reads a run of adjacent strings, and gives each character to `each`, which may be null. */
+bool rk__lex_strings(rk__lexer *lexer, bool (*each)(void *context, uint32_t character),
+                     void *context);
+
 #endif

@@ -47,7 +47,10 @@ rk_term rk__build(rk_proc *self, const rk__syntax *syntax, const rk_term *args, 
     rk_term term = RK_NONE;
     for (size_t i = syntax->count; i > 0; i--) {
         const rk__syntax_node *node = &syntax->nodes[i - 1];
-        term = node->code == RK_NODE_ARG ? args[node->value] : build_node(self, syntax, node, top);
+        if (node->code == RK_NODE_ARG || node->code == RK_NODE_BINARY)
+            term = args[node->code == RK_NODE_ARG ? node->value : node->first_arg];
+        else
+            term = build_node(self, syntax, node, top);
         top += rk__node_parts(node);
         *--top = term;
     }

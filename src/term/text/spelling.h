@@ -12,6 +12,10 @@ static inline bool rk__is_digit(uint32_t c) {
     return c >= '0' && c <= '9';
 }
 
+static inline bool rk__starts_number(uint32_t c) {
+    return rk__is_digit(c) || c == '-' || c == '+' || c == '$';
+}
+
 /* Letters are those of Latin-1. */
 static inline bool rk__is_lower(uint32_t c) {
     return (c >= 'a' && c <= 'z') || (c >= 0xDF && c <= 0xFF && c != 0xF7);

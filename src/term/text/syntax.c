@@ -4,7 +4,6 @@
 #include "term/text/syntax.h"
 
 #include "term/text/spelling.h"
-#include "util/utf8.h"
 
 #include <string.h>
 
@@ -72,10 +71,6 @@ static bool emit_literal(reader *in, rk__word header) {
            add_bytes(in, &header, sizeof header);
 }
 
-static bool starts_number(uint32_t c) {
-    return rk__is_digit(c) || c == '-' || c == '+' || c == '$';
-}
-
 /* The magnitude of an integer of at most one limb. */
 static uint64_t low_limb(const rk__number *number) {
     return number->count > 0 ? number->limbs[0] : 0;
@@ -98,131 +93,16 @@ static bool read_number(reader *in) {
 
 /* Strings */
 
-typedef bool character_fn(reader *in, uint32_t character, const void *context);
-
-/* Calls `each`, which may be null, with every character of a run of adjacent strings. */
-static bool read_strings(reader *in, character_fn *each, const void *context) {
-    rk__lexer *lexer = &in->lexer;
-    while (rk__lex_peek(lexer) == '"') {
-        const uint8_t *opening = lexer->at;
-        if (accept(in, "\"\"\""))
-            return invalid(in, opening, "triple-quoted strings are not supported");
-        lexer->at++;
-        for (uint32_t c = 0; c != RK_END_QUOTE;)
-            if (!rk__lex_quoted(lexer, opening, &c) ||
-                (c != RK_END_QUOTE && each && !each(in, c, context)))
-                return false;
-    }
-    return true;
-}
-
-static bool emit_character(reader *in, uint32_t character, const void *context) {
-    (void)context;
+static bool emit_character(void *in, uint32_t character) {
     return emit(in, RK_NODE_CONS, 0) && emit(in, RK_NODE_IMMEDIATE, rk__small(character).bits);
 }
 
 /* Binaries */
 
-typedef struct {
-    const uint8_t *start;
-    size_t size; /* in bytes */
-    bool is_utf8;
-} segment;
-
-static bool add_value(reader *in, const segment *part, uint64_t magnitude, bool negative) {
-    uint8_t bytes[sizeof(uint64_t)];
-    if (part->is_utf8) {
-        if (negative || !rk__is_character(magnitude))
-            return invalid(in, part->start, "/utf8 takes a Unicode character");
-        return add_bytes(in, bytes, rk__utf8_encode((uint32_t)magnitude, bytes));
-    }
-    uint64_t most = part->size < sizeof most ? (UINT64_C(1) << 8 * part->size) - 1 : UINT64_MAX;
-    if (magnitude > (negative ? most / 2 + 1 : most))
-        return invalid(in, part->start, "the value does not fit its segment: add /utf8 or a size");
-    uint64_t value = negative ? -magnitude : magnitude;
-    for (size_t i = part->size; i > 0; value >>= 8)
-        bytes[--i] = (uint8_t)value;
-    return add_bytes(in, bytes, part->size);
-}
-
-static bool add_character(reader *in, uint32_t character, const void *part) {
-    return add_value(in, part, character, false);
-}
-
-static bool read_segment_integer(reader *in, uint64_t *magnitude, bool *negative) {
-    rk__number number;
-    uint32_t c = rk__lex_peek(&in->lexer);
-    const uint8_t *start = in->lexer.at;
-    if (in->is_pattern && (c == '%' || c == '_'))
-        return invalid(in, start, "only literals can stand inside <<...>>");
-    if (!starts_number(c))
-        return rk__lex_expected(&in->lexer, "an integer or a string");
-    if (!rk__lex_number(&in->lexer, &number))
-        return false;
-    *magnitude = low_limb(&number);
-    *negative = number.negative && number.count > 0;
-    return (!number.is_float && number.count <= 1) ||
-           invalid(in, start, "a segment takes an integer of at most 64 bits");
-}
-
-/* Reads any `:Size` or `/utf8`. */
-static bool read_segment_type(reader *in, segment *part) {
-    if (accept(in, "/")) {
-        part->is_utf8 = true;
-        return expect(in, "utf8", "utf8, the only type that is supported");
-    }
-    if (!accept(in, ":"))
-        return true;
-    uint64_t bits = 0;
-    bool negative = false;
-    if (!read_segment_integer(in, &bits, &negative))
-        return false;
-    if (negative || bits % 8 != 0 || bits / 8 == 0 || bits > 64)
-        return invalid(in, part->start, "a segment's size is a multiple of 8, up to 64");
-    part->size = bits / 8;
-    return true;
-}
-
-/* The type comes after the value, so a string is read twice. */
-static bool read_segment(reader *in) {
-    bool is_string = rk__lex_peek(&in->lexer) == '"';
-    segment part = {.start = in->lexer.at, .size = 1};
-    if (!is_string) {
-        uint64_t magnitude = 0;
-        bool negative = false;
-        return read_segment_integer(in, &magnitude, &negative) && read_segment_type(in, &part) &&
-               add_value(in, &part, magnitude, negative);
-    }
-    if (!read_strings(in, NULL, NULL) || !read_segment_type(in, &part))
-        return false;
-    const uint8_t *end = in->lexer.at;
-    in->lexer.at = part.start;
-    bool added = read_strings(in, add_character, &part);
-    in->lexer.at = end;
-    return added;
-}
-
 static bool read_binary(reader *in) {
-    rk__vector *literals = &in->out->literals;
-    size_t start = literals->used;
-    if (!emit_literal(in, 0))
-        return false;
-    if (!accept(in, ">>")) {
-        do {
-            if (!read_segment(in))
-                return false;
-        } while (accept(in, ","));
-        if (!expect(in, ">>", "',' or '>>'"))
-            return false;
-    }
-    const rk__word zero = 0;
-    size_t unused = -literals->used % sizeof zero;
-    if (!add_bytes(in, &zero, unused))
-        return false;
-    rk__word *words = literals->items;
-    size_t size = (literals->used - start) / sizeof zero - 1;
-    words[start / sizeof zero] = rk__header(RK_BOX_BYTES, size, (unsigned)unused);
-    return true;
+    return emit(in, RK_NODE_LITERAL, 0) &&
+           rk__read_binary(&in->lexer, in->out, in->is_pattern,
+                           rk__vector_top(&in->out->nodes, sizeof(rk__syntax_node)));
 }
 
 /* Terms */
@@ -241,12 +121,12 @@ static bool read_variable(reader *in) {
 static bool read_leaf(reader *in, uint32_t c) {
     const uint8_t *start = in->lexer.at;
     rk_term atom;
-    if (starts_number(c))
+    if (rk__starts_number(c))
         return read_number(in);
     if (rk__is_lower(c) || c == '\'')
         return rk__lex_atom(&in->lexer, &atom) && emit(in, RK_NODE_IMMEDIATE, atom.bits);
     if (c == '"')
-        return read_strings(in, emit_character, NULL) && emit_nil(in);
+        return rk__lex_strings(&in->lexer, emit_character, in) && emit_nil(in);
     if (rk__is_upper(c) || c == '_')
         return read_variable(in);
     if (accept(in, "%"))
@@ -371,6 +251,8 @@ static void finish(rk__reading *reading) {
     syntax->count = reading->nodes.used / sizeof(rk__syntax_node);
     syntax->literals = reading->literals.items;
     syntax->literal_words = reading->literals.used / sizeof(rk__word);
+    syntax->segments = reading->segments.items;
+    syntax->segment_count = reading->segments.used / sizeof(rk__bits_segment);
     size_t pending = 1;
     for (size_t i = 0; i < syntax->count; i++) {
         syntax->pending = rk__max(syntax->pending, pending);
@@ -408,4 +290,5 @@ bool rk__read(rk__reading *reading, const char *text, size_t size, rk__read_mode
 void rk__reading_free(rk__reading *reading) {
     rk__vector_free(&reading->nodes);
     rk__vector_free(&reading->literals);
+    rk__vector_free(&reading->segments);
 }

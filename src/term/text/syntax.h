@@ -10,6 +10,7 @@
 #include "rookery/pattern.h"
 #include "rookery/text.h"
 #include "term/text/lexer.h"
+#include "term/text/segments.h"
 
 typedef enum {
     RK_NODE_IMMEDIATE, /* `value` is the term */
@@ -18,13 +19,17 @@ typedef enum {
     RK_NODE_ANY,       /* `_` */
     RK_NODE_TUPLE,     /* `value` elements follow */
     RK_NODE_CONS,      /* a head and a tail follow */
-    RK_NODE_MAP        /* `value` keys follow, each with its value after it */
+    RK_NODE_MAP,       /* `value` keys follow, each with its value after it */
+    RK_NODE_BINARY     /* one with more than literals: `value` indexes its first segment */
 } rk__node_code;
 
 typedef struct {
     uint64_t value;
     rk__node_code code;
     bool is_key; /* of a map */
+    /* For RK_NODE_BINARY. A pattern keeps the binary in the place of its first argument. */
+    bool has_args;
+    uint8_t first_arg;
 } rk__syntax_node;
 
 typedef struct {
@@ -32,6 +37,8 @@ typedef struct {
     size_t count;
     const rk__word *literals; /* objects as in a heap, except that RK_BOX_BYTES has any size */
     size_t literal_words;
+    const rk__bits_segment *segments;
+    size_t segment_count;
     size_t pending;
     size_t arg_count;
 } rk__syntax;
@@ -45,7 +52,7 @@ typedef enum {
 /* The result of reading, and the memory that it lies in. */
 typedef struct {
     rk__syntax syntax;
-    rk__vector nodes, literals;
+    rk__vector nodes, literals, segments;
 } rk__reading;
 
 /* Parses `text` into `reading`. On failure sets `*fault`, and leaves nothing to free. */
@@ -54,6 +61,10 @@ bool rk__read(rk__reading *reading, const char *text, size_t size, rk__read_mode
 
 /* Frees the memory of `reading`. A second call does nothing. */
 void rk__reading_free(rk__reading *reading);
+
+/* A step of rk__read: reads what follows `<<`, and fills in the binary's node. */
+bool rk__read_binary(rk__lexer *lexer, rk__reading *reading, bool is_pattern,
+                     rk__syntax_node *node);
 
 /* Returns the fault's status, with `{Line, Column, Cause}` as the reason. */
 rk_status rk__explain_fault(rk_proc *self, const rk__fault *fault);
