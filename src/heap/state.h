@@ -18,7 +18,7 @@
  * is read in order: about 2 ns. The other steps are priced as if they missed the cache. */
 typedef int64_t rk__work;
 enum {
-    RK_WORK_SLICE = 24000,
+    RK_WORK_SLICE = 12000,
     RK_WORK_PER_REDUCTION = 16,
     RK_WORK_JUMP = 40,   /* following a pointer into another block */
     RK_WORK_BLOCK = 120, /* preparing, sweeping or freeing a block, apart from its objects */

@@ -369,7 +369,7 @@ static void allocate_beside(rk_proc *self, rk_term kind) {
             most = rk__max(most, rk__task_reductions(task) - before);
         }
     }
-    check_range(most, 1000, 12000); /* collecting any of these whole costs over 30,000 */
+    check_range(most, 500, 12000); /* collecting any of these whole costs over 30,000 */
     RK_KEEP_ALIVE(large);
 }
 

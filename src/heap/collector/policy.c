@@ -242,15 +242,15 @@ bool rk__heap_make_room(rk_proc *self, size_t incoming) {
     }
     if (state->paused)
         return true;
-    if (state->cycle) {
+    bool due = state->eden_size + state->pressure + incoming > state->budget;
+    /* A small allocation pays for a minor collection or for a slice, but not for both. */
+    if (state->cycle && (!due || incoming > CALM_BUDGET || rk__heaps_are_stressed)) {
         if (!rk__heap_keep_pace(self, incoming))
             return false;
         if (!state->cycle && rk__heaps_are_stressed) /* that was this allocation's collection */
             return true;
     }
-    return (state->eden_size + state->pressure + incoming <= state->budget &&
-            !rk__heaps_are_stressed) ||
-           collect_for(self, incoming);
+    return !(due || rk__heaps_are_stressed) || collect_for(self, incoming);
 }
 
 void rk__pause_collection(rk_proc *self) {
