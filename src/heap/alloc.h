@@ -4,10 +4,11 @@
  * in the caller's frames and registers by itself, and leaves those objects where they are. It does
  * not see malloc'ed or pool memory. So:
  *  - fill in every word of what you allocated before you allocate again;
- *  - build from the leaves up, unless collection is paused;
- *  - read terms out of an array of the user's after allocating, since it may be a root.
- * One allocation may hold several objects, in any order. Several objects cost least that way, up
- * to RK_LARGE_WORDS in all; above that an allocation must be a single object.
+ *  - build from the leaves up, unless collection is paused: once you allocate again, an object may
+ *    be old or already marked, and a pointer stored in it would go unseen;
+ *  - read terms out of an array of the user's after allocating, since the collector updates a
+ * rooted one. One allocation may hold several objects, in any order. Several objects cost least
+ * that way, up to RK_LARGE_WORDS in all; above that an allocation must be a single object.
  */
 #ifndef RK_HEAP_ALLOC_H
 #define RK_HEAP_ALLOC_H
@@ -60,9 +61,9 @@ static RK_ALWAYS_INLINE rk__word *rk__try_alloc(rk_proc *self, size_t words) {
  * something that the heap already holds, such as a slice, can use plain rk__alloc. */
 void *rk__try_alloc_handle(rk_proc *self, rk__box_kind kind, size_t words, rk__shared *shared);
 
-/* Between these nothing is collected and nothing moves, so a term can be built from the root down,
- * and terms can wait in a vector. Every word must be valid when the pause ends. Pauses nest.
- * Pausing may collect first, and ends the process if it cannot. */
+/* Between these two calls nothing is collected and nothing moves, so a term can be built from the
+ * root down, and terms can wait in a vector. Every word must be valid when the pause ends. Pauses
+ * nest. Pausing may collect first, and ends the process if it cannot. */
 void rk__pause_collection(rk_proc *self);
 void rk__resume_collection(rk_proc *self);
 

@@ -78,8 +78,8 @@ static inline rk__word *rk__block_limit(rk__block *block) {
     return (rk__word *)((char *)block + rk__block_size(block));
 }
 
-/* A block for an allocation of `words`, of the size `wanted` or as near to it as can be. It is
- * empty, unless it is a large object's. Null if memory has run out. */
+/* A block for an allocation of `words`, of the size `wanted` or as near to it as can be. The
+ * block is empty, unless it is a large object's. Null if memory has run out. */
 rk__block *rk__block_new(size_t words, size_t wanted, unsigned age);
 
 static inline void rk__block_free(rk__block *block) {
@@ -115,7 +115,7 @@ typedef struct {
     rk__word *scan;
     rk__block *scan_block, *first, *last;
     size_t size;      /* of the blocks added */
-    size_t next_size; /* of the next one; it doubles */
+    size_t next_size; /* of the next block, which doubles each time */
     size_t filled;    /* words, in blocks that have been left */
     unsigned age;
 } rk__space;

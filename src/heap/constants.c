@@ -1,5 +1,5 @@
 /* constants.c: frozen terms. Every pointer to one is tagged, so that neither the collector nor a
- * send follows it. They are freed when the runtime stops. */
+ * send follows it. Constants are freed when the runtime stops. */
 #include "heap/copy.h"
 #include "heap/heap.h"
 #include "platform/lock.h"

@@ -120,11 +120,11 @@ static RK_ALWAYS_INLINE bool rk__copy_in_quickly(rk_proc *self, rk_term term, rk
 void rk__each_handle(const rk__word *at, const rk__word *end,
                      void (*visit)(rk__shared *shared, void *context), void *context);
 
-/* The same, for a chain of blocks. */
+/* Calls `visit` for each handle in a chain of blocks. */
 void rk__each_handle_in(rk__block *chain, void (*visit)(rk__shared *shared, void *context),
                         void *context);
 
-/* Visitors. */
+/* Visitors that add and drop one reference for each handle. */
 void rk__visit_retain(rk__shared *shared, void *unused);
 void rk__visit_release(rk__shared *shared, void *unused);
 

@@ -57,7 +57,7 @@ static RK_NOINLINE rk__message *pack_graph(rk_term term) {
     return message;
 }
 
-/* Messages of two lengths take the same memory if this is equal for both. */
+/* Messages of two lengths take the same memory if their container sizes are equal. */
 static size_t container_size(size_t words) {
     return words <= INLINE_WORDS ? rk__size_class(rk__message_size(words))
                                  : rk__block_size_for(words);
@@ -109,7 +109,8 @@ static rk__message *pack_small(rk_term term, size_t room, size_t *words) {
     return message;
 }
 
-/* A thread's messages tend to be alike, so it first tries the size that it last needed. */
+/* A thread's messages tend to be alike, so packing first tries the size that the thread last
+ * needed. */
 rk__message *rk__message_pack_deep(rk_term term) {
     rk__thread *thread = rk__thread_self();
     size_t guess = thread && thread->message_words ? thread->message_words : RK_UNSHARED_WORDS;

@@ -1,9 +1,9 @@
 /* message.h: a term on its way between heaps: a message in a queue, an exit reason, an argument.
  *
- * A message belongs to no heap, so a backlog costs the collector nothing. Its term can be read
- * where it is. A small one is copied into the heap that opens it, and its
- * memory is reused while still in cache; a large one is a chain of blocks, which joins that heap as
- * it is.
+ * A message belongs to no heap, so a backlog costs the collector nothing, and its term can be read
+ * in place. Opening a small message copies the term into the heap, so that the message's memory is
+ * reused while still in cache. A large message is a chain of blocks, which join the heap without a
+ * copy.
  */
 #ifndef RK_HEAP_MESSAGE_H
 #define RK_HEAP_MESSAGE_H
@@ -13,13 +13,13 @@
 #include "memory/pool.h"
 
 typedef struct rk__message {
-    struct rk__message *next; /* for whoever queues it */
+    struct rk__message *next; /* for whoever queues the message */
     rk_term term;
     uint32_t length; /* of `words` */
-    bool is_flat;    /* it is at most one object, with no pointer to move */
+    bool is_flat;    /* the term is at most one object, with no pointer to move */
     bool has_handles, is_large;
     bool is_view;     /* see rk__message_share */
-    rk__word words[]; /* the objects; or, if it is large, its first block and its size */
+    rk__word words[]; /* the objects; or, for a large message, its first block and its size */
 } rk__message;
 
 static inline size_t rk__message_size(size_t length) {
@@ -57,7 +57,7 @@ static RK_ALWAYS_INLINE rk__message *rk__message_pack(rk_term term) {
     return rk__message_pack_deep(term);
 }
 
-/* Moves the term into the heap of `self`, and frees the message: also when that ends the process.
+/* Moves the term into the heap of `self`, and frees the message, even if the move ends the process.
  */
 rk_term rk__message_open(rk_proc *self, rk__message *message);
 
@@ -68,7 +68,7 @@ static RK_ALWAYS_INLINE bool rk__message_opens_quickly(rk_proc *self, const rk__
            message->length * sizeof(rk__word) <= (uintptr_t)heap->limit - (uintptr_t)heap->top;
 }
 
-/* Opens such a message, and stores the term in `*term` too. */
+/* Opens a message for which rk__message_opens_quickly holds, and stores the term in `*term` too. */
 static RK_ALWAYS_INLINE rk_term rk__message_open_quickly(rk_proc *self, rk__message *message,
                                                          rk_term *term) {
     rk__heap *heap = rk__heap_of(self);
@@ -89,16 +89,16 @@ static RK_ALWAYS_INLINE rk_term rk__message_open_quickly(rk_proc *self, rk__mess
 /* Starts to fetch a message that another core may have written. */
 void rk__message_prefetch(const rk__message *message);
 
-/* It may run destructors, so no lock of a process may be held. */
+/* Freeing may run destructors, so no lock of a process may be held. */
 void rk__message_free(rk__message *message);
 
 /* Frees messages that are linked through `next`. */
 void rk__messages_free(rk__message *list);
 
-/* The bytes of its objects. */
+/* The bytes of the message's objects. */
 size_t rk__message_bytes(const rk__message *message);
 
-/* The bytes that it keeps in use, with its binaries and resources. */
+/* The bytes that the message keeps in use, with its binaries and resources. */
 size_t rk__message_weight(const rk__message *message);
 
 /* A view is a small message whose term lies in an original that it shares with other views, so a

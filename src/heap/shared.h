@@ -18,7 +18,8 @@ typedef struct rk__shared {
      */
     void *data;
     size_t size;
-    /* The bytes that it counts as, for collection pressure and heap limits. Never changes. */
+    /* The bytes that the object counts as, for collection pressure and heap limits. Never changes.
+     */
     size_t weight;
     /* Destroying it only frees memory, so a reference may be released under a lock. */
     bool is_inert;

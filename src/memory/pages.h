@@ -20,11 +20,12 @@ typedef struct {
     uint16_t used, carved;
 } rk__page;
 
-/* It fills the start of page 0. One larger than RK_SEGMENT holds a single object, at page 1. */
+/* The header of a segment, at the start of its page 0. A segment larger than RK_SEGMENT holds a
+ * single object, at page 1. */
 typedef struct {
     uint8_t shifts[RK_SEGMENT_PAGES]; /* for each page, the log2 of its objects' alignment */
     rk__node node;
-    rk__list *list;       /* the one that it is on, or null */
+    rk__list *list;       /* the list that the segment is on, or null */
     uint64_t free, dirty; /* a bit for each page: not in use; backed by memory */
     uint64_t last_freed;  /* the epoch in which a page last came back */
     size_t size;
@@ -40,14 +41,14 @@ static inline size_t rk__page_index(const void *pointer) {
     return (uintptr_t)pointer >> RK_PAGE_SHIFT & (RK_SEGMENT_PAGES - 1);
 }
 
-/* The start of the allocation that `pointer` lies in. That must have a size that is a power of
- * two, or be of whole pages with `pointer` in the first. */
+/* The start of the allocation that `pointer` lies in. The allocation must have a size that is a
+ * power of two, or be of whole pages with `pointer` in the first. */
 static inline void *rk__allocation_of(const void *pointer) {
     unsigned shift = rk__segment_of(pointer)->shifts[rk__page_index(pointer)];
     return (void *)((uintptr_t)pointer >> shift << shift);
 }
 
-/* Whole pages for `size` bytes, or null. Any thread may call these. */
+/* Whole pages for `size` bytes, or null. Any thread may allocate, and any may free. */
 void *rk__pages_alloc(size_t size);
 void rk__pages_free(void *start, size_t size);
 
@@ -59,7 +60,7 @@ void rk__pages_on_shortage(void (*notify)(void));
  * ready, or if memory has run out. One thread at a time may call. */
 bool rk__pages_stock(void);
 
-/* Starts an epoch. Pages that stay free for a whole one are due to be trimmed. */
+/* Starts an epoch. Pages that stay free for a whole epoch are due to be trimmed. */
 void rk__pages_age(void);
 
 bool rk__pages_any_warm(void);

@@ -25,7 +25,7 @@ static RK_ALWAYS_INLINE unsigned rk__size_class(size_t size) {
 /* Checked and sanitized builds take the slow path, which poisons and injects faults. */
 #define RK_POOL_FAST (!RK_CHECKED && !RK_ASAN)
 
-/* `size` is not zero. */
+/* Allocates `size` bytes, which must not be zero. */
 static RK_ALWAYS_INLINE void *rk__pool_alloc(size_t size) {
     rk__thread *thread = RK_POOL_FAST ? rk__thread_self() : NULL;
     if (RK_LIKELY(thread && size <= RK_POOL_MAX)) {
@@ -61,7 +61,7 @@ static RK_ALWAYS_INLINE bool rk__prefetch_ahead(const void *object, const void *
     return false;
 }
 
-/* `object` is not null. */
+/* Frees an `object`, which must not be null, of the `size` that it was allocated with. */
 static RK_ALWAYS_INLINE void rk__pool_free(void *object, size_t size) {
     rk__thread *thread = RK_POOL_FAST ? rk__thread_self() : NULL;
     if (RK_LIKELY(thread && size <= RK_POOL_MAX)) {
@@ -78,7 +78,8 @@ static RK_ALWAYS_INLINE void rk__pool_free(void *object, size_t size) {
 
 RK_API void *rk__pool_zalloc(size_t size);
 
-/* Zeroed memory for what outlives runtimes, such as atoms. It is malloc's, so `free` takes it. */
+/* Zeroed memory for what outlives runtimes, such as atoms. The memory comes from malloc, and goes
+ * back with `free`. */
 void *rk__lasting_zalloc(size_t size);
 
 /* Returns what `thread` has cached. */

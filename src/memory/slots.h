@@ -28,7 +28,7 @@ typedef struct rk__slots {
     struct rk__slot_group *empty; /* groups to trim */
 } rk__slots;
 
-/* No thread may be using the table during these two. */
+/* No thread may be using the table while it is initialised or destroyed. */
 void rk__slots_init(rk__slots *slots, size_t record_size, size_t limit, unsigned cache);
 void rk__slots_destroy(rk__slots *slots);
 
