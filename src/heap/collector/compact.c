@@ -148,13 +148,13 @@ bool rk__cycle_copy(rk__cycle *cycle) {
 
 /* Points a slot that holds a movable term at the copy, if there is one. `*last` is the block that
  * was last looked at, which is in the cache. */
-static RK_ALWAYS_INLINE void update_slot(rk__cycle *cycle, rk__word *slot, const rk__block **last) {
+static RK_ALWAYS_INLINE void update_slot(rk__cycle *cycle, rk__word *slot, uintptr_t *last) {
     if (!rk__cycle_may_concern(cycle, *slot))
         return;
     const rk__word *object = rk__address(rk__term(*slot));
     const rk__block *block = rk__block_of(object);
-    cycle->work -= block == *last ? 1 : RK_WORK_JUMP / 2; /* these misses overlap */
-    *last = block;
+    cycle->work -= (uintptr_t)block == *last ? 1 : RK_WORK_JUMP / 2; /* these misses overlap */
+    *last = (uintptr_t)block;
     if (!block->in_cycle || !block->marks->copies)
         return;
     RK_ASSERT(rk__is_marked(block->marks, object));
@@ -165,7 +165,7 @@ static RK_ALWAYS_INLINE void update_slot(rk__cycle *cycle, rk__word *slot, const
 }
 
 static void update_roots(rk__word *roots, size_t count, void *context) {
-    const rk__block *last = NULL;
+    uintptr_t last = UINTPTR_MAX;
     for (size_t i = 0; i < count; i++)
         if (roots[i] && rk__is_movable(roots[i]))
             update_slot(context, &roots[i], &last);
@@ -183,7 +183,7 @@ static RK_NOINLINE void copy_out_if_wasteful(rk__cycle *cycle, rk__word *copy) {
 /* Returns whether it reached the end of the cycle's range. */
 static bool update_range(rk__cycle *cycle) {
     rk__word *at = cycle->range.at, *end = cycle->range.end;
-    const rk__block *last = NULL;
+    uintptr_t last = UINTPTR_MAX;
     rk__work scanned = 0;
     for (; at < end && scanned < cycle->work; at++, scanned++) {
         if (rk__is_movable(*at)) {

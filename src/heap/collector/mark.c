@@ -136,6 +136,7 @@ static bool mark_ranges(rk__cycle *cycle) {
             start = (uintptr_t)block->words;
             size = block->used * sizeof(rk__word);
         }
+        RK_ASSERT(marks);
         size_t index = ((uintptr_t)object - start) / sizeof(rk__word);
         if (marks->bits[index / RK_SPAN_WORDS] >> index % RK_SPAN_WORDS & 1)
             continue;

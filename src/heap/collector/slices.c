@@ -75,7 +75,8 @@ bool rk__heap_run_slice(rk_proc *self, rk__work work, bool frameless) {
     size_t after = rk__total_size(state);
     RK_EMIT(gc_slice_end, owner->task.id, major, last, cycle->copied - copied,
             before - rk__min(before, after), after, last ? cycle->live : 0);
-    if (last && cycle->allocated > 0) { /* the slices did the job of an untraced minor collection too */
+    /* The slices did the job of an untraced minor collection too. */
+    if (last && cycle->allocated > 0) {
         RK_EMIT(gc_begin, owner->task.id, false);
         RK_EMIT(gc_end, owner->task.id, false, 0, 0, 0, cycle->allocated, after, cycle->allocated);
     }

@@ -77,7 +77,7 @@ static void set_intact(block_map *map, const rk__word *object) {
 }
 
 static void map_objects(const heap_map *heap, block_map *map) {
-    bool by_marks = map->block->in_cycle && heap->cycle->phase >= RK_PHASE_MARK;
+    bool by_marks = heap->cycle && map->block->in_cycle && heap->cycle->phase >= RK_PHASE_MARK;
     const rk__word *at = map->block->words;
     for (; at < map->end; at += rk__object_words(*at)) {
         RK_REQUIRE(!rk__is_forward(*at));
@@ -91,8 +91,10 @@ static void map_objects(const heap_map *heap, block_map *map) {
 
 /* Adds the unmarked objects that marking will reach from `range`. `stack` has room for them all. */
 static void add_reachable(const heap_map *heap, rk__range range, rk__range *stack) {
-    for (size_t depth = 0; range.at < range.end || depth > 0;) {
+    for (size_t depth = 0;;) {
         if (range.at == range.end) {
+            if (depth == 0)
+                return;
             range = stack[--depth];
             continue;
         }
