@@ -45,8 +45,8 @@ static RK_ALWAYS_INLINE rk__word *rk__alloc(rk_proc *self, size_t words) {
     return object;
 }
 
-/* As rk__alloc, but returns null, so that the caller can free what it holds before it calls
- * rk__fail_allocation. */
+/* As rk__alloc, but returns null, so that the caller can free what it holds. The caller must then
+ * call rk__fail_allocation: the heap may have stopped collecting, or be past its limit. */
 static RK_ALWAYS_INLINE rk__word *rk__try_alloc(rk_proc *self, size_t words) {
     rk__heap *heap = rk__heap_of(self);
     rk__word *object = heap->top;
@@ -57,8 +57,9 @@ static RK_ALWAYS_INLINE rk__word *rk__try_alloc(rk_proc *self, size_t words) {
 }
 
 /* Allocates a handle of `words` words in all, and fills in its header and `shared`. The heap takes
- * over one of the caller's references, on failure too, when this returns null. A further handle to
- * something that the heap already holds, such as a slice, can use plain rk__alloc. */
+ * over one of the caller's references, on failure too, when this returns null as rk__try_alloc
+ * does. A further handle to something that the heap already holds, such as a slice, can use plain
+ * rk__alloc. */
 void *rk__try_alloc_handle(rk_proc *self, rk__box_kind kind, size_t words, rk__shared *shared);
 
 /* Between these two calls nothing is collected and nothing moves, so a term can be built from the

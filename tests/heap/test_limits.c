@@ -182,3 +182,18 @@ TEST(under_a_limit_on_address_space_a_spawner_and_its_children_end) {
     rk_stop(runtime, 0);
     check_int(rk_join(runtime), 0);
 }
+
+/* Nearly every collection here begins inside rk_parse, which returns its other failures. */
+static void parse_and_keep(rk_proc *self, rk_term padding) {
+    rk_term kept = count_to(self, rk_int_value(padding)), term;
+    for (long i = 0; i < 100000; i++) {
+        check_ok(rk_parse(self, "1", 1, &term));
+        kept = rk_cons(self, term, kept);
+    }
+}
+
+PROCESS_TEST_WITH(passing_the_limit_while_parsing_ends_the_process, .heap = {.max_size = 200000}) {
+    for (long padding = 0; padding < 12000; padding += 1501)
+        check_term(self, exit_reason_of(self, parse_and_keep, rk_int(self, padding)),
+                   "max_heap_size");
+}

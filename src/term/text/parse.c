@@ -90,7 +90,7 @@ static rk_term build_reading(rk_proc *self, rk__reading *reading) {
     void *handle = rk__try_alloc_handle(self, RK_BOX_RESOURCE,
                                         sizeof(rk__handle_box) / sizeof(rk__word), &work->shared);
     if (!handle)
-        return RK_NONE;
+        rk__fail_allocation(self);
 
     rk_term term = RK_NONE;
     const rk__syntax *syntax = &work->reading.syntax;
