@@ -251,6 +251,14 @@ static void shrink(rk_proc *self) {
         rk__heap_shrink(self, true);
 }
 
+/* Frees the start argument, and what init dropped. Nobody asked for this collection, so in a large
+ * heap it only begins a cycle. */
+static void tidy_after_init(rk_proc *self) {
+    instance_of(self)->current = RK_NONE;
+    if (!rk__has_mail(self) && rk__heap_tidy(self, true) == RK_TIDY_FAILED)
+        rk__fail_allocation(self);
+}
+
 /* Does what a checked result asks, and returns when the wait for the next message is to end. */
 static RK_NOINLINE int64_t act(rk_proc *self, rk_result result, rk_term from) {
     if (result.rk__action == RK__STOPS)
@@ -347,6 +355,6 @@ void rk__server_main(rk_proc *self, rk_term start) {
     server->phase = RUNNING;
     int64_t deadline = act(self, result, RK_NONE);
     if (result.rk__action != RK__HIBERNATES)
-        shrink(self); /* frees the start argument, and what init dropped */
+        tidy_after_init(self);
     rk__park(self, serve, self->mutator.resume_arg, deadline);
 }
