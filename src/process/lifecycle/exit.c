@@ -1,7 +1,8 @@
 /* exit.c: a process ends on its own stack, in this order: its clean-ups run; its attachments end;
  * its name goes; it leaves the table; its mailbox and heap are freed; its links and monitors fire.
  * So whoever finds it gone finds its name gone too, and whoever hears from a link or a monitor
- * finds all that it held released.
+ * finds all that it held released. A large heap or backlog is freed earlier, just after the
+ * clean-ups, because the process can still yield then.
  *
  * A link that fires only marks the other process, which ends when it next runs. Nothing recurses.
  */
@@ -24,6 +25,12 @@
 #include "term/core/atom.h"
 #include "term/core/check.h"
 #include "term/core/data.h"
+
+enum {
+    QUICK_BACKLOG = 1000,
+    COST_OF_A_FREE = 4,
+    FREED_BYTES_PER_COST = 1024
+};
 
 rk__server_hooks rk__serving;
 
@@ -178,18 +185,56 @@ static RK_NOINLINE void break_links(rk_proc *self, rk_term reason) {
         rk__message_free(kept);
 }
 
-/* Frees a large heap in slices, and lets others run between them. The exit reason may lie in that
- * heap, so this returns a copy, which `*reason` then names; or null if there is none to free. */
-static RK_NOINLINE rk__message *free_large_heap(rk_proc *self, rk_term *reason) {
+/* Yields if the turn of the ending process is used up. */
+static void share_scheduler(rk_proc *self, uint64_t reductions) {
+    if (rk__task_charge(rk__task_of(self), reductions))
+        rk__task_yield(rk__task_of(self), false, RK_BLOCK_PREEMPTED);
+}
+
+/* Whether the mailbox holds more messages than should be freed in one go. */
+static bool has_backlog(rk_proc *self) {
+    if (RK_LIKELY(!self->inner.first && !(rk__peek(self) & RK_HAS_MAIL)))
+        return false;
+    self->mutator.unread = false; /* queueing an unread message could fail */
+    rk__inbox_fetch(self);
+    return rk__inner_length(self) > QUICK_BACKLOG;
+}
+
+/* Senders may add to the mailbox meanwhile, so each round must find it shorter by half. */
+static void free_backlog(rk_proc *self) {
+    rk__extras *extras = rk__extras_if_any(self);
+    if (extras && extras->bookmarks) {
+        rk__bookmarks_free(extras->bookmarks);
+        extras->bookmarks = NULL;
+    }
+    for (size_t most = SIZE_MAX; has_backlog(self) && rk__inner_length(self) <= most;) {
+        most = rk__inner_length(self) / 2;
+        rk__message *message = self->inner.first;
+        self->inner = (rk__message_queue){0};
+        rk__set_inner_length(self, 0);
+        for (rk__message *next; message; message = next) {
+            next = message->next;
+            size_t bytes = rk__message_bytes(message);
+            rk__message_free(message);
+            share_scheduler(self, COST_OF_A_FREE + bytes / FREED_BYTES_PER_COST);
+        }
+    }
+}
+
+/* Frees a large heap and a backlog in slices, and lets others run between them. The exit reason may
+ * lie in either, so this returns a copy, which `*reason` then names; or null if there is none to
+ * free. */
+static RK_NOINLINE rk__message *free_in_slices(rk_proc *self, rk_term *reason) {
     rk__message *kept = NULL;
     if (rk__is_movable(reason->bits)) {
         if (!(kept = rk__message_pack(*reason)))
             return NULL;
         self->exit_reason = *reason = kept->term;
     }
-    while (!rk__heap_free_slice(self))
-        if (rk__task_charge(rk__task_of(self), 0))
-            rk__task_yield(rk__task_of(self), false, RK_BLOCK_PREEMPTED);
+    if (rk__heap_is_slow_to_free(&self->mutator.heap))
+        while (!rk__heap_free_slice(self))
+            share_scheduler(self, 0);
+    free_backlog(self);
     return kept;
 }
 
@@ -209,8 +254,8 @@ rk__worker *rk__end(rk_proc *self, rk_term reason) {
     if (!rk__task_is_attached(rk__task_of(self))) /* a thread leaves its `catch` by itself */
         rk__task_end_catches(rk__task_of(self));
     rk__message *kept_reason = NULL;
-    if (RK_UNLIKELY(rk__heap_is_slow_to_free(&self->mutator.heap)))
-        kept_reason = free_large_heap(self, &reason);
+    if (RK_UNLIKELY(rk__heap_is_slow_to_free(&self->mutator.heap) || has_backlog(self)))
+        kept_reason = free_in_slices(self, &reason);
     if (RK_TELEMETRY_ON(process))
         rk__note_exit(self, reason);
     leave_table(self, reason);
