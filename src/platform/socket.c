@@ -32,8 +32,12 @@ ssize_t rk__os_send(int fd, const void *bytes, size_t size) {
     return send(fd, bytes, size, SEND_FLAGS);
 }
 
-ssize_t rk__os_send_message(int fd, const struct msghdr *message) {
-    return sendmsg(fd, message, SEND_FLAGS);
+ssize_t rk__os_send_pieces(int fd, struct iovec *pieces, size_t count, struct sockaddr *to,
+                           socklen_t to_size) {
+    struct msghdr message = {.msg_name = to, .msg_namelen = to_size, .msg_iov = pieces};
+    /* The field is an int in musl, and a size_t in glibc. */
+    message.msg_iovlen = (__typeof__(message.msg_iovlen))count;
+    return sendmsg(fd, &message, SEND_FLAGS);
 }
 
 ssize_t rk__os_receive(int fd, void *bytes, size_t size) {

@@ -21,7 +21,10 @@ int rk__os_accept(int listener, struct sockaddr_storage *peer);
 bool rk__os_accept_may_retry(int error);
 
 RK_API ssize_t rk__os_send(int fd, const void *bytes, size_t size);
-ssize_t rk__os_send_message(int fd, const struct msghdr *message);
+
+/* As rk__os_send, of at most IOV_MAX pieces. `to` is NULL for a connected socket. */
+ssize_t rk__os_send_pieces(int fd, struct iovec *pieces, size_t count, struct sockaddr *to,
+                           socklen_t to_size);
 
 /* Never waits, even if `fd` is a blocking descriptor. */
 RK_API ssize_t rk__os_receive(int fd, void *bytes, size_t size);

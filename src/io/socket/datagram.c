@@ -26,11 +26,9 @@ typedef struct {
 
 static rk__outcome attempt_send(rk__socket *socket, rk__operation *operation) {
     sending *send = RK_CONTAINER_OF(operation, sending, operation);
-    struct msghdr message = {.msg_name = &send->to.any,
-                             .msg_namelen = send->to.size,
-                             .msg_iov = send->data->next,
-                             .msg_iovlen = send->data->count};
-    return rk__outcome_of(rk__os_send_message(socket->fd, &message) < 0 ? errno : 0);
+    ssize_t sent = rk__os_send_pieces(socket->fd, send->data->next, send->data->count,
+                                      &send->to.any, send->to.size);
+    return rk__outcome_of(sent < 0 ? errno : 0);
 }
 
 static bool parse_address(rk_term address, rk__endpoint *endpoint) {

@@ -22,14 +22,13 @@ static rk__outcome transmit(rk__socket *socket, const rk__gathered *data, size_t
     *size = data->next->iov_len;
     if (socket->layer)
         return socket->layer->type->write(socket->layer, data->next->iov_base, size);
-    struct msghdr pieces = {.msg_iov = data->next, .msg_iovlen = rk__min(data->count, IOV_MAX)};
     ssize_t count;
     if (RK_UNLIKELY(socket->is_pipe))
         count = rk__os_write_pieces(socket->fd, -1, data->next, data->count);
     else if (*size == data->size)
         count = rk__os_send(socket->fd, data->next->iov_base, *size);
     else
-        count = rk__os_send_message(socket->fd, &pieces);
+        count = rk__os_send_pieces(socket->fd, data->next, rk__min(data->count, IOV_MAX), NULL, 0);
     *size = (size_t)count;
     return rk__outcome_of(count < 0 ? errno : 0);
 }

@@ -9,6 +9,7 @@
 #include "platform/os.h"
 #include "platform/output.h"
 #include "platform/poll.h"
+#include "platform/socket.h"
 #include "platform/subprocess.h"
 #include "process/log/log.h"
 #include "sched/sched.h"
@@ -60,8 +61,7 @@ static bool write_some(rk__pe_socket *socket, rk__list *written) {
             (struct iovec){(void *)(chunk->bytes + chunk->taken), chunk->size - chunk->taken};
         offered += chunk->size - chunk->taken;
     }
-    ssize_t result = sendmsg(socket->fd, &(struct msghdr){.msg_iov = pieces, .msg_iovlen = count},
-                             MSG_DONTWAIT | MSG_NOSIGNAL);
+    ssize_t result = rk__os_send_pieces(socket->fd, pieces, count, NULL, 0);
     if (result < 0 && errno != EPIPE && errno != ECONNRESET)
         return false;
     size_t size = result < 0 ? offered : (size_t)result;
