@@ -303,26 +303,26 @@ typedef struct {
 
 /* Appends a record whose text is the `pieces`. If there is no room, counts it as dropped, together
  * with the entries whose count it was to carry. */
-static bool append(record head, const piece *pieces, size_t count) {
+static bool append(record *head, const piece *pieces, size_t count) {
     for (size_t i = 0; i < count; i++)
-        head.size += pieces[i].size;
+        head->size += pieces[i].size;
     rk__mutex_lock(&queue.mutex);
-    bool fits = footprint(head.size) <= BUFFER_SIZE - queue.used &&
-                (head.weight == 0 || queue.weight < FIELDS_LIMIT);
+    bool fits = footprint(head->size) <= BUFFER_SIZE - queue.used &&
+                (head->weight == 0 || queue.weight < FIELDS_LIMIT);
     if (fits) {
         record *item = (record *)(void *)(buffers[queue.filling] + queue.used);
-        *item = head;
+        *item = *head;
         char *end = item->text;
         for (size_t i = 0; i < count; end += pieces[i++].size)
             memcpy(end, pieces[i].bytes, pieces[i].size);
-        queue.used += footprint(head.size);
-        queue.weight += head.weight;
+        queue.used += footprint(head->size);
+        queue.weight += head->weight;
         atomic_fetch_add(&queue.queued, 1);
         start_thread();
         rk__condition_wake_one(&queue.work);
     } else {
         queue.overflowed = true;
-        atomic_fetch_add(&queue.dropped, head.dropped + 1);
+        atomic_fetch_add(&queue.dropped, head->dropped + 1);
     }
     rk__mutex_unlock(&queue.mutex);
     return fits;
@@ -331,7 +331,7 @@ static bool append(record head, const piece *pieces, size_t count) {
 static void append_text(const rk_log_entry *entry) {
     rk__log_text text;
     rk__log_text_make(&text, entry);
-    append((record){.is_text = true, .dropped = entry->dropped}, &(piece){text.bytes, text.size},
+    append(&(record){.is_text = true, .dropped = entry->dropped}, &(piece){text.bytes, text.size},
            1);
     rk__log_text_free(&text);
 }
@@ -348,7 +348,7 @@ static void append_entry(const rk_log_entry *entry) {
     const piece pieces[] = {{entry->process, strlen(entry->process) + 1},
                             {entry->message, strlen(entry->message) + 1},
                             {entry->detail, strlen(entry->detail) + 1}};
-    if (!append(head, pieces, RK_COUNT_OF(pieces)) && head.fields)
+    if (!append(&head, pieces, RK_COUNT_OF(pieces)) && head.fields)
         rk__message_free(head.fields);
 }
 
