@@ -24,7 +24,8 @@ if(CMAKE_C_COMPILER_ID MATCHES "Clang" AND CMAKE_C_COMPILER_VERSION VERSION_LESS
    AND CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
     set(ROOKERY_USAGE_CFLAGS "") # it has no probes for this processor, and warns
 endif()
-set(ROOKERY_USAGE_LDFLAGS -pthread)
+# The unwinder needs the index of frames. Compilers ask for it by default, but musl-gcc does not.
+set(ROOKERY_USAGE_LDFLAGS -pthread -Wl,--eh-frame-hdr)
 if(ROOKERY_SANITIZE)
     list(APPEND ROOKERY_USAGE_CFLAGS -fsanitize=${ROOKERY_SANITIZE} -fno-sanitize-recover=all
          -fno-omit-frame-pointer)

@@ -7,9 +7,9 @@
 
 #include "platform/compiler.h"
 #include "platform/symbols.h"
+#include "platform/unwinder.h"
 
 #include <string.h>
-#include <unwind.h>
 
 typedef struct {
     void **frames;

@@ -3,9 +3,9 @@
 #include "platform/call_frame.h"
 
 #include "platform/fiber.h"
+#include "platform/unwinder.h"
 
 #include <stdatomic.h>
-#include <unwind.h>
 
 /* On x86-64 a call pushes its return address, which is thus the top word of the frame. On AArch64
  * the function saves it wherever it likes, beside the frame pointer. */
