@@ -158,7 +158,7 @@ TEST(new_processes_and_threads_have_the_mode_that_the_runtime_started_in) {
     run_as_process(check_the_hosts_mode, NULL);
 }
 
-static pthread_mutex_t recursive = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+static pthread_mutex_t recursive;
 static int holders;
 
 static void hold_mutex(rk_proc *self, rk_term sink) {
@@ -175,6 +175,10 @@ static void hold_mutex(rk_proc *self, rk_term sink) {
 }
 
 PROCESS_TEST_WITH(a_no_yield_region_keeps_a_recursive_mutex_to_one_process, .schedulers = 1) {
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_settype(&attributes, PTHREAD_MUTEX_RECURSIVE);
+    check(pthread_mutex_init(&recursive, &attributes) == 0);
     rk_term ref, sink = rk_spawn(self, wait_for_ever, RK_NONE);
     for (int i = 0; i < 3; i++)
         rk_spawn_monitor(self, hold_mutex, sink, &ref);
