@@ -96,6 +96,9 @@ PROCESS_TEST(floats_have_the_fewest_digits_that_read_back) {
 }
 
 TEST(floats_ignore_the_locale) {
+#ifndef __GLIBC__
+    skip_test("musl has a decimal point in every locale");
+#endif
     char command[1024];
     (void)snprintf(command, sizeof command, "localedef -i de_DE -f ISO-8859-1 '%s/comma'",
                    scratch_dir());
