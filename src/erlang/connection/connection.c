@@ -117,12 +117,17 @@ rk_term rk__connections_up(rk_proc *self) {
     return nodes;
 }
 
+static void unlock(rk__connection *peer) {
+    rk__mutex_unlock(&peer->mutex);
+    rk__resume_destructors();
+}
+
 bool rk__connection_lock(rk__connection *peer) {
     rk__defer_destructors(); /* the outbox releases the binaries that it has sent or dropped */
     rk__mutex_lock(&peer->mutex);
     if (RK_LIKELY(rk__connection_state_of(peer) != RK_CONNECTION_LOST))
         return true;
-    rk__connection_unlock(peer);
+    unlock(peer);
     return false;
 }
 
@@ -139,8 +144,7 @@ static void log_loss(rk__connection *peer) {
  * its outbox again. */
 void rk__connection_unlock(rk__connection *peer) {
     bool lost = rk__connection_state_of(peer) == RK_CONNECTION_LOST;
-    rk__mutex_unlock(&peer->mutex);
-    rk__resume_destructors();
+    unlock(peer);
     if (RK_UNLIKELY(lost)) {
         log_loss(peer);
         rk__outbox_clear(&peer->outbox);
