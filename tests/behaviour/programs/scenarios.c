@@ -254,9 +254,9 @@ static rk_term name_of(rk_term id) {
     return rk_atom(name);
 }
 
-static void bind_name(rk_proc *self, rk_term *names, rk_term id, rk_term value) {
+static void bind_name(rk_proc *self, rk_term *names, rk_term *monitors, rk_term id, rk_term value) {
     if (rk_is_pid(value))
-        rk_monitor(self, value);
+        *monitors = rk_cons(self, rk_monitor(self, value), *monitors);
     *names = rk_map_put(self, rk_map_put(self, *names, name_of(id), value), value, name_of(id));
 }
 
@@ -273,10 +273,10 @@ static rk_term swap(rk_proc *self, rk_term term, rk_term names) { /* NOLINT(misc
     return term;
 }
 
-static rk_term run_step(rk_proc *self, rk_term step, rk_term *names) {
+static rk_term run_step(rk_proc *self, rk_term step, rk_term *names, rk_term *monitors) {
     rk_term who = rk_element(step, 0), results = rk_atom("ended"), events = RK_NIL, ends = RK_NIL;
     if (rk_is_none(rk_map_get(*names, name_of(who))))
-        bind_name(self, names, who, rk_spawn(self, actor, RK_NONE));
+        bind_name(self, names, monitors, who, rk_spawn(self, actor, RK_NONE));
     rk_term pid = rk_map_get(*names, name_of(who)), ref = rk_monitor(self, pid), a, b;
     rk_send(self, pid, rk_make(self, "{perform, %}", swap(self, rk_element(step, 1), *names)));
     rk_select(self, RK_FOREVER, RK_CASE("{performed, %}", &results),
@@ -284,7 +284,7 @@ static rk_term run_step(rk_proc *self, rk_term step, rk_term *names) {
     rk_demonitor_flush(self, ref);
     settle(self);
     while (rk_expect(self, RK_NO_WAIT, "{bind, %, %}", &a, &b))
-        bind_name(self, names, a, b);
+        bind_name(self, names, monitors, a, b);
     RK_FOR_EACH(news, mail(self)) {
         if (IS(news, "{'DOWN', _, _, %, %}", &a, &b))
             ends = rk_cons(self, rk_tuple2(self, a, b), ends);
@@ -304,15 +304,19 @@ static uint64_t hand_offs(rk_proc *self) {
 }
 
 static rk_term run_scenario(rk_proc *self, rk_term steps, rk_term app) {
-    rk_term names = rk_map_new(self), outcomes = RK_NIL;
+    rk_term names = rk_map_new(self), monitors = RK_NIL, outcomes = RK_NIL;
     RK_FOR_EACH(step, steps) {
-        outcomes = rk_cons(self, run_step(self, step, &names), outcomes);
+        outcomes = rk_cons(self, run_step(self, step, &names, &monitors), outcomes);
     }
     for (rk_term all; rk_length(all = rk_processes(self)) > 2; settle(self)) {
         RK_FOR_EACH(pid, all) {
             if (!rk_equal(pid, rk_self(self)) && !rk_equal(pid, app))
                 rk_kill(self, pid);
         }
+    }
+    /* A process is no longer listed once it begins to exit, but its DOWN may be yet to come. */
+    RK_FOR_EACH(monitor, monitors) {
+        rk_demonitor(self, monitor);
     }
     mail(self);
     return rk_reverse(self, outcomes);
