@@ -22,13 +22,21 @@
 
 rk_status rk__spawn_named(rk_proc *self, rk_proc_fn *fn, rk_proc_fn *origin, rk_term arg,
                           const rk_spawn_options *options, rk_term *pid) {
+    rk_proc *proc;
     rk_status status;
-    while ((status = rk__spawn(self, fn, origin, arg, options, pid)) == RK_EXISTS) {
+    while ((status = rk__create(self, fn, origin, arg, options, &proc)) == RK_EXISTS) {
         rk_term holder = rk__whereis(options->name);
         if (!rk__is_none(holder))
             return rk__explain(self, status, rk_make(self, "{already_started, %}", holder));
     }
-    return status == RK_OK ? RK_OK : rk__refuse(self, status);
+    if (status != RK_OK)
+        return rk__refuse(self, status);
+    /* On a shared stack, a child that blocks could stall its own supervisor. */
+    if ((const void *)origin == &rk__supervisor_server)
+        rk__task_never_share(rk__task_of(proc));
+    *pid = rk__pid_of(proc);
+    rk__task_start(rk__task_of(proc), rk__task_of(self));
+    return RK_OK;
 }
 
 rk_status rk__await_down(rk_proc *self, rk_term ref, int64_t deadline, rk_term *reason) {

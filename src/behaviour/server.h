@@ -5,6 +5,9 @@
 #include "process/process.h"
 #include "rookery/server.h"
 
+/* The kind of server that every supervisor is. */
+extern const rk_server rk__supervisor_server;
+
 /* Installs the hooks through which a server ends. */
 void rk__servers_start(void);
 

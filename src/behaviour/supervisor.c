@@ -50,7 +50,6 @@ static rk_result init(rk_proc *self, rk_term start, void *state) {
     rk__supervision *sup = state;
     const rk_supervisor *kind = sup->kind = rk__term_as_address(rk__field(start, 0));
     rk_trap_exits(self, true);
-    rk__task_never_share(rk__task_of(self)); /* or a child that blocks could stall it */
     rk__supervisor_check(kind);
     sup->arg = rk__field_count(start) > 1 ? rk__field(start, 1) : RK_NONE;
     if (kind->strategy == RK_DYNAMIC) {
@@ -198,21 +197,21 @@ static rk_result handle_info(rk_proc *self, rk_term message, void *state) {
     return RK_NOREPLY;
 }
 
-static const rk_server supervisor = {.state_size = sizeof(rk__supervision),
-                                     .state_terms = 2,
-                                     .init = init,
-                                     .handle_call = rk__supervisor_call,
-                                     .handle_cast = handle_cast,
-                                     .handle_info = handle_info,
-                                     .terminate = terminate,
-                                     .cleanup = cleanup,
-                                     .get_state = rk__supervisor_state};
+const rk_server rk__supervisor_server = {.state_size = sizeof(rk__supervision),
+                                         .state_terms = 2,
+                                         .init = init,
+                                         .handle_call = rk__supervisor_call,
+                                         .handle_cast = handle_cast,
+                                         .handle_info = handle_info,
+                                         .terminate = terminate,
+                                         .cleanup = cleanup,
+                                         .get_state = rk__supervisor_state};
 
 const rk_resource_type rk__added_child_type = {.name = "child"};
 
 rk_status rk__supervisor_start(rk_proc *self, const rk_supervisor *kind, rk_term arg,
                                const rk_spawn_options *options, rk_term *pid) {
     rk_term start[] = {rk__address_as_term(kind), arg};
-    return rk__server_start(self, &supervisor, rk_tuple(self, rk__is_none(arg) ? 1 : 2, start),
-                            options, pid);
+    return rk__server_start(self, &rk__supervisor_server,
+                            rk_tuple(self, rk__is_none(arg) ? 1 : 2, start), options, pid);
 }

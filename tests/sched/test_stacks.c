@@ -81,6 +81,33 @@ PROCESS_TEST_WITH(own_stacks_and_the_runtimes_processes_pass_the_limit, .stacks 
     check(!overflow_was_logged());
 }
 
+static rk_term computes_a_loan(rk_proc *self, rk_term parent) {
+    lend_a_local(self, parent);
+    return RK_NIL;
+}
+RK_REGISTER(computes_a_loan);
+
+PROCESS_TEST_WITH(producers_pass_the_limit, .stacks = 1) {
+    rk_term placeholders[10];
+    for (size_t i = 0; i < RK_COUNT_OF(placeholders); i++) {
+        placeholders[i] = rk_compute(self, 0, computes_a_loan, rk_self(self));
+        rk_receive(self, RK_FOREVER);
+    }
+    check(!overflow_was_logged());
+    check_int(runtime_stats(self).evictions, 0);
+    for (size_t i = 0; i < RK_COUNT_OF(placeholders); i++)
+        RK_KEEP_ALIVE(placeholders[i]);
+}
+
+static const rk_supervisor pool = {.strategy = RK_DYNAMIC,
+                                   .children = RK_CHILDREN({.id = "child", .run = wait_for_ever})};
+
+PROCESS_TEST_WITH(a_supervisor_passes_the_limit_from_its_first_run, .stacks = 1) {
+    wait_until_blocked(self, rk__spawn_private(self, wait_for_ever, RK_NONE, NULL));
+    rk_supervisor_start_link(self, &pool, RK_NONE);
+    check(!overflow_was_logged());
+}
+
 PROCESS_TEST_WITH(stress_shows_a_lent_local, .schedulers = 1, .stress = true) {
     check_range(lend_locals(self, 20, rk_spawn_with, NULL), 0, 3);
     check(!overflow_was_logged());

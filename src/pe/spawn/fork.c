@@ -206,6 +206,8 @@ void rk__fork_here(rk_proc *self, rk_term request) {
         status = rk__create(self, role_of(request) == SPAWN ? run_spawned : run_producer,
                             (rk_proc_fn *)fn, request, plain ? NULL : &options, &proc);
     if (status == RK_OK) {
+        if (role_of(request) != SPAWN) /* it has no spawn options with which to ask for a stack */
+            rk__task_never_share(rk__task_of(proc));
         rk__answer_for(proc, rk__field(request, CHANNEL));
         start(self, proc, argument_of(request));
         return;
