@@ -3,13 +3,19 @@
  * Invariant: a timer is at the level of the highest digit, in base 64, in which its tick differs
  * from `now`, and in the slot that its own digit names. So a slot of a lower level is always due
  * before one of a higher, and timers of one tick stay in the order in which they were set.
+ *
+ * When `now` reaches a slot of a higher level, its timers move down, a bounded number at a time.
+ * Until that slot is empty `now` stands still, nothing fires, and new timers in the slot's range
+ * join its end, which keeps their order.
  */
 #include "sched/wheel.h"
 
 enum {
     TICK_SHIFT = 16, /* 65.5 microseconds */
     DIGIT_BITS = 6,
-    FIRINGS_AT_ONCE = 1024,
+    WORK_AT_ONCE = 16384, /* in timers moved down a level */
+    FIRING_WORK = 16,
+    MOVES_BETWEEN_PAUSES = 64,
     COURTESY_SPINS = 64
 };
 
@@ -25,31 +31,42 @@ static unsigned digit(uint64_t tick, unsigned level) {
     return (unsigned)(tick >> (level * DIGIT_BITS)) % RK_WHEEL_SLOTS;
 }
 
-static void place(rk__wheel *wheel, rk__timer *timer) {
-    unsigned level = level_of(wheel, timer->tick), slot = digit(timer->tick, level);
+static void place(rk__wheel *wheel, unsigned level, rk__timer *timer) {
+    unsigned slot = digit(timer->tick, level);
     rk__list_append(&wheel->slots[level][slot], &timer->node);
     wheel->occupied[level] |= (uint64_t)1 << slot;
 }
 
-/* Returns whether that has emptied the timer's slot. */
+/* The level to take `timer` out of. A timer that has yet to move down is known only at either end
+ * of its slot; but a timer in the middle of a list is unlinked without the list's head. */
+static unsigned level_holding(const rk__wheel *wheel, const rk__timer *timer) {
+    const rk__list *moving = &wheel->slots[wheel->moving][digit(wheel->now, wheel->moving)];
+    bool is_at_an_end = moving->first == &timer->node || moving->last == &timer->node;
+    return is_at_an_end ? wheel->moving : level_of(wheel, timer->tick);
+}
+
+/* Returns whether the timer's slot is now empty. */
 static bool take_out(rk__wheel *wheel, unsigned level, rk__timer *timer) {
     unsigned slot = digit(timer->tick, level);
     rk__list_remove(&wheel->slots[level][slot], &timer->node);
     bool emptied = !wheel->slots[level][slot].first;
-    if (emptied)
+    if (emptied) {
         wheel->occupied[level] &= ~((uint64_t)1 << slot);
+        if (level == wheel->moving && slot == digit(wheel->now, level))
+            wheel->moving = 0;
+    }
     return emptied;
 }
 
 static void schedule(rk__wheel *wheel, rk__timer *timer, int64_t deadline) {
     uint64_t ns = deadline > 0 ? (uint64_t)deadline : 0;
     timer->tick = rk__max(wheel->now, (ns + (1U << TICK_SHIFT) - 1) >> TICK_SHIFT);
-    place(wheel, timer);
+    place(wheel, (unsigned)rk__max(level_of(wheel, timer->tick), wheel->moving), timer);
 }
 
 /* Finds the level of the earliest slot in use, and the tick at which that slot starts. */
 static bool earliest(const rk__wheel *wheel, unsigned *level, uint64_t *tick) {
-    for (*level = 0; *level < RK_WHEEL_LEVELS; ++*level) {
+    for (*level = wheel->moving; *level < RK_WHEEL_LEVELS; ++*level) {
         if (wheel->occupied[*level]) {
             unsigned shift = *level * DIGIT_BITS;
             uint64_t slot = (uint64_t)__builtin_ctzll(wheel->occupied[*level]);
@@ -117,7 +134,7 @@ bool rk__timer_cancel(rk__timer *timer, uint64_t id) {
     bool set =
         atomic_load_explicit(&timer->wheel, memory_order_relaxed) == wheel && timer->id == id;
     if (set) {
-        if (take_out(wheel, level_of(wheel, timer->tick), timer))
+        if (take_out(wheel, level_holding(wheel, timer), timer))
             publish_due(wheel);
         rk__timer_done(timer);
     }
@@ -125,8 +142,7 @@ bool rk__timer_cancel(rk__timer *timer, uint64_t id) {
     return set;
 }
 
-/* Lets go of the wheel between two firings: for what the first has left to do, and for contenders.
- */
+/* Lets go of the wheel for a moment: for what a firing has left to do, and for contenders. */
 static void pause_firing(rk__wheel *wheel) {
     void (*afterwards)(uint64_t) = wheel->afterwards;
     uint64_t argument = wheel->argument;
@@ -140,27 +156,36 @@ static void pause_firing(rk__wheel *wheel) {
     rk__lock_acquire(&wheel->lock);
 }
 
+/* Moves some timers of the slot that `now` has reached down from `level`, and returns how many. */
+static unsigned move_down(rk__wheel *wheel, unsigned level, const rk__list *slot) {
+    unsigned moved = 0;
+    for (wheel->moving = level; slot->first && moved < MOVES_BETWEEN_PAUSES; moved++) {
+        rk__timer *timer = RK_CONTAINER_OF(slot->first, rk__timer, node);
+        take_out(wheel, level, timer);
+        place(wheel, level_of(wheel, timer->tick), timer);
+    }
+    return moved;
+}
+
 void rk__wheel_advance(rk__wheel *wheel, int64_t now) {
     uint64_t target = (uint64_t)now >> TICK_SHIFT, tick;
-    unsigned level, fired = 0;
+    unsigned level, work = 0;
     rk__lock_acquire(&wheel->lock);
-    while (fired < FIRINGS_AT_ONCE) {
+    while (work < WORK_AT_ONCE) {
         if (!earliest(wheel, &level, &tick) || tick > target) {
             wheel->now = rk__max(wheel->now, target);
             break;
         }
         wheel->now = tick;
         const rk__list *slot = &wheel->slots[level][digit(tick, level)];
-        do { /* a slot of a higher level moves down whole, which keeps the invariant */
+        if (level > 0) {
+            work += move_down(wheel, level, slot);
+        } else {
             rk__timer *timer = RK_CONTAINER_OF(slot->first, rk__timer, node);
             take_out(wheel, level, timer);
-            if (level > 0) {
-                place(wheel, timer);
-            } else {
-                fired++;
-                timer->fire(timer);
-            }
-        } while (level > 0 && slot->first);
+            timer->fire(timer);
+            work += FIRING_WORK;
+        }
         if (wheel->afterwards || is_contended(wheel))
             pause_firing(wheel);
     }

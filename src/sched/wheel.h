@@ -52,6 +52,7 @@ struct rk__wheel {
     _Atomic uint32_t contenders; /* threads that wait for the lock; relaxed: a hint */
     _Atomic int64_t due;         /* no timer fires before this; written under the lock */
     uint64_t now;                /* in ticks */
+    unsigned moving;             /* the level of the slot that is partly moved down, or zero */
     void (*afterwards)(uint64_t argument);
     uint64_t argument;
     uint64_t occupied[RK_WHEEL_LEVELS];
@@ -64,7 +65,7 @@ void rk__wheel_init(rk__wheel *wheel);
 /* Returns whether the wheel is now due sooner. */
 bool rk__wheel_add(rk__wheel *wheel, rk__timer *timer, int64_t deadline);
 
-/* Fires timers that are due at `now`, up to a bound. */
+/* Fires timers that are due at `now`. Its work is bounded, so the wheel may still be due. */
 void rk__wheel_advance(rk__wheel *wheel, int64_t now);
 
 /* Relaxed: a hint, unless the caller holds the lock. */

@@ -70,3 +70,44 @@ TEST(timers_for_one_moment_fire_in_the_order_set) {
     check_int(last_fired, TIMERS - 1);
     check_int(rk__wheel_due(&wheel), RK_NEVER);
 }
+
+static uint64_t last_at[2], crowd_fired;
+
+static void fire_in_a_crowd(rk__timer *timer) {
+    uint64_t *last = &last_at[timer->tick % 2];
+    check(timer->id > *last);
+    *last = timer->id;
+    crowd_fired++;
+    rk__timer_done(timer);
+}
+
+TEST(a_crowded_slot_moves_down_in_steps_while_timers_come_and_go) {
+    enum {
+        CROWD = 100000
+    };
+    static rk__timer crowd[2 * CROWD];
+    const int64_t start = (int64_t)1 << 40, deadline = start + 5000 * (int64_t)TICK;
+    uint64_t added = 0, cancelled = 0, steps = 0;
+    rk__wheel_init(&wheel);
+    for (uint64_t wanted = CROWD; rk__wheel_due(&wheel) != RK_NEVER || added == 0; steps++) {
+        for (; added < wanted; added++) {
+            crowd[added] = (rk__timer){.id = added + 1, .fire = fire_in_a_crowd};
+            rk__wheel_add(&wheel, &crowd[added], deadline + (int64_t)random_below(2) * TICK);
+        }
+        rk__wheel_advance(&wheel, steps == 0 ? start : deadline + TICK);
+        if (steps == 0)
+            check_int(rk__wheel_due(&wheel), start); /* most have yet to move */
+        const rk__list *moving = wheel.slots[wheel.moving];
+        for (size_t slot = 0; slot < RK_WHEEL_SLOTS; slot++) {
+            rk__node *end = steps % 2 ? moving[slot].first : moving[slot].last;
+            rk__timer *timer = end ? RK_CONTAINER_OF(end, rk__timer, node) : NULL;
+            cancelled += timer && rk__timer_cancel(timer, timer->id);
+        }
+        for (int i = 0; i < 100; i++) {
+            uint64_t chosen = random_below(added);
+            cancelled += rk__timer_cancel(&crowd[chosen], chosen + 1);
+        }
+        wanted += crowd_fired == 0 ? 100 : 0;
+    }
+    check_int(crowd_fired + cancelled, added);
+}
