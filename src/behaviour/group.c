@@ -1,9 +1,9 @@
 /* group.c: groups, in tables that are split by the hash of their keys.
  *
- * A shard's mutex guards its groups and their members. Its holder may lock a process, but neither
- * copies nor frees a key, since that may take long or run destructors. Each membership is attached
- * to its process, and is freed by whoever detaches it: a leave, or the end of the process. So
- * nothing outlives a runtime.
+ * A shard's mutex guards its groups and their members. Its holder may lock a process, but does not
+ * copy, compare or free a key, since that may take long or run destructors. Each membership is
+ * attached to its process, and is freed by whoever detaches it: a leave, or the end of the process.
+ * So nothing outlives a runtime.
  */
 #include "rookery/group.h"
 
@@ -27,7 +27,8 @@ typedef struct process_group {
     struct process_group *next;
     uint64_t hash; /* never zero */
     rk__message *key;
-    rk__table members; /* from each pid to its membership; empty only while it is being made */
+    rk__table members; /* from each pid to its membership */
+    size_t pins;       /* processes that are comparing the key, and keep the group in its chain */
 } process_group;
 
 typedef struct {
@@ -47,26 +48,6 @@ static shard *shard_of(uint64_t hash) {
     return &shards[hash % SHARDS];
 }
 
-static void unlock(rk_proc *self, void *locked) {
-    (void)self;
-    rk__mutex_unlock(&((shard *)locked)->mutex);
-}
-
-/* Locks the key's shard, and finds its group or returns null. */
-static process_group *lock_group(rk_proc *self, uint64_t hash, rk_term key) {
-    shard *home = shard_of(hash);
-    rk__mutex_lock(&home->mutex);
-    const rk__entry *chain = rk__table_find(&home->groups, hash);
-    process_group *group = chain ? (process_group *)chain->value : NULL;
-    if (!group || rk__same(group->key->term, key))
-        return group;
-    rk_cleanup_push(self, unlock, home); /* comparing deep keys can run out of memory */
-    while (group && !rk_equal(group->key->term, key))
-        group = group->next;
-    rk_cleanup_pop(self, false);
-    return group;
-}
-
 static void unchain(rk__table *groups, process_group *group) {
     rk__entry *chain = rk__table_find(groups, group->hash);
     process_group *first = (process_group *)chain->value, **link = &first;
@@ -80,9 +61,13 @@ static void unchain(rk__table *groups, process_group *group) {
         rk__table_clear(groups);
 }
 
-/* Unlocks a shard, and frees `group`, which may be null, if it has no members. */
+static bool is_unused(const process_group *group) {
+    return group->members.count == 0 && group->pins == 0;
+}
+
+/* Unlocks a shard, and frees `group`, which may be null, if it is unused. */
 static void unlock_group(uint64_t hash, process_group *group) {
-    bool empty = group && group->members.count == 0;
+    bool empty = group && is_unused(group);
     if (empty)
         unchain(&shard_of(hash)->groups, group);
     rk__mutex_unlock(&shard_of(hash)->mutex);
@@ -93,7 +78,50 @@ static void unlock_group(uint64_t hash, process_group *group) {
     rk__pool_free(group, sizeof *group);
 }
 
-/* Takes over `*key`, unless memory has run out, for which it returns null. */
+static void unpin(rk_proc *self, void *pinned) {
+    (void)self;
+    process_group *group = pinned;
+    rk__mutex_lock(&shard_of(group->hash)->mutex);
+    group->pins--;
+    unlock_group(group->hash, group);
+}
+
+/* The group's shard is locked, but not during the comparison. */
+static bool has_key(rk_proc *self, process_group *group, rk_term key) {
+    if (rk__same(group->key->term, key))
+        return true;
+    group->pins++;
+    rk__mutex_unlock(&shard_of(group->hash)->mutex);
+    rk__assert_may_block("a comparison of groups' keys");
+    rk_cleanup_push(self, unpin, group); /* comparing deep keys can run out of memory */
+    bool equal = rk_equal(group->key->term, key);
+    rk_cleanup_pop(self, false);
+    rk__mutex_lock(&shard_of(group->hash)->mutex);
+    group->pins--;
+    return equal;
+}
+
+/* Locks the key's shard, and finds its group or returns null. */
+static process_group *lock_group(rk_proc *self, uint64_t hash, rk_term key) {
+    shard *home = shard_of(hash);
+    for (;;) {
+        rk__mutex_lock(&home->mutex);
+        const rk__entry *chain = rk__table_find(&home->groups, hash);
+        process_group *group = chain ? (process_group *)chain->value : NULL;
+        for (; group; group = group->next) {
+            if (has_key(self, group, key))
+                return group;
+            if (is_unused(group))
+                break;
+        }
+        if (!group)
+            return NULL;
+        unlock_group(hash, group); /* its last member left during the comparison */
+    }
+}
+
+/* Takes over `*key`, unless memory has run out, for which it returns null. The group goes to the
+ * end of its chain, so that a search that is under way will come to it. */
 static process_group *add_group(uint64_t hash, rk__message **key) {
     process_group *group = rk__pool_alloc(sizeof *group);
     rk__entry *chain = group ? rk__table_insert(&shard_of(hash)->groups, hash) : NULL;
@@ -102,9 +130,13 @@ static process_group *add_group(uint64_t hash, rk__message **key) {
             rk__pool_free(group, sizeof *group);
         return NULL;
     }
-    *group = (process_group){(process_group *)chain->value, hash, .key = *key};
+    *group = (process_group){.hash = hash, .key = *key};
     *key = NULL;
-    chain->value = (uintptr_t)group;
+    process_group *first = (process_group *)chain->value, **link = &first;
+    while (*link)
+        link = &(*link)->next;
+    *link = group;
+    chain->value = (uintptr_t)first;
     return group;
 }
 
