@@ -1,5 +1,6 @@
 /* Input as messages, and a socket's owner. */
 #include "io/loopback.h"
+#include "support/probes.h"
 
 static connection of_lines(rk_proc *self) {
     return connect_over_loopback(self, &(rk_socket_options){.framing = RK_FRAME_LINE});
@@ -164,6 +165,38 @@ static void await_connection(rk_proc *self, rk_term arg) {
     (void)arg;
     check_next(self, "{accepted, _, _}");
     check_next(self, "{passive, _}");
+}
+
+static void checks_what_it_is_given(rk_proc *self, rk_term count) {
+    for (int64_t i = 0; i < rk_int_value(count); i++) {
+        rk_term socket;
+        check_next(self, "{data, %, <<\"a\">>}", &socket);
+        check_next(self, "{data, %, <<\"b\">>}", socket);
+        check_next(self, "{passive, %}", socket);
+    }
+}
+
+PROCESS_TEST(handing_over_many_sockets_looks_at_a_backlog_once) {
+    enum {
+        SOCKETS = 100,
+        BACKLOG = 10000
+    };
+    rk_term sockets[SOCKETS], ref;
+    for (int i = 0; i < SOCKETS; i++) {
+        connection both = of_lines(self);
+        say(self, both.far, "a\nb\n");
+        rk_socket_activate(self, sockets[i] = both.near, 2);
+        for (int j = 0; j < BACKLOG / SOCKETS; j++)
+            rk_send(self, rk_self(self), rk_make(self, "{other, %}", both.near));
+    }
+    wait_until(self, stats_of(self, rk_self(self)).queue_length == BACKLOG + 3 * SOCKETS);
+    rk_term heir = rk_spawn_monitor(self, checks_what_it_is_given, rk_int(self, SOCKETS), &ref);
+    uint64_t before = stats_of(self, rk_self(self)).reductions;
+    for (int i = 0; i < SOCKETS; i++)
+        check_ok(rk_socket_hand_over(self, sockets[i * 37 % SOCKETS], heir));
+    check_range(stats_of(self, rk_self(self)).reductions - before, 0, 5 * BACKLOG);
+    check_term(self, await_end(self, ref), "normal");
+    check_int(stats_of(self, rk_self(self)).queue_length, BACKLOG);
 }
 
 STRESSED_TEST(a_connection_that_was_announced_follows_its_listener) {

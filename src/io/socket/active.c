@@ -48,7 +48,7 @@ static rk__outcome deliver_one(rk__socket *socket, size_t *bytes) {
 }
 
 void rk__socket_deliver(rk__socket *socket) {
-    for (size_t bytes = 0; socket->credit > 0 && !socket->handing_over;
+    for (size_t bytes = 0; socket->credit > 0 && !socket->handing_over && !socket->in_handshake;
          bytes += BYTES_PER_MESSAGE) {
         /* Stop reading, but still send the buffered frames, which no event would announce. */
         if (bytes >= RK_BYTES_AT_ONCE)
@@ -84,14 +84,15 @@ void rk_socket_activate(rk_proc *self, rk_term socket, size_t count) {
                          RK_LOCAL_TUPLE(3, RK_ATOM(closed), socket, RK_ATOM(closed)));
 }
 
-static bool is_from(rk_term message, const void *socket) {
+/* The address of the socket that sent `message`, or zero. */
+static uint64_t sender_of(rk_term message) {
     if (!rk__boxed_is(message, RK_BOX_TUPLE) || rk__field_count(message) < 2)
-        return false;
+        return 0;
     rk_term tag = rk__field(message, 0), source = rk__field(message, 1);
-    return (rk__same(tag, RK_ATOM(data)) || rk__same(tag, RK_ATOM(datagram)) ||
-            rk__same(tag, RK_ATOM(accepted)) || rk__same(tag, RK_ATOM(passive)) ||
-            rk__same(tag, RK_ATOM(closed))) &&
-           rk_is_socket(source) && rk__resource_of(source)->object == socket;
+    bool is_input = rk__same(tag, RK_ATOM(data)) || rk__same(tag, RK_ATOM(datagram)) ||
+                    rk__same(tag, RK_ATOM(accepted)) || rk__same(tag, RK_ATOM(passive)) ||
+                    rk__same(tag, RK_ATOM(closed));
+    return is_input && rk_is_socket(source) ? (uintptr_t)rk__resource_of(source)->object : 0;
 }
 
 /* The socket is locked. Stores its remains if it is left with no owner, and so has to be shut. */
@@ -121,9 +122,8 @@ static void end_hand_over(rk_proc *self, void *record) {
 
 static void send_messages_on(rk_proc *self, rk__socket *socket, rk_term pid) {
     RK_DEFER(self, end_hand_over, socket);
-    rk__message *place = NULL;
     for (rk_term message;
-         !rk__is_none(message = rk__take_next_if(self, is_from, socket, &place));) {
+         !rk__is_none(message = rk__take_by_key(self, sender_of, (uintptr_t)socket));) {
         if (rk__same(rk__field(message, 0), RK_ATOM(accepted)) && rk__field_count(message) == 3) {
             rk__socket *accepted = rk__socket_of(__func__, rk__field(message, 2), RK_STREAM);
             rk__mutex_lock(&accepted->mutex);
@@ -142,7 +142,7 @@ rk_status rk_socket_hand_over(rk_proc *self, rk_term socket, rk_term pid) {
     bool gives = rk__same(record->owner, rk__pid_of(self)) && !rk__same(record->owner, pid);
     rk__remains remains;
     rk_status status = change_owner(record, pid, &remains);
-    gives &= status == RK_OK && record->has_told; /* or the scan of the mailbox would be in vain */
+    gives &= status == RK_OK && record->has_told; /* or the mailbox has nothing of it */
     record->handing_over += gives;
     rk__socket_unlock(record, remains);
     if (gives)

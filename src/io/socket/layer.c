@@ -3,6 +3,7 @@
 #include "process/wait.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 void rk__layer_check(const char *function, rk_term socket) {
     rk__socket_of(function, socket, RK_STREAM);
@@ -27,10 +28,31 @@ static rk__outcome install(rk__socket *socket, rk__layer *layer) {
     return outcome;
 }
 
+/* A step computes for a millisecond or more, and may read certificates from the disk. So it runs
+ * with the socket unlocked, or a scheduler with an event for the socket would wait behind it.
+ * Whoever closes the socket meanwhile leaves the descriptor and the layer to be freed here. */
 static rk__outcome attempt_handshake(rk__socket *socket, rk__operation *operation) {
-    (void)operation;
+    rk__layer *layer = socket->layer;
+    int fd = socket->fd;
+    socket->in_handshake = true;
+    socket->readable = false;
+    rk__mutex_unlock(&socket->mutex);
+    rk__assert_may_block("a step of a handshake");
+    rk__outcome outcome = layer->type->handshake(layer);
+    rk__mutex_lock(&socket->mutex);
+    socket->in_handshake = false;
+    if (socket->fd < 0) {
+        rk__mutex_unlock(&socket->mutex);
+        layer->type->free(layer);
+        close(fd);
+        rk__mutex_lock(&socket->mutex);
+        return RK_OUTCOME(RK_CLOSED);
+    }
+    operation->more = socket->readable; /* an event came during the step, and will not again */
     socket->readable = true;
-    return socket->layer->type->handshake(socket->layer);
+    if (socket->credit > 0)
+        rk__socket_deliver(socket);
+    return outcome;
 }
 
 rk_status rk__layer_add(rk_proc *self, rk_term socket, rk__layer *layer, rk_time timeout) {
@@ -55,7 +77,7 @@ void rk__layer_inspect(rk_term socket, void (*look)(rk__layer *layer, void *cont
                        void *context) {
     rk__socket *record = rk__socket_of(__func__, socket, RK_STREAM);
     rk__mutex_lock(&record->mutex);
-    if (record->layer)
+    if (record->layer && !record->in_handshake)
         look(record->layer, context);
     rk__mutex_unlock(&record->mutex);
 }

@@ -1,8 +1,9 @@
 /* layer.h: a protocol between a stream socket and its descriptor. TLS is one, so that it can live
  * in a library of its own.
  *
- * Each function of a layer runs with the socket locked, so on one thread from start to end, and
- * perhaps outside any process. A function that returns RK_BLOCKED is called again after the next
+ * A layer's functions run one at a time, each on one thread from start to end. `handshake` runs in
+ * a process with no lock held; the others may run with the socket locked, and outside any process.
+ * A function that returns RK_BLOCKED is called again after the next
  * event in either direction, with the same bytes if it writes.
  */
 #ifndef RK_IO_SOCKET_LAYER_H

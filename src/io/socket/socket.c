@@ -65,10 +65,10 @@ static void disown(rk__socket *socket) {
 
 /* Takes from an unwatched socket all that it owns. */
 static rk__remains dismantle(rk__socket *socket) {
-    rk__remains remains = {.fd = socket->fd};
+    rk__remains remains = {.fd = socket->in_handshake ? -1 : socket->fd};
     if (socket->kind == RK_LISTENER)
         remains.listener = socket->listener;
-    else if (socket->layer)
+    else if (socket->layer && !socket->in_handshake)
         socket->layer->type->free(socket->layer);
     socket->layer = NULL;
     socket->fd = -1;
@@ -91,7 +91,7 @@ rk__remains rk__socket_shut(rk__socket *socket, bool torn) {
     if (socket->kind == RK_STREAM && (torn || socket->waiters[RK_WRITING].first))
         setsockopt(socket->fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
                    sizeof(struct linger));
-    else if (socket->kind == RK_STREAM && socket->layer)
+    else if (socket->kind == RK_STREAM && socket->layer && !socket->in_handshake)
         socket->layer->type->finish(socket->layer);
     if (socket->credit > 0 && !rk__is_none(socket->owner) &&
         socket->owner.bits != rk__running_task()->id)
@@ -210,6 +210,10 @@ static rk__outcome try_once(rk__socket *socket, rk__operation *operation,
         return (rk__outcome){.status = RK_INVALID, .reason = RK_ATOM(active)};
     if (!rk__has_turn(wait))
         return RK_BLOCKED;
+    if (RK_UNLIKELY(socket->in_handshake)) {
+        operation->more = true; /* the step is running on another thread, and will soon end */
+        return RK_BLOCKED;
+    }
     socket->readable |= wait->status == RK_TIMEOUT; /* the event may be on its way */
     return operation->attempt(socket, operation);
 }

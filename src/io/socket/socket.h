@@ -2,7 +2,8 @@
  *
  * A socket's mutex guards the whole record, and is held across each system call on the descriptor,
  * none of which blocks. So a descriptor is never used after it is closed. The holder may take a
- * process's lock, but neither yields nor allocates in a heap.
+ * process's lock, but neither yields nor allocates in a heap. Only a step of a handshake runs
+ * unlocked: see layer.c.
  *
  * An open socket is kept alive by its owner's attachment and by its watch.
  *
@@ -42,6 +43,7 @@ typedef struct {
     bool readable;           /* a read may find something; if not, an event will say when */
     bool drained;            /* the peer's last byte has been read */
     bool has_told;         /* it has sent a message, which an owner may still have in its mailbox */
+    bool in_handshake;     /* a process is using the descriptor and the layer with no lock */
     unsigned handing_over; /* former owners that are forwarding its messages; delivery waits */
     rk__watch watch;
     rk__attachment ownership;

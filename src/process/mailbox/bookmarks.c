@@ -1,6 +1,7 @@
 /* bookmarks.c: see bookmarks.h. */
 #include "process/mailbox/bookmarks.h"
 
+#include "process/mailbox/message_index.h"
 #include "process/signal/monitor.h"
 #include "term/core/data.h"
 #include "term/pattern/pattern.h"
@@ -14,8 +15,8 @@ typedef struct rk__bookmarks {
     rk__message *places[2 * KEPT]; /* those of `refs`, then those of `searches` */
     rk_term refs[KEPT];
     rk__message *searches[KEPT]; /* what determines each set of cases */
-    rk__table downs;             /* from the reference of each 'DOWN' to the message before it */
-    rk__message *indexed;        /* the last message that `downs` covers */
+    rk__message_index downs;     /* by the reference of each 'DOWN' */
+    rk__message_index keyed;     /* for rk__take_by_key */
 } bookmarks;
 
 static bookmarks *bookmarks_if_any(rk_proc *self) {
@@ -56,50 +57,21 @@ bool rk__bookmark_of_ref(rk_proc *self, rk_term ref, rk__message **place) {
     return false;
 }
 
-/* The index has one entry for a reference, so it stops short of a second 'DOWN' with the same. */
-static void index_downs(rk_proc *self, bookmarks *kept) {
-    rk__message *message;
-    size_t count = 0;
-    for (; (message = kept->indexed ? kept->indexed->next : self->inner.first); count++) {
-        rk_term ref = rk__ref_of_down(message->term);
-        if (!rk__is_none(ref)) {
-            uint32_t known = kept->downs.count;
-            rk__entry *entry = rk__table_insert(&kept->downs, ref.bits);
-            if (kept->downs.count == known)
-                break;
-            entry->value = (uintptr_t)kept->indexed;
-        }
-        kept->indexed = message;
-    }
-    rk__task_charge(rk__task_of(self), count);
+static uint64_t key_of_down(rk_term message) {
+    return rk__ref_of_down(message).bits;
 }
 
 void rk__bookmark_of_down(rk_proc *self, rk_term ref, rk__message **place) {
     bookmarks *kept = bookmarks_of(self);
-    if (!kept)
-        return;
-    index_downs(self, kept);
-    const rk__entry *entry = rk__table_find(&kept->downs, ref.bits);
-    *place = entry ? (rk__message *)entry->value : kept->indexed;
+    if (kept)
+        *place = rk__message_index_find(self, &kept->downs, key_of_down, ref.bits);
 }
 
-/* The entry for `message`, if that is an indexed 'DOWN' which follows `before`. */
-static rk__entry *down_entry(const bookmarks *kept, const rk__message *message,
-                             const rk__message *before) {
-    rk_term ref = message ? rk__ref_of_down(message->term) : RK_NONE;
-    rk__entry *entry = rk__is_none(ref) ? NULL : rk__table_find(&kept->downs, ref.bits);
-    return entry && entry->value == (uintptr_t)before ? entry : NULL;
-}
-
-static void unindex(bookmarks *kept, const rk__message *message, rk__message *before) {
-    rk__entry *own = down_entry(kept, message, before);
-    rk__entry *next = down_entry(kept, message->next, message);
-    if (next)
-        next->value = (uintptr_t)before;
-    if (own)
-        rk__table_remove(&kept->downs, own);
-    if (kept->downs.count == 0)
-        rk__table_clear(&kept->downs);
+void rk__bookmark_of_key(rk_proc *self, rk__message_key *key_of, uint64_t key,
+                         rk__message **place) {
+    bookmarks *kept = bookmarks_of(self);
+    if (kept)
+        *place = rk__message_index_find(self, &kept->keyed, key_of, key);
 }
 
 static bool all_require(const rk_case *cases, size_t count, rk_term ref) {
@@ -149,17 +121,16 @@ void rk__bookmarks_forget(bookmarks *kept, const rk__message *message, rk__messa
     for (size_t i = 0; i < RK_COUNT_OF(kept->places); i++)
         if (kept->places[i] == message)
             kept->places[i] = before;
-    if (kept->indexed == message)
-        kept->indexed = before;
-    if (kept->downs.count > 0)
-        unindex(kept, message, before);
+    rk__message_index_forget(&kept->downs, message, before);
+    rk__message_index_forget(&kept->keyed, message, before);
 }
 
 void rk__bookmarks_free(bookmarks *kept) {
     for (size_t i = 0; i < KEPT; i++)
         if (kept->searches[i])
             rk__message_free(kept->searches[i]);
-    rk__table_clear(&kept->downs);
+    rk__message_index_clear(&kept->downs);
+    rk__message_index_clear(&kept->keyed);
     rk__pool_free(kept, sizeof *kept);
 }
 

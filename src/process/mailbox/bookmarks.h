@@ -2,8 +2,8 @@
  *
  * A place is the last message to skip, or null for none. There are three kinds: where the queue
  * ended when a reference was made, how far a set of patterns has been rejected, and where each
- * 'DOWN' lies. A process keeps bookmarks only once it has a backlog, and only the last few of the
- * first two kinds. Losing a bookmark costs time, and nothing else.
+ * 'DOWN' or other message with a key lies. A process keeps bookmarks only once it has a backlog,
+ * and only the last few of the first two kinds. Losing a bookmark costs time, and nothing else.
  */
 #ifndef RK_PROCESS_MAILBOX_BOOKMARKS_H
 #define RK_PROCESS_MAILBOX_BOOKMARKS_H
@@ -30,6 +30,9 @@ bool rk__bookmark_of_refs_in(rk_proc *self, const rk_case *cases, size_t count,
 /* Moves `*place` to just before the first 'DOWN' of `ref`, or else as far as there is known to be
  * none. It indexes the messages that are new since the last call, so each is looked at once. */
 void rk__bookmark_of_down(rk_proc *self, rk_term ref, rk__message **place);
+
+/* As rk__bookmark_of_down, for the first message to which `key_of` gives `key`. */
+void rk__bookmark_of_key(rk_proc *self, rk__message_key *key_of, uint64_t key, rk__message **place);
 
 /* The place kept for these cases, with these values, for the caller to read and move on until its
  * receive ends. Null if memory has run out. May collect. */

@@ -182,12 +182,21 @@ rk_status rk__receive_if(rk_proc *self, rk__message_test *test, const void *cont
     return status;
 }
 
-rk_term rk__take_next_if(rk_proc *self, rk__message_test *test, const void *context,
-                         rk__message **place) {
-    search want = {.test = test, .context = context, .rejected = *place, .skipped = true};
-    rk_term message = look(self, &want);
-    *place = want.rejected;
-    return message;
+typedef struct {
+    rk__message_key *key_of;
+    uint64_t key;
+} wanted_key;
+
+static bool has_key(rk_term message, const void *context) {
+    const wanted_key *wanted = context;
+    return wanted->key_of(message) == wanted->key;
+}
+
+rk_term rk__take_by_key(rk_proc *self, rk__message_key *key_of, uint64_t key) {
+    search want = {.test = has_key, .context = &(wanted_key){key_of, key}, .skipped = true};
+    if (rk__inner_length(self) > SHORT_SCAN)
+        rk__bookmark_of_key(self, key_of, key, &want.rejected);
+    return look(self, &want);
 }
 
 static RK_NOINLINE int select_by_search(rk_proc *self, const rk_case *cases, size_t count,

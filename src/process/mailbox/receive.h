@@ -14,10 +14,12 @@ typedef bool rk__message_test(rk_term message, const void *context);
 rk_status rk__receive_if(rk_proc *self, rk__message_test *test, const void *context, rk_term ref,
                          int64_t deadline, enum rk__block_cause cause, rk_term *message);
 
-/* For taking every message that passes `test` in one scan: takes the oldest after `*place`, or
- * returns RK_NONE. `*place` starts as null, and stays good while `self` receives nothing else. */
-rk_term rk__take_next_if(rk_proc *self, rk__message_test *test, const void *context,
-                         rk__message **place);
+/* The key of a message, or zero if it has none. The message may lie outside the heap. */
+typedef uint64_t rk__message_key(rk_term message);
+
+/* Takes the oldest message that has `key`, or returns RK_NONE. A backlog is indexed, not scanned
+ * at each call; there is one such index, so every call must give the same `key_of`. */
+rk_term rk__take_by_key(rk_proc *self, rk__message_key *key_of, uint64_t key);
 
 /* Takes the oldest message of the queues, or returns RK_NONE. */
 rk_term rk__take_queued(rk_proc *self);
