@@ -12,7 +12,17 @@
 static _Thread_local struct {
     unsigned depth;
     rk__vector objects;
+    rk__shared_heir *heir; /* set only while no process runs on the thread */
 } deferred;
+
+RK_NOINLINE void rk__pass_destructors_to(rk__shared_heir *heir) {
+    deferred.heir = heir;
+}
+
+static void destroy_or_pass_on(rk__shared *shared) {
+    if (shared->is_inert || !deferred.heir || !deferred.heir(shared))
+        shared->destroy(shared);
+}
 
 RK_NOINLINE void rk__defer_destructors(void) {
     deferred.depth++;
@@ -24,7 +34,7 @@ RK_NOINLINE void rk__resume_destructors(void) {
     rk__vector objects = deferred.objects; /* a destructor may take a lock, and defer more */
     deferred.objects = (rk__vector){0};
     for (rk__shared *const *next; (next = rk__vector_pop(&objects, sizeof(rk__shared *)));)
-        (*next)->destroy(*next);
+        destroy_or_pass_on(*next);
     rk__vector_free(&objects);
 }
 
@@ -42,7 +52,7 @@ RK_NOINLINE void rk__shared_destroy(rk__shared *shared) {
     if (later)
         *later = shared;
     else
-        shared->destroy(shared);
+        destroy_or_pass_on(shared);
 }
 
 static void free_bytes(rk__shared *shared) {

@@ -39,6 +39,12 @@ static inline void rk__shared_retain(rk__shared *shared) {
 RK_API void rk__defer_destructors(void);
 RK_API void rk__resume_destructors(void);
 
+/* For a thread that others rely on to be prompt. While `heir` is set, an object that loses its last
+ * reference on the calling thread is offered to `heir`, unless the object `is_inert`. If `heir`
+ * returns true, it has arranged for `destroy` to be called elsewhere. Null ends that. */
+typedef bool rk__shared_heir(rk__shared *shared);
+void rk__pass_destructors_to(rk__shared_heir *heir);
+
 /* For rk__shared_release. */
 RK_API void rk__shared_check_release(const rk__shared *shared);
 RK_API void rk__shared_destroy(rk__shared *shared);

@@ -2,6 +2,10 @@
 #include "pe/scenario.h"
 #include "support/probes.h"
 
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+
 static void stop(rk_proc *self, rk_term server) {
     rk_send(self, server, rk_make(self, "{exit, normal}"));
 }
@@ -246,6 +250,35 @@ static void a_flood_from_afar_overflows_a_mailbox(rk_proc *self) {
     check_term(self, down_reason(self, monitor), "had_room");
 }
 
+static atomic_int binaries_released;
+
+static void release_on_a_scheduler(void *bytes) {
+    char thread[16];
+    check_int(prctl(PR_GET_NAME, thread), 0);
+    check_string(thread, "rk-scheduler");
+    free(bytes);
+    binaries_released++;
+}
+
+/* The binary is too large to go at once, so the transport has the last reference to it. */
+static void send_adopted_and_end(rk_proc *self, rk_term to) {
+    const size_t size = 8 << 20;
+    void *bytes = calloc(size, 1);
+    rk_send(self, to, rk_binary_adopt(self, bytes, size, release_on_a_scheduler, bytes));
+}
+
+static void take_one(rk_proc *self, rk_term unused) {
+    next_message(self);
+}
+RK_REGISTER(take_one);
+
+static void the_transports_threads_run_no_destructor(rk_proc *self) {
+    for (int sent = 1; sent <= 3; sent++) {
+        rk_spawn(self, send_adopted_and_end, rk_spawn_on(self, far(1), take_one, RK_NONE));
+        wait_until(self, binaries_released == sent);
+    }
+}
+
 const scenario signal_scenarios[] = {
     SCENARIO(a_process_starts_where_it_is_asked_to),
     SCENARIO(turns_and_chance_reach_every_pe),
@@ -261,5 +294,6 @@ const scenario signal_scenarios[] = {
     SCENARIO(an_alias_works_from_afar_until_it_is_given_up),
     SCENARIO(calls_are_answered_or_fail),
     SCENARIO(a_flood_from_afar_overflows_a_mailbox),
+    SCENARIO(the_transports_threads_run_no_destructor),
     {0},
 };

@@ -13,6 +13,7 @@
 #include "platform/executable.h"
 #include "platform/fault.h"
 #include "platform/output.h"
+#include "process/lifecycle/spawn.h"
 #include "process/log/log.h"
 #include "process/wait.h"
 #include "sched/sched.h"
@@ -123,6 +124,7 @@ static void *service_main(void *argument) {
     rk__worker *guest = rk__thread_attach(); /* without one, it only allocates more slowly */
     if (guest)
         rk__sched_release();
+    rk__pass_destructors_to(rk__spawn_to_destroy); /* a slow one would stop all traffic */
     service->run();
     if (guest) {
         rk__sched_hold();

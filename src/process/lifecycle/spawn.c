@@ -3,6 +3,7 @@
 #include "process/lifecycle/spawn.h"
 
 #include "process/label.h"
+#include "process/lifecycle/cleanup.h"
 #include "process/lifecycle/exit.h"
 #include "process/mailbox/bookmarks.h"
 #include "process/mailbox/bound.h"
@@ -262,18 +263,52 @@ rk_status rk_try_spawn(rk_proc *self, rk_proc_fn *fn, rk_term arg, const rk_spaw
     return status == RK_OK ? RK_OK : rk__refuse(self, status);
 }
 
-bool rk__spawn_to_free(rk__message *message) {
+/* A process that will end as soon as it is woken. Null if none can be started. */
+static rk_proc *create_killed(void) {
     rk_proc *proc;
     if (atomic_load(&rk__processes.closing) || new_record(&proc) != RK_OK)
-        return false;
-    proc->mutator.resume_arg.bits = (uintptr_t)message;
-    proc->packed_arg = true;
+        return NULL;
     rk__task_never_share(rk__task_of(proc));
     rk__publish(proc, first_state(proc, NULL) | RK_KILLED);
     if (RK_KINDS_ON(RK_KINDS_WITH_NAMES))
         rk__note_spawn(rk__pid_of(proc), RK_NONE, false);
+    return proc;
+}
+
+bool rk__spawn_to_free(rk__message *message) {
+    rk_proc *proc = create_killed();
+    if (!proc)
+        return false;
+    proc->mutator.resume_arg.bits = (uintptr_t)message;
+    proc->packed_arg = true;
     rk__task_wake(rk__task_of(proc));
     return true;
+}
+
+typedef struct {
+    rk__attachment attachment;
+    rk__shared *shared;
+} destruction;
+
+static void destroy_at_end(rk_proc *self, rk__attachment *attachment, rk_term reason) {
+    (void)self, (void)reason;
+    destruction *due = RK_CONTAINER_OF(attachment, destruction, attachment);
+    due->shared->destroy(due->shared);
+    rk__pool_free(due, sizeof *due);
+}
+
+bool rk__spawn_to_destroy(rk__shared *shared) {
+    destruction *due = rk__pool_alloc(sizeof *due);
+    if (!due)
+        return false;
+    *due = (destruction){{.end = destroy_at_end}, shared};
+    rk_proc *proc = create_killed();
+    bool attached = proc && rk__attach_to(rk__pid_of(proc), &due->attachment) == RK_OK;
+    if (!attached)
+        rk__pool_free(due, sizeof *due);
+    if (proc)
+        rk__task_wake(rk__task_of(proc));
+    return attached;
 }
 
 rk_term rk__start_private(rk_proc *self, rk_proc *created) {

@@ -31,6 +31,10 @@ bool rk__mailbox_options_are_known(const rk_mailbox_options *mailbox);
  * and frees `message` as it does. False, with nothing done, if no process can be started. */
 bool rk__spawn_to_free(rk__message *message);
 
+/* As rk__spawn_to_free, for an object that has lost its last reference. It is an rk__shared_heir.
+ */
+bool rk__spawn_to_destroy(rk__shared *shared);
+
 /* Makes the calling thread a process. Fails with RK_LIMIT or RK_NO_MEMORY. */
 rk_status rk__attach_thread(rk_proc **self);
 

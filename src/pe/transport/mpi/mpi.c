@@ -16,6 +16,7 @@
 #include "pe/transport/session.h"
 #include "platform/lock.h"
 #include "platform/output.h"
+#include "process/lifecycle/spawn.h"
 #include "process/log/log.h"
 #include "sched/sched.h"
 #include "sched/stack/stack.h"
@@ -305,11 +306,19 @@ static bool poll_for(unsigned most_chunks, unsigned attempts) {
     return moved;
 }
 
+/* No watchdog relieves a scheduler between slices, so it must run no destructor. */
+static bool poll_as_scheduler(unsigned most_chunks, unsigned attempts) {
+    rk__pass_destructors_to(rk__spawn_to_destroy);
+    bool moved = poll_for(most_chunks, attempts);
+    rk__pass_destructors_to(NULL);
+    return moved;
+}
+
 static bool poll_between_slices(void) {
     if (!HINT(lively))
         return false;
     SET_HINT(attended, true);
-    return poll_for(BURST, 1);
+    return poll_as_scheduler(BURST, 1);
 }
 
 static void wake_thread(void) {
@@ -324,7 +333,7 @@ static bool linger(void) {
     SET_HINT(attended, true);
     uint64_t moves = HINT(moves);
     int64_t start = 0, quiet = 0, limit = mpi.crowded ? CROWDED_LINGER_NS : LINGER_NS;
-    while (!poll_for(1, mpi.crowded ? 1 : POLLS_PER_LOOK) && HINT(moves) == moves) {
+    while (!poll_as_scheduler(1, mpi.crowded ? 1 : POLLS_PER_LOOK) && HINT(moves) == moves) {
         int64_t now = rk__os_now();
         start = start ? start : now;
         if ((quiet = now - start) >= limit || rk__sched_is_needed())
