@@ -258,6 +258,24 @@ PROCESS_TEST(an_iolist_with_countless_empty_paths_flattens) {
     check_sample(rk_iolist_flatten(self, iolist), 0, 3);
 }
 
+/* Walking the chain for each repeat would take ten billion steps. */
+PROCESS_TEST(an_iolist_that_repeats_a_deep_chain_flattens_in_linear_time) {
+    const long count = scaled(100000);
+    rk_term empty = rk_make(self, "[<<>>]"), chain = rk_make(self, "[1, <<2>>]"), all = RK_NIL;
+    for (long i = 0; i < count; i++) {
+        chain = i % 3 == 0   ? rk_cons(self, chain, RK_NIL)
+                : i % 3 == 1 ? rk_cons(self, chain, empty)
+                             : rk_cons(self, empty, chain);
+        all = rk_cons(self, chain, all);
+    }
+    rk_term flat = rk_iolist_flatten(self, all);
+    size_t size = rk_binary_size(flat);
+    const uint8_t *bytes = rk_binary_bytes(flat);
+    check_int(size, 2 * count);
+    for (size_t i = 0; i < size; i++)
+        check_int(bytes[i], 1 + i % 2);
+}
+
 static void destroy_counted(void *object) {
     check_int(*(int *)object, 42);
     held--;

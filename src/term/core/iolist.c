@@ -1,8 +1,9 @@
 /* iolist.c: walking, measuring and flattening iolists, at any depth.
  *
- * With shared parts a small iolist can have countless pieces, or countless paths that lead to none.
- * A walk that meets many of either measures the whole iolist, once. Measuring gives the size, and
- * tells which large parts are empty and can be skipped.
+ * With shared parts a small iolist can have countless pieces; then its size is found by measuring.
+ * It can also have long or countless paths between two pieces. A walk that takes many steps for
+ * each piece finds the core of every cell, once, and from then on goes straight to it. The core is
+ * what is left of a list when its empty parts and its needless nesting are taken away.
  */
 #include "term/core/iolist.h"
 
@@ -10,7 +11,8 @@
 #include "term/core/check.h"
 
 enum {
-    MANY_DEAD_ENDS = 256 /* between two pieces */
+    FIRST_CREDIT = 16384, /* steps that a walk may take without the cores */
+    CREDIT_PER_PIECE = 16
 };
 
 #define FOUR(n) (n), (n) + 1, (n) + 2, (n) + 3
@@ -22,13 +24,14 @@ static const uint8_t every_byte[] = {SIXTY_FOUR(0), SIXTY_FOUR(64), SIXTY_FOUR(1
 void rk__iolist_begin(rk__iolist_walk *walk, rk_term iolist) {
     walk->next = walk->whole = iolist;
     walk->pending = (rk__vector)RK_VECTOR_IN(walk->first_pending);
-    walk->is_measured = false;
+    walk->credit = FIRST_CREDIT;
+    walk->cores = (rk__table){0};
 }
 
 void rk__iolist_end(rk__iolist_walk *walk) {
     rk__vector_free(&walk->pending);
-    if (walk->is_measured)
-        rk__table_clear(&walk->measurement.known);
+    if (walk->cores.entries)
+        rk__table_clear(&walk->cores);
 }
 
 /* The head or the tail of `cell` if an iolist cannot have it; else RK_NONE. */
@@ -45,27 +48,69 @@ static rk__portion bytes_in(rk_term part) {
     return (rk__portion){.size = rk__is_binary(part) ? rk__bytes_of(part).size : rk__is_byte(part)};
 }
 
-static RK_COLD rk_status measure(rk__iolist_walk *walk) {
-    if (walk->is_measured)
-        return RK_OK;
-    walk->is_measured = true;
-    walk->measurement = (rk__measurement){0};
-    rk_status status = rk__measure(walk->whole, bytes_in, PTRDIFF_MAX, &walk->measurement);
+static RK_COLD rk_status measure(rk__iolist_walk *walk, size_t *size) {
+    rk__measurement result = {0};
+    rk_status status = rk__measure(walk->whole, bytes_in, PTRDIFF_MAX, &result);
+    rk__table_clear(&result.known);
     if (status == RK_INVALID)
-        walk->next = wrong_part(walk->measurement.wrong);
+        walk->next = wrong_part(result.wrong);
+    *size = result.size;
     return status;
 }
 
-static bool is_known_empty(const rk__iolist_walk *walk, rk_term list) {
-    const rk__entry *known =
-        walk->is_measured ? rk__table_find(&walk->measurement.known, list.bits) : NULL;
-    return known && known->value == 0;
+/* `[]` for an empty part, and RK_NONE for a cell whose core is not yet known. */
+static rk_term core_of(const rk__iolist_walk *walk, rk_term part) {
+    if (!rk__is_cons(part))
+        return rk__is_binary(part) && rk__bytes_of(part).size == 0 ? RK_NIL : part;
+    const rk__entry *known = rk__table_find(&walk->cores, part.bits);
+    return known ? rk__term(known->value) : RK_NONE;
+}
+
+/* `head` and `tail` are the cores of the cell's parts. A byte is a piece only as a head. */
+static rk_term core_from(rk_term cell, rk_term head, rk_term tail) {
+    if (rk__is_nil(head))
+        return tail;
+    return rk__is_nil(tail) && !rk__is_byte(rk__head(cell)) ? head : cell;
+}
+
+static RK_COLD bool find_cores(rk__iolist_walk *walk) {
+    rk__vector path = {0};
+    for (rk_term cell = walk->whole; !rk__is_none(cell);) {
+        rk_term head = core_of(walk, rk__head(cell)), tail = core_of(walk, rk__tail(cell));
+        if (rk__is_none(head) || rk__is_none(tail)) {
+            rk_term *later = rk__vector_push(&path, sizeof cell);
+            if (!later)
+                break;
+            *later = cell;
+            cell = rk__is_none(head) ? rk__head(cell) : rk__tail(cell);
+            continue;
+        }
+        rk__entry *entry = rk__table_insert(&walk->cores, cell.bits);
+        if (!entry)
+            break;
+        entry->value = core_from(cell, head, tail).bits;
+        const rk_term *outer = rk__vector_pop(&path, sizeof cell);
+        cell = outer ? *outer : RK_NONE;
+    }
+    rk__vector_free(&path);
+    return !rk__is_none(core_of(walk, walk->whole));
+}
+
+/* For a walk that is out of credit: replaces the cell that is next with its core. */
+static RK_COLD bool skip_to_core(rk__iolist_walk *walk) {
+    if (walk->cores.count == 0 && !find_cores(walk))
+        return false;
+    walk->credit = PTRDIFF_MIN / 2; /* no later piece earns it back */
+    walk->next = core_of(walk, walk->next);
+    return true;
 }
 
 /* Goes into the head of the cell that is next, and keeps its tail for later. */
 static bool descend(rk__iolist_walk *walk) {
     rk_term tail = rk__tail(walk->next);
-    if (!rk__is_nil(tail)) {
+    if (rk__is_nil(tail)) {
+        walk->credit--; /* a tail that is kept is paid for when the walk comes back to it */
+    } else {
         rk_term *later = rk__vector_push(&walk->pending, sizeof tail);
         if (!later)
             return false;
@@ -76,7 +121,10 @@ static bool descend(rk__iolist_walk *walk) {
 }
 
 rk_status rk__iolist_next(rk__iolist_walk *walk, rk__bytes *piece) {
-    for (size_t dead_ends = 0;;) {
+    walk->credit += CREDIT_PER_PIECE;
+    for (;;) {
+        if (RK_UNLIKELY(walk->credit < 0) && rk__is_cons(walk->next) && !skip_to_core(walk))
+            return RK_NO_MEMORY;
         rk_term next = walk->next;
         if (rk__is_cons(next) && rk__is_byte(rk__head(next))) {
             *piece = (rk__bytes){&every_byte[rk__small_value(rk__head(next))], 1};
@@ -84,9 +132,7 @@ rk_status rk__iolist_next(rk__iolist_walk *walk, rk__bytes *piece) {
             return RK_OK;
         }
         if (rk__is_cons(next)) {
-            if (RK_UNLIKELY(is_known_empty(walk, next)))
-                walk->next = RK_NIL;
-            else if (!descend(walk))
+            if (!descend(walk))
                 return RK_NO_MEMORY;
         } else if (rk__is_binary(next)) {
             *piece = rk__bytes_of(next);
@@ -99,9 +145,7 @@ rk_status rk__iolist_next(rk__iolist_walk *walk, rk__bytes *piece) {
             if (!later)
                 return RK_CLOSED;
             walk->next = *later;
-            rk_status status = ++dead_ends == MANY_DEAD_ENDS ? measure(walk) : RK_OK;
-            if (RK_UNLIKELY(status != RK_OK))
-                return status;
+            walk->credit--;
         } else {
             return RK_INVALID;
         }
@@ -128,8 +172,7 @@ size_t rk__iolist_size(const char *function, rk_term iolist) {
     for (size_t count = 1; (status = rk__iolist_next(&walk, &piece)) == RK_OK; count++) {
         size += piece.size;
         if (RK_UNLIKELY(count == RK_MANY_PIECES || size > PTRDIFF_MAX)) {
-            status = measure(&walk);
-            size = walk.measurement.size;
+            status = measure(&walk, &size);
             break;
         }
     }

@@ -20,16 +20,15 @@ typedef struct {
     rk_term binary;     /* the source of the last piece, if that was over a byte */
     rk__vector pending; /* the iolists to walk after `next`, last first */
     rk_term whole;
-    bool is_measured;
-    rk__measurement measurement;
+    ptrdiff_t credit; /* steps that are left before the walk turns to `cores` */
+    rk__table cores;  /* from each cell of `whole` to its core; see iolist.c */
     rk_term first_pending[16];
 } rk__iolist_walk;
 
 void rk__iolist_begin(rk__iolist_walk *walk, rk_term iolist);
 
 /* Stores the next piece, which is never empty; a lone byte is a piece that points to static
- * memory. Returns RK_CLOSED at the end, or RK_INVALID or RK_NO_MEMORY; or RK_LIMIT, if it finds
- * that no address space could hold the bytes. */
+ * memory. Returns RK_CLOSED at the end, or RK_INVALID or RK_NO_MEMORY. */
 rk_status rk__iolist_next(rk__iolist_walk *walk, rk__bytes *piece);
 
 /* Frees the walk, however far it got. */
