@@ -62,7 +62,7 @@
     X(METER_SHARD)                                                                                 \
     X(LABELS)                                                                                      \
     X(TELEMETRY_WRITER)                                                                            \
-    X(SERVICE_EVENTS)                                                                              \
+    X(EVENT_BUFFERS)                                                                               \
     X(STRING_TABLE)                                                                                \
     X(SLOTS)                                                                                       \
     X(DEPOT)                                                                                       \

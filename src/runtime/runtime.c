@@ -140,6 +140,11 @@ static void stop_tables(void) {
     rk__pages_purge();
 }
 
+/* True of a scheduler between slices, which no watchdog would relieve, and of the PEs' threads. */
+static bool is_between_tasks(void) {
+    return rk__thread_self() && !rk__running_task();
+}
+
 static void stop_program(int status) {
     rk_stop(&the_runtime, status);
 }
@@ -161,6 +166,7 @@ static rk_status start(rk_runtime *runtime, const rk_options *given, bool progra
     rk__telemetry_setup.warn = telemetry_warning;
     rk__telemetry_setup.schedulers = options->schedulers;
     rk__telemetry_setup.census = rk__note_labels;
+    rk__telemetry_setup.must_not_wait = is_between_tasks;
     status = start_tables(options) ? RK_OK : RK_NO_MEMORY;
     if (status == RK_OK)
         status =

@@ -10,6 +10,7 @@
 #include "platform/os.h"
 #include "platform/output.h"
 #include "platform/poll.h"
+#include "telemetry/buffers.h"
 #include "telemetry/clock.h"
 #include "telemetry/emit.h"
 #include "telemetry/file.h"
@@ -97,7 +98,7 @@ static void report_failure(rk__sink *sink) {
 
 static void store_mask(uint32_t mask) {
     /* Emitters do not acquire this. What they need besides it is the clock, which was set when the
-     * runtime started, and their buffer, which they get under the writer's lock. */
+     * runtime started, and their buffer, which they get under a lock. */
     atomic_store_explicit(&rk__telemetry_mask, (uint8_t)mask, memory_order_relaxed);
 }
 
@@ -282,7 +283,9 @@ static rk_status start_ticker(char *error, size_t error_size) {
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    control.ticker.started = rk__os_thread_start(&control.ticker.thread, TICKER_STACK, tick, NULL);
+    if (rk__writer_start() && !(control.ticker.started = rk__os_thread_start(
+                                    &control.ticker.thread, TICKER_STACK, tick, NULL)))
+        rk__writer_stop();
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (!control.ticker.started) {
         close(control.ticker.wake_event);
@@ -426,7 +429,11 @@ void rk__telemetry_stop(void) {
     if (started) {
         pthread_join(control.ticker.thread, NULL);
         close(control.ticker.wake_event);
+        rk__writer_stop();
     }
+    rk__writer_lock();
+    rk__buffers_free();
+    rk__writer_unlock();
 }
 
 void rk__telemetry_crash(void) {

@@ -21,6 +21,9 @@ typedef struct {
      * Returns the next cursor, or zero when all are done. Any thread may call it. */
     size_t (*census)(size_t cursor);
 
+    /* Whether the calling thread must go on however far behind the writer is. */
+    bool (*must_not_wait)(void);
+
     uint32_t schedulers;
 
     /* With more than one PE, PE 2 writes "run.pe2.rklog" in place of "run.rklog". */
@@ -36,7 +39,7 @@ rk_status rk__telemetry_start(const rk_telemetry_options *options, bool use_envi
 /* Writes what is left, and closes the log. Later events go nowhere. */
 void rk__telemetry_stop(void);
 
-/* Writes and frees the calling thread's buffer. Call it before rk__thread_leave. */
+/* Leaves the calling thread's buffer to the writer. Call it before rk__thread_leave. */
 void rk__telemetry_leave_thread(void);
 
 /* Saves what it can, from a handler of a fatal signal or from a panic. */

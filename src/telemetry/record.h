@@ -1,7 +1,7 @@
 /* record.h: each thread's buffer of events, and the path by which an event gets there.
  *
  * The owner appends at `top`, with no lock. Whoever holds the writer's lock may write out what
- * lies between `written` and `top`. Only the owner, holding that lock, moves the two back.
+ * lies between `written` and `top`. Neither moves back until the owner has retired the buffer.
  */
 #ifndef RK_TELEMETRY_RECORD_H
 #define RK_TELEMETRY_RECORD_H
@@ -21,11 +21,17 @@ typedef struct rk__event_buffer {
     uint64_t *_Atomic top;
     uint64_t *written;
     rk__node node;
-    uint64_t thread;
+    uint32_t thread;
+    bool is_retired; /* its owner will append no more */
     /* A chunk's head goes just before its events: here at first, and later over written ones. */
     uint64_t head_room[sizeof(rk__chunk) / sizeof(uint64_t)];
     uint64_t words[RK_BUFFER_WORDS];
 } rk__event_buffer;
+
+static RK_ALWAYS_INLINE bool rk__has_room(rk__event_buffer *buffer, size_t count) {
+    return atomic_load_explicit(&buffer->top, memory_order_relaxed) <
+           buffer->words + RK_BUFFER_WORDS - count;
+}
 
 /* False if the event does not fit. */
 static RK_ALWAYS_INLINE bool rk__append(rk__event_buffer *buffer, unsigned code,

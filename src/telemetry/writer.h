@@ -1,7 +1,7 @@
 /* writer.h: carries events from the threads' buffers to the sinks.
  *
- * One lock covers every sink and the list of buffers. Apart from those that take it, these
- * functions need it held.
+ * One lock covers every sink, and is held across writes. Emitting an event never takes it. Apart
+ * from those that take it, and those that start and stop the thread, these functions need it held.
  */
 #ifndef RK_TELEMETRY_WRITER_H
 #define RK_TELEMETRY_WRITER_H
@@ -9,6 +9,10 @@
 #include "telemetry/sink.h"
 
 #include <pthread.h>
+
+/* The thread that writes full buffers. Starting returns false if the system refuses. */
+bool rk__writer_start(void);
+void rk__writer_stop(void);
 
 void rk__writer_lock(void);
 void rk__writer_unlock(void);

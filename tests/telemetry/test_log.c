@@ -195,6 +195,7 @@ TEST(a_pipe_whose_reader_has_stalled_costs_events_and_does_not_stop_the_program)
     check_ok(rk_telemetry_flush());
     check_int(rk_telemetry_lost(), 0);
     emit_ticks(0, 200000);
+    (void)!rk_telemetry_flush();
     check_range(rk_telemetry_lost(), 1, 100000);
     rk__telemetry_stop();
     check_logged("cannot write pipe: ");

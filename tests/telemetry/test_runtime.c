@@ -1,7 +1,9 @@
 /* What a real runtime records, and what the command makes of it. */
+#include "support/probes.h"
 #include "telemetry/floor.h"
 
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -222,4 +224,39 @@ TEST(a_bad_variable_stops_the_runtime_from_starting) {
     rk_runtime *runtime;
     check_status(rk_start(NULL, &runtime), RK_INVALID);
     check_logged("ROOKERY_TELEMETRY is \"everything\"");
+}
+
+static atomic_bool jammed, is_stuck;
+
+static rk_status write_unless_jammed(void *context, const void *bytes, size_t size) {
+    while (jammed) {
+        is_stuck = true;
+        usleep(1000);
+    }
+    return RK_OK;
+}
+
+static void keeps_its_thread(rk_proc *self, rk_term arg) {
+    while (jammed)
+        usleep(1000);
+}
+
+PROCESS_TEST_WITH(a_stuck_write_stops_neither_a_scheduler_nor_the_watchdog, .schedulers = 1,
+                  .long_stretch = RK_MILLIS(20),
+                  .telemetry = {.mask = RK_TELEMETRY_ALL,
+                                .plinth = &(rk_plinth){.write = write_unless_jammed}}) {
+    jammed = true;
+    wait_until(self, is_stuck);
+    rk_spawn(self, keeps_its_thread, RK_NONE);
+    wait_until(self, strstr(captured_log(), "(keeps_its_thread): long stretch"));
+    check_int(rk_telemetry_lost(), 0);
+    while (rk_telemetry_lost() == 0)
+        rk_emit_event(self, rk_telemetry_intern("tick"), 1, 2);
+    for (int i = 0; i < 5; i++)
+        check(rk_sleep(self, RK_MILLIS(1)));
+    jammed = false;
+    check_ok(rk_telemetry_flush());
+    uint64_t lost = rk_telemetry_lost();
+    rk_emit_event(self, rk_telemetry_intern("tick"), 1, 2);
+    check_int(rk_telemetry_lost(), lost);
 }
