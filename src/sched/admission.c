@@ -8,6 +8,7 @@ enum {
     HELD_AT_ONCE = 256, /* between two looks at the timers */
     SWEEP_NS = 50000000,
     SWEEP_NS_PER_TASK = 1000,
+    RETRY_NS = 250000000, /* between requests for a thread, once the system has refused one */
     REPORT_SECONDS = 10
 };
 
@@ -20,7 +21,7 @@ _Atomic unsigned rk__pressure;
 static struct {
     _Atomic size_t stretches[RK_STRETCH_KINDS], all_stretches;
     size_t limit[HARD + 1], busy_limit[HARD + 1]; /* a class is barred once either is reached */
-    size_t refused_at;                            /* zero unless the system has lowered `limit` */
+    _Atomic size_t refused_at;                    /* zero unless the system has lowered `limit` */
     _Atomic(const char *) reached;                /* the limit that is yet to be reported */
 } load;
 
@@ -28,8 +29,8 @@ static struct {
     RK_SPIN_LOCK(RK_RANK_HELD_TASKS) lock; /* guards `lists` and `turn`, and changes of `counts` */
     rk__task_list lists[RK_HELD_CLASSES];
     unsigned turn;
-    _Atomic size_t counts[RK_HELD_CLASSES]; /* with any tasks that the watchdog is sweeping */
-    int64_t next_sweep, next_report;        /* the watchdog's */
+    _Atomic size_t counts[RK_HELD_CLASSES];      /* with any tasks that the watchdog is sweeping */
+    int64_t next_sweep, next_report, next_retry; /* the watchdog's */
 } held;
 
 /* Every scheduler can admit a task just as a limit is reached, so each step allows for that. */
@@ -89,10 +90,8 @@ static void update_bars(void) {
 void rk__stretch_count(rk__stretch_kind kind, int change) {
     atomic_fetch_add(&load.stretches[kind], (size_t)change);
     atomic_fetch_add(&load.all_stretches, (size_t)change);
-    if (rk__stretches() < load.refused_at / 2) {
-        load.refused_at = 0;
-        set_limits(rk__sched.options.blocking_threads);
-    }
+    if (rk__stretches() < load.refused_at / 2)
+        rk__admission_restore();
     update_bars();
 }
 
@@ -104,15 +103,23 @@ bool rk__stretch_is_allowed(rk__stretch_kind kind) {
 size_t rk__admission_headroom(void) {
     bool grows = rk__sched.options.blocking_threads > 0 && !load.refused_at;
     size_t sleepers = rk__stretches() - rk__stretches_of(RK_STRETCH_BUSY);
-    return grows && sleepers >= rk__sched.options.spare_threads ? reserve() : 0;
+    return grows ? rk__min(2 * sleepers, reserve()) : 0;
 }
 
-void rk__admission_refused(size_t stretches) {
-    size_t kept = base_limit() + reserve();
-    load.refused_at = rk__max(stretches, 2);
-    set_limits(
-        rk__min(stretches > kept ? stretches - kept : 0, rk__sched.options.blocking_threads));
+/* The idle threads are all that is left for timers and the poller. So suspects stop at once, and
+ * new tasks may use about a quarter. A second refusal does not raise the limits. */
+void rk__admission_refused(size_t idle_threads) {
+    size_t suspects = rk__min(rk__max(rk__stretches(), 1), load.limit[RK_CLASS_SUSPECT]);
+    load.refused_at = rk__max(rk__stretches(), 2);
+    set_steps(load.limit, suspects,
+              rk__min(suspects + idle_threads / 4 + 1, load.limit[RK_CLASS_NEW]));
     atomic_store(&load.reached, "the system");
+    update_bars();
+}
+
+void rk__admission_restore(void) {
+    load.refused_at = 0;
+    set_limits(rk__sched.options.blocking_threads);
     update_bars();
 }
 
@@ -223,6 +230,10 @@ void rk__admission_review(int64_t now) {
         held.next_report = now + (int64_t)REPORT_SECONDS * RK_NS_PER_SECOND;
         rk__sched.options.hooks.out_of_threads(atomic_exchange(&load.reached, NULL),
                                                rk__stretches(), rk__stretches_of(RK_STRETCH_BUSY));
+    }
+    if (load.refused_at && now >= held.next_retry) {
+        held.next_retry = now + RETRY_NS;
+        rk__workers_retry();
     }
     if (now < held.next_sweep || rk__held_tasks() == 0)
         return;

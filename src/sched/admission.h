@@ -52,8 +52,10 @@ bool rk__stretch_is_allowed(rk__stretch_kind kind);
 /* How many idle threads to keep started, so that there is a reserve if the system refuses more. */
 size_t rk__admission_headroom(void);
 
-/* The system has refused a thread, and there are enough for `stretches`. The mutex is held. */
-void rk__admission_refused(size_t stretches);
+/* The first lowers the limits, since the system has refused a thread, and the second puts them
+ * back. The mutex is held. */
+void rk__admission_refused(size_t idle_threads);
+void rk__admission_restore(void);
 
 /* The stretches of one kind, and of all. */
 size_t rk__stretches_of(rk__stretch_kind kind);
@@ -68,7 +70,8 @@ bool rk__admission_has_work(void);
 
 size_t rk__held_tasks(void);
 
-/* For the watchdog: reports a limit that has been reached, and lets out killed tasks. */
+/* For the watchdog: reports a limit that has been reached, asks again for a thread that was
+ * refused, and lets out killed tasks. */
 void rk__admission_review(int64_t now);
 
 #endif

@@ -81,7 +81,7 @@ static void vacate(rk__worker *worker) {
 }
 
 static bool has_surplus(void) {
-    return workers.spare_count > rk__sched.options.spare_threads + rk__admission_headroom();
+    return workers.spare_count > rk__max(rk__sched.options.spare_threads, rk__admission_headroom());
 }
 
 /* Waits as a spare. False if the thread is to end instead, and is no longer a spare. */
@@ -97,7 +97,9 @@ static bool await_appointment(rk__worker *worker) {
         }
         rk__mutex_lock(&workers.mutex);
         bool serves = worker->is_summoned;
-        bool ends = rk__stopping() || (timed_out && worker->is_spare && has_surplus());
+        /* A thread that ended before its starter had listed it would be put in two lists. */
+        bool ends = !worker->is_starting &&
+                    (rk__stopping() || (timed_out && worker->is_spare && has_surplus()));
         worker->is_summoned = false;
         if (ends && worker->is_spare)
             remove_spare(worker);
@@ -150,10 +152,12 @@ static bool start_spare(void) {
         return false;
     atomic_store_explicit(&worker->wake_event, 0, memory_order_relaxed);
     atomic_fetch_add_explicit(&workers.threads, 1, memory_order_relaxed);
+    worker->is_starting = true;
     rk__mutex_unlock(&workers.mutex);
     pthread_t handle;
     bool started = rk__os_thread_start(&handle, RK_WORKER_STACK, worker_main, worker);
     rk__mutex_lock(&workers.mutex);
+    worker->is_starting = false;
     if (started)
         add_spare(worker);
     else
@@ -225,7 +229,7 @@ bool rk__relieve(rk__worker *worker, uint64_t watch, rk__stretch_kind kind) {
     if (allowed && workers.spare_count <= rk__admission_headroom()) {
         /* One for now, and a second if the headroom is short. */
         if (!start_spare() || (workers.spare_count <= rk__admission_headroom() && !start_spare()))
-            rk__admission_refused(rk__stretches() + workers.spare_count);
+            rk__admission_refused(workers.spare_count);
     }
     if (allowed && workers.spares.first && begin_stretch(worker, watch, kind))
         spare = summon(scheduler = worker->scheduler);
@@ -327,6 +331,13 @@ void rk__task_hand_off(rk__task *task) {
         rk__stretches_of(RK_STRETCH_BUSY) < rk__sched.options.spare_threads &&
         rk__scheduler_is_wanted(worker, worker->scheduler, RK_NEVER - 1))
         rk__relieve(worker, watch, RK_STRETCH_BUSY);
+}
+
+void rk__workers_retry(void) {
+    rk__mutex_lock(&workers.mutex);
+    if (!rk__stopping() && start_spare())
+        rk__admission_restore();
+    rk__mutex_unlock(&workers.mutex);
 }
 
 bool rk__workers_start(void) {

@@ -91,6 +91,7 @@ struct rk__worker {
 
     /* The workers' mutex guards these. */
     rk__node node;
+    bool is_starting; /* start_spare has yet to list it */
     bool is_spare;
     bool is_summoned;         /* it has been appointed, and has not yet begun to serve */
     rk__stretch_kind stretch; /* while it is relieved */
@@ -199,6 +200,9 @@ uint64_t rk__awakenings(void);
 
 bool rk__workers_start(void);
 void rk__workers_stop(void);
+
+/* Asks for a thread after the system has refused one, and restores the limits if one starts. */
+void rk__workers_retry(void);
 
 /* How many threads serve a scheduler, are relieved or are spare. */
 size_t rk__worker_count(void);

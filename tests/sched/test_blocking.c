@@ -5,6 +5,8 @@
 #include <errno.h>
 #include <semaphore.h>
 #include <stdatomic.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 static sem_t gate;
@@ -96,6 +98,59 @@ PROCESS_TEST_WITH(ten_times_the_limit_of_unannounced_calls_wait, LIMITED) {
 
 PROCESS_TEST_WITH(ten_times_the_limit_of_announced_calls_wait, LIMITED) {
     go_past_the_limit(self, announces, 260);
+}
+
+/* RLIMIT_NPROC does not bind root, so root passes for another user meanwhile. */
+static void refuse_threads(bool refuses) {
+    static struct rlimit usual;
+    static bool was_root;
+    if (refuses) {
+        check_int(getrlimit(RLIMIT_NPROC, &usual), 0);
+        if ((was_root = getuid() == 0) && setresuid(65534, 65534, 0) != 0)
+            skip_test("there is no other user to pass for");
+    }
+    check_int(setrlimit(RLIMIT_NPROC, refuses ? &(struct rlimit){0, usual.rlim_max} : &usual), 0);
+    if (!refuses && was_root)
+        check(setresuid(0, 0, 0) == 0 && prctl(PR_SET_DUMPABLE, 1) == 0);
+}
+
+static void outlast_a_refusal(rk_proc *self, rk_proc_fn *fn, long before) {
+    if (under_emulation())
+        skip_test("an emulator needs threads of its own");
+    start(self, fn, before);
+    wait_until(self, inside == before);
+    refuse_threads(true);
+    start(self, fn, 100);
+    wait_until(self, times_logged("the limit of threads that the system sets") > 0);
+    check_alive(self);
+    check_range(inside, before, before + 99);
+    refuse_threads(false);
+    wait_until(self, inside == before + 100); /* though no call has returned */
+    finish(self, before + 100);
+}
+
+PROCESS_TEST_WITH(a_refused_thread_is_logged_and_asked_for_again, .schedulers = 2) {
+    outlast_a_refusal(self, announces, 60);
+}
+
+PROCESS_TEST_WITH(a_refusal_among_few_threads_leaves_some_for_timers, .schedulers = 2) {
+    outlast_a_refusal(self, sleeps, 16);
+}
+
+static void naps(rk_proc *self, rk_term arg) {
+    rk_blocking_begin(self);
+    usleep(1000);
+    rk_blocking_end(self);
+}
+
+PROCESS_TEST_WITH(with_no_thread_to_spare_calls_take_turns, .schedulers = 2) {
+    if (under_emulation())
+        skip_test("an emulator needs threads of its own");
+    refuse_threads(true);
+    start(self, naps, 100);
+    finish(self, 100);
+    wait_until(self, times_logged("the limit of threads that the system sets") > 0);
+    refuse_threads(false);
 }
 
 PROCESS_TEST_WITH(a_process_that_waits_for_a_thread_can_be_killed, .schedulers = 1,
