@@ -120,12 +120,15 @@ static bool add_ref(rk__mutator *owner, rk__shared *shared) {
     return true;
 }
 
-bool rk__heap_hold(rk_proc *self, rk__shared *shared) {
-    if (!rk__heap_state_of(self)) {
+bool rk__heap_hold(rk_proc *self, rk__shared *shared, size_t *weight) {
+    const rk__heap_state *state = rk__heap_state_of(self);
+    if (!state) {
         rk__shared_release(shared);
         return false;
     }
+    size_t before = state->pressure;
     bool held = add_ref(rk__mutator_of(self), shared);
+    *weight += state->pressure - before;
     rk__heap_weigh(self, 0);
     return held;
 }

@@ -142,8 +142,9 @@ void rk__heap_shrink(rk_proc *self, bool frameless);
 /* The message that `self` read last, or RK_NONE if that has been collected. */
 rk_term rk__heap_last_message(rk_proc *self);
 
-/* Takes over one reference to `shared`, and releases it if memory has run out: then false. */
-bool rk__heap_hold(rk_proc *self, rk__shared *shared);
+/* Takes over one reference to `shared`, and adds the object's weight to `*weight` if it is new to
+ * the heap. False, with the reference released, if memory has run out. */
+bool rk__heap_hold(rk_proc *self, rk__shared *shared, size_t *weight);
 
 /* Brings the next collection nearer, for memory that a handle in the heap keeps in use. */
 void rk__heap_weigh(rk_proc *self, size_t bytes);

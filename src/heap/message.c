@@ -1,7 +1,7 @@
 /* message.c: packing and opening messages of any shape. */
 #include "heap/message.h"
 
-#include "heap/heap.h"
+#include "heap/collector/policy.h"
 #include "platform/lock_order.h"
 
 enum {
@@ -140,12 +140,13 @@ void rk__message_prefetch(const rk__message *message) {
 
 typedef struct {
     rk_proc *self;
+    size_t weight; /* of the shared objects that are new to the heap */
     bool failed;
 } holder;
 
 static void visit_hold(rk__shared *shared, void *context) {
     holder *heap = context;
-    heap->failed |= !rk__heap_hold(heap->self, shared);
+    heap->failed |= !rk__heap_hold(heap->self, shared, &heap->weight);
 }
 
 rk_term rk__message_open(rk_proc *self, rk__message *message) {
@@ -154,7 +155,7 @@ rk_term rk__message_open(rk_proc *self, rk__message *message) {
         return rk__message_open_quickly(self, message, &term);
     if (RK_UNLIKELY(message->is_view))
         return rk__message_open_view(self, message);
-    holder heap = {self, false};
+    holder heap = {.self = self};
     if (message->is_large) {
         if (!rk__heap_make_room(self, rk__message_bytes(message))) {
             rk__message_free(message);
@@ -173,7 +174,8 @@ rk_term rk__message_open(rk_proc *self, rk__message *message) {
         each_handle(message, visit_hold, &heap);
     }
     rk__pool_free(message, rk__message_size(message->length));
-    if (heap.failed)
+    /* A stream of large binaries grows the heap with hardly an allocation to pay for a cycle. */
+    if (heap.failed || (heap.weight > 0 && !rk__heap_keep_pace(self, heap.weight)))
         rk__fail_allocation(self);
     return term;
 }
