@@ -38,6 +38,7 @@ static void copy_roots(rk__word *roots, size_t count, void *context) {
         used += roots[i] && rk__is_movable(roots[i]);
     }
     cycle->roots.used = used * sizeof *roots;
+    cycle->roots_read += count * sizeof *roots;
     cycle->work -= (rk__work)count;
 }
 

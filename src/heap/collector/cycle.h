@@ -118,6 +118,7 @@ typedef struct rk__cycle {
     size_t condemned;         /* with the weight of the shared objects */
     size_t live, live_weight; /* in objects, and in shared ones: known after RK_PHASE_RELEASE */
     size_t copied;
+    size_t roots_read; /* of rooted arrays, at the snapshot */
     size_t progress;   /* what has been marked, copied or updated, and a little for the rest */
     size_t discarded;  /* what minor collections have freed since the snapshot */
     size_t allocated;  /* in eden, and promoted by the slices themselves */

@@ -75,6 +75,6 @@ void rk__handles_sweep(rk__collection *gc) {
                 rk__offheap_ref_release(state, ref);
         }
     }
-    if (gc->tenure_all && rk__ref_index_count(&state->ref_index) == 0)
+    if (gc->major && gc->tenure_all && rk__ref_index_count(&state->ref_index) == 0)
         rk__ref_index_clear(&state->ref_index);
 }

@@ -73,7 +73,7 @@ static void plan_next(rk__mutator *owner, const rk__collection *gc) {
     rk__heap_state *state = owner->heap.state;
     size_t work = gc->major ? state->young.size : gc->copied + gc->pinned + gc->large;
     plan_budget(owner, work);
-    if (gc->tenure_all) {
+    if (gc->major && gc->tenure_all) {
         rk__set_budget(state, RK_FIRST_BUDGET);
         state->middle_budget = RK_SMALL_HEAP_SIZE;
     }
@@ -84,7 +84,7 @@ static void plan_next(rk__mutator *owner, const rk__collection *gc) {
         gc->major ? state->minors_per_major : state->minors_left - (state->minors_left > 0);
     /* Each run of untraced collections ends in a traced one, which shows whether to go on.
      * Survivors that lie scattered among the dead cost less to copy now than in a cycle. */
-    size_t from_eden = gc->copied - gc->promoted;
+    size_t from_eden = gc->copied - (gc->major || !gc->tenure_all ? gc->promoted : 0);
     bool much = state->scatters ? from_eden > MOST_SURVIVING
                                 : (gc->major ? from_eden : work) > MUCH_SURVIVING;
     state->untraced_left = (uint8_t)(much ? 1U << state->untraced_log : 0);
@@ -166,8 +166,10 @@ static bool collect_young(rk_proc *self, size_t roots) {
         return true;
     }
     /* A small heap has no middle generation, until an untraced collection gives it one. */
-    rk__collection gc = {.into_middle =
-                             !is_small(state, roots) || state->middle.blocks || state->middle.refs,
+    bool into_middle = !is_small(state, roots) || state->middle.blocks || state->middle.refs;
+    /* Scattered survivors are many and long-lived, and copying them twice doubles the pause. */
+    rk__collection gc = {.into_middle = into_middle,
+                         .tenure_all = into_middle && state->scatters,
                          .first_size = RK_BLOCK_FIRST,
                          .slice_room = MAX_BUDGET};
     return rk__heap_collect(self, &gc);

@@ -37,7 +37,7 @@ bool rk__heap_begin_cycle(rk_proc *self, bool major, size_t incoming) {
 static size_t middle_budget_after(const rk__cycle *cycle, size_t live, size_t old) {
     size_t limit = live < cycle->condemned - cycle->condemned / 4 ? SLACK : SLACK / 4;
     limit = rk__min(rk__max(old / MIDDLE_PART, limit), UINT32_MAX);
-    return rk__max(rk__min(MIDDLE_FACTOR * live, limit), RK_SMALL_HEAP_SIZE);
+    return rk__max(rk__min(MIDDLE_FACTOR * (live + cycle->roots_read), limit), RK_SMALL_HEAP_SIZE);
 }
 
 static void end_cycle(rk__mutator *owner) {
