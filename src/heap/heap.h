@@ -47,12 +47,12 @@ typedef struct rk__heap_state {
     bool frozen : 1;  /* the process is ending for lack of memory, and collects no more */
     bool
         loan_was_lost : 1; /* for lack of memory, so the frames no longer show all that is in use */
-    bool scatters : 1;     /* the last minor cycle had to copy much of what it found live */
-    uint8_t patience;      /* the log2 of the factor by which fruitless tidying is put off */
-    uint8_t untraced_left; /* minor collections that will promote without tracing */
-    uint8_t untraced_log;  /* the log2 of the length of the next run of those */
-    uint16_t paused;       /* the depth of rk__pause_collection */
-    uint16_t young_refs;   /* the length of `young.refs`, or UINT16_MAX if that is more */
+    bool survivors_scatter : 1; /* the last minor cycle had to copy much of what it found live */
+    uint8_t patience;           /* the log2 of the factor by which fruitless tidying is put off */
+    uint8_t untraced_left;      /* minor collections that will promote without tracing */
+    uint8_t untraced_log;       /* the log2 of the length of the next run of those */
+    uint16_t paused;            /* the depth of rk__pause_collection */
+    uint16_t young_refs;        /* the length of `young.refs`, or UINT16_MAX if that is more */
 
     size_t eden_size;
     rk__generation young; /* the survivors' blocks; eden's are in rk__heap, but its refs are here */

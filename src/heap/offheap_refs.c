@@ -23,7 +23,7 @@ rk__offheap_ref *rk__offheap_ref_add(rk__heap_state *state, rk__shared *shared, 
     if (ref) {
         /* The object may have been dead in this heap when the running cycle took its snapshot. */
         ref->used_in_cycle = state->cycle_number;
-        ref->whole = true;
+        ref->is_needed = true;
         rk__shared_release(shared);
         return ref;
     }
@@ -34,7 +34,8 @@ rk__offheap_ref *rk__offheap_ref_add(rk__heap_state *state, rk__shared *shared, 
         rk__shared_release(shared);
         return NULL;
     }
-    *ref = (rk__offheap_ref){.shared = shared, .used_in_cycle = state->cycle_number, .whole = true};
+    *ref = (rk__offheap_ref){
+        .shared = shared, .used_in_cycle = state->cycle_number, .is_needed = true};
     link_ref(state, ref, age);
     rk__generation_of(state, age)->weight += shared->weight;
     return ref;
@@ -63,7 +64,7 @@ void rk__offheap_ref_count_slice(rk__offheap_ref *ref, const rk__word *handle, r
     if (size != SIZE_MAX && size <= largest && ref->covered + size < ref->shared->size / SMALL_PART)
         ref->covered += size;
     else
-        ref->whole = true;
+        ref->is_needed = true;
 }
 
 rk__offheap_ref *rk__slice_copy_out(rk__heap_state *state, rk__binary_box *slice, unsigned age) {

@@ -16,7 +16,7 @@ typedef struct rk__offheap_ref {
     uint8_t age;                  /* never RK_AGE_EDEN */
 
     /* What the running collection has found out. */
-    bool whole;     /* something other than a few small slices needs the object */
+    bool is_needed; /* something other than a few small slices needs the object */
     bool promoted;  /* a handle to the object is being promoted */
     size_t covered; /* the bytes of the small slices */
 } rk__offheap_ref;
@@ -38,7 +38,8 @@ void rk__offheap_ref_file(rk__heap_state *state, rk__offheap_ref *ref, unsigned 
 void rk__offheap_ref_release(rk__heap_state *state, rk__offheap_ref *ref);
 
 /* Counts a live handle, of at most `largest` bytes, towards `ref->covered`. If the handle is no
- * such slice, or the slices now cover too much to be worth copying out, sets `ref->whole` instead.
+ * such slice, or the slices now cover too much to be worth copying out, sets `ref->is_needed`
+ * instead.
  */
 void rk__offheap_ref_count_slice(rk__offheap_ref *ref, const rk__word *handle, rk__word header,
                                  size_t largest);

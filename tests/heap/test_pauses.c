@@ -110,7 +110,7 @@ PROCESS_TEST(scattered_survivors_are_copied_once_and_stay_whole) {
     for (; scattering < 5000 && count < 200000; count++) {
         map = rk_map_put(self, map, rk_uint(self, random_bits()), new_token(self, 0));
         state = rk__heap_of(self)->state;
-        scattering += state && state->scatters;
+        scattering += state && state->survivors_scatter;
     }
     check_int(scattering, 5000);
     rk__heap_verify(self);

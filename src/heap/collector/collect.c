@@ -233,7 +233,7 @@ static RK_UNWATCHED bool collect_below_frames(rk__mutator *owner, rk__collection
     bool done = collect(&gc, gc.frameless ? NULL : __builtin_dwarf_cfa());
     rk__vector_free(&gc.ambiguous_roots.words);
     rk__vector_free(&gc.pins);
-    rk__vector_free(&gc.slices);
+    rk__vector_free(&gc.binary_slices);
     request->copied = gc.copied;
     request->promoted = gc.promoted;
     request->pinned = gc.pinned;

@@ -14,12 +14,12 @@ typedef struct {
 
 typedef struct {
     /* What is asked for. */
-    bool major;        /* every generation is collected; never during a cycle */
-    bool into_middle;  /* a minor collection promotes to the middle generation, not the old */
-    bool tenure_all;   /* whatever survives is promoted, which leaves the fewest blocks */
-    bool frameless;    /* the owner's frames are not roots */
-    size_t first_size; /* of the first block copied into */
-    size_t slice_room; /* the most bytes of slices to copy out of their binaries */
+    bool major;           /* every generation is collected; never during a cycle */
+    bool into_middle;     /* a minor collection promotes to the middle generation, not the old */
+    bool tenure_all;      /* whatever survives is promoted, which leaves the fewest blocks */
+    bool frameless;       /* the owner's frames are not roots */
+    size_t first_size;    /* of the first block copied into */
+    size_t copy_out_room; /* the most bytes of slices to copy out of their binaries */
 
     /* What happened, in bytes. */
     size_t copied, promoted, pinned, large;
@@ -31,8 +31,8 @@ typedef struct {
     rk__space young, tenured;
     rk__block *large_queue; /* reached, but not yet scanned */
     rk__ambiguous_roots ambiguous_roots;
-    rk__vector pins;   /* the pins of one block lie together, in order */
-    rk__vector slices; /* surviving handles to a small part of a binary */
+    rk__vector pins;          /* the pins of one block lie together, in order */
+    rk__vector binary_slices; /* surviving handles to a small part of a binary */
     bool failed;
 } rk__collection;
 

@@ -27,7 +27,7 @@ size_t rk__fullness_of(const rk__marks *marks) {
 
 bool rk__cycle_plan_compaction(rk__cycle *cycle) {
     size_t room = rk__max(rk__blocks_size(cycle->state) / ROOM_PART, LEAST_ROOM);
-    size_t gain = cycle->sliced_weight;
+    size_t gain = cycle->wasted_weight;
     size_t fullest = rk__heaps_are_stressed ? RK_FULLNESS_STEPS - 1 : FULLEST_COPIED;
     for (size_t step = 0; step <= fullest && cycle->to_copy < room; step++) {
         size_t live = cycle->by_fullness[step].live, dead = cycle->by_fullness[step].size - live;
@@ -50,7 +50,7 @@ static bool is_wasteful_slice(rk__cycle *cycle, const rk__word *object) {
     cycle->work -= RK_WORK_REF;
     const rk__offheap_ref *ref =
         rk__offheap_ref_find(cycle->state, ((const rk__binary_box *)object)->shared);
-    return !ref->whole;
+    return !ref->is_needed;
 }
 
 static bool is_worth_copying(rk__cycle *cycle, const rk__marks *marks) {
@@ -63,7 +63,7 @@ static bool is_worth_copying(rk__cycle *cycle, const rk__marks *marks) {
     }
     if (fullness < cycle->cutoff)
         return true;
-    if (!marks->has_slices || cycle->sliced_weight == 0)
+    if (!marks->has_binary_slices || cycle->wasted_weight == 0)
         return false;
     const rk__word *end = rk__block_end(marks->block);
     for (const rk__word *at = marks->block->words; at < end; at += rk__object_words(*at))
@@ -149,7 +149,7 @@ bool rk__cycle_copy(rk__cycle *cycle) {
 /* Points a slot that holds a movable term at the copy, if there is one. `*last` is the block that
  * was last looked at, which is in the cache. */
 static RK_ALWAYS_INLINE void update_slot(rk__cycle *cycle, rk__word *slot, uintptr_t *last) {
-    if (!rk__cycle_may_concern(cycle, *slot))
+    if (!rk__cycle_filter_has(cycle, *slot))
         return;
     const rk__word *object = rk__address(rk__term(*slot));
     const rk__block *block = rk__block_of(object);
@@ -189,7 +189,7 @@ static bool update_range(rk__cycle *cycle) {
         if (rk__is_movable(*at)) {
             update_slot(cycle, at, &last);
         } else if (rk__is_header(*at) && rk__header_is_raw(*at)) {
-            if (RK_UNLIKELY(cycle->updating_copies && cycle->sliced_weight > 0))
+            if (RK_UNLIKELY(cycle->updating_copies && cycle->wasted_weight > 0))
                 copy_out_if_wasteful(cycle, at);
             scanned += (rk__work)rk__min(rk__header_size(*at), RK_WORK_JUMP / 4);
             at += rk__header_size(*at);

@@ -48,9 +48,9 @@ typedef struct rk__marks {
     /* Null unless the block has been copied. For each span, the address of the copy of the span's
      * first live word. The copies of the objects that start in one span lie end to end. */
     uintptr_t *copies;
-    uint32_t live;   /* words, once the block has been swept */
-    bool pinned;     /* a frame pointed into the block at the snapshot, so it is not copied */
-    bool has_slices; /* a live handle in the block is to a small part of a binary */
+    uint32_t live; /* words, once the block has been swept */
+    bool pinned;   /* a frame pointed into the block at the snapshot, so it is not copied */
+    bool has_binary_slices; /* a live handle in the block is to a small part of a binary */
     uint64_t bits[]; /* set for every word of a live object; for a large one, only for the first */
 } rk__marks;
 
@@ -149,7 +149,7 @@ typedef struct rk__cycle {
         size_t live, size;
     } by_fullness[RK_FULLNESS_STEPS]; /* the bytes of the swept blocks that may be copied */
     size_t kept;                      /* the size of all the swept blocks */
-    size_t sliced_weight;             /* of the binaries that only small slices need */
+    size_t wasted_weight;             /* of the binaries that only small slices need */
     size_t cutoff;                    /* blocks that are emptier than this step are copied */
     size_t quota;                     /* and so are this many live bytes of blocks at that step */
     size_t to_copy;                   /* about how many bytes that makes */
@@ -159,7 +159,7 @@ typedef struct rk__cycle {
     uint64_t filter[512]; /* of the condemned blocks; from RK_PHASE_COPY, of the copied ones */
 } rk__cycle;
 
-static inline bool rk__cycle_may_concern(const rk__cycle *cycle, rk__word pointer) {
+static inline bool rk__cycle_filter_has(const rk__cycle *cycle, rk__word pointer) {
     return rk__page_filter_has(cycle->filter, RK_COUNT_OF(cycle->filter), pointer);
 }
 

@@ -15,7 +15,7 @@ void rk__handles_span(const rk__collection *gc, uintptr_t *low, uintptr_t *high)
 void rk__handles_begin(rk__collection *gc) {
     for (unsigned age = RK_AGE_SURVIVOR; age <= rk__oldest_condemned(gc); age++) {
         for (rk__offheap_ref *ref = rk__generation_of(gc->state, age)->refs; ref; ref = ref->next) {
-            ref->whole = rk__ambiguous_root_into(&gc->ambiguous_roots, ref->shared);
+            ref->is_needed = rk__ambiguous_root_into(&gc->ambiguous_roots, ref->shared);
             ref->promoted = false;
             ref->covered = 0;
         }
@@ -30,29 +30,30 @@ void rk__handles_note(rk__collection *gc, rk__word *handle, rk__word header, uns
     if (!ref || ref->age > rk__oldest_condemned(gc)) /* there is none if adding it failed */
         return;
     ref->promoted |= age != RK_AGE_SURVIVOR;
-    ref->whole |= !moved && rk__header_aux(header) & RK_BINARY_LENT;
-    if (!ref->whole)
-        rk__offheap_ref_count_slice(ref, handle, header, gc->slice_room);
-    if (ref->whole)
+    ref->is_needed |= !moved && rk__header_aux(header) & RK_BINARY_LENT;
+    if (!ref->is_needed)
+        rk__offheap_ref_count_slice(ref, handle, header, gc->copy_out_room);
+    if (ref->is_needed)
         return;
-    rk__binary_box **slice = rk__vector_push(&gc->slices, sizeof(rk__binary_box *));
+    rk__binary_box **slice = rk__vector_push(&gc->binary_slices, sizeof(rk__binary_box *));
     if (slice)
         *slice = (rk__binary_box *)handle;
     else
-        ref->whole = true;
+        ref->is_needed = true;
 }
 
 static void copy_out_slices(rk__collection *gc) {
-    for (rk__binary_box **next; (next = rk__vector_pop(&gc->slices, sizeof(rk__binary_box *)));) {
+    for (rk__binary_box **next;
+         (next = rk__vector_pop(&gc->binary_slices, sizeof(rk__binary_box *)));) {
         rk__binary_box *slice = *next;
         rk__offheap_ref *parent = rk__offheap_ref_find(gc->state, slice->shared), *own = NULL;
-        if (!parent->whole && slice->size <= gc->slice_room)
+        if (!parent->is_needed && slice->size <= gc->copy_out_room)
             own = rk__slice_copy_out(gc->state, slice, RK_AGE_SURVIVOR);
         if (own) {
             own->promoted = rk__block_of(&slice->header)->age != RK_AGE_SURVIVOR;
-            gc->slice_room -= slice->size;
+            gc->copy_out_room -= slice->size;
         } else {
-            parent->whole = true;
+            parent->is_needed = true;
         }
     }
 }
@@ -69,7 +70,7 @@ void rk__handles_sweep(rk__collection *gc) {
     for (size_t i = 0; i < RK_COUNT_OF(lists); i++) {
         for (rk__offheap_ref *ref; (ref = lists[i]);) {
             lists[i] = ref->next;
-            if (ref->whole)
+            if (ref->is_needed)
                 rk__offheap_ref_file(state, ref, ref->promoted ? gc->tenured.age : RK_AGE_SURVIVOR);
             else /* nothing reached it, or only slices that have been copied out */
                 rk__offheap_ref_release(state, ref);

@@ -5,7 +5,8 @@
  */
 #include "heap/collector/cycle.h"
 
-#define LARGEST_SLICE (128 * RK_KIB) /* copying out a larger slice would itself be a long pause */
+#define LARGEST_COPY_OUT                                                                           \
+    (128 * RK_KIB) /* copying out a larger slice would itself be a long pause */
 
 static RK_NOINLINE bool grow_grey(rk__cycle *cycle) {
     rk__grey_chunk *chunk = rk__pool_alloc(sizeof *chunk);
@@ -62,12 +63,13 @@ static RK_NOINLINE void note_handle(rk__cycle *cycle, rk__marks *marks, const rk
     rk__offheap_ref *ref = rk__offheap_ref_find(state, ((const rk__handle_box *)handle)->shared);
     if (ref->used_in_cycle != state->cycle_number) {
         ref->used_in_cycle = state->cycle_number;
-        ref->whole = !cycle->major && ref->age == RK_AGE_OLD; /* it may have handles out of sight */
+        ref->is_needed =
+            !cycle->major && ref->age == RK_AGE_OLD; /* it may have handles out of sight */
         ref->covered = 0;
     }
-    if (!ref->whole)
-        rk__offheap_ref_count_slice(ref, handle, *handle, LARGEST_SLICE);
-    marks->has_slices |= !ref->whole;
+    if (!ref->is_needed)
+        rk__offheap_ref_count_slice(ref, handle, *handle, LARGEST_COPY_OUT);
+    marks->has_binary_slices |= !ref->is_needed;
     cycle->work -= RK_WORK_REF;
 }
 
@@ -125,7 +127,7 @@ static bool mark_ranges(rk__cycle *cycle) {
             continue;
         rk__word tag = word & RK_TAG_CONS, *object = (rk__word *)(word - tag);
         if (RK_UNLIKELY((uintptr_t)object - start >= size)) {
-            if (!rk__cycle_may_concern(cycle, word))
+            if (!rk__cycle_filter_has(cycle, word))
                 continue;
             __builtin_prefetch(object);
             const rk__block *block = rk__block_of(object);

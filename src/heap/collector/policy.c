@@ -85,8 +85,8 @@ static void plan_next(rk__mutator *owner, const rk__collection *gc) {
     /* Each run of untraced collections ends in a traced one, which shows whether to go on.
      * Survivors that lie scattered among the dead cost less to copy now than in a cycle. */
     size_t from_eden = gc->copied - (gc->major || !gc->tenure_all ? gc->promoted : 0);
-    bool much = state->scatters ? from_eden > MOST_SURVIVING
-                                : (gc->major ? from_eden : work) > MUCH_SURVIVING;
+    bool much = state->survivors_scatter ? from_eden > MOST_SURVIVING
+                                         : (gc->major ? from_eden : work) > MUCH_SURVIVING;
     state->untraced_left = (uint8_t)(much ? 1U << state->untraced_log : 0);
     state->untraced_log = (uint8_t)(much ? rk__min(state->untraced_log + 1U, MAX_UNTRACED_LOG) : 0);
 }
@@ -169,16 +169,16 @@ static bool collect_young(rk_proc *self, size_t roots) {
     bool into_middle = !is_small(state, roots) || state->middle.blocks || state->middle.refs;
     /* Scattered survivors are many and long-lived, and copying them twice doubles the pause. */
     rk__collection gc = {.into_middle = into_middle,
-                         .tenure_all = into_middle && state->scatters,
+                         .tenure_all = into_middle && state->survivors_scatter,
                          .first_size = RK_BLOCK_FIRST,
-                         .slice_room = MAX_BUDGET};
+                         .copy_out_room = MAX_BUDGET};
     return rk__heap_collect(self, &gc);
 }
 
 /* Collects all of a small heap, and checks that what is left leaves room for `incoming` bytes. */
 static bool collect_small_heap(rk_proc *self, size_t incoming) {
     rk__heap_state *state = rk__heap_of(self)->state;
-    rk__collection gc = {.major = true, .first_size = RK_BLOCK_FIRST, .slice_room = SIZE_MAX};
+    rk__collection gc = {.major = true, .first_size = RK_BLOCK_FIRST, .copy_out_room = SIZE_MAX};
     if (!rk__heap_collect(self, &gc))
         return false;
     state->too_big = rk__live_size(state, &gc) + incoming > state->max_size;

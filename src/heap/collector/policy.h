@@ -24,7 +24,7 @@ void rk__heap_promote_bulk(rk_proc *self);
 /* Counts a collection that has ended, for the process's statistics. */
 void rk__heap_count(rk__mutator *owner, bool major);
 
-/* slices.c */
+/* pacing.c */
 
 /* Gives a heap a cycle, whose first slice must be run at once. */
 bool rk__heap_begin_cycle(rk_proc *self, bool major, size_t incoming);

@@ -71,13 +71,13 @@ static void release_if_dead(rk__cycle *cycle, rk__offheap_ref *ref) {
     rk__heap_state *state = cycle->state;
     ref->age = RK_AGE_OLD; /* where the snapshot moved its weight */
     if (rk__ambiguous_root_into(&cycle->ambiguous_roots, ref->shared)) {
-        ref->whole = true;
+        ref->is_needed = true;
     } else if (ref->used_in_cycle != state->cycle_number) {
         rk__offheap_ref_release(state, ref);
         return;
     }
-    cycle->live_weight += ref->whole ? ref->shared->weight : ref->covered;
-    cycle->sliced_weight += ref->whole ? 0 : ref->shared->weight;
+    cycle->live_weight += ref->is_needed ? ref->shared->weight : ref->covered;
+    cycle->wasted_weight += ref->is_needed ? 0 : ref->shared->weight;
     rk__offheap_ref_file(state, ref, RK_AGE_OLD);
 }
 

@@ -53,7 +53,7 @@ static bool collect_whole(rk_proc *self, rk__collection *gc, bool frameless, siz
                            .tenure_all = true,
                            .frameless = frameless,
                            .first_size = first_size,
-                           .slice_room = SIZE_MAX};
+                           .copy_out_room = SIZE_MAX};
     rk__heap_state *state = rk__heap_state_of(self);
     if (!state || !rk__heap_finish_cycle(self, frameless) || !rk__heap_collect(self, gc))
         return false;

@@ -1,4 +1,4 @@
-/* slices.c: pacing a cycle by allocation, accounting for its slices, and planning the next cycle.
+/* pacing.c: pacing a cycle by allocation, accounting for its slices, and planning the next cycle.
  *
  * In steady churn a heap peaks at under 2.5 times what is live, plus SLACK. A major cycle starts
  * when the old generation reaches 1.5 times that, with the middle generation adding up to an
@@ -49,7 +49,7 @@ static void end_cycle(rk__mutator *owner) {
         state->old_budget = rk__max(live + growth, old + live / 4) + RK_OLD_ALLOWANCE;
     } else {
         state->middle_budget = (uint32_t)middle_budget_after(cycle, live, old);
-        state->scatters = cycle->copied > cycle->live / 4;
+        state->survivors_scatter = cycle->copied > cycle->live / 4;
     }
     rk__heap_count(owner, cycle->major);
     rk__cycle_free(state, &(rk__work){RK_WORK_UNLIMITED});
