@@ -239,6 +239,8 @@ static rk__block *next_to_update(rk__cycle *cycle) {
     return block;
 }
 
+/* Once no block is left, the roots are updated and the frames read in the same slice: the owner
+ * must not run in between, or it could hide a pointer to an original. */
 bool rk__cycle_update(rk__cycle *cycle) {
     while (update_range(cycle) &&
            (cycle->chains[RK_CHAIN_COPIES] || cycle->waiting || update_roots_ahead(cycle))) {

@@ -71,6 +71,8 @@ static bool take_snapshot(rk__cycle *cycle) {
     return true;
 }
 
+/* A phase that deals with every block moves the blocks' marks from `waiting` to `passed`, and the
+ * next phase starts with that list as its `waiting`. */
 rk__work rk__cycle_advance(rk__mutator *owner, rk__work work, bool frameless) {
     static bool (*const phases[])(rk__cycle * cycle) = {
         [RK_PHASE_SNAPSHOT] = take_snapshot,    [RK_PHASE_PREPARE] = rk__cycle_prepare,
@@ -86,7 +88,7 @@ rk__work rk__cycle_advance(rk__mutator *owner, rk__work work, bool frameless) {
            !cycle->failed) {
         bool skip = cycle->phase == RK_PHASE_RELEASE && !rk__cycle_plan_compaction(cycle);
         cycle->phase = skip ? RK_PHASE_FINISH : cycle->phase + 1;
-        if (cycle->passed) { /* a phase that deals with blocks deals with them all */
+        if (cycle->passed) {
             cycle->waiting = cycle->passed;
             cycle->passed = NULL;
         }

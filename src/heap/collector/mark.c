@@ -58,6 +58,8 @@ static RK_ALWAYS_INLINE void set_bits(uint64_t *bits, size_t index, size_t count
         set_many_bits(bits, index, count);
 }
 
+/* Notes that a marked handle keeps its shared object in use. The first handle that a cycle finds
+ * to an object resets what earlier collections had counted for that object. */
 static RK_NOINLINE void note_handle(rk__cycle *cycle, rk__marks *marks, const rk__word *handle) {
     rk__heap_state *state = cycle->state;
     rk__offheap_ref *ref = rk__offheap_ref_find(state, ((const rk__handle_box *)handle)->shared);
@@ -73,6 +75,8 @@ static RK_NOINLINE void note_handle(rk__cycle *cycle, rk__marks *marks, const rk
     cycle->work -= RK_WORK_REF;
 }
 
+/* Marks an object that a frame pointed into at the snapshot, and keeps its block from being copied.
+ */
 static void mark_pinned(rk__block *block, rk__word *object, void *context) {
     rk__cycle *cycle = context;
     size_t words = rk__object_words(*object);

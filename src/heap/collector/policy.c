@@ -4,6 +4,12 @@
  * it has allocated since it last collected. The budget grows while a process allocates fast, or
  * while much survives, but never past what can be copied in a short pause. When a good part of even
  * that much survives, minor collections stop tracing, and leave the work to a cycle.
+ *
+ * Start reading at rk__heap_make_room, which an allocation calls when it needs a new block. When
+ * eden has used its budget, collect_for collects the young generation, or all of a small heap, with
+ * the copying collector of collect.c. If an older generation of a large heap is past its budget,
+ * collect_for also starts a cycle (cycle.h), which later allocations advance through pacing.c.
+ * Collections that no allocation causes start in tidy.c.
  */
 #include "heap/collector/policy.h"
 
@@ -69,6 +75,7 @@ static void plan_budget(rk__mutator *owner, size_t work) {
     state->pressure = 0;
 }
 
+/* Sets the budgets after a copying collection, and decides whether the next ones will trace. */
 static void plan_next(rk__mutator *owner, const rk__collection *gc) {
     rk__heap_state *state = owner->heap.state;
     size_t work = gc->major ? state->young.size : gc->copied + gc->pinned + gc->large;
@@ -212,6 +219,7 @@ static bool enforce_limit(rk_proc *self, size_t incoming) {
     return state->cycle || unseen < state->max_size / 64 || start_cycle(self, true, incoming);
 }
 
+/* Runs the collections that are due before `incoming` more bytes are allocated. */
 static bool collect_for(rk_proc *self, size_t incoming) {
     rk__mutator *owner = rk__mutator_of(self);
     const rk__heap_state *state = owner->heap.state;
