@@ -32,21 +32,29 @@ static void do_chore(rk_proc *self, rk_term address) {
     }
 }
 
-/* Leaves the chore with no process, and returns when it was due. */
-static int64_t resign(rk__chore *chore) {
+/* Leaves the chore with no process, and so with no work due. */
+static void resign(rk__chore *chore) {
     rk__lock_acquire(&chore->lock);
     chore->has_process = false;
-    chore->pid = RK_NONE;
-    int64_t due = atomic_exchange(&chore->due, RK_NEVER);
+    atomic_store(&chore->due, RK_NEVER);
     rk__lock_release(&chore->lock);
-    return due;
 }
 
+static void start_process(rk_proc *self, rk__chore *chore);
+
+/* If work is due, `has_process` stays set for the successor, so that no rk__chore_hurry is lost. */
 static void process_ended(rk_proc *self, rk__attachment *attachment, rk_term reason) {
     rk__chore *chore = RK_CONTAINER_OF(attachment, rk__chore, attachment);
-    int64_t due = resign(chore);
     /* A process that did not end by itself may have been in the middle of the work. */
-    rk__chore_request(self, chore, rk__same(reason, RK_ATOM(normal)) ? due : rk_now() + RESTART_NS);
+    int64_t restart = rk__same(reason, RK_ATOM(normal)) ? RK_NEVER : rk_now() + RESTART_NS;
+    rk__lock_acquire(&chore->lock);
+    if (restart < atomic_load(&chore->due))
+        atomic_store(&chore->due, restart);
+    bool needs_successor = chore->has_process = atomic_load(&chore->due) != RK_NEVER;
+    chore->pid = RK_NONE;
+    rk__lock_release(&chore->lock);
+    if (needs_successor)
+        start_process(self, chore);
     if (chore->resource)
         rk_resource_release(chore->resource);
 }
