@@ -212,12 +212,21 @@ TEST(the_verifier_finds_an_old_object_that_points_to_a_young_one) {
 }
 
 PROCESS_TEST_WITH(stress_mode_collects_at_every_allocation, .stress = true) {
+    /* How long a cycle lasts depends on the blocks that stale words pin, and so on the compiler. */
+    rk_term list = RK_NIL;
     rk_process_stats before = stats_of(self, rk_self(self));
-    count_to(self, 100);
-    rk_process_stats after = stats_of(self, rk_self(self));
-    check_int(after.minor_collections + after.major_collections,
-              before.minor_collections + before.major_collections + 100);
-    check_range(after.major_collections, 10, 100);
+    for (long count = 0, minors = 0; count < 100 || before.major_collections < 10; count++) {
+        list = rk_cons(self, RK_NIL, list);
+        rk_process_stats after = stats_of(self, rk_self(self));
+        check_int(after.minor_collections + after.major_collections,
+                  before.minor_collections + before.major_collections + 1);
+        bool in_major =
+            after.major_collections > before.major_collections || rk__heap_of(self)->state->cycle;
+        minors = in_major ? 0 : minors + 1;
+        check_range(minors, 0, 5);
+        check_range(count, 0, 300);
+        before = after;
+    }
 }
 
 static void allocate_and_report(rk_proc *self, rk_term arg) {

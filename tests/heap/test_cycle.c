@@ -159,8 +159,8 @@ static void play(rk_proc *self, rk_term steps) {
 }
 
 STRESSED_TEST(a_random_program_agrees_with_its_model_between_any_two_slices) {
-    check_term(self, exit_reason_of(self, play, rk_int(self, under_stress() ? 300 : scaled(4000))),
-               "done");
+    long steps = under_stress() ? 300 : 500 + scaled(3500);
+    check_term(self, exit_reason_of(self, play, rk_int(self, steps)), "done");
     check_int(tokens_alive(), 0);
     check(program.phases_seen[RK_PHASE_MARK] > 0 || under_stress());
 }
