@@ -9,7 +9,7 @@
 
 enum {
     /* Retired buffers, of 64 KiB each. */
-    WAKE_AT = 4,    /* fewer can wait for the next round */
+    WAKE_AT = 16,   /* fewer can wait for the next round */
     PACE_AT = 64,   /* from here on, a thread that may wait keeps pace with the writer */
     DROP_AT = 1024, /* and from here on, events are dropped */
     MOST_SPARES = PACE_AT + WAKE_AT
