@@ -140,8 +140,9 @@ TEST(a_replay_matches_the_run_and_shows_what_a_larger_heap_saves) {
     check_range(shell_number("awk '$1 == \"default\" { print $2 + $3 }' table"), recorded / 2,
                 recorded * 2);
     check_int(shell_number("awk '$1 == \"64.0\" { print $3 + $4 }' table"), 0);
+    int64_t majors = shell_number("awk '$1 == \"default\" { print $3 }' table");
     shell("rookery replay --min-size 0 --minors-per-major 1 rookery.rklog >table");
-    check_range(shell_number("awk '$1 == \"default\" { print $4 }' table"), recorded / 3,
+    check_range(shell_number("awk '$1 == \"default\" { print $4 }' table"), majors + 1,
                 recorded * 2);
     shell_exits(1, "rookery replay --kind schedule rookery.rklog");
     check_logged("there is no collection to replay");
