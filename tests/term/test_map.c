@@ -83,6 +83,32 @@ STRESSED_TEST(updates_agree_with_a_model_and_leave_old_maps_alone) {
     }
 }
 
+/* Enough keys for a put to copy its branches ahead, and for collections to come in its midst. */
+PROCESS_TEST(scattered_puts_in_a_deep_tree_keep_it_sound_and_leave_old_maps_alone) {
+    const int64_t count = 1 << 16, half = count / 2;
+    rk_term map = rk_map_new(self), first = map;
+    for (int64_t round = 0; round < 2; round++) {
+        first = map;
+        for (int64_t i = 0; i < count; i++) {
+            int64_t key = 2 * (i * 40503 % count - half);
+            map = rk_map_put(self, map, rk_int(self, key), rk_int(self, key + round));
+        }
+        check_tree(map, true);
+    }
+    for (int64_t key = -count - 1; key <= count; key++) {
+        bool is_there = key % 2 == 0 && key < count;
+        rk_term now = rk_map_get(map, rk_int(self, key));
+        rk_term before = rk_map_get(first, rk_int(self, key));
+        check(is_there ? rk_int_value(now) == key + 1 && rk_int_value(before) == key
+                       : rk_is_none(now) && rk_is_none(before));
+    }
+    for (int64_t key = -count - 1; key > -count - 100; key--) {
+        map = rk_map_put(self, map, rk_int(self, key), RK_NIL);
+        check_int(rk_int_value(rk__field(map, 0)), key);
+    }
+    check_tree(map, true);
+}
+
 STRESSED_TEST(bulk_building_agrees_with_putting) {
     static const size_t counts[] = {0, 1, 2, 6, 16, 17, 33, 100, 256, 257, 4097};
     static rk_term pairs[2 * 4097];

@@ -1,7 +1,9 @@
 /* map.c: finding, adding and removing the keys of a map. The layout is in map.h.
  *
  * An update copies the nodes on the path to its key. A copied node that is too wide or too narrow
- * is split or joined when its parent is copied.
+ * is split or joined when its parent is copied. A put in a large map copies the branches first,
+ * while its leaf is on the way from memory, and drops those copies in the rare case that they do
+ * not fit.
  */
 #include "term/map/map.h"
 
@@ -10,6 +12,9 @@
 #include "term/core/compare.h"
 
 #define MIN_WIDTH (RK_MAP_WIDTH / 4)
+
+/* The lowest levels of a large map have too many nodes to stay in the cache. */
+#define COLD_LEVELS 3U
 
 static rk_term key_at(rk_term node, size_t index) {
     return rk__field(node, 2 * index);
@@ -63,44 +68,64 @@ static RK_ALWAYS_INLINE bool are_all_small(rk_term node, rk_term key) {
            rk__is_small(key_at(node, width - 1));
 }
 
-/* The index of the last key that is not above `key`, or zero if all are; for small integers. It
- * takes a fixed number of steps and has no branches, since a processor would mispredict half of
- * them. */
-static RK_ALWAYS_INLINE size_t floor_of_small(rk_term node, rk_term key) {
-    size_t last = rk__map_width(node) - 1, floor = 0;
+/* `probe` if its key is not above `key`, and else `floor`; for small integers. It has no branch,
+ * since a processor would mispredict half of them. */
+static RK_ALWAYS_INLINE const rk_term *step_to(const rk_term *floor, const rk_term *probe,
+                                               rk_term key) {
+    bool is_within = (int64_t)probe->bits <= (int64_t)key.bits;
+    __asm__("" : "+r"(probe)); /* or GCC branches around an addition */
+    return __builtin_expect_with_probability(is_within, true, 0.5) ? probe : floor;
+}
+
+/* The last pair whose key is not above `key`, or the first if all are; for small integers. In a
+ * node that is at least half full, the first step leaves exactly half a node's pairs to choose
+ * from, so the other steps need no bounds (Shar's method: Knuth, volume 3, 6.2.1). */
+static RK_ALWAYS_INLINE const rk_term *floor_of_small(rk_term node, rk_term key) {
+    const rk_term *floor = rk__fields(node), *end = floor + 2 * rk__map_width(node);
+    if (RK_LIKELY(rk__map_width(node) >= RK_MAP_WIDTH / 2)) {
+        floor = step_to(floor, end - RK_MAP_WIDTH, key);
 #pragma GCC unroll 8
-    for (size_t step = RK_MAP_WIDTH / 2; step > 0; step /= 2) {
-        size_t probe = rk__min(floor + step, last);
-        floor = __builtin_expect_with_probability(
-                    (int64_t)key_at(node, probe).bits <= (int64_t)key.bits, true, 0.5)
-                    ? probe
-                    : floor;
+        for (size_t step = RK_MAP_WIDTH / 4; step > 0; step /= 2)
+            floor = step_to(floor, floor + 2 * step, key);
+        return floor;
     }
+#pragma GCC unroll 8
+    for (size_t step = RK_MAP_WIDTH / 4; step > 0; step /= 2)
+        floor = step_to(floor, floor + rk__min(2 * step, (size_t)(end - 2 - floor)), key);
     return floor;
+}
+
+static RK_ALWAYS_INLINE size_t index_of(rk_term node, const rk_term *pair) {
+    return (size_t)(pair - rk__fields(node)) / 2;
 }
 
 /* Gives the result of search_by_order, with a shortcut for small integers. */
 static RK_ALWAYS_INLINE size_t search(rk_term node, rk_term key, bool *found) {
     if (!are_all_small(node, key))
         return search_by_order(node, key, found);
-    size_t floor = floor_of_small(node, key);
-    *found = rk__same(key_at(node, floor), key);
-    return floor + ((int64_t)key_at(node, floor).bits < (int64_t)key.bits);
+    const rk_term *floor = floor_of_small(node, key);
+    *found = rk__same(*floor, key);
+    return index_of(node, floor) + ((int64_t)floor->bits < (int64_t)key.bits);
 }
 
-/* The index of the child of `branch` in which `key` belongs. */
-static RK_ALWAYS_INLINE size_t child_for(rk_term branch, rk_term key) {
-    if (are_all_small(branch, key))
+/* The pair of `branch` whose child `key` belongs in. */
+static RK_ALWAYS_INLINE const rk_term *pair_for(rk_term branch, rk_term key) {
+    if (RK_LIKELY(are_all_small(branch, key)))
         return floor_of_small(branch, key);
     bool found;
     size_t below = search_by_order(branch, key, &found);
-    return found || below == 0 ? below : below - 1;
+    return rk__fields(branch) + 2 * (found || below == 0 ? below : below - 1);
 }
 
 rk_term rk__map_get(rk_term map, rk_term key) {
     for (unsigned height = rk__map_height(map); height > 0; height--) {
-        map = value_at(map, child_for(map, key));
-        prefetch_node(map);
+        map = pair_for(map, key)[1];
+        if (height <= COLD_LEVELS)
+            prefetch_node(map);
+    }
+    if (are_all_small(map, key)) {
+        const rk_term *floor = floor_of_small(map, key);
+        return rk__same(floor[0], key) ? floor[1] : RK_NONE;
     }
     if (!rk__is_small(key) && rk__equals_only_itself(key)) {
         for (size_t i = 0, width = rk__map_width(map); i < width; i++)
@@ -109,7 +134,7 @@ rk_term rk__map_get(rk_term map, rk_term key) {
         return RK_NONE;
     }
     bool found;
-    size_t index = search(map, key, &found);
+    size_t index = search_by_order(map, key, &found);
     return found ? value_at(map, index) : RK_NONE;
 }
 
@@ -219,18 +244,45 @@ static RK_ALWAYS_INLINE rk_term with_child(rk_proc *self, rk_term branch, size_t
     return rk__boxed_at(copy);
 }
 
+/* Copies the `depth` branches of a path in one allocation, the root first. */
+static RK_ALWAYS_INLINE rk__word *copy_path(rk_proc *self, const rk_term *branches, size_t depth) {
+    size_t words = depth;
+    for (size_t i = 0; i < depth; i++)
+        words += rk__field_count(branches[i]);
+    rk__word *path = rk__alloc(self, words), *to = path;
+    for (size_t i = 0; i < depth; i++)
+        to = mempcpy(to, rk__address(branches[i]), (1 + rk__field_count(branches[i])) * sizeof *to);
+    return path;
+}
+
+/* Makes the copies at `path` lead down to `leaf`, which has `added` more keys than the old one. */
+static RK_ALWAYS_INLINE rk_term link_path(rk__word *path, const uint8_t *turns, size_t depth,
+                                          rk_term leaf, size_t added) {
+    rk__word *branch = path;
+    for (size_t i = 0; i < depth; i++) {
+        rk__word *end = branch + rk__object_words(*branch);
+        branch[2 + 2 * turns[i]] = i + 1 < depth ? rk__boxed_at(end).bits : leaf.bits;
+        end[-1] = rk__small(rk__small_value(rk__term(end[-1])) + (int64_t)added).bits;
+        branch = end;
+    }
+    return rk__boxed_at(path);
+}
+
 /* `map` with `key` set to `value`, or without it if that is RK_NONE. */
 static rk_term update(rk_proc *self, rk_term map, rk_term key, rk_term value) {
     rk_term branches[RK_MAP_MAX_HEIGHT];
     uint8_t turns[RK_MAP_MAX_HEIGHT];
-    size_t depth = 0;
+    size_t depth = rk__map_height(map);
     rk_term node = map;
-    for (; rk__map_height(node) > 0; depth++) {
-        branches[depth] = node;
-        turns[depth] = (uint8_t)child_for(node, key);
-        node = value_at(node, turns[depth]);
+    for (size_t i = 0; i < depth; i++) {
+        const rk_term *pair = pair_for(node, key);
+        branches[i] = node;
+        turns[i] = (uint8_t)index_of(node, pair);
+        node = pair[1];
         prefetch_node(node);
     }
+    bool copies_ahead = depth >= COLD_LEVELS && !rk__is_none(value);
+    rk__word *path = copies_ahead ? copy_path(self, branches, depth) : NULL;
     bool found;
     size_t at = search(node, key, &found);
     if (rk__same(value, found ? value_at(node, at) : RK_NONE))
@@ -238,6 +290,11 @@ static rk_term update(rk_proc *self, rk_term map, rk_term key, rk_term value) {
 
     rk_term pairs[4] = {key, value};
     edit change = {at, found, !rk__is_none(value), pairs};
+    size_t width = rk__map_width(node) + !found;
+    /* The copies serve if no key of theirs changes, and no collection can come to age them. */
+    if (path && (at > 0 || rk__same(key, key_at(node, 0))) && width <= RK_MAP_WIDTH &&
+        rk__has_room(self, 1 + 2 * width))
+        return link_path(path, turns, depth, edited(self, node, change, 0), !found);
     node = edited(self, node, change, 0);
     while (depth-- > 0)
         node = with_child(self, branches[depth], turns[depth], node,
