@@ -4,6 +4,9 @@
  * remembers what it has seen in a side table, with one bit for each word. A second pass copies
  * breadth first (Cheney, 1970), and looks up only those shared objects, of which most terms have
  * none.
+ *
+ * Terms have no cycles, so nothing can be shared above the first object that holds two pointers. A
+ * copy into blocks starts its first pass only there, and so reads a list of immediates just once.
  */
 #include "heap/copy.h"
 
@@ -206,10 +209,18 @@ static rk__word *copy_plain_cells(rk__space *space, rk__word *cell, rk__word fla
     return cell;
 }
 
-bool rk__copy_graph(rk_term *term, rk__space *space, rk__word flags, bool *handles) {
-    rk__copy_plan plan;
-    if (!plan_graph(&plan, *term))
+/* Whether the object from `at` to `end` holds more than one pointer into a heap. */
+static bool forks(const rk__word *at, const rk__word *end) {
+    if (rk__is_header(*at) && rk__header_is_raw(*at))
         return false;
+    size_t pointers = 0;
+    for (; at < end && pointers < 2; at++)
+        pointers += rk__is_movable(*at);
+    return pointers > 1;
+}
+
+bool rk__copy_graph(rk_term *term, rk__space *space, rk__word flags, bool *handles) {
+    rk__copy_plan plan = {0};
     copier c = {.copies = &plan.copies, .space = space, .flags = flags};
     rk__word root = term->bits;
     bool done = copy_object(&c, &root);
@@ -218,7 +229,9 @@ bool rk__copy_graph(rk_term *term, rk__space *space, rk__word flags, bool *handl
             at = copy_plain_cells(space, at, flags);
             end = at + 2;
         }
-        done = copy_children(&c, at, end);
+        if (plan.words == 0 && forks(at, end)) /* until then, each range is a single object */
+            done = plan_graph(&plan, rk__is_header(*at) ? rk__boxed_at(at) : rk__cons_at(at));
+        done = done && copy_children(&c, at, end);
     }
     rk__copy_plan_free(&plan);
     rk__space_seal(space);

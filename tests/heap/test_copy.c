@@ -36,6 +36,18 @@ STRESSED_TEST(a_graph_with_2_to_the_100_paths_keeps_its_sharing) {
     check_doubled(self, graph);
 }
 
+PROCESS_TEST(sharing_is_kept_below_a_long_run_of_single_pointers) {
+    rk_term peer = rk_spawn(self, echo_server, RK_NONE), numbers = count_to(self, 3000);
+    rk_term graph = doubled(self, rk_make(self, "{leaf, 1.5}"), 100);
+    rk_term back = round_trip(self, peer, rk_append(self, numbers, rk_make(self, "[{%}]", graph)));
+    for (int i = 0; i < 3000; i++)
+        back = rk_tail(back);
+    check_doubled(self, rk_element(rk_head(back), 0));
+
+    back = round_trip(self, peer, rk_tuple2(self, numbers, rk_tail(numbers)));
+    check(rk_tail(rk_element(back, 0)).bits == rk_element(back, 1).bits);
+}
+
 static rk_term random_item(rk_proc *self, bool plain) {
     static const char bytes[200] = "some bytes";
     switch (plain ? 0 : random_below(7)) {
