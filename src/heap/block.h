@@ -34,6 +34,7 @@ typedef struct rk__block {
     bool condemned;    /* the running copying collection frees what it does not reach here */
     bool pinned : 1;   /* the running copying collection leaves an object here */
     bool in_cycle : 1; /* the running cycle has given the block its marks */
+    bool is_plain : 1; /* the running cycle has copied only objects without pointers to here */
     rk__word words[];
 } rk__block;
 
@@ -166,12 +167,35 @@ static inline rk__word *rk__forwarded(rk__word first) {
     return (rk__word *)(first >> 8);
 }
 
+/* Whether an object of `count` fields is a row: long enough to repay a look at all its fields
+ * together, and short enough for that to be one step of a slice. */
+static RK_ALWAYS_INLINE bool rk__is_row(size_t count) {
+    return count >= 8 && count <= 64;
+}
+
+/* Whether the `count` fields at `fields` are all immediates. `count` is at least four. */
+static RK_ALWAYS_INLINE bool rk__all_immediate(const rk__word *fields, size_t count) {
+    const rk__word *last = fields + count - 4;
+    for (; fields < last; fields += 4)
+        if (!(fields[0] & fields[1] & fields[2] & fields[3] & 1))
+            return false;
+    return last[0] & last[1] & last[2] & last[3] & 1;
+}
+
+/* Whether a boxed object of terms is a row that holds only immediates, as the
+ * leaves of a map often do. A scan steps over it, as over a raw object. */
+static RK_ALWAYS_INLINE bool rk__is_plain_row(const rk__word *object) {
+    size_t count = rk__header_size(*object);
+    return rk__is_row(count) && rk__all_immediate(object + 1, count);
+}
+
 /* Most objects are a few words, for which a call of memcpy costs more than the copy. */
 static RK_ALWAYS_INLINE void rk__copy_words(rk__word *to, const rk__word *from, size_t count) {
     if (RK_LIKELY(count - 2 <= 2)) {
         __builtin_memcpy(to, from, 2 * sizeof *to);
         __builtin_memcpy(to + count - 2, from + count - 2, 2 * sizeof *to);
     } else {
+        __asm__("" : "+r"(count)); /* given a bound, GCC would use the far slower `rep movsq` */
         __builtin_memcpy(to, from, count * sizeof *to);
     }
 }

@@ -83,12 +83,16 @@ static void scan(rk__collection *gc, rk__word *at, const rk__word *end, unsigned
     for (; at < end; at++) {
         rk__word word = *at;
         if (rk__is_movable(word)) {
+            if (!may_be_condemned(gc, word))
+                continue;
             evacuate(gc, at);
             if (RK_UNLIKELY(gc->failed))
                 return;
         } else if (rk__is_header(word) && rk__header_is_raw(word)) {
             if (rk__header_is_handle(word))
                 rk__handles_note(gc, at, word, age, true);
+            at += rk__header_size(word);
+        } else if (rk__is_header(word) && rk__is_plain_row(at)) {
             at += rk__header_size(word);
         }
     }

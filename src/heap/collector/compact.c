@@ -80,6 +80,7 @@ static rk__word *room_for(rk__cycle *cycle, size_t words) {
         size_t wanted = rk__max(rk__max(to_come, cycle->copied / 4), rk__block_size_for(words));
         if (!(block = rk__block_new(0, wanted, RK_AGE_OLD)))
             return NULL;
+        block->is_plain = true;
         rk__block_push(&cycle->chains[RK_CHAIN_COPIES], block);
         cycle->state->old.size += rk__block_size(block);
     }
@@ -107,6 +108,8 @@ static bool copy_span(rk__cycle *cycle, const rk__marks *marks, uintptr_t *copie
     rk__word *to = words ? room_for(cycle, words) : NULL;
     if (!to)
         return words == 0;
+    if (marks->has_pointers || marks->has_binary_slices)
+        cycle->chains[RK_CHAIN_COPIES]->is_plain = false;
     copies[span] = (uintptr_t)to - live_before(marks, index) * sizeof *to;
     for (at = first; at < end; at += words) {
         words = rk__object_words(*at);
@@ -118,12 +121,27 @@ static bool copy_span(rk__cycle *cycle, const rk__marks *marks, uintptr_t *copie
     return true;
 }
 
+/* Starts to load a block's live objects together. A walk that jumps from one to the next over the
+ * filler would wait for each in turn. */
+static RK_ALWAYS_INLINE void prefetch_live(const rk__marks *marks) {
+    const size_t line_words = RK_CACHE_LINE / sizeof(rk__word);
+    const uint64_t line_starts = UINT64_MAX / ((1U << line_words) - 1);
+    for (size_t span = 0, count = rk__span_count(marks->block); span < count; span++) {
+        uint64_t bits = marks->bits[span];
+        for (size_t shift = 1; shift < line_words; shift *= 2)
+            bits |= bits >> shift;
+        for (bits &= line_starts; bits; bits &= bits - 1)
+            __builtin_prefetch(marks->block->words + span * RK_SPAN_WORDS + __builtin_ctzll(bits));
+    }
+}
+
 /* If memory runs out the block stays where it is, and any copies that were made are garbage. */
 static void copy_block(rk__cycle *cycle, rk__marks *marks) {
     size_t size = rk__span_count(marks->block) * sizeof *marks->copies;
     uintptr_t *copies = rk__pool_alloc(size);
     if (!copies)
         return;
+    prefetch_live(marks);
     for (const rk__word *next = marks->block->words; next < rk__block_end(marks->block);) {
         if (!copy_span(cycle, marks, copies, &next)) {
             rk__pool_free(copies, size);
@@ -193,6 +211,9 @@ static bool update_range(rk__cycle *cycle) {
                 copy_out_if_wasteful(cycle, at);
             scanned += (rk__work)rk__min(rk__header_size(*at), RK_WORK_JUMP / 4);
             at += rk__header_size(*at);
+        } else if (rk__is_header(*at) && rk__is_plain_row(at)) {
+            scanned += (rk__work)rk__header_size(*at);
+            at += rk__header_size(*at);
         }
     }
     cycle->range.at = at;
@@ -239,13 +260,27 @@ static rk__block *next_to_update(rk__cycle *cycle) {
     return block;
 }
 
+/* Whether the block that next_to_update has just returned is known to hold no pointer. */
+static bool needs_no_update(const rk__cycle *cycle, const rk__block *block) {
+    return cycle->updating_copies ? block->is_plain
+                                  : block->in_cycle && !block->marks->has_pointers;
+}
+
 /* Once no block is left, the roots are updated and the frames read in the same slice: the owner
  * must not run in between, or it could hide a pointer to an original. */
 bool rk__cycle_update(rk__cycle *cycle) {
     while (update_range(cycle) &&
            (cycle->chains[RK_CHAIN_COPIES] || cycle->waiting || update_roots_ahead(cycle))) {
         rk__block *block = next_to_update(cycle);
+        if (block && needs_no_update(cycle, block)) {
+            rk__cycle_count_block(cycle, block);
+            if (cycle->work <= 0)
+                return false;
+            continue;
+        }
         if (block) {
+            if (block->in_cycle)
+                prefetch_live(block->marks);
             cycle->range = (rk__range){block->words, rk__block_end(block)};
             cycle->work -= RK_WORK_JUMP;
             continue;

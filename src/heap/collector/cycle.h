@@ -51,6 +51,7 @@ typedef struct rk__marks {
     uint32_t live; /* words, once the block has been swept */
     bool pinned;   /* a frame pointed into the block at the snapshot, so it is not copied */
     bool has_binary_slices; /* a live handle in the block is to a small part of a binary */
+    bool has_pointers;      /* a live object in the block may point to another */
     uint64_t bits[]; /* set for every word of a live object; for a large one, only for the first */
 } rk__marks;
 

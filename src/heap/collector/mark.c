@@ -8,6 +8,10 @@
 #define LARGEST_COPY_OUT                                                                           \
     (128 * RK_KIB) /* copying out a larger slice would itself be a long pause */
 
+enum {
+    PREFETCHED_LINES = 4 /* of the child of a row, which is often a row too */
+};
+
 static RK_NOINLINE bool grow_grey(rk__cycle *cycle) {
     rk__grey_chunk *chunk = rk__pool_alloc(sizeof *chunk);
     if (!chunk) {
@@ -81,7 +85,7 @@ static void mark_pinned(rk__block *block, rk__word *object, void *context) {
     rk__cycle *cycle = context;
     size_t words = rk__object_words(*object);
     set_bits(block->marks->bits, (size_t)(object - block->words), words);
-    block->marks->pinned = true;
+    block->marks->pinned = block->marks->has_pointers = true;
     cycle->work -= RK_WORK_JUMP;
     if (!rk__is_header(*object) || !rk__header_is_raw(*object))
         push_grey(cycle, (rk__range){object, object + words});
@@ -113,6 +117,19 @@ bool rk__cycle_prepare(rk__cycle *cycle) {
         cycle->work -= marks->pinned ? (rk__work)rk__min(block->used, RK_BLOCK_MAX / 8) : 0;
     }
     return false;
+}
+
+/* Starts to load the condemned objects that `fields` name, and the headers of their blocks, so
+ * that the marker does not wait for each in turn. */
+static RK_ALWAYS_INLINE void prefetch_children(const rk__cycle *cycle, rk__range fields) {
+    for (const rk__word *at = fields.at; at != fields.end; at++) {
+        if (rk__is_movable(*at) && rk__cycle_filter_has(cycle, *at)) {
+            const rk__word *child = rk__address(rk__term(*at));
+            for (size_t line = 0; line < PREFETCHED_LINES; line++)
+                __builtin_prefetch((const char *)child + line * RK_CACHE_LINE);
+            __builtin_prefetch(rk__block_of(child));
+        }
+    }
 }
 
 /* Returns whether no range is left. */
@@ -157,11 +174,18 @@ static bool mark_ranges(rk__cycle *cycle) {
             continue;
         }
         rk__range fields = {object + !tag, object + words};
+        if (rk__is_row(words - 1)) {
+            if (rk__is_plain_row(object))
+                fields.at = fields.end;
+            else
+                prefetch_children(cycle, fields);
+        }
         while (fields.at != fields.end && !rk__is_movable(*fields.at) && words <= RK_SPAN_WORDS)
             fields.at++;
         scanned += fields.at - object;
         if (fields.at == fields.end) /* a leaf, which spares a push and a pop */
             continue;
+        marks->has_pointers = true;
         if (range.at != range.end && !push_grey(cycle, range))
             break;
         range = fields;
