@@ -87,6 +87,9 @@ bool rk__heap_configure(rk_proc *self, const rk_heap_options *options);
  * handles, or if memory has run out. */
 bool rk__heap_seed(rk_proc *proc, rk_term *term);
 
+/* Puts off the first tracing of an unused heap that is about to take an argument of `bytes`. */
+void rk__heap_size_for_argument(rk_proc *self, size_t bytes);
+
 void rk__heap_free_slow(rk_proc *self);
 
 /* Frees the heap, and releases the shared objects that it holds. */

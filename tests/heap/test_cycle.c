@@ -236,6 +236,58 @@ PROCESS_TEST(a_cycle_compacts_and_spares_what_the_frames_take_meanwhile) {
     check_range(heap_size(self), 400000, MIB);
 }
 
+/* Rows of numbers, of which every `stride`th has a pointer in one field. One row in four is kept.
+ */
+APART rk_term sparse_rows(rk_proc *self, long count, long stride) {
+    rk_items all = {0}, kept = {0};
+    for (long i = 0; i < 4 * count; i++) {
+        rk_term fields[70];
+        long row = i / 4, width = 6 + row % 64;
+        for (long at = 0; at < width; at++)
+            fields[at] = rk_int(self, row);
+        if (row % stride == 0)
+            fields[row / 64 % width] = rk_float(self, (double)row);
+        rk_items_add(self, &all, rk_tuple(self, (size_t)width, fields));
+    }
+    rk_term rows = rk_items_tuple(self, &all);
+    whole_cycle(self);
+    for (long i = 0; i < count; i++)
+        rk_items_add(self, &kept, rk_element(rows, 4 * (size_t)i));
+    RK_KEEP_ALIVE(rows);
+    return rk_items_tuple(self, &kept);
+}
+
+PROCESS_TEST(a_cycle_finds_a_lone_pointer_in_any_field_among_rows_of_numbers) {
+    const long count = 5000;
+    for (long stride = 1; stride < 1000; stride *= 17) {
+        rk_term rows = sparse_rows(self, count, stride);
+        scrub_stack();
+        begin_cycle(self, true);
+        run_until(self, RK_PHASE_UPDATE);
+        check(cycle_of(self) && cycle_of(self)->copied > 0);
+        run_until(self, RK_PHASE_DONE);
+        rk__heap_verify(self);
+        for (long i = 0; i < count; i += stride) {
+            rk_term row = rk_element(rows, (size_t)i);
+            check_equal(self, rk_element(row, (size_t)(i / 64 % (6 + i % 64))),
+                        rk_float(self, (double)i));
+        }
+    }
+}
+
+static void reverse_twice(rk_proc *self, rk_term list) {
+    check_equal(self, rk_reverse(self, rk_reverse(self, list)), list);
+    check(!cycle_of(self) && rk__heap_of(self)->state->cycle_number == 0);
+    for (int i = 0; i < 100; i++)
+        rk_reverse(self, list);
+    check_range(heap_size(self), MIB, 48 * MIB);
+    RK_KEEP_ALIVE(list);
+}
+
+PROCESS_TEST(a_large_argument_puts_off_the_first_cycle_but_not_the_others) {
+    check_term(self, exit_reason_of(self, reverse_twice, count_to(self, 100000)), "normal");
+}
+
 static void stop_in_phase(rk_proc *self, rk_term phase) {
     rk_term list = sparse_list(self, 20000);
     scrub_stack();

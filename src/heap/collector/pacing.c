@@ -1,6 +1,6 @@
 /* pacing.c: pacing a cycle by allocation, accounting for its slices, and planning the next cycle.
  *
- * In steady churn a heap peaks at under 2.5 times what is live, plus SLACK. A major cycle starts
+ * In steady churn a heap peaks at under 2.5 times what is live, plus RK_SLACK. A major cycle starts
  * when the old generation reaches 1.5 times that, with the middle generation adding up to an
  * eighth. Marking and compaction each let the heap grow by about an eighth more, and the copies add
  * a fifth.
@@ -10,7 +10,6 @@
 #include "rookery/time.h"
 #include "telemetry/emit.h"
 
-#define SLACK (32768 * RK_KIB) /* a generation may grow this much, if that saves work */
 #define BYTES_PER_EXTRA_SLICE (8 * RK_KIB)
 
 enum {
@@ -35,7 +34,7 @@ bool rk__heap_begin_cycle(rk_proc *self, bool major, size_t incoming) {
 
 /* A large middle generation lets more die in it, which is no use if nearly everything survives. */
 static size_t middle_budget_after(const rk__cycle *cycle, size_t live, size_t old) {
-    size_t limit = live < cycle->condemned - cycle->condemned / 4 ? SLACK : SLACK / 4;
+    size_t limit = live < cycle->condemned - cycle->condemned / 4 ? RK_SLACK : RK_SLACK / 4;
     limit = rk__min(rk__max(old / MIDDLE_PART, limit), UINT32_MAX);
     return rk__max(rk__min(MIDDLE_FACTOR * (live + cycle->roots_read), limit), RK_SMALL_HEAP_SIZE);
 }
@@ -45,7 +44,7 @@ static void end_cycle(rk__mutator *owner) {
     const rk__cycle *cycle = state->cycle;
     size_t old = rk__generation_total(&state->old), live = cycle->live + cycle->live_weight;
     if (cycle->major) {
-        size_t growth = rk__max(live / 2, rk__min(live, SLACK));
+        size_t growth = rk__max(live / 2, rk__min(live, RK_SLACK));
         state->old_budget = rk__max(live + growth, old + live / 4) + RK_OLD_ALLOWANCE;
     } else {
         state->middle_budget = (uint32_t)middle_budget_after(cycle, live, old);

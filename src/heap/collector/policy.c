@@ -26,6 +26,7 @@
 #define STRESSED_SMALL_SIZE (32 * RK_KIB)
 
 enum {
+    ARGUMENT_FACTOR = 4, /* what a heap first holds untraced, over its process's argument */
     BYTES_PER_REDUCTION = 64,
     BUSY_NS_PER_BYTE = 8, /* only a few processes on a core can allocate faster than this */
     COLLECTION_COST = 20,
@@ -73,6 +74,19 @@ static void plan_budget(rk__mutator *owner, size_t work) {
     rk__set_budget(state, rk__min(budget, MAX_BUDGET));
     state->collected_at = now;
     state->pressure = 0;
+}
+
+/* A process nearly always needs its argument for a while, and builds terms of a like size from it.
+ * Collections that began at the usual budget would trace all of those again at each doubling. */
+void rk__heap_size_for_argument(rk_proc *self, size_t bytes) {
+    rk__heap_state *state = bytes > MUCH_SURVIVING ? rk__heap_state_of(self) : NULL;
+    if (!state)
+        return;
+    size_t allowance = rk__min(ARGUMENT_FACTOR * bytes, RK_SLACK);
+    rk__set_budget(state, rk__min(allowance, MAX_BUDGET));
+    state->untraced_left = (uint8_t)(allowance / MAX_BUDGET);
+    state->middle_budget = (uint32_t)rk__max(allowance, RK_SMALL_HEAP_SIZE);
+    state->old_budget += rk__min(allowance, RK_SMALL_HEAP_SIZE);
 }
 
 /* Sets the budgets after a copying collection, and decides whether the next ones will trace. */

@@ -7,6 +7,9 @@
 /* A process that collects more than this in one go first offers its scheduler to another thread. */
 #define RK_HAND_OFF_SIZE (2048 * RK_KIB)
 
+/* A generation may grow this much, if that saves work. */
+#define RK_SLACK (32768 * RK_KIB)
+
 /* Each function takes a heap that has a state. On false, the process must end. */
 
 /* policy.c */

@@ -20,7 +20,10 @@
 
 static rk_term open_argument(rk_proc *self, rk_term packed) {
     self->packed_arg = false;
-    return rk__message_open(self, (rk__message *)packed.bits);
+    rk__message *message = (rk__message *)packed.bits;
+    if (message->is_large)
+        rk__heap_size_for_argument(self, rk__message_bytes(message));
+    return rk__message_open(self, message);
 }
 
 rk__departure rk__run_task(rk__task *task) {
