@@ -110,12 +110,8 @@ static void set_state(rk_proc *self, rk__children *all, rk__child *child, rk__ch
     all->restarting -= rk__child_is_restarting(child);
     child->state = state;
     all->restarting += rk__child_is_restarting(child);
-    if (rk__is_none(key))
-        return;
-    rk__entry *entry = rk__table_insert(&all->keys, key.bits);
-    if (!entry)
+    if (!rk__is_none(key) && !rk__table_set(&all->keys, key.bits, (uintptr_t)child))
         rk__fail_allocation(self);
-    entry->value = (uintptr_t)child;
 }
 
 void rk__child_mark(rk_proc *self, rk__children *all, rk__child *child, rk__child_state state) {

@@ -48,19 +48,6 @@ static shard *shard_of(uint64_t hash) {
     return &shards[hash % SHARDS];
 }
 
-static void unchain(rk__table *groups, process_group *group) {
-    rk__entry *chain = rk__table_find(groups, group->hash);
-    process_group *first = (process_group *)chain->value, **link = &first;
-    while (*link != group)
-        link = &(*link)->next;
-    *link = group->next;
-    chain->value = (uintptr_t)first;
-    if (!first)
-        rk__table_remove(groups, chain);
-    if (groups->count == 0)
-        rk__table_clear(groups);
-}
-
 static bool is_unused(const process_group *group) {
     return group->members.count == 0 && group->pins == 0;
 }
@@ -68,8 +55,11 @@ static bool is_unused(const process_group *group) {
 /* Unlocks a shard, and frees `group`, which may be null, if it is unused. */
 static void unlock_group(uint64_t hash, process_group *group) {
     bool empty = group && is_unused(group);
+    rk__table *groups = &shard_of(hash)->groups;
     if (empty)
-        unchain(&shard_of(hash)->groups, group);
+        rk__table_unchain(groups, hash, group);
+    if (groups->count == 0)
+        rk__table_clear(groups);
     rk__mutex_unlock(&shard_of(hash)->mutex);
     if (!empty)
         return;
@@ -106,8 +96,7 @@ static process_group *lock_group(rk_proc *self, uint64_t hash, rk_term key) {
     shard *home = shard_of(hash);
     for (;;) {
         rk__mutex_lock(&home->mutex);
-        const rk__entry *chain = rk__table_find(&home->groups, hash);
-        process_group *group = chain ? (process_group *)chain->value : NULL;
+        process_group *group = (process_group *)rk__table_value(&home->groups, hash);
         for (; group; group = group->next) {
             if (has_key(self, group, key))
                 return group;
@@ -172,8 +161,7 @@ static rk_status add_member(process_group *group, rk_term pid) {
 
 static void free_key(rk_proc *self, void *key) {
     (void)self;
-    if (*(rk__message **)key)
-        rk__message_free(*(rk__message **)key);
+    rk__message_free(*(rk__message **)key);
 }
 
 bool rk_group_join(rk_proc *self, rk_term group, rk_term pid) {

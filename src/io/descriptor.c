@@ -35,11 +35,14 @@ typedef struct {
 } request;
 
 static RK_MUTEX(RK_RANK_DESCRIPTORS) mutex;
-static rk__table descriptors; /* by number, plus one */
+static rk__table descriptors;
+
+static uint64_t key_of(int fd) {
+    return (uint64_t)fd + 1;
+}
 
 static descriptor *find(int fd) {
-    const rk__entry *entry = fd < 0 ? NULL : rk__table_find(&descriptors, (uint64_t)fd + 1);
-    return entry ? (descriptor *)entry->value : NULL;
+    return fd < 0 ? NULL : (descriptor *)rk__table_value(&descriptors, key_of(fd));
 }
 
 static request *request_at(rk__node *node) {
@@ -53,12 +56,6 @@ static unsigned wanted_of(const descriptor *record) {
     return events;
 }
 
-static void remove_descriptor(int fd) {
-    rk__table_remove(&descriptors, rk__table_find(&descriptors, (uint64_t)fd + 1));
-    if (descriptors.count == 0)
-        rk__table_clear(&descriptors);
-}
-
 static void withdraw(request *pending) {
     descriptor *record = pending->awaited;
     if (!record)
@@ -66,7 +63,7 @@ static void withdraw(request *pending) {
     pending->awaited = NULL;
     rk__waiter_leave(&pending->waiter, &record->requests);
     if (!record->requests.first) {
-        remove_descriptor(record->fd);
+        rk__table_pop(&descriptors, key_of(record->fd));
         rk__watch_remove(&record->watch);
     }
     rk__sched_release();
@@ -122,15 +119,14 @@ static int start_watching(int fd, unsigned events, descriptor **watched) {
     if (!record)
         return ENOMEM;
     record->fd = fd;
-    rk__entry *entry = rk__table_insert(&descriptors, (uint64_t)fd + 1);
-    int error = entry ? rk__watch_add(&record->watch, &watcher, fd, events | RK_POLL_ONCE) : ENOMEM;
+    int error = rk__table_set(&descriptors, key_of(fd), (uintptr_t)record)
+                    ? rk__watch_add(&record->watch, &watcher, fd, events | RK_POLL_ONCE)
+                    : ENOMEM;
     if (error) {
-        if (entry)
-            remove_descriptor(fd);
+        rk__table_pop(&descriptors, key_of(fd));
         rk__pool_free(record, sizeof *record);
         return error;
     }
-    entry->value = (uintptr_t)record;
     *watched = record;
     return 0;
 }

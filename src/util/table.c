@@ -71,6 +71,39 @@ void rk__table_remove(rk__table *table, rk__entry *entry) {
         resize(table, table->capacity / 4); /* if that fails, it just stays large */
 }
 
+uint64_t rk__table_pop(rk__table *table, uint64_t key) {
+    rk__entry *entry = rk__table_find(table, key);
+    if (!entry)
+        return 0;
+    uint64_t value = entry->value;
+    rk__table_remove(table, entry);
+    if (table->count == 0)
+        rk__table_clear(table);
+    return value;
+}
+
+/* A record's pointer to the next, which has the record's own type. */
+typedef uintptr_t __attribute__((may_alias)) chain_link;
+
+bool rk__table_chain(rk__table *table, uint64_t key, void *record) {
+    rk__entry *entry = rk__table_insert(table, key);
+    if (entry) {
+        *(chain_link *)record = entry->value;
+        entry->value = (uintptr_t)record;
+    }
+    return entry != NULL;
+}
+
+void rk__table_unchain(rk__table *table, uint64_t key, const void *record) {
+    rk__entry *entry = rk__table_find(table, key);
+    chain_link *link = &entry->value;
+    while (*link != (uintptr_t)record)
+        link = (chain_link *)*link;
+    *link = *(const chain_link *)record;
+    if (!entry->value)
+        rk__table_remove(table, entry);
+}
+
 void rk__table_clear(rk__table *table) {
     if (table->entries)
         rk__pool_free(table->entries, table->capacity * sizeof(rk__entry));

@@ -65,24 +65,20 @@ static rk__connection *make_peer(rk_term node, bool dial) {
         !rk__host_of(rk_atom_name(node)))
         return NULL;
     rk__connection *peer = rk__pool_alloc(sizeof *peer);
-    rk__entry *entry = peer ? rk__table_insert(&peers.by_node, node.bits) : NULL;
-    if (entry &&
-        (!dial || rk__post(manager, manager, RK_LOCAL_TUPLE(2, RK_ATOM(dial), node)) == RK_OK)) {
-        *peer = (rk__connection){.node = node, .references = 1};
-        entry->value = (uintptr_t)peer;
+    if (!peer)
+        return NULL;
+    *peer = (rk__connection){.node = node, .references = 1};
+    if (rk__table_set(&peers.by_node, node.bits, (uintptr_t)peer) &&
+        (!dial || rk__post(manager, manager, RK_LOCAL_TUPLE(2, RK_ATOM(dial), node)) == RK_OK))
         return peer;
-    }
-    if (entry)
-        rk__table_remove(&peers.by_node, entry);
-    if (peer)
-        rk__pool_free(peer, sizeof *peer);
+    rk__table_pop(&peers.by_node, node.bits);
+    rk__pool_free(peer, sizeof *peer);
     return NULL;
 }
 
 rk__connection *rk__connection_get(rk_term node, rk__connection_want want) {
     rk__mutex_lock(&peers.mutex);
-    const rk__entry *entry = rk__table_find(&peers.by_node, node.bits);
-    rk__connection *peer = entry ? (rk__connection *)entry->value : NULL;
+    rk__connection *peer = (rk__connection *)rk__table_value(&peers.by_node, node.bits);
     if (!peer && want != RK_CONNECTION_FIND)
         peer = make_peer(node, want == RK_CONNECTION_DIAL);
     if (peer)
@@ -179,9 +175,7 @@ static void lose(rk__connection *peer, rk_term cause) {
     end_process(peer->writer);
 
     rk__mutex_lock(&peers.mutex);
-    rk__table_remove(&peers.by_node, rk__table_find(&peers.by_node, peer->node.bits));
-    if (peers.by_node.count == 0)
-        rk__table_clear(&peers.by_node);
+    rk__table_pop(&peers.by_node, peer->node.bits);
     rk__mutex_unlock(&peers.mutex);
     /* The list's reference is not the last, since the caller has one, and releases that later. */
     atomic_fetch_sub_explicit(&peer->references, 1, memory_order_relaxed);

@@ -174,18 +174,16 @@ static bool is_small(const rk__outbox *outbox, rk_term sender, size_t size) {
 }
 
 static lane *lane_for(rk__outbox *outbox, rk_term sender) {
-    rk__entry *entry = rk__table_insert(&outbox->lane_of_sender, sender.bits);
-    if (!entry || entry->value)
-        return entry ? (lane *)entry->value : NULL;
-    lane *made = rk__pool_zalloc(sizeof *made);
-    if (!made) {
-        rk__table_remove(&outbox->lane_of_sender, entry);
+    lane *own = (lane *)rk__table_value(&outbox->lane_of_sender, sender.bits);
+    if (own || !(own = rk__pool_zalloc(sizeof *own)))
+        return own;
+    if (!rk__table_set(&outbox->lane_of_sender, sender.bits, (uintptr_t)own)) {
+        rk__pool_free(own, sizeof *own);
         return NULL;
     }
-    made->sender = sender;
-    entry->value = (uintptr_t)made;
-    rk__list_append(&outbox->lanes, &made->node);
-    return made;
+    own->sender = sender;
+    rk__list_append(&outbox->lanes, &own->node);
+    return own;
 }
 
 /* keep_in, frame_now and place take over the piece. */
@@ -271,8 +269,7 @@ static void free_pieces(rk__list *pieces) {
 
 /* The lane has already left the list of lanes. */
 static void lane_free(rk__outbox *outbox, lane *done) {
-    rk__table_remove(&outbox->lane_of_sender,
-                     rk__table_find(&outbox->lane_of_sender, done->sender.bits));
+    rk__table_pop(&outbox->lane_of_sender, done->sender.bits);
     free_pieces(&done->pieces);
     rk__pool_free(done, sizeof *done);
 }
@@ -299,7 +296,6 @@ void rk__outbox_clear(rk__outbox *outbox) {
     free_pieces(&outbox->early);
     while (outbox->lanes.first)
         lane_free(outbox, RK_CONTAINER_OF(rk__list_pop(&outbox->lanes), lane, node));
-    rk__table_clear(&outbox->lane_of_sender);
     rk__vector_free(&outbox->frames);
     *outbox = (rk__outbox){0};
 }

@@ -92,9 +92,7 @@ static bool enter(rk_term pid) {
 
 void rk__call_forget(rk_term pid) {
     rk__mutex_lock(&calls.mutex);
-    rk__entry *entry = rk__table_find(&calls.abandoned, pid.bits);
-    if (entry)
-        rk__table_remove(&calls.abandoned, entry);
+    rk__table_pop(&calls.abandoned, pid.bits);
     rk__mutex_unlock(&calls.mutex);
 }
 
@@ -111,8 +109,7 @@ void rk__call_abandon(rk_term pid) {
 
 bool rk_caller_gone(rk_proc *self) {
     rk__mutex_lock(&calls.mutex);
-    const rk__entry *entry = rk__table_find(&calls.abandoned, rk_self(self).bits);
-    bool gone = entry && entry->value;
+    bool gone = rk__table_value(&calls.abandoned, rk_self(self).bits) != 0;
     rk__mutex_unlock(&calls.mutex);
     return gone;
 }

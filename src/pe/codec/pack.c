@@ -51,10 +51,7 @@ static RK_ALWAYS_INLINE void *emit(packer *p, size_t words) {
 }
 
 static void note(packer *p, rk__table *table, uint64_t key, uint64_t value) {
-    rk__entry *entry = rk__table_insert(table, key);
-    if (entry)
-        entry->value = value;
-    else
+    if (!rk__table_set(table, key, value))
         refuse(p, RK_NO_MEMORY);
 }
 

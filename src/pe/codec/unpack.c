@@ -15,10 +15,8 @@
 static bool read_atom(const rk__unpacker *in, rk_term *atom) {
     if (rk__payload(*atom) < RK_PREDEFINED_ATOM_COUNT)
         return true;
-    const rk__entry *entry = rk__table_find(&in->peer->atoms, atom->bits);
-    if (entry)
-        atom->bits = entry->value;
-    return entry != NULL;
+    atom->bits = rk__table_value(&in->peer->atoms, atom->bits);
+    return atom->bits != 0;
 }
 
 /* Whether a PE could have made this pid or reference. */
@@ -196,10 +194,8 @@ rk_status rk__unpack_atoms(rk__unpacker *in) {
         rk_status status = rk_try_atom((const char *)(at + 2), at[1], &atom);
         if (status != RK_OK)
             return status;
-        rk__entry *entry = rk__table_insert(&in->peer->atoms, at[0]);
-        if (!entry)
+        if (!rk__table_set(&in->peer->atoms, at[0], atom.bits))
             return RK_NO_MEMORY;
-        entry->value = atom.bits;
         in->at += 2 + rk__words_for(at[1]);
     }
     return RK_OK;

@@ -24,25 +24,22 @@ static rk__listing *pin(const rk__entry *entry) {
 
 bool rk__directory_add(rk__directory *directory, rk__listing *port) {
     struct rk__shard *shard = lock_shard(directory, port->id);
-    rk__entry *entry = rk__table_insert(&shard->ports, port->id);
-    if (entry)
-        entry->value = (uintptr_t)port;
+    bool added = rk__table_set(&shard->ports, port->id, (uintptr_t)port);
     rk__lock_release(&shard->lock);
-    return entry != NULL;
+    return added;
 }
 
-bool rk__directory_remove(rk__directory *directory, rk__listing *port) {
+void rk__directory_remove(rk__directory *directory, rk__listing *port) {
     struct rk__shard *shard = lock_shard(directory, port->id);
     rk__entry *entry = rk__table_find(&shard->ports, port->id);
     if (entry)
         rk__table_remove(&shard->ports, entry);
     rk__lock_release(&shard->lock);
-    return entry != NULL;
 }
 
 rk__listing *rk__directory_find(rk__directory *directory, uint64_t id) {
     struct rk__shard *shard = lock_shard(directory, id);
-    const rk__entry *entry = id ? rk__table_find(&shard->ports, id) : NULL;
+    const rk__entry *entry = rk__table_find(&shard->ports, id);
     rk__listing *port = entry ? pin(entry) : NULL;
     rk__lock_release(&shard->lock);
     return port;

@@ -22,7 +22,7 @@ static inline bool rk__same_port(rk__port_name a, rk__port_name b) {
 
 uint64_t rk__new_port_id(void);
 
-/* The start of a port. Its owner has one pin, which it keeps while the port is listed. */
+/* A port's entry in a directory. The port's owner keeps one pin for as long as it is listed. */
 typedef struct rk__listing {
     _Atomic size_t pins;
     uint64_t id;
@@ -39,8 +39,8 @@ typedef struct {
 /* False if memory has run out. */
 bool rk__directory_add(rk__directory *directory, rk__listing *port);
 
-/* Returns whether it was listed. */
-bool rk__directory_remove(rk__directory *directory, rk__listing *port);
+/* Does nothing if the port is not listed. */
+void rk__directory_remove(rk__directory *directory, rk__listing *port);
 
 /* The port with one more pin, or null. */
 rk__listing *rk__directory_find(rk__directory *directory, uint64_t id);

@@ -20,13 +20,11 @@ rk_status rk__export(rk__peer *peer, rk__inport *inport, uint64_t *id) {
     uint64_t fresh = rk__new_port_id();
     rk__lock_acquire(&peer->lock);
     bool lost = !rk__is_none(peer->cause);
-    rk__entry *entry = lost ? NULL : rk__table_insert(&peer->exports, fresh);
-    if (entry) {
-        entry->value = (uintptr_t)inport;
+    bool added = !lost && rk__table_set(&peer->exports, fresh, (uintptr_t)inport);
+    if (added)
         atomic_fetch_add_explicit(&export_count, 1, memory_order_relaxed);
-    }
     rk__lock_release(&peer->lock);
-    if (!entry) {
+    if (!added) {
         rk__shared_release(&inport->shared);
         return lost ? RK_NOCONNECTION : RK_NO_MEMORY;
     }
@@ -41,10 +39,7 @@ static void let_go(uint64_t inport) {
 
 bool rk__unexport(rk__peer *peer, uint64_t id) {
     rk__lock_acquire(&peer->lock);
-    rk__entry *entry = id ? rk__table_find(&peer->exports, id) : NULL;
-    uint64_t inport = entry ? entry->value : 0;
-    if (entry)
-        rk__table_remove(&peer->exports, entry);
+    uint64_t inport = rk__table_pop(&peer->exports, id);
     rk__lock_release(&peer->lock);
     if (inport)
         let_go(inport);
@@ -101,8 +96,7 @@ rk__inport *rk__import(rk__port_name hold, rk__port_name origin, uint32_t window
 void rk__forget_import(rk__inport *proxy) {
     rk__peer *owner = rk__peer_of(proxy->origin.pe);
     rk__lock_acquire(&owner->lock);
-    rk__entry *entry = rk__table_find(&owner->imports, proxy->origin.id);
-    if (entry && entry->value == proxy->listing.id)
-        rk__table_remove(&owner->imports, entry);
+    if (rk__table_value(&owner->imports, proxy->origin.id) == proxy->listing.id)
+        rk__table_pop(&owner->imports, proxy->origin.id);
     rk__lock_release(&owner->lock);
 }

@@ -308,8 +308,7 @@ rk__outport *rk__outport_find(rk_proc *self, rk_term channel) {
     rk__port_name target = rk__channel_name(channel);
     if (!writer || (writer->recent && rk__same_port(writer->recent->target, target)))
         return writer ? writer->recent : NULL;
-    const rk__entry *entry = rk__table_find(&writer->outports, key_of(target));
-    rk__outport *outport = entry ? (rk__outport *)entry->value : NULL;
+    rk__outport *outport = (rk__outport *)rk__table_value(&writer->outports, key_of(target));
     while (outport && outport->target.pe != target.pe)
         outport = outport->next;
     return writer->recent = outport;
@@ -331,17 +330,12 @@ static rk__outport *new_outport(rk_proc *self, rk__writer *writer, rk_term chann
                              .writer = writer,
                              .batch = {.peer = peer}};
     atomic_fetch_add_explicit(&writer->wanted, 1, memory_order_relaxed);
-    rk__entry *entry = rk__directory_add(&outports, &outport->listing)
-                           ? rk__table_insert(&writer->outports, key_of(target))
-                           : NULL;
-    if (!entry) {
-        unlist(outport);
-        unpin(outport);
-        return NULL;
-    }
-    outport->next = (rk__outport *)entry->value;
-    entry->value = (uintptr_t)outport;
-    return outport;
+    if (rk__directory_add(&outports, &outport->listing) &&
+        rk__table_chain(&writer->outports, key_of(target), outport))
+        return outport;
+    unlist(outport);
+    unpin(outport);
+    return NULL;
 }
 
 rk__outport *rk__outport_connect(rk_proc *self, rk_term channel) {
@@ -362,16 +356,8 @@ rk__outport *rk__outport_connect(rk_proc *self, rk_term channel) {
 
 void rk__outport_drop(rk_proc *self, rk__outport *outport) {
     rk__writer *writer = writer_if_any(self);
-    rk__table *table = &writer->outports;
     writer->recent = NULL;
-    rk__entry *entry = rk__table_find(table, key_of(outport->target));
-    rk__outport *first = (rk__outport *)entry->value, **link = &first;
-    while (*link != outport)
-        link = &(*link)->next;
-    *link = outport->next;
-    entry->value = (uintptr_t)first;
-    if (!first)
-        rk__table_remove(table, entry);
+    rk__table_unchain(&writer->outports, key_of(outport->target), outport);
     unlist(outport);
     unpin(outport);
 }

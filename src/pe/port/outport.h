@@ -12,13 +12,13 @@
 #include "platform/lock.h"
 
 typedef struct rk__outport {
+    struct rk__outport *next; /* the owner's, for rk__table_chain: its target has the same id */
     rk__listing listing;
     rk__port_name target;
     uint32_t window;
     rk_term owner;
 
     /* The owner's. */
-    struct rk__outport *next;  /* among those whose targets have the same id */
     rk__inport *local;         /* the target, pinned, if it is on this PE */
     uint64_t spent, overdraft; /* credits */
     bool has_elements;

@@ -67,17 +67,14 @@ static uint64_t key_of(rk_pe pe) {
 
 /* The lock is held. */
 static uint64_t known_of(rk_pe pe) {
-    rk__entry *entry = rk__table_find(&routes.known, key_of(pe));
-    return entry ? entry->value : RELAYED;
+    return rk__table_value(&routes.known, key_of(pe)); /* zero is RELAYED */
 }
 
 static bool note(rk_pe pe, uint64_t value) {
     rk__lock_acquire(&routes.lock);
-    rk__entry *entry = rk__table_insert(&routes.known, key_of(pe));
-    if (entry)
-        entry->value = value;
+    bool noted = rk__table_set(&routes.known, key_of(pe), value);
     rk__lock_release(&routes.lock);
-    return entry != NULL;
+    return noted;
 }
 
 rk__wire *rk__routes_neighbour(rk_pe pe) {

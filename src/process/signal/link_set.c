@@ -1,17 +1,6 @@
 /* link_set.c: see link_set.h. */
 #include "process/signal/link_set.h"
 
-uint64_t rk__link_set_take(rk_proc *proc, rk__link_kind kind, rk_term of) {
-    rk__entry *entry = rk__table_find(&proc->links, rk__link_set_key(kind, of));
-    if (!entry)
-        return 0;
-    uint64_t value = entry->value;
-    rk__table_remove(&proc->links, entry);
-    if (proc->links.count == 0) /* most idle processes were watched or called once */
-        rk__table_clear(&proc->links);
-    return value;
-}
-
 bool rk__is_linked(rk_proc *proc, rk_term other) {
     return rk__same(proc->link, other) || rk__table_find(&proc->links, other.bits);
 }

@@ -26,20 +26,18 @@ static inline uint64_t rk__link_set_key(rk__link_kind kind, rk_term immediate) {
 }
 
 static inline bool rk__link_set_add(rk_proc *proc, rk__link_kind kind, rk_term of, uint64_t value) {
-    rk__entry *entry = rk__table_insert(&proc->links, rk__link_set_key(kind, of));
-    if (entry)
-        entry->value = value;
-    return entry != NULL;
+    return rk__table_set(&proc->links, rk__link_set_key(kind, of), value);
 }
 
 /* The entry's value, which is never zero; or zero if there is none. */
 static inline uint64_t rk__link_set_find(rk_proc *proc, rk__link_kind kind, rk_term of) {
-    const rk__entry *entry = rk__table_find(&proc->links, rk__link_set_key(kind, of));
-    return entry ? entry->value : 0;
+    return rk__table_value(&proc->links, rk__link_set_key(kind, of));
 }
 
 /* As rk__link_set_find, and removes it. */
-uint64_t rk__link_set_take(rk_proc *proc, rk__link_kind kind, rk_term of);
+static inline uint64_t rk__link_set_take(rk_proc *proc, rk__link_kind kind, rk_term of) {
+    return rk__table_pop(&proc->links, rk__link_set_key(kind, of));
+}
 
 bool rk__is_linked(rk_proc *proc, rk_term other);
 

@@ -34,8 +34,7 @@ static uint64_t monitor_key(rk__remote_link_kind kind, rk_term ref) {
 }
 
 static rk__remote_link *first_in(const rk__table *index, uint64_t key) {
-    const rk__entry *entry = rk__table_find(index, key);
-    return entry ? (rk__remote_link *)entry->value : NULL;
+    return (rk__remote_link *)rk__table_value(index, key);
 }
 
 static rk__remote_link *find_link(const rk__link_table *table, rk_term local, rk_term remote) {
@@ -71,26 +70,16 @@ static rk__remote_link *find_watcher(const rk__link_table *table, rk_term remote
 
 /* Adds a copy of `link`, whose `key` is zero only for WATCHING. Null if memory has run out. */
 static rk__remote_link *add(rk__link_table *table, const rk__remote_link *link) {
-    bool has_ref = link->kind != RK_REMOTE_LINK;
+    uint64_t ref_key = link->kind == RK_REMOTE_LINK ? 0 : monitor_key(link->kind, link->ref);
     rk__remote_link *made = rk__pool_alloc(sizeof *made);
     if (!made)
         return NULL;
     *made = *link;
-    rk__entry *by_ref =
-        has_ref ? rk__table_insert(&table->by_ref, monitor_key(link->kind, link->ref)) : NULL;
-    rk__entry *by_key =
-        link->key && (by_ref || !has_ref) ? rk__table_insert(&table->by_key, link->key) : NULL;
-    if ((has_ref && !by_ref) || (link->key && !by_key)) {
-        if (by_ref)
-            rk__table_remove(&table->by_ref, by_ref);
+    if ((ref_key && !rk__table_set(&table->by_ref, ref_key, (uintptr_t)made)) ||
+        (link->key && !rk__table_chain(&table->by_key, link->key, made))) {
+        rk__table_pop(&table->by_ref, ref_key);
         rk__pool_free(made, sizeof *made);
         return NULL;
-    }
-    if (by_ref)
-        by_ref->value = (uintptr_t)made;
-    if (by_key) {
-        made->same_key = (rk__remote_link *)by_key->value;
-        by_key->value = (uintptr_t)made;
     }
     rk__list_append(&table->links, &made->node);
     return made;
@@ -103,20 +92,9 @@ static rk__remote_link *add_link(rk__link_table *table, rk_term local, rk_term r
                                          .remote = remote});
 }
 
-static void unchain(rk__table *index, const rk__remote_link *link) {
-    rk__entry *entry = rk__table_find(index, link->key);
-    rk__remote_link *first = (rk__remote_link *)entry->value, **slot = &first;
-    while (*slot != link)
-        slot = &(*slot)->same_key;
-    *slot = link->same_key;
-    entry->value = (uintptr_t)first;
-    if (!first)
-        rk__table_remove(index, entry);
-}
-
 void rk__link_table_remove(rk__link_table *table, rk__remote_link *link) {
     if (link->key)
-        unchain(&table->by_key, link);
+        rk__table_unchain(&table->by_key, link->key, link);
     if (link->kind != RK_REMOTE_LINK)
         rk__table_remove(&table->by_ref,
                          rk__table_find(&table->by_ref, monitor_key(link->kind, link->ref)));

@@ -24,8 +24,8 @@ typedef enum {
 
 /* Every term in a remote link is an immediate. */
 typedef struct rk__remote_link {
+    struct rk__remote_link *same_key; /* see rk__table_chain */
     rk__node node;
-    struct rk__remote_link *same_key;
     uint64_t key;
     rk__remote_link_kind kind;
     rk_term local;      /* a pid */

@@ -189,10 +189,8 @@ static void add_part(const rk__hash_key *key, pending *whole, rk_term part, uint
 /* Adds a part whose sum took `cost` to find, and notes that sum if the cost was high. */
 static void add_new_part(walk *w, pending *whole, rk_term part, uint64_t sum, size_t cost) {
     if (cost >= NOTE_COST) {
-        rk__entry *entry = rk__table_insert(&w->known, part.bits);
-        if (!entry)
+        if (!rk__table_set(&w->known, part.bits, sum))
             fail_walk(w);
-        entry->value = sum;
     } else {
         whole->cost += cost;
     }

@@ -72,10 +72,8 @@ static rk_status leave(walk *w) {
     const pending *done = rk__vector_pop(&w->stack, sizeof *done);
     pending *whole = rk__vector_top(&w->stack, sizeof *whole);
     if (done->cost >= NOTE_COST) {
-        rk__entry *entry = rk__table_insert(&w->result->known, done->term.bits);
-        if (!entry)
+        if (!rk__table_set(&w->result->known, done->term.bits, w->result->size - done->size_before))
             return RK_NO_MEMORY;
-        entry->value = w->result->size - done->size_before;
     } else if (whole) {
         whole->cost += done->cost;
     }

@@ -19,9 +19,7 @@ static RK_MUTEX(RK_RANK_EXPORTED_RESOURCES) exported_lock;
 
 static void withdraw(const rk__resource *resource) {
     rk__mutex_lock(&exported_lock);
-    rk__table_remove(&exported, rk__table_find(&exported, resource->serial));
-    if (exported.count == 0)
-        rk__table_clear(&exported);
+    rk__table_pop(&exported, resource->serial);
     rk__mutex_unlock(&exported_lock);
 }
 
@@ -151,8 +149,7 @@ static bool retain_if_alive(rk__shared *shared) {
 
 rk_term rk__resource_import(rk_proc *self, uint64_t serial, uint64_t ticket) {
     rk__mutex_lock(&exported_lock);
-    const rk__entry *entry = serial ? rk__table_find(&exported, serial) : NULL;
-    rk__resource *resource = entry ? (rk__resource *)(uintptr_t)entry->value : NULL;
+    rk__resource *resource = (rk__resource *)rk__table_value(&exported, serial);
     bool found = resource &&
                  atomic_load_explicit(&resource->ticket, memory_order_relaxed) == ticket &&
                  retain_if_alive(&resource->shared);
