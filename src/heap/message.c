@@ -181,6 +181,8 @@ rk_term rk__message_open(rk_proc *self, rk__message *message) {
 }
 
 void rk__message_free(rk__message *message) {
+    if (!message)
+        return;
     if (RK_UNLIKELY(message->is_view))
         rk__shared_release(rk__message_shared(message));
     each_handle(message, rk__visit_release, NULL);

@@ -87,8 +87,7 @@ static _Atomic(thread_pool *) named_pools;
 /* Jobs */
 
 static void replace_term(job *work, rk__message *term) {
-    if (work->term)
-        rk__message_free(work->term);
+    rk__message_free(work->term);
     work->term = term;
 }
 

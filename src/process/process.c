@@ -29,6 +29,20 @@ rk__extras *rk__extras_of(rk_proc *proc) {
     return extras;
 }
 
+rk_status rk__extras_append(rk_term pid, size_t list, rk__node *node) {
+    uint64_t state;
+    rk_proc *proc = rk__lock_pid(pid, &state);
+    if (!proc)
+        return RK_NOPROC;
+    rk__extras *extras = state & RK_CLOSING ? NULL : rk__extras_of(proc);
+    if (extras)
+        rk__list_append((rk__list *)(void *)((char *)extras + list), node);
+    rk__unlock(proc, state);
+    if (extras)
+        return RK_OK;
+    return state & RK_CLOSING ? RK_NOPROC : RK_NO_MEMORY;
+}
+
 rk__extras *rk__try_own_extras(rk_proc *self) {
     rk__extras *extras = rk__extras_if_any(self);
     if (RK_LIKELY(extras))

@@ -226,6 +226,10 @@ static inline rk__extras *rk__extras_if_any(rk_proc *proc) {
 /* The extras of a locked record, made if need be. Null if memory has run out. */
 rk__extras *rk__extras_of(rk_proc *proc);
 
+/* Appends `node` to the list at the offset `list` in the extras of the local process `pid`. Fails
+ * with RK_NOPROC if the process has ended or is closing, or with RK_NO_MEMORY. */
+rk_status rk__extras_append(rk_term pid, size_t list, rk__node *node);
+
 /* The extras of `self`, which is not locked, made if need be. Null if memory has run out. */
 rk__extras *rk__try_own_extras(rk_proc *self);
 

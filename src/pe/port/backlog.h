@@ -25,8 +25,7 @@ static inline rk__message *rk__element_message(rk__element element) {
 }
 
 static inline void rk__element_free(rk__element element) {
-    if (rk__element_message(element))
-        rk__message_free(rk__element_message(element));
+    rk__message_free(rk__element_message(element));
 }
 
 /* A ring. Zeroed, it is empty. */

@@ -93,8 +93,7 @@ static void abandon(rk__inport *inport) {
         terminate(inport->hold);
     }
     rk__backlog_free(&backlog);
-    if (value)
-        rk__message_free(value);
+    rk__message_free(value);
 }
 
 /* A value can hold placeholders, to any depth; so those that die with it wait their turn. */
@@ -322,7 +321,7 @@ static bool offer(uint64_t id, rk__port_name writer, rk_status outcome, rk__mess
         unlock_and_finish(inport, &then);
         rk__inport_unpin(inport);
     }
-    if (!wanted && value)
+    if (!wanted)
         rk__message_free(value);
     return wanted;
 }

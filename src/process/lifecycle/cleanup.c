@@ -52,17 +52,7 @@ void rk__forget_local_cleanups(rk_proc *self) {
 }
 
 rk_status rk__attach_to(rk_term pid, rk__attachment *attachment) {
-    uint64_t state;
-    rk_proc *proc = rk__lock_pid(pid, &state);
-    if (!proc)
-        return RK_NOPROC;
-    rk__extras *extras = state & RK_CLOSING ? NULL : rk__extras_of(proc);
-    if (extras)
-        rk__list_insert(&extras->attachments, NULL, &attachment->node);
-    rk__unlock(proc, state);
-    if (extras)
-        return RK_OK;
-    return state & RK_CLOSING ? RK_NOPROC : RK_NO_MEMORY;
+    return rk__extras_append(pid, offsetof(rk__extras, attachments), &attachment->node);
 }
 
 bool rk__detach_from(rk_term pid, rk__attachment *attachment) {
@@ -82,9 +72,9 @@ rk__attachment *rk__find_attachment(rk_proc *self,
     if (!extras)
         return NULL;
     uint64_t state = rk__lock_self(self);
-    rk__node *node = extras->attachments.first;
+    rk__node *node = extras->attachments.last;
     while (node && RK_CONTAINER_OF(node, rk__attachment, node)->end != end)
-        node = node->next;
+        node = node->previous;
     rk__unlock(self, state);
     return node ? RK_CONTAINER_OF(node, rk__attachment, node) : NULL;
 }
@@ -92,7 +82,7 @@ rk__attachment *rk__find_attachment(rk_proc *self,
 void rk__end_attachments(rk_proc *self, rk_term reason) {
     rk__extras *extras = rk__extras_if_any(self);
     /* Once the process is closing nobody else touches the list. */
-    for (rk__node *node; (node = extras->attachments.first);) {
+    for (rk__node *node; (node = extras->attachments.last);) {
         rk__list_remove(&extras->attachments, node);
         rk__attachment *attachment = RK_CONTAINER_OF(node, rk__attachment, node);
         attachment->end(self, attachment, reason);

@@ -45,8 +45,7 @@ void rk__kill_locked(rk_proc *proc, uint64_t state, rk__message *reason) {
         }
     }
     rk__unlock_and_wake(proc, state | RK_KILLED);
-    if (reason)
-        rk__message_free(reason);
+    rk__message_free(reason);
 }
 
 void rk__kill_pid(rk_term pid, rk__message *reason) {
@@ -54,7 +53,7 @@ void rk__kill_pid(rk_term pid, rk__message *reason) {
     rk_proc *proc = rk__is_none(pid) ? NULL : rk__lock_pid(pid, &state);
     if (proc)
         rk__kill_locked(proc, state, reason);
-    else if (reason)
+    else
         rk__message_free(reason);
 }
 
@@ -113,8 +112,7 @@ static void free_mail_and_heap(rk_proc *proc) {
 static void free_extras(rk__extras *extras) {
     if (extras->label)
         rk__label_free(extras->label);
-    if (extras->kill_reason)
-        rk__message_free(extras->kill_reason);
+    rk__message_free(extras->kill_reason);
     if (extras->bound)
         rk__bound_free(extras->bound);
     if (extras->bookmarks)
@@ -181,8 +179,7 @@ static RK_NOINLINE void break_links(rk_proc *self, rk_term reason) {
         if (!rk__is_immediate(rk__term(link->key)))
             notify(self, link, reason);
     rk__task_charge(rk__task_of(self), self->links.count);
-    if (kept)
-        rk__message_free(kept);
+    rk__message_free(kept);
 }
 
 /* Yields if the turn of the ending process is used up. */

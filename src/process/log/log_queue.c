@@ -119,8 +119,7 @@ static void call_handler(const record *item) {
     queue.calls++;
     rk__mutex_unlock(&queue.mutex);
     call_guarded(handler, &entry, data);
-    if (item->fields)
-        rk__message_free(item->fields);
+    rk__message_free(item->fields);
     rk__mutex_lock(&queue.mutex);
     queue.calls++;
     queue.weight -= item->weight;
@@ -348,7 +347,7 @@ static void append_entry(const rk_log_entry *entry) {
     const piece pieces[] = {{entry->process, strlen(entry->process) + 1},
                             {entry->message, strlen(entry->message) + 1},
                             {entry->detail, strlen(entry->detail) + 1}};
-    if (!append(&head, pieces, RK_COUNT_OF(pieces)) && head.fields)
+    if (!append(&head, pieces, RK_COUNT_OF(pieces)))
         rk__message_free(head.fields);
 }
 

@@ -127,8 +127,7 @@ void rk__bookmarks_forget(bookmarks *kept, const rk__message *message, rk__messa
 
 void rk__bookmarks_free(bookmarks *kept) {
     for (size_t i = 0; i < KEPT; i++)
-        if (kept->searches[i])
-            rk__message_free(kept->searches[i]);
+        rk__message_free(kept->searches[i]);
     rk__message_index_clear(&kept->downs);
     rk__message_index_clear(&kept->keyed);
     rk__pool_free(kept, sizeof *kept);

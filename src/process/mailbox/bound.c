@@ -159,8 +159,7 @@ rk_status rk__bound_send(rk_proc *self, rk_term to, rk__message *message, int64_
     uint64_t state;
     rk_proc *proc = rk__lock_pid(to, &state);
     rk_status status = proc ? offer(self, proc, state, &message, deadline) : RK_NOPROC;
-    if (message)
-        rk__message_free(message);
+    rk__message_free(message);
     if (status == RK_NO_MEMORY || status == RK_CANNOT_WAIT)
         rk__fail_to_wait(self);
     return status;

@@ -176,8 +176,7 @@ void rk__delivery_commit(const rk__delivery *delivery, rk_term from) {
 
 void rk__delivery_abort(const rk__delivery *delivery) {
     rk__unlock(delivery->to, delivery->state);
-    if (delivery->message)
-        rk__message_free(delivery->message);
+    rk__message_free(delivery->message);
 }
 
 rk_status rk__post(rk_term from, rk_term to, rk_term term) {

@@ -95,8 +95,7 @@ static rk_status deliver_exit(const rk__signal *signal) {
         }
         if (state)
             rk__unlock(proc, state);
-        if (message)
-            rk__message_free(message);
+        rk__message_free(message);
         if (as_judged)
             return RK_OK;
     }

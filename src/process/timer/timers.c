@@ -52,8 +52,7 @@ static message_timer *timer_at(size_t index) {
 
 void rk__timers_stop(void) {
     for (size_t i = 0; (i = rk__slots_next(&table, i)) < RK_SLOTS_MAX; i++)
-        if (timer_at(i)->message)
-            rk__message_free(timer_at(i)->message);
+        rk__message_free(timer_at(i)->message);
     rk__slots_destroy(&table);
 }
 
@@ -70,33 +69,12 @@ static void unlist(rk_proc *receiver, message_timer *timer) {
     timer->node.next = &timer->node;
 }
 
-/* Fails with RK_NOPROC if the receiver has ended or is closing, or with RK_NO_MEMORY. */
-static rk_status list_with_receiver(message_timer *timer) {
-    uint64_t state;
-    rk_proc *receiver = rk__lock_pid(timer->to, &state);
-    if (!receiver)
-        return RK_NOPROC;
-    rk__extras *extras = state & RK_CLOSING ? NULL : rk__extras_of(receiver);
-    if (extras)
-        rk__list_append(&extras->timers, &timer->node);
-    rk__unlock(receiver, state);
-    if (extras)
-        return RK_OK;
-    return state & RK_CLOSING ? RK_NOPROC : RK_NO_MEMORY;
-}
-
-/* Frees the slot of a timer that is in no wheel and no list, and returns its message or null. */
-static rk__message *free_slot(message_timer *timer) {
+/* Frees a timer that is in no wheel and no list. */
+static void free_timer(message_timer *timer) {
     rk__message *message = timer->message;
     timer->message = NULL;
     rk__slots_give(&table, timer->timer.id);
-    return message;
-}
-
-static void free_timer(message_timer *timer) {
-    rk__message *message = free_slot(timer);
-    if (message)
-        rk__message_free(message);
+    rk__message_free(message);
 }
 
 static bool cancel(message_timer *timer, uint64_t id) {
@@ -193,8 +171,9 @@ static void fire(rk__timer *fired) {
     }
     if (timer->message)
         rk__timer_afterwards(fired, dispose_of, (uintptr_t)timer->message);
+    timer->message = NULL;
     rk__timer_done(fired);
-    free_slot(timer);
+    free_timer(timer);
 }
 
 /* Setting */
@@ -231,8 +210,7 @@ static rk_term set(rk_proc *self, const char *function, int64_t due, int64_t per
     uint64_t id;
     rk_status status = rk__slots_take(&table, &id);
     if (status != RK_OK) {
-        if (message)
-            rk__message_free(message);
+        rk__message_free(message);
         if (status == RK_LIMIT)
             rk__fail("system_limit", "%s: there are already %zu timers", function, RK_SLOTS_MAX);
         rk__fail_allocation(self);
@@ -251,7 +229,8 @@ static rk_term set(rk_proc *self, const char *function, int64_t due, int64_t per
     else
         timer->term = term;
 
-    if (by_name || (status = list_with_receiver(timer)) == RK_OK) {
+    if (by_name ||
+        (status = rk__extras_append(to, offsetof(rk__extras, timers), &timer->node)) == RK_OK) {
         rk__timer_set(&timer->timer, due);
         if (!by_name && !rk__same(to, rk__pid_of(self)) && has_closed(to))
             cancel(timer, id);
