@@ -45,9 +45,7 @@ typedef struct thread_pool {
     rk__list idle_threads; /* in seeded mode: the threads that have no job */
     unsigned queued, idle, live;
     bool stopping;
-    /* A thread cannot join itself, so each one that ends joins the one that ended before it. */
-    bool any_ended;
-    pthread_t last_ended;
+    rk__os_thread last_ended;
 } thread_pool;
 
 typedef struct {
@@ -211,16 +209,12 @@ static void thread_ended(void *argument) {
     free_thread(thread);
     rk__fault_stack_close(fault_stack);
     rk__mutex_lock(&pool->mutex);
-    pthread_t earlier = pool->last_ended;
-    bool must_join = pool->any_ended;
-    pool->last_ended = pthread_self();
-    pool->any_ended = true;
+    rk__os_thread earlier = rk__os_thread_retire(&pool->last_ended);
     if (--pool->live == 0)
         rk__condition_wake_all(&pool->none_left);
     notify_next_caller(pool);
     rk__mutex_unlock(&pool->mutex);
-    if (must_join)
-        pthread_join(earlier, NULL);
+    rk__os_thread_join(&earlier);
 }
 
 static void *thread_main(void *argument) {
@@ -246,8 +240,7 @@ static bool add_thread(thread_pool *pool) {
     pool->idle++;
     rk__mutex_unlock(&pool->mutex);
     pool_thread *thread = new_thread(pool);
-    pthread_t handle;
-    bool started = thread && rk__os_thread_start(&handle, THREAD_STACK, thread_main, thread);
+    bool started = thread && rk__os_thread_start(NULL, THREAD_STACK, thread_main, thread);
     if (thread && !started)
         free_thread(thread);
     rk__mutex_lock(&pool->mutex);
@@ -491,8 +484,7 @@ static void stop_pool(thread_pool *pool) {
     while (pool->live > 0)
         rk__condition_wait(&pool->none_left, &pool->mutex, RK_NEVER);
     rk__mutex_unlock(&pool->mutex);
-    if (pool->any_ended)
-        pthread_join(pool->last_ended, NULL);
+    rk__os_thread_join(&pool->last_ended);
 }
 
 void rk__offload_stop(void) {

@@ -168,7 +168,7 @@ static int add_thread_locals(struct dl_phdr_info *module, size_t size, void *tot
     return 0;
 }
 
-bool rk__os_thread_start(pthread_t *handle, size_t stack_size, void *(*body)(void *),
+bool rk__os_thread_start(rk__os_thread *thread, size_t stack_size, void *(*body)(void *),
                          void *argument) {
     /* glibc takes the program's thread-local variables out of each thread's stack. Counting them
      * needs the loader's lock, which a process in a long stretch may hold: so only once. */
@@ -182,10 +182,19 @@ bool rk__os_thread_start(pthread_t *handle, size_t stack_size, void *(*body)(voi
     if (pthread_attr_init(&attributes) != 0)
         return false;
     stack_size = rk__round_up(stack_size + thread_locals, rk__os_page_size());
+    pthread_t handle;
     bool started = pthread_attr_setstacksize(&attributes, stack_size) == 0 &&
-                   pthread_create(handle, &attributes, body, argument) == 0;
+                   pthread_create(&handle, &attributes, body, argument) == 0;
     pthread_attr_destroy(&attributes);
+    if (thread && started)
+        *thread = (rk__os_thread){handle, true};
     return started;
+}
+
+void rk__os_thread_join(rk__os_thread *thread) {
+    if (thread->started)
+        pthread_join(thread->handle, NULL);
+    thread->started = false;
 }
 
 void rk__os_adopt_thread(const char *name) {

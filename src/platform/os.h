@@ -54,9 +54,27 @@ void rk__os_wake_all(_Atomic uint32_t *word);
 /* Offers the CPU to another thread. */
 void rk__os_yield(void);
 
-/* Starts a joinable thread with at least `stack_size` bytes of stack for its frames. */
-bool rk__os_thread_start(pthread_t *handle, size_t stack_size, void *(*body)(void *),
+/* A thread that has yet to be joined. Zeroed, it is none. */
+typedef struct {
+    pthread_t handle;
+    bool started;
+} rk__os_thread;
+
+/* Starts a thread with at least `stack_size` bytes of stack for its frames. `thread` is null for a
+ * thread that will call rk__os_thread_retire. */
+bool rk__os_thread_start(rk__os_thread *thread, size_t stack_size, void *(*body)(void *),
                          void *argument);
+
+/* Waits for `thread` to end, unless it is none, and makes it none. */
+void rk__os_thread_join(rk__os_thread *thread);
+
+/* For a pool whose threads end by themselves: each joins the one that ended before it, and whoever
+ * stops the pool joins `*last`. Call this under the pool's lock, and join the result after it. */
+static inline rk__os_thread rk__os_thread_retire(rk__os_thread *last) {
+    rk__os_thread earlier = *last;
+    *last = (rk__os_thread){pthread_self(), true};
+    return earlier;
+}
 
 /* Names the calling thread for debuggers, makes its timed sleeps precise, and gives it the initial
  * floating-point mode in place of its creator's. */

@@ -13,13 +13,11 @@
 /* Room for a library's thread-local state and its destructors; the task has a stack of its own. */
 #define GUEST_STACK ((size_t)1 << 20)
 
-/* A thread cannot join itself, so each one that ends joins the one that ended before it. */
 static struct {
     RK_MUTEX(RK_RANK_GUESTS) mutex;
     rk__condition none_left;
     size_t count;
-    pthread_t last_ended;
-    bool any_ended;
+    rk__os_thread last_ended;
     bool has_exit_key;
     pthread_key_t exit_key; /* set on each attached thread, so that its exit is noticed */
 } guests;
@@ -42,26 +40,19 @@ static rk__worker *new_guest(void) {
 static void free_guest(rk__worker *guest, bool own_thread) {
     rk__pool_free(guest, sizeof *guest);
     rk__mutex_lock(&guests.mutex);
-    pthread_t earlier = guests.last_ended;
-    bool must_join = own_thread && guests.any_ended;
-    if (own_thread) {
-        guests.last_ended = pthread_self();
-        guests.any_ended = true;
-    }
+    rk__os_thread earlier =
+        own_thread ? rk__os_thread_retire(&guests.last_ended) : (rk__os_thread){0};
     if (--guests.count == 0)
         rk__condition_wake_all(&guests.none_left);
     rk__mutex_unlock(&guests.mutex);
-    if (must_join)
-        pthread_join(earlier, NULL);
+    rk__os_thread_join(&earlier);
 }
 
 void rk__guests_stop(void) {
     rk__mutex_lock(&guests.mutex);
     while (guests.count > 0)
         rk__condition_wait(&guests.none_left, &guests.mutex, RK_NEVER);
-    if (guests.any_ended)
-        pthread_join(guests.last_ended, NULL);
-    guests.any_ended = false;
+    rk__os_thread_join(&guests.last_ended);
     if (guests.has_exit_key)
         pthread_key_delete(guests.exit_key);
     guests.has_exit_key = false;
@@ -102,8 +93,7 @@ bool rk__task_own_thread(rk__task *task) {
     if (!guest)
         return false;
     guest->head.running = task;
-    pthread_t handle;
-    if (!rk__os_thread_start(&handle, GUEST_STACK, guest_main, guest)) {
+    if (!rk__os_thread_start(NULL, GUEST_STACK, guest_main, guest)) {
         free_guest(guest, false);
         return false;
     }

@@ -19,8 +19,7 @@ static struct {
     _Atomic uint32_t interrupt; /* ends the wait between rounds; sequentially consistent */
     _Atomic bool stop;
     _Atomic bool holds_stacks; /* sequentially consistent, for the watchdog's deadlock check */
-    bool started;
-    pthread_t handle;
+    rk__os_thread thread;
 } janitor;
 
 void rk__janitor_wake(void) {
@@ -76,14 +75,11 @@ static void *janitor_main(void *unused) {
 bool rk__janitor_start(void) {
     atomic_store(&janitor.stop, false);
     rk__pages_on_shortage(interrupt_wait);
-    janitor.started = rk__os_thread_start(&janitor.handle, JANITOR_STACK, janitor_main, NULL);
-    return janitor.started;
+    return rk__os_thread_start(&janitor.thread, JANITOR_STACK, janitor_main, NULL);
 }
 
 void rk__janitor_stop(void) {
     atomic_store(&janitor.stop, true);
     interrupt_wait();
-    if (janitor.started)
-        pthread_join(janitor.handle, NULL);
-    janitor.started = false;
+    rk__os_thread_join(&janitor.thread);
 }

@@ -31,8 +31,7 @@ static struct {
     size_t spare_count;
     _Atomic size_t threads; /* relaxed: without the mutex it is only a statistic */
     rk__condition none_left;
-    pthread_t last_ended; /* a thread cannot join itself, so each joins the one before it */
-    bool any_ended;
+    rk__os_thread last_ended;
     sigset_t signal_mask; /* the runtime's, for a thread that a process has started */
 } workers;
 
@@ -126,14 +125,10 @@ static void *worker_main(void *argument) {
         rk__fault_stack_take_back();
 
     rk__mutex_lock(&workers.mutex);
-    pthread_t earlier = workers.last_ended;
-    bool must_join = workers.any_ended;
-    workers.last_ended = pthread_self();
-    workers.any_ended = true;
+    rk__os_thread earlier = rk__os_thread_retire(&workers.last_ended);
     vacate(worker);
     rk__mutex_unlock(&workers.mutex);
-    if (must_join)
-        pthread_join(earlier, NULL);
+    rk__os_thread_join(&earlier);
     return NULL;
 }
 
@@ -154,8 +149,7 @@ static bool start_spare(void) {
     atomic_fetch_add_explicit(&workers.threads, 1, memory_order_relaxed);
     worker->is_starting = true;
     rk__mutex_unlock(&workers.mutex);
-    pthread_t handle;
-    bool started = rk__os_thread_start(&handle, RK_WORKER_STACK, worker_main, worker);
+    bool started = rk__os_thread_start(NULL, RK_WORKER_STACK, worker_main, worker);
     rk__mutex_lock(&workers.mutex);
     worker->is_starting = false;
     if (started)
@@ -359,9 +353,7 @@ void rk__workers_stop(void) {
         wake_spare(worker_of(node));
     while (rk__worker_count() > 0)
         rk__condition_wait(&workers.none_left, &workers.mutex, RK_NEVER);
-    if (workers.any_ended)
-        pthread_join(workers.last_ended, NULL);
-    workers.any_ended = false;
+    rk__os_thread_join(&workers.last_ended);
     while (workers.vacant.first)
         free(worker_of(rk__list_pop(&workers.vacant)));
     rk__mutex_unlock(&workers.mutex);

@@ -28,8 +28,7 @@ enum {
 static struct {
     _Atomic uint32_t asleep;
     _Atomic size_t holds;
-    bool started;
-    pthread_t handle;
+    rk__os_thread thread;
     int64_t visited_at;
 } watchdog;
 
@@ -263,13 +262,10 @@ static void *watchdog_main(void *unused) {
 
 bool rk__watchdog_start(void) {
     atomic_store(&watchdog.holds, 1);
-    watchdog.started = rk__os_thread_start(&watchdog.handle, WATCHDOG_STACK, watchdog_main, NULL);
-    return watchdog.started;
+    return rk__os_thread_start(&watchdog.thread, WATCHDOG_STACK, watchdog_main, NULL);
 }
 
 void rk__watchdog_stop(void) {
     rk__watchdog_wake();
-    if (watchdog.started)
-        pthread_join(watchdog.handle, NULL);
-    watchdog.started = false;
+    rk__os_thread_join(&watchdog.thread);
 }

@@ -55,9 +55,8 @@ static struct {
     size_t sink_count;
 
     struct {
-        pthread_t thread;
+        rk__os_thread thread;
         int wake_event;
-        bool started;
     } ticker;
 
     /* Names for live readers, which are sent no faster than they are taken. */
@@ -223,7 +222,7 @@ static void *tick(void *unused) {
 }
 
 static void wake_ticker(void) {
-    if (control.ticker.started)
+    if (control.ticker.thread.started)
         rk__event_fd_set(control.ticker.wake_event);
 }
 
@@ -275,7 +274,7 @@ static void finish_at_exit(void) {
 /* What the first output needs, whichever it is. */
 static rk_status start_ticker(char *error, size_t error_size) {
     static bool registered;
-    if (control.ticker.started)
+    if (control.ticker.thread.started)
         return RK_OK;
     control.ticker.wake_event = rk__event_fd_open();
     if (control.ticker.wake_event < 0)
@@ -283,11 +282,11 @@ static rk_status start_ticker(char *error, size_t error_size) {
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    if (rk__writer_start() && !(control.ticker.started = rk__os_thread_start(
-                                    &control.ticker.thread, TICKER_STACK, tick, NULL)))
+    if (rk__writer_start() &&
+        !rk__os_thread_start(&control.ticker.thread, TICKER_STACK, tick, NULL))
         rk__writer_stop();
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (!control.ticker.started) {
+    if (!control.ticker.thread.started) {
         close(control.ticker.wake_event);
         return FAIL(RK_SYSTEM, "cannot start the telemetry thread");
     }
@@ -422,12 +421,12 @@ void rk__telemetry_stop(void) {
     rk__mutex_lock(&control_lock);
     finish();
     wake_ticker();
-    bool started = control.ticker.started;
-    control.ticker.started = false;
+    rk__os_thread ticker = control.ticker.thread;
+    control.ticker.thread.started = false;
     rk__mutex_unlock(&control_lock);
     rk__telemetry_leave_thread();
-    if (started) {
-        pthread_join(control.ticker.thread, NULL);
+    if (ticker.started) {
+        rk__os_thread_join(&ticker);
         close(control.ticker.wake_event);
         rk__writer_stop();
     }

@@ -29,7 +29,7 @@ static struct {
     rk_status failure;     /* the first of this round */
     _Atomic uint64_t lost; /* relaxed: a count, which is read without the lock */
     _Atomic bool stopping; /* sequentially consistent, as is the wake that follows a store */
-    pthread_t thread;
+    rk__os_thread thread;
 } writer;
 
 #define FOR_EACH_SINK(sink)                                                                        \
@@ -183,7 +183,7 @@ bool rk__writer_start(void) {
 void rk__writer_stop(void) {
     atomic_store(&writer.stopping, true);
     rk__buffers_wake();
-    pthread_join(writer.thread, NULL);
+    rk__os_thread_join(&writer.thread);
 }
 
 void rk__emit(unsigned code, ...) {

@@ -134,7 +134,7 @@ static void *service_main(void *argument) {
     return NULL;
 }
 
-bool rk__service_start(pthread_t *thread, const rk__service *service) {
+bool rk__service_start(rk__os_thread *thread, const rk__service *service) {
     return rk__os_thread_start(thread, SERVICE_STACK, service_main, (void *)service);
 }
 

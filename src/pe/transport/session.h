@@ -14,10 +14,10 @@
 #define RK_PE_TRANSPORT_SESSION_H
 
 #include "platform/compiler.h"
+#include "platform/os.h"
 #include "rookery/pe.h"
 #include "rookery/runtime.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 
 /* The plain fields are set by the launch. The atomics are sequentially consistent. */
@@ -74,6 +74,6 @@ typedef struct {
     void (*run)(void);
 } rk__service;
 
-bool rk__service_start(pthread_t *thread, const rk__service *service);
+bool rk__service_start(rk__os_thread *thread, const rk__service *service);
 
 #endif

@@ -64,7 +64,7 @@ static struct {
     void *data;
     uint64_t calls; /* of a user's handler: odd while one is under way */
     int64_t waits_used_until;
-    pthread_t thread;
+    rk__os_thread thread;
     bool stopping;
 
     /* Sequentially consistent. The counts are of records, and wrap. */
@@ -284,7 +284,7 @@ void rk__log_queue_stop(void) {
                 "rookery: error: entries of the log are lost: its thread cannot start\n");
         return;
     }
-    pthread_join(queue.thread, NULL);
+    rk__os_thread_join(&queue.thread);
     rk__mutex_lock(&queue.mutex);
     queue.stopping = false;
     atomic_store(&queue.owner, 0);

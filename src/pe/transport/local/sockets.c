@@ -29,9 +29,8 @@ enum {
 
 static struct {
     _Atomic(rk__pe_socket *) newest;    /* release and acquire publish a socket */
-    RK_MUTEX(RK_RANK_PE_SOCKETS) mutex; /* guards additions to the list, and `started` */
-    bool started;
-    pthread_t thread;
+    RK_MUTEX(RK_RANK_PE_SOCKETS) mutex; /* guards additions to the list, and `thread` */
+    rk__os_thread thread;
     rk__poll_set poll_set;
     _Atomic bool workers_wanted; /* sequentially consistent; set before the thread is woken */
     _Atomic int64_t deadline;    /* zero until the thread is to stop; sequentially consistent */
@@ -377,8 +376,7 @@ static int start_thread(void) {
 
 int rk__pe_sockets_start(void) {
     rk__mutex_lock(&sockets.mutex);
-    int error = sockets.started ? 0 : start_thread();
-    sockets.started = !error;
+    int error = sockets.thread.started ? 0 : start_thread();
     rk__mutex_unlock(&sockets.mutex);
     return error;
 }
@@ -400,14 +398,14 @@ int rk__pe_sockets_serve(void) {
 
 void rk__pe_sockets_stop(int64_t deadline) {
     rk__mutex_lock(&sockets.mutex);
-    bool started = sockets.started;
-    sockets.started = false;
+    rk__os_thread thread = sockets.thread;
+    sockets.thread.started = false;
     rk__mutex_unlock(&sockets.mutex);
-    if (!started)
+    if (!thread.started)
         return;
     atomic_store(&sockets.deadline, deadline);
     rk__poll_ring(&sockets.poll_set);
-    pthread_join(sockets.thread, NULL);
+    rk__os_thread_join(&thread);
     for (rk__pe_socket *socket = rk__pe_sockets_newest(); socket; socket = socket->next) {
         rk__mutex_lock(&socket->wire.mutex);
         socket->served = false;

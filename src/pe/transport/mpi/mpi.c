@@ -75,8 +75,7 @@ static struct {
     rank *ranks;
     uint8_t *inbox;
     bool crowded;
-    bool has_thread;
-    pthread_t thread;
+    rk__os_thread thread;
 
     /* Sequentially consistent: a sender adds to `flagged` and then tries `turn`, and the holder
      * clears `turn` and then reads `flagged`. */
@@ -407,7 +406,7 @@ bool rk__mpi_open(const rk__mpi_module *module, bool crowded) {
 int rk__mpi_serve(void) {
     static const rk__service service = {"rk-mpi", run};
     static const rk__feed feed = {poll_between_slices, linger};
-    if (!(mpi.has_thread = rk__service_start(&mpi.thread, &service)))
+    if (!rk__service_start(&mpi.thread, &service))
         return EAGAIN;
     rk__sched_set_feed(&feed);
     return 0;
@@ -454,8 +453,7 @@ static void advance_until(bool (*done)(void), int64_t deadline) {
 void rk__mpi_leave(int64_t deadline) {
     atomic_store(&mpi.stopping, true);
     wake_thread();
-    if (mpi.has_thread)
-        pthread_join(mpi.thread, NULL);
+    rk__os_thread_join(&mpi.thread);
     rk__sched_set_feed(NULL);
     for (unsigned rounds = 0; !take_turn();)
         rk__back_off(&rounds);
