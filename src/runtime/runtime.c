@@ -169,8 +169,7 @@ static rk_status start(rk_runtime *runtime, const rk_options *given, bool progra
     rk__telemetry_setup.must_not_wait = is_between_tasks;
     status = start_tables(options) ? RK_OK : RK_NO_MEMORY;
     if (status == RK_OK)
-        status =
-            rk__telemetry_start(&options->telemetry, !options->ignore_environment, error, size);
+        status = rk__telemetry_start(&options->telemetry, error, size);
     if (status == RK_OK)
         status = start_schedulers(options);
     if (status != RK_OK) {

@@ -1,8 +1,8 @@
 /* bare.c: all that the `bare` variety has of telemetry, besides labels. It keeps the ABI whole. */
-#include "platform/os.h"
 #include "rookery/meter.h"
 #include "telemetry/control.h"
 #include "telemetry/emit.h"
+#include "util/setting.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,11 +13,10 @@ rk__telemetry_host rk__telemetry_setup;
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
-rk_status rk__telemetry_start(const rk_telemetry_options *options, bool use_environment,
-                              char *error, size_t error_size) {
+rk_status rk__telemetry_start(const rk_telemetry_options *options, char *error, size_t error_size) {
     static const char warning[] = "telemetry: the bare library cannot record ROOKERY_TELEMETRY";
-    const char *mask = use_environment ? rk__os_variable("ROOKERY_TELEMETRY") : NULL;
-    if (mask && *mask && strcmp(mask, "0") != 0 && rk__telemetry_setup.warn)
+    const char *mask = rk__variable("ROOKERY_TELEMETRY");
+    if (mask && strcmp(mask, "0") != 0 && rk__telemetry_setup.warn)
         rk__telemetry_setup.warn(warning);
     return RK_OK;
 }

@@ -403,12 +403,10 @@ static rk_status start(char *error, size_t error_size) {
     return status == RK_OK ? open_sinks(settings->mask, error, error_size) : status;
 }
 
-rk_status rk__telemetry_start(const rk_telemetry_options *options, bool use_environment,
-                              char *error, size_t error_size) {
+rk_status rk__telemetry_start(const rk_telemetry_options *options, char *error, size_t error_size) {
     rk__mutex_lock(&control_lock);
-    rk_status status =
-        rk__telemetry_settle(&control.settings, options ? options : &(rk_telemetry_options){0},
-                             use_environment, error, error_size);
+    rk_status status = rk__telemetry_settle(
+        &control.settings, options ? options : &(rk_telemetry_options){0}, error, error_size);
     if (status == RK_OK)
         status = start(error, error_size);
     rk__mutex_unlock(&control_lock);

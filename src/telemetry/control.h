@@ -33,8 +33,7 @@ typedef struct {
 extern rk__telemetry_host rk__telemetry_setup;
 
 /* `options` may be null. On failure `error` holds one line that names the cause. */
-rk_status rk__telemetry_start(const rk_telemetry_options *options, bool use_environment,
-                              char *error, size_t error_size);
+rk_status rk__telemetry_start(const rk_telemetry_options *options, char *error, size_t error_size);
 
 /* Writes what is left, and closes the log. Later events go nowhere. */
 void rk__telemetry_stop(void);

@@ -20,12 +20,6 @@
 
 #define REFUSE(...) ((void)snprintf(error, error_size, __VA_ARGS__), RK_INVALID)
 
-/* An empty variable counts as unset. */
-static const char *variable(const char *name, bool use_environment) {
-    const char *value = use_environment ? rk__os_variable(name) : NULL;
-    return value && *value ? value : NULL;
-}
-
 /* SIZE_MAX if it is no size. */
 static size_t parse_size(const char *text) {
     uint64_t size;
@@ -79,18 +73,12 @@ static bool expand(char path[PATH_MAX], const char *pattern) {
     return rk__tag_path(path, tag);
 }
 
-static bool is_one_of(const char *text, const char *const words[4]) {
-    for (size_t i = 0; i < 4; i++)
-        if (strcasecmp(text, words[i]) == 0)
-            return true;
-    return false;
-}
-
 static bool settle_tether(rk__telemetry_settings *settings, const char *tether) {
-    if (!tether || !*tether || is_one_of(tether, (const char *[]){"off", "0", "no", "false"}))
-        return true;
-    if (!is_one_of(tether, (const char *[]){"on", "1", "yes", "true"}))
+    uint64_t on = 0;
+    if (tether && *tether && !rk__setting_switch(tether, &on))
         return expand(settings->tether, tether);
+    if (!on)
+        return true;
     settings->tether_is_default = true;
     rk__tether_folder(settings->tether, PATH_MAX);
     size_t length = strlen(settings->tether), room = PATH_MAX - length;
@@ -98,12 +86,12 @@ static bool settle_tether(rk__telemetry_settings *settings, const char *tether) 
 }
 
 rk_status rk__telemetry_settle(rk__telemetry_settings *settings,
-                               const rk_telemetry_options *options, bool use_environment,
-                               char *error, size_t error_size) {
-    const char *mask = variable("ROOKERY_TELEMETRY", use_environment);
-    const char *file = variable("ROOKERY_TELEMETRY_FILE", use_environment);
-    const char *tether = variable("ROOKERY_TELEMETRY_TETHER", use_environment);
-    const char *recorder = variable("ROOKERY_TELEMETRY_RECORDER", use_environment);
+                               const rk_telemetry_options *options, char *error,
+                               size_t error_size) {
+    const char *mask = rk__variable("ROOKERY_TELEMETRY");
+    const char *file = rk__variable("ROOKERY_TELEMETRY_FILE");
+    const char *tether = rk__variable("ROOKERY_TELEMETRY_TETHER");
+    const char *recorder = rk__variable("ROOKERY_TELEMETRY_RECORDER");
     memset(settings, 0, sizeof *settings);
     if (options->plinth)
         settings->plinth = *options->plinth;
@@ -135,6 +123,6 @@ rk_status rk__telemetry_settle(rk__telemetry_settings *settings,
         return REFUSE("the path of the telemetry file (ROOKERY_TELEMETRY_FILE) is too long");
     if (!settle_tether(settings, tether ? tether : options->tether))
         return REFUSE("the path of the tether (ROOKERY_TELEMETRY_TETHER) is too long");
-    return settle_signal(settings, variable("ROOKERY_TELEMETRY_SIGNAL", use_environment),
-                         options->signal, error, error_size);
+    return settle_signal(settings, rk__variable("ROOKERY_TELEMETRY_SIGNAL"), options->signal, error,
+                         error_size);
 }

@@ -18,7 +18,6 @@ typedef struct {
 } rk__telemetry_settings;
 
 rk_status rk__telemetry_settle(rk__telemetry_settings *settings,
-                               const rk_telemetry_options *options, bool use_environment,
-                               char *error, size_t error_size);
+                               const rk_telemetry_options *options, char *error, size_t error_size);
 
 #endif

@@ -21,13 +21,13 @@ void start_floor(const rk_telemetry_options *options) {
     enter_scratch_dir();
     if (!rk__thread_self())
         rk__thread_enter(&thread);
-    if (rk__telemetry_start(options, true, error, sizeof error) != RK_OK)
+    if (rk__telemetry_start(options, error, sizeof error) != RK_OK)
         fail_test("telemetry did not start: %s", error);
 }
 
 const char *refusal(const rk_telemetry_options *options) {
     enter_scratch_dir();
-    check(rk__telemetry_start(options, true, error, sizeof error) != RK_OK);
+    check(rk__telemetry_start(options, error, sizeof error) != RK_OK);
     check_int(rk_telemetry_mask(), 0);
     return error;
 }

@@ -1,5 +1,6 @@
 /* Options, the environment and the mask. */
 #include "telemetry/floor.h"
+#include "util/setting.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -58,8 +59,10 @@ TEST(a_bad_setting_is_refused_by_name) {
 
 TEST(the_environment_can_be_ignored) {
     setenv("ROOKERY_TELEMETRY", "nonsense", true);
-    check_ok(rk__telemetry_start(NULL, false, NULL, 0));
+    rk__ignore_variables(true);
+    check_ok(rk__telemetry_start(NULL, NULL, 0));
     rk__telemetry_stop();
+    rk__ignore_variables(false);
 }
 
 TEST(kinds_are_switched_at_run_time) {
