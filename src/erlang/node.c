@@ -191,7 +191,7 @@ static rk_status open_node(rk_proc *self, rk_term *children, const char *address
     /* Creations below 4 have meanings of their own. The name comes before any pid can leave. */
     rk__set_local_node(rk_atom(rk__settings.name), creation | 4);
     rk__add_router(&rk__erlang_router);
-    rk__connections_open(rk_self(self));
+    rk__connections_set_manager(rk_self(self));
     return RK_OK;
 }
 

@@ -38,7 +38,7 @@ rk_status rk_node_connect(rk_proc *self, rk_term node, rk_time timeout) {
         cause = peer->cause;
     rk__connection_release(peer);
     rk__heed_kill(self);
-    if (status == RK_FULL)
+    if (status == RK_CANNOT_WAIT)
         rk__fail_to_wait(self);
     if (status != RK_OK)
         return rk__refuse(self, status);

@@ -1,10 +1,10 @@
 /* watchers.c: a watcher is attached to its process, and is freed by whoever takes it off. */
 #include "erlang/watchers.h"
 
-#include "erlang/signal/post.h"
 #include "memory/pool.h"
 #include "platform/lock.h"
 #include "process/lifecycle/cleanup.h"
+#include "process/mailbox/inbox.h"
 #include "process/signal/signal.h"
 #include "term/core/atom.h"
 

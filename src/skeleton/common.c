@@ -18,16 +18,6 @@ rk_term rk__returned(rk_term result) {
     return result;
 }
 
-size_t rk__checked_length(const char *caller, const char *expected, rk_term list) {
-    size_t length = 0;
-    rk_term rest = list;
-    for (; rk_is_cons(rest); rest = rk_tail(rest))
-        length++;
-    if (!rk_is_nil(rest))
-        rk__bad_argument(caller, expected, list);
-    return length;
-}
-
 rk_status rk__await_outcome(rk_proc *self, rk_term placeholder, rk_term *value) {
     rk_status status = rk_await(self, placeholder, RK_FOREVER, value);
     rk_placeholder_close(self, placeholder);

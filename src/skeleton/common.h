@@ -5,6 +5,7 @@
 #include "rookery/pattern.h"
 #include "rookery/skeleton.h"
 #include "rookery/term.h"
+#include "term/core/data.h"
 
 /* The function that rk__function_name gave `name` for. Ends `self` if this PE has none. */
 rk_any_fn *rk__function_or_fail(rk_term name);
@@ -20,9 +21,6 @@ static inline rk_term rk__wrap(rk_proc *self, rk_term term) {
 static inline rk_term rk__unwrap(rk_term list) {
     return rk_is_nil(list) ? RK_NONE : rk_head(list);
 }
-
-/* The length of `list`, which the public function `caller` was given as `expected`. */
-size_t rk__checked_length(const char *caller, const char *expected, rk_term list);
 
 /* Waits for the one value that a skeleton's own process fills `placeholder` with, and closes it. */
 rk_status rk__await_outcome(rk_proc *self, rk_term placeholder, rk_term *value);

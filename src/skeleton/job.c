@@ -71,8 +71,7 @@ static rk_term new_resource(rk_proc *self, const request *asked, const rk_job_op
     job->window = options->window;
     job->item_timeout = rk_remaining(options->item_timeout);
     if (!rk_is_placeholder(asked->items))
-        rk__job_write(&job->total,
-                      rk__checked_length(asked->caller, "a list or a stream", asked->items));
+        rk__job_write(&job->total, rk__length(asked->caller, "a list or a stream", asked->items));
     return resource;
 }
 

@@ -81,7 +81,7 @@ rk_term rk_pipeline(rk_proc *self, rk_term input, size_t count, const rk_stage *
     if (rk_is_placeholder(input) || (rk_is_none(input) && stages[0].run))
         return start_stages(self, plan, rk__wrap(self, input));
 
-    rk__checked_length(__func__, "a list or a stream as the input", input);
+    rk__length(__func__, "a list or a stream as the input", input);
     rk_term source = rk_produce(self, rk_pe_self(), put_list, input);
     rk_term output = start_stages(self, plan, rk__wrap(self, source));
     rk_placeholder_close(self, source);

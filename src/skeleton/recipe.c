@@ -28,7 +28,7 @@ rk__recipe rk__recipe_open(rk_proc *self, rk_term packed) {
 rk_term rk__recipe_task(rk_proc *self, const rk__recipe *recipe, rk_term task, rk_term *more) {
     *more = RK_NIL;
     rk_term result = ((rk_task_fn *)recipe->fn)(self, task, recipe->shared, more);
-    rk__checked_length("a skeleton", "its function to leave a list in *more", *more);
+    rk__length("a skeleton", "its function to leave a list in *more", *more);
     return result;
 }
 

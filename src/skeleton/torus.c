@@ -189,7 +189,7 @@ static rk_status run_grid(rk_proc *self, const shape *grid, rk_term inputs, rk_t
 
 rk_status rk_ring(rk_proc *self, rk_ring_fn *fn, rk_term inputs, rk_term *results) {
     rk__check_pointer(__func__, results, "a place for the results");
-    shape grid = {RING_SIDES, 1, rk__checked_length(__func__, "a list", inputs),
+    shape grid = {RING_SIDES, 1, rk__length(__func__, "a list", inputs),
                   rk__function_name(__func__, (rk_any_fn *)fn)};
     rk_term rows;
     rk_status status = run_grid(self, &grid, inputs, &rows);
@@ -201,14 +201,13 @@ rk_status rk_ring(rk_proc *self, rk_ring_fn *fn, rk_term inputs, rk_term *result
 rk_status rk_torus(rk_proc *self, rk_torus_fn *fn, rk_term inputs, rk_term *results) {
     static const char expected[] = "a list of lists of one length";
     rk__check_pointer(__func__, results, "a place for the results");
-    shape grid = {TORUS_SIDES, rk__checked_length(__func__, expected, inputs), 0,
+    shape grid = {TORUS_SIDES, rk__length(__func__, expected, inputs), 0,
                   rk__function_name(__func__, (rk_any_fn *)fn)};
     if (grid.rows > 0)
-        grid.columns = rk__checked_length(__func__, expected, rk_head(inputs));
+        grid.columns = rk__length(__func__, expected, rk_head(inputs));
     rk_term flat = RK_NIL;
     RK_FOR_EACH(row, rk_reverse(self, inputs)) {
-        RK_CHECK_ARGUMENT(rk__checked_length(__func__, expected, row) == grid.columns, expected,
-                          inputs);
+        RK_CHECK_ARGUMENT(rk__length(__func__, expected, row) == grid.columns, expected, inputs);
         flat = rk_append(self, row, flat);
     }
     return run_grid(self, &grid, flat, results);

@@ -33,9 +33,8 @@ static rk__connection *retained(rk__connection *peer) {
 
 void rk__connection_release(rk__connection *peer) {
     /* Release and acquire order every holder's use before the end. */
-    if (atomic_fetch_sub_explicit(&peer->references, 1, memory_order_acq_rel) == 1) {
+    if (atomic_fetch_sub_explicit(&peer->references, 1, memory_order_acq_rel) == 1)
         rk__pool_free(peer, sizeof *peer);
-    }
 }
 
 rk_term rk__connections_manager(void) {
@@ -46,15 +45,11 @@ bool rk__connections_are_leaving(void) {
     return atomic_load(&peers.leaving);
 }
 
-static void set_manager(rk_term manager) {
+void rk__connections_set_manager(rk_term manager) {
     rk__mutex_lock(&peers.mutex);
     atomic_store(&peers.leaving, false);
     atomic_store(&peers.manager, manager.bits);
     rk__mutex_unlock(&peers.mutex);
-}
-
-void rk__connections_open(rk_term manager) {
-    set_manager(manager);
 }
 
 /* The list is locked. */
@@ -208,7 +203,7 @@ static void shut_down(rk__connection *peer) {
 }
 
 void rk__connections_close(void) {
-    set_manager(RK_NONE);
+    rk__connections_set_manager(RK_NONE);
     with_each_peer(shut_down);
 }
 
@@ -254,7 +249,7 @@ rk_status rk__connection_await(rk_proc *self, rk__connection *peer, bool for_roo
     rk__mutex_lock(&peer->mutex);
     rk_status status = rk__wait_until(self, &wait);
     rk__mutex_unlock(&peer->mutex);
-    return status == RK_CANNOT_WAIT || status == RK_NO_MEMORY ? RK_FULL : status;
+    return status == RK_NO_MEMORY ? RK_CANNOT_WAIT : status;
 }
 
 void rk__connection_push(rk__connection *peer, rk__encoded *packet) {

@@ -43,7 +43,7 @@ typedef struct {
 
 /* The list. While it is open, `manager` is sent `{dial, Peer}` for each peer that is to be dialled,
  * with Peer as its node. */
-void rk__connections_open(rk_term manager);
+void rk__connections_set_manager(rk_term manager);
 void rk__connections_close(void); /* loses every peer */
 
 /* RK_NONE while the list is closed. */
@@ -75,7 +75,7 @@ bool rk__connection_claim(rk__connection *peer, rk_term reader, uint64_t flags);
 bool rk__connection_lose(rk__connection *peer, rk__connection_state state, rk_term cause);
 
 /* Waits until the peer is no longer pending, or with `for_room` no longer congested; a loss ends
- * both. Returns RK_OK, RK_TIMEOUT or RK_CANCELLED; RK_FULL if `self` cannot wait. */
+ * both. Returns RK_OK, RK_TIMEOUT or RK_CANCELLED; RK_CANNOT_WAIT if `self` cannot wait. */
 rk_status rk__connection_await(rk_proc *self, rk__connection *peer, bool for_room,
                                int64_t deadline);
 

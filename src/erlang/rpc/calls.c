@@ -7,10 +7,10 @@
 #include "erlang/rpc/calls.h"
 
 #include "erlang/settings.h"
-#include "erlang/signal/post.h"
 #include "platform/lock.h"
 #include "process/label.h"
 #include "process/lifecycle/spawn.h"
+#include "process/mailbox/inbox.h"
 #include "process/signal/signal.h"
 #include "rookery.h"
 #include "term/core/atom.h"

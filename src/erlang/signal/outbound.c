@@ -102,7 +102,7 @@ static rk_status push(rk__connection *peer, rk__encoded *packet) {
 static rk_status await_flags(rk_proc *self, rk__connection *peer, int64_t deadline) {
     rk_status status = rk__connection_await(self, peer, false, deadline);
     if (status != RK_OK)
-        return status == RK_FULL ? RK_INVALID : status;
+        return status == RK_CANNOT_WAIT ? RK_INVALID : status;
     return rk__connection_state_of(peer) == RK_CONNECTION_UP ? TRY_AGAIN : RK_NOCONNECTION;
 }
 
@@ -111,7 +111,7 @@ static rk_status send_message(rk_proc *self, rk__connection *peer, const rk__sig
                               int64_t deadline, rk__encoded *packet) {
     if (RK_UNLIKELY(rk__connection_is_congested(peer)) && !self->exiting) {
         rk_status status = rk__connection_await(self, peer, true, deadline);
-        if (status != RK_OK && status != RK_FULL)
+        if (status != RK_OK && status != RK_CANNOT_WAIT)
             return status;
         if (rk__connection_state_of(peer) == RK_CONNECTION_LOST)
             return RK_NOCONNECTION;

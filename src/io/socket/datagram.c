@@ -33,9 +33,8 @@ static rk__outcome attempt_send(rk__socket *socket, rk__operation *operation) {
 
 static bool parse_address(rk_term address, rk__endpoint *endpoint) {
     uint64_t port;
-    return rk__boxed_is(address, RK_BOX_TUPLE) && rk__field_count(address) == 2 &&
-           rk__is_binary(rk__field(address, 0)) && rk__to_uint64(rk__field(address, 1), &port) &&
-           port <= UINT16_MAX &&
+    return rk__is_tuple_of(address, 2) && rk__is_binary(rk__field(address, 0)) &&
+           rk__to_uint64(rk__field(address, 1), &port) && port <= UINT16_MAX &&
            rk__endpoint_parse(endpoint, rk__bytes_of(rk__field(address, 0)), (uint16_t)port);
 }
 

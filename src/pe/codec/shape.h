@@ -9,10 +9,6 @@
 /* Checks one boxed object that is no handle. All that it refers to has been checked. */
 bool rk__is_well_shaped(rk_term boxed);
 
-static inline bool rk__is_tuple_of(rk_term term, size_t count) {
-    return rk__boxed_is(term, RK_BOX_TUPLE) && rk__field_count(term) == count;
-}
-
 static inline bool rk__is_small_within(rk_term term, int64_t low, int64_t high) {
     return rk__is_small(term) && rk__small_value(term) >= low && rk__small_value(term) <= high;
 }

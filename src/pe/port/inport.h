@@ -115,6 +115,10 @@ void rk__inport_expect(rk__port_name name, rk_pe pe);
 /* Makes `guard` its guard, which is killed once the inport has a writer or needs none. */
 void rk__inport_guard(rk__inport *inport, rk_term guard);
 
+/* Waits until `placeholder` can be read, and says whether it is a stream or one value. Fails with
+ * RK_CANCELLED. */
+rk_status rk__await_kind(rk_proc *self, rk_term placeholder, bool *is_stream);
+
 rk__pe_handler rk__on_connect, rk__on_withdraw, rk__on_data, rk__on_constr;
 
 /* Fails the inports whose writer was on `pe`. */

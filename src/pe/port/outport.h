@@ -55,6 +55,10 @@ static inline bool rk__outport_has_credit(rk__outport *outport) {
            atomic_load_explicit(&outport->granted, memory_order_relaxed) + outport->overdraft;
 }
 
+/* Waits until the outport has credit or is unwanted, without deadlock in a ring; see stall.c.
+ * Returns RK_OK, RK_TIMEOUT or RK_CANCELLED. */
+rk_status rk__await_credit(rk_proc *self, rk__outport *outport, int64_t deadline);
+
 /* Adds an element whatever the credit. Fails as rk__pack, or with RK_CLOSED. */
 rk_status rk__outport_put(rk_proc *self, rk__outport *outport, rk_term element);
 
@@ -66,6 +70,9 @@ void rk__outport_drop(rk_proc *self, rk__outport *outport);
 
 /* Ends the channel with an outcome other than RK_OK, and frees the outport. */
 void rk__outport_end(rk_proc *self, rk__outport *outport, rk_status outcome, rk_term reason);
+
+/* As rk__outport_end, whether or not `self` is connected to `channel`. */
+void rk__channel_end(rk_proc *self, rk_term channel, rk_status outcome, rk_term reason);
 
 /* Kills `self` if it is a producer, and none of its output is wanted. */
 void rk__retire_if_unwanted(rk_proc *self);

@@ -2,7 +2,7 @@
  *
  * A reader waits with its placeholder in its frames, so a collection meanwhile keeps it.
  */
-#include "pe/port/read.h"
+#include "pe/port/inport.h"
 
 #include "heap/heap.h"
 #include "pe/port/export.h"

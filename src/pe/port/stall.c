@@ -7,7 +7,7 @@
  * window. A slow reader is no cycle, so its stream stays bounded. The labels are those of Mitchell
  * and Merritt's deadlock detector (1984).
  */
-#include "pe/port/stall.h"
+#include "pe/port/outport.h"
 
 #include "heap/heap.h"
 #include "process/wait.h"

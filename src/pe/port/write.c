@@ -1,7 +1,6 @@
 /* write.c: the calls of a process that has a channel. */
-#include "pe/port/write.h"
+#include "pe/port/outport.h"
 
-#include "pe/port/stall.h"
 #include "process/lifecycle/spawn.h"
 #include "process/signal/signal.h"
 #include "process/wait.h"

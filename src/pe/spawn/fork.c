@@ -4,9 +4,8 @@
  */
 #include "pe/spawn/fork.h"
 
+#include "pe/port/inport.h"
 #include "pe/port/outport.h"
-#include "pe/port/read.h"
-#include "pe/port/write.h"
 #include "pe/routing/signals.h"
 #include "pe/service.h"
 #include "pe/spawn/function.h"

@@ -284,7 +284,7 @@ static bool handle_control(rk__wire *wire, const rk__envelope *envelope,
     case RK_FRAME_INITIALISED:
         rk__mutex_lock(&wire->mutex);
         wire->initialised = true;
-        rk__wire_wake(wire);
+        rk__wake_all(&wire->waiters);
         rk__mutex_unlock(&wire->mutex);
         return true;
     case RK_FRAME_FINISH:

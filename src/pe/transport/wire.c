@@ -22,10 +22,8 @@ void rk__chunk_free(rk__wire_chunk *chunk) {
 }
 
 void rk__chunks_free(rk__list *chunks) {
-    for (rk__wire_chunk *chunk; (chunk = rk__chunk_at(chunks->first));) {
-        rk__list_remove(chunks, &chunk->node);
-        rk__chunk_free(chunk);
-    }
+    while (chunks->first)
+        rk__chunk_free(rk__chunk_at(rk__list_pop(chunks)));
 }
 
 static size_t backlog_of(const rk__wire *wire) {
@@ -36,15 +34,11 @@ static void set_backlog(rk__wire *wire, size_t size) {
     atomic_store_explicit(&wire->backlog, size, memory_order_relaxed);
 }
 
-void rk__wire_wake(rk__wire *wire) {
-    rk__wake_all(&wire->waiters);
-}
-
 void rk__wire_progress(rk__wire *wire, size_t size) {
     size_t before = backlog_of(wire);
     set_backlog(wire, before - size);
     if (before > BACKLOG_LIMIT / 2 && before - size <= BACKLOG_LIMIT / 2)
-        rk__wire_wake(wire);
+        rk__wake_all(&wire->waiters);
 }
 
 void rk__wire_shut(rk__wire *wire, rk__wire_state state) {
@@ -53,7 +47,7 @@ void rk__wire_shut(rk__wire *wire, rk__wire_state state) {
     wire->queue = (rk__list){0};
     wire->state = state;
     set_backlog(wire, 0);
-    rk__wire_wake(wire);
+    rk__wake_all(&wire->waiters);
     rk__mutex_unlock(&wire->mutex);
     rk__chunks_free(&unsent);
     rk__intake_clear(&wire->intake);

@@ -69,9 +69,6 @@ rk_status rk__wire_send(rk__wire *wire, rk_pe pe, const rk__envelope *envelope,
 /* For a carrier, with the mutex: `size` queued bytes have left. */
 void rk__wire_progress(rk__wire *wire, size_t size);
 
-/* With the mutex: has the waiters look again. */
-void rk__wire_wake(rk__wire *wire);
-
 /* Waits until `done`, which is called with the mutex, or until `pe` is no longer on the wire.
  * Returns as rk__wait, and leaves rk__heed_kill to the caller; or RK_NO_MEMORY. */
 rk_status rk__wire_await(rk_proc *self, rk__wire *wire, rk_pe pe,

@@ -13,6 +13,7 @@
 #ifndef RK_PROCESS_MAILBOX_INBOX_H
 #define RK_PROCESS_MAILBOX_INBOX_H
 
+#include "platform/lock.h"
 #include "process/mailbox/bound.h"
 #include "process/mailbox/lanes.h"
 #include "process/process.h"
@@ -136,6 +137,12 @@ static RK_ALWAYS_INLINE void rk__inbox_unlock(rk_proc *to, uint64_t state) {
 /* Delivers a copy of `term` to the local process `to`. `from` picks the lane. Fails with RK_NOPROC
  * or RK_NO_MEMORY. */
 RK_API rk_status rk__post(rk_term from, rk_term to, rk_term term);
+
+/* As rk__post, for news that `to` may be waiting for: without memory, waits until there is some. */
+static inline void rk__post_surely(rk_term to, rk_term term) {
+    for (unsigned rounds = 0; rk__post(to, to, term) == RK_NO_MEMORY;)
+        rk__back_off(&rounds);
+}
 
 /* rk__post in two steps, for a message that is to arrive only if something holds of the receiver.
  * After RK_OK the receiver is locked, until the caller commits or aborts the delivery. */

@@ -75,8 +75,8 @@ rk_status rk__send_local(rk_proc *self, rk_term to, rk_term term, int64_t deadli
 }
 
 bool rk__is_name_at_node(rk_term term) {
-    return rk__boxed_is(term, RK_BOX_TUPLE) && rk__field_count(term) == 2 &&
-           rk__is_atom(rk__field(term, 0)) && rk__is_atom(rk__field(term, 1));
+    return rk__is_tuple_of(term, 2) && rk__is_atom(rk__field(term, 0)) &&
+           rk__is_atom(rk__field(term, 1));
 }
 
 rk_term rk__resolve(rk_term destination) {

@@ -76,8 +76,7 @@ bool rk__demonitor(rk_proc *self, rk_term ref) {
 }
 
 rk_term rk__ref_of_down(rk_term message) {
-    bool is_down = rk__boxed_is(message, RK_BOX_TUPLE) && rk__field_count(message) == 5 &&
-                   rk__same(rk__field(message, 0), RK_ATOM(DOWN));
+    bool is_down = rk__is_tuple_of(message, 5) && rk__same(rk__field(message, 0), RK_ATOM(DOWN));
     return is_down ? rk__field(message, 1) : RK_NONE;
 }
 

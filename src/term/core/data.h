@@ -97,8 +97,9 @@ static inline rk_term rk__tail(rk_term cell) {
     return rk__term(rk__address(cell)[1]);
 }
 
-/* The length of a proper list. Anything else is a `badarg` of `function`. */
-size_t rk__length(const char *function, rk_term list);
+/* The length of a proper list. Anything else is a `badarg` of `function`, which wanted
+ * `expected`. */
+size_t rk__length(const char *function, const char *expected, rk_term list);
 
 /* Copies the items of a list to an array with room for them. */
 static inline void rk__copy_items(rk_term list, rk_term *items) {
@@ -153,6 +154,10 @@ rk_term rk__binary_of_shared(rk_proc *self, rk__shared *shared, const uint8_t *b
 /* References. An alias stands for its plain reference; any other term is returned as it is. */
 static inline rk_term rk__unaliased(rk_term term) {
     return rk__boxed_is(term, RK_BOX_ALIAS) ? rk__field(term, 0) : term;
+}
+
+static inline bool rk__is_tuple_of(rk_term term, size_t count) {
+    return rk__boxed_is(term, RK_BOX_TUPLE) && rk__field_count(term) == count;
 }
 
 #endif

@@ -66,18 +66,18 @@ rk_term rk_list(rk_proc *self, size_t count, const rk_term *items) {
     return rk__list_onto(self, count, items, RK_NIL);
 }
 
-size_t rk__length(const char *function, rk_term list) {
+size_t rk__length(const char *function, const char *expected, rk_term list) {
     size_t length = 0;
     rk_term rest = list;
     for (; rk__is_cons(rest); rest = rk__tail(rest))
         length++;
     if (RK_UNLIKELY(!rk__is_nil(rest)))
-        rk__bad_argument(function, "a proper list", list);
+        rk__bad_argument(function, expected, list);
     return length;
 }
 
 size_t rk_length(rk_term list) {
-    return rk__length(__func__, list);
+    return rk__length(__func__, "a proper list", list);
 }
 
 rk_term rk_reverse(rk_proc *self, rk_term list) {
@@ -105,7 +105,7 @@ static rk_term copy_run(rk_proc *self, rk_term list, size_t count, rk_term tail)
 rk_term rk_append(rk_proc *self, rk_term list, rk_term tail) {
     RK_CHECK_TERM(tail);
     if (rk__is_nil(tail)) {
-        rk__length(__func__, list);
+        rk__length(__func__, "a proper list", list);
         return list;
     }
     rk_term earlier_runs = RK_NIL, run = list, rest;
@@ -126,7 +126,7 @@ rk_term rk_append(rk_proc *self, rk_term list, rk_term tail) {
 }
 
 rk_term rk_sort(rk_proc *self, rk_term list) {
-    size_t count = rk__length(__func__, list);
+    size_t count = rk__length(__func__, "a proper list", list);
     rk_term space;
     rk_term *items = rk__sort_space(self, count, &space);
     rk__copy_items(list, items);

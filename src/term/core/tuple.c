@@ -87,7 +87,8 @@ rk_term rk_set_element(rk_proc *self, rk_term tuple, size_t index, rk_term value
 }
 
 rk_term rk_tuple_from_list(rk_proc *self, rk_term list) {
-    rk__word *tuple = rk__alloc_boxed(self, RK_BOX_TUPLE, rk__length(__func__, list), 0);
+    rk__word *tuple =
+        rk__alloc_boxed(self, RK_BOX_TUPLE, rk__length(__func__, "a proper list", list), 0);
     rk__copy_items(list, (rk_term *)(tuple + 1));
     return rk__boxed_at(tuple);
 }

@@ -95,7 +95,7 @@ rk_term rk_map(rk_proc *self, size_t count, const rk_term *pairs) {
 }
 
 rk_term rk_map_from_list(rk_proc *self, rk_term list) {
-    size_t count = rk__length(__func__, list);
+    size_t count = rk__length(__func__, "a proper list", list);
     rk_term space;
     rk_term *pairs = rk__sort_space(self, 2 * count, &space);
     for (size_t i = 0; i < count; i++, list = rk__tail(list)) {
