@@ -182,11 +182,11 @@ static void drop(subscription *old) {
     rk__pool_free(old, sizeof *old);
 }
 
-static bool leave_with(subscription *record, placement keeper) {
-    if (rk__is_none(keeper.supervisor) ||
-        rk__attach_to(keeper.supervisor, &record->attachment) != RK_OK)
+static bool leave_with(subscription *record, placement holder) {
+    if (rk__is_none(holder.supervisor) ||
+        rk__attach_to(holder.supervisor, &record->attachment) != RK_OK)
         return false;
-    record->kept = keeper;
+    record->kept = holder;
     set_subscriber(record, RK_NONE);
     return true;
 }

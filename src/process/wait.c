@@ -75,7 +75,7 @@ static RK_ALWAYS_INLINE uint64_t awaiting_mail(const rk_proc *self, uint64_t sta
     return state | RK_WAITING | RK_WANTS_MAIL | (claimable ? RK_CLAIMABLE : 0);
 }
 
-static uint64_t news(bool mail) {
+static uint64_t wake_flags(bool mail) {
     return RK_KILLED | RK_NOTIFIED | (mail ? RK_HAS_MAIL : 0);
 }
 
@@ -111,7 +111,7 @@ static RK_NOINLINE rk_status prepare_and_stop(rk_proc *self, int64_t deadline, b
     if (!rk__alarm_serves(self, deadline))
         rk__alarm_set(self, deadline, false);
     uint64_t state = rk__lock_self(self);
-    if (!(state & news(mail)))
+    if (!(state & wake_flags(mail)))
         return stop(self, state, mail, cause);
     rk__unlock(self, state & ~(uint64_t)RK_NOTIFIED);
     return RK_OK;
@@ -120,7 +120,7 @@ static RK_NOINLINE rk_status prepare_and_stop(rk_proc *self, int64_t deadline, b
 static RK_ALWAYS_INLINE rk_status wait_for(rk_proc *self, int64_t deadline, bool mail,
                                            enum rk__block_cause cause) {
     uint64_t state = rk__peek(self);
-    if (RK_UNLIKELY(state & (news(mail) | RK_LOCKED) || self->no_yield || self->exiting ||
+    if (RK_UNLIKELY(state & (wake_flags(mail) | RK_LOCKED) || self->no_yield || self->exiting ||
                     !rk__alarm_serves(self, deadline) || !rk__lock_if(self, state)))
         return prepare_and_stop(self, deadline, mail, cause);
     return stop(self, state, mail, cause);
@@ -137,7 +137,7 @@ rk__departure rk__park_until(rk_proc *self, int64_t deadline) {
     if (RK_UNLIKELY(!rk__alarm_serves(self, deadline)))
         rk__alarm_set(self, deadline, true);
     uint64_t state = rk__lock_self(self);
-    if (RK_LIKELY(!(state & news(true)) && !self->inner.first && !self->mutator.unread))
+    if (RK_LIKELY(!(state & wake_flags(true)) && !self->inner.first && !self->mutator.unread))
         return rk__task_park(rk__task_of(self), &self->state, awaiting_mail(self, state),
                              RK_BLOCK_RECEIVE);
     rk__unlock(self, state & ~(uint64_t)RK_NOTIFIED);

@@ -3,7 +3,7 @@
 
 #include "behaviour/server.h"
 #include "io/offload.h"
-#include "pe/tables.h"
+#include "pe/lifecycle.h"
 #include "pe/transport/session.h"
 #include "platform/context.h"
 #include "platform/fault.h"
@@ -116,7 +116,7 @@ static bool start_tables(const rk_options *options) {
     rk__lanes_start(options->stress);
     rk__contended_sends(true);
     rk__timers_start();
-    rk__pe_tables_start();
+    rk__pe_start();
     rk__offload_start(options->offload_threads);
     rk__servers_start();
     size_t atoms = rk__max(options->max_atoms, rk__atom_count());
@@ -130,7 +130,7 @@ static void stop_tables(void) {
     rk__timers_stop();
     rk__tables_stop();
     rk__heaps_stop();
-    rk__pe_tables_stop();
+    rk__pe_stop();
     rk__lanes_stop();
     rk__names_stop();
     rk__routers_clear();

@@ -136,8 +136,8 @@ static RK_ALWAYS_INLINE rk_status switch_to_thread(rk__worker *worker, void **sa
 static RK_ALWAYS_INLINE rk_status enter(rk__worker *worker, rk__task *task, void **save,
                                         bool may_note) {
     rk__stack *stack = task->stack;
-    atomic_store_explicit(&stack->warmth, RK_STACK_WARMTH, memory_order_relaxed);
-    atomic_store_explicit(&stack->keeper, 0, memory_order_relaxed);
+    atomic_store_explicit(&stack->trim_in, RK_STACK_TRIM_DELAY, memory_order_relaxed);
+    atomic_store_explicit(&stack->holder, 0, memory_order_relaxed);
     atomic_store_explicit(&worker->running_stack, stack->shared ? stack : NULL,
                           memory_order_relaxed);
     if (may_note && RK_UNLIKELY(rk__sched.watched))

@@ -435,8 +435,8 @@ static void show_idle(rk_proc *self, void *data) {
 }
 
 void rk__coordinate(rk_proc *self, rk_term arg) {
-    rk_term resource, channel, recipe, items, initial, pes;
-    rk_assert_match(self, arg, "{%, %, %, %, %, %}", &resource, &channel, &recipe, &items, &initial,
+    rk_term resource, channel, spec, items, initial, pes;
+    rk_assert_match(self, arg, "{%, %, %, %, %, %}", &resource, &channel, &spec, &items, &initial,
                     &pes);
     rk_set_producer(self, true);
     if (!rk_channel_connect(self, channel))
@@ -445,9 +445,9 @@ void rk__coordinate(rk_proc *self, rk_term arg) {
                       .by_keeper = rk_map_new(self)};
     RK_DEFER(self, show_idle, me.job);
     me.work_queue = rk__work_queue_new(self, me.job, items);
-    me.results = rk__results_new(self, &me.work_queue, channel, recipe, initial);
+    me.results = rk__results_new(self, &me.work_queue, channel, spec, initial);
     me.orders = rk_make(self, "{%, %, %}", rk_self(self),
-                        me.job->prefetch ? me.job->prefetch : DEFAULT_PREFETCH, recipe);
+                        me.job->prefetch ? me.job->prefetch : DEFAULT_PREFETCH, spec);
     if (!is_finished(&me)) {
         open_slots(self, &me, start_all_keepers(self, &me, pes));
         run_job(self, &me);

@@ -50,15 +50,15 @@ rk_term rk__divide_subject(rk_term task) {
 
 /* The worker */
 
-static rk_term work_on(rk_proc *self, const rk__recipe *recipe, rk_term place, frame top,
+static rk_term work_on(rk_proc *self, const rk__job_spec *spec, rk_term place, frame top,
                        rk_term below, int64_t deadline) {
     do {
         rk_term part, parts = RK_NIL, result;
         if (rk_list_next(&top.parts, &part)) {
-            result = rk__recipe_task(self, recipe, part, &parts);
+            result = rk__job_spec_task(self, spec, part, &parts);
         } else {
             result =
-                rk__recipe_combine(self, recipe, rk__unwrap(top.kept), solutions_of(self, &top));
+                rk__job_spec_combine(self, spec, rk__unwrap(top.kept), solutions_of(self, &top));
             if (rk_is_nil(below))
                 return rk_make(self, "{solved, %, %}", place, result);
             top = pop_frame(&below);
@@ -73,18 +73,18 @@ static rk_term work_on(rk_proc *self, const rk__recipe *recipe, rk_term place, f
     return rk_make(self, "{paused, %, %}", place, rk_reverse(self, push_frame(self, &top, below)));
 }
 
-rk_term rk__divide_work(rk_proc *self, const rk__recipe *recipe, rk_term task, int64_t deadline) {
+rk_term rk__divide_work(rk_proc *self, const rk__job_spec *spec, rk_term task, int64_t deadline) {
     rk_term place = rk_element(task, 0), frames, parts;
     if (rk_match(self, task, "{_, _, %}", &frames)) {
         frame top = pop_frame(&frames);
-        return work_on(self, recipe, place, top, frames, deadline);
+        return work_on(self, spec, place, top, frames, deadline);
     }
-    rk_term result = rk__recipe_task(self, recipe, rk__divide_subject(task), &parts);
+    rk_term result = rk__job_spec_task(self, spec, rk__divide_subject(task), &parts);
     if (rk_is_nil(parts))
         return rk_make(self, "{solved, %, %}", place, rk__returned(result));
     frame top = {rk__wrap(self, result), RK_NIL, parts, RK_NIL};
     if (rk_now() < deadline)
-        return work_on(self, recipe, place, top, RK_NIL, deadline);
+        return work_on(self, spec, place, top, RK_NIL, deadline);
     return rk_make(self, "{paused, %, %}", place, push_frame(self, &top, RK_NIL));
 }
 

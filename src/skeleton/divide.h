@@ -2,7 +2,7 @@
 #ifndef RK_SKELETON_DIVIDE_H
 #define RK_SKELETON_DIVIDE_H
 
-#include "skeleton/recipe.h"
+#include "skeleton/job_spec.h"
 #include "skeleton/work_queue.h"
 
 /* The task that solves the whole of `problem`. */
@@ -13,7 +13,7 @@ rk_term rk__divide_subject(rk_term task);
 
 /* A worker's half: works on `task` until it is solved or `deadline` has passed, and returns a
  * report for the other half. */
-rk_term rk__divide_work(rk_proc *self, const rk__recipe *recipe, rk_term task, int64_t deadline);
+rk_term rk__divide_work(rk_proc *self, const rk__job_spec *spec, rk_term task, int64_t deadline);
 
 /* The problems that wait for their parts' solutions. Keep it in a local variable. */
 typedef struct {

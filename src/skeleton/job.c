@@ -8,7 +8,7 @@
 #include "rookery/link.h"
 #include "rookery/port.h"
 #include "skeleton/divide.h"
-#include "skeleton/recipe.h"
+#include "skeleton/job_spec.h"
 #include "term/core/check.h"
 #include "term/core/options.h"
 
@@ -79,16 +79,15 @@ static handle start(rk_proc *self, const request *asked, const rk_job_options *o
     static const rk_job_options defaults;
     options = options ? options : &defaults;
     check_options(asked->caller, options);
-    rk_term channel,
-        recipe =
-            rk__recipe_pack(asked->caller, self,
-                            &(rk__recipe){asked->kind, asked->fn, asked->combine, options->shared});
+    rk_term channel, spec = rk__job_spec_pack(
+                         asked->caller, self,
+                         &(rk__job_spec){asked->kind, asked->fn, asked->combine, options->shared});
     handle job = {.resource = new_resource(self, asked, options)};
     job.results =
         rk_placeholder_with(self, &channel, &(rk_port_options){.window = options->window});
     job.coordinator = rk__spawn_private(
         self, rk__coordinate,
-        rk_make(self, "{%, %, %, %, %, %}", job.resource, channel, recipe, asked->items,
+        rk_make(self, "{%, %, %, %, %, %}", job.resource, channel, spec, asked->items,
                 rk_is_none(asked->initial) ? RK_NIL : asked->initial, list_pes(self, options)),
         &(rk_spawn_options){.label = asked->caller});
     rk_entrust(self, job.results, job.coordinator);

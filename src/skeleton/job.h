@@ -48,7 +48,7 @@ static inline void rk__job_count(_Atomic size_t *counter, size_t more) {
     rk__job_write(counter, rk__job_read(counter) + more);
 }
 
-/* The coordinator's body. `arg` is `{Job, Channel, Recipe, Items, Initial, Pes}`. */
+/* The coordinator's body. `arg` is `{Job, Channel, Spec, Items, Initial, Pes}`. */
 void rk__coordinate(rk_proc *self, rk_term arg);
 
 #endif

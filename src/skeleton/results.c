@@ -5,7 +5,7 @@
 #include "rookery/port.h"
 
 rk__results rk__results_new(rk_proc *self, rk__work_queue *work_queue, rk_term channel,
-                            rk_term recipe, rk_term initial) {
+                            rk_term spec, rk_term initial) {
     rk__results results = {.job = work_queue->job,
                            .work_queue = work_queue,
                            .channel = channel,
@@ -13,7 +13,7 @@ rk__results rk__results_new(rk_proc *self, rk__work_queue *work_queue, rk_term c
                            .gathered = initial,
                            .tree = {.open = rk_map_new(self)}};
     if (results.job->kind == RK_JOB_REDUCE)
-        results.recipe = rk__recipe_open(self, recipe);
+        results.spec = rk__job_spec_open(self, spec);
     return results;
 }
 
@@ -30,7 +30,7 @@ static void deliver_value(rk_proc *self, rk__results *results, size_t index, rk_
         give(self, results, index, value);
         break;
     case RK_JOB_REDUCE:
-        results->gathered = rk__recipe_combine(self, &results->recipe, results->gathered, value);
+        results->gathered = rk__job_spec_combine(self, &results->spec, results->gathered, value);
         break;
     case RK_JOB_POOL:
         rk__work_queue_add(self, results->work_queue, rk_head(value));

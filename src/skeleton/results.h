@@ -13,12 +13,12 @@ typedef struct {
     size_t delivered;  /* a count; in an ordered job, also the index that is due */
     rk_term early;     /* results that came before their turn, in a map by first index */
     rk_term gathered;  /* the results so far, reversed; or what they have been reduced to */
-    rk__recipe recipe; /* only of a reduction */
+    rk__job_spec spec; /* only of a reduction */
     rk__divide_tree tree;
 } rk__results;
 
 rk__results rk__results_new(rk_proc *self, rk__work_queue *work_queue, rk_term channel,
-                            rk_term recipe, rk_term initial);
+                            rk_term spec, rk_term initial);
 
 /* Settles `count` items from the index `first`, with the `values` that their worker sent. */
 void rk__results_succeed(rk_proc *self, rk__results *results, size_t first, size_t count,

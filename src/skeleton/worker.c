@@ -9,23 +9,23 @@
 
 typedef struct {
     rk_term keeper, coordinator;
-    rk__recipe recipe;
+    rk__job_spec spec;
     size_t count;   /* of the items of this batch that have succeeded */
     rk_term values; /* the results of those items, reversed */
 } worker;
 
 /* Returns `values` with the result of `item`. */
-static rk_term run_item(rk_proc *self, const rk__recipe *recipe, rk_term item, rk_term values,
+static rk_term run_item(rk_proc *self, const rk__job_spec *spec, rk_term item, rk_term values,
                         int64_t deadline) {
-    if (recipe->kind == RK_JOB_DIVIDE)
-        return rk_cons(self, rk__divide_work(self, recipe, item, deadline), values);
-    if (recipe->kind == RK_JOB_POOL) {
-        rk_term more, result = rk__recipe_task(self, recipe, item, &more);
+    if (spec->kind == RK_JOB_DIVIDE)
+        return rk_cons(self, rk__divide_work(self, spec, item, deadline), values);
+    if (spec->kind == RK_JOB_POOL) {
+        rk_term more, result = rk__job_spec_task(self, spec, item, &more);
         return rk_cons(self, rk_cons(self, more, rk__wrap(self, result)), values);
     }
-    rk_term result = rk__returned(((rk_item_fn *)recipe->fn)(self, item, recipe->shared));
-    if (recipe->kind == RK_JOB_REDUCE && !rk_is_nil(values))
-        return rk_cons(self, rk__recipe_combine(self, recipe, rk_head(values), result), RK_NIL);
+    rk_term result = rk__returned(((rk_item_fn *)spec->fn)(self, item, spec->shared));
+    if (spec->kind == RK_JOB_REDUCE && !rk_is_nil(values))
+        return rk_cons(self, rk__job_spec_combine(self, spec, rk_head(values), result), RK_NIL);
     return rk_cons(self, result, values);
 }
 
@@ -45,7 +45,7 @@ static int64_t run_batch(rk_proc *self, worker *me, rk_term batch) {
     me->values = RK_NIL;
     rk_cleanup_push(self, send_partial_results, me);
     while (spent < time_budget && rk_list_next(&items, &item)) {
-        rk_term values = run_item(self, &me->recipe, item, me->values, start + time_budget);
+        rk_term values = run_item(self, &me->spec, item, me->values, start + time_budget);
         if (rk_cancelled(self)) /* the item may have noticed, and returned too soon */
             rk_exit(self, rk_make(self, "killed"));
         me->values = values;
@@ -59,9 +59,9 @@ static int64_t run_batch(rk_proc *self, worker *me, rk_term batch) {
 void rk__work(rk_proc *self, rk_term arg) {
     worker me;
     size_t prefetch;
-    rk_term recipe, batch, requests[RK_MAX_PREFETCH] = {0}, channels[RK_MAX_PREFETCH];
-    rk_assert_match(self, arg, "{%, {%, %, %}}", &me.keeper, &me.coordinator, &prefetch, &recipe);
-    me.recipe = rk__recipe_open(self, recipe);
+    rk_term spec, batch, requests[RK_MAX_PREFETCH] = {0}, channels[RK_MAX_PREFETCH];
+    rk_assert_match(self, arg, "{%, {%, %, %}}", &me.keeper, &me.coordinator, &prefetch, &spec);
+    me.spec = rk__job_spec_open(self, spec);
     for (size_t i = 0; i < prefetch; i++)
         requests[i] = rk_placeholder(self, &channels[i]);
     rk_send(self, me.coordinator,

@@ -18,7 +18,7 @@
 
 #include "rookery/base.h"
 
-/* A worker's body. `arg` is `{Keeper, Orders}`, and Orders is `{Coordinator, Prefetch, Recipe}`. */
+/* A worker's body. `arg` is `{Keeper, Orders}`, and Orders is `{Coordinator, Prefetch, Spec}`. */
 void rk__work(rk_proc *self, rk_term arg);
 
 /* Starts a keeper on this PE, and returns its pid. Yields. */

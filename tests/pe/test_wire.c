@@ -37,7 +37,8 @@ static rk__frame nth_frame(size_t n) {
     return frame;
 }
 
-static void check_frame(rk__intake *intake, const rk__envelope *envelope, const rk__frame *frame) {
+static void check_frame(rk__deframer *deframer, const rk__envelope *envelope,
+                        const rk__frame *frame) {
     if (envelope->kind == RK_FRAME_FINISH) {
         finished_after = delivered;
         return;
@@ -58,7 +59,7 @@ static void open_wire(void) {
     rk__wire_init(&wire, &carrier);
     wire.pe = PEER;
     wire.state = RK_WIRE_OPEN;
-    wire.intake.deliver = check_frame;
+    wire.deframer.deliver = check_frame;
     check((bytes = rk__shared_bytes(BLOB_BYTES)));
     for (size_t i = 0; i < BLOB_BYTES; i++)
         ((uint8_t *)bytes->data)[i] = (uint8_t)random_bits();
@@ -74,7 +75,7 @@ static void send_all(void) {
         check_ok(send_as(RK_FRAME_DATA, nth_frame(n)));
 }
 
-/* Feeds the intake with up to `most` bytes of the first chunk. */
+/* Feeds the deframer with up to `most` bytes of the first chunk. */
 static rk_status carry(size_t most) {
     static _Alignas(rk__word) uint8_t buffer[RK_CHUNK_BYTES];
     rk__wire_chunk *chunk = rk__chunk_at(wire.queue.first);
@@ -85,7 +86,7 @@ static rk_status carry(size_t most) {
         rk__list_remove(&wire.queue, &chunk->node);
         rk__chunk_free(chunk);
     }
-    return rk__intake_feed(&wire.intake, buffer, size);
+    return rk__deframer_feed(&wire.deframer, buffer, size);
 }
 
 static void check_all_delivered(void) {
@@ -134,7 +135,7 @@ TEST(a_send_that_lacks_memory_leaves_no_trace) {
     check_all_delivered();
 }
 
-TEST(an_intake_that_lacks_memory_says_so) {
+TEST(an_deframer_that_lacks_memory_says_so) {
     open_wire();
     for (long nth = 1; nth < 20; nth++) {
         send_all();
@@ -159,9 +160,9 @@ TEST(impossible_sizes_are_refused) {
                   {.envelope = {.word_count = 1, .blob_count = 1}, .blob_size = UINT64_MAX}};
     open_wire();
     for (size_t i = 0; i < RK_COUNT_OF(frames); i++) {
-        check_status(rk__intake_feed(&wire.intake, (uint8_t *)&frames[i], sizeof *frames),
+        check_status(rk__deframer_feed(&wire.deframer, (uint8_t *)&frames[i], sizeof *frames),
                      RK_INVALID);
-        rk__intake_clear(&wire.intake);
+        rk__deframer_clear(&wire.deframer);
     }
 }
 
@@ -184,14 +185,15 @@ static struct {
 } fetches[FRAMES * MOST_BLOBS];
 static size_t fetch_count;
 
-static bool note_fetch(rk__intake *intake, rk__assembly *assembly, uint8_t *place, size_t size) {
+static bool note_fetch(rk__deframer *deframer, rk__assembly *assembly, uint8_t *place,
+                       size_t size) {
     fetches[fetch_count++] = (__typeof__(*fetches)){assembly, place, size};
     return true;
 }
 
 TEST(frames_wait_behind_a_blob_that_comes_another_way) {
     open_wire();
-    wire.intake.fetch = note_fetch;
+    wire.deframer.fetch = note_fetch;
     send_all();
     const uint8_t *blobs[FRAMES * MOST_BLOBS];
     size_t count = 0;
@@ -200,14 +202,14 @@ TEST(frames_wait_behind_a_blob_that_comes_another_way) {
         if (chunk->blob)
             blobs[count++] = chunk->bytes;
         else
-            check_ok(rk__intake_feed(&wire.intake, (uint8_t *)(chunk + 1), chunk->size));
+            check_ok(rk__deframer_feed(&wire.deframer, (uint8_t *)(chunk + 1), chunk->size));
     }
     check_int(fetch_count, count);
     size_t before = delivered;
     while (count-- > 0) {
         check_int(delivered, before);
         memcpy(fetches[count].place, blobs[count], fetches[count].size);
-        rk__intake_fetched(&wire.intake, fetches[count].assembly);
+        rk__deframer_fetched(&wire.deframer, fetches[count].assembly);
     }
     check_int(delivered, FRAMES);
 }

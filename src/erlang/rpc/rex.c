@@ -138,7 +138,7 @@ static void on_call(rk_proc *self, rex_state *state, rk_term how, rk_term reques
 static bool pass_on(rk_proc *self, rk_term caller, rk_term name, rk_term message) {
     rk_term to = rk_is_atom(name) ? rk_whereis(self, name) : name;
     if (rk__is_local_pid(to) &&
-        rk__signal_from_afar(&(rk__signal){RK_SIGNAL_MESSAGE, rk_self(self), to,
+        rk__signal_from_peer(&(rk__signal){RK_SIGNAL_MESSAGE, rk_self(self), to,
                                            .payload = message}) != RK_NO_MEMORY)
         return true;
     answer_with(self, send_answer, caller,

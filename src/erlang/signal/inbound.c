@@ -43,7 +43,7 @@ static rk_status on_message(rk_proc *self, rk__connection *peer, const fields *g
     }
     if (!(rk__connection_flags(peer) & RK_FLAG_ALTACT)) /* which came with OTP 28 */
         message = rk__interpreted(self, owner_of(to), message);
-    return rk__signal_from_afar(&(rk__signal){RK_SIGNAL_MESSAGE, from, to, .payload = message});
+    return rk__signal_from_peer(&(rk__signal){RK_SIGNAL_MESSAGE, from, to, .payload = message});
 }
 
 static rk_status on_exit_signal(rk_proc *self, rk__connection *peer, const fields *got) {

@@ -55,14 +55,15 @@ rk_status rk_file_remove(rk_proc *self, const char *path) {
     return rk__file_status(self, rk__disk_remove(self, path));
 }
 
-/* Replacing: the new content goes to a draft beside the target, which is synced and renamed. */
+/* Replacing: the new content goes to a temporary file beside the target, which is synced and
+ * renamed. */
 
 typedef struct {
-    char target[PATH_MAX];     /* the file to replace, past any symbolic links */
-    char draft_path[PATH_MAX]; /* empty unless there is a draft to remove */
+    char target[PATH_MAX];    /* the file to replace, past any symbolic links */
+    char temp_path[PATH_MAX]; /* empty unless there is a temporary file to remove */
     bool exists;
     struct stat old; /* if it exists */
-    rk__disk_file folder, draft;
+    rk__disk_file folder, temp;
 } replacement;
 
 /* The length of the part of `path` that names a folder, with its last slash. */
@@ -101,9 +102,9 @@ static int find_target(rk_proc *self, replacement *work, const char *path) {
     return error;
 }
 
-/* The folder is opened first, so that a lack of descriptors cannot come after the rename. The draft
- * of a file that exists is private until it has that file's mode. */
-static rk_status open_draft(rk_proc *self, replacement *work) {
+/* The folder is opened first, so that a lack of descriptors cannot come after the rename. The
+ * temporary file of a file that exists is private until it has that file's mode. */
+static rk_status open_temp(rk_proc *self, replacement *work) {
     char folder[PATH_MAX] = ".";
     size_t length = folder_length(work->target);
     if (length > 0) {
@@ -115,37 +116,37 @@ static rk_status open_draft(rk_proc *self, replacement *work) {
         return status;
     return rk__file_status(self,
                            rk__disk_create_in(self, folder, work->exists ? RK_FILE_PRIVATE : 0,
-                                              work->draft_path, &work->draft.fd));
+                                              work->temp_path, &work->temp.fd));
 }
 
 static rk_status commit(rk_proc *self, replacement *work) {
-    int error = work->exists ? rk__disk_imitate(self, work->draft.fd, &work->old) : 0;
-    rk_status status = rk__file_status(self, error ? error : rk__disk_sync(self, work->draft.fd));
-    if (status != RK_OK || (status = rk__file_finish(self, &work->draft)) != RK_OK)
+    int error = work->exists ? rk__disk_imitate(self, work->temp.fd, &work->old) : 0;
+    rk_status status = rk__file_status(self, error ? error : rk__disk_sync(self, work->temp.fd));
+    if (status != RK_OK || (status = rk__file_finish(self, &work->temp)) != RK_OK)
         return status;
-    if ((error = rk__disk_rename(self, work->draft_path, work->target)))
+    if ((error = rk__disk_rename(self, work->temp_path, work->target)))
         return rk__file_status(self, error);
-    work->draft_path[0] = 0;
+    work->temp_path[0] = 0;
     error = rk__disk_sync(self, work->folder.fd);
     return rk__file_status(self, error == EINVAL ? 0 : error); /* not every file system can */
 }
 
 static void end_replacement(rk_proc *self, void *record) {
     replacement *work = record;
-    rk__file_abandon(self, &work->draft);
+    rk__file_abandon(self, &work->temp);
     rk__file_abandon(self, &work->folder);
-    if (work->draft_path[0])
-        rk__disk_remove(self, work->draft_path);
+    if (work->temp_path[0])
+        rk__disk_remove(self, work->temp_path);
 }
 
 rk_status rk_file_replace(rk_proc *self, const char *path, rk_term data) {
     rk__check_pointer(__func__, path, "a path");
-    replacement work = {.folder.fd = -1, .draft.fd = -1};
+    replacement work = {.folder.fd = -1, .temp.fd = -1};
     RK_DEFER(self, end_replacement, &work);
     rk_status status = rk__file_status(self, find_target(self, &work, path));
     if (status == RK_OK)
-        status = open_draft(self, &work);
+        status = open_temp(self, &work);
     if (status == RK_OK)
-        status = rk__file_write(self, __func__, &work.draft, RK_AT_POSITION, data);
+        status = rk__file_write(self, __func__, &work.temp, RK_AT_POSITION, data);
     return status == RK_OK ? commit(self, &work) : status;
 }

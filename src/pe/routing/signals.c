@@ -89,7 +89,7 @@ static rk_status send_payload(rk_proc *self, rk_pe pe, const rk__signal *signal,
 /* For `{Name, Node}` where Node is this very PE. */
 static rk_status send_here(rk_proc *self, rk__signal signal) {
     signal.to = resolved(signal.to);
-    rk_status status = rk__is_none(signal.to) ? RK_NOPROC : rk__signal_from_afar(&signal);
+    rk_status status = rk__is_none(signal.to) ? RK_NOPROC : rk__signal_from_peer(&signal);
     if (signal.kind != RK_SIGNAL_MESSAGE)
         return status;
     rk__check_sent(self, status, signal.payload);
@@ -220,7 +220,7 @@ rk_status rk__on_signal(rk_pe from, uint64_t id, rk_term body) {
     if (!rk__is_immediate(signal.ref))
         signal.ref = RK_NONE;
     if (id == RK_SIGNAL_MESSAGE || id == RK_SIGNAL_EXIT) {
-        rk_status status = rk__is_none(signal.to) ? RK_NOPROC : rk__signal_from_afar(&signal);
+        rk_status status = rk__is_none(signal.to) ? RK_NOPROC : rk__signal_from_peer(&signal);
         return status == RK_NOPROC ? RK_OK : status;
     }
     rk__peer *peer = rk__peer_of(from);

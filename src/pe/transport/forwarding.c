@@ -309,8 +309,8 @@ static void verify(rk__wire *wire, uint64_t identity) {
         give_up(wire->pe);
 }
 
-static void deliver(rk__intake *intake, const rk__envelope *envelope, const rk__frame *frame) {
-    rk__wire *wire = RK_CONTAINER_OF(intake, rk__wire, intake);
+static void deliver(rk__deframer *deframer, const rk__envelope *envelope, const rk__frame *frame) {
+    rk__wire *wire = RK_CONTAINER_OF(deframer, rk__wire, deframer);
     bool valid = envelope->to >= 0 && is_pe((rk__word)envelope->from) &&
                  (envelope->from == wire->pe || is_launched(wire->pe));
     if (RK_UNLIKELY(!wire->verified)) {
@@ -330,7 +330,7 @@ bool rk__routes_add(rk__wire *wire, rk_pe pe) {
         return false;
     if (is_launched(pe))
         routes.launched[pe] = wire;
-    wire->intake.deliver = deliver;
+    wire->deframer.deliver = deliver;
     wire->verified = rk__parent_of(pe) != rk__session.self; /* or else its parent checks it */
     rk__mutex_lock(&wire->mutex);
     wire->pe = pe;

@@ -37,7 +37,7 @@ void rk__routes_tell_children(rk__frame_kind kind, int64_t first, int64_t second
 /* Announces the loss of a neighbour whose last frame has been delivered, and shuts its wire. */
 void rk__routes_lose(rk__wire *wire, int end);
 
-/* Logs why a wire's intake failed, and gives its PE up. */
+/* Logs why a wire's deframer failed, and gives its PE up. */
 void rk__routes_refuse(rk__wire *wire, rk_status status);
 
 #endif

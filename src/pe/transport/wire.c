@@ -50,7 +50,7 @@ void rk__wire_shut(rk__wire *wire, rk__wire_state state) {
     rk__wake_all(&wire->waiters);
     rk__mutex_unlock(&wire->mutex);
     rk__chunks_free(&unsent);
-    rk__intake_clear(&wire->intake);
+    rk__deframer_clear(&wire->deframer);
 }
 
 static rk__wire_chunk *add_chunk(rk__list *chunks, size_t capacity) {

@@ -10,7 +10,7 @@
 #ifndef RK_PE_TRANSPORT_WIRE_H
 #define RK_PE_TRANSPORT_WIRE_H
 
-#include "pe/transport/intake.h"
+#include "pe/transport/deframer.h"
 #include "platform/lock.h"
 #include "process/wait_queue.h"
 
@@ -54,7 +54,7 @@ struct rk__wire {
 
     /* For whichever thread is receiving. */
     bool verified; /* the PE is known to run this executable */
-    rk__intake intake;
+    rk__deframer deframer;
 };
 
 void rk__wire_init(rk__wire *wire, const rk__carrier *carrier);

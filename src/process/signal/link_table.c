@@ -118,13 +118,13 @@ rk__remote_link *rk__link_table_find(const rk__link_table *table, const rk__sign
 
 /* A process changes its own end of a link before the table is locked, and a signal from the peer
  * may change that end back meanwhile. So the change is made again, under the lock. */
-static rk_status restate(const rk__signal *signal) {
+static rk_status reapply_locally(const rk__signal *signal) {
     return rk__signal_deliver(&(rk__signal){signal->kind, .from = signal->to, .to = signal->from});
 }
 
 static rk_status send_link(rk__link_table *table, const rk__signal *signal) {
     rk__remote_link *link = find_link(table, signal->from, signal->to);
-    if (restate(signal) == RK_NO_MEMORY ||
+    if (reapply_locally(signal) == RK_NO_MEMORY ||
         (!link && !(link = add_link(table, signal->from, signal->to))))
         return RK_NO_MEMORY;
     link->unlink_id = 0;
@@ -147,7 +147,7 @@ rk_status rk__link_table_send(rk__link_table *table, const rk__signal *signal) {
     if (signal->kind == RK_SIGNAL_MONITOR)
         return link ? RK_NOT_FOUND : send_monitor(table, signal);
     if (signal->kind == RK_SIGNAL_UNLINK)
-        restate(signal);
+        reapply_locally(signal);
     if (!link)
         return RK_NOT_FOUND;
     if (signal->kind == RK_SIGNAL_UNLINK)

@@ -150,7 +150,7 @@ rk_status rk__signal_deliver(const rk__signal *signal) {
                : rk__signal_apply(signal);
 }
 
-rk_status rk__signal_from_afar(const rk__signal *signal) {
+rk_status rk__signal_from_peer(const rk__signal *signal) {
     bool is_mail = signal->kind == RK_SIGNAL_MESSAGE && rk__is_local_pid(signal->to);
     rk_proc *proc = is_mail ? rk__record_of(signal->to) : NULL;
     uint64_t state = rk__observe(proc);

@@ -38,7 +38,7 @@ rk_status rk__signal_apply(const rk__signal *signal);
 
 /* As rk__signal_deliver, for a router: a message to a pid can overflow the mailbox, as
  * rk__bound_post says. */
-RK_API rk_status rk__signal_from_afar(const rk__signal *signal);
+RK_API rk_status rk__signal_from_peer(const rk__signal *signal);
 
 /* Carries signals to some other nodes. It sees every link and monitor that crosses to them, and
  * must deliver the RK_SIGNAL_LINK_EXIT and RK_SIGNAL_DOWN of each if a node is lost. */

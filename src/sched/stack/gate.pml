@@ -104,7 +104,7 @@ inline keep_or_release() {
     fi
 }
 
-/* The reclaim_stack hook, for any task, since `keeper` is only a hint. */
+/* The reclaim_stack hook, for any task, since `holder` is only a hint. */
 inline reclaim() {
     select (next : 0 .. TASKS - 1);
 #ifdef NO_WAITING_CHECK

@@ -28,16 +28,16 @@ void rk__free_stacks_remove(rk__free_stacks *list, rk__stack *stack);
 rk__stack *rk__free_stacks_take(rk__free_stacks *list);
 
 /* The id of the task that seems to keep the gate of `stack` while it waits, or zero. */
-static inline uint64_t rk__stack_keeper(rk__stack *stack) {
-    return rk__stack_users(stack) == 1 ? atomic_load_explicit(&stack->keeper, memory_order_relaxed)
+static inline uint64_t rk__stack_holder(rk__stack *stack) {
+    return rk__stack_users(stack) == 1 ? atomic_load_explicit(&stack->holder, memory_order_relaxed)
                                        : 0;
 }
 
 /* Holds a stack that has users, if its gate is open or is kept by a task that still waits. */
 bool rk__stack_borrow(rk__stack *stack);
 
-static inline unsigned rk__stack_warmth(rk__stack *stack) {
-    return atomic_load_explicit(&stack->warmth, memory_order_relaxed);
+static inline unsigned rk__stack_trim_in(rk__stack *stack) {
+    return atomic_load_explicit(&stack->trim_in, memory_order_relaxed);
 }
 
 /* What one round of the janitor has done to a pool. */
@@ -46,7 +46,7 @@ typedef struct {
     bool more; /* a later round will have work */
 } rk__trim_round;
 
-/* Counts a round against the warmth of `stack`, and gives back its unused pages when the last has
+/* Counts an idle round of `stack`, and gives back its unused pages when the last has
  * passed. `list` is where the stack goes when it is free. */
 void rk__stack_trim(rk__stack *stack, rk__free_stacks *list, rk__trim_round *round);
 

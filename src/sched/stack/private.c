@@ -124,7 +124,7 @@ void rk__private_stack_give(rk__stack *stack) {
 /* The lock is held. */
 static bool is_unused(stack_slab *slab) {
     for (size_t i = 0; i < slab->count; i++)
-        if (!slab->stacks[i].listed || rk__stack_warmth(&slab->stacks[i]) > 1)
+        if (!slab->stacks[i].listed || rk__stack_trim_in(&slab->stacks[i]) > 1)
             return false;
     return true;
 }

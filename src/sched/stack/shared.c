@@ -94,7 +94,7 @@ void rk__shared_stacks_stop(void) {
 
 static bool seems_idle(rk__stack *stack) {
     return atomic_load_explicit(&stack->gate, memory_order_relaxed) == RK_GATE_OPEN ||
-           rk__stack_keeper(stack);
+           rk__stack_holder(stack);
 }
 
 /* The stack after `stack` in a pool of `count`, going round. */

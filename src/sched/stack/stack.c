@@ -157,7 +157,7 @@ void rk__stack_cache_flush(rk__stack_cache *cache) {
 
 void rk__free_stacks_add(rk__free_stacks *list, rk__stack *stack) {
     stack->listed = true;
-    rk__list_insert(&list->stacks, rk__stack_warmth(stack) > 0 ? NULL : list->stacks.last,
+    rk__list_insert(&list->stacks, rk__stack_trim_in(stack) > 0 ? NULL : list->stacks.last,
                     &stack->node);
 }
 
@@ -179,8 +179,8 @@ rk__stack *rk__free_stacks_take(rk__free_stacks *list) {
 bool rk__stack_borrow(rk__stack *stack) {
     if (rk__stack_try_hold(stack))
         return true;
-    uint64_t keeper = rk__stack_keeper(stack);
-    return keeper && rk__sched.options.hooks.reclaim_stack(keeper, stack);
+    uint64_t holder = rk__stack_holder(stack);
+    return holder && rk__sched.options.hooks.reclaim_stack(holder, stack);
 }
 
 bool rk__stack_hold_or_queue(rk__task *task) {
@@ -238,17 +238,17 @@ static void discard_unused(rk__stack *stack, rk__trim_round *round) {
     char *low = stack->base + RK_STACK_GUARD;
     char *high = stack->occupant ? stack->occupant->context : stack->base + stack->size;
     rk__os_discard(low, (size_t)(high - low));
-    atomic_store_explicit(&stack->warmth, 0, memory_order_relaxed);
+    atomic_store_explicit(&stack->trim_in, 0, memory_order_relaxed);
     round->trimmed++;
 }
 
 void rk__stack_trim(rk__stack *stack, rk__free_stacks *list, rk__trim_round *round) {
-    unsigned warmth = rk__stack_warmth(stack);
-    if (warmth > 1) {
-        atomic_store_explicit(&stack->warmth, (uint8_t)(warmth - 1), memory_order_relaxed);
+    unsigned trim_in = rk__stack_trim_in(stack);
+    if (trim_in > 1) {
+        atomic_store_explicit(&stack->trim_in, (uint8_t)(trim_in - 1), memory_order_relaxed);
         round->more = true;
     }
-    if (warmth != 1)
+    if (trim_in != 1)
         return;
     if (rk__stack_borrow(stack)) {
         discard_unused(stack, round);

@@ -26,7 +26,7 @@ enum {
 };
 
 /* The janitor's rounds without a switch to a stack, after which its unused pages are given back. */
-#define RK_STACK_WARMTH 2
+#define RK_STACK_TRIM_DELAY 2
 
 typedef struct rk__stack {
     /* All that a switch touches is in the first cache line. */
@@ -34,8 +34,8 @@ typedef struct rk__stack {
     _Atomic uint32_t users; /* tasks whose frames belong here; written under the gate */
     rk__task *occupant;     /* the user whose frames are in place, or null */
     char *top;
-    _Atomic uint64_t keeper; /* the id of a task that has kept the gate, or zero; relaxed: a hint */
-    _Atomic uint8_t warmth;  /* rounds to go before a trim; relaxed: a race only moves the trim */
+    _Atomic uint64_t holder; /* the id of a task that has kept the gate, or zero; relaxed: a hint */
+    _Atomic uint8_t trim_in; /* rounds to go before a trim; relaxed: a race only moves the trim */
     bool shared;
     bool own;         /* its user asked for `own_stack`, and keeps it even while it has no frames */
     bool listed;      /* `node` is in its pool's free list; the pool's lock guards this */
@@ -123,7 +123,7 @@ static inline bool rk__stack_try_keep(rk__stack *stack) {
          atomic_load_explicit(&rk__shared_stacks_are_scarce, memory_order_relaxed)))
         return false;
     stack->occupant->holds_stack = true;
-    atomic_store_explicit(&stack->keeper, stack->occupant->id, memory_order_relaxed);
+    atomic_store_explicit(&stack->holder, stack->occupant->id, memory_order_relaxed);
     return true;
 }
 

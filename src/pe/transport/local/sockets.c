@@ -243,14 +243,14 @@ typedef enum {
 
 /* What is left of a large blob is read straight into its binary. */
 static read_result read_once(rk__pe_socket *socket, uint8_t *buffer) {
-    rk__intake *intake = &socket->wire.intake;
-    bool direct = intake->wanted >= RK_BLOB_MIN;
-    size_t room = direct ? intake->wanted : READ_BYTES;
-    ssize_t size = recv(socket->fd, direct ? intake->place : buffer, room, MSG_DONTWAIT);
+    rk__deframer *deframer = &socket->wire.deframer;
+    bool direct = deframer->wanted >= RK_BLOB_MIN;
+    size_t room = direct ? deframer->wanted : READ_BYTES;
+    ssize_t size = recv(socket->fd, direct ? deframer->place : buffer, room, MSG_DONTWAIT);
     if (size <= 0)
         return size < 0 && (errno == EAGAIN || errno == EINTR) ? EMPTY : ENDED;
-    rk_status status = direct ? rk__intake_advance(intake, (size_t)size)
-                              : rk__intake_feed(intake, buffer, (size_t)size);
+    rk_status status = direct ? rk__deframer_advance(deframer, (size_t)size)
+                              : rk__deframer_feed(deframer, buffer, (size_t)size);
     if (status != RK_OK) {
         rk__routes_refuse(&socket->wire, status);
         return ENDED;

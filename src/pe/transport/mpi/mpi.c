@@ -1,8 +1,8 @@
 /* mpi.c: the carrier for ranks.
  *
- * MPI moves only while it is called, by one thread at a time: whichever has the turn. Nobody waits
- * for the turn. A sender that finds it taken leaves its wire on a list, which the holder reads
- * after giving the turn up.
+ * MPI moves only while it is called, by one thread at a time: whichever has the lock. Nobody waits
+ * for the lock. A sender that finds it taken leaves its wire on a list, which the holder reads
+ * after giving the lock up.
  *
  * While messages come and go the schedulers poll, between slices and in place of sleeping, so that
  * no thread need be woken for one. After a quiet spell they stop. A thread polls all along, ever
@@ -56,7 +56,7 @@ typedef struct {
     rk__mpi_request pieces[];
 } fetch;
 
-/* Only the thread that has the turn touches the fields after the first three. */
+/* Only the thread that has the lock touches the fields after the first three. */
 typedef struct rank {
     rk__wire wire;
     bool flagged; /* under the wire's mutex: it is in the list, being sent from, or stalled */
@@ -77,19 +77,19 @@ static struct {
     bool crowded;
     rk__os_thread thread;
 
-    /* Sequentially consistent: a sender adds to `flagged` and then tries `turn`, and the holder
-     * clears `turn` and then reads `flagged`. */
-    _Atomic bool turn;
+    /* Sequentially consistent: a sender adds to `flagged` and then tries `locked`, and the holder
+     * clears `locked` and then reads `flagged`. */
+    _Atomic bool locked;
     _Atomic(rank *) flagged;
 
-    /* Only the thread that has the turn touches these. */
+    /* Only the thread that has the lock touches these. */
     rank *active;
     bool listening;
     rk__mpi_request listener, count_request;
     uint64_t *tallies;
 
     /* Relaxed hints for when to poll. A stale one costs a nap at most. */
-    _Atomic uint64_t moves; /* counts messages; written with the turn */
+    _Atomic uint64_t moves; /* counts messages; written with the lock */
     _Atomic bool pending;   /* a rank is active */
     _Atomic bool lively;    /* the schedulers are to poll */
     _Atomic bool attended;  /* a scheduler has polled since the thread last looked */
@@ -158,7 +158,7 @@ static void complete_sends(rank *peer) {
     }
 }
 
-/* The caller has the turn, and a queue that is not empty. */
+/* The caller has the lock, and a queue that is not empty. */
 static void send_and_unlock(rank *peer) {
     bool more = true;
     while (more && peer->under_way < WINDOW) {
@@ -187,16 +187,16 @@ static void send_flagged(void) {
     }
 }
 
-static bool take_turn(void) {
-    return !atomic_load(&mpi.turn) && !atomic_exchange(&mpi.turn, true);
+static bool try_lock_mpi(void) {
+    return !atomic_load(&mpi.locked) && !atomic_exchange(&mpi.locked, true);
 }
 
-static void pass_turn(void) {
+static void unlock_mpi(void) {
     do {
         send_flagged();
         SET_HINT(pending, mpi.active != NULL);
-        atomic_store(&mpi.turn, false);
-    } while (atomic_load(&mpi.flagged) && take_turn());
+        atomic_store(&mpi.locked, false);
+    } while (atomic_load(&mpi.flagged) && try_lock_mpi());
 }
 
 /* MPI's frames can be large, so a process with little stack left leaves them to the next poll. */
@@ -208,9 +208,9 @@ static void flush_and_unlock(rk__wire *wire) {
     }
     peer->flagged = true;
     bool may_call = rk__stack_room() >= STACK_NEEDED;
-    if (may_call && take_turn()) {
+    if (may_call && try_lock_mpi()) {
         send_and_unlock(peer);
-        pass_turn();
+        unlock_mpi();
         return;
     }
     rk__mutex_unlock(&wire->mutex);
@@ -218,8 +218,8 @@ static void flush_and_unlock(rk__wire *wire) {
     peer->next_flagged = atomic_load(&mpi.flagged);
     while (!atomic_compare_exchange_weak(&mpi.flagged, &peer->next_flagged, peer)) {
     }
-    if (may_call && take_turn())
-        pass_turn();
+    if (may_call && try_lock_mpi())
+        unlock_mpi();
 }
 
 /* Receiving */
@@ -229,8 +229,9 @@ static size_t fetch_size(size_t count) {
 }
 
 /* Receives from one rank with one tag are matched in the order in which they are posted. */
-static bool start_fetch(rk__intake *intake, rk__assembly *assembly, uint8_t *place, size_t size) {
-    rank *peer = RK_CONTAINER_OF(intake, rank, wire.intake);
+static bool start_fetch(rk__deframer *deframer, rk__assembly *assembly, uint8_t *place,
+                        size_t size) {
+    rank *peer = RK_CONTAINER_OF(deframer, rank, wire.deframer);
     size_t count = (size - 1) / PIECE_BYTES + 1;
     fetch *blob = rk__pool_alloc(fetch_size(count));
     if (!blob)
@@ -251,7 +252,7 @@ static void complete_fetches(rank *peer) {
             if (!mpi.module->test(&blob->pieces[blob->done], NULL))
                 return;
         rk__list_remove(&peer->fetches, &blob->node);
-        rk__intake_fetched(&peer->wire.intake, blob->assembly);
+        rk__deframer_fetched(&peer->wire.deframer, blob->assembly);
         rk__pool_free(blob, fetch_size(blob->count));
     }
 }
@@ -267,7 +268,7 @@ static bool receive_chunk(void) {
     rank *peer = &mpi.ranks[receipt.rank];
     peer->chunks_received++;
     note_move();
-    rk_status status = rk__intake_feed(&peer->wire.intake, mpi.inbox, (size_t)receipt.size);
+    rk_status status = rk__deframer_feed(&peer->wire.deframer, mpi.inbox, (size_t)receipt.size);
     if (status != RK_OK)
         rk__routes_refuse(&peer->wire, status);
     return true;
@@ -294,14 +295,14 @@ static void advance(unsigned most_chunks) {
 
 /* Stops as soon as anything has moved, and returns whether it has. */
 static bool poll_for(unsigned most_chunks, unsigned attempts) {
-    if (!take_turn())
+    if (!try_lock_mpi())
         return false;
     uint64_t before = HINT(moves);
     do
         advance(most_chunks);
     while (--attempts > 0 && HINT(moves) == before && !atomic_load(&mpi.flagged));
     bool moved = HINT(moves) != before;
-    pass_turn();
+    unlock_mpi();
     return moved;
 }
 
@@ -395,7 +396,7 @@ bool rk__mpi_open(const rk__mpi_module *module, bool crowded) {
     for (rk_pe pe = 0; pe < rk__session.count; pe++) {
         rk__wire *wire = &mpi.ranks[pe].wire;
         rk__wire_init(wire, &carrier);
-        wire->intake.fetch = start_fetch;
+        wire->deframer.fetch = start_fetch;
         if (pe != rk__session.self)
             rk__routes_add(wire, pe);
         wire->verified = true;
@@ -448,14 +449,14 @@ static void advance_until(bool (*done)(void), int64_t deadline) {
     }
 }
 
-/* Silence does not prove that nothing is on its way, so the ranks compare counts. The turn is never
+/* Silence does not prove that nothing is on its way, so the ranks compare counts. The lock is never
  * passed on again, and whatever is queued from then on stays queued. */
 void rk__mpi_leave(int64_t deadline) {
     atomic_store(&mpi.stopping, true);
     wake_thread();
     rk__os_thread_join(&mpi.thread);
     rk__sched_set_feed(NULL);
-    for (unsigned rounds = 0; !take_turn();)
+    for (unsigned rounds = 0; !try_lock_mpi();)
         rk__back_off(&rounds);
 
     advance_until(all_sent, deadline);

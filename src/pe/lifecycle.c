@@ -1,5 +1,5 @@
-/* tables.c: what touches every table at once: starting, stopping, and the loss of a PE. */
-#include "pe/tables.h"
+/* lifecycle.c: what touches every table at once: starting, stopping, and the loss of a PE. */
+#include "pe/lifecycle.h"
 
 #include "pe/port/export.h"
 #include "pe/port/outport.h"
@@ -7,11 +7,11 @@
 #include "pe/service.h"
 #include "telemetry/emit.h"
 
-void rk__pe_tables_start(void) {
+void rk__pe_start(void) {
     rk__add_router(&rk__pe_router);
 }
 
-void rk__pe_tables_stop(void) {
+void rk__pe_stop(void) {
     rk__pe_service_stop();
     rk__peers_each(rk__unexport_all);
     rk__inports_stop();

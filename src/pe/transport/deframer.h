@@ -1,9 +1,9 @@
-/* intake.h: the incoming half of a wire: bytes, cut anywhere, become frames again.
+/* deframer.h: the incoming half of a wire: bytes, cut anywhere, become frames again.
  *
- * One thread at a time uses an intake. Zeroed, with its two functions, it is ready.
+ * One thread at a time uses a deframer. Zeroed, with its two functions, it is ready.
  */
-#ifndef RK_PE_TRANSPORT_INTAKE_H
-#define RK_PE_TRANSPORT_INTAKE_H
+#ifndef RK_PE_TRANSPORT_DEFRAMER_H
+#define RK_PE_TRANSPORT_DEFRAMER_H
 
 #include "pe/transport.h"
 #include "platform/list.h"
@@ -35,31 +35,33 @@ typedef struct {
     rk__blob blobs[];
 } rk__assembly;
 
-typedef struct rk__intake {
+typedef struct rk__deframer {
     /* Takes each whole frame, in order. */
-    void (*deliver)(struct rk__intake *intake, const rk__envelope *envelope,
+    void (*deliver)(struct rk__deframer *deframer, const rk__envelope *envelope,
                     const rk__frame *frame);
     /* Null if blobs follow their words. Otherwise it has `size` bytes brought to `place` by another
-     * way, and later calls rk__intake_fetched. False if memory has run out. */
-    bool (*fetch)(struct rk__intake *intake, rk__assembly *assembly, uint8_t *place, size_t size);
+     * way, and later calls rk__deframer_fetched. False if memory has run out. */
+    bool (*fetch)(struct rk__deframer *deframer, rk__assembly *assembly, uint8_t *place,
+                  size_t size);
 
     rk__envelope envelope;
     rk__assembly *current; /* null while an envelope is read */
     uint8_t *place;        /* where the next `wanted` bytes belong; none between frames */
     size_t wanted;
     rk__list assemblies; /* not yet delivered */
-} rk__intake;
+} rk__deframer;
 
 /* Takes the next bytes, and may overwrite them. After a failure, RK_INVALID or RK_NO_MEMORY, the
- * intake can only be cleared. */
-rk_status rk__intake_feed(rk__intake *intake, uint8_t *bytes, size_t size);
+ * deframer can only be cleared. */
+rk_status rk__deframer_feed(rk__deframer *deframer, uint8_t *bytes, size_t size);
 
-/* As rk__intake_feed, for at most `wanted` bytes that the carrier has read straight to `place`. */
-rk_status rk__intake_advance(rk__intake *intake, size_t size);
+/* As rk__deframer_feed, for at most `wanted` bytes that the carrier has read straight to `place`.
+ */
+rk_status rk__deframer_advance(rk__deframer *deframer, size_t size);
 
-void rk__intake_fetched(rk__intake *intake, rk__assembly *assembly);
+void rk__deframer_fetched(rk__deframer *deframer, rk__assembly *assembly);
 
 /* Frees what has not been delivered. Nothing is being fetched. */
-void rk__intake_clear(rk__intake *intake);
+void rk__deframer_clear(rk__deframer *deframer);
 
 #endif
