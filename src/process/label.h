@@ -25,7 +25,7 @@ RK_COLD void rk__note_exit(rk_proc *self, rk_term reason);
 /* Gives the log the name of `pid`, if one of `kinds` is on. */
 void rk__note_label(rk_term pid, uint32_t kinds);
 
-/* The `census` of telemetry/control.h. */
+/* The `name_processes` of telemetry/control.h. */
 size_t rk__note_labels(size_t cursor);
 
 #endif

@@ -165,7 +165,7 @@ static rk_status start(rk_runtime *runtime, const rk_options *given, bool progra
     rk__seeding_start(options);
     rk__telemetry_setup.warn = telemetry_warning;
     rk__telemetry_setup.schedulers = options->schedulers;
-    rk__telemetry_setup.census = rk__note_labels;
+    rk__telemetry_setup.name_processes = rk__note_labels;
     rk__telemetry_setup.must_not_wait = is_between_tasks;
     status = start_tables(options) ? RK_OK : RK_NO_MEMORY;
     if (status == RK_OK)

@@ -19,7 +19,7 @@
 #define RELIEVED 3
 
 byte watch[3], server, stretches, slices = 3;
-bool spare[3], summoned[3];
+bool spare[3], appointed[3];
 
 inline relieve() {
     atomic {
@@ -30,7 +30,7 @@ inline relieve() {
             stretches++;
             server = (spare[0] -> 0 : (spare[1] -> 1 : 2));
             spare[server] = false;
-            summoned[server] = true
+            appointed[server] = true
         :: else
         fi
     }
@@ -43,7 +43,7 @@ inline change_state(from, to) {
 proctype worker(byte me) {
     bool takes;
 end_spare:
-    atomic { summoned[me] -> summoned[me] = false }
+    atomic { appointed[me] -> appointed[me] = false }
 between:
     assert(server == me);
 end_idle:
@@ -81,14 +81,14 @@ end_idle:
         watch[me] = BETWEEN;
         if
         :: takes -> watch[server] = RELIEVED; server = me
-        :: !takes && summoned[server] ->
-            summoned[server] = false; spare[server] = true; stretches--; server = me
+        :: !takes && appointed[server] ->
+            appointed[server] = false; spare[server] = true; stretches--; server = me
         :: else -> stretches--; spare[me] = true
         fi;
         takes = false
     }
     if
-    :: server == me && !summoned[me] -> goto between
+    :: server == me && !appointed[me] -> goto between
     :: else -> goto end_spare
     fi
 }
@@ -99,7 +99,7 @@ active proctype watchdog() {
 }
 
 init {
-    summoned[0] = true;
+    appointed[0] = true;
     atomic { spare[1] = true; spare[2] = true; run worker(0); run worker(1); run worker(2) }
     timeout;
     assert(slices == 0 && stretches == 0 && watch[server] == BETWEEN && !spare[server])

@@ -95,11 +95,11 @@ static bool await_appointment(rk__worker *worker) {
             continue;
         }
         rk__mutex_lock(&workers.mutex);
-        bool serves = worker->is_summoned;
+        bool serves = worker->is_appointed;
         /* A thread that ended before its starter had listed it would be put in two lists. */
         bool ends = !worker->is_starting &&
                     (rk__stopping() || (timed_out && worker->is_spare && has_surplus()));
-        worker->is_summoned = false;
+        worker->is_appointed = false;
         if (ends && worker->is_spare)
             remove_spare(worker);
         rk__mutex_unlock(&workers.mutex);
@@ -167,15 +167,15 @@ static void appoint(rk__worker *worker, rk__scheduler *scheduler) {
 }
 
 /* Appoints the warmest spare, which the caller then wakes. The mutex is held. */
-static rk__worker *summon(rk__scheduler *scheduler) {
+static rk__worker *appoint_spare(rk__scheduler *scheduler) {
     rk__worker *spare = worker_of(workers.spares.first);
     remove_spare(spare);
-    spare->is_summoned = true;
+    spare->is_appointed = true;
     appoint(spare, scheduler);
     return spare;
 }
 
-/* A spare that has yet to answer an earlier summons needs no system call. */
+/* A spare that has yet to answer an earlier wake-up needs no system call. */
 static void wake_spare(rk__worker *spare) {
     if (!atomic_exchange_explicit(&spare->wake_event, 1, memory_order_relaxed))
         rk__os_wake_one(&spare->wake_event);
@@ -226,7 +226,7 @@ bool rk__relieve(rk__worker *worker, uint64_t watch, rk__stretch_kind kind) {
             rk__admission_refused(workers.spare_count);
     }
     if (allowed && workers.spares.first && begin_stretch(worker, watch, kind))
-        spare = summon(scheduler = worker->scheduler);
+        spare = appoint_spare(scheduler = worker->scheduler);
     rk__mutex_unlock(&workers.mutex);
     if (spare) {
         note_hand_off(scheduler, worker);
@@ -237,7 +237,7 @@ bool rk__relieve(rk__worker *worker, uint64_t watch, rk__stretch_kind kind) {
 }
 
 /* Has the relieved `worker` take its scheduler back, if the present server expects to block, or has
- * been summoned and is not yet running. With many blocking calls in flight, that is how schedulers
+ * been appointed and is not yet running. With many blocking calls in flight, that is how schedulers
  * change hands with no thread being woken. */
 static bool take_back(rk__worker *worker) {
     rk__scheduler *scheduler = worker->scheduler;
@@ -246,9 +246,9 @@ static bool take_back(rk__worker *worker) {
     uint64_t watch = atomic_load_explicit(&server->watch, memory_order_relaxed);
     bool taken = watch % RK_WATCH_STATES == RK_WATCH_BLOCKING &&
                  begin_stretch(server, watch, RK_STRETCH_ASLEEP);
-    bool dismissed = server->is_summoned;
+    bool dismissed = server->is_appointed;
     if (dismissed) {
-        server->is_summoned = false;
+        server->is_appointed = false;
         add_spare(server);
     }
     if (taken || dismissed) {
@@ -339,7 +339,7 @@ bool rk__workers_start(void) {
     pthread_sigmask(SIG_SETMASK, NULL, &workers.signal_mask);
     rk__mutex_lock(&workers.mutex);
     for (unsigned i = 0; i < rk__sched.options.schedulers && (started = start_spare()); i++)
-        wake_spare(summon(&rk__sched.schedulers[i]));
+        wake_spare(appoint_spare(&rk__sched.schedulers[i]));
     rk__mutex_unlock(&workers.mutex);
     return started;
 }

@@ -93,7 +93,7 @@ struct rk__worker {
     rk__node node;
     bool is_starting; /* start_spare has yet to list it */
     bool is_spare;
-    bool is_summoned;         /* it has been appointed, and has not yet begun to serve */
+    bool is_appointed;        /* it has been appointed, and has not yet begun to serve */
     rk__stretch_kind stretch; /* while it is relieved */
     int64_t cpu_at_relief;
 

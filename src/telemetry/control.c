@@ -64,7 +64,7 @@ static struct {
         bool due;
         size_t cursor;
         uint64_t lost_before;
-    } census;
+    } naming;
 } control;
 
 uint32_t rk_telemetry_mask(void) {
@@ -118,23 +118,23 @@ static bool update_mask(void) {
 }
 
 static size_t name_some_processes(size_t cursor) {
-    bool wanted = rk__telemetry_setup.census && RK_KINDS_ON(RK_KINDS_WITH_NAMES);
-    return wanted ? rk__telemetry_setup.census(cursor) : 0;
+    bool wanted = rk__telemetry_setup.name_processes && RK_KINDS_ON(RK_KINDS_WITH_NAMES);
+    return wanted ? rk__telemetry_setup.name_processes(cursor) : 0;
 }
 
-static void begin_census(void) {
-    control.census.due = true;
-    control.census.cursor = 0;
-    control.census.lost_before = rk_telemetry_lost();
+static void begin_naming(void) {
+    control.naming.due = true;
+    control.naming.cursor = 0;
+    control.naming.lost_before = rk_telemetry_lost();
 }
 
 static void each_second(void) {
     if (rk__telemetry_setup.peek && rk__tether_reader_count() == 0)
         return; /* a summary would advance the clock, so only the last ones are logged */
-    bool gaps = rk__tether_reader_count() > 0 && rk_telemetry_lost() != control.census.lost_before;
+    bool gaps = rk__tether_reader_count() > 0 && rk_telemetry_lost() != control.naming.lost_before;
     rk__meters_emit(!gaps);
-    if (gaps && !control.census.due)
-        begin_census(); /* names may be among what a reader missed */
+    if (gaps && !control.naming.due)
+        begin_naming(); /* names may be among what a reader missed */
 }
 
 static bool is_ticking(void) {
@@ -167,7 +167,7 @@ static void answer_trigger(void) {
 static void wait_and_serve(int64_t next_tick) {
     struct pollfd fds[1 + RK_TETHER_FDS] = {{.fd = control.ticker.wake_event, .events = POLLIN}};
     rk__tether_watch(fds + 1);
-    int64_t wait = control.census.due && !rk__tether_is_congested() ? 0 : next_tick - rk__os_now();
+    int64_t wait = control.naming.due && !rk__tether_is_congested() ? 0 : next_tick - rk__os_now();
     int milliseconds = !is_ticking() ? -1 : wait > 0 ? (int)(wait / 1000000) + 1 : 0;
     rk__mutex_unlock(&control_lock);
     (void)poll(fds, RK_COUNT_OF(fds), milliseconds);
@@ -180,12 +180,12 @@ static void wait_and_serve(int64_t next_tick) {
         answer_trigger();
     bool joined = rk__tether_serve(fds + 1);
     if (update_mask() || joined)
-        begin_census();
+        begin_naming();
     if (joined)
         rk__meters_emit(false);
-    if (control.census.due && !rk__tether_is_congested())
-        control.census.due =
-            (control.census.cursor = name_some_processes(control.census.cursor)) != 0;
+    if (control.naming.due && !rk__tether_is_congested())
+        control.naming.due =
+            (control.naming.cursor = name_some_processes(control.naming.cursor)) != 0;
 }
 
 /* Takes and returns the total so far, which is UINT64_MAX while the meter is off. It is real time,
@@ -387,7 +387,7 @@ static rk_status start(char *error, size_t error_size) {
     rk__writer_reset();
     rk__writer_unlock();
     control.running = true;
-    control.census.due = false;
+    control.naming.due = false;
     control.own_mask = settings->mask;
     store_mask(settings->mask);
     if (*settings->tether &&

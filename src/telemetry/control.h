@@ -19,7 +19,7 @@ typedef struct {
 
     /* Records process_label for some live processes, starting at `cursor`, which is zero at first.
      * Returns the next cursor, or zero when all are done. Any thread may call it. */
-    size_t (*census)(size_t cursor);
+    size_t (*name_processes)(size_t cursor);
 
     /* Whether the calling thread must go on however far behind the writer is. */
     bool (*must_not_wait)(void);

@@ -128,7 +128,7 @@ static size_t name_three(size_t cursor) {
 }
 
 TEST(processes_from_before_a_kind_was_on_are_named) {
-    rk__telemetry_setup.census = name_three;
+    rk__telemetry_setup.name_processes = name_three;
     START(.mask = RK_TELEMETRY_RUNTIME);
     check_ok(rk_telemetry_enable(RK_TELEMETRY_GC));
     RK_EMIT(gc_begin, pid_in_slot(2), true);

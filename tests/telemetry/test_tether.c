@@ -49,7 +49,7 @@ static size_t name_one(size_t cursor) {
 }
 
 TEST(a_reader_that_joins_late_gets_the_labels_and_turns_on_what_it_wants) {
-    rk__telemetry_setup.census = name_one;
+    rk__telemetry_setup.name_processes = name_one;
     START(.tether = "t.sock");
     rk_label early = rk_telemetry_intern("from before");
     for (int visit = 0; visit < 2; visit++) {

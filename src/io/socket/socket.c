@@ -6,8 +6,6 @@
  */
 #include "io/socket/socket.h"
 
-#include "process/wait.h"
-#include "sched/sched.h"
 #include "term/core/check.h"
 #include "term/core/resource.h"
 

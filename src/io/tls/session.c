@@ -13,7 +13,6 @@
 #include <errno.h>
 #include <openssl/err.h>
 #include <pthread.h>
-#include <string.h>
 
 typedef struct {
     rk__layer layer;
