@@ -1,4 +1,4 @@
-/* watchers.c: a watcher is attached to its process, and is freed by whoever takes it off. */
+/* watchers.c: a watcher is attached to its process, and is freed by whoever detaches it. */
 #include "erlang/watchers.h"
 
 #include "memory/pool.h"

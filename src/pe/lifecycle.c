@@ -1,4 +1,5 @@
-/* lifecycle.c: what touches every table at once: starting, stopping, and the loss of a PE. */
+/* lifecycle.c: starting and stopping this PE, and acting on the loss of another. The transport
+ * calls rk__pe_losing and rk__pe_lost from transport/forwarding.c. */
 #include "pe/lifecycle.h"
 
 #include "pe/port/export.h"

@@ -236,7 +236,7 @@ rk__extras *rk__try_own_extras(rk_proc *self);
 /* As rk__try_own_extras, but ends `self` if memory has run out. */
 rk__extras *rk__own_extras(rk_proc *self);
 
-/* The pid after `pid` in the table, or the first if that is RK_NONE; RK_NONE at the end. */
+/* The pid after `pid` in the table, or the first if `pid` is RK_NONE; RK_NONE at the end. */
 rk_term rk__next_pid(rk_term pid);
 
 static inline void rk__message_queue_append(rk__message_queue *queue, rk__message *message) {

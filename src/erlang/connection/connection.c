@@ -52,7 +52,7 @@ void rk__connections_set_manager(rk_term manager) {
     rk__mutex_unlock(&peers.mutex);
 }
 
-/* The list is locked. */
+/* Adds a pending peer to the list, which is locked. Null if `node` cannot have one. */
 static rk__connection *make_peer(rk_term node, bool dial) {
     rk_term manager = rk__connections_manager();
     if (rk__is_none(manager) || rk__connections_are_leaving() || rk__same(node, rk__local_node()) ||
@@ -131,8 +131,8 @@ static void log_loss(rk__connection *peer) {
              rk_atom_name(peer->cause));
 }
 
-/* A lost peer cannot be locked. So only whoever lost it finds it lost here, and nobody else touches
- * its outbox again. */
+/* A lost peer cannot be locked. So only the caller that has just lost the peer finds it lost here,
+ * and nobody else touches its outbox again. */
 void rk__connection_unlock(rk__connection *peer) {
     bool lost = rk__connection_state_of(peer) == RK_CONNECTION_LOST;
     unlock(peer);

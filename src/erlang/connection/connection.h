@@ -1,4 +1,5 @@
-/* connection.h: a peer: another node, from the first signal for it to the end of that connection.
+/* connection.h: the connection to one Erlang node, from the first signal for the node until the
+ * connection is lost. This folder calls an rk__connection a peer.
  *
  * A peer is counted by reference, and listed under its node until it is lost; a later signal then
  * makes a new one. Its mutex makes a change to the link table and the signal that reports it one
@@ -41,8 +42,8 @@ typedef struct {
     rk_time setup_deadline; /* set by the first connector, and kept by any later one */
 } rk__connection;
 
-/* The list. While it is open, `manager` is sent `{dial, Peer}` for each peer that is to be dialled,
- * with Peer as its node. */
+/* Opens the list of peers, or with RK_NONE closes it. `manager` is sent `{dial, Node}` for each
+ * peer that is to be dialled. */
 void rk__connections_set_manager(rk_term manager);
 void rk__connections_close(void); /* loses every peer */
 
@@ -71,7 +72,7 @@ rk_term rk__connections_up(rk_proc *self);
 bool rk__connection_claim(rk__connection *peer, rk_term reader, uint64_t flags);
 
 /* If the peer is in `state`: drops what is queued, fires every link and node monitor, ends its
- * processes and takes it off the list. Returns whether it was. */
+ * processes and takes it off the list. Returns whether the peer was in `state`. */
 bool rk__connection_lose(rk__connection *peer, rk__connection_state state, rk_term cause);
 
 /* Waits until the peer is no longer pending, or with `for_room` no longer congested; a loss ends
@@ -92,7 +93,7 @@ void rk__connection_push(rk__connection *peer, rk__encoded *packet);
 /* Encodes and queues a small control message. */
 void rk__connection_send_control(rk__connection *peer, rk_term sender, rk_term control);
 
-/* Takes the next batch for the writer. False if that has lost the peer. */
+/* Takes the next batch for the writer. False if memory has run out, which loses the peer. */
 bool rk__connection_take(rk__connection *peer, rk__vector *batch);
 
 /* Notes a tick, for the writer to answer. */

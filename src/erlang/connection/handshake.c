@@ -164,7 +164,7 @@ rk_status rk__handshake_prove(rk_proc *self, rk__handshake *shake, rk__verdict v
     return status == RK_OK ? check_digest(self, proof.bytes, ours) : status;
 }
 
-/* `name` is only a host so far. */
+/* Makes up a name for a node that has asked for one, and has given only its host. */
 static rk_status make_up_name(rk_proc *self, rk__handshake *shake) {
     char name[sizeof shake->name];
     uint32_t random[2];

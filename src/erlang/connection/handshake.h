@@ -12,7 +12,7 @@ typedef struct {
     rk_term socket;
     rk_time deadline;
     char name[RK_MAX_NODE_NAME + 1]; /* the other node's; text, since it is not trusted yet */
-    uint64_t flags;                  /* that both offer */
+    uint64_t flags;                  /* the flags that both nodes offer */
     uint32_t given_creation;         /* not zero if we made up its name, as it asked */
 } rk__handshake;
 
@@ -24,12 +24,12 @@ typedef enum {
     RK_STATUS_ALIVE
 } rk__verdict;
 
-/* Connecting, to `name`: first our name and its verdict, then the challenges. */
+/* Connecting, to `name`: first our name and the other node's verdict, then the challenges. */
 rk_status rk__handshake_introduce(rk_proc *self, rk__handshake *shake, rk__verdict *verdict);
 rk_status rk__handshake_prove(rk_proc *self, rk__handshake *shake, rk__verdict verdict);
 
-/* Accepting: first its name, then our verdict and the challenges. The second returns RK_EXISTS if
- * the two nodes agree to use another connection. */
+/* Accepting: first the other node's name, then our verdict and the challenges. rk__handshake_judge
+ * returns RK_EXISTS if the two nodes agree to use another connection. */
 rk_status rk__handshake_listen(rk_proc *self, rk__handshake *shake);
 rk_status rk__handshake_judge(rk_proc *self, rk__handshake *shake, rk__verdict verdict);
 

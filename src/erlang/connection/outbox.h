@@ -43,7 +43,8 @@ typedef struct {
     uint64_t last_sequence;
 } rk__outbox;
 
-/* These return false if memory has run out; the last two have then lost signals. */
+/* The next three return false if memory has run out; rk__outbox_open and rk__outbox_take have then
+ * lost signals. */
 
 bool rk__outbox_add(rk__outbox *outbox, rk__encoded *packet);
 

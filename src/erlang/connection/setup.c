@@ -2,8 +2,9 @@
  *
  * An incoming handshake is listed under the name that it claims, and our connector does not dial a
  * node that is listed. If it has dialled already, the connection from the greater name wins. When
- * that is the incoming one, the connector is killed; and if the incoming handshake then fails, a
- * new connector takes over. So a name whose cookie is not proved can only delay, and makes no atom.
+ * the incoming connection wins, the connector is killed; and if the incoming handshake then fails,
+ * a new connector takes over. So a name whose cookie is not proved can only delay, and makes no
+ * atom.
  */
 #include "erlang/connection/setup.h"
 
@@ -33,7 +34,7 @@ static struct {
     size_t count;
 } handshakes;
 
-/* What a process here must undo when it ends. */
+/* What a connecting or accepting process must undo when it ends. */
 typedef struct {
     incoming_handshake *incoming;
     rk__connection *peer;
@@ -76,7 +77,8 @@ static bool is_connecting_to_us(const char *name) {
     return at != NULL;
 }
 
-/* Ends the turn of `self` as the connector, so that no acceptor kills it. False if one has. */
+/* Makes `self` cease to be the connector, so that no acceptor kills it. False if an acceptor
+ * already has. */
 static bool stop_dialling(rk_proc *self, attempt *state) {
     if (!rk__connection_lock(state->peer))
         return false;

@@ -60,8 +60,8 @@ static writer_action next_action(rk_proc *self, writer *state) {
     return next;
 }
 
-/* If the connection has closed, the reader finds that out once it has taken what has arrived. Any
- * other failure it would never see. */
+/* The reader learns of a closed connection by itself, after it has taken what has arrived. The
+ * reader would never see any other failure to write, so the writer loses the peer. */
 static bool write_bytes(rk_proc *self, writer *state, const void *bytes, size_t size) {
     rk_status status = rk__stream_write(self, state->socket, bytes, size);
     if (status != RK_OK && status != RK_CLOSED)

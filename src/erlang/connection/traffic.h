@@ -5,7 +5,7 @@
 #include "erlang/connection/connection.h"
 
 /* Starts the writer of a peer that `self` has claimed, and reads until the connection ends. Returns
- * the cause, as an atom. */
+ * the cause, as an atom, with which setup.c's clean-up then loses the peer. */
 rk_term rk__carry_traffic(rk_proc *self, rk__connection *peer, rk_term socket);
 
 #endif

@@ -1,11 +1,13 @@
-/* dialect.c: the request keeps its place among the caller's signals; only the reply goes round. */
+/* dialect.c: a `get_state` request goes straight to the server, and so keeps its order among the
+ * caller's signals. Only the reply passes through a process that rewrites it. */
 #include "erlang/rpc/dialect.h"
 
 #include "erlang/settings.h"
 #include "process/lifecycle/spawn.h"
 #include "rookery.h"
 
-/* Every Erlang node has a `rex`, whose state is no `{ok, _}`. */
+/* Whether `node` answers `get_state` with `{ok, State}`. The test asks its `rex`, whose own state
+ * is never `{ok, _}`. */
 static bool wraps_states(rk_proc *self, rk_term node) {
     rk_term ref = rk_make_ref(self), reply;
     rk_send(self, rk_make(self, "{rex, %}", node),

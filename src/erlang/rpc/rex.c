@@ -27,8 +27,8 @@ typedef struct {
 
 /* Answers */
 
-/* A reason that the caller's node cannot decode fails its sender, and that failure is sent instead.
- */
+/* If the caller's node cannot decode a reason, sending it ends the answering process. This clean-up
+ * then sends the caller that failure instead. */
 static void report_own_failure(rk_proc *self, void *how) {
     if (self->exiting)
         rk__call_answer(self, *(rk_term *)how,

@@ -98,7 +98,8 @@ static rk_status push(rk__connection *peer, rk__encoded *packet) {
     return RK_OK;
 }
 
-/* For a message that only some releases can decode: the handshake will tell which this is. */
+/* Waits for the handshake, whose flags tell whether the node can decode a message that only some
+ * releases can. */
 static rk_status await_flags(rk_proc *self, rk__connection *peer, int64_t deadline) {
     rk_status status = rk__connection_await(self, peer, false, deadline);
     if (status != RK_OK)
@@ -133,7 +134,8 @@ static rk_status send_exit(rk__connection *peer, const rk__signal *signal, rk__e
     return status == RK_OK ? push(peer, packet) : status;
 }
 
-/* The reason may be large, so the peer is not locked while it is encoded. */
+/* Sends the LINK_EXIT or DOWN of a local process that has ended. The reason may be large, so it is
+ * encoded with the peer unlocked. */
 static rk_status send_ending(rk__connection *peer, const rk__signal *signal, rk__encoded *packet) {
     if (!rk__connection_lock(peer))
         return RK_OK;
@@ -197,7 +199,7 @@ static rk_status send_to(rk_proc *self, rk__connection *peer, const rk__signal *
     }
 }
 
-/* Any other signal ends a link or a monitor, and a new connection would have none. */
+/* A signal that only ends a link or a monitor needs no new connection, which would have neither. */
 static bool is_worth_dialling(rk__signal_kind kind) {
     return kind == RK_SIGNAL_MESSAGE || kind == RK_SIGNAL_EXIT || kind == RK_SIGNAL_LINK ||
            kind == RK_SIGNAL_MONITOR;

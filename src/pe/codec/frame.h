@@ -61,8 +61,8 @@ typedef struct {
 typedef struct {
     rk__word header;
     uint64_t size;
-    uint64_t blob;   /* which, from one */
-    uint64_t number; /* the packer's note of this object's own */
+    uint64_t blob;   /* its index among the frame's blobs, from one; or zero */
+    uint64_t number; /* this object's number, for the packer alone */
 } rk__wire_binary;
 
 /* An RK_BOX_PLACEHOLDER. */

@@ -76,13 +76,13 @@ static RK_ALWAYS_INLINE void mention_atom(packer *p, rk_term atom) {
         note(p, &p->atoms, atom.bits, 0);
 }
 
-/* The field for a pid or reference from abroad, if it is going home; else zero. */
+/* The field for a remote pid or reference whose home is `peer`; zero if its home is elsewhere. */
 static rk__word homeward_form(const rk__peer *peer, rk_term term) {
     rk__home home = rk__home_of(term);
     return home.pe == peer->pe ? home.term.bits | RK_WIRE_YOURS : 0;
 }
 
-/* The field, in the next object, for the one that has `number`. */
+/* The field by which the next object to be written refers to object `number`. */
 static rk__word pointer_to(const packer *p, uint64_t number) {
     return (p->objects + 1 - number) << RK_WIRE_SHIFT;
 }
@@ -132,7 +132,8 @@ static uint64_t add_blob(packer *p, const rk__binary_box *box) {
     return p->packet->blobs.used / sizeof *blob;
 }
 
-/* Returns its number, which is an old one if another handle had the same bytes. */
+/* Writes a binary, and returns its object's number: that of an earlier object if another handle had
+ * the same bytes. */
 static uint64_t write_binary(packer *p, const rk__binary_box *box) {
     const rk__vector *words = &p->packet->words;
     const rk__entry *seen = rk__table_find(&p->binaries, (uintptr_t)box->bytes);
@@ -168,7 +169,7 @@ static void write_placeholder(packer *p, const rk__placeholder_box *box) {
                                   box->pe, box->id, inport->window};
 }
 
-/* The unused bytes of a binary may be left from anything, so they stay here. */
+/* The padding of a binary may hold stale memory, which must not leave this PE. */
 static void copy_raw(rk__word *out, rk_term boxed) {
     size_t size = (1 + rk__field_count(boxed)) * sizeof *out;
     size_t unused = rk__kind(boxed) == RK_BOX_BYTES ? rk__aux(boxed) : 0;
@@ -176,7 +177,7 @@ static void copy_raw(rk__word *out, rk_term boxed) {
     memcpy(out, rk__address(boxed), size - unused);
 }
 
-/* Writes what has no terms in it, and returns its number. */
+/* Writes an object that has no terms in it, and returns the object's number. */
 static uint64_t write_leaf(packer *p, rk_term term) {
     if (rk__is_immediate(term)) {
         write_foreign(p, term);

@@ -6,12 +6,13 @@
 #include "pe/routing/peer.h"
 #include "util/vector.h"
 
-/* With only `peer` set, it is empty. `words` may start in a buffer of the caller's. */
+/* A frame that is being built. With only `peer` set, a packet is empty. `words` may start in a
+ * buffer of the caller's. */
 typedef struct {
     rk__peer *peer;
     rk__vector words;
     rk__vector blobs;   /* of rk__blob, each retained */
-    rk__vector exports; /* the ids of those that it has made */
+    rk__vector exports; /* the ids of the exports that packing has made */
 } rk__packet;
 
 /* Starts the frame in an empty packet. False if memory has run out. */

@@ -35,10 +35,10 @@ typedef struct {
     size_t first, count;
 } rk__backlog;
 
-/* Adds all of them, or none if memory has run out. */
+/* Adds all the elements, or none if memory has run out. */
 bool rk__backlog_add(rk__backlog *backlog, const rk__element *elements, size_t count);
 
-/* The backlog is not empty. */
+/* Takes the oldest element of a backlog that is not empty. */
 static inline rk__element rk__backlog_take(rk__backlog *backlog) {
     backlog->count--;
     return backlog->elements[backlog->first++ & (backlog->capacity - 1)];

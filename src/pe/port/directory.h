@@ -56,7 +56,7 @@ void rk__directory_clear(rk__directory *directory);
 
 /* Drops a pin, and returns whether it was the last, so that the caller must free the port. */
 static inline bool rk__unpin(rk__listing *port) {
-    /* Release and acquire order every use before that. */
+    /* Release and acquire order every use of the port before its freeing. */
     return atomic_fetch_sub_explicit(&port->pins, 1, memory_order_acq_rel) == 1;
 }
 

@@ -73,7 +73,7 @@ void rk__inport_unpin(rk__inport *inport) {
         rk__pool_free(inport, sizeof *inport);
 }
 
-/* Unlocks the inport, which is locked. */
+/* Closes a locked inport for good, dismisses its writer, and unlocks it. */
 static void abandon(rk__inport *inport) {
     if (inport->abandoned) {
         rk__lock_release(&inport->lock);
@@ -96,7 +96,8 @@ static void abandon(rk__inport *inport) {
     rk__message_free(value);
 }
 
-/* A value can hold placeholders, to any depth; so those that die with it wait their turn. */
+/* A value can hold placeholders, to any depth. So inports that die with this one are queued, and
+ * not freed by recursion. */
 static void destroy(rk__shared *shared) {
     static _Thread_local struct {
         rk__inport *waiting;
@@ -248,7 +249,8 @@ rk_status rk__on_connect(rk_pe from, uint64_t id, rk_term body) {
     else if (is_vacant(inport))
         inport->writer = writer;
     unlock_and_finish(inport, &then);
-    /* A PE is marked as lost before the inports are looked through, so one of us sees the other. */
+    /* A PE is marked as lost before rk__inports_lose visits the inports, so either that visit or
+     * this test fails the inport. */
     if (!writer.id && rk__pe_is_lost(writer.pe))
         fail_if_written_from(&inport->listing, writer.pe);
     else
@@ -256,7 +258,8 @@ rk_status rk__on_connect(rk_pe from, uint64_t id, rk_term body) {
     return RK_OK;
 }
 
-/* The PE stays, as the one whose loss would leave the channel in nobody's hands. */
+/* The writer's PE stays recorded, so that the inport fails if that PE is lost before another writer
+ * connects. */
 rk_status rk__on_withdraw(rk_pe from, uint64_t id, rk_term body) {
     if (!rk__is_small_within(body, 1, RK_MAX_PORT_ID))
         return RK_INVALID;
@@ -297,7 +300,8 @@ rk_status rk__inport_append(rk__inport *inport, rk__port_name writer, const rk__
 
 /* DATA */
 
-/* Anyone may fill an empty inport, but a writer that has been refused does not speak for it. */
+/* Whether a DATA from `writer` settles the inport. Anyone may fill an empty inport, but a writer
+ * that has been refused cannot end it. */
 static bool heeds(const rk__inport *inport, rk__port_name writer, rk_status outcome) {
     bool empty = inport->state == RK_INPORT_EMPTY;
     if (outcome == RK_OK || writer.id == RK_ANY_WRITER)

@@ -42,12 +42,12 @@ typedef struct rk__inport {
     RK_SPIN_LOCK(RK_RANK_INPORT) lock; /* guards the rest */
     rk__inport_state state;
     rk_status outcome;  /* once it is settled; RK_OK if it is filled */
-    rk__message *value; /* or the reason; it stays until the inport is abandoned */
+    rk__message *value; /* or the reason for a failure; kept until abandonment */
     rk__backlog backlog;
     uint32_t owed; /* credits for what has been read */
     bool abandoned;
     bool fetched; /* of a proxy: it has asked the origin */
-    /* With the id zero, only the PE is known; or if that is negative, nothing. */
+    /* With the id zero, only the writer's PE is known; with a negative PE too, nothing is. */
     rk__port_name writer;
     rk_term guard;  /* the process that rk_entrust has started */
     rk_term reader; /* the last process to read the stream */
@@ -102,17 +102,19 @@ static inline uint32_t rk__channel_window(rk_term channel) {
     return (uint32_t)rk__small_value(rk__field(channel, 2));
 }
 
-/* Takes over the elements. Fails with RK_CLOSED if `writer` is not its writer, or RK_NO_MEMORY. */
+/* Takes over the elements. Fails with RK_CLOSED if `writer` is not the inport's writer, or
+ * RK_NO_MEMORY. */
 rk_status rk__inport_append(rk__inport *inport, rk__port_name writer, const rk__element *elements,
                             size_t count);
 
 /* Sends the DATA that ends an inport anywhere, with an outcome other than RK_OK. */
 void rk__inport_end(rk__port_name name, int64_t outport, rk_status outcome, rk_term reason);
 
-/* Tells an inport anywhere which PE its writer is going to be on, so that it fails with that. */
+/* Tells an inport anywhere which PE its writer is going to be on, so that the inport fails if that
+ * PE is lost. */
 void rk__inport_expect(rk__port_name name, rk_pe pe);
 
-/* Makes `guard` its guard, which is killed once the inport has a writer or needs none. */
+/* Gives the inport a guard: a process that is killed once the inport has a writer or needs none. */
 void rk__inport_guard(rk__inport *inport, rk_term guard);
 
 /* Waits until `placeholder` can be read, and says whether it is a stream or one value. Fails with

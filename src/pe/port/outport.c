@@ -18,11 +18,11 @@ enum {
     BATCH_BYTES = 16384
 };
 
-/* What a process that writes has beside its record. */
+/* The outports of one process, attached to the process so that they end with it. */
 typedef struct rk__writer {
     rk__attachment attachment;
     rk__table outports;  /* by the id of their targets */
-    rk__outport *recent; /* the last of them to be looked for, or null */
+    rk__outport *recent; /* the outport that was last looked up, or null */
     rk__vector answered; /* of rk__port_name; see rk__answer_for */
     /* Relaxed: a count and a flag that stand alone. */
     _Atomic size_t wanted;
@@ -46,7 +46,7 @@ static void unpin(rk__outport *outport) {
 
 /* Batches */
 
-/* A flush releases the binaries that it has sent. */
+/* A flush releases the binaries that it has sent, whose destructors must wait for the unlock. */
 static void lock_batch(rk__outport *outport) {
     rk__defer_destructors();
     rk__lock_acquire(&outport->batch_lock);
@@ -151,7 +151,7 @@ rk_status rk__outport_put(rk_proc *self, rk__outport *outport, rk_term element) 
 
 /* Messages */
 
-/* The reason is `normal`, so that whatever is linked to the producer goes on. */
+/* Ends a producer. The reason is `normal`, so that whatever is linked to the producer goes on. */
 static void retire(rk_term pid) {
     rk__kill_pid(pid, rk__message_pack(RK_ATOM(normal)));
 }

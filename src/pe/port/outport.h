@@ -78,7 +78,8 @@ void rk__channel_end(rk_proc *self, rk_term channel, rk_status outcome, rk_term 
 void rk__retire_if_unwanted(rk_proc *self);
 
 /* For `proc`, or whoever has created it and not yet started it: has `channel` fail if the process
- * ends abnormally while nobody is connected. Without memory for that, both happen at once. */
+ * ends abnormally while nobody is connected. If there is no memory to record this, the channel
+ * fails and the process is killed at once. */
 void rk__answer_for(rk_proc *proc, rk_term channel);
 
 /* For any thread. */

@@ -288,7 +288,8 @@ rk_status rk_stream_next(rk_proc *self, rk_term stream, rk_time timeout, rk_term
     }
     rk__element taken = rk__backlog_take(&inport->backlog);
     inport->reader = rk__pid_of(self);
-    /* A writer with no credit is owed a whole window, so a quarter always comes to be read. */
+    /* Credit goes back a quarter of a window at a time. A writer with no credit is owed a whole
+     * window, so the reader always reaches that quarter. */
     uint32_t owed = inport->owed + taken.cost;
     bool repay = owed >= inport->window / 4;
     inport->owed = repay ? 0 : owed;

@@ -2,10 +2,10 @@
  *
  * If every member of a ring puts more than a window before it reads, all of them wait. So a writer
  * that has waited for a while takes a label above all that its PE has seen, and shows it to the
- * writers of the streams that it reads. Each shows on the greater of its own and the one that it is
- * shown. Only in a cycle does a label come back, and only to one member, which then doubles its
- * window. A slow reader is no cycle, so its stream stays bounded. The labels are those of Mitchell
- * and Merritt's deadlock detector (1984).
+ * writers of the streams that it reads. Each waiting writer passes on the greater of its own label
+ * and the label that it is shown. Only in a cycle does a label come back, and only to one member,
+ * which then doubles its window. A slow reader is no cycle, so its stream stays bounded. The labels
+ * are those of Mitchell and Merritt's deadlock detector (1984).
  */
 #include "pe/port/outport.h"
 
@@ -42,7 +42,7 @@ typedef struct {
     bool holds_any;
 } label_showing;
 
-/* A stream counts as one that a process reads if it did so last, or if nobody else holds it. */
+/* A process counts as the reader of a stream if it read the stream last, or is its only holder. */
 static void show_to_writer(rk__shared *held, void *context) {
     label_showing *showing = context;
     if (!rk__is_inport(held))
@@ -90,7 +90,7 @@ rk_status rk__await_credit(rk_proc *self, rk__outport *outport, int64_t deadline
             own = shown = 0;
             look_at = rk_now() + FIRST_PATIENCE_NS;
         } else if (due || seen > shown) {
-            /* It looks again for a while, since other holders may yet drop a stream. */
+            /* The writer looks again for a while, since other holders may yet drop a stream. */
             shown = seen > own ? seen : own;
             bool again = show(self, shown) && patience < LAST_PATIENCE_NS;
             if (due)

@@ -30,7 +30,8 @@ static rk__outport *unused_outport(const char *caller, rk_proc *self, rk_term ch
     return outport;
 }
 
-/* It waits for the answer, since the next writer's CONNECT may take a quicker way than this. */
+/* Disconnecting waits for the inport's answer, or the next writer's CONNECT could overtake the
+ * WITHDRAW. */
 void rk_channel_disconnect(rk_proc *self, rk_term channel) {
     rk__outport *outport = unused_outport(__func__, self, channel);
     if (!outport)
@@ -122,7 +123,7 @@ static rk_term take_fields(rk_proc *self, rk_term reply, size_t count) {
     rk_status status = rk_await(self, reply, RK_FOREVER, &channels);
     if (!rk__is_tuple_of(channels, count))
         channels = RK_NONE;
-    /* As a producer it would end if the first field turned out to be unwanted. */
+    /* A producer would end here if the first field turned out to be unwanted. */
     bool producer = rk_set_producer(self, false);
     for (size_t i = 0; !rk__is_none(channels) && i < count; i++)
         rk_channel_connect(self, rk__field(channels, i));

@@ -16,7 +16,7 @@
 #include "term/core/atom.h"
 #include "term/text/print.h"
 
-/* Exports and outports draw their ids from one stock. */
+/* Exports and outports share one sequence of ids, so `id` names at most one of them. */
 static rk_status on_terminate(rk_pe from, uint64_t id, rk_term body) {
     (void)body;
     if (from == rk__own_pe || !rk__unexport(rk__peer_of(from), id))

@@ -19,8 +19,8 @@ rk_status rk__pe_send(rk__port_name to, rk__pe_message message, rk_term body);
  * false if the PE is gone. */
 bool rk__pe_tell(rk__port_name to, rk__pe_message message, rk_term body);
 
-/* As rk__pe_tell, for a tuple in a local array whose last field is an exit reason. If that cannot
- * be sent, it is replaced with one that says so. */
+/* As rk__pe_tell, for a tuple in a local array whose last field is an exit reason. A reason that
+ * cannot be sent is replaced with `{unsendable, Text}` or `no_memory`. */
 bool rk__pe_tell_reason(rk__port_name to, rk__pe_message message, rk_term body);
 
 /* Ends `self` if `status`, of sending `term`, is RK_UNSUPPORTED or RK_NO_MEMORY. */

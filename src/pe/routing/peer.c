@@ -17,7 +17,7 @@ typedef _Atomic(rk__peer *) page[PAGE_PEERS];
 
 /* Release publishes a page or a peer to the acquire in `find`. */
 static _Atomic(page *) pages[RK_MAX_PES / PAGE_PEERS];
-static RK_SPIN_LOCK(RK_RANK_PE_PEERS) adding; /* guards additions to those, and `spare` */
+static RK_SPIN_LOCK(RK_RANK_PE_PEERS) adding; /* guards additions to `pages`, and `spare` */
 static rk__known_atoms *spare;
 
 static rk_pe launched = 1;

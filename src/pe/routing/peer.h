@@ -11,8 +11,9 @@
 
 #define RK_KNOWN_ATOMS 1024
 
-/* The atoms whose text a PE has been sent, each at its number modulo the size. One that is pushed
- * out is merely sent again. A release store follows that send, so whoever acquires it sends later.
+/* The atoms whose text a PE has been sent, each at its number modulo the size. An atom that is
+ * pushed out is merely sent again. The entry is stored with release after the text is sent, so a
+ * frame from whoever acquires the entry follows the text.
  *
  * A lost PE's table passes to a later one, while packers may still be using it for the old. So each
  * entry says which PE it is about. */
@@ -31,8 +32,8 @@ typedef struct {
     rk_term last_sent, as_ours; /* its last pid or reference, which mostly comes again */
 
     RK_SPIN_LOCK(RK_RANK_PE_PEER) lock; /* guards the rest of this group */
-    rk_term cause;                      /* an atom, once it is lost */
-    rk_term detail;                     /* the number that goes with that, or RK_NONE */
+    rk_term cause;                      /* an atom, once the PE is lost */
+    rk_term detail;                     /* the number that goes with `cause`, or RK_NONE */
     rk__table exports;                  /* see export.c */
     rk__table imports;
 
@@ -53,7 +54,8 @@ void rk__peer_lose(rk__peer *peer, rk_term cause);
 /* Gives back most of the memory of a lost peer. Returns whether this was the first call. */
 bool rk__peer_retire(rk__peer *peer);
 
-/* For the receiving thread: what a pid or reference of the peer's is here. Fails as rk__abroad. */
+/* For the receiving thread: translates a pid or reference of the peer's into its form on this PE.
+ * Fails as rk__abroad. */
 rk_status rk__peer_identifier(rk__peer *peer, rk_term theirs, rk_term *ours);
 
 bool rk__pe_is_lost(rk_pe pe);

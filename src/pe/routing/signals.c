@@ -21,7 +21,8 @@ static rk_term or_nil(rk_term term) {
     RK_LOCAL_TUPLE(4, or_nil((signal)->from), (signal)->to, or_nil((signal)->ref),                 \
                    or_nil((signal)->payload))
 
-/* A send may complete earlier ones, and release their binaries. */
+/* A send under the lock may complete earlier sends and release their binaries, whose destructors
+ * must wait for the unlock. */
 static void lock_links(rk__peer *peer) {
     rk__defer_destructors();
     rk__mutex_lock(&peer->link_mutex);
@@ -61,7 +62,8 @@ static rk_status change_link(rk__peer *peer, const rk__signal *signal) {
     return status == RK_NOT_FOUND ? RK_OK : status;
 }
 
-/* Sends a LINK_EXIT or a DOWN. The reason may be large, so it is packed with no lock held. */
+/* Sends the LINK_EXIT or DOWN of a local process that has ended. The reason may be large, so it is
+ * packed with no lock held. */
 static rk_status send_ending(rk__peer *peer, const rk__signal *signal) {
     rk__signal sent = *signal;
     lock_links(peer);

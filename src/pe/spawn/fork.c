@@ -1,7 +1,6 @@
 /* fork.c: an RFORK is `{Role, Function, Argument, Channel, Settings}`, where Argument is a list of
- * one or none. The new process answers for Channel from before it runs, and then connects to it, so
- * whatever becomes of it is known there.
- */
+ * one or none. From before the new process runs, its abnormal end fails Channel (see
+ * rk__answer_for). So the PE that asked learns whatever becomes of the process. */
 #include "pe/spawn/fork.h"
 
 #include "pe/port/inport.h"

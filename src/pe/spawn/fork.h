@@ -9,7 +9,8 @@ rk__pe_handler rk__on_rfork;
 /* Does what the body of an RFORK asks, or else fails its channel. Yields. */
 void rk__fork_here(rk_proc *self, rk_term request);
 
-/* Has the origin of a proxy send it all that it has, or comes to have. Any thread may call. */
+/* Asks the inport that `proxy` stands for to forward its value or its stream. Any thread may
+ * call. */
 void rk__fetch(rk__inport *proxy);
 
 #endif

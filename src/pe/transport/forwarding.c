@@ -65,7 +65,7 @@ static uint64_t key_of(rk_pe pe) {
     return (uint64_t)pe + 1;
 }
 
-/* The lock is held. */
+/* RELAYED, LOST or a wire. The routes are locked. */
 static uint64_t known_of(rk_pe pe) {
     return rk__table_value(&routes.known, key_of(pe)); /* zero is RELAYED */
 }
@@ -191,8 +191,9 @@ static rk_pe next_orphan(rk_pe parent) {
     return orphan;
 }
 
-/* `wire` is the PE's, broken, or null. No send fails, and so no frame comes back from a relay,
- * before the true cause is known. Without the memory to note a loss, later frames do come back. */
+/* Announces the loss of `pe`, whose broken wire is `wire` if it is a neighbour. The cause is
+ * recorded first, so that no send fails before the cause is known. If there is no memory to mark
+ * the PE as lost, a relay bounces later frames instead. */
 static void lose_one(rk_pe pe, rk__wire *wire, int end) {
     note_cause(pe, end);
     if (wire && rk__parent_of(pe) == rk__session.self)

@@ -67,8 +67,8 @@ void rk__session_note_end(rk_pe pe, int end);
 /* Ends this OS process, because it cannot go on without `pe`. */
 RK_NORETURN void rk__session_abandon(rk_pe pe);
 
-/* A thread that receives frames. It may wake processes, but is no reason to think that any will
- * be woken. */
+/* A thread that receives frames. The thread may wake processes, but its existence does not keep a
+ * deadlock from being reported. */
 typedef struct {
     const char *name;
     void (*run)(void);

@@ -4,8 +4,8 @@
  * the blobs is copied into chunks, which small frames share while they wait. A blob is a chunk that
  * points at the binary's own bytes.
  *
- * A wire is never freed while the runtime runs, but a worker's passes to a later worker. So whoever
- * uses one says which PE it expects there.
+ * A wire is never freed while the runtime runs, but a worker's passes to a later worker. So each
+ * call names the PE that it expects on the wire.
  */
 #ifndef RK_PE_TRANSPORT_WIRE_H
 #define RK_PE_TRANSPORT_WIRE_H

@@ -33,7 +33,7 @@ typedef struct {
     size_t words;
 } rk__delivery;
 
-/* Whether telemetry wants to hear of a send, or of the wake-up that it causes. */
+/* Whether telemetry records sends, or the wake-ups that they cause. To "note" is to record so. */
 static RK_ALWAYS_INLINE bool rk__sends_are_noted(void) {
     return RK_KINDS_ON(RK_METER_MASK_message_bytes | RK_METER_MASK_schedule_delay_ns);
 }
@@ -132,7 +132,8 @@ static RK_ALWAYS_INLINE void rk__inbox_unlock(rk_proc *to, uint64_t state) {
         rk__inbox_check_growth(rk__pid_in(state));
 }
 
-/* Either way, for the runtime's own messages, which pass any bound. Any thread may call these. */
+/* By either path, for the runtime's own messages, which pass any bound. Any thread may call
+ * these. */
 
 /* Delivers a copy of `term` to the local process `to`. `from` picks the lane. Fails with RK_NOPROC
  * or RK_NO_MEMORY. */

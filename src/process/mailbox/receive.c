@@ -1,5 +1,6 @@
-/* receive.c: plain and selective receives. Messages are tested where they lie, and only the one
- * that is taken enters the heap. */
+/* receive.c: plain and selective receives. A receive takes the unread message that a sender has
+ * copied onto the heap, or else one from the inner queue; see inbox.h. Messages are tested where
+ * they lie, and only the one that is taken enters the heap. */
 #include "process/mailbox/receive.h"
 
 #include "process/mailbox/bookmarks.h"

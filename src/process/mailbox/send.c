@@ -1,7 +1,8 @@
 /* send.c: the way of a message, from rk_send to the receiver's mailbox or to another node.
  *
- * `deliver` is that way for a local process, in the steps that inbox.h defines. rk_send inlines it
- * for the usual case, and leaves every other to send_anything, which reaches it through rk__send.
+ * Start at rk_send. For a live local pid it inlines `deliver`, which copies the term onto the heap
+ * of a waiting receiver or else queues it, in the steps that inbox.h defines. Every other case goes
+ * through send_anything and rk__send. receive.c has the other end.
  */
 #include "process/mailbox/send.h"
 
@@ -19,8 +20,9 @@
 /* Appends to the sender's lane, or else to the outer queue. Takes over `message`. */
 static RK_ALWAYS_INLINE rk_status enqueue(rk_proc *proc, uint64_t state, rk_term from, rk_term to,
                                           rk__message *message) {
-    /* A lane may wait a moment for another sender to flag it. A process must find at once what it
-     * has sent to itself, so that goes by its lock. */
+    /* A message in a lane can stay unseen until another sender has flagged the lane. A process must
+     * find at once what it has sent to itself, so such a message is appended under the process's
+     * lock. */
     if (state & RK_HAS_LANES && !rk__same(from, to) && rk__lanes_post(proc, from, to, message))
         return RK_OK;
     rk__note_locking(RK_RANK_PROCESS);
@@ -129,7 +131,8 @@ static RK_NOINLINE void send_anything(rk_proc *self, rk_term to, rk_term term) {
         send_failed(self, to, term, status);
 }
 
-/* In seeded mode every call must give way, so the usual case needs no test for that mode. */
+/* In seeded mode rk__must_give_way is always true, so the usual case needs no test for that
+ * mode. */
 void rk_send(rk_proc *self, rk_term to, rk_term msg) {
     rk_proc *proc;
     uint64_t state;

@@ -1,4 +1,6 @@
-/* link.c: links and exit signals, as a process asks for them. */
+/* link.c: links and exit signals, as a process asks for them. A link to a remote pid is kept twice:
+ * in the process's own link set, and in the peer's link table. link_table.h follows it from
+ * there. */
 #include "rookery/link.h"
 
 #include "process/signal/link_set.h"

@@ -159,9 +159,9 @@ rk_status rk__link_table_send(rk__link_table *table, const rk__signal *signal) {
 
 /* Signals of the peer */
 
-/* A process keys its watchers by their references, and those of two peers may be alike. So each
- * gets a local number. These count down from the top, as the serials of real references count up.
- */
+/* A process keys its watchers by their references, and the references of two peers may be alike. So
+ * each remote reference gets a local number. The numbers count down from the top, as the serials of
+ * real references count up. */
 static rk_term new_stand_in(void) {
     static _Atomic uint64_t issued; /* relaxed: only uniqueness matters */
     return rk__immediate(RK_IMM_REF, ~atomic_fetch_add_explicit(&issued, 1, memory_order_relaxed));

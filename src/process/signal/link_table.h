@@ -1,9 +1,11 @@
 /* link_table.h: the links and monitors that cross to one peer: an Erlang node, or another PE.
  *
- * The table lets the loss of the peer fire exactly those. It pairs each reference of the peer's
- * with a local one that stands in for it. And it runs Erlang's link protocol: an unlink carries an
- * id, and until the peer acknowledges that id, the peer's signals about the link are stale and
- * ignored. So the two ends agree even when both link and unlink at once.
+ * A router (pe/routing/signals.c, erlang/signal/) records each link here as the signal passes. When
+ * the peer is lost, rk__pe_lost or connection.c's `lose` clears the table, which sends each local
+ * end an exit signal or a 'DOWN' with `noconnection`. The table also pairs each reference of the
+ * peer's with a local one that stands in for it. And it runs Erlang's link protocol: an unlink
+ * carries an id, and until the peer acknowledges that id, the peer's signals about the link are
+ * stale and ignored. So the two ends agree even when both link and unlink at once.
  *
  * The owner guards a table with one mutex, and queues the signal that reports a change before it
  * unlocks: the peer must see an acknowledgement before any later link of the same process.

@@ -30,7 +30,8 @@ typedef struct {
 } rk__signal;
 
 /* Applies a signal to a local pid or alias, past any bound. Any thread may call. Fails, with no
- * effect, with RK_NO_MEMORY or RK_NOPROC; a router answers the latter for a link or a monitor. */
+ * effect, with RK_NO_MEMORY or RK_NOPROC; a router answers a LINK or MONITOR that got RK_NOPROC
+ * with `noproc`. */
 RK_API rk_status rk__signal_deliver(const rk__signal *signal);
 
 /* As rk__signal_deliver, but never delayed, even in seeded mode. */
@@ -40,8 +41,9 @@ rk_status rk__signal_apply(const rk__signal *signal);
  * rk__bound_post says. */
 RK_API rk_status rk__signal_from_peer(const rk__signal *signal);
 
-/* Carries signals to some other nodes. It sees every link and monitor that crosses to them, and
- * must deliver the RK_SIGNAL_LINK_EXIT and RK_SIGNAL_DOWN of each if a node is lost. */
+/* Carries signals to some other nodes: rk__pe_router to PEs, and rk__erlang_router to Erlang nodes.
+ * A router sees every link and monitor that crosses to its nodes, and must deliver the
+ * RK_SIGNAL_LINK_EXIT or RK_SIGNAL_DOWN of each if a node is lost. */
 typedef struct {
     bool (*serves)(rk_term node);
     /* `self` is the sending process. For a message it may wait until `deadline`, and then return

@@ -49,7 +49,7 @@ static unsigned events_wanted(const rk__pe_socket *socket) {
 }
 
 /* Writes from the front of the queue, and moves whole chunks to `written`. False if the socket is
- * full. A reader finds out that it is closed, so then everything counts as written. */
+ * full. If the socket is closed, everything counts as written: the next read reports the loss. */
 static bool write_some(rk__pe_socket *socket, rk__list *written) {
     rk__wire *wire = &socket->wire;
     struct iovec pieces[CHUNKS_AT_ONCE];
@@ -146,7 +146,7 @@ int rk__pe_socket_start_child(rk__pe_socket *socket, uint32_t schedulers) {
     rk__mutex_lock(&socket->wire.mutex);
     socket->fd = launch.socket;
     socket->child = child;
-    /* The end of the socket says the same, unless a fork of the child still has it open. */
+    /* The socket's closing also shows the child's end, unless a fork of the child has it open. */
     socket->child_fd = rk__os_watch_child(child);
     if (socket->killed)
         kill(child, SIGKILL);

@@ -19,8 +19,8 @@ typedef void *opener(const char *path, int flags);
 /* Hydra's -pmi-port sets this and PMI_ID, which is the rank, and leaves the size to MPI. */
 static const char pmi_port[] = "PMI_PORT";
 
-/* The others give the size of the job. A launcher that runs inside another's job comes before it.
- */
+/* The variables that show a launcher. All but PMI_PORT give the size of the job. A launcher that
+ * runs inside another's job comes before it. */
 static const char *const launchers[] = {
     "OMPI_COMM_WORLD_SIZE", /* Open MPI's mpirun */
     "PMI_SIZE",             /* MPICH's Hydra and its descendants, Flux, and srun --mpi=pmi2 */
