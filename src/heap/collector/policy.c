@@ -17,11 +17,12 @@
 #include "rookery/time.h"
 #include "telemetry/emit.h"
 
-#define CALM_BUDGET (8 * RK_KIB)   /* for a process that allocates slowly */
-#define BUSY_BUDGET (128 * RK_KIB) /* for one that allocates fast */
-#define MAX_BUDGET (256 * RK_KIB)  /* for one whose objects keep surviving */
+#define CALM_BUDGET (8 * RK_KIB)      /* for a process that allocates slowly */
+#define BUSY_BUDGET (128 * RK_KIB)    /* for one that allocates fast */
+#define MAX_BUDGET (256 * RK_KIB)     /* for one whose objects keep surviving */
+#define SCATTER_BUDGET (448 * RK_KIB) /* for one that keeps no survivors beside eden */
 #define MUCH_SURVIVING (MAX_BUDGET / 8)
-#define MOST_SURVIVING (MAX_BUDGET * 5 / 8)
+#define MOST_SURVIVING (SCATTER_BUDGET * 5 / 8)
 #define MANY_ROOTS (40 * RK_KIB) /* more than a minor collection should read */
 #define STRESSED_SMALL_SIZE (32 * RK_KIB)
 
@@ -71,7 +72,8 @@ static void plan_budget(rk__mutator *owner, size_t work) {
     size_t enough = busy ? BUSY_BUDGET : CALM_BUDGET;
     budget = budget < enough ? rk__min(2 * budget, enough) : rk__max(budget - budget / 4, enough);
     budget = rk__max(budget, rk__max(16 * work, 2 * roots_size(owner)));
-    rk__set_budget(state, rk__min(budget, MAX_BUDGET));
+    bool has_eden_alone = state->survivors_scatter && state->young.size == 0;
+    rk__set_budget(state, rk__min(budget, has_eden_alone ? SCATTER_BUDGET : MAX_BUDGET));
     state->collected_at = now;
     state->pressure = 0;
 }
