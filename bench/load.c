@@ -98,7 +98,7 @@ static void run_echo(long port) {
                 ask(one, ++asked);
         }
     }
-    double rate = ROUND_TRIPS / (now_ns() - start) * 1e9;
+    double rate = (double)ROUND_TRIPS / (now_ns() - start) * 1e9;
     require(sum == triangle(ROUND_TRIPS), "wrong checksum");
     qsort(times, ROUND_TRIPS, sizeof *times, by_value);
     printf("%ld %.1f %.1f %.1f\n", sum, rate, times[ROUND_TRIPS / 2],

@@ -98,7 +98,7 @@ void mpi_stream(rk_proc *self, long count) {
     }
     long sum;
     double rate = stream(self, count, payloads, &sum);
-    report(rate * BUFFER_BYTES / 1e9, "GB/s", sum, triangle(count));
+    report(rate * (double)BUFFER_BYTES / 1e9, "GB/s", sum, triangle(count));
 }
 
 void mpi_stream_small(rk_proc *self, long count) {

@@ -167,7 +167,7 @@ static void judge_collection(inquiry *in) {
     bool scheduled = summary->kinds & RK_KIND_schedule;
     double collecting = (double)summary->totals.time[STATE_COLLECTING];
     double whole = scheduled ? (double)busy_time(&summary->totals) : in->duration;
-    if (collecting < SHORTEST_JUDGED || collecting < 0.2 * whole)
+    if (collecting < (double)SHORTEST_JUDGED || collecting < 0.2 * whole)
         return;
     const group_info *worst = summary->groups;
     for (size_t i = 1; i < summary->group_count; i++)
@@ -209,7 +209,7 @@ static uint64_t judge_machine(inquiry *in) {
             !m->figures.count)
             continue;
         double sampled =
-            (double)m->figures.count * CORE_WAIT_PERIOD; /* perhaps from before the log */
+            (double)m->figures.count * (double)CORE_WAIT_PERIOD; /* perhaps from before the log */
         waiting += m->figures.sum / (sampled > in->duration ? sampled : in->duration);
         longest = m->figures.max > longest ? m->figures.max : longest;
     }
@@ -223,7 +223,7 @@ static uint64_t judge_machine(inquiry *in) {
         WRITE(f->advice, "See what else runs on the machine. "
                          "With several PEs on it, lower ROOKERY_SCHEDULERS.");
     }
-    return longest < 9.0 * LONG_RUN ? (uint64_t)longest : 9ULL * LONG_RUN;
+    return longest < 9.0 * (double)LONG_RUN ? (uint64_t)longest : 9ULL * LONG_RUN;
 }
 
 static void report_waiting(inquiry *in) {
@@ -280,7 +280,7 @@ static void report_saturation(inquiry *in, double wait) {
 static void judge_schedulers(inquiry *in) {
     const run_summary *summary = in->summary;
     if (summary->scheduler_count == 0 || summary->leader_count == 0 || summary->lost > 0 ||
-        in->duration < SHORTEST_RUN || filter_picks_processes(reader_filter(in->reader)))
+        in->duration < (double)SHORTEST_RUN || filter_picks_processes(reader_filter(in->reader)))
         return;
     double capacity = in->duration * (double)summary->scheduler_count, awake = capacity;
     for (size_t i = 0; i < summary->scheduler_count; i++)

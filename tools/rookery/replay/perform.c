@@ -63,15 +63,15 @@ static void add_step(rk_proc *self, generation_queue *queue, uint64_t limit) {
 
 static void play_stint(rk_proc *self, live_data *h, const stint *part) {
     double lasting_per_step =
-        (double)part->lasting * STEP_BYTES / (double)rk__max(part->allocated, 1);
+        (double)part->lasting * (double)STEP_BYTES / (double)rk__max(part->allocated, 1);
     for (h->allocation_owed += part->allocated; h->allocation_owed >= STEP_BYTES;
          h->allocation_owed -= STEP_BYTES) {
         h->lasting_owed += lasting_per_step;
-        if (h->lasting_owed < STEP_BYTES) {
+        if (h->lasting_owed < (double)STEP_BYTES) {
             add_step(self, &h->brief, part->window);
             continue;
         }
-        h->lasting_owed -= STEP_BYTES;
+        h->lasting_owed -= (double)STEP_BYTES;
         if (h->permanent_size < part->permanent) {
             lengthen(self, &h->permanent);
             h->permanent_size += STEP_BYTES;
