@@ -109,6 +109,7 @@ rk__tidy_result rk__heap_tidy(rk_proc *self, bool frameless) {
     if (!state->cycle) {
         if (!rk__heap_begin_cycle(self, true, 0))
             return RK_TIDY_FAILED;
+        RK_REQUIRE(state->cycle);
         state->cycle->tidies = true;
     }
     bool tidies = state->cycle->tidies, left_garbage = state->cycle->left_garbage;

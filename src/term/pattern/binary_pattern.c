@@ -318,8 +318,8 @@ static bool integer_to_bits(rk_term value, size_t width, uint64_t *bits) {
 }
 
 static void put_number(writer *w, const rk__bits_segment *segment, rk_term value) {
-    size_t width;
-    uint64_t bits;
+    size_t width = 0;
+    uint64_t bits = 0;
     if (!size_of(w->pattern, segment, w->names, &width) || width > 64)
         refuse(w, segment->size, "is not the size of an integer of up to 64 bits");
     if (segment->type == RK_BITS_INTEGER && !integer_to_bits(value, width, &bits))

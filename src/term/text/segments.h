@@ -42,22 +42,29 @@ typedef struct {
     bool is_last;
 } rk__bits_segment;
 
+/* A field of 64 bits that starts inside a byte lies in nine. */
+typedef unsigned __int128 rk__bit_window;
+
+static inline rk__bit_window rk__low_bits(rk__bit_window window, size_t width) {
+    return window & (((rk__bit_window)1 << width) - 1);
+}
+
 /* The `width` bits, at most 64, that start at bit `at`. The first is the most significant. */
 static inline uint64_t rk__get_bits(const uint8_t *bytes, size_t at, size_t width) {
-    uint64_t value = 0;
-    for (size_t count; width > 0; at += count, width -= count) {
-        count = rk__min(8 - at % 8, width);
-        value = value << count | (bytes[at / 8] >> (8 - at % 8 - count) & ((1U << count) - 1));
-    }
-    return value;
+    size_t end = at + width;
+    rk__bit_window window = 0;
+    for (size_t i = at / 8; i < (end + 7) / 8; i++)
+        window = window << 8 | bytes[i];
+    return (uint64_t)rk__low_bits(window >> -end % 8, width);
 }
 
 /* Writes the low `width` bits of `value` at bit `at`, and clears the rest of their last byte. */
 static inline void rk__put_bits(uint8_t *bytes, size_t at, size_t width, uint64_t value) {
-    for (size_t count; width > 0; at += count, width -= count) {
-        count = rk__min(8 - at % 8, width);
-        uint64_t part = value >> (width - count) & ((1U << count) - 1);
-        bytes[at / 8] = (uint8_t)((at % 8 ? bytes[at / 8] : 0) | part << (8 - at % 8 - count));
+    size_t end = at + width;
+    rk__bit_window window = rk__low_bits(value, width) << -end % 8;
+    for (size_t i = (end + 7) / 8; i > at / 8; window >>= 8) {
+        i--;
+        bytes[i] = (uint8_t)(8 * i < at ? bytes[i] | window : window);
     }
 }
 
