@@ -15,6 +15,9 @@ workload_fn shallow_ring, compact_ring, deep_ring;
 workload_fn ring, pingpong, fanin, fanin_on_heap, fanin_1k, selective, senders, queued,
     queued_off_heap;
 
+/* savina.c */
+workload_fn chameneos, big, bounded_buffer, banking;
+
 /* processes.c */
 workload_fn spawn_tree, spawn_serial, idle, idle_compact, timers;
 
@@ -22,7 +25,7 @@ workload_fn spawn_tree, spawn_serial, idle, idle_compact, timers;
 workload_fn blocking, blocking_announced;
 
 /* servers.c */
-workload_fn calls, backlog, backlog_off_heap, idle_servers;
+workload_fn calls, call_many, backlog, backlog_off_heap, idle_servers;
 
 /* sockets.c */
 workload_fn tcp_echo, tcp_echo_active, idle_connections, idle_connections_active;
@@ -79,6 +82,16 @@ void run_to_end(rk_proc *self, rk_proc_fn *fn, rk_term arg, rk_mailbox_options m
 
 static inline long triangle(long n) {
     return n * (n + 1) / 2;
+}
+
+/* The number that is drawn after `x`. */
+static inline long draw(long x) {
+    return 48271 * x % 2147483647;
+}
+
+/* A weighted sum, with one more item. Places count from 1. */
+static inline long add_weighted(long sum, long place, long item) {
+    return (sum + place * item) % 1000000007;
 }
 
 /* Nanoseconds since `start`, for each of `count` operations. */

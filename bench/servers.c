@@ -53,6 +53,37 @@ void calls(rk_proc *self, long count) {
     report(ns_each(start, count), "ns/call", sum, triangle(count));
 }
 
+enum {
+    SERVERS = 1000,
+    CLIENTS = 10
+};
+
+static void client(rk_proc *self, rk_term arg) {
+    rk_term parent, servers;
+    size_t own, count;
+    rk_assert_match(self, arg, "{%, %, %, %}", &parent, &servers, &own, &count);
+    for (size_t n = 1; n <= count; n++)
+        ask(self, rk_element(servers, (100 * own + n) % SERVERS), rk_make(self, "{add, %}", n));
+    rk_send(self, parent, rk_make(self, "done"));
+}
+
+void call_many(rk_proc *self, long each) {
+    rk_term servers[SERVERS];
+    for (int i = 0; i < SERVERS; i++)
+        servers[i] = rk_server_start_link(self, &clerk, RK_NONE);
+    rk_term all = rk_tuple(self, SERVERS, servers);
+    int64_t start = rk_now();
+    for (int i = 1; i <= CLIENTS; i++)
+        rk_spawn(self, client, rk_make(self, "{%, %, %, %}", rk_self(self), all, i, each));
+    for (int i = 0; i < CLIENTS; i++)
+        await(self, "done");
+    double ns = ns_each(start, CLIENTS * each);
+    long sum = 0;
+    for (int i = 0; i < SERVERS; i++)
+        sum = add_weighted(sum, i + 1, ask(self, servers[i], rk_make(self, "{add, 0}")));
+    report(ns, "ns/call", sum, 413571972);
+}
+
 static void drain(rk_proc *self, long count, rk_queue_mode mode) {
     const rk_spawn_options options = {.link = true, .mailbox.mode = mode};
     rk_term server;

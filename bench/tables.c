@@ -11,7 +11,7 @@ static void table_worker(rk_proc *self, rk_term arg) {
     long seed, each, sum = 0;
     rk_assert_match(self, arg, "{%, %, %, %}", &parent, &table, &seed, &each);
     for (long i = each, x = seed; i > 0; i--) {
-        x = x * 48271 % 2147483647;
+        x = draw(x);
         long key = x % KEYS;
         if (i % 10 == 0)
             rk_table_put(self, table, rk_int(self, key), rk_int(self, key + KEYS * i));

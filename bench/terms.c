@@ -63,7 +63,7 @@ static void sorter(rk_proc *self, rk_term job) {
 void quicksort(rk_proc *self, long count) {
     rk_items draws = {0};
     for (long i = 0, x = 1; i < count; i++) {
-        x = 48271 * x % 2147483647;
+        x = draw(x);
         rk_items_add(self, &draws, rk_int(self, x));
     }
     rk_term list = rk_items_list(self, &draws), all;
@@ -75,6 +75,6 @@ void quicksort(rk_proc *self, long count) {
 
     long sum = 0, place = 0;
     RK_FOR_EACH(item, all)
-        sum = (sum + ++place * rk_int_value(item)) % 1000000007;
+        sum = add_weighted(sum, ++place, rk_int_value(item));
     report(each, "ns/element", sum, 377082677);
 }

@@ -27,6 +27,8 @@ fanin 2 ns/msg 125002000000
 fanin_on_heap 2 ns/msg 125002000000
 fanin_1k 2 ns/msg 1804928000
 select 1 ns/receive 200010000
+bndbuffer 2 ns/item 4500300000
+banking 2 ns/transfer 525814058
 queued_1m 1 ns/msg 500000500000
 spawn 2 ns/process 499999500000
 spawn_serial 1 ns/process 500000500000
