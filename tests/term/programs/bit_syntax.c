@@ -3,7 +3,7 @@
 #include <rookery.h>
 #include <string.h>
 
-static rk_pattern *compile(rk_proc *self, rk_term text, rk_arg_kind kind, size_t count) {
+static rk_pattern *compile(rk_proc *self, rk_term text, uint8_t kind, size_t count) {
     uint8_t kinds[RK_PATTERN_MAX_ARGS];
     memset(kinds, kind, sizeof kinds);
     rk_pattern *pattern;
