@@ -31,8 +31,8 @@ static rk__block *blocks_of(const rk__message *message) {
     return (rk__block *)message->words[LARGE_BLOCKS];
 }
 
-static void each_handle(const rk__message *message,
-                        void (*visit)(rk__shared *shared, void *context), void *context) {
+void rk__message_each_handle(const rk__message *message,
+                             void (*visit)(rk__shared *shared, void *context), void *context) {
     if (!message->has_handles)
         return;
     if (message->is_large)
@@ -126,7 +126,7 @@ rk__message *rk__message_pack_deep(rk_term term) {
         return NULL;
     if (thread)
         thread->message_words = words;
-    each_handle(message, rk__visit_retain, NULL);
+    rk__message_each_handle(message, rk__visit_retain, NULL);
     return message;
 }
 
@@ -161,7 +161,7 @@ rk_term rk__message_open(rk_proc *self, rk__message *message) {
             rk__message_free(message);
             rk__fail_allocation(self);
         }
-        each_handle(message, visit_hold, &heap);
+        rk__message_each_handle(message, visit_hold, &heap);
         rk__heap_adopt(self, blocks_of(message));
     } else {
         rk__word *to = rk__try_alloc(self, message->length);
@@ -171,7 +171,7 @@ rk_term rk__message_open(rk_proc *self, rk__message *message) {
         }
         relocate(to, message->words, message->length);
         term = rk__moved_to(term, to);
-        each_handle(message, visit_hold, &heap);
+        rk__message_each_handle(message, visit_hold, &heap);
     }
     rk__pool_free(message, rk__message_size(message->length));
     /* A stream of large binaries grows the heap with hardly an allocation to pay for a cycle. */
@@ -185,7 +185,7 @@ void rk__message_free(rk__message *message) {
         return;
     if (RK_UNLIKELY(message->is_view))
         rk__shared_release(rk__message_shared(message));
-    each_handle(message, rk__visit_release, NULL);
+    rk__message_each_handle(message, rk__visit_release, NULL);
     if (message->is_large)
         rk__blocks_free(blocks_of(message));
     rk__pool_free(message, rk__message_size(message->length));
@@ -219,6 +219,6 @@ size_t rk__message_weight(const rk__message *message) {
     if (message->is_view)
         return rk__message_shared(message)->weight;
     scales total = {sizeof *message + rk__message_bytes(message), NULL};
-    each_handle(message, visit_weigh, &total);
+    rk__message_each_handle(message, visit_weigh, &total);
     return total.bytes;
 }

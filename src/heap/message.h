@@ -86,6 +86,10 @@ static RK_ALWAYS_INLINE rk_term rk__message_open_quickly(rk_proc *self, rk__mess
     return *term;
 }
 
+/* Calls `visit` for each handle in a message that is no view. */
+void rk__message_each_handle(const rk__message *message,
+                             void (*visit)(rk__shared *shared, void *context), void *context);
+
 /* Starts to fetch a message that another core may have written. */
 void rk__message_prefetch(const rk__message *message);
 

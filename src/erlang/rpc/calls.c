@@ -1,8 +1,9 @@
 /* calls.c: each call has a process from the start, since its caller is told the pid. That process
  * waits until `rex` gives it one of the `max_calls` turns.
  *
- * A job is `{How, Module, Function, Args}`. How says where the result goes: `{erpc, Ref}` into the
- * exit reason, `{reply, From}` and `{rex, Pid}` into a message, and `none` nowhere.
+ * A job is `{How, Module, Function, Args, Caller}`. How says where the result goes: `{erpc, Ref}`
+ * into the exit reason, `{reply, From}` and `{rex, Pid}` into a message, and `none` nowhere. Caller
+ * is as in rk__call.
  */
 #include "erlang/rpc/calls.h"
 
@@ -26,6 +27,8 @@ static struct {
     rk_term rex;
     rk__table abandoned; /* has the pid of every call, with 1 once its caller has gone */
 } calls;
+
+static rk__call_handler *fallback;
 
 /* Exports: {Module, Function, Arity} => the function's address */
 
@@ -57,6 +60,10 @@ static rk_export_fn *exported(rk_proc *self, rk_term module, rk_term function, r
     rk_term address =
         rk_map_get(rk__settings.exports, rk_make(self, "{%, %, %}", module, function, arity));
     return rk_is_nil(args) && !rk_is_none(address) ? (rk_export_fn *)rk_uint_value(address) : NULL;
+}
+
+void rk__calls_fall_back_on(rk__call_handler *handler) {
+    fallback = handler;
 }
 
 /* The table of calls */
@@ -132,30 +139,41 @@ void rk__call_answer(rk_proc *self, rk_term how, rk_term result) {
         rk_send(self, to, rk_make(self, "{rex, %}", result));
 }
 
-static void label_as(rk_proc *self, rk_term module, rk_term function, size_t arity) {
+void rk__call_label(rk_proc *self, rk_term module, rk_term function, size_t arity) {
     char label[2 * RK_LABEL_SIZE]; /* so that it is rk_set_label that cuts it, between characters */
     (void)snprintf(label, sizeof label, "%s:%s/%zu", rk_atom_name(module), rk_atom_name(function),
                    arity);
     rk_set_label(self, label);
 }
 
+/* Runs the function that `call` names, and returns as an rk__call_handler does. */
+static rk_term apply(rk_proc *self, rk__call *call) {
+    rk_export_fn *fn = exported(self, call->module, call->function, call->args);
+    if (!fn)
+        return fallback ? fallback(self, call) : RK_NONE;
+    rk__call_label(self, call->module, call->function, rk_length(call->args));
+    rk_term result = fn(self, call->args);
+    if (rk_is_none(result))
+        rk__fail("bad_return_value", "%s:%s returned RK_NONE", rk_atom_name(call->module),
+                 rk_atom_name(call->function));
+    return result;
+}
+
 static void exported_call(rk_proc *self, rk_term job) {
-    rk_term how, module, function, args, ref;
-    rk_assert_match(self, job, "{%, %, %, %}", &how, &module, &function, &args);
+    rk_term how, ref;
+    rk__call call = {0};
+    rk_assert_match(self, job, "{%, %, %, %, %}", &how, &call.module, &call.function, &call.args,
+                    &call.caller);
     if (!rk_expect(self, RK_FOREVER, "'$turn'") || rk_caller_gone(self))
         return;
     bool is_erpc = rk_match(self, how, "{erpc, %}", &ref);
-    rk_export_fn *fn = exported(self, module, function, args);
-    if (!fn) {
-        rk_term stack = rk_make(self, "[{%, %, %, []}]", module, function, args);
-        rk_exit(self, is_erpc ? rk_make(self, "{%, error, undef, %}", ref, stack)
-                              : rk_make(self, "{undef, %}", stack));
+    rk_term result = apply(self, &call);
+    if (rk_is_none(result)) {
+        rk_term error = rk_is_none(call.error) ? rk_make(self, "undef") : call.error;
+        rk_term stack = rk_make(self, "[{%, %, %, []}]", call.module, call.function, call.args);
+        rk_exit(self, is_erpc ? rk_make(self, "{%, error, %, %}", ref, error, stack)
+                              : rk_tuple2(self, error, stack));
     }
-    label_as(self, module, function, rk_length(args));
-    rk_term result = fn(self, args);
-    if (rk_is_none(result))
-        rk__fail("bad_return_value", "%s:%s returned RK_NONE", rk_atom_name(module),
-                 rk_atom_name(function));
     if (is_erpc)
         rk_exit(self, rk_make(self, "{%, return, %}", ref, result));
     rk__call_answer(self, how, result);
@@ -172,8 +190,8 @@ bool rk__call_start(rk_proc *self, rk_term job, rk_term *pid) {
     return false;
 }
 
-bool rk__call_spawn(rk_proc *self, rk_term module, rk_term function, rk_term args, rk_term *result,
-                    bool *is_call) {
+bool rk__call_spawn(rk_proc *self, rk_term caller, rk_term module, rk_term function, rk_term args,
+                    rk_term *result, bool *is_call) {
     rk_term asked = rk_tuple3(self, module, function, args), how = rk_make(self, "none"), ref;
     *is_call = rk_match(self, asked, "{erpc, execute_call, [%, %, %, %]}", &ref, &module, &function,
                         &args);
@@ -181,7 +199,8 @@ bool rk__call_spawn(rk_proc *self, rk_term module, rk_term function, rk_term arg
         how = rk_make(self, "{erpc, %}", ref);
     else
         (void)rk_match(self, asked, "{erpc, execute_cast, [%, %, %]}", &module, &function, &args);
-    if (rk__call_start(self, rk_tuple4(self, how, module, function, args), result))
+    if (rk__call_start(self, rk_make(self, "{%, %, %, %, %}", how, module, function, args, caller),
+                       result))
         return true;
     *result = RK_ATOM(system_limit);
     return false;

@@ -7,6 +7,23 @@
 /* Makes the table for rk__node_settings. Fails with RK_INVALID, and text as the reason. */
 rk_status rk__exports_table(rk_proc *self, const rk_export *exports, rk_term *table);
 
+/* A call as it came from another node, so its first three terms may be anything. */
+typedef struct {
+    rk_term module, function, args;
+    rk_term caller; /* a pid; or `[]` for a cast to `rex`, or a caller that cannot be monitored */
+    rk_term error;  /* RK_NONE until a handler sets it */
+} rk__call;
+
+/* Runs in the process of a call, and returns the result. If it returns RK_NONE, the call raises
+ * `call->error`, or `undef` if there is none. */
+typedef rk_term rk__call_handler(rk_proc *self, rk__call *call);
+
+/* Has `handler` serve the calls of whatever is not exported. Call it before the node starts. */
+void rk__calls_fall_back_on(rk__call_handler *handler);
+
+/* Labels the process of a call. `module` and `function` are atoms. */
+void rk__call_label(rk_proc *self, rk_term module, rk_term function, size_t arity);
+
 /* Lets calls in, with `rex` as the process that gives them their turns. */
 void rk__calls_open(rk_term rex);
 
@@ -15,8 +32,8 @@ void rk__calls_close(rk_proc *self);
 
 /* Makes the process for a spawn request, and stores its pid in `result`; or returns false, and
  * stores the reason. `is_call` says whether its monitor is that of a waiting caller. Yields. */
-bool rk__call_spawn(rk_proc *self, rk_term module, rk_term function, rk_term args, rk_term *result,
-                    bool *is_call);
+bool rk__call_spawn(rk_proc *self, rk_term caller, rk_term module, rk_term function, rk_term args,
+                    rk_term *result, bool *is_call);
 
 /* Lets the process of a spawn request run, when its turn comes. */
 void rk__call_release(rk_term pid);

@@ -122,10 +122,12 @@ static void on_nodedown(rk_proc *self, rex_state *state, rk_term node) {
 
 /* `request` is `{call | block_call | cast, Module, Function, Args, GroupLeader}`. */
 static void on_call(rk_proc *self, rex_state *state, rk_term how, rk_term request) {
-    rk_term module, function, args, pid;
+    rk_term module, function, args, pid, caller = RK_NIL;
+    (void)rk_match(self, how, "{reply, {%, _}}", &caller);
     if (!rk_match(self, request, "{_, %, %, %, _}", &module, &function, &args))
         fail_call(self, how, rk_make(self, "{unknown_request, %}", request));
-    else if (rk__call_start(self, rk_tuple4(self, how, module, function, args), &pid))
+    else if (rk__call_start(
+                 self, rk_make(self, "{%, %, %, %, %}", how, module, function, args, caller), &pid))
         enqueue(self, state, pid, how);
     else
         fail_call(self, how, RK_ATOM(system_limit));

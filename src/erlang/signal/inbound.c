@@ -163,7 +163,7 @@ static rk_status on_spawn(rk_proc *self, rk__connection *peer, const fields *got
     if (!rk_match(self, got->entry, "{%, %, _}", &module, &function))
         return RK_INVALID;
     bool is_call;
-    bool spawned = rk__call_spawn(self, module, function, got->body, &result, &is_call);
+    bool spawned = rk__call_spawn(self, got->from, module, function, got->body, &result, &is_call);
     int64_t links = spawned ? links_asked_for(self, got->options) : 0;
     rk_status status = RK_OK;
     if (rk__connection_lock(peer)) {

@@ -40,6 +40,11 @@ static void destroy_resource(rk__shared *shared) {
     rk__pool_free(resource, sizeof *resource + shared->size);
 }
 
+rk__resource *rk__resource_in(rk__shared *shared) {
+    return shared->destroy == destroy_resource ? RK_CONTAINER_OF(shared, rk__resource, shared)
+                                               : NULL;
+}
+
 /* The term of `resource`. Takes over one reference to it. */
 static rk_term new_handle(rk_proc *self, rk__resource *resource) {
     void *box = rk__try_alloc_handle(self, RK_BOX_RESOURCE,
@@ -138,7 +143,8 @@ uint64_t rk__resource_export(rk__resource *resource) {
 }
 
 /* Relaxed: the lock keeps a dying resource in memory, and published a live one. */
-static bool retain_if_alive(rk__shared *shared) {
+bool rk__resource_retain_if_alive(rk__resource *resource) {
+    rk__shared *shared = &resource->shared;
     size_t count = atomic_load_explicit(&shared->references, memory_order_relaxed);
     while (count > 0)
         if (atomic_compare_exchange_weak_explicit(&shared->references, &count, count + 1,
@@ -152,7 +158,7 @@ rk_term rk__resource_import(rk_proc *self, uint64_t serial, uint64_t ticket) {
     rk__resource *resource = (rk__resource *)rk__table_value(&exported, serial);
     bool found = resource &&
                  atomic_load_explicit(&resource->ticket, memory_order_relaxed) == ticket &&
-                 retain_if_alive(&resource->shared);
+                 rk__resource_retain_if_alive(resource);
     rk__mutex_unlock(&exported_lock);
     return found ? new_handle(self, resource) : RK_NONE;
 }
