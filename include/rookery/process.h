@@ -35,6 +35,13 @@ typedef enum rk_overflow {
     RK_OVERFLOW_KILL    /**< the receiver ends with `mailbox_full` */
 } rk_overflow;
 
+/** Who runs first when more processes are ready than there are schedulers. */
+typedef enum rk_priority {
+    RK_PRIORITY_NORMAL,
+    RK_PRIORITY_HIGH, /**< runs before the others, which keep one turn in 16 */
+    RK_PRIORITY_LOW   /**< gets one turn in 8 while normal processes are ready */
+} rk_priority;
+
 /** A process's mailbox. Exits, DOWNs, replies, timers, socket input and sends to oneself pass the
  * bounds. So do messages from other PEs and Erlang nodes, except with RK_OVERFLOW_KILL. */
 typedef struct rk_mailbox_options {
@@ -60,6 +67,7 @@ typedef struct rk_spawn_options {
     /** Run it on a shared stack, where it waits in a few hundred bytes and not several thousand.
      * Nobody else may then use its local variables, and a blocking call in it can stall others. */
     bool compact;
+    rk_priority priority; /**< it is not inherited, and means nothing with `own_thread` */
     uint64_t reserved[5];
 } rk_spawn_options;
 
@@ -101,6 +109,9 @@ RK_API rk_term rk_receive(rk_proc *self, rk_time timeout);
 
 /** Lets other processes run. Yields. */
 RK_API void rk_yield(rk_proc *self);
+
+/** Gives `self` a priority from its next turn on, and returns the one that it had. */
+RK_API rk_priority rk_set_priority(rk_proc *self, rk_priority priority);
 
 /** Waits for `time`, leaving messages queued. Returns false if it was cancelled first. Yields. */
 RK_API bool rk_sleep(rk_proc *self, rk_time time);

@@ -19,6 +19,10 @@
 #define rk__lock_try(lock) rk__spin_acquire_if_free(&(lock)->inner, RK__RANK_OF(lock))
 #define rk__lock_release(lock) rk__spin_release(&(lock)->inner)
 
+/* Waits until a spin lock is free, without writing to it. The caller then sees what was written by
+ * every holder that had locked before the call, in the order of sequentially consistent steps. */
+#define rk__lock_await_free(lock) rk__spin_await_free(&(lock)->inner, RK__RANK_OF(lock))
+
 /* For sections that make a system call, or whose length varies. */
 #define RK_MUTEX(rank) RK__RANKED(pthread_mutex_t, rank)
 #define rk__mutex_lock(lock) rk__mutex_acquire(&(lock)->inner, RK__RANK_OF(lock))
@@ -64,8 +68,15 @@ bool rk__condition_sleep(rk__condition *condition, pthread_mutex_t *mutex, rk__r
                          int64_t deadline);
 
 static inline bool rk__spin_try(rk__spin *spin) {
-    /* Acquire pairs with the release in rk__spin_release. */
-    return atomic_exchange_explicit(spin, 1, memory_order_acquire) == 0;
+    /* Pairs with the release in rk__spin_release. Sequentially consistent for the sake of
+     * rk__spin_await_free. */
+    return atomic_exchange(spin, 1) == 0;
+}
+
+static inline void rk__spin_await_free(rk__spin *spin, rk__rank rank) {
+    rk__note_locking(rank);
+    for (unsigned rounds = 0; atomic_load(spin) != 0;)
+        rk__back_off(&rounds);
 }
 
 static inline void rk__spin_acquire(rk__spin *spin, rk__rank rank) {

@@ -3,7 +3,8 @@
 
 rk__process_state rk__processes;
 
-_Static_assert(sizeof(rk_proc) == 4 * (size_t)RK_CACHE_LINE, "every process pays for each byte");
+_Static_assert(sizeof(rk_proc) == RK_RECORD_LINES * (size_t)RK_CACHE_LINE,
+               "every process pays for each byte");
 
 uint64_t rk__lock_slow(rk_proc *proc, rk_term pid) {
     for (unsigned rounds = 0;; rk__back_off(&rounds)) {

@@ -80,6 +80,7 @@ struct rk_proc {
     bool unwinds : 1;
     bool exiting : 1;
     bool mail_in_run : 1; /* see rk__prefetch_ahead */
+    bool has_fetched : 1; /* since it last gave way */
     bool serves : 1;      /* `behaviour` is set, and rk__server_hooks apply */
     union {
         rk_proc_fn *entry;

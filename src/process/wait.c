@@ -19,9 +19,12 @@ enum {
     BACKLOG = 16 /* messages; a process with more than this gets every other slice */
 };
 
+/* A process that is behind with its mail is hurried, so that it keeps up with many senders. One
+ * that only sends is not, whatever mail it has: its receivers should run first. */
 static RK_NOINLINE void yield(rk_proc *self, enum rk__block_cause cause) {
-    bool behind = atomic_load_explicit(&self->inner_length, memory_order_relaxed) > BACKLOG ||
-                  rk__peek(self) & RK_HAS_MAIL;
+    bool behind =
+        rk__inner_length(self) > BACKLOG || (self->has_fetched && rk__peek(self) & RK_HAS_MAIL);
+    self->has_fetched = false;
     rk__task_yield(rk__task_of(self), behind && cause == RK_BLOCK_PREEMPTED, cause);
 }
 
@@ -177,6 +180,15 @@ void rk_yield(rk_proc *self) {
     rk__heed_kill(self);
     yield(self, RK_BLOCK_YIELD);
     rk__heed_kill(self);
+}
+
+rk_priority rk_set_priority(rk_proc *self, rk_priority priority) {
+    if (!rk__is_priority(priority))
+        rk__fail("badarg", "rk_set_priority: expected an rk_priority, got %d", (int)priority);
+    rk__task *task = rk__task_of(self);
+    rk_priority before = task->priority;
+    task->priority = priority & 3U;
+    return before;
 }
 
 bool rk_sleep(rk_proc *self, rk_time time) {

@@ -11,7 +11,7 @@
 
 enum {
     QUICK_CALL_NS = 30000, /* about what a hand-off costs */
-    QUICK_CALLS = 8,       /* after this many in a row, a task's calls are left to the watchdog */
+    QUICK_CALLS = 7,       /* after this many in a row, a task's calls are left to the watchdog */
     TIMER_SOON_NS = 2000000
 };
 

@@ -1,10 +1,12 @@
 /* idle.c: what a scheduler does with an empty queue: search for a moment, then sleep.
  *
- * Invariant: a queued task never waits while every other scheduler sleeps. Whoever queues one then
- * reads `searching` and `sleeping`. A scheduler changes both, then looks at every queue under its
- * lock, and only then sleeps. That lock orders the two, so one of them sees the other.
+ * Invariant: a queued task never waits while every other scheduler sleeps, unless a consolidation
+ * keeps it. Whoever queues one locks the queue, and then reads `searching` and `sleeping`. A
+ * scheduler changes both, then finds every queue unlocked and empty, and only then sleeps. All that
+ * is sequentially consistent, so one of them sees the other.
  */
 #include "sched/clock.h"
+#include "sched/consolidation.h"
 #include "sched/poller.h"
 #include "sched/seeded.h"
 #include "sched/worker.h"
@@ -98,21 +100,27 @@ static rk__task *steal_run_next(rk__scheduler *victim, candidate *watched, int64
     return rk__run_next_take(&server->run_next);
 }
 
+/* Whether others may take only the new tasks of `victim`. */
+static bool keeps_its_tasks(rk__scheduler *victim) {
+    return rk__is_home(victim) && !atomic_load(&victim->asleep);
+}
+
 static void steal(rk__scheduler *thief, candidate *watched, int64_t now) {
     unsigned count = rk__sched.options.schedulers;
     for (unsigned i = 1; i < count; i++) {
         rk__scheduler *victim = &rk__sched.schedulers[(thief->index + i) % count];
         size_t stolen = 0;
         rk__task *task;
-        if (rk__run_queue_length(&victim->queue) > 0) {
-            stolen = rk__run_queue_steal(&thief->queue, &victim->queue);
+        bool only_new = keeps_its_tasks(victim);
+        if (rk__run_queue_offers(&victim->queue, only_new)) {
+            stolen = rk__run_queue_steal(&thief->queue, &victim->queue, only_new);
         } else if ((task = steal_run_next(victim, watched, now))) {
             rk__run_queue_add(&thief->queue, task, RK_RUN_READY);
             stolen = 1;
         }
         if (stolen > 0) {
             RK_EMIT(schedule_steal, thief->index, victim->index, stolen);
-            atomic_fetch_add_explicit(&rk__sched.steals, stolen, memory_order_relaxed);
+            atomic_fetch_add_explicit(&thief->steals, stolen, memory_order_relaxed);
             return;
         }
     }
@@ -144,10 +152,14 @@ static rk__task *search(rk__worker *worker) {
     }
 }
 
+/* Whether a queue has a task that the calling scheduler may take. */
 static bool any_work(void) {
-    for (unsigned i = 0; i < rk__sched.options.schedulers; i++)
-        if (rk__run_queue_has_work(&rk__sched.schedulers[i].queue))
+    const rk__scheduler *own = rk__worker_self()->scheduler;
+    for (unsigned i = 0; i < rk__sched.options.schedulers; i++) {
+        rk__scheduler *other = &rk__sched.schedulers[i];
+        if (rk__run_queue_has_work(&other->queue, other != own && keeps_its_tasks(other)))
             return true;
+    }
     return rk__admission_has_work();
 }
 

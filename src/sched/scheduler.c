@@ -2,6 +2,7 @@
 #include "platform/fiber.h"
 #include "platform/memory_limits.h"
 #include "sched/clock.h"
+#include "sched/consolidation.h"
 #include "sched/poller.h"
 #include "sched/seeded.h"
 #include "sched/worker.h"
@@ -50,7 +51,7 @@ void rk__serve(rk__worker *worker) {
         rk__task *task = rk__next_slice(worker);
         if (!task && !(task = rk__find_work(worker)))
             return;
-        if (rk__run_queue_length(&worker->scheduler->queue) > 0)
+        if (rk__run_queue_offers(&worker->scheduler->queue, rk__is_home(worker->scheduler)))
             rk__announce_work();
 
         slice += RK_WATCH_STATES;
@@ -66,6 +67,7 @@ void rk__serve(rk__worker *worker) {
             rk__run_slice(worker, task);
         if (!close_slice(worker, slice) && !rk__rejoin(worker))
             return;
+        rk__consolidation_after_slice(worker, worker->scheduler);
     }
 }
 
@@ -123,18 +125,18 @@ void rk__sched_stop(void) {
 }
 
 rk__sched_totals rk__sched_count(void) {
-    rk__sched_totals totals = {
-        .schedulers = rk__sched.options.schedulers,
-        .threads = (unsigned)rk__worker_count(),
-        .stacks = rk__stacks_count(),
-        .max_stacks = rk__stacks_limit(),
-        .steals = atomic_load_explicit(&rk__sched.steals, memory_order_relaxed),
-        .hand_offs = atomic_load_explicit(&rk__sched.hand_offs, memory_order_relaxed),
-        .evictions = rk__stacks_evictions()};
+    rk__sched_totals totals = {.schedulers = rk__sched.options.schedulers,
+                               .threads = (unsigned)rk__worker_count(),
+                               .stacks = rk__stacks_count(),
+                               .max_stacks = rk__stacks_limit(),
+                               .hand_offs =
+                                   atomic_load_explicit(&rk__sched.hand_offs, memory_order_relaxed),
+                               .evictions = rk__stacks_evictions()};
     totals.runnable = rk__held_tasks();
     for (unsigned i = 0; i < totals.schedulers; i++) {
         rk__scheduler *scheduler = &rk__sched.schedulers[i];
         rk__worker *server = atomic_load_explicit(&scheduler->server, memory_order_acquire);
+        totals.steals += atomic_load_explicit(&scheduler->steals, memory_order_relaxed);
         totals.runnable +=
             rk__run_queue_length(&scheduler->queue) + rk__run_next_waits(&server->run_next);
     }

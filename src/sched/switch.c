@@ -312,6 +312,7 @@ void rk__task_yield(rk__task *task, bool urgent, enum rk__block_cause cause) {
     rk__assert_unlocked("a yield");
     if (task->has_thread)
         return;
+    task->worker->has_yielded = cause == RK_BLOCK_YIELD;
     task->worker->left.kind = urgent ? RK_RUN_URGENT : RK_RUN_READY;
     yield_to_thread(task, cause);
 }

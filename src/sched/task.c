@@ -1,4 +1,5 @@
 /* task.c: making tasks runnable, and what the floors above ask about a task. */
+#include "sched/consolidation.h"
 #include "sched/worker.h"
 #include "telemetry/emit.h"
 
@@ -6,27 +7,25 @@ enum {
     SERIALS_AT_ONCE = 1024
 };
 
-void rk__enqueue(rk__task *task, rk__run_queue_kind kind) {
-    rk__worker *worker = rk__worker_self();
-    rk__scheduler *scheduler = worker ? worker->scheduler : rk__sched.schedulers;
-    rk__run_queue_add(&scheduler->queue, task, kind);
-    /* A worker between slices is about to look at its queue, and announces what it leaves. */
-    bool between = worker && !worker->guest && rk__slice_state(worker) == RK_WATCH_BETWEEN;
-    if (!between)
-        rk__announce_work();
-}
-
 /* Whether the caller is a task that will soon give its scheduler to a run-next task. If it was
  * relieved a moment ago, and has not noticed, the watchdog finds the run-next task. */
 static bool has_slice(rk__worker *worker) {
     return worker && rk__slice_state(worker) == RK_WATCH_RUNNING;
 }
 
+void rk__enqueue(rk__task *task, rk__run_queue_kind kind) {
+    rk__worker *worker = rk__worker_self();
+    rk__scheduler *scheduler = worker ? worker->scheduler : rk__sched.schedulers;
+    rk__run_queue_add(&scheduler->queue, task, kind);
+    /* A worker between slices is about to look at its queue, and announces what it leaves. */
+    bool between = worker && !worker->guest && rk__slice_state(worker) == RK_WATCH_BETWEEN;
+    if (!between && !(has_slice(worker) && rk__is_home(scheduler)))
+        rk__announce_work();
+}
+
 void rk__task_wake_unnoted(rk__task *task) {
     rk__worker *worker = rk__worker_self();
-    __builtin_prefetch(task->stack, 1);
-    for (size_t kind = 0; kind < 3; kind++)
-        __builtin_prefetch((const void *)((uintptr_t)task->context + kind * RK_CACHE_LINE));
+    rk__task_prefetch_frames(task);
     if (RK_UNLIKELY(task->has_thread)) {
         rk__guest_wake(task->worker);
     } else if (RK_UNLIKELY(!has_slice(worker) || rk__task_is_suspect(task))) {

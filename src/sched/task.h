@@ -8,11 +8,14 @@
 #define RK_SCHED_TASK_H
 
 #include "platform/thread.h"
+#include "rookery/process.h"
 #include "telemetry/events.h"
 
 #include <stdatomic.h>
 
 typedef struct rk__worker rk__worker;
+
+#define RK_RECORD_LINES 4 /* the cache lines of a process's record */
 
 /* Whether a task runs on a shared stack. */
 typedef enum {
@@ -37,10 +40,15 @@ typedef struct rk__task {
     bool has_thread;             /* it is the only task of a thread of its own */
     bool holds_stack;            /* it has kept its stack through a wait, or has been passed it */
     uint8_t sharing : 2;         /* an rk__sharing */
-    uint8_t quick_calls : 4;     /* how many of its last announced calls returned at once */
+    uint8_t priority : 2;        /* an rk_priority */
+    uint8_t quick_calls : 3;     /* how many of its last announced calls returned at once */
     bool is_essential : 1;     /* it runs even when no thread is left for others; see admission.h */
     _Atomic uint8_t suspicion; /* relaxed: a hint; see below */
 } rk__task;
+
+static inline bool rk__is_priority(size_t number) {
+    return number <= RK_PRIORITY_LOW;
+}
 
 /* A suspect is a task that has lately kept its thread. `suspicion` counts the runs after which that
  * is forgotten. A suspect opens a slice of its own, and never follows another task. */
@@ -51,6 +59,20 @@ enum {
 
 static inline bool rk__task_is_suspect(const rk__task *task) {
     return atomic_load_explicit(&task->suspicion, memory_order_relaxed) != 0;
+}
+
+/* Starts to fetch the record of a process whose task may be null or stale. A record's first line
+ * has the start of its task. */
+static inline void rk__task_prefetch_record(const rk__task *task) {
+    for (size_t line = 0; line < RK_RECORD_LINES; line++)
+        __builtin_prefetch((const void *)((uintptr_t)task + line * RK_CACHE_LINE), 1);
+}
+
+/* Starts to fetch what a switch to `task`, which is kept from running, will read. */
+static inline void rk__task_prefetch_frames(const rk__task *task) {
+    __builtin_prefetch(task->stack, 1);
+    for (size_t line = 0; line < 3; line++)
+        __builtin_prefetch((const void *)((uintptr_t)task->context + line * RK_CACHE_LINE));
 }
 
 /* The part of a thread's record that a running task uses. Every rk__worker starts with one. */

@@ -6,6 +6,7 @@
  */
 #include "platform/thread_probe.h"
 #include "rookery/time.h"
+#include "sched/consolidation.h"
 #include "sched/seeded.h"
 #include "sched/worker.h"
 
@@ -200,6 +201,7 @@ static bool tick(int64_t now) {
     for (unsigned i = 0; i < rk__sched.options.schedulers; i++)
         found |= inspect_server(&rk__sched.schedulers[i], now);
     visit_stretches(now);
+    rk__consolidation_review(now);
     rk__admission_review(now);
     if (rk__admission_has_work())
         rk__announce_work();
@@ -217,7 +219,7 @@ static bool is_stuck(uint64_t awakenings) {
         return false;
     for (unsigned i = 0; i < rk__sched.options.schedulers; i++) {
         rk__scheduler *scheduler = &rk__sched.schedulers[i];
-        if (rk__run_queue_has_work(&scheduler->queue) ||
+        if (rk__run_queue_has_work(&scheduler->queue, false) ||
             rk__wheel_due(&scheduler->wheel) != RK_NEVER)
             return false;
     }
@@ -262,6 +264,7 @@ static void *watchdog_main(void *unused) {
 
 bool rk__watchdog_start(void) {
     atomic_store(&watchdog.holds, 1);
+    rk__consolidation_start();
     return rk__os_thread_start(&watchdog.thread, WATCHDOG_STACK, watchdog_main, NULL);
 }
 

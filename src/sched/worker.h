@@ -23,12 +23,22 @@
 /* A worker's own stack runs timers, destructors and the handler of faults, but no task. */
 #define RK_WORKER_STACK ((size_t)640 << 10)
 
+/* How much a scheduler has done; see consolidation.c. */
 typedef struct {
+    _Atomic uint64_t reductions, yields;   /* its server's to write */
+    uint64_t seen_reductions, seen_yields; /* these three are the watchdog's */
+    bool is_member;
+} rk__progress;
+
+typedef struct rk__scheduler {
     _Alignas(RK_CACHE_LINE) rk__run_queue queue;
+    rk__progress progress;
     _Alignas(RK_CACHE_LINE) _Atomic uint32_t asleep; /* a futex; see idle.c */
     RK_SPIN_LOCK(RK_RANK_SCHEDULER_WAKING) waking;   /* held to clear `asleep` */
     unsigned index;
     _Atomic(rk__worker *) server; /* release and acquire publish its record; null at first */
+    _Atomic(struct rk__scheduler *) home; /* null unless it is in a consolidation */
+    _Atomic uint64_t steals;              /* relaxed: a statistic, which its server writes */
     rk__wheel wheel;
 } rk__scheduler;
 
@@ -56,7 +66,8 @@ struct rk__worker {
     uint64_t charged;        /* what `spent` was when the running task took over */
     rk__run_queue_kind kind; /* the one that opened this slice */
     bool guest;
-    bool unusual; /* it is a guest, or a tool watches its switches */
+    bool has_yielded; /* a task ended this slice of its own accord */
+    bool unusual;     /* it is a guest, or a tool watches its switches */
     rk__stack_cache stacks;
     int *thread_errno;
     rk__exceptions *exceptions, no_exceptions;
@@ -105,8 +116,8 @@ typedef struct {
     rk__scheduler *schedulers;
     bool watched; /* by a sanitizer */
     _Atomic bool stopping;
-    _Atomic(const rk__feed *) feed;     /* release and acquire publish its state */
-    _Atomic uint64_t steals, hand_offs; /* relaxed: statistics */
+    _Atomic(const rk__feed *) feed;                     /* release and acquire publish its state */
+    _Alignas(RK_CACHE_LINE) _Atomic uint64_t hand_offs; /* relaxed: a statistic */
 } rk__sched_state;
 
 extern __attribute__((visibility("hidden"))) rk__sched_state rk__sched;

@@ -50,7 +50,7 @@ enum {
 typedef struct {
     rk_heap_options heap;
     rk_mailbox_options mailbox;
-    size_t stack_size, own_stack, own_thread, compact;
+    size_t stack_size, own_stack, own_thread, compact, priority;
 } numbers;
 
 static role role_of(rk_term request) {
@@ -171,6 +171,7 @@ static bool read_settings(rk_term settings, rk_spawn_options *options) {
     options->own_stack = given.own_stack != 0;
     options->own_thread = given.own_thread != 0;
     options->compact = given.compact && !(given.stack_size | given.own_stack | given.own_thread);
+    options->priority = rk__is_priority(given.priority) ? given.priority : RK_PRIORITY_NORMAL;
     return rk__mailbox_options_are_known(&options->mailbox) && !RK_USES_RESERVED(&given.heap) &&
            !RK_USES_RESERVED(&given.mailbox);
 }
@@ -309,6 +310,7 @@ static rk_term settings_for(rk_proc *self, const rk_spawn_options *options, rk_t
         given.own_stack = options->own_stack;
         given.own_thread = options->own_thread;
         given.compact = options->compact;
+        given.priority = options->priority;
         fields[NUMBERS] = rk_binary(self, &given, sizeof given);
         if (options->label)
             fields[LABEL] = rk_binary(self, options->label, strlen(options->label) + 1);

@@ -102,6 +102,8 @@ void rk__check_spawn_options(const rk_spawn_options *options) {
                          options->name);
     if (!rk__mailbox_options_are_known(&options->mailbox))
         rk__fail("badarg", "rk_spawn_options: `mailbox` has an unknown mode, lanes or overflow");
+    if (!rk__is_priority(options->priority))
+        rk__fail("badarg", "rk_spawn_options: `priority` is unknown");
     if (options->compact && (options->own_stack || options->stack_size || options->own_thread))
         rk__fail("badarg", "rk_spawn_options: a `compact` process shares a stack, and so cannot "
                            "have `own_stack`, `stack_size` or `own_thread`");
@@ -109,6 +111,7 @@ void rk__check_spawn_options(const rk_spawn_options *options) {
 
 static rk_status equip(rk_proc *proc, const rk_spawn_options *options) {
     const rk_heap_options *heap = &options->heap;
+    rk__task_of(proc)->priority = options->priority & 3U;
     if (options->compact)
         rk__task_of(proc)->sharing = RK_ALWAYS_SHARES;
     if ((options->label && !rk__label_set(proc, options->label)) ||

@@ -50,6 +50,7 @@ void rk__inbox_fetch(rk_proc *self) {
         return;
     uint64_t state = rk__lock_self(self);
     size_t before = rk__inner_length(self);
+    self->has_fetched = true;
     rk__set_inner_length(self, before + self->outer_length);
     self->outer_length = 0;
     rk__message_queue_splice(&self->inner, &self->outer);

@@ -10,6 +10,7 @@
 #include <string.h>
 
 enum {
+    PREFETCHED_BYTES = 1024,
     CANDIDATES = 4 /* stacks compared to find a lightly used one */
 };
 
@@ -148,10 +149,12 @@ bool rk__stack_evict(rk__stack *stack) {
 bool rk__stack_occupy(rk__stack *stack, rk__task *task) {
     if (stack->occupant == task)
         return true;
+    size_t size = rk__task_frame_bytes(task);
+    for (size_t at = 0; at < rk__min(size, PREFETCHED_BYTES); at += RK_CACHE_LINE)
+        __builtin_prefetch((const char *)task->evicted + at); /* to arrive during the eviction */
     if (stack->occupant && !evict(stack))
         return false;
     if (task->context) {
-        size_t size = rk__task_frame_bytes(task);
         rk__frames_expose(task->context, size, true);
         memcpy(task->context, task->evicted, size);
         rk__pool_free(task->evicted, size);
