@@ -17,8 +17,10 @@ typedef struct rk__message {
     rk_term term;
     uint32_t length; /* of `words` */
     bool is_flat;    /* the term is at most one object, with no pointer to move */
-    bool has_handles, is_large;
-    bool is_view;     /* see rk__message_share */
+    bool has_handles;
+    bool is_marked; /* for whoever queues the message */
+    bool is_large : 1;
+    bool is_view : 1; /* see rk__message_share */
     rk__word words[]; /* the objects; or, for a large message, its first block and its size */
 } rk__message;
 
@@ -44,9 +46,11 @@ static RK_ALWAYS_INLINE rk__message *rk__message_pack(rk_term term) {
     if (RK_UNLIKELY(!message))
         return NULL;
     rk__thread *thread = rk__thread_self();
-    if (RK_LIKELY(thread)) /* `next` is still the pool's link */
-        thread->messages_in_run =
-            rk__prefetch_ahead(message, message->next, thread->messages_in_run);
+    if (RK_LIKELY(thread)) { /* `next` is still the pool's link */
+        bool in_run =
+            rk__prefetch_ahead(message, message->next, thread->message_run >= RK_LONG_RUN);
+        thread->message_run = in_run ? thread->message_run + 1 : 0;
+    }
     *message = (rk__message){.term = term, .length = (uint32_t)length, .is_flat = true};
     if (length == 0)
         return message;

@@ -42,9 +42,11 @@ static RK_ALWAYS_INLINE void *rk__pool_alloc(size_t size) {
 
 /* Objects that are allocated one after another lie in runs, at even steps up or down. For a chain
  * of those that another core wrote last, this fetches the one that is probably a few links after
- * `next`; or, where a run ends, both sides of the start of the next one. It returns what to pass as
- * `in_run` for the next link. */
-static RK_ALWAYS_INLINE bool rk__prefetch_ahead(const void *object, const void *next, bool in_run) {
+ * `next`, and returns true. Where a run ends it returns false; and if the chain `is_long`, fetches
+ * both sides of the start of the next run. */
+#define RK_LONG_RUN 16
+static RK_ALWAYS_INLINE bool rk__prefetch_ahead(const void *object, const void *next,
+                                                bool is_long) {
     const uintptr_t links = 12, lines = 9, longest_step = 512;
     uintptr_t step = (uintptr_t)next - (uintptr_t)object;
     if (RK_LIKELY(step + longest_step <= 2 * longest_step)) {
@@ -56,7 +58,8 @@ static RK_ALWAYS_INLINE bool rk__prefetch_ahead(const void *object, const void *
 #endif
         return true;
     }
-    for (uintptr_t line = 0; in_run && next && line <= 2 * lines; line++)
+    __builtin_prefetch(next);
+    for (uintptr_t line = 0; is_long && next && line <= 2 * lines; line++)
         __builtin_prefetch((const void *)((uintptr_t)next + (line - lines) * RK_CACHE_LINE));
     return false;
 }

@@ -36,7 +36,7 @@ enum {
 typedef struct rk__thread {
     struct rk__event_buffer *events; /* the telemetry floor's */
     size_t message_words;            /* the heap floor's: the length of its last nested message */
-    bool messages_in_run;            /* the heap floor's too; see rk__prefetch_ahead */
+    uint32_t message_run;            /* the heap floor's too; see rk__prefetch_ahead */
     _Atomic bool awaits_lock;        /* relaxed: a hint for the watchdog; see lock.c */
     struct rk__reader *reader;       /* the table floor's; null until it uses a table */
     void (*give_back_reader)(struct rk__reader *reader);

@@ -7,13 +7,14 @@
 #include "term/pattern/pattern.h"
 
 enum {
-    KEPT = 8,   /* for references, and for searches; newest first */
+    KEPT = 8,   /* for references, in a ring; and for searches, newest first */
     BACKLOG = 4 /* messages, below which a reference gets no bookmark */
 };
 
 typedef struct rk__bookmarks {
     rk__message *places[2 * KEPT]; /* those of `refs`, then those of `searches` */
     rk_term refs[KEPT];
+    size_t refs_made;
     rk__message *searches[KEPT]; /* what determines each set of cases */
     rk__message_index downs;     /* by the reference of each 'DOWN' */
     rk__message_index keyed;     /* for rk__take_by_key */
@@ -40,10 +41,9 @@ void rk__bookmark_new_ref(rk_proc *self, rk_term ref) {
     bookmarks *kept = rk__inner_length(self) >= BACKLOG ? bookmarks_of(self) : NULL;
     if (!kept)
         return;
-    memmove(kept->refs + 1, kept->refs, (KEPT - 1) * sizeof(rk_term));
-    memmove(kept->places + 1, kept->places, (KEPT - 1) * sizeof(rk__message *));
-    kept->refs[0] = ref;
-    kept->places[0] = self->inner.last;
+    size_t at = ++kept->refs_made % KEPT;
+    kept->refs[at] = ref;
+    rk__bookmark_set(&kept->places[at], self->inner.last);
 }
 
 bool rk__bookmark_of_ref(rk_proc *self, rk_term ref, rk__message **place) {
@@ -83,13 +83,24 @@ static bool all_require(const rk_case *cases, size_t count, rk_term ref) {
 bool rk__bookmark_of_refs_in(rk_proc *self, const rk_case *cases, size_t count,
                              rk__message **place) {
     const bookmarks *kept = bookmarks_if_any(self);
-    for (size_t i = 0; kept && i < KEPT; i++) {
+    for (size_t i = 0; kept && kept->refs_made > 0 && i < KEPT; i++) {
         if (kept->places[i] && all_require(cases, count, kept->refs[i])) {
             *place = kept->places[i];
             return true;
         }
     }
     return false;
+}
+
+bool rk__bookmark_of_newest_ref(rk_proc *self, rk_term ref, const rk_case *cases, size_t count,
+                                rk__message **place) {
+    const bookmarks *kept = bookmarks_if_any(self);
+    size_t at = kept ? kept->refs_made % KEPT : 0;
+    if (!kept || !kept->places[at] ||
+        !(count > 0 ? all_require(cases, count, kept->refs[at]) : rk__same(kept->refs[at], ref)))
+        return false;
+    *place = kept->places[at];
+    return true;
 }
 
 rk__message **rk__bookmark_of_cases(rk_proc *self, const rk_case *cases, size_t count) {
@@ -110,8 +121,10 @@ rk__message **rk__bookmark_of_cases(rk_proc *self, const rk_case *cases, size_t 
         return NULL;
     if (at == KEPT && kept->searches[--at])
         rk__message_free(kept->searches[at]);
-    memmove(kept->searches + 1, kept->searches, at * sizeof(rk__message *));
-    memmove(places + 1, places, at * sizeof(rk__message *));
+    if (at > 0) {
+        memmove(kept->searches + 1, kept->searches, at * sizeof(rk__message *));
+        memmove(places + 1, places, at * sizeof(rk__message *));
+    }
     kept->searches[0] = search;
     places[0] = place;
     return &places[0];
@@ -120,7 +133,7 @@ rk__message **rk__bookmark_of_cases(rk_proc *self, const rk_case *cases, size_t 
 void rk__bookmarks_forget(bookmarks *kept, const rk__message *message, rk__message *before) {
     for (size_t i = 0; i < RK_COUNT_OF(kept->places); i++)
         if (kept->places[i] == message)
-            kept->places[i] = before;
+            rk__bookmark_set(&kept->places[i], before);
     rk__message_index_forget(&kept->downs, message, before);
     rk__message_index_forget(&kept->keyed, message, before);
 }

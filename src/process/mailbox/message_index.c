@@ -37,6 +37,7 @@ rk__message *rk__message_index_find(rk_proc *self, rk__message_index *index,
     size_t count = 0;
     for (rk__message *message; (message = index->last ? index->last->next : self->inner.first);
          index->last = message, count++) {
+        message->is_marked = true;
         uint64_t its_key = key_of(message->term);
         if (its_key != 0 && !add(index, message, its_key))
             break;
@@ -62,7 +63,7 @@ static void remove_entry(rk__message_index *index, rk__entry *own) {
 void rk__message_index_forget(rk__message_index *index, const rk__message *message,
                               rk__message *before) {
     if (index->last == message)
-        index->last = before;
+        index->last = before; /* which is covered too, and so is marked */
     if (index->by_message.count == 0)
         return;
     rk__entry *next =

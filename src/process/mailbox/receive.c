@@ -14,6 +14,7 @@
 
 enum {
     MAX_NAMED_CASES = 1024, /* they are copied to the stack */
+    LONG_BACKLOG = 1024,    /* messages, which are then unlikely to be in the cache */
     SHORT_SCAN = 4          /* messages that are rejected before bookmarks are worth a look */
 };
 
@@ -29,18 +30,19 @@ static RK_ALWAYS_INLINE void unlink_message(rk_proc *self, rk__message *before,
     rk__message *next = message->next;
     *(before ? &before->next : &self->inner.first) = next;
     if (next)
-        self->mail_in_run = rk__prefetch_ahead(message, next, self->mail_in_run);
+        self->mail_in_run = rk__prefetch_ahead(
+            message, next, self->mail_in_run && rk__inner_length(self) > LONG_BACKLOG);
     else
         self->inner.last = before;
     rk__set_inner_length(self, rk__inner_length(self) - 1);
 }
 
-static RK_NOINLINE rk_term take(rk_proc *self, rk__message *before, rk__message *message) {
+static RK_NOINLINE rk_term take_any(rk_proc *self, rk__message *before, rk__message *message) {
     unlink_message(self, before, message);
     if (RK_METERING(queue_length))
         rk__note_receive(self, message);
     const rk__extras *extras = rk__extras_if_any(self);
-    if (extras && extras->bookmarks)
+    if (message->is_marked)
         rk__bookmarks_forget(extras->bookmarks, message, before);
     if (extras && extras->bound)
         rk__bound_remove(self, message);
@@ -54,21 +56,23 @@ static RK_NOINLINE rk_term take(rk_proc *self, rk__message *before, rk__message 
     return self->mutator.message = rk__message_open(self, message);
 }
 
+/* Takes `message` out of the inner queue, and opens it onto the heap. */
+static RK_ALWAYS_INLINE rk_term take(rk_proc *self, rk__message *before, rk__message *message) {
+    if (RK_UNLIKELY(RK_METERING(queue_length) || message->is_marked ||
+                    rk__peek(self) & RK_BOUNDED || !rk__message_opens_quickly(self, message)))
+        return take_any(self, before, message);
+    unlink_message(self, before, message);
+    return rk__message_open_quickly(self, message, &self->mutator.message);
+}
+
 static RK_NOINLINE rk_term fetch_and_take(rk_proc *self) {
     rk__inbox_fetch(self);
     return self->inner.first ? take(self, NULL, self->inner.first) : RK_NONE;
 }
 
 rk_term rk__take_queued(rk_proc *self) {
-    rk__message *message = self->inner.first;
-    if (RK_UNLIKELY(!message))
-        return fetch_and_take(self);
-    const rk__extras *extras = rk__extras_if_any(self);
-    if (RK_UNLIKELY(RK_METERING(queue_length) || (extras && (extras->bookmarks || extras->bound)) ||
-                    !rk__message_opens_quickly(self, message)))
-        return take(self, NULL, message);
-    unlink_message(self, NULL, message);
-    return rk__message_open_quickly(self, message, &self->mutator.message);
+    return RK_LIKELY(self->inner.first) ? take(self, NULL, self->inner.first)
+                                        : fetch_and_take(self);
 }
 
 rk_term rk_receive(rk_proc *self, rk_time timeout) {
@@ -102,13 +106,22 @@ typedef struct {
     bool skipped;           /* bookmarks have been consulted */
 } search;
 
-static bool accepts(search *want, rk_term message) {
+/* The number, from 1, of the first case that `message` matches; or zero. Only a message in the heap
+ * can be bound. */
+static RK_ALWAYS_INLINE int first_match(const rk_case *cases, size_t count, rk_term message,
+                                        bool binds) {
+    rk__word tag = rk__tag_of(message);
+    for (const rk_case *c = cases; c < cases + count; c++)
+        if (rk__case_allows_tag(c, tag) &&
+            (binds ? rk__case_match(c, message) : rk__case_test(c, message)))
+            return (int)(c - cases) + 1;
+    return 0;
+}
+
+static RK_ALWAYS_INLINE bool accepts(search *want, rk_term message) {
     if (want->test)
         return want->test(message, want->context);
-    for (want->matched = 1; (size_t)want->matched <= want->count; want->matched++)
-        if (rk__case_test(&want->cases[want->matched - 1], message))
-            return true;
-    return false;
+    return (want->matched = first_match(want->cases, want->count, message, false)) > 0;
 }
 
 static RK_NOINLINE void skip_ahead(rk_proc *self, search *want) {
@@ -124,7 +137,7 @@ static RK_NOINLINE void skip_ahead(rk_proc *self, search *want) {
 }
 
 /* Scans the part of the inner queue that has not been rejected. */
-static rk__message *scan(rk_proc *self, search *want) {
+static RK_ALWAYS_INLINE rk__message *scan(rk_proc *self, search *want) {
     size_t tried = 0;
     rk__message *message;
     while ((message = want->rejected ? want->rejected->next : self->inner.first) &&
@@ -135,7 +148,7 @@ static rk__message *scan(rk_proc *self, search *want) {
     }
     rk__task_charge(rk__task_of(self), tried);
     if (want->bookmark)
-        *want->bookmark = want->rejected;
+        rk__bookmark_set(want->bookmark, want->rejected);
     return message;
 }
 
@@ -143,12 +156,18 @@ static rk__message *scan(rk_proc *self, search *want) {
 static RK_NOINLINE rk_term look(rk_proc *self, search *want) {
     if (self->mutator.unread && accepts(want, self->mutator.message))
         return rk__take_unread(self);
-    rk__message *message = scan(self, want);
-    if (!message) {
+    /* The messages of a backlog are seldom in the cache, so a reply is sought without them. */
+    if (!want->rejected && !want->skipped && rk__inner_length(self) >= SHORT_SCAN)
+        want->skipped = rk__bookmark_of_newest_ref(self, want->ref, want->cases,
+                                                   want->test ? 0 : want->count, &want->rejected);
+    for (bool fetched = false;; fetched = true) {
+        rk__message *message = scan(self, want);
+        if (message)
+            return take(self, want->rejected, message);
+        if (fetched || !(self->mutator.unread || rk__peek(self) & RK_HAS_MAIL))
+            return RK_NONE;
         rk__inbox_fetch(self);
-        message = scan(self, want);
     }
-    return message ? take(self, want->rejected, message) : RK_NONE;
 }
 
 /* Waits after a look has failed. A flood of other messages keeps a search from ever stopping, but
@@ -213,6 +232,18 @@ static RK_NOINLINE int select_by_search(rk_proc *self, const rk_case *cases, siz
     return rk__is_none(message) ? 0 : want.matched;
 }
 
+/* For select_next, when no message in the heap fits the first pattern. */
+static RK_NOINLINE int select_other(rk_proc *self, const rk_case *cases, size_t count,
+                                    int64_t deadline) {
+    int number =
+        self->mutator.unread ? first_match(cases + 1, count - 1, self->mutator.message, true) : 0;
+    if (number == 0)
+        return select_by_search(self, cases, count, deadline);
+    rk__take_unread(self);
+    rk__yield_point(self, RK_COST_RECEIVE);
+    return number + 1;
+}
+
 /* The commonest case, with the smallest frame: the mailbox is empty, and then a message arrives in
  * the heap that the first pattern fits. */
 static RK_NOINLINE int select_next(rk_proc *self, const rk_case *cases, size_t count,
@@ -221,7 +252,7 @@ static RK_NOINLINE int select_next(rk_proc *self, const rk_case *cases, size_t c
     if (!rk__has_mail(self))
         rk__wait(self, deadline, true, RK_BLOCK_RECEIVE);
     if (RK_UNLIKELY(!self->mutator.unread || !rk__case_match(cases, self->mutator.message)))
-        return select_by_search(self, cases, count, deadline);
+        return select_other(self, cases, count, deadline);
     rk__take_unread(self);
     rk__yield_point(self, RK_COST_RECEIVE);
     return 1;

@@ -87,6 +87,17 @@ static bool match_immediate(bool binds, rk_term term, const rk_pattern *pattern,
     return term.bits == program->steps[0].base;
 }
 
+/* A lone `%` that binds a term or an integer. */
+#define DEFINE_LONE_BINDING(name, checks)                                                          \
+    static bool name(bool binds, rk_term term, const rk_pattern *pattern, const rk_arg *args,      \
+                     const rk__program *program) {                                                 \
+        return !rk__is_none(term) &&                                                               \
+               match_fields(binds, term, pattern, args, program, (const rk_term[]){term},          \
+                            program->steps, checks, 0, 1, true);                                   \
+    }
+DEFINE_LONE_BINDING(match_lone_term, 0)
+DEFINE_LONE_BINDING(match_lone_integer, 1)
+
 /* One function for each small number of checks, comparisons and bindings in one flat tuple, whose
  * words are its fields. */
 #define FLAT_CHECKS 4
@@ -124,6 +135,8 @@ static rk__match_fn *choose_fast_match(const rk__program *program) {
         counts[RK_CHECKS] < FLAT_CHECKS && counts[RK_COMPARISONS] < FLAT_COMPARISONS &&
         counts[RK_BINDINGS] < FLAT_BINDINGS)
         return flat[counts[RK_CHECKS]][counts[RK_COMPARISONS]][counts[RK_BINDINGS]];
+    if (root == RK_NODE_ARG && program->is_exact && counts[RK_BINDINGS] == 1)
+        return counts[RK_CHECKS] == 0 ? match_lone_term : match_lone_integer;
     return root == RK_NODE_IMMEDIATE ? match_immediate : match_any;
 }
 
@@ -222,5 +235,8 @@ void rk__plan_fast_match(rk__program *program, const uint8_t *kinds) {
         for (rk__stage stage = RK_DESCENTS; stage < RK_STAGES; stage++)
             steps = plan_stage(program, kinds, stage, steps);
     }
+    const rk__syntax_node *tag = program->syntax.nodes;
+    tag += tag->code == RK_NODE_TUPLE && tag->value > 0;
+    program->tag = tag->code == RK_NODE_IMMEDIATE ? tag->value : 0;
     program->match = choose_fast_match(program);
 }

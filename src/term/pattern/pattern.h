@@ -4,6 +4,7 @@
 #define RK_TERM_PATTERN_PATTERN_H
 
 #include "rookery/pattern.h"
+#include "term/core/data.h"
 #include "term/pattern/program.h"
 
 /* Tests and binds. */
@@ -30,6 +31,18 @@ static inline void rk__case_prepare(const rk_case *c) {
 static inline bool rk__case_test(const rk_case *c, rk_term term) {
     const rk__program *program = rk__program_of(c->pattern);
     return program->match(false, term, c->pattern, c->args, program);
+}
+
+/* The word by which most cases can reject `term`: a tuple's first field, or else the term. */
+static inline rk__word rk__tag_of(rk_term term) {
+    bool has_field = rk__boxed_is(term, RK_BOX_TUPLE) && rk__field_count(term) > 0;
+    return has_field ? rk__field(term, 0).bits : term.bits;
+}
+
+/* False if the case cannot match a term that has `tag`. */
+static inline bool rk__case_allows_tag(const rk_case *c, rk__word tag) {
+    rk__word required = rk__program_of(c->pattern)->tag;
+    return required == tag || required == 0;
 }
 
 /* `term` is in the heap, and is known to match. */

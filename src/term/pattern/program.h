@@ -79,6 +79,7 @@ struct rk__program {
     int64_t serial;                         /* never reused, unlike an address */
 
     rk__match_fn *match;
+    rk__word tag;        /* the immediate that every match is, or has as its first field; or zero */
     bool needs_no_check; /* the pattern can match, and none of its arguments can be wrong */
     bool is_exact;       /* what passes the fast match matches */
     uint8_t step_counts[RK_STAGES];
