@@ -47,7 +47,9 @@ RK_API double rk_meter_percentile(rk_meter *meter, double percent);
 RK_API size_t rk_meter_format(char *buffer, size_t size, rk_meter *meter);
 
 /** Writes every meter as a summary in Prometheus's text format, and returns as rk_meter_format
- * does. A name that ends in `_ns`, `_us` or `_ms` is converted to `_seconds`. */
+ * does. The quantiles are of the last 50 to 60 seconds, and NaN if those brought no value; the sum
+ * and the count are of all time. A name that ends in `_ns`, `_us` or `_ms` is converted to
+ * `_seconds`. */
 RK_API size_t rk_meter_prometheus(char *buffer, size_t size);
 
 /** Puts the totals and percentiles in the log now, if one is open. That also happens each second

@@ -36,6 +36,10 @@ int64_t rk__os_now(void) {
     return read_clock(CLOCK_MONOTONIC);
 }
 
+int64_t rk__os_coarse_now(void) {
+    return read_clock(CLOCK_MONOTONIC_COARSE);
+}
+
 int64_t rk__os_wall_clock(void) {
     return read_clock(CLOCK_REALTIME);
 }

@@ -13,6 +13,9 @@
 /* CLOCK_MONOTONIC in nanoseconds. Above this floor, timeouts use rk_now instead. */
 int64_t rk__os_now(void);
 
+/* The same clock, some milliseconds behind, at a fraction of the cost. */
+int64_t rk__os_coarse_now(void);
+
 /* Nanoseconds since 1970. */
 int64_t rk__os_wall_clock(void);
 

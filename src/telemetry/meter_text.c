@@ -1,5 +1,6 @@
 /* meter_text.c: meters as text, for people and for Prometheus. */
 #include "platform/float_mode.h"
+#include "platform/os.h"
 #include "telemetry/labels.h"
 #include "telemetry/meters.h"
 #include "util/utf8.h"
@@ -95,14 +96,16 @@ static void add_summary(meter_text *text, rk_meter *meter) {
     char name[RK_METER_NAME_MAX + 16];
     double factor = rk__prometheus_name(meter->name, name);
     rk_meter_reading reading = rk_meter_read(meter);
+    int64_t now = rk__os_coarse_now();
     add_help(text, name, rk__label_text(meter->help)->bytes);
     add(text, "# TYPE %s summary\n", name);
     for (size_t i = 0; i < RK_COUNT_OF(percents); i++) {
         add(text, "%s{quantile=\"%g\"} ", name, percents[i] / 100);
-        if (reading.count == 0)
+        double value = rk__meter_recent_percentile(meter, percents[i], now);
+        if (isnan(value))
             add(text, "NaN\n");
         else
-            add(text, "%.15g\n", factor * rk_meter_percentile(meter, percents[i]));
+            add(text, "%.15g\n", factor * value);
     }
     add(text, "%s_sum %.15g\n%s_count %" PRIu64 "\n", name, factor * reading.sum, name,
         reading.count);

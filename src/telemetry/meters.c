@@ -9,6 +9,7 @@
 #include "platform/cores.h"
 #include "platform/float_mode.h"
 #include "platform/lock.h"
+#include "platform/os.h"
 #include "rookery/telemetry.h"
 #include "telemetry/record.h"
 
@@ -143,33 +144,6 @@ static uint64_t load_bucket(const rk__meter_shard *shard, size_t bucket) {
     return atomic_load_explicit(&shard->buckets[bucket], memory_order_relaxed);
 }
 
-void rk_meter_add(rk_meter *meter, double value) {
-    RK_DEFAULT_FLOAT_MODE();
-    value = rk__float_fence(value);
-    if (!meter || !isfinite(value))
-        return;
-    rk__meter_shard *shard = &meter->shards[rk__os_current_core() % RK_METER_SHARDS];
-    rk__moments *m = &shard->moments;
-    size_t bucket = bucket_of(value);
-    rk__lock_acquire(&shard->lock);
-    if (m->count++ == 0)
-        m->first = m->min = m->max = value;
-    m->sum += value;
-    m->sum_squares += value * value;
-    m->min = value < m->min ? value : m->min;
-    m->max = value > m->max ? value : m->max;
-    double shifted = value - m->first, step = shifted - m->mean;
-    m->mean += step / (double)m->count;
-    m->spread += step * (shifted - m->mean);
-    atomic_store_explicit(&shard->buckets[bucket], load_bucket(shard, bucket) + 1,
-                          memory_order_relaxed);
-    rk__lock_release(&shard->lock);
-}
-
-void rk__meter_sample(enum rk__meter_id id, uint64_t value) {
-    rk_meter_add(rk__meter_at(id), (double)(int64_t)rk__min(value, (uint64_t)1 << 53)); /* exact */
-}
-
 static rk__moments combine(rk__moments a, rk__moments b) {
     if (a.count == 0 || b.count == 0)
         return a.count ? a : b;
@@ -199,6 +173,69 @@ static rk__moments moments_of(rk_meter *meter, uint32_t *used) {
     return all;
 }
 
+static uint64_t bucket_total(const rk_meter *meter, uint32_t used, size_t bucket) {
+    uint64_t total = 0;
+    for (; used; used &= used - 1)
+        total += load_bucket(&meter->shards[__builtin_ctz(used)], bucket);
+    return total;
+}
+
+/* Periods count from 1. */
+static int64_t period_at(int64_t now) {
+    return now / RK_METER_PERIOD_NS + 1;
+}
+
+/* One of the threads that come here takes the baseline, and the others do not wait for it. A
+ * meter's range only widens, so no baseline has a count outside the present range. */
+static RK_COLD void begin_period(rk_meter *meter, int64_t period) {
+    int64_t last = atomic_load_explicit(&meter->period, memory_order_relaxed);
+    if (last >= period ||
+        !atomic_compare_exchange_strong_explicit(&meter->period, &last, period,
+                                                 memory_order_relaxed, memory_order_relaxed))
+        return;
+    rk__baseline *baseline = &meter->baselines[period % RK_RECENT_PERIODS];
+    atomic_store_explicit(&baseline->period, 0, memory_order_relaxed);
+    uint32_t used;
+    rk__moments m = moments_of(last ? meter : NULL, &used);
+    for (size_t b = bucket_of(m.min), top = bucket_of(m.max); b <= top; b++)
+        atomic_store_explicit(&baseline->buckets[b], bucket_total(meter, used, b),
+                              memory_order_relaxed);
+    atomic_store_explicit(&baseline->period, period, memory_order_release);
+}
+
+void rk__meter_add_at(rk_meter *meter, double value, int64_t now) {
+    RK_DEFAULT_FLOAT_MODE();
+    value = rk__float_fence(value);
+    if (!meter || !isfinite(value))
+        return;
+    if (RK_UNLIKELY(atomic_load_explicit(&meter->period, memory_order_relaxed) < period_at(now)))
+        begin_period(meter, period_at(now));
+    rk__meter_shard *shard = &meter->shards[rk__os_current_core() % RK_METER_SHARDS];
+    rk__moments *m = &shard->moments;
+    size_t bucket = bucket_of(value);
+    rk__lock_acquire(&shard->lock);
+    if (m->count++ == 0)
+        m->first = m->min = m->max = value;
+    m->sum += value;
+    m->sum_squares += value * value;
+    m->min = value < m->min ? value : m->min;
+    m->max = value > m->max ? value : m->max;
+    double shifted = value - m->first, step = shifted - m->mean;
+    m->mean += step / (double)m->count;
+    m->spread += step * (shifted - m->mean);
+    atomic_store_explicit(&shard->buckets[bucket], load_bucket(shard, bucket) + 1,
+                          memory_order_relaxed);
+    rk__lock_release(&shard->lock);
+}
+
+void rk_meter_add(rk_meter *meter, double value) {
+    rk__meter_add_at(meter, value, rk__os_coarse_now());
+}
+
+void rk__meter_sample(enum rk__meter_id id, uint64_t value) {
+    rk_meter_add(rk__meter_at(id), (double)(int64_t)rk__min(value, (uint64_t)1 << 53)); /* exact */
+}
+
 rk_meter_reading rk_meter_read(rk_meter *meter) {
     RK_DEFAULT_FLOAT_MODE();
     uint32_t used;
@@ -223,12 +260,46 @@ double rk_meter_percentile(rk_meter *meter, double percent) {
     double rank = percent * (double)m.count / 100;
     uint64_t below = 0;
     for (size_t bucket = bucket_of(m.min), last = bucket_of(m.max); bucket < last; bucket++) {
-        for (uint32_t rest = used; rest; rest &= rest - 1)
-            below += load_bucket(&meter->shards[__builtin_ctz(rest)], bucket);
+        below += bucket_total(meter, used, bucket);
         if ((double)below >= rank)
             return fmax(upper_bound_of(bucket), m.min);
     }
     return m.max;
+}
+
+/* The oldest baseline of a recent period, or null. */
+static const rk__baseline *recent_baseline(const rk_meter *meter, int64_t now) {
+    int64_t period = period_at(now) - RK_RECENT_PERIODS + 1;
+    for (period = period > 0 ? period : 1; period <= period_at(now); period++) {
+        const rk__baseline *baseline = &meter->baselines[period % RK_RECENT_PERIODS];
+        if (atomic_load_explicit(&baseline->period, memory_order_acquire) == period)
+            return baseline;
+    }
+    return NULL;
+}
+
+/* A slow reader may find that the baseline has been taken anew, and is ahead of its own reading. */
+static uint64_t added_since(const rk__baseline *baseline, const rk_meter *meter, uint32_t used,
+                            size_t bucket) {
+    uint64_t total = bucket_total(meter, used, bucket);
+    return total -
+           rk__min(total, atomic_load_explicit(&baseline->buckets[bucket], memory_order_relaxed));
+}
+
+double rk__meter_recent_percentile(rk_meter *meter, double percent, int64_t now) {
+    const rk__baseline *baseline = recent_baseline(meter, now);
+    uint32_t used;
+    rk__moments m = moments_of(meter, &used);
+    size_t bucket = bucket_of(m.min), last = bucket_of(m.max);
+    uint64_t count = 0, below = 0;
+    for (size_t b = bucket; baseline && b <= last; b++)
+        count += added_since(baseline, meter, used, b);
+    if (count == 0 || count >= m.count)
+        return count ? rk_meter_percentile(meter, percent) : NAN;
+    double rank = fmax(percent * (double)count / 100, 1);
+    while (bucket < last && (double)(below += added_since(baseline, meter, used, bucket)) < rank)
+        bucket++;
+    return fmin(upper_bound_of(bucket), m.max);
 }
 
 void rk_meter_emit(rk_meter *meter) {
@@ -260,9 +331,21 @@ void rk__meters_emit(bool only_changed) {
     }
 }
 
+static void forget_periods(rk_meter *meter) {
+    uint32_t used;
+    rk__moments m = moments_of(meter, &used);
+    for (size_t i = 0; used && i < RK_RECENT_PERIODS; i++) {
+        atomic_store_explicit(&meter->baselines[i].period, 0, memory_order_relaxed);
+        for (size_t b = bucket_of(m.min); b <= bucket_of(m.max); b++)
+            atomic_store_explicit(&meter->baselines[i].buckets[b], 0, memory_order_relaxed);
+    }
+    atomic_store_explicit(&meter->period, 0, memory_order_relaxed);
+}
+
 void rk__meters_reset(void) {
     rk_meter *meter;
     for (size_t i = 0; i < RK_RUNTIME_METERS && (meter = stored_meter(i)); i++) {
+        forget_periods(meter);
         for (rk__meter_shard *shard = meter->shards; shard < meter->shards + RK_METER_SHARDS;
              shard++) {
             rk__lock_acquire(&shard->lock);

@@ -1,5 +1,7 @@
 /* Meters, and their text. */
+#include "platform/os.h"
 #include "telemetry/floor.h"
+#include "telemetry/meters.h"
 
 #include <math.h>
 #include <pthread.h>
@@ -123,6 +125,41 @@ TEST(promtool_accepts_the_prometheus_text) {
     FILE *file = fopen("metrics", "w");
     check(file && fputs(text, file) >= 0 && fclose(file) == 0);
     shell("promtool check metrics <metrics");
+}
+
+TEST(quantiles_for_prometheus_forget_what_is_not_recent) {
+    const int64_t second = RK_NS_PER_SECOND, start = 1000 * second;
+    rk_meter *meter = meter_named("latency");
+    for (int i = 0; i < 10000; i++)
+        rk__meter_add_at(meter, 900.5 + i % 100, start);
+    for (int i = 1; i <= 50; i++)
+        rk__meter_add_at(meter, i, start + 30 * second);
+    check(rk__meter_recent_percentile(meter, 100, start + 59 * second) == 999.5);
+    check(rk__meter_recent_percentile(meter, 50, start + 59 * second) > 900);
+    check(rk__meter_recent_percentile(meter, 0, start + 60 * second) == 1);
+    check(rk__meter_recent_percentile(meter, 50, start + 60 * second) == 25);
+    check(rk__meter_recent_percentile(meter, 100, start + 89 * second) == 50);
+    check(isnan(rk__meter_recent_percentile(meter, 50, start + 90 * second)));
+
+    /* The ring of periods goes round many times, and also after a pause. */
+    for (int64_t at = 600; at < 900; at++)
+        rk__meter_add_at(meter, at < 840 ? 5000 : -3, start + at * second);
+    check(rk__meter_recent_percentile(meter, 100, start + 899 * second) == -3);
+    check(rk_meter_percentile(meter, 100) == 5000);
+}
+
+TEST(prometheus_text_has_recent_quantiles_beside_whole_totals) {
+    rk_meter *meter = meter_named("latency");
+    int64_t long_ago = rk__os_coarse_now() - (RK_RECENT_PERIODS + 1) * RK_METER_PERIOD_NS;
+    if (long_ago < 0)
+        skip_test("the machine has only just started");
+    rk__meter_add_at(meter, 1000, long_ago);
+    char text[8192];
+    rk_meter_prometheus(text, sizeof text);
+    check_contains(text, "latency{quantile=\"1\"} NaN\nlatency_sum 1000\nlatency_count 1\n");
+    rk_meter_add(meter, 7);
+    rk_meter_prometheus(text, sizeof text);
+    check_contains(text, "latency{quantile=\"1\"} 7\nlatency_sum 1007\nlatency_count 2\n");
 }
 
 TEST(meters_reach_the_log_on_request_and_at_shutdown) {
