@@ -9,6 +9,19 @@ install(FILES ${pages} TYPE DOC)
 rookery_glob(manual_pages docs/*.1 tools/rookery/*.1)
 install(FILES ${manual_pages} DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 
+install(DIRECTORY tools/gdb/ DESTINATION ${CMAKE_INSTALL_DATADIR}/rookery/gdb FILES_MATCHING PATTERN *.py)
+
+# GDB loads the commands by itself with a shared library that has a script in its own folder. It
+# looks under /usr alone.
+set(gdb_script /usr/${CMAKE_INSTALL_DATADIR}/rookery/gdb/rookery.py)
+file(CONFIGURE OUTPUT auto-load.py CONTENT "import gdb\n\ngdb.execute(\"source ${gdb_script}\")\n")
+foreach(variety "" -bare -checked)
+    install(CODE "if(CMAKE_INSTALL_PREFIX STREQUAL /usr)
+        file(INSTALL \"${PROJECT_BINARY_DIR}/auto-load.py\" RENAME $<TARGET_FILE_NAME:rookery${variety}>-gdb.py
+            DESTINATION /usr/${CMAKE_INSTALL_DATADIR}/gdb/auto-load/usr/${CMAKE_INSTALL_LIBDIR})
+    endif()")
+endforeach()
+
 set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/rookery)
 install(EXPORT rookery NAMESPACE rookery:: FILE rookery-config.cmake DESTINATION ${config_folder})
 write_basic_package_version_file(rookery-config-version.cmake COMPATIBILITY SameMajorVersion)
@@ -33,6 +46,8 @@ function(rookery_install_pkg_config name)
     set(includedir "\${prefix}")
     cmake_path(APPEND libdir ${CMAKE_INSTALL_LIBDIR})
     cmake_path(APPEND includedir ${CMAKE_INSTALL_INCLUDEDIR})
+    set(datadir "\${prefix}")
+    cmake_path(APPEND datadir ${CMAKE_INSTALL_DATADIR})
     set(prefix /usr)
     configure_file(cmake/rookery.pc.in pkgconfig/system/${name}.pc @ONLY)
     file(RELATIVE_PATH prefix ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
@@ -67,12 +82,14 @@ set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR}/packages)
 set(CPACK_PACKAGE_FILE_NAME rookery-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
 set(CPACK_PACKAGE_CONTACT "The Rookery developers")
 set(CPACK_PACKAGE_DESCRIPTION "Lightweight isolated processes with private heaps, on every core.
-This package has the libraries, their headers and the rookery command.")
+This package has the libraries, their headers, the rookery command and commands
+for GDB.")
 set(CPACK_PROJECT_CONFIG_FILE ${PROJECT_SOURCE_DIR}/cmake/package.cmake)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libc6-dev, pkg-config")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS gdb)
 
 # CPack can write this list itself, but then warns of each module, which has no soname.
 list(TRANSFORM libraries REPLACE ".+" "lib\\0 ${PROJECT_VERSION_MAJOR} rookery (>= ${PROJECT_VERSION})\n")

@@ -1,6 +1,7 @@
 /* context.S: context.h for x86-64 and AArch64.
  *
  * Every saved context has the same layout, so the unwind rules hold on both sides of a switch.
+ * tools/gdb/rookery_gdb/frames.py knows that layout too.
  * The file carries no mark for shadow stacks, which therefore stay off in a program that links it.
  */
 .macro function name

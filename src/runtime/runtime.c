@@ -19,6 +19,7 @@
 #include "process/signal/signal.h"
 #include "process/timer/timers.h"
 #include "process/wait.h"
+#include "runtime/debug_layout.h"
 #include "runtime/options.h"
 #include "runtime/seeding.h"
 #include "runtime/variables.h"
@@ -154,6 +155,7 @@ static rk_status start(rk_runtime *runtime, const rk_options *given, bool progra
     const rk_options *options = &runtime->options;
     if (!rk__options_settle(given, &runtime->options, error, size))
         return RK_INVALID;
+    rk__keep_debug_layout();
     rk__initial_mode_record();
     rk__log_start(options->log_level, options->log_rate, options->log_times);
     rk_status status =

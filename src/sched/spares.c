@@ -45,6 +45,7 @@ size_t rk__worker_count(void) {
 
 void rk__worker_enter(rk__worker *worker) {
     rk__thread_enter(&worker->head.thread);
+    atomic_store_explicit(&worker->thread_id, rk__os_thread_id(), memory_order_relaxed);
     worker->thread_errno = &errno;
     worker->exceptions = rk__thread_exceptions(&worker->no_exceptions);
     worker->unusual = worker->guest || rk__sched.watched;
@@ -114,7 +115,6 @@ static void *worker_main(void *argument) {
     rk__worker *worker = argument;
     rk__os_adopt_thread("rk-scheduler");
     pthread_sigmask(SIG_SETMASK, &workers.signal_mask, NULL);
-    atomic_store_explicit(&worker->thread_id, rk__os_thread_id(), memory_order_relaxed);
     char fault_stack[RK_FAULT_STACK]; /* a mapping of its own would halve the possible threads */
     bool is_lent = rk__fault_stack_lend(fault_stack);
     rk__worker_enter(worker);

@@ -32,3 +32,8 @@ check_equal "$(ls "$scratch/root")" usr
 check_equal "$(find "$scratch/root" -name rookery.pc -exec head -1 {} +)" prefix=/usr
 with_cmake -DCMAKE_PREFIX_PATH="$scratch/root/usr" rookery
 check_programs "$scratch/root/usr" "$scratch/consumer/first-rookery"
+
+# GDB looks for a library's script under the library's own path, and the script names the commands.
+library=$(find "$scratch/root" -type f -name 'librookery.so.*' -printf '/%P')
+script=$(grep -o '/usr/.*\.py' "$scratch/root/usr/share/gdb/auto-load$library-gdb.py")
+[[ -f $scratch/root$script ]] || fail "the package lacks $script"

@@ -20,6 +20,11 @@ done
 [[ -z $SANITIZE ]] || exit 0 # what follows is not true of a sanitizer's runtime
 with_pkg_config "$prefix" rookery --static
 
+if command -v gdb >/dev/null; then
+    check_contains "$(gdb -nx -batch -x "$(pkg-config --variable=gdbscript rookery)" \
+        -ex 'help rookery')" "rookery backtrace"
+fi
+
 libraries=$(pkg-config --variable=libdir rookery)
 exports() {
     nm --dynamic --defined-only "$libraries/lib$1.so" | awk '{ print $3 }'

@@ -14,19 +14,12 @@
 #include "platform/lock.h"
 #include "process/mailbox/inbox.h"
 
-#define LANE_COUNT 64
 #define LANE_LOCKED ((uint64_t)1)
 
-typedef struct {
-    _Alignas(RK_CACHE_LINE) _Atomic uint64_t word; /* the owner's number, then LANE_LOCKED; or 0 */
-    rk__message_queue queue;
-    _Atomic uint32_t length; /* relaxed: written under the lane's lock, and read for reports */
-} lane;
-
 typedef struct rk__lanes {
-    lane lanes[LANE_COUNT];
-    uint64_t flagged;          /* under the process's lock */
-    uint32_t fetches, fetched; /* the owner's */
+    rk__lane lanes[RK_LANE_COUNT]; /* first, where a debugger looks for them */
+    uint64_t flagged;              /* under the process's lock */
+    uint32_t fetches, fetched;     /* the owner's */
     struct rk__lanes *next_free;
 } lane_set;
 
@@ -67,7 +60,7 @@ static lane_set *lanes_of(rk_proc *proc) {
 /* Senders that were spawned together get different lanes. */
 static unsigned lane_index(rk_term from) {
     uint64_t number = rk__payload(from);
-    return (unsigned)((rk__is_local_pid(from) ? rk__slot_index(number) : number) % LANE_COUNT);
+    return (unsigned)((rk__is_local_pid(from) ? rk__slot_index(number) : number) % RK_LANE_COUNT);
 }
 
 static uint64_t open_word(rk_term owner) {
@@ -75,7 +68,7 @@ static uint64_t open_word(rk_term owner) {
 }
 
 /* Acquire pairs with the release in unlock_lane. */
-static bool try_lock_lane(lane *in, uint64_t *word) {
+static bool try_lock_lane(rk__lane *in, uint64_t *word) {
     bool locked = atomic_compare_exchange_strong_explicit(
         &in->word, word, *word | LANE_LOCKED, memory_order_acquire, memory_order_relaxed);
     if (locked)
@@ -84,7 +77,7 @@ static bool try_lock_lane(lane *in, uint64_t *word) {
 }
 
 /* False if the lane is closed, or now belongs to another process. */
-static bool lock_lane(lane *in, uint64_t open) {
+static bool lock_lane(rk__lane *in, uint64_t open) {
     rk__note_locking(RK_RANK_LANE);
     for (unsigned rounds = 0;; rk__back_off(&rounds)) {
         uint64_t word = atomic_load_explicit(&in->word, memory_order_relaxed);
@@ -95,13 +88,13 @@ static bool lock_lane(lane *in, uint64_t open) {
     }
 }
 
-static void unlock_lane(lane *in, uint64_t word) {
+static void unlock_lane(rk__lane *in, uint64_t word) {
     rk__note_unlocked(in);
     atomic_store_explicit(&in->word, word, memory_order_release);
 }
 
 /* Appends to a locked lane, unlocks it, and returns its new length. */
-static uint32_t append(lane *in, uint64_t open, rk__message *message) {
+static uint32_t append(rk__lane *in, uint64_t open, rk__message *message) {
     uint32_t length = atomic_load_explicit(&in->length, memory_order_relaxed) + 1;
     atomic_store_explicit(&in->length, length, memory_order_relaxed);
     rk__message_queue_append(&in->queue, message);
@@ -110,7 +103,7 @@ static uint32_t append(lane *in, uint64_t open, rk__message *message) {
 }
 
 /* Moves a lane's messages to `to`, leaves `word` in it, and returns how many there were. */
-static uint32_t empty_lane(lane *in, uint64_t open, rk__message_queue *to, uint64_t word) {
+static uint32_t empty_lane(rk__lane *in, uint64_t open, rk__message_queue *to, uint64_t word) {
     RK_REQUIRE(lock_lane(in, open));
     uint32_t length = atomic_load_explicit(&in->length, memory_order_relaxed);
     atomic_store_explicit(&in->length, 0, memory_order_relaxed);
@@ -136,7 +129,7 @@ bool rk__lanes_post(rk_proc *proc, rk_term from, rk_term to, rk__message *messag
     if (RK_UNLIKELY(!set))
         return false;
     unsigned index = lane_index(from);
-    lane *in = &set->lanes[index];
+    rk__lane *in = &set->lanes[index];
     uint64_t open = open_word(to), word = open;
     if (RK_UNLIKELY(!try_lock_lane(in, &word))) {
         if (!lock_lane(in, open))
@@ -178,7 +171,7 @@ uint64_t rk__lanes_open(rk_proc *proc, uint64_t state) {
     if (!set && !(set = rk__pool_zalloc(sizeof *set)))
         return state;
     set->flagged = set->fetches = set->fetched = 0;
-    for (size_t i = 0; i < LANE_COUNT; i++)
+    for (size_t i = 0; i < RK_LANE_COUNT; i++)
         atomic_store_explicit(&set->lanes[i].word, open_word(rk__pid_of(proc)),
                               memory_order_release);
     atomic_store_explicit(&proc->lanes, set, memory_order_release);
@@ -190,7 +183,7 @@ uint64_t rk__lanes_close(rk_proc *proc, uint64_t state) {
     if (!(state & RK_HAS_LANES))
         return state;
     lane_set *set = lanes_of(proc);
-    for (size_t i = 0; i < LANE_COUNT; i++)
+    for (size_t i = 0; i < RK_LANE_COUNT; i++)
         proc->outer_length +=
             empty_lane(&set->lanes[i], open_word(rk__pid_of(proc)), &proc->outer, 0);
     atomic_store_explicit(&proc->lanes, NULL, memory_order_relaxed);
@@ -205,7 +198,7 @@ uint64_t rk__lanes_close(rk_proc *proc, uint64_t state) {
 size_t rk__lanes_length(rk_proc *proc) {
     lane_set *set = lanes_of(proc);
     size_t length = 0;
-    for (size_t i = 0; set && i < LANE_COUNT; i++)
+    for (size_t i = 0; set && i < RK_LANE_COUNT; i++)
         length += atomic_load_explicit(&set->lanes[i].length, memory_order_relaxed);
     return length;
 }

@@ -4,6 +4,14 @@
 
 #include "process/process.h"
 
+#define RK_LANE_COUNT 64
+
+typedef struct {
+    _Alignas(RK_CACHE_LINE) _Atomic uint64_t word; /* the owner's number, then a lock bit; or 0 */
+    rk__message_queue queue;
+    _Atomic uint32_t length; /* relaxed: written under the lane's lock, and read for reports */
+} rk__lane;
+
 /* When lanes come and go. Stress mode and tests choose a policy that switches constantly. */
 typedef struct {
     int16_t on_contended, on_free; /* what a send adds to the receiver's score */

@@ -8,7 +8,7 @@
 
 _Static_assert(sizeof(rk__origin) == 16, "origins are compared as bytes, so have no padding");
 
-static rk__string_table origins = {.limit = (size_t)1 << 24};
+rk__string_table rk__origins = {.limit = (size_t)1 << 24};
 
 /* Each is a creation above the number of an atom. `nameless` changes only between runs. */
 static _Atomic uint64_t current = RK_ATOM_NUMBER_nonode;
@@ -20,7 +20,7 @@ static rk_term pid_from(uint32_t origin_number, uint32_t id) {
 
 rk_status rk__remote_pid(rk__origin origin, uint32_t id, rk_term *pid) {
     uint32_t number;
-    rk_status status = rk__string_add(&origins, &origin, sizeof origin, &number);
+    rk_status status = rk__string_add(&rk__origins, &origin, sizeof origin, &number);
     if (status == RK_OK)
         *pid = pid_from(number, id);
     return status;
@@ -28,19 +28,20 @@ rk_status rk__remote_pid(rk__origin origin, uint32_t id, rk_term *pid) {
 
 bool rk__known_remote_pid(rk__origin origin, uint32_t id, rk_term *pid) {
     uint32_t number;
-    if (rk__string_find(&origins, &origin, sizeof origin, &number) != RK_OK)
+    if (rk__string_find(&rk__origins, &origin, sizeof origin, &number) != RK_OK)
         return false;
     *pid = pid_from(number, id);
     return true;
 }
 
 bool rk__has_origin(rk_term remote_pid) {
-    return rk__payload(remote_pid) >> 32 < rk__string_count(&origins);
+    return rk__payload(remote_pid) >> 32 < rk__string_count(&rk__origins);
 }
 
 rk__origin rk__pid_origin(rk_term remote_pid) {
     rk__origin origin;
-    memcpy(&origin, rk__string_at(&origins, rk__payload(remote_pid) >> 32)->bytes, sizeof origin);
+    memcpy(&origin, rk__string_at(&rk__origins, rk__payload(remote_pid) >> 32)->bytes,
+           sizeof origin);
     return origin;
 }
 

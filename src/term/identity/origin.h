@@ -5,12 +5,16 @@
 #define RK_TERM_IDENTITY_ORIGIN_H
 
 #include "heap/word.h"
+#include "util/string_table.h"
 
 typedef struct {
     rk_term node;      /* an atom; or, as a small integer, the number of a PE */
     uint32_t creation; /* which run of that node */
     uint32_t high;     /* the upper half of the pid's number: Erlang's "serial" */
 } rk__origin;
+
+/* Each of its strings is an rk__origin. */
+extern rk__string_table rk__origins;
 
 /* Makes a remote pid. Fails with RK_LIMIT after 2^24 origins, or RK_NO_MEMORY. */
 rk_status rk__remote_pid(rk__origin origin, uint32_t id, rk_term *pid);
