@@ -116,7 +116,11 @@ typedef struct rk_server {
     rk_term (*get_state)(rk_proc *self, void *state);
 
     rk_time init_timeout; /**< after which the start kills it; by default there is no limit */
-    uint64_t reserved[8];
+
+    /** The reverse of `get_state`, for Erlang's sys:replace_state. Returns false, with the state
+     * unchanged, if `term` will not do. A server without `get_state` needs none. */
+    bool (*set_state)(rk_proc *self, rk_term term, void *state);
+    uint64_t reserved[7];
 } rk_server;
 
 /** Starts a server with a copy of `arg`, which may be RK_NONE, and waits for its init. With

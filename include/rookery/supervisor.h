@@ -33,6 +33,14 @@ typedef enum rk_restart {
     RK_TEMPORARY  /**< never; it is forgotten once it has ended */
 } rk_restart;
 
+/** When a supervisor stops its children and ends with `shutdown`, because its work is done. What
+ * counts is a significant child that ends by itself and is not restarted. */
+typedef enum rk_auto_shutdown {
+    RK_NEVER_SHUT_DOWN, /**< it has no significant children */
+    RK_ANY_SIGNIFICANT, /**< when one has ended */
+    RK_ALL_SIGNIFICANT  /**< when the last has ended */
+} rk_auto_shutdown;
+
 /** A child: exactly one of `run`, `server` and `supervisor`. */
 typedef struct rk_child {
     const char *id; /**< the name of the atom that it is known by */
@@ -46,7 +54,9 @@ typedef struct rk_child {
      * default is 5 s, and for a supervisor for ever. */
     rk_time shutdown;
     const rk_spawn_options *options; /**< may be null; `link` and `monitor` are not used */
-    uint64_t reserved[4];
+    /** Its end may end the supervisor; see rk_auto_shutdown. Not for a permanent child. */
+    bool significant;
+    uint64_t reserved[3];
 } rk_child;
 
 /** For `intensity`: give up at the first restart. */
@@ -65,7 +75,8 @@ typedef struct rk_supervisor {
     rk_time backoff, max_backoff;
     /** Started in order, and stopped in reverse. A zeroed child ends the array. May be null. */
     const rk_child *children;
-    uint64_t reserved[8];
+    rk_auto_shutdown auto_shutdown;
+    uint64_t reserved[7];
 } rk_supervisor;
 
 /** An array of children, with its end. In C it is for use at file scope; in a function, declare a

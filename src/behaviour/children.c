@@ -3,6 +3,7 @@
 #include "behaviour/children.h"
 
 #include "behaviour/server.h"
+#include "behaviour/spec.h"
 #include "behaviour/supervisor.h"
 #include "io/os_signal.h"
 #include "process/wait.h"
@@ -162,13 +163,11 @@ rk_status rk__child_start(rk_proc *self, rk__children *all, rk__child *child) {
 /* Stopping */
 
 static bool is_brutal(const rk_child *spec) {
-    return spec->shutdown.kind != RK_TIME_UNSET && spec->shutdown.ns <= 0;
+    return rk__shutdown_of(spec).ns <= 0;
 }
 
 static int64_t deadline_for(const rk_child *spec) {
-    if (spec->shutdown.kind != RK_TIME_UNSET)
-        return rk__deadline_of(spec->shutdown);
-    return spec->supervisor ? RK_NEVER : rk__deadline_of(RK_SECONDS(5));
+    return rk__deadline_of(rk__shutdown_of(spec));
 }
 
 /* Sends the child its exit signal, and returns a monitor of the child. */

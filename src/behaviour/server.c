@@ -6,6 +6,7 @@
  */
 #include "behaviour/server.h"
 
+#include "behaviour/state.h"
 #include "process/call.h"
 #include "process/lifecycle/cleanup.h"
 #include "process/lifecycle/exit.h"
@@ -150,19 +151,21 @@ static RK_ALWAYS_INLINE bool is_control(rk_term message, const void *self) {
     return rk__is_tagged(message, RK_ATOM(system), 3) || is_parents_exit(self, message);
 }
 
-static rk_term state_as_term(rk_proc *self) {
+/* The reply to a request that neither suspends, resumes nor ends the server. */
+static rk_term inspect(rk_proc *self, rk_term from, rk_term request, bool suspended) {
     const rk_server *kind = kind_of(self);
-    const rk_term *terms = state_of(self);
-    if (kind->get_state) {
-        rk_term state = kind->get_state(self, state_of(self));
-        return rk__is_none(state) ? RK_ATOM(undefined) : state;
-    }
-    if (kind->state_size == 0)
-        return rk__is_none(*terms) ? RK_ATOM(undefined) : *terms;
-    rk__word *tuple = rk__alloc_boxed(self, RK_BOX_TUPLE, kind->state_terms, 0);
-    for (size_t i = 0; i < kind->state_terms; i++)
-        tuple[1 + i] = rk__is_none(terms[i]) ? RK_ATOM_BITS(undefined) : terms[i].bits;
-    return rk__boxed_at(tuple);
+    rk_term fun, caller, node = RK_NONE;
+    if (rk__same(request, RK_ATOM(get_state)))
+        return rk_tuple2(self, RK_ATOM(ok), rk__state_as_term(self, kind, state_of(self)));
+    if (rk_match(self, request, "get_status"))
+        return rk__state_as_status(self, kind, state_of(self), parent_of(self), suspended);
+    if (rk_match(self, from, "{%, _}", &caller) && rk_is_pid(caller))
+        node = rk__remote_node(caller);
+    /* The second form is for a request that comes through a process of this node. */
+    if (rk_match(self, request, "{replace_state, %}", &fun) ||
+        rk_match(self, request, "{replace_state, %, %}", &fun, &node))
+        return rk__state_replace(self, kind, state_of(self), fun, node);
+    return rk_make(self, "{error, {unknown_system_msg, %}}", request);
 }
 
 /* Returns whether the server is suspended afterwards. */
@@ -173,10 +176,8 @@ static bool obey(rk_proc *self, rk_term message, bool suspended) {
     bool ends = rk__is_tagged(request, RK_ATOM(terminate), 2);
     if (rk__same(request, RK_ATOM(suspend)) || rk__same(request, RK_ATOM(resume)))
         suspended = rk__same(request, RK_ATOM(suspend));
-    else if (rk__same(request, RK_ATOM(get_state)))
-        reply = rk_tuple2(self, RK_ATOM(ok), state_as_term(self));
     else if (!ends)
-        reply = rk_make(self, "{error, {unknown_system_msg, %}}", request);
+        reply = inspect(self, from, request, suspended);
     rk__reply(self, from, reply);
     if (ends)
         stop(self, rk__field(request, 1));

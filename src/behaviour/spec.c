@@ -36,6 +36,11 @@ void rk__supervisor_check(const rk_supervisor *kind) {
     RK_CHECK_RESERVED(rk_supervisor, kind);
     if ((unsigned)kind->strategy > RK_DYNAMIC || kind->intensity < RK_NO_RESTARTS)
         rk__fail("badarg", "rk_supervisor: `strategy` is unknown, or `intensity` is negative");
+    if ((unsigned)kind->auto_shutdown > RK_ALL_SIGNIFICANT)
+        rk__fail("badarg", "rk_supervisor: `auto_shutdown` is unknown");
+    for (const rk_child *spec = kind->children; !rk__ends_children(spec); spec++)
+        if (spec->significant && kind->auto_shutdown == RK_NEVER_SHUT_DOWN)
+            rk__fail("badarg", "rk_supervisor: a `significant` child needs `auto_shutdown`");
     rk__check_duration("rk_supervisor.period", kind->period);
     rk__check_duration("rk_supervisor.backoff", kind->backoff);
     rk__check_duration("rk_supervisor.max_backoff", kind->max_backoff);
@@ -58,6 +63,8 @@ rk_term rk__child_check(rk_proc *self, const rk_child *spec, rk_term id, rk_term
         rk__refuse_child(id, "expected exactly one of `run`, `server` and `supervisor`");
     if ((unsigned)spec->restart > RK_TEMPORARY)
         rk__refuse_child(id, "`restart` is unknown");
+    if (spec->significant && spec->restart == RK_PERMANENT)
+        rk__refuse_child(id, "a `significant` child must be RK_TRANSIENT or RK_TEMPORARY");
     rk__check_duration("rk_child.shutdown", spec->shutdown);
     if (spec->named && (!rk__is_atom(id) || rk__same(id, RK_ATOM(undefined))))
         rk__refuse_child(id, "to be `named` it needs an id of its own that is an atom");

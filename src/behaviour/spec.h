@@ -14,6 +14,13 @@ static inline int64_t rk__period_of(const rk_supervisor *kind) {
     return rk__duration_or(kind->period, RK_SECONDS(5));
 }
 
+/* How long a child has between the exit signal `shutdown` and a kill. */
+static inline rk_time rk__shutdown_of(const rk_child *spec) {
+    if (spec->shutdown.kind != RK_TIME_UNSET)
+        return spec->shutdown;
+    return spec->supervisor ? RK_FOREVER : RK_SECONDS(5);
+}
+
 /* Whether `spec` is null, or the zeroed child that ends an array. */
 static inline bool rk__ends_children(const rk_child *spec) {
     return !spec || (!spec->id && !spec->run && !spec->server && !spec->supervisor);

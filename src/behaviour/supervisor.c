@@ -178,6 +178,20 @@ static rk_result handle_cast(rk_proc *self, rk_term request, void *state) {
     return RK_NOREPLY;
 }
 
+/* Whether a significant child runs, or is to start again: by itself, or after one before it. */
+static bool has_significant_child(const rk__supervision *sup) {
+    if (sup->children.pattern)
+        return sup->children.keys.count > 0;
+    bool will_start = false;
+    for (rk__node *node = sup->children.list.first; node; node = node->next) {
+        const rk__child *child = rk__child_at(node);
+        if (child->spec->significant && (child->state != RK_CHILD_STOPPED || will_start))
+            return true;
+        will_start |= restarts_others(sup) && rk__child_is_restarting(child);
+    }
+    return false;
+}
+
 static rk_result handle_info(rk_proc *self, rk_term message, void *state) {
     rk__supervision *sup = state;
     rk_term pid, reason;
@@ -191,9 +205,13 @@ static rk_result handle_info(rk_proc *self, rk_term message, void *state) {
         rk__child_report(self, "a child has ended", child->id, pid, reason);
     if (unexpected && child->spec->restart != RK_TEMPORARY)
         return restart(self, sup, child);
+    bool significant = child->spec->significant;
     rk__os_signals_forget(self, pid);
     rk__child_mark(self, &sup->children, child, RK_CHILD_STOPPED);
     rk__child_retire(self, &sup->children, child);
+    if (significant &&
+        (sup->kind->auto_shutdown == RK_ANY_SIGNIFICANT || !has_significant_child(sup)))
+        return RK_STOP(RK_ATOM(shutdown));
     return RK_NOREPLY;
 }
 

@@ -31,7 +31,8 @@ static rk_status status_of(rk_proc *self, rk_term error) {
         rk_match(self, error, "already_present") || rk_match(self, error, "{already_started, _}"))
         return RK_EXISTS;
     if (rk_match(self, error, "simple_one_for_one") ||
-        rk_match(self, error, "{invalid_child_spec, _}"))
+        rk_match(self, error, "{invalid_child_spec, _}") ||
+        rk_match(self, error, "{bad_combination, _}"))
         return RK_INVALID;
     return RK_EXITED;
 }

@@ -2,6 +2,7 @@
  * that Erlang's `supervisor` module sends and expects. */
 #include "behaviour/supervisor.h"
 
+#include "behaviour/spec.h"
 #include "rookery/pattern.h"
 #include "term/core/atom.h"
 #include "term/core/data.h"
@@ -47,6 +48,9 @@ static rk_term start_child(rk_proc *self, rk__supervision *sup, rk_term what) {
     if (child)
         return refusal(self, "already_present");
     const rk__added_child *added = rk_resource_get(holder, &rk__added_child_type);
+    if (added->spec.significant && sup->kind->auto_shutdown == RK_NEVER_SHUT_DOWN)
+        return rk_make(self,
+                       "{error, {bad_combination, [{auto_shutdown, never}, {significant, true}]}}");
     child = rk__child_add(self, all, &added->spec, id, arg);
     child->holder = holder;
     return start_new(self, sup, child);
@@ -81,6 +85,45 @@ static rk_term manage_child(rk_proc *self, rk__supervision *sup, rk_term verb, r
     else
         rk__child_remove(self, all, child);
     return RK_ATOM(ok);
+}
+
+static rk_term shutdown_as_term(rk_proc *self, const rk_child *spec) {
+    int64_t time = rk__shutdown_of(spec).ns;
+    if (time <= 0)
+        return rk_make(self, "brutal_kill");
+    return time == RK_FOREVER.ns ? rk_make(self, "infinity")
+                                 : rk_int(self, (time - 1) / RK_MILLIS(1).ns + 1);
+}
+
+/* `start` says which field of the rk_child is set, and has the argument if there is one. */
+static rk_term spec_as_map(rk_proc *self, const rk_child *spec, rk_term id, rk_term arg) {
+    static const char *const restarts[] = {
+        [RK_PERMANENT] = "permanent", [RK_TRANSIENT] = "transient", [RK_TEMPORARY] = "temporary"};
+    const char *body = spec->run ? "run" : spec->server ? "server" : "supervisor";
+    return rk_make(self,
+                   "#{id => %, start => {rookery, %, %}, restart => %, significant => %, "
+                   "shutdown => %, type => %, modules => []}",
+                   id, RK_AS_ATOM(body), rk__is_none(arg) ? RK_NIL : rk_cons(self, arg, RK_NIL),
+                   RK_AS_ATOM(restarts[spec->restart]), RK_AS_BOOL(spec->significant),
+                   shutdown_as_term(self, spec),
+                   RK_AS_ATOM(spec->supervisor ? "supervisor" : "worker"));
+}
+
+/* `id` is a child's id or its pid. A dynamic child has the id of its template. */
+static rk_term get_childspec(rk_proc *self, rk__supervision *sup, rk_term id) {
+    rk__children *all = &sup->children;
+    const rk__child *child = all->pattern ? NULL : rk__child_by_id(all, id);
+    if (!child && rk_is_pid(id))
+        child = rk__child_by_key(self, all, id);
+    if (all->pattern) {
+        rk_term own_id = all->pattern->id ? rk_atom(all->pattern->id) : RK_ATOM(undefined);
+        if (child || rk__same(id, own_id))
+            return rk_tuple2(self, RK_ATOM(ok),
+                             spec_as_map(self, all->pattern, own_id, child ? child->arg : sup->arg));
+    }
+    return child ? rk_tuple2(self, RK_ATOM(ok),
+                             spec_as_map(self, child->spec, child->id, child->arg))
+                 : refusal(self, "not_found");
 }
 
 static rk_term which_children(rk_proc *self, const rk__children *all) {
@@ -126,6 +169,8 @@ rk_result rk__supervisor_call(rk_proc *self, rk_term request, rk_term from, void
         rk_match(self, request, "{delete_child, %}", &what) ||
         rk_match(self, request, "{which_child, %}", &what))
         return RK_REPLY(manage_child(self, sup, rk__field(request, 0), what));
+    if (rk_match(self, request, "{get_childspec, %}", &what))
+        return RK_REPLY(get_childspec(self, sup, what));
     if (rk_match(self, request, "which_children"))
         return RK_REPLY(which_children(self, &sup->children));
     if (rk_match(self, request, "count_children"))

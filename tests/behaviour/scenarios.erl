@@ -155,7 +155,9 @@ succeeds(Fun) -> try Fun() catch error:badarg -> false end.
 -spec start_worker(worker()) -> gen_server:start_ret().
 start_worker(Worker) -> gen_server:start_link(?MODULE, Worker, []).
 
--spec child(atom(), {atom(), supervisor:restart(), term()}) -> supervisor:child_spec().
+-spec child(atom(), {atom(), term(), term()}) -> supervisor:child_spec().
+child(Strategy, {Id, {significant, Restart}, Kind}) ->
+    (child(Strategy, {Id, Restart, Kind}))#{significant => true};
 child(_, {Id, Restart, {_, _, _} = Tree}) ->
     #{id => Id, restart => Restart, type => supervisor, modules => [],
       start => {supervisor, start_link, [?MODULE, Tree]}};
@@ -168,6 +170,9 @@ child(Strategy, {Id, Restart, Kind}) ->
 announce(Event) -> done(driver ! {event, Event}).
 
 -spec init(tuple()) -> {ok, term()} | {stop, refused} | ignore.
+init({{Strategy, AutoShutdown}, Intensity, Children}) ->
+    {ok, {Flags, Specs}} = init({Strategy, Intensity, Children}),
+    {ok, {Flags#{auto_shutdown => AutoShutdown}, Specs}};
 init({Strategy, Intensity, Children}) ->
     {ok, {#{strategy => Strategy, intensity => Intensity, period => 3600},
           [child(Strategy, Child) || Child <- Children]}};

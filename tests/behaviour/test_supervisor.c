@@ -95,6 +95,58 @@ STRESSED_TEST(children_are_added_stopped_restarted_and_deleted) {
     check_status(rk_supervisor_start_child(self, sup, RK_NONE, NULL), RK_INVALID);
 }
 
+static const rk_child vital = {
+    .id = "vital", .run = greeter, .restart = RK_TRANSIENT, .significant = true};
+
+PROCESS_TEST(a_significant_child_is_added_only_where_it_can_count) {
+    static const rk_supervisor plain = {0}, ending = {.auto_shutdown = RK_ANY_SIGNIFICANT};
+    rk_term sup = start(self, &plain, RK_NONE), pid;
+    check_status(rk_supervisor_add_child(self, sup, RK_NONE, &vital, RK_NONE, NULL), RK_INVALID);
+    sup = start(self, &ending, RK_NONE);
+    check_ok(rk_supervisor_add_child(self, sup, RK_NONE, &vital, RK_NONE, &pid));
+    rk_send(self, pid, rk_atom("normal"));
+    check(rk_expect(self, PATIENCE, "{'DOWN', _, _, %, shutdown}", sup));
+}
+
+PROCESS_TEST(a_significant_child_that_awaits_a_siblings_back_off_has_not_ended) {
+    static const rk_supervisor kind = {
+        .strategy = RK_REST_FOR_ONE,
+        .auto_shutdown = RK_ALL_SIGNIFICANT,
+        .backoff = RK_SECONDS(3600),
+        .children = RK_CHILDREN(
+            {.id = "a", .run = greeter, .arg = "a", .restart = RK_TEMPORARY, .significant = true},
+            {.id = "b", .run = greeter, .arg = "b"},
+            {.id = "c", .run = greeter, .restart = RK_TRANSIENT, .significant = true})};
+    rk_term sup = start(self, &kind, RK_NONE), a = await_greeting(self, rk_atom("a"));
+    rk_kill(self, await_greeting(self, rk_atom("b")));
+    wait_until(self, counts_of(self, sup).active == 1);
+    rk_kill(self, a);
+    wait_until(self, counts_of(self, sup).specs == 2);
+}
+
+static rk_term spec_of(rk_proc *self, rk_term sup, rk_term id) {
+    rk_term reply;
+    check_ok(rk_call(self, sup, rk_make(self, "{get_childspec, %}", id), PATIENCE, &reply));
+    return reply;
+}
+
+STRESSED_TEST(a_childs_spec_is_given_as_erlang_gives_it) {
+    static const rk_supervisor dynamic = {
+        .strategy = RK_DYNAMIC,
+        .children = RK_CHILDREN({.id = "each", .run = greeter, .shutdown = RK_NO_WAIT})};
+    rk_term sup = start(self, &pair, RK_NONE), pid;
+    check_term(self, spec_of(self, sup, rk_atom("own")),
+               "{ok, #{id => own, start => {rookery, run, [#{port => 80}]}, restart => permanent, "
+               "significant => false, shutdown => 5000, type => worker, modules => []}}");
+    check_term(self, spec_of(self, sup, rk_atom("other")), "{error, not_found}");
+    sup = start(self, &dynamic, RK_NONE);
+    check_ok(rk_supervisor_start_child(self, sup, rk_int(self, 7), &pid));
+    check(rk_match(self, spec_of(self, sup, pid),
+                   "{ok, #{id => each, start => {_, _, [7]}, shutdown => brutal_kill}}"));
+    check(rk_match(self, spec_of(self, sup, rk_atom("each")), "{ok, #{start => {_, _, []}}}"));
+    check_term(self, spec_of(self, sup, rk_self(self)), "{error, not_found}");
+}
+
 PROCESS_TEST(a_name_in_use_fails_the_start) {
     check_ok(rk_register(self, rk_atom("own"), rk_self(self)));
     check_status(rk_supervisor_start(self, &pair, RK_NONE, NULL, NULL), RK_EXITED);
@@ -122,6 +174,14 @@ PROCESS_TEST(a_bad_declaration_is_refused_with_its_fault) {
     check_refused(self, (rk_supervisor){.intensity = -2}, "`intensity`");
     check_refused(self, (rk_supervisor){.period = RK_NO_WAIT}, "`period`");
     check_child_refused("rk_child a: expected exactly one", {.id = "a"});
+    check_refused(self, (rk_supervisor){.auto_shutdown = 3}, "`auto_shutdown` is unknown");
+    check_child_refused("needs `auto_shutdown`",
+                        {.id = "a", .run = greeter, .restart = RK_TRANSIENT, .significant = true});
+    check_refused(self,
+                  (rk_supervisor){
+                      .auto_shutdown = RK_ANY_SIGNIFICANT,
+                      .children = RK_CHILDREN({.id = "a", .run = greeter, .significant = true})},
+                  "must be RK_TRANSIENT or RK_TEMPORARY");
     check_child_refused("child 2 has no id", {.id = "a", .run = greeter}, {.run = greeter});
     check_child_refused("two children", {.id = "a", .run = greeter}, {.id = "a", .run = greeter});
     check_child_refused("`arg` is not a term: {1,", {.id = "a", .run = greeter, .arg = "{oops"});

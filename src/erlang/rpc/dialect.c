@@ -1,4 +1,4 @@
-/* dialect.c: a `get_state` request goes straight to the server, and so keeps its order among the
+/* dialect.c: a request about a state goes straight to the server, and so keeps its order among the
  * caller's signals. Only the reply passes through a process that rewrites it. */
 #include "erlang/rpc/dialect.h"
 
@@ -29,11 +29,16 @@ static void state_interpreter(rk_proc *self, rk_term arg) {
 }
 
 rk_term rk__interpreted(rk_proc *self, rk_term server, rk_term message) {
-    rk_term caller, interpreter;
-    if (!rk_match(self, message, "{system, {%, _}, get_state}", &caller) || !rk_is_pid(caller) ||
+    rk_term caller, request, fun, interpreter;
+    if (!rk_match(self, message, "{system, {%, _}, %}", &caller, &request) || !rk_is_pid(caller))
+        return message;
+    bool replaces = rk_match(self, request, "{replace_state, %}", &fun);
+    if ((!replaces && !rk_match(self, request, "get_state")) ||
         rk__try_spawn_private(self, state_interpreter,
                               rk_tuple2(self, server, rk_element(message, 1)), NULL,
                               &interpreter) != RK_OK)
         return message;
-    return rk_make(self, "{system, {%, state}, get_state}", interpreter);
+    if (replaces)
+        request = rk_make(self, "{replace_state, %, %}", fun, rk_node_of(caller));
+    return rk_make(self, "{system, {%, state}, %}", interpreter, request);
 }

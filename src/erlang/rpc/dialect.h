@@ -1,5 +1,6 @@
-/* dialect.h: sys:get_state expects `{ok, State}` in recent releases, as our servers answer, and
- * the bare state in OTP 25. No flag tells 25 from 26, so a process asks the caller's own node. */
+/* dialect.h: sys:get_state and sys:replace_state expect `{ok, State}` in recent releases, as our
+ * servers answer, and the bare state in OTP 25. No flag tells 25 from 26, so a process asks the
+ * caller's own node. */
 #ifndef RK_ERLANG_RPC_DIALECT_H
 #define RK_ERLANG_RPC_DIALECT_H
 

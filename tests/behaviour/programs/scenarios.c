@@ -101,7 +101,8 @@ typedef struct {
     char args[MAX_CHILDREN][64];
 } tree;
 
-/* Declares the supervisor `{Strategy, Intensity, Children}`, until the next call. */
+/* Declares the supervisor `{Strategy, Intensity, Children}`, until the next call. A strategy may
+ * be `{Strategy, AutoShutdown}`, and a child's restart `{significant, Restart}`. */
 static const rk_supervisor *declare(rk_proc *self, rk_term root) {
     static tree trees[MAX_TREES];
     rk_term specs[MAX_TREES] = {root}, strategy, children, id, restart, kind;
@@ -112,6 +113,10 @@ static const rk_supervisor *declare(rk_proc *self, rk_term root) {
         *made = (tree){.kind = {.intensity = intensity ? intensity : RK_NO_RESTARTS,
                                 .period = RK_SECONDS(3600),
                                 .children = made->children}};
+        rk_term ending = rk_atom("never");
+        (void)IS(strategy, "{%, %}", &strategy, &ending);
+        made->kind.auto_shutdown = (rk_auto_shutdown)position(
+            self, ending, rk_make(self, "[never, any_significant, all_significant]"));
         made->kind.strategy = (rk_strategy)position(
             self, strategy,
             rk_make(self, "[one_for_one, one_for_all, rest_for_one, simple_one_for_one]"));
@@ -120,6 +125,7 @@ static const rk_supervisor *declare(rk_proc *self, rk_term root) {
                 rk_exit(self, rk_atom("tree_too_large"));
             rk_child *child = &made->children[i];
             child->id = rk_atom_name(id);
+            child->significant = IS(restart, "{significant, %}", &restart);
             child->restart = (rk_restart)position(
                 self, restart, rk_make(self, "[permanent, transient, temporary]"));
             if (rk_is_tuple(kind)) {
