@@ -3,6 +3,8 @@
  *     $ kv_node kv@localhost
  *     1> gen_server:call({kv, kv@localhost}, {put, answer, 42}).
  *     2> erpc:call(kv@localhost, kv, sum, [[1, 2, 3]]).
+ *     3> pg:start_link().
+ *     4> pg:get_members(kv).
  */
 #include <rookery.h>
 
@@ -26,6 +28,7 @@ static void worker(rk_proc *self, rk_term unused) {
 static rk_result kv_init(rk_proc *self, rk_term arg, void *state) {
     (void)arg;
     *(rk_term *)state = rk_map_new(self);
+    rk_pg_join(self, RK_NONE, rk_atom("kv"), rk_self(self));
     return RK_NOREPLY;
 }
 

@@ -17,6 +17,7 @@
 #include "rookery/meter.h"
 #include "rookery/pattern.h"
 #include "rookery/pe.h"
+#include "rookery/pg.h"
 #include "rookery/port.h"
 #include "rookery/process.h"
 #include "rookery/process_errno.h"

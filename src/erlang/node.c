@@ -8,6 +8,7 @@
 #include "erlang/rpc/calls.h"
 #include "erlang/settings.h"
 #include "erlang/signal/outbound.h"
+#include "pg/nodes.h"
 #include "process/lifecycle/spawn.h"
 #include "rookery.h"
 #include "term/core/atom.h"
@@ -175,6 +176,12 @@ static rk_status listen_on(rk_proc *self, rk_term *children, const char *address
     return start_child(self, children, epmd_registration, registration, RK_NONE, NULL);
 }
 
+/* A node written with `ei` cannot spawn, and takes whatever comes next for the answer to its call.
+ */
+static rk_term nodes_with_scopes(rk_proc *self) {
+    return rk__connections_up(self, RK_FLAG_SPAWN);
+}
+
 static rk_status open_node(rk_proc *self, rk_term *children, const char *address) {
     uint32_t creation;
     if (RAND_bytes((uint8_t *)&creation, sizeof creation) != 1)
@@ -191,6 +198,7 @@ static rk_status open_node(rk_proc *self, rk_term *children, const char *address
     /* Creations below 4 have meanings of their own. The name comes before any pid can leave. */
     rk__set_local_node(rk_atom(rk__settings.name), creation | 4);
     rk__add_router(&rk__erlang_router);
+    rk__pg_find_nodes_with(nodes_with_scopes);
     rk__connections_set_manager(rk_self(self));
     return RK_OK;
 }

@@ -19,7 +19,7 @@ rk_term rk_node_of(rk_term term) {
 }
 
 rk_term rk_nodes(rk_proc *self) {
-    return rk_sort(self, rk__connections_up(self));
+    return rk_sort(self, rk__connections_up(self, 0));
 }
 
 rk_status rk_node_connect(rk_proc *self, rk_term node, rk_time timeout) {

@@ -97,10 +97,11 @@ static rk__connection *next_peer(rk_term *node) {
     return peer;
 }
 
-rk_term rk__connections_up(rk_proc *self) {
+rk_term rk__connections_up(rk_proc *self, uint64_t flags) {
     rk_term nodes = RK_NIL, node = RK_NONE;
     for (rk__connection *peer; (peer = next_peer(&node));) {
-        bool up = rk__connection_state_of(peer) == RK_CONNECTION_UP;
+        bool up = rk__connection_state_of(peer) == RK_CONNECTION_UP &&
+                  (rk__connection_flags(peer) & flags) == flags;
         rk__connection_release(peer);
         if (up)
             nodes = rk_cons(self, node, nodes);

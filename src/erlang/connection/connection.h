@@ -65,8 +65,8 @@ typedef enum {
 rk__connection *rk__connection_get(rk_term node, rk__connection_want want);
 void rk__connection_release(rk__connection *peer);
 
-/* The nodes that are up, in no order. */
-rk_term rk__connections_up(rk_proc *self);
+/* The nodes that are up and have all of `flags`, in no order. */
+rk_term rk__connections_up(rk_proc *self, uint64_t flags);
 
 /* Makes `reader` the owner of a pending peer, which is then up. False if it was not pending. */
 bool rk__connection_claim(rk__connection *peer, rk_term reader, uint64_t flags);

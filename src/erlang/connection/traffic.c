@@ -8,6 +8,7 @@
 #include "erlang/settings.h"
 #include "erlang/signal/inbound.h"
 #include "io/socket/write.h"
+#include "pg/nodes.h"
 #include "process/lifecycle/spawn.h"
 #include "process/wait.h"
 #include "rookery.h"
@@ -146,6 +147,7 @@ rk_term rk__carry_traffic(rk_proc *self, rk__connection *peer, rk_term socket) {
     rk_socket_set_framing(self, socket, RK_FRAME_NONE, 0); /* each call moves many frames */
     rk__spawn_private(self, connection_writer, rk_tuple3(self, peer->node, rk_self(self), socket),
                       &(rk_spawn_options){.link = true});
+    rk__pg_note_node(self);
     rk__frames frames;
     rk__frames_init(self, &frames);
     for (size_t bytes_read = 0;;) {

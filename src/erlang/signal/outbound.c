@@ -6,6 +6,7 @@
 
 #include "erlang/protocol.h"
 #include "io/socket/stack_binary.h"
+#include "pg/nodes.h"
 #include "sched/failure.h"
 #include "term/core/atom.h"
 #include "term/identity/origin.h"
@@ -200,9 +201,9 @@ static rk_status send_to(rk_proc *self, rk__connection *peer, const rk__signal *
 }
 
 /* A signal that only ends a link or a monitor needs no new connection, which would have neither. */
-static bool is_worth_dialling(rk__signal_kind kind) {
-    return kind == RK_SIGNAL_MESSAGE || kind == RK_SIGNAL_EXIT || kind == RK_SIGNAL_LINK ||
-           kind == RK_SIGNAL_MONITOR;
+static bool is_worth_dialling(const rk_proc *self, rk__signal_kind kind) {
+    return (kind == RK_SIGNAL_MESSAGE || kind == RK_SIGNAL_EXIT || kind == RK_SIGNAL_LINK ||
+           kind == RK_SIGNAL_MONITOR) && !rk__is_scope(self);
 }
 
 static rk_status route(rk_proc *self, rk_term node, const rk__signal *signal, int64_t deadline) {
@@ -210,7 +211,7 @@ static rk_status route(rk_proc *self, rk_term node, const rk__signal *signal, in
     rk_status status;
     do {
         rk__connection *peer = rk__connection_get(
-            node, is_worth_dialling(signal->kind) ? RK_CONNECTION_DIAL : RK_CONNECTION_FIND);
+            node, is_worth_dialling(self, signal->kind) ? RK_CONNECTION_DIAL : RK_CONNECTION_FIND);
         if (!peer) /* what bears our own name and comes here is of an earlier run */
             return rk__same(node, rk__local_node()) ? RK_NOPROC : RK_NOCONNECTION;
         rk__encoded_init(&packet);
