@@ -1,4 +1,5 @@
-/* erlang.h: a program as a hidden node of an Erlang or Elixir cluster. Link with rookery-erlang.
+/* erlang.h: a program as a node: of a cluster of its own, or a hidden one of an Erlang or Elixir
+ * cluster. Link with rookery-erlang.
  *
  * Once the node has started, the ordinary calls reach other nodes: rk_send, rk_call, rk_link and
  * rk_monitor take their pids and aliases, and `{Name, Node}`. The first signal to a node connects
@@ -51,7 +52,15 @@ typedef struct rk_node_options {
     size_t max_queued;         /**< unsent bytes for a node at which senders wait; default 1 MiB */
     size_t max_calls;          /**< exported calls that run at once; default 256 */
     size_t max_waiting_calls;  /**< those that wait for their turn; default 16,384 */
-    uint64_t reserved[16];
+    /** Nodes to stay connected to, as for rk_node_add_peer, with commas or spaces between them;
+     * default: ROOKERY_PEERS. This node may be among them, and its port there is the default for
+     * `port`. */
+    const char *peers;
+    rk_time max_backoff; /**< the longest pause between two tries to reach a peer; default 5 s */
+    /** Bytes from other nodes that a full mailbox with RK_OVERFLOW_WAIT takes before their
+     * connection waits; default 4 MiB. */
+    size_t max_backlog;
+    uint64_t reserved[12];
 } rk_node_options;
 
 /** Makes this runtime the node `name`, which is `name@host`, or `name` for this machine's short
@@ -86,6 +95,16 @@ RK_API RK_NODISCARD rk_status rk_node_connect(rk_proc *self, rk_term node, rk_ti
 /** Drops the connection to `node`, with whatever is queued for it, and returns whether there was
  * one. Every link and monitor across it has then fired with `noconnection`. Yields. */
 RK_API bool rk_node_disconnect(rk_proc *self, rk_term node);
+
+/** Keeps the node connected to `peer`, which is `name@host` or `name@host:port`, until
+ * rk_node_remove_peer. It connects in the background, and again after each loss, with growing
+ * pauses. A port replaces EPMD and `peer_port` for that node. Adding one again updates its port.
+ * Yields. Fails with RK_INVALID and text as the reason, or RK_NOPROC if no node is running. */
+RK_API RK_NODISCARD rk_status rk_node_add_peer(rk_proc *self, const char *peer);
+
+/** Stops reconnecting to `node`, and returns whether it was a peer. A connection that is up stays
+ * up. Yields. */
+RK_API bool rk_node_remove_peer(rk_proc *self, rk_term node);
 
 /** With `on`, connects to `node`, and has `{nodedown, Node}` sent to `self` once, when that fails
  * or the connection ends. Without, withdraws that. Asking twice changes nothing. Never yields. */

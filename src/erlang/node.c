@@ -5,6 +5,7 @@
  */
 #include "erlang/connection/epmd.h"
 #include "erlang/connection/setup.h"
+#include "erlang/keeper.h"
 #include "erlang/rpc/calls.h"
 #include "erlang/settings.h"
 #include "erlang/signal/outbound.h"
@@ -123,8 +124,55 @@ static void on_accepted(rk_proc *self, rk_term *children, rk_term socket) {
         rk_socket_close(self, socket);
 }
 
-static void on_dial(rk_proc *self, rk_term *children, rk_term node) {
-    if (start_child(self, children, rk__dial, node, RK_NONE, NULL) == RK_OK)
+/* `peers` maps each node that is kept connected to `{Port, Keeper}`. Its Port may be 0. */
+static rk_status add_peer(rk_proc *self, rk_term *children, rk_term *peers, rk_term node,
+                          rk_term port) {
+    rk_term keeper;
+    if (!rk_match(self, rk_map_get(*peers, node), "{_, %}", &keeper) ||
+        rk_is_none(rk_map_get(*children, keeper))) {
+        rk_status status = start_child(self, children, rk__keep_connected, node, RK_NONE, &keeper);
+        if (status != RK_OK)
+            return status;
+    }
+    *peers = rk_map_put(self, *peers, node, rk_tuple2(self, port, keeper));
+    return RK_OK;
+}
+
+static rk_status remove_peer(rk_proc *self, rk_term *peers, rk_term node) {
+    rk_term keeper;
+    if (!rk_match(self, rk_map_get(*peers, node), "{_, %}", &keeper))
+        return RK_NOT_FOUND;
+    rk_kill(self, keeper);
+    *peers = rk_map_remove(self, *peers, node);
+    return RK_OK;
+}
+
+/* The reply is a status. */
+static void on_request(rk_proc *self, rk_term *children, rk_term *peers, rk_term from,
+                       rk_term request) {
+    rk_term node;
+    uint16_t port;
+    rk_status status = RK_INVALID;
+    if (rk_match(self, request, "{add_peer, {%, %}}", &node, &port) && rk_is_atom(node))
+        status = add_peer(self, children, peers, node, rk_int(self, port));
+    else if (rk_match(self, request, "{remove_peer, %}", &node))
+        status = remove_peer(self, peers, node);
+    rk_reply(self, from, rk_int(self, status));
+}
+
+static void replace_keeper(rk_proc *self, rk_term *children, rk_term *peers, rk_term ended) {
+    RK_FOR_EACH_PAIR(node, peer, *peers) {
+        if (rk__same(rk_element(peer, 1), ended) &&
+            add_peer(self, children, peers, node, rk_element(peer, 0)) != RK_OK)
+            rk_log(self, RK_LOG_ERROR, rk_make(self, "#{reason => %}", rk_reason(self)),
+                   "the node can no longer reconnect to %s", rk_atom_name(node));
+    }
+}
+
+static void on_dial(rk_proc *self, rk_term *children, rk_term peers, rk_term node) {
+    rk_term port = rk_int(self, 0);
+    (void)rk_match(self, rk_map_get(peers, node), "{%, _}", &port);
+    if (start_child(self, children, rk__dial, rk_tuple2(self, node, port), RK_NONE, NULL) == RK_OK)
         return;
     rk__connection *peer = rk__connection_get(node, RK_CONNECTION_FIND);
     if (peer) {
@@ -204,14 +252,18 @@ static rk_status open_node(rk_proc *self, rk_term *children, const char *address
 }
 
 /* Returns whether the node goes on. */
-static bool manage(rk_proc *self, rk_term *children, rk_term message) {
-    rk_term subject, reason;
+static bool manage(rk_proc *self, rk_term *children, rk_term *peers, rk_term message) {
+    rk_term subject, reason, caller;
     if (rk_match(self, message, "{accepted, _, %}", &subject)) {
         on_accepted(self, children, subject);
     } else if (rk_match(self, message, "{dial, %}", &subject)) {
-        on_dial(self, children, subject);
+        on_dial(self, children, *peers, subject);
     } else if (rk_match(self, message, "{'EXIT', %, _}", &subject)) {
         on_child_exit(self, children, subject);
+        replace_keeper(self, children, peers, subject);
+    } else if (rk_match(self, message, "{'$gen_call', {%, _}, %}", &caller, &subject)) {
+        if (rk__is_local_pid(caller))
+            on_request(self, children, peers, rk_element(message, 1), subject);
     } else if (rk_match(self, message, "{closed, _, %}", &reason)) {
         rk_log(self, RK_LOG_ERROR, rk_make(self, "#{reason => %}", reason),
                "the node no longer listens");
@@ -242,12 +294,16 @@ static void node_manager(rk_proc *self, rk_term arg) {
     rk__become_essential(self);
     RK_DEFER(self, close_node, NULL);
     rk__set_flag(self, RK_TRAPS | RK_SUPERVISED, true);
-    rk_term children = rk_map_new(self);
+    rk_term children = rk_map_new(self), peers = rk_map_new(self);
     rk_status status = open_node(self, &children, rk_c_string(self, rk_element(arg, 1)));
+    RK_FOR_EACH_PAIR(node, port, rk_element(arg, 2)) {
+        if (status == RK_OK)
+            status = add_peer(self, &children, &peers, node, port);
+    }
     rk_term outcome = RK_ATOM(shutdown);
     if (status == RK_OK) {
         rk_send(self, rk_element(arg, 0), rk_tuple2(self, RK_ATOM(ready), rk_self(self)));
-        while (manage(self, &children, rk_receive(self, RK_FOREVER))) {
+        while (manage(self, &children, &peers, rk_receive(self, RK_FOREVER))) {
         }
     } else {
         outcome = rk_make(self, "{failed, %, %}", (int)status, rk_reason(self));
@@ -271,15 +327,17 @@ rk_status rk_node_start(rk_proc *self, const char *name, const rk_node_options *
         return rk__refusef(self, RK_EXISTS, "this runtime is a node already");
     bool has_manager = false;
     RK_DEFER(self, give_up_claim, &has_manager);
+    rk_term peers;
     rk_status status = rk__settle_node(self, name, &given, &rk__settings);
     if (status != RK_OK ||
+        (status = rk__settle_peers(self, given.peers, &rk__settings, &peers)) != RK_OK ||
         (status = rk__exports_table(self, given.exports, &rk__settings.exports)) != RK_OK)
         return status;
 
     const char *address = given.address ? given.address : rk__host_of(rk__settings.name);
     rk_term manager, ref, reason;
     if ((status = rk__try_spawn_private(self, node_manager,
-                                        rk_make(self, "{%, %}", rk_self(self), RK_AS_TEXT(address)),
+                                        rk_make(self, "{%, %, %}", rk_self(self), RK_AS_TEXT(address), peers),
                                         &(rk_spawn_options){.monitor = &ref}, &manager)) != RK_OK)
         return status;
     has_manager = true;

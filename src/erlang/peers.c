@@ -1,5 +1,6 @@
 /* peers.c: the public calls about other nodes. */
 #include "erlang/connection/connection.h"
+#include "erlang/keeper.h"
 #include "erlang/watchers.h"
 #include "process/mailbox/inbox.h"
 #include "process/signal/signal.h"
@@ -53,6 +54,30 @@ bool rk_node_disconnect(rk_proc *self, rk_term node) {
         rk__connection_release(peer);
     rk_yield(self);
     return was_up;
+}
+
+static rk_status ask_manager(rk_proc *self, rk_term request) {
+    rk_term manager = rk__connections_manager(), reply;
+    rk_status status =
+        rk_is_none(manager) ? RK_NOPROC : rk_call(self, manager, request, RK_FOREVER, &reply);
+    if (status == RK_OK)
+        status = (rk_status)rk_int_value(reply);
+    return status == RK_OK ? RK_OK : rk__refuse(self, status == RK_EXITED ? RK_NOPROC : status);
+}
+
+rk_status rk_node_add_peer(rk_proc *self, const char *peer) {
+    rk__check_pointer(__func__, peer, "a peer");
+    rk_term node;
+    uint16_t port;
+    rk_status status = rk__read_peer(self, peer, strlen(peer), &node, &port);
+    if (status != RK_OK || rk__same(node, rk__local_node()))
+        return status;
+    return ask_manager(self, rk_make(self, "{add_peer, {%, %}}", node, port));
+}
+
+bool rk_node_remove_peer(rk_proc *self, rk_term node) {
+    RK_CHECK_ARGUMENT(rk_is_atom(node), "a node", node);
+    return ask_manager(self, rk_make(self, "{remove_peer, %}", node)) == RK_OK;
 }
 
 /* The watcher is added with the peer locked, so that it hears of this very connection. */

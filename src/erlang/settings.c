@@ -172,9 +172,10 @@ static rk_status settle_options(rk_proc *self, rk_node_options *options) {
     if ((text = rk__variable("ROOKERY_STOP_ON_EOF")) && !rk__setting_switch(text, &stop_on_eof))
         return rk__refusef(self, RK_INVALID, "ROOKERY_STOP_ON_EOF must be 1 or 0, not \"%s\"",
                            text);
-    if (!fill_time(&options->tick_time, tick) || !fill_time(&options->setup_time, RK_SECONDS(7)))
+    if (!fill_time(&options->tick_time, tick) || !fill_time(&options->setup_time, RK_SECONDS(7)) ||
+        !fill_time(&options->max_backoff, RK_SECONDS(5)))
         return rk__refusef(self, RK_INVALID,
-                           "tick_time and setup_time must be durations of 1 ms or more");
+                           "tick_time, setup_time and max_backoff must be durations of 1 ms or more");
     if (options->max_message > INT32_MAX)
         return rk__refusef(self, RK_INVALID, "max_message must be under 2 GiB");
     options->stop_on_eof |= stop_on_eof != 0;
@@ -188,7 +189,8 @@ static rk_status settle_options(rk_proc *self, rk_node_options *options) {
     fill(&options->max_queued, (size_t)1 << 20);
     fill(&options->max_calls, 256);
     fill(&options->max_waiting_calls, 16384);
-    options->cookie = options->address = NULL;
+    fill(&options->max_backlog, (size_t)4 << 20);
+    options->cookie = options->address = options->peers = NULL;
     options->exports = NULL;
     options->tls = NULL;
     return RK_OK;

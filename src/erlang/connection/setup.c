@@ -41,6 +41,7 @@ typedef struct {
     rk__connection_state answers_for; /* it loses the peer if that is still in this state */
     rk_term cause;
     bool is_dialling;  /* it answers for the peer only while it is the peer's connector */
+    uint16_t port;     /* to dial, or 0 if that is not known */
     rk_term displaced; /* the node whose connector it has killed, or RK_NONE */
 } attempt;
 
@@ -120,14 +121,16 @@ static void serve(rk_proc *self, attempt *state, const rk__handshake *shake) {
 
 /* Dialling */
 
-static rk_status open_socket(rk_proc *self, rk__handshake *shake) {
-    const char *host = rk__host_of(shake->name);
-    uint16_t port = rk__settings.options.peer_port;
-    rk_status status = RK_OK;
+static rk_status find_port(rk_proc *self, const rk__handshake *shake, uint16_t *port) {
     if (!rk__settings.options.no_epmd)
-        status = rk__epmd_look_up(self, shake->name, shake->deadline, &port);
-    else if (port == 0)
-        status = rk__explain(self, RK_INVALID, rk_atom("no_peer_port"));
+        return rk__epmd_look_up(self, shake->name, shake->deadline, port);
+    *port = rk__settings.options.peer_port;
+    return *port ? RK_OK : rk__explain(self, RK_INVALID, rk_atom("no_peer_port"));
+}
+
+static rk_status open_socket(rk_proc *self, rk__handshake *shake, uint16_t port) {
+    const char *host = rk__host_of(shake->name);
+    rk_status status = port ? RK_OK : find_port(self, shake, &port);
     if (status == RK_OK)
         status = rk_tcp_connect(self, host, port, NULL, shake->deadline, &shake->socket);
     if (status == RK_OK && !rk_is_none(rk__settings.tls))
@@ -143,7 +146,7 @@ static bool is_pending(const attempt *state) {
 static rk_status dial_once(rk_proc *self, const attempt *state, rk__handshake *shake) {
     if (is_connecting_to_us(shake->name))
         return RK_EXISTS;
-    rk_status status = open_socket(self, shake);
+    rk_status status = open_socket(self, shake, state->port);
     if (status != RK_OK)
         return status;
     rk__verdict verdict;
@@ -173,10 +176,12 @@ static bool become_connector(rk_proc *self, rk__connection *peer, rk_time *deadl
     return vacant;
 }
 
-void rk__dial(rk_proc *self, rk_term node) {
+void rk__dial(rk_proc *self, rk_term target) {
+    rk_term node = rk_element(target, 0);
     attempt state = {.peer = rk__connection_get(node, RK_CONNECTION_FIND),
                      .cause = RK_ATOM(timeout),
-                     .is_dialling = true};
+                     .is_dialling = true,
+                     .port = (uint16_t)rk_int_value(rk_element(target, 1))};
     rk__handshake shake = {0};
     bool is_connector = state.peer && become_connector(self, state.peer, &shake.deadline);
     RK_DEFER(self, undo, &state);

@@ -26,8 +26,8 @@ RK_API rk_status rk__attach_to(rk_term pid, rk__attachment *attachment);
 RK_API bool rk__detach_from(rk_term pid, rk__attachment *attachment);
 
 /* The newest attachment of `self` that has this `end`, or null. */
-rk__attachment *rk__find_attachment(rk_proc *self,
-                                    void (*end)(rk_proc *, rk__attachment *, rk_term));
+RK_API rk__attachment *rk__find_attachment(rk_proc *self,
+                                           void (*end)(rk_proc *, rk__attachment *, rk_term));
 
 /* Ends every attachment of `self`, which has extras and is RK_CLOSING. */
 void rk__end_attachments(rk_proc *self, rk_term reason);

@@ -54,7 +54,7 @@ void rk__atom_set_limit(size_t limit);
 size_t rk__atom_count(void);
 
 /* Whether only the last sixteenth of the table is left, which is for the program's own atoms. */
-bool rk__atoms_are_scarce(void);
+RK_API bool rk__atoms_are_scarce(void);
 
 /* Returns RK_INVALID if `name` is not UTF-8, and RK_LIMIT if it is too long. */
 rk_status rk__check_atom_name(const char *name, size_t size);
