@@ -20,7 +20,8 @@
 #include <string.h>
 
 #define WRITE_TIMEOUT RK_SECONDS(30)
-#define PUBLISH_TIMEOUT RK_SECONDS(1) /* for a node that has stopped reading, but is not yet down */
+#define PUBLISH_TIMEOUT RK_SECONDS(1) /* for a node that has stopped reading, but is not yet down  \
+                                       */
 
 enum {
     LONGEST_LINE = 65536,
@@ -77,7 +78,8 @@ static void list_nodes(rk_proc *self, const session *me) {
 static bool is_plain_text(rk_term line) {
     const uint8_t *bytes = rk_binary_bytes(line);
     for (size_t i = 0; i < rk_binary_size(line); i++)
-        if (bytes[i] < ' ' || bytes[i] == 0x7F || (i > 0 && bytes[i - 1] == 0xC2 && bytes[i] < 0xA0))
+        if (bytes[i] < ' ' || bytes[i] == 0x7F ||
+            (i > 0 && bytes[i - 1] == 0xC2 && bytes[i] < 0xA0))
             return false;
     return true;
 }
@@ -139,7 +141,8 @@ static void client(rk_proc *self, rk_term socket) {
 }
 
 static void door(rk_proc *self, rk_term listener) {
-    rk_spawn_options bounded = {.mailbox = {.max_bytes = MOST_UNREAD, .overflow = RK_OVERFLOW_KILL}};
+    rk_spawn_options bounded = {
+        .mailbox = {.max_bytes = MOST_UNREAD, .overflow = RK_OVERFLOW_KILL}};
     for (rk_term socket; rk_socket_accept(self, listener, RK_FOREVER, &socket) == RK_OK;)
         if (rk_try_spawn(self, client, socket, &bounded, NULL) != RK_OK)
             rk_socket_close(self, socket);

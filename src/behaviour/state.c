@@ -45,11 +45,10 @@ rk_term rk__state_as_status(rk_proc *self, const rk_server *kind, void *state, r
     rk__describe(rk__pid_of(self), true, name);
     (void)snprintf(header, sizeof header, "Status for generic server %s", name);
     rk_term mode = suspended ? rk_make(self, "suspended") : rk_make(self, "running");
-    rk_term report =
-        rk_make(self, "[{header, %}, {data, [{%, %}, {%, %}, {%, []}]}, {data, [{%, %}]}]",
-                string(self, header), string(self, "Status"), mode, string(self, "Parent"), parent,
-                string(self, "Logged events"), string(self, "State"),
-                rk__state_as_term(self, kind, state));
+    rk_term report = rk_make(
+        self, "[{header, %}, {data, [{%, %}, {%, %}, {%, []}]}, {data, [{%, %}]}]",
+        string(self, header), string(self, "Status"), mode, string(self, "Parent"), parent,
+        string(self, "Logged events"), string(self, "State"), rk__state_as_term(self, kind, state));
     return rk_make(self, "{status, %, {module, gen_server}, [[], %, %, [], %]}", rk__pid_of(self),
                    mode, parent, report);
 }

@@ -118,12 +118,13 @@ static rk_term get_childspec(rk_proc *self, rk__supervision *sup, rk_term id) {
     if (all->pattern) {
         rk_term own_id = all->pattern->id ? rk_atom(all->pattern->id) : RK_ATOM(undefined);
         if (child || rk__same(id, own_id))
-            return rk_tuple2(self, RK_ATOM(ok),
-                             spec_as_map(self, all->pattern, own_id, child ? child->arg : sup->arg));
+            return rk_tuple2(
+                self, RK_ATOM(ok),
+                spec_as_map(self, all->pattern, own_id, child ? child->arg : sup->arg));
     }
-    return child ? rk_tuple2(self, RK_ATOM(ok),
-                             spec_as_map(self, child->spec, child->id, child->arg))
-                 : refusal(self, "not_found");
+    return child
+               ? rk_tuple2(self, RK_ATOM(ok), spec_as_map(self, child->spec, child->id, child->arg))
+               : refusal(self, "not_found");
 }
 
 static rk_term which_children(rk_proc *self, const rk__children *all) {

@@ -7,6 +7,7 @@
 #include "erlang/connection/setup.h"
 #include "erlang/keeper.h"
 #include "erlang/rpc/calls.h"
+#include "erlang/rpc/rex.h"
 #include "erlang/settings.h"
 #include "erlang/signal/outbound.h"
 #include "pg/nodes.h"
@@ -112,7 +113,7 @@ static rk_status start_service(rk_proc *self, rk_term *children, rk_term name) {
         return rk__refusef(self, status, "a node needs the name %s, which is registered",
                            rk_atom_name(name));
     if (status == RK_OK && is_rex)
-        rk__calls_open(pid);
+        rk__rex_note_pid(pid);
     return status;
 }
 
@@ -246,6 +247,7 @@ static rk_status open_node(rk_proc *self, rk_term *children, const char *address
     /* Creations below 4 have meanings of their own. The name comes before any pid can leave. */
     rk__set_local_node(rk_atom(rk__settings.name), creation | 4);
     rk__add_router(&rk__erlang_router);
+    rk__calls_open(rk__settings.options.max_calls, rk__settings.options.max_waiting_calls);
     rk__pg_find_nodes_with(nodes_with_scopes);
     rk__connections_set_manager(rk_self(self));
     return RK_OK;
@@ -272,8 +274,9 @@ static bool manage(rk_proc *self, rk_term *children, rk_term *peers, rk_term mes
 }
 
 static void close_node(rk_proc *self, void *unused) {
-    (void)self, (void)unused;
+    (void)unused;
     rk__connections_close();
+    rk__calls_close(self);
     rk__set_local_node(RK_NONE, 0);
     atomic_store(&the_node.port, 0);
     atomic_store(&the_node.claimed, false);
@@ -336,9 +339,10 @@ rk_status rk_node_start(rk_proc *self, const char *name, const rk_node_options *
 
     const char *address = given.address ? given.address : rk__host_of(rk__settings.name);
     rk_term manager, ref, reason;
-    if ((status = rk__try_spawn_private(self, node_manager,
-                                        rk_make(self, "{%, %, %}", rk_self(self), RK_AS_TEXT(address), peers),
-                                        &(rk_spawn_options){.monitor = &ref}, &manager)) != RK_OK)
+    if ((status = rk__try_spawn_private(
+             self, node_manager,
+             rk_make(self, "{%, %, %}", rk_self(self), RK_AS_TEXT(address), peers),
+             &(rk_spawn_options){.monitor = &ref}, &manager)) != RK_OK)
         return status;
     has_manager = true;
     int code = RK_EXITED;

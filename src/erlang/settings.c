@@ -174,8 +174,9 @@ static rk_status settle_options(rk_proc *self, rk_node_options *options) {
                            text);
     if (!fill_time(&options->tick_time, tick) || !fill_time(&options->setup_time, RK_SECONDS(7)) ||
         !fill_time(&options->max_backoff, RK_SECONDS(5)))
-        return rk__refusef(self, RK_INVALID,
-                           "tick_time, setup_time and max_backoff must be durations of 1 ms or more");
+        return rk__refusef(
+            self, RK_INVALID,
+            "tick_time, setup_time and max_backoff must be durations of 1 ms or more");
     if (options->max_message > INT32_MAX)
         return rk__refusef(self, RK_INVALID, "max_message must be under 2 GiB");
     options->stop_on_eof |= stop_on_eof != 0;

@@ -108,16 +108,17 @@ PROCESS_TEST(a_significant_child_is_added_only_where_it_can_count) {
     check(rk_expect(self, PATIENCE, "{'DOWN', _, _, %, shutdown}", sup));
 }
 
+static const rk_supervisor backing_off = {
+    .strategy = RK_REST_FOR_ONE,
+    .auto_shutdown = RK_ALL_SIGNIFICANT,
+    .backoff = RK_SECONDS(3600),
+    .children = RK_CHILDREN(
+        {.id = "a", .run = greeter, .arg = "a", .restart = RK_TEMPORARY, .significant = true},
+        {.id = "b", .run = greeter, .arg = "b"},
+        {.id = "c", .run = greeter, .restart = RK_TRANSIENT, .significant = true})};
+
 PROCESS_TEST(a_significant_child_that_awaits_a_siblings_back_off_has_not_ended) {
-    static const rk_supervisor kind = {
-        .strategy = RK_REST_FOR_ONE,
-        .auto_shutdown = RK_ALL_SIGNIFICANT,
-        .backoff = RK_SECONDS(3600),
-        .children = RK_CHILDREN(
-            {.id = "a", .run = greeter, .arg = "a", .restart = RK_TEMPORARY, .significant = true},
-            {.id = "b", .run = greeter, .arg = "b"},
-            {.id = "c", .run = greeter, .restart = RK_TRANSIENT, .significant = true})};
-    rk_term sup = start(self, &kind, RK_NONE), a = await_greeting(self, rk_atom("a"));
+    rk_term sup = start(self, &backing_off, RK_NONE), a = await_greeting(self, rk_atom("a"));
     rk_kill(self, await_greeting(self, rk_atom("b")));
     wait_until(self, counts_of(self, sup).active == 1);
     rk_kill(self, a);
@@ -130,16 +131,17 @@ static rk_term spec_of(rk_proc *self, rk_term sup, rk_term id) {
     return reply;
 }
 
+static const rk_supervisor of_templates = {
+    .strategy = RK_DYNAMIC,
+    .children = RK_CHILDREN({.id = "each", .run = greeter, .shutdown = RK_NO_WAIT})};
+
 STRESSED_TEST(a_childs_spec_is_given_as_erlang_gives_it) {
-    static const rk_supervisor dynamic = {
-        .strategy = RK_DYNAMIC,
-        .children = RK_CHILDREN({.id = "each", .run = greeter, .shutdown = RK_NO_WAIT})};
     rk_term sup = start(self, &pair, RK_NONE), pid;
     check_term(self, spec_of(self, sup, rk_atom("own")),
                "{ok, #{id => own, start => {rookery, run, [#{port => 80}]}, restart => permanent, "
                "significant => false, shutdown => 5000, type => worker, modules => []}}");
     check_term(self, spec_of(self, sup, rk_atom("other")), "{error, not_found}");
-    sup = start(self, &dynamic, RK_NONE);
+    sup = start(self, &of_templates, RK_NONE);
     check_ok(rk_supervisor_start_child(self, sup, rk_int(self, 7), &pid));
     check(rk_match(self, spec_of(self, sup, pid),
                    "{ok, #{id => each, start => {_, _, [7]}, shutdown => brutal_kill}}"));
@@ -177,11 +179,11 @@ PROCESS_TEST(a_bad_declaration_is_refused_with_its_fault) {
     check_refused(self, (rk_supervisor){.auto_shutdown = 3}, "`auto_shutdown` is unknown");
     check_child_refused("needs `auto_shutdown`",
                         {.id = "a", .run = greeter, .restart = RK_TRANSIENT, .significant = true});
-    check_refused(self,
-                  (rk_supervisor){
-                      .auto_shutdown = RK_ANY_SIGNIFICANT,
-                      .children = RK_CHILDREN({.id = "a", .run = greeter, .significant = true})},
-                  "must be RK_TRANSIENT or RK_TEMPORARY");
+    check_refused(
+        self,
+        (rk_supervisor){.auto_shutdown = RK_ANY_SIGNIFICANT,
+                        .children = RK_CHILDREN({.id = "a", .run = greeter, .significant = true})},
+        "must be RK_TRANSIENT or RK_TEMPORARY");
     check_child_refused("child 2 has no id", {.id = "a", .run = greeter}, {.run = greeter});
     check_child_refused("two children", {.id = "a", .run = greeter}, {.id = "a", .run = greeter});
     check_child_refused("`arg` is not a term: {1,", {.id = "a", .run = greeter, .arg = "{oops"});

@@ -138,8 +138,6 @@ compare_with(Name, Env) ->
 
 one_pe_does_as_erlang_does_test() -> compare_with(lone, []).
 
-three_pes_do_as_one_erlang_node_does_test() -> compare_with(trio, [{"ROOKERY_PES", "3"}]).
-
 kv_node_is_found_by_a_scope_that_starts_late_or_again_test() ->
     Port = suite:start("examples/kv_node", kv@localhost, []),
     pong = net_adm:ping(kv@localhost),

@@ -41,6 +41,89 @@ system_messages_test() ->
     ok = sys:resume(?KV),
     {reply, later} = gen_server:wait_response(Request, 60000).
 
+status_has_the_shape_of_a_gen_servers_test() ->
+    Kv = erpc:call(?NODE, erlang, whereis, [kv]),
+    Sup = erpc:call(?NODE, erlang, whereis, [kv_sup]),
+    State = sys:get_state(?KV),
+    ok = sys:suspend(?KV),
+    {status, Kv, {module, gen_server}, [[], suspended, Sup, [], Report]} = sys:get_status(?KV),
+    ok = sys:resume(?KV),
+    [
+        {header, "Status for generic server kv"},
+        {data, [{"Status", suspended}, {"Parent", Sup}, {"Logged events", []}]},
+        {data, [{"State", State}]}
+    ] = Report,
+    {status, Sup, _, [_, running | _]} = sys:get_status(Sup).
+
+%% A fun that fails must do so as it does on a real server, and leave the state alone.
+replacing_a_state_test() ->
+    #{replaced := 1} = sys:replace_state(?KV, fun(Map) -> Map#{replaced => 1} end),
+    {ok, Real} = gen_server:start_link(?MODULE, real, []),
+    [
+        begin
+            Expected = failure(fun() -> sys:replace_state(Real, Fun) end),
+            Expected = failure(fun() -> sys:replace_state(?KV, Fun) end)
+        end
+     || Fun <- [fun(_) -> error(no) end, fun(_) -> exit(no) end, fun(_) -> throw(no) end]
+    ],
+    {ok, 1} = call({get, replaced}),
+    {callback_failed, _, {error, no_set_state}} =
+        failure(fun() -> sys:replace_state({kv_sup, ?NODE}, fun(State) -> State end) end).
+
+init(State) -> {ok, State}.
+
+child_specs_test() ->
+    {ok, #{id := kv, restart := permanent, shutdown := 5000, type := worker} = Spec} =
+        supervisor:get_childspec({kv_sup, ?NODE}, kv),
+    ok = supervisor:check_childspecs([Spec]),
+    {error, not_found} = supervisor:get_childspec({kv_sup, ?NODE}, other).
+
+what_tools_ask_first_test() ->
+    Ask = fun(Function, Args) -> erpc:call(?NODE, erlang, Function, Args) end,
+    ?NODE = Ask(node, []),
+    ?NODE = rpc:block_call(?NODE, erlang, node, []),
+    {[], [Me]} = {Ask(nodes, []), Ask(nodes, [connected])},
+    Me = node(),
+    undefined = Ask(whereis, [nobody]),
+    [] = [kv, kv_sup, rex] -- Ask(registered, []),
+    [Kv, Sup] = [Ask(whereis, [Name]) || Name <- [kv, kv_sup]],
+    [] = [Kv, Sup] -- Ask(processes, []),
+    true = Ask(system_info, [process_count]) > 2,
+
+    Worker = call(worker),
+    link(Worker),
+    Ref = monitor(process, Worker),
+    Self = self(),
+    [{links, [Self]}, {monitored_by, [Self]}, {label, <<"worker">>}, {registered_name, []}] =
+        Ask(process_info, [Worker, [links, monitored_by, label, registered_name]]),
+    [] = Ask(process_info, [Worker, registered_name]),
+    {trap_exit, true} = Ask(process_info, [Sup, trap_exit]),
+    [{registered_name, kv} | Items] = Ask(process_info, [Kv]),
+    {links, [Sup]} = lists:keyfind(links, 1, Items),
+    true = Ask(is_process_alive, [Worker]),
+    unlink(Worker),
+    exit(Worker, kill),
+    {'DOWN', Ref, _, _, killed} = next(),
+    {false, undefined} = {Ask(is_process_alive, [Worker]), Ask(process_info, [Worker])},
+
+    Memory = Ask(memory, []),
+    Kinds = [Kind || {Kind, _} <- erlang:memory()],
+    Kinds = [Kind || {Kind, _} <- Memory],
+    [{total, Total}, {processes, InProcesses}, {system, Rest}] =
+        Ask(memory, [[total, processes, system]]),
+    true = InProcesses > 0 andalso Total =:= InProcesses + Rest,
+    [
+        {exception, badarg, _} = failure(fun() -> Ask(Function, Args) end)
+     || {Function, Args} <- [
+            {whereis, [1]},
+            {memory, [other]},
+            {nodes, [other]},
+            {process_info, [Self]},
+            {process_info, [Kv, [status | other]]},
+            {is_process_alive, [kv]}
+        ]
+    ].
+
 supervision_test() ->
     [{kv, Old, worker, _}] = supervisor:which_children({kv_sup, ?NODE}),
     ByName = monitor(process, ?KV),

@@ -1,6 +1,6 @@
 /* A node's settings, its EPMD client, and its guards. The other end is played by the test, on
  * loopback; no test here knows of a real EPMD. */
-#include "support/harness.h"
+#include "erlang/fake.h"
 
 #include "erlang/settings.h"
 #include "memory/pages.h"
@@ -9,26 +9,11 @@
 #include "support/probes.h"
 
 #include <netinet/in.h>
-#include <openssl/evp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#define COOKIE "open sesame"
-#define NAME "node@127.0.0.1"
-#define FAKE "fake@127.0.0.1"
-#define PATIENCE RK_SECONDS(30)
-#define START(self, ...)                                                                           \
-    rk_node_start(self, NAME, &(rk_node_options){.cookie = COOKIE, __VA_ARGS__})
-#define START_ALONE(self, ...) check_ok(START(self, .no_epmd = true, __VA_ARGS__))
-
-/* The fake's pid, and the control message of its send to the name `sink`, in the external format.
- */
-#define FAKE_PID "X\x77\x0e" FAKE "\0\0\0\1\0\0\0\0\0\0\0\7"
-#define SEND_TO_SINK "h\4a\6" FAKE_PID "\x77\0\x77\4sink"
-#define BYTES(literal) RK_AS_BYTES(literal, sizeof(literal) - 1)
 
 /* NOLINTBEGIN(concurrency-mt-unsafe): nothing else reads the environment meanwhile */
 static void set(const char *name, const char *value) {
@@ -154,24 +139,6 @@ PROCESS_TEST(it_listens_only_on_its_own_host) {
     check_int(listeners, 1);
 }
 
-static bool starving; /* allocations are being failed, so the node may hang up at any time */
-
-static void insist(rk_proc *self, rk_status status) {
-    if (starving && status != RK_OK && status != RK_TIMEOUT)
-        rk_exit(self, rk_atom("starved"));
-    check_ok(status);
-}
-
-static rk_term read_frame(rk_proc *self, rk_term socket) {
-    rk_term frame;
-    insist(self, rk_socket_read(self, socket, PATIENCE, &frame));
-    return frame;
-}
-
-static void put(rk_proc *self, rk_term socket, rk_term data) {
-    insist(self, rk_socket_write(self, socket, data, PATIENCE));
-}
-
 /* Refuses the first registration, drops the second, and reports the third. */
 static void fickle_epmd(rk_proc *self, rk_term arg) {
     rk_term socket, request = RK_NONE;
@@ -199,56 +166,6 @@ PROCESS_TEST(registration_survives_a_restart_of_epmd) {
                                                 rk_node_port() >> 8, rk_node_port() & 255,
                                                 BYTES("\0\4node\0\0"))));
     rk_node_stop(self, PATIENCE);
-}
-
-static rk_term dial(rk_proc *self) {
-    rk_term socket;
-    insist(self,
-           rk_tcp_connect(self, NULL, rk_node_port(),
-                          &(rk_socket_options){.framing = RK_FRAME_PREFIX_2}, PATIENCE, &socket));
-    return socket;
-}
-
-static void introduce(rk_proc *self, rk_term socket, uint64_t flags, const char *name) {
-    uint8_t head[15] = {'N'};
-    rk__put_be(rk__put_be(rk__put_be(head + 1, 8, flags), 4, 7), 2, strlen(name));
-    put(self, socket, rk_make(self, "[%, %]", RK_AS_BYTES(head, sizeof head), RK_AS_TEXT(name)));
-}
-
-static void answer_challenge(rk_proc *self, rk_term socket) {
-    char text[64];
-    uint8_t digest[16];
-    int size = snprintf(text, sizeof text, COOKIE "%u",
-                        (unsigned)rk__get_be(rk_binary_bytes(read_frame(self, socket)) + 9, 4));
-    check(EVP_Digest(text, (size_t)size, digest, NULL, EVP_md5(), NULL));
-    put(self, socket, rk_make(self, "[114, 1, 2, 3, 4, %]", RK_AS_BYTES(digest, sizeof digest)));
-    check_int(rk_binary_bytes(read_frame(self, socket))[0], 'a');
-    rk_socket_set_framing(self, socket, RK_FRAME_PREFIX_4, 0);
-}
-
-static rk_term connect_fake(rk_proc *self, uint64_t flags) {
-    rk_term socket = dial(self);
-    rk_monitor_nodes(self, true);
-    introduce(self, socket, flags, FAKE);
-    check_term(self, read_frame(self, socket), "<<\"sok\">>");
-    answer_challenge(self, socket);
-    check(rk_expect(self, PATIENCE, "{nodeup, _}"));
-    return socket;
-}
-
-static void check_hung_up(rk_proc *self, rk_term socket) {
-    rk_term frame;
-    rk_status status;
-    while ((status = rk_socket_read(self, socket, PATIENCE, &frame)) == RK_OK) {
-    }
-    check_status(status, RK_CLOSED);
-}
-
-static void check_dropped(rk_proc *self, rk_term socket, const char *cause) {
-    check_hung_up(self, socket);
-    check(rk_expect(self, PATIENCE, "{nodedown, _}"));
-    wait_until(self, strstr(captured_log(), cause));
-    clear_log();
 }
 
 PROCESS_TEST(bad_handshakes_are_refused_and_make_no_atom) {
@@ -382,14 +299,6 @@ PROCESS_TEST(a_node_may_ask_for_a_name_and_a_second_connection_replaces_the_firs
     check_int(rk_length(rk_nodes(self)), 2);
 }
 
-static rk_term accept_attempt(rk_proc *self, rk_term listener) {
-    rk_term socket;
-    check_ok(rk_socket_accept(self, listener, PATIENCE, &socket));
-    rk_socket_set_framing(self, socket, RK_FRAME_PREFIX_2, 0);
-    check_int(rk_binary_bytes(read_frame(self, socket))[0], 'N');
-    return socket;
-}
-
 PROCESS_TEST(the_lesser_name_drops_its_own_attempt_and_resumes_if_the_other_fails) {
     rk_term listener;
     check_ok(rk_tcp_listen(self, NULL, 0, NULL, &listener));
@@ -505,35 +414,6 @@ PROCESS_TEST(a_message_over_the_limit_fails_its_sender_only) {
     check_int(rk_length(rk_nodes(self)), 1);
 }
 
-static void put_to_sink(rk_proc *self, rk_term socket, int number) {
-    put(self, socket, rk_make(self, "[%, %]", BYTES("\x83\x44\0" SEND_TO_SINK "a"), number));
-}
-
-static void sleep_for_ever(rk_proc *self, rk_term unused) {
-    rk_sleep(self, RK_FOREVER);
-}
-
-static rk_term start_sink(rk_proc *self, rk_overflow overflow, rk_term *monitor) {
-    return rk_spawn_with(self, sleep_for_ever, RK_NONE,
-                         &(rk_spawn_options){.name = rk_atom("sink"),
-                                             .monitor = monitor,
-                                             .mailbox = {.max_count = 2, .overflow = overflow}});
-}
-
-PROCESS_TEST(a_flood_passes_a_bound_unless_that_kills) {
-    START_ALONE(self, .port = 0);
-    rk_term socket = connect_fake(self, RK_FLAGS_OFFERED), monitor;
-    start_sink(self, RK_OVERFLOW_KILL, &monitor);
-    for (int i = 0; i < 3; i++)
-        put_to_sink(self, socket, i);
-    check(rk_expect(self, PATIENCE, "{'DOWN', %, _, _, mailbox_full}", monitor));
-
-    rk_term sink = start_sink(self, RK_OVERFLOW_REFUSE, NULL);
-    for (int i = 0; i < 5; i++)
-        put_to_sink(self, socket, i);
-    wait_until(self, stats_of(self, sink).queue_length == 5);
-}
-
 static rk_term crash(rk_proc *self, rk_term args) {
     return rk_element(args, 0);
 }
@@ -544,38 +424,9 @@ PROCESS_TEST(an_export_that_crashes_is_reported_by_its_name) {
     check_logged("(m:f/0): crashed");
 }
 
-static rk_term hold_the_turn(rk_proc *self, rk_term args) {
-    rk_send(self, rk_head(args), rk_self(self));
-    rk_sleep(self, RK_FOREVER);
-    return RK_NIL;
-}
-
-/* Has rex queue a call, as it does for a spawn request, and kills the call. */
-static void kill_a_waiting_call(rk_proc *self, rk_term rex) {
-    rk_term pid = rk_spawn(self, sleep_for_ever, RK_NONE);
-    rk_send(self, rex, rk_make(self, "{ready, %}", pid));
-    rk_kill(self, pid);
-}
-
-PROCESS_TEST(rex_keeps_nothing_of_waiting_calls_that_are_killed) {
-    START_ALONE(self, .max_calls = 1, .exports = RK_EXPORTS({"m", "hold", 1, .fn = hold_the_turn}));
-    rk_term rex = rk_whereis(self, rk_atom("rex"));
-    rk_cast(self, rex, rk_make(self, "{cast, m, hold, [%], user}", rk_self(self)));
-    check(rk_is_pid(rk_receive(self, PATIENCE)));
-    for (int i = 0; i < 30000; i++) { /* a list cell for each would take 469 KiB */
-        kill_a_waiting_call(self, rex);
-        if (i % 20 == 0) {
-            rk_send(self, rex, rk_make(self, "{%, features_request}", rk_self(self)));
-            check(rk_expect(self, PATIENCE, "{features_reply, _, [erpc]}"));
-        }
-    }
-    wait_until(self, stats_of(self, rex).heap_size < 400 << 10); /* it is collected once idle */
-}
-
 /* Running out of memory */
 
 #define FAKE_REF "Z\0\1\x77\x0e" FAKE "\0\0\0\7\0\0\0\1"
-#define WHOLE "\x83\x44\0"
 
 static _Atomic bool has_finished;
 

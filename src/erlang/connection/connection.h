@@ -28,6 +28,8 @@ typedef struct {
     _Atomic rk__connection_state state;
     _Atomic uint64_t flags; /* zero until it is up */
     _Atomic bool congested; /* senders should wait */
+    _Atomic uint32_t
+        given_creation; /* not zero if we made up the node's name; set before it is up */
 
     RK_MUTEX(RK_RANK_ERLANG_CONNECTION) mutex;
     rk__outbox outbox;
@@ -40,6 +42,10 @@ typedef struct {
     bool tick_heard;
     rk_term connector; /* the process that dials, or RK_NONE; `[]` once its handshake is done */
     rk_time setup_deadline; /* set by the first connector, and kept by any later one */
+
+    /* Only the reader touches these. */
+    rk_term rex;      /* see rk__rex_of_connection */
+    uint64_t refused; /* messages that full mailboxes have refused */
 } rk__connection;
 
 /* Opens the list of peers, or with RK_NONE closes it. `manager` is sent `{dial, Node}` for each

@@ -164,15 +164,17 @@ rk_status rk__handshake_prove(rk_proc *self, rk__handshake *shake, rk__verdict v
     return status == RK_OK ? check_digest(self, proof.bytes, ours) : status;
 }
 
-/* Makes up a name for a node that has asked for one, and has given only its host. */
+/* Makes up a name for a node that has asked for one, and has given only its host. Each name is an
+ * atom for good, so the names are few, and only the creation tells their bearers apart. */
 static rk_status make_up_name(rk_proc *self, rk__handshake *shake) {
+    static _Atomic uint32_t issued; /* relaxed: only uniqueness matters */
     char name[sizeof shake->name];
-    uint32_t random[2];
-    if (draw(self, &random[0]) != RK_OK || draw(self, &random[1]) != RK_OK)
-        return RK_INVALID;
-    shake->given_creation = random[1] | 4; /* lower ones have meanings of their own */
-    if ((size_t)snprintf(name, sizeof name, "r%08" PRIx32 "@%s", random[0], shake->name) >=
-        sizeof name)
+    uint32_t own = rk__local_identity().creation;
+    do /* lower creations have meanings of their own */
+        shake->given_creation = own + atomic_fetch_add_explicit(&issued, 1, memory_order_relaxed);
+    while (shake->given_creation < 4);
+    if ((size_t)snprintf(name, sizeof name, "r%08" PRIx32 "_%" PRIu64 "@%s", own, shake->seat,
+                         shake->name) >= sizeof name)
         return refuse(self, "bad_name");
     memcpy(shake->name, name, sizeof name);
     return RK_OK;

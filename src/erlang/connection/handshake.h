@@ -14,6 +14,7 @@ typedef struct {
     char name[RK_MAX_NODE_NAME + 1]; /* the other node's; text, since it is not trusted yet */
     uint64_t flags;                  /* the flags that both nodes offer */
     uint32_t given_creation;         /* not zero if we made up its name, as it asked */
+    uint64_t seat; /* for such a name: a number that no other incoming connection has now */
 } rk__handshake;
 
 /* What the node that accepts says to the name of the one that connects. */

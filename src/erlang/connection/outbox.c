@@ -224,6 +224,24 @@ static bool place(rk__outbox *outbox, piece *signal) {
     return own != NULL;
 }
 
+bool rk__frame_small(rk__vector *frames, const rk__encoded *packet) {
+    size_t size = packet->encoder.bytes.used;
+    bool fits = size <= RK_FRAGMENT_SIZE && packet->encoder.spliced_size == 0;
+    uint8_t *at = fits ? new_whole_frame(frames, size) : NULL;
+    if (at)
+        memcpy(at, packet->encoder.bytes.items, size);
+    return at != NULL;
+}
+
+bool rk__outbox_add_frames(rk__outbox *outbox, const rk__vector *frames) {
+    void *at = rk__vector_push(&outbox->frames, frames->used);
+    if (at) {
+        memcpy(at, frames->items, frames->used);
+        outbox->size += frames->used;
+    }
+    return at != NULL;
+}
+
 bool rk__outbox_add(rk__outbox *outbox, rk__encoded *packet) {
     size_t size = packet->encoder.bytes.used, before = outbox->frames.used;
     if (RK_UNLIKELY(!outbox->fragments || packet->encoder.spliced_size > 0 ||
@@ -231,11 +249,9 @@ bool rk__outbox_add(rk__outbox *outbox, rk__encoded *packet) {
         piece *signal = piece_new(packet);
         return signal && place(outbox, signal);
     }
-    uint8_t *at = new_whole_frame(&outbox->frames, size);
-    if (at)
-        memcpy(at, packet->encoder.bytes.items, size);
+    bool framed = rk__frame_small(&outbox->frames, packet);
     outbox->size += outbox->frames.used - before;
-    return at != NULL;
+    return framed;
 }
 
 bool rk__outbox_open(rk__outbox *outbox, bool fragments) {

@@ -43,10 +43,17 @@ typedef struct {
     uint64_t last_sequence;
 } rk__outbox;
 
-/* The next three return false if memory has run out; rk__outbox_open and rk__outbox_take have then
+/* These return false if memory has run out; rk__outbox_open and rk__outbox_take have then
  * lost signals. */
 
 bool rk__outbox_add(rk__outbox *outbox, rk__encoded *packet);
+
+/* For a small signal and a node that takes fragments: frames it at the end of `frames`, which may
+ * be any thread's. False if it is not small, or memory has run out. */
+bool rk__frame_small(rk__vector *frames, const rk__encoded *packet);
+
+/* Adds a copy of frames from rk__frame_small, whose senders have no lane. */
+bool rk__outbox_add_frames(rk__outbox *outbox, const rk__vector *frames);
 
 /* Says whether the other node takes fragments, which also decides how frames begin. */
 bool rk__outbox_open(rk__outbox *outbox, bool fragments);

@@ -32,11 +32,13 @@ static struct {
     RK_MUTEX(RK_RANK_ERLANG_SETUP) mutex;
     rk__list all;
     size_t count;
+    rk__table seats; /* those of incoming connections, from the handshake to their end */
 } handshakes;
 
 /* What a connecting or accepting process must undo when it ends. */
 typedef struct {
     incoming_handshake *incoming;
+    uint64_t seat; /* or zero */
     rk__connection *peer;
     rk__connection_state answers_for; /* it loses the peer if that is still in this state */
     rk_term cause;
@@ -56,6 +58,24 @@ static incoming_handshake *list_handshake(void) {
     }
     rk__mutex_unlock(&handshakes.mutex);
     return made;
+}
+
+/* The lowest that is free, from 1; or zero if memory has run out. */
+static uint64_t take_seat(void) {
+    uint64_t seat = 1;
+    rk__mutex_lock(&handshakes.mutex);
+    while (rk__table_find(&handshakes.seats, seat))
+        seat++;
+    bool taken = rk__table_insert(&handshakes.seats, seat) != NULL;
+    rk__mutex_unlock(&handshakes.mutex);
+    return taken ? seat : 0;
+}
+
+static void leave_seat(rk_proc *self, void *data) {
+    (void)self;
+    rk__mutex_lock(&handshakes.mutex);
+    rk__table_pop(&handshakes.seats, ((const attempt *)data)->seat);
+    rk__mutex_unlock(&handshakes.mutex);
 }
 
 static void unlist_handshake(attempt *state) {
@@ -110,6 +130,8 @@ static rk_term cause_of(rk_proc *self, rk_status status) {
 
 /* Returns when the connection has ended, or at once if another process has the peer. */
 static void serve(rk_proc *self, attempt *state, const rk__handshake *shake) {
+    atomic_store_explicit(&state->peer->given_creation, shake->given_creation,
+                          memory_order_relaxed);
     if (!rk__connection_claim(state->peer, rk_self(self), shake->flags))
         return;
     state->answers_for = RK_CONNECTION_UP;
@@ -236,7 +258,7 @@ static rk__verdict verdict_on(attempt *state, const char *name) {
 }
 
 static rk_status shake_hands(rk_proc *self, attempt *state, rk__handshake *shake) {
-    if (!(state->incoming = list_handshake()))
+    if (!(state->incoming = list_handshake()) || !(shake->seat = state->seat = take_seat()))
         return rk__explain(self, RK_LIMIT, rk_atom("too_many_handshakes"));
     rk_status status = RK_OK;
     if (!rk_is_none(rk__settings.tls))
@@ -246,7 +268,26 @@ static rk_status shake_hands(rk_proc *self, attempt *state, rk__handshake *shake
     rk__mutex_lock(&handshakes.mutex);
     memcpy(state->incoming->name, shake->name, sizeof shake->name);
     rk__mutex_unlock(&handshakes.mutex);
-    return rk__handshake_judge(self, shake, verdict_on(state, shake->name));
+    return rk__handshake_judge(
+        self, shake, shake->given_creation ? RK_STATUS_OK : verdict_on(state, shake->name));
+}
+
+/* The last of the atoms are kept for the program. */
+static rk_status name_as_atom(rk_proc *self, const char *name, rk_term *node) {
+    *node = rk_existing_atom(name, strlen(name));
+    if (rk_is_none(*node) &&
+        (rk__atoms_are_scarce() || rk_try_atom(name, strlen(name), node) != RK_OK))
+        return rk__explain(self, RK_LIMIT, RK_ATOM(system_limit));
+    return RK_OK;
+}
+
+/* What waits for an earlier bearer of a name that we made up is not for this one. */
+static void forget_earlier_bearer(rk_term node) {
+    rk__connection *peer = rk__connection_get(node, RK_CONNECTION_FIND);
+    if (peer) {
+        rk__connection_lose(peer, RK_CONNECTION_PENDING, RK_ATOM(closed));
+        rk__connection_release(peer);
+    }
 }
 
 /* The node has proved itself, so any connection that we still have to it is dead. */
@@ -262,12 +303,15 @@ static rk__connection *pending_peer(rk_term node) {
 
 void rk__accept_node(rk_proc *self, rk_term socket) {
     attempt state = {.cause = RK_ATOM(shutdown)};
+    RK_DEFER(self, leave_seat, &state);
     RK_DEFER(self, undo, &state);
     rk_term address = rk_socket_peer(self, socket), node;
     rk__handshake shake = {.socket = socket,
                            .deadline = rk_deadline(rk__settings.options.setup_time)};
     rk_status status = shake_hands(self, &state, &shake);
-    if (status == RK_OK && (status = rk_try_atom(shake.name, strlen(shake.name), &node)) == RK_OK) {
+    if (status == RK_OK && (status = name_as_atom(self, shake.name, &node)) == RK_OK) {
+        if (shake.given_creation)
+            forget_earlier_bearer(node);
         if ((state.peer = pending_peer(node)))
             serve(self, &state, &shake);
     } else if (status != RK_EXISTS) {

@@ -1,5 +1,5 @@
 /* calls.c: each call has a process from the start, since its caller is told the pid. That process
- * waits until `rex` gives it one of the `max_calls` turns.
+ * waits until it has one of the `max_calls` turns.
  *
  * A job is `{How, Module, Function, Args, Caller}`. How says where the result goes: `{erpc, Ref}`
  * into the exit reason, `{reply, From}` and `{rex, Pid}` into a message, and `none` nowhere. Caller
@@ -7,12 +7,10 @@
  */
 #include "erlang/rpc/calls.h"
 
+#include "erlang/rpc/builtins.h"
 #include "erlang/settings.h"
-#include "platform/lock.h"
 #include "process/label.h"
 #include "process/lifecycle/spawn.h"
-#include "process/mailbox/inbox.h"
-#include "process/signal/signal.h"
 #include "rookery.h"
 #include "term/core/atom.h"
 #include "term/core/check.h"
@@ -21,12 +19,6 @@
 #include "term/core/status.h"
 
 #include <stdio.h>
-
-static struct {
-    RK_MUTEX(RK_RANK_ERLANG_CALLS) mutex;
-    rk_term rex;
-    rk__table abandoned; /* has the pid of every call, with 1 once its caller has gone */
-} calls;
 
 static rk__call_handler *fallback;
 
@@ -66,69 +58,6 @@ void rk__calls_fall_back_on(rk__call_handler *handler) {
     fallback = handler;
 }
 
-/* The table of calls */
-
-void rk__calls_open(rk_term rex) {
-    rk__mutex_lock(&calls.mutex);
-    calls.rex = rex;
-    rk__mutex_unlock(&calls.mutex);
-}
-
-void rk__calls_close(rk_proc *self) {
-    rk__mutex_lock(&calls.mutex);
-    rk__table left = calls.abandoned;
-    calls.abandoned = (rk__table){0};
-    calls.rex = RK_NONE;
-    rk__mutex_unlock(&calls.mutex);
-    for (rk__entry *entry = NULL; (entry = rk__table_next(&left, entry));)
-        rk_kill(self, rk__term(entry->key));
-    rk__table_clear(&left);
-}
-
-static bool enter(rk_term pid) {
-    const rk_node_options *options = &rk__settings.options;
-    rk__mutex_lock(&calls.mutex);
-    size_t count = calls.abandoned.count;
-    bool entered =
-        !rk__is_none(calls.rex) &&
-        (count < options->max_calls || count - options->max_calls < options->max_waiting_calls) &&
-        rk__table_insert(&calls.abandoned, pid.bits);
-    rk__mutex_unlock(&calls.mutex);
-    return entered;
-}
-
-void rk__call_forget(rk_term pid) {
-    rk__mutex_lock(&calls.mutex);
-    rk__table_pop(&calls.abandoned, pid.bits);
-    rk__mutex_unlock(&calls.mutex);
-}
-
-void rk__call_abandon(rk_term pid) {
-    rk__mutex_lock(&calls.mutex);
-    rk__entry *entry = rk__table_find(&calls.abandoned, pid.bits);
-    bool is_news = entry && !entry->value;
-    if (is_news)
-        entry->value = 1;
-    rk__mutex_unlock(&calls.mutex);
-    if (is_news)
-        rk__post_surely(pid, RK_ATOM(caller_gone));
-}
-
-bool rk_caller_gone(rk_proc *self) {
-    rk__mutex_lock(&calls.mutex);
-    bool gone = rk__table_value(&calls.abandoned, rk_self(self).bits) != 0;
-    rk__mutex_unlock(&calls.mutex);
-    return gone;
-}
-
-void rk__call_release(rk_term pid) {
-    rk__mutex_lock(&calls.mutex);
-    rk_term rex = calls.rex;
-    rk__mutex_unlock(&calls.mutex);
-    if (!rk__is_none(rex))
-        rk__post_surely(rex, RK_LOCAL_TUPLE(2, RK_ATOM(ready), pid));
-}
-
 /* The process of a call */
 
 void rk__call_answer(rk_proc *self, rk_term how, rk_term result) {
@@ -149,8 +78,11 @@ void rk__call_label(rk_proc *self, rk_term module, rk_term function, size_t arit
 /* Runs the function that `call` names, and returns as an rk__call_handler does. */
 static rk_term apply(rk_proc *self, rk__call *call) {
     rk_export_fn *fn = exported(self, call->module, call->function, call->args);
-    if (!fn)
-        return fallback ? fallback(self, call) : RK_NONE;
+    if (!fn) {
+        rk__call_handler *handler = rk__builtin(call->module, call->function, call->args);
+        handler = handler ? handler : fallback;
+        return handler ? handler(self, call) : RK_NONE;
+    }
     rk__call_label(self, call->module, call->function, rk_length(call->args));
     rk_term result = fn(self, call->args);
     if (rk_is_none(result))
@@ -181,10 +113,16 @@ static void exported_call(rk_proc *self, rk_term job) {
         rk_exit(self, rk_make(self, "{shutdown, answered}"));
 }
 
+/* Tools must get their answers even while the exported functions have every turn. */
+static bool needs_turn(rk_proc *self, rk_term job) {
+    rk_term module = rk__field(job, 1), function = rk__field(job, 2), args = rk__field(job, 3);
+    return !rk__builtin(module, function, args) || exported(self, module, function, args);
+}
+
 bool rk__call_start(rk_proc *self, rk_term job, rk_term *pid) {
     if (rk__try_spawn_private(self, exported_call, job, NULL, pid) != RK_OK)
         return false;
-    if (enter(*pid))
+    if (rk__call_enter(*pid, needs_turn(self, job)))
         return true;
     rk_kill(self, *pid);
     return false;

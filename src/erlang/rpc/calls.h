@@ -2,6 +2,7 @@
 #ifndef RK_ERLANG_RPC_CALLS_H
 #define RK_ERLANG_RPC_CALLS_H
 
+#include "erlang/rpc/turns.h"
 #include "rookery/erlang.h"
 
 /* Makes the table for rk__node_settings. Fails with RK_INVALID, and text as the reason. */
@@ -24,33 +25,15 @@ void rk__calls_fall_back_on(rk__call_handler *handler);
 /* Labels the process of a call. `module` and `function` are atoms. */
 void rk__call_label(rk_proc *self, rk_term module, rk_term function, size_t arity);
 
-/* Lets calls in, with `rex` as the process that gives them their turns. */
-void rk__calls_open(rk_term rex);
-
-/* Refuses further calls, and kills those under way. */
-void rk__calls_close(rk_proc *self);
-
 /* Makes the process for a spawn request, and stores its pid in `result`; or returns false, and
  * stores the reason. `is_call` says whether its monitor is that of a waiting caller. Yields. */
 bool rk__call_spawn(rk_proc *self, rk_term caller, rk_term module, rk_term function, rk_term args,
                     rk_term *result, bool *is_call);
 
-/* Lets the process of a spawn request run, when its turn comes. */
-void rk__call_release(rk_term pid);
-
-/* Tells the process of a call that its caller has gone. Any thread may call. */
-void rk__call_abandon(rk_term pid);
-
 /* For rex.c. calls.c says what `job` and `how` are. */
 
-/* The body of `rex`. */
-void rk__rex(rk_proc *self, rk_term unused);
-
-/* Makes a process that waits for the message '$turn'. False if there are too many calls. */
+/* Makes a process that waits for rk__call_release. False if there are too many calls. */
 bool rk__call_start(rk_proc *self, rk_term job, rk_term *pid);
-
-/* Stops counting a call whose process has ended. */
-void rk__call_forget(rk_term pid);
 
 void rk__call_answer(rk_proc *self, rk_term how, rk_term result);
 

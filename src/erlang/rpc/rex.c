@@ -1,29 +1,28 @@
-/* rex.c: the process that Erlang's `rpc` module and the `ei` library write to. It also gives every
- * call of an exported function its turn.
+/* rex.c: the requests of Erlang's `rpc` module and of the `ei` library. A rex starts each call,
+ * tells it when its caller goes, and answers for it if it fails.
  *
- * All calls rely on rex, so it never waits for a node or a mailbox: each answer has a process.
+ * Other calls rely on it, so it never waits for a node: each answer has a process.
  */
+#include "erlang/rpc/rex.h"
+
 #include "erlang/rpc/calls.h"
-#include "erlang/settings.h"
+#include "erlang/signal/delivery.h"
 #include "process/lifecycle/spawn.h"
-#include "process/signal/signal.h"
 #include "rookery.h"
 #include "term/core/atom.h"
 #include "term/identity/home.h"
 
-/* The fields of a call. */
 enum {
-    HOW,
-    WATCH, /* the monitor of its caller, or the caller's node; `[]` if nobody waits for it */
-    PLACE  /* its key in `waiting`, which it has left if it runs */
+    REQUESTS_AHEAD = 1024 /* of a connection, before they count as a backlog */
 };
 
 typedef struct {
-    rk_term calls;   /* Pid => {How, Watch, Place} */
+    rk_term calls;   /* Pid => {How, Watch}; see watch_caller */
     rk_term callers; /* the monitor of a caller => Pid */
-    rk_term waiting; /* Place => Pid; a map is in the order of its keys */
-    int64_t last_place;
+    uint64_t refused;
 } rex_state;
+
+_Atomic uint64_t rk__registered_rex;
 
 /* Answers */
 
@@ -57,91 +56,74 @@ static void fail_call(rk_proc *self, rk_term how, rk_term reason) {
 
 /* Calls */
 
-static void give_turns(rk_proc *self, rex_state *state) {
-    rk_term place, pid;
-    while (rk_map_size(state->calls) - rk_map_size(state->waiting) <
-           rk__settings.options.max_calls) {
-        rk_map_cursor first = rk_map_begin(state->waiting);
-        if (!rk_map_next(&first, &place, &pid))
-            return;
-        state->waiting = rk_map_remove(self, state->waiting, place);
-        rk_send(self, pid, rk_make(self, "'$turn'"));
-    }
-}
-
-/* Finds out when a caller goes. One that sends a bare `{Pid, Request}` may be an `ei` client, which
- * takes the next frame of any kind for its answer: so only its node is watched. */
+/* Returns a monitor of the caller, or else whether anybody waits. One that sends a bare
+ * `{Pid, Request}` may be an `ei` client, which takes the next frame of any kind for its answer: so
+ * it counts as there for as long as its connection, and thus this rex, lasts. */
 static rk_term watch_caller(rk_proc *self, rk_term how) {
     rk_term caller;
-    if (rk_match(self, how, "{rex, %}", &caller) && rk__home_of(caller).pe < 0) {
-        rk_monitor_node(self, rk_node_of(caller), true);
-        return rk_node_of(caller);
-    }
-    bool waits =
-        rk_match(self, how, "{rex, %}", &caller) || rk_match(self, how, "{reply, {%, _}}", &caller);
-    return waits ? rk_monitor(self, caller) : RK_NIL;
+    if (rk_match(self, how, "{rex, %}", &caller))
+        return rk__home_of(caller).pe < 0 ? RK_ATOM(true) : rk_monitor(self, caller);
+    return rk_match(self, how, "{reply, {%, _}}", &caller) ? rk_monitor(self, caller)
+                                                           : RK_ATOM(false);
 }
 
-static void enqueue(rk_proc *self, rex_state *state, rk_term pid, rk_term how) {
-    if (!rk_is_none(rk_map_get(state->calls, pid)))
+static void oversee(rk_proc *self, rex_state *state, rk_term pid, rk_term how) {
+    rk_term watch = watch_caller(self, how);
+    if (rk__same(watch, RK_ATOM(false)))
         return;
-    rk_term watch = watch_caller(self, how), place = rk_int(self, ++state->last_place);
     if (rk_is_ref(watch))
         state->callers = rk_map_put(self, state->callers, watch, pid);
+    state->calls = rk_map_put(self, state->calls, pid, rk_tuple2(self, how, watch));
     rk_monitor(self, pid);
-    state->calls = rk_map_put(self, state->calls, pid, rk_tuple3(self, how, watch, place));
-    state->waiting = rk_map_put(self, state->waiting, place, pid);
 }
 
 static void on_down(rk_proc *self, rex_state *state, rk_term ref, rk_term pid, rk_term reason) {
-    rk_term abandoned = rk_map_get(state->callers, ref), call = rk_map_get(state->calls, pid);
+    rk_term abandoned = rk_map_get(state->callers, ref), how, watch;
     if (!rk_is_none(abandoned)) {
         rk__call_abandon(abandoned);
-    } else if (!rk_is_none(call)) {
-        rk_term watch = rk_element(call, WATCH);
-        rk__call_forget(pid);
+    } else if (rk_match(self, rk_map_get(state->calls, pid), "{%, %}", &how, &watch)) {
         state->calls = rk_map_remove(self, state->calls, pid);
         state->callers = rk_map_remove(self, state->callers, watch);
-        state->waiting = rk_map_remove(self, state->waiting, rk_element(call, PLACE));
-        bool caller_waits = rk_is_ref(watch) ? rk_demonitor(self, watch) : rk_is_atom(watch);
+        bool caller_waits = !rk_is_ref(watch) || rk_demonitor(self, watch);
         if (caller_waits && !rk_match(self, reason, "{shutdown, answered}"))
-            fail_call(self, rk_element(call, HOW), reason);
+            fail_call(self, how, reason);
     }
 }
 
-static void on_nodedown(rk_proc *self, rex_state *state, rk_term node) {
-    rk_term pid, call;
-    for (rk_map_cursor at = rk_map_begin(state->calls); rk_map_next(&at, &pid, &call);) {
-        if (rk__same(rk_element(call, WATCH), node)) {
-            rk__call_abandon(pid);
-            state->calls =
-                rk_map_put(self, state->calls, pid, rk_set_element(self, call, WATCH, RK_NIL));
-        }
-    }
+/* A call that has been started must be released, however its rex ends meanwhile. */
+static void release_call(rk_proc *self, void *pid) {
+    (void)self;
+    rk__call_release(*(rk_term *)pid);
 }
 
 /* `request` is `{call | block_call | cast, Module, Function, Args, GroupLeader}`. */
 static void on_call(rk_proc *self, rex_state *state, rk_term how, rk_term request) {
     rk_term module, function, args, pid, caller = RK_NIL;
     (void)rk_match(self, how, "{reply, {%, _}}", &caller);
-    if (!rk_match(self, request, "{_, %, %, %, _}", &module, &function, &args))
+    if (!rk_match(self, request, "{_, %, %, %, _}", &module, &function, &args)) {
         fail_call(self, how, rk_make(self, "{unknown_request, %}", request));
-    else if (rk__call_start(
-                 self, rk_make(self, "{%, %, %, %, %}", how, module, function, args, caller), &pid))
-        enqueue(self, state, pid, how);
-    else
+    } else if (rk__call_start(self,
+                              rk_make(self, "{%, %, %, %, %}", how, module, function, args, caller),
+                              &pid)) {
+        RK_DEFER(self, release_call, &pid);
+        oversee(self, state, pid, how);
+    } else {
         fail_call(self, how, RK_ATOM(system_limit));
+    }
 }
 
 /* Other requests */
 
-/* Delivers `message` to a registered process; or else tells `caller`, and returns false. Like any
- * message from another node, it passes the bound of the mailbox. */
-static bool pass_on(rk_proc *self, rk_term caller, rk_term name, rk_term message) {
+/* Delivers `message` to a registered process; or else tells `caller`, and returns false. */
+static bool pass_on(rk_proc *self, rex_state *state, rk_term caller, rk_term name,
+                    rk_term message) {
     rk_term to = rk_is_atom(name) ? rk_whereis(self, name) : name;
-    if (rk__is_local_pid(to) &&
-        rk__signal_from_peer(&(rk__signal){RK_SIGNAL_MESSAGE, rk_self(self), to,
-                                           .payload = message}) != RK_NO_MEMORY)
+    rk_status status = rk__is_local_pid(to)
+                           ? rk__deliver_incoming(self, rk_self(self), to, message, &state->refused)
+                           : RK_NOT_FOUND;
+    if (status == RK_TIMEOUT || status == RK_NO_MEMORY)
+        rk_exit(self, status == RK_TIMEOUT ? RK_ATOM(mailbox_full) : RK_ATOM(no_memory));
+    if (status != RK_NOT_FOUND)
         return true;
     answer_with(self, send_answer, caller,
                 rk_make(self, "{rex, %, {nonexisting_name, %}}", rk_node_name(), name));
@@ -154,10 +136,10 @@ static void on_bare_request(rk_proc *self, rex_state *state, rk_term caller, rk_
     if (rk_match(self, request, "{_, _, _, _, _}")) {
         on_call(self, state, rk_make(self, "{rex, %}", caller), request);
     } else if (rk_match(self, request, "{sbcast, %, %}", &name, &message)) {
-        if (pass_on(self, caller, name, message))
+        if (pass_on(self, state, caller, name, message))
             answer_with(self, send_answer, caller, rk_make(self, "{rex, %, %}", node, node));
     } else if (rk_match(self, request, "{send, %, %}", &name, &message)) {
-        pass_on(self, caller, name, rk_tuple2(self, caller, message));
+        pass_on(self, state, caller, name, rk_tuple2(self, caller, message));
     } else if (rk_match(self, request, "features_request")) {
         answer_with(self, send_answer, caller, rk_make(self, "{features_reply, %, [erpc]}", node));
     }
@@ -165,12 +147,8 @@ static void on_bare_request(rk_proc *self, rex_state *state, rk_term caller, rk_
 
 static void on_message(rk_proc *self, rex_state *state, rk_term message) {
     rk_term pid, ref, body;
-    if (rk_match(self, message, "{ready, %}", &pid) && rk__is_local_pid(pid))
-        enqueue(self, state, pid, rk_make(self, "none"));
-    else if (rk_match(self, message, "{'DOWN', %, process, %, %}", &ref, &pid, &body))
+    if (rk_match(self, message, "{'DOWN', %, process, %, %}", &ref, &pid, &body))
         on_down(self, state, ref, pid, body);
-    else if (rk_match(self, message, "{nodedown, %}", &body))
-        on_nodedown(self, state, body);
     else if (rk_match(self, message, "{'$gen_call', {%, _}, %}", &pid, &body) && rk_is_pid(pid))
         on_call(self, state, rk_make(self, "{reply, %}", rk_element(message, 1)), body);
     else if (rk_match(self, message, "{'$gen_cast', %}", &body))
@@ -179,18 +157,41 @@ static void on_message(rk_proc *self, rex_state *state, rk_term message) {
         on_bare_request(self, state, pid, body);
 }
 
-/* Calls end with the node, whose table of exports they read. */
-static void close_calls(rk_proc *self, void *unused) {
-    (void)unused;
-    rk__calls_close(self);
+static void abandon_calls(rk_proc *self, void *data) {
+    (void)self;
+    rk_term pid;
+    for (rk_map_cursor at = rk_map_begin(((rex_state *)data)->calls); rk_map_next(&at, &pid, NULL);)
+        rk__call_abandon(pid);
+}
+
+/* Serves until `reader`, which may be RK_NONE, has ended. */
+static void serve(rk_proc *self, rk_term reader) {
+    rex_state state = {rk_map_new(self), rk_map_new(self), 0};
+    RK_DEFER(self, abandon_calls, &state);
+    for (;;) {
+        rk_term message = rk_receive(self, RK_FOREVER), from;
+        if (rk_match(self, message, "{'EXIT', %, _}", &from) && rk__same(from, reader))
+            return;
+        on_message(self, &state, message);
+    }
 }
 
 void rk__rex(rk_proc *self, rk_term unused) {
     (void)unused;
-    RK_DEFER(self, close_calls, NULL);
-    rex_state state = {rk_map_new(self), rk_map_new(self), rk_map_new(self), 0};
-    for (;;) {
-        on_message(self, &state, rk_receive(self, RK_FOREVER));
-        give_turns(self, &state);
-    }
+    serve(self, RK_NONE);
+}
+
+/* It traps the reader's exit, so that the requests which came before that still count. Its own
+ * failure ends the connection, which is how its callers learn of it. */
+static void connection_rex(rk_proc *self, rk_term reader) {
+    rk__set_flag(self, RK_TRAPS | RK_SUPERVISED, true);
+    rk_link(self, reader);
+    serve(self, reader);
+}
+
+rk_term rk__rex_of_connection(rk_proc *self, rk_term *rex) {
+    if (rk_is_none(*rex) || !rk_is_alive(self, *rex))
+        *rex = rk__spawn_private(self, connection_rex, rk_self(self),
+                                 &(rk_spawn_options){.mailbox.max_count = REQUESTS_AHEAD});
+    return *rex;
 }

@@ -8,6 +8,8 @@
 #include "erlang/protocol.h"
 #include "erlang/rpc/calls.h"
 #include "erlang/rpc/dialect.h"
+#include "erlang/rpc/rex.h"
+#include "erlang/signal/delivery.h"
 #include "erlang/signal/outbound.h"
 #include "rookery.h"
 #include "term/core/atom.h"
@@ -43,7 +45,12 @@ static rk_status on_message(rk_proc *self, rk__connection *peer, const fields *g
     }
     if (!(rk__connection_flags(peer) & RK_FLAG_ALTACT)) /* which came with OTP 28 */
         message = rk__interpreted(self, owner_of(to), message);
-    return rk__signal_from_peer(&(rk__signal){RK_SIGNAL_MESSAGE, from, to, .payload = message});
+    if (RK_UNLIKELY(rk__same(to, rk__rex_pid())))
+        to = rk__rex_of_connection(self, &peer->rex);
+    rk_status status = rk__deliver_incoming(self, from, to, message, &peer->refused);
+    if (RK_UNLIKELY(status == RK_TIMEOUT))
+        rk__connection_lose(peer, RK_CONNECTION_UP, RK_ATOM(mailbox_full));
+    return status;
 }
 
 static rk_status on_exit_signal(rk_proc *self, rk__connection *peer, const fields *got) {

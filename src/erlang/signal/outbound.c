@@ -108,6 +108,13 @@ static rk_status await_flags(rk_proc *self, rk__connection *peer, int64_t deadli
     return rk__connection_state_of(peer) == RK_CONNECTION_UP ? TRY_AGAIN : RK_NOCONNECTION;
 }
 
+/* Erlang ignores a message for a pid of an earlier run, but `erl_call` would take it for the answer
+ * to its own call. */
+static bool is_for_earlier_bearer(const rk__connection *peer, rk_term to) {
+    uint32_t creation = atomic_load_explicit(&peer->given_creation, memory_order_relaxed);
+    return RK_UNLIKELY(creation) && rk__is_immediate(to) && rk__pid_origin(to).creation != creation;
+}
+
 /* A sender that cannot wait, as in a clean-up or a no-yield region, goes past the bound. */
 static rk_status send_message(rk_proc *self, rk__connection *peer, const rk__signal *signal,
                               int64_t deadline, rk__encoded *packet) {
@@ -119,7 +126,9 @@ static rk_status send_message(rk_proc *self, rk__connection *peer, const rk__sig
             return RK_NOCONNECTION;
     }
     uint64_t flags = rk__connection_flags(peer);
-    if (rk__boxed_is(signal->to, RK_BOX_REMOTE_REF) && lacks(flags, RK_FLAG_ALIAS | RK_FLAG_ALTACT))
+    if ((rk__boxed_is(signal->to, RK_BOX_REMOTE_REF) &&
+         lacks(flags, RK_FLAG_ALIAS | RK_FLAG_ALTACT)) ||
+        is_for_earlier_bearer(peer, signal->to))
         return RK_OK;
     rk_status status = encode_message(packet, flags, signal);
     if (RK_UNLIKELY(status == RK_OK && packet->encoder.features)) {
@@ -203,7 +212,8 @@ static rk_status send_to(rk_proc *self, rk__connection *peer, const rk__signal *
 /* A signal that only ends a link or a monitor needs no new connection, which would have neither. */
 static bool is_worth_dialling(const rk_proc *self, rk__signal_kind kind) {
     return (kind == RK_SIGNAL_MESSAGE || kind == RK_SIGNAL_EXIT || kind == RK_SIGNAL_LINK ||
-           kind == RK_SIGNAL_MONITOR) && !rk__is_scope(self);
+            kind == RK_SIGNAL_MONITOR) &&
+           !rk__is_scope(self);
 }
 
 static rk_status route(rk_proc *self, rk_term node, const rk__signal *signal, int64_t deadline) {

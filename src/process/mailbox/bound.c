@@ -11,6 +11,7 @@
 
 typedef struct rk__bound {
     size_t max_count, max_bytes, count, bytes;
+    uint32_t taken; /* counts the messages that have left, and wraps */
     rk_overflow overflow;
     rk__wait_queue senders;
 } bound;
@@ -19,6 +20,7 @@ typedef struct {
     rk__waiter waiter;
     rk_term to;
     rk__message *message; /* null once it has been let in */
+    size_t backlog;       /* the bytes by which it may pass the bound */
 } blocked_sender;
 
 static bound *bound_of(rk_proc *proc) {
@@ -39,19 +41,31 @@ void rk__bound_free(bound *limits) {
     rk__pool_free(limits, sizeof *limits);
 }
 
-static size_t weigh(const bound *limits, const rk__message *message) {
-    return limits->max_bytes == SIZE_MAX ? 0 : rk__message_weight(message);
+static size_t weigh(const rk__message *message) {
+    return RK_LIKELY(!message->has_handles && !message->is_large && !message->is_view)
+               ? rk__message_size(message->length)
+               : rk__message_weight(message);
 }
 
 static bool has_room(const bound *limits, const rk__message *message) {
-    return limits->count == 0 || (limits->count < limits->max_count &&
-                                  limits->bytes + weigh(limits, message) <= limits->max_bytes);
+    return limits->count == 0 ||
+           (limits->count < limits->max_count &&
+            (limits->max_bytes == SIZE_MAX || limits->bytes + weigh(message) <= limits->max_bytes));
+}
+
+/* Whether the mailbox has room, or would be within `backlog` bytes of its bound. A bound on the
+ * count alone allows no bytes of its own. */
+static bool fits(const bound *limits, const rk__message *message, size_t backlog) {
+    if (has_room(limits, message))
+        return true;
+    size_t allowed = limits->max_bytes == SIZE_MAX ? 0 : limits->max_bytes;
+    return backlog > 0 && limits->bytes + weigh(message) <= allowed + rk__min(backlog, ~allowed);
 }
 
 void rk__bound_add(rk_proc *proc, const rk__message *message) {
     bound *limits = bound_of(proc);
     limits->count++;
-    limits->bytes += weigh(limits, message);
+    limits->bytes += weigh(message);
 }
 
 /* Lets in the blocked senders of the locked `proc` while their messages fit, or turns them all away
@@ -62,7 +76,7 @@ static void serve_senders(rk_proc *proc, uint64_t state) {
         bound *limits = bound_of(proc);
         rk__node *node = limits->senders.first;
         blocked_sender *first = node ? RK_CONTAINER_OF(node, blocked_sender, waiter.node) : NULL;
-        if (!first || !(state & RK_CLOSING || has_room(limits, first->message))) {
+        if (!first || !(state & RK_CLOSING || fits(limits, first->message, first->backlog))) {
             rk__unlock(proc, state);
             return;
         }
@@ -80,9 +94,10 @@ static void serve_senders(rk_proc *proc, uint64_t state) {
 
 void rk__bound_remove(rk_proc *self, const rk__message *message) {
     bound *limits = bound_of(self);
-    size_t weight = weigh(limits, message);
+    size_t weight = weigh(message);
     uint64_t state = rk__lock_self(self);
     limits->count--;
+    limits->taken++;
     limits->bytes -= weight;
     serve_senders(self, state);
 }
@@ -109,10 +124,10 @@ static rk__wait_verdict check_served(rk__wait_spec *wait) {
 
 /* Unlocks the full `proc`, and waits until it has let `*message` in, which is then null. */
 static rk_status await_room(rk_proc *self, rk_proc *proc, uint64_t state, rk__message **message,
-                            int64_t deadline) {
+                            size_t backlog, int64_t deadline) {
     blocked_sender *sender = rk__pool_alloc(sizeof *sender);
     if (sender) {
-        *sender = (blocked_sender){{.pid = rk__pid_of(self)}, rk__pid_of(proc), *message};
+        *sender = (blocked_sender){{.pid = rk__pid_of(self)}, rk__pid_of(proc), *message, backlog};
         rk__waiter_join(&sender->waiter, &bound_of(proc)->senders);
     }
     rk__unlock(proc, state);
@@ -150,7 +165,7 @@ static rk_status offer(rk_proc *self, rk_proc *proc, uint64_t state, rk__message
     }
     bool refuses = limits->overflow == RK_OVERFLOW_REFUSE;
     if (!refuses && deadline != 0)
-        return await_room(self, proc, state, message, deadline);
+        return await_room(self, proc, state, message, 0, deadline);
     rk__unlock(proc, state);
     return refuses ? RK_FULL : RK_TIMEOUT;
 }
@@ -177,4 +192,37 @@ rk_status rk__bound_post(rk_term from, rk_term to, rk__message *message) {
         kill_as_full(proc, state);
     rk__message_free(message);
     return RK_NOPROC;
+}
+
+/* One turn of rk__bound_admit, which unlocks `proc`. */
+static rk_status offer_with_backlog(rk_proc *self, rk_proc *proc, uint64_t state,
+                                    rk__message **message, size_t backlog, int64_t deadline) {
+    const bound *limits = bound_of(proc);
+    if (limits->overflow != RK_OVERFLOW_WAIT || state & (RK_CLOSING | RK_KILLED))
+        return offer(self, proc, state, message, 0);
+    if (!fits(limits, *message, backlog))
+        return await_room(self, proc, state, message, backlog, deadline);
+    rk__inbox_unlock(proc, rk__inbox_append(proc, state, rk__pid_of(self), *message));
+    *message = NULL;
+    return RK_OK;
+}
+
+rk_status rk__bound_admit(rk_proc *self, rk_term to, rk__message *message, size_t backlog,
+                          int64_t patience) {
+    rk_status status = RK_OK;
+    uint32_t taken = 0;
+    do {
+        uint64_t state;
+        rk_proc *proc = rk__lock_pid(to, &state);
+        if (proc && status == RK_TIMEOUT && bound_of(proc)->taken == taken) {
+            rk__unlock(proc, state);
+            break;
+        }
+        taken = proc ? bound_of(proc)->taken : 0;
+        status = proc ? offer_with_backlog(self, proc, state, &message, backlog,
+                                           rk__later(rk_now(), patience))
+                      : RK_NOPROC;
+    } while (status == RK_TIMEOUT && message);
+    rk__message_free(message);
+    return status == RK_CANNOT_WAIT ? RK_NO_MEMORY : status;
 }

@@ -15,6 +15,13 @@ rk_status rk__bound_send(rk_proc *self, rk_term to, rk__message *message, int64_
  * only RK_OVERFLOW_KILL applies. Returns RK_OK or RK_NOPROC. */
 rk_status rk__bound_post(rk_term from, rk_term to, rk__message *message);
 
+/* As rk__bound_send, for a process that passes on the messages of many senders, and so holds them
+ * all up when it waits. With RK_OVERFLOW_WAIT the mailbox takes `backlog` bytes past its bound
+ * first. Returns RK_TIMEOUT if the receiver then takes no message for `patience` nanoseconds. Also
+ * fails with RK_NO_MEMORY. */
+rk_status rk__bound_admit(rk_proc *self, rk_term to, rk__message *message, size_t backlog,
+                          int64_t patience);
+
 /* Counts a message that is joining the mailbox of a locked process. */
 void rk__bound_add(rk_proc *proc, const rk__message *message);
 

@@ -10,6 +10,7 @@
 #include "process/process.h"
 
 typedef enum {
+    RK_LINK_KIND_LINK = 0,    /* in no key; only for rk__link_set_pids */
     RK_LINK_KIND_MONITOR = 2, /* it watches the value: a pid, or a pointer to an rk__named_target */
     RK_LINK_KIND_WATCHER = 4, /* the pid that is the value watches it */
     RK_LINK_KIND_ALIAS = 6,
@@ -46,6 +47,10 @@ bool rk__link_add(rk_proc *proc, rk_term other);
 
 /* Returns whether there was one. */
 bool rk__link_remove(rk_proc *proc, rk_term other);
+
+/* A list of the pids that the local process `pid` is linked to, watches or is watched by. The set
+ * is read a part at a time, so the list may be inexact if it changes meanwhile. */
+RK_API rk_term rk__link_set_pids(rk_proc *self, rk_term pid, rk__link_kind kind);
 
 /* The target of an RK_LINK_KIND_MONITOR. */
 rk__named_target rk__monitor_target(uint64_t value);

@@ -150,16 +150,32 @@ rk_status rk__signal_deliver(const rk__signal *signal) {
                : rk__signal_apply(signal);
 }
 
-rk_status rk__signal_from_peer(const rk__signal *signal) {
+static bool meets_bound(const rk__signal *signal) {
     bool is_mail = signal->kind == RK_SIGNAL_MESSAGE && rk__is_local_pid(signal->to);
-    rk_proc *proc = is_mail ? rk__record_of(signal->to) : NULL;
-    uint64_t state = rk__observe(proc);
-    if (RK_LIKELY(!(state & RK_BOUNDED)) || !rk__state_is_of(state, signal->to))
-        return rk__signal_deliver(signal);
+    uint64_t state = rk__observe(is_mail ? rk__record_of(signal->to) : NULL);
+    return RK_UNLIKELY(state & RK_BOUNDED) && rk__state_is_of(state, signal->to);
+}
+
+/* Null if memory has run out. */
+static rk__message *pack_for_bound(const rk__signal *signal) {
     if (rk__is_seeded)
         rk__delayed_signals_flush(signal->from, signal->to);
-    rk__message *message = rk__message_pack(signal->payload);
+    return rk__message_pack(signal->payload);
+}
+
+rk_status rk__signal_from_peer(const rk__signal *signal) {
+    if (!meets_bound(signal))
+        return rk__signal_deliver(signal);
+    rk__message *message = pack_for_bound(signal);
     return message ? rk__bound_post(signal->from, signal->to, message) : RK_NO_MEMORY;
+}
+
+rk_status rk__signal_admit(rk_proc *self, const rk__signal *signal, size_t backlog,
+                           int64_t patience) {
+    if (!meets_bound(signal))
+        return rk__signal_deliver(signal);
+    rk__message *message = pack_for_bound(signal);
+    return message ? rk__bound_admit(self, signal->to, message, backlog, patience) : RK_NO_MEMORY;
 }
 
 rk_status rk__signal_send(rk_proc *self, const rk__signal *signal) {

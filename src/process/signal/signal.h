@@ -41,6 +41,11 @@ rk_status rk__signal_apply(const rk__signal *signal);
  * rk__bound_post says. */
 RK_API rk_status rk__signal_from_peer(const rk__signal *signal);
 
+/* As rk__signal_deliver, for a process that reads a connection. A message to a pid heeds the bound
+ * of the mailbox, and can fail, as rk__bound_admit says. */
+RK_API rk_status rk__signal_admit(rk_proc *self, const rk__signal *signal, size_t backlog,
+                                  int64_t patience);
+
 /* Carries signals to some other nodes: rk__pe_router to PEs, and rk__erlang_router to Erlang nodes.
  * A router sees every link and monitor that crosses to its nodes, and must deliver the
  * RK_SIGNAL_LINK_EXIT or RK_SIGNAL_DOWN of each if a node is lost. */

@@ -25,7 +25,7 @@ bool rk__known_remote_pid(rk__origin origin, uint32_t id, rk_term *pid);
 /* Whether a word from outside, which has the kind of a remote pid, names an origin. */
 bool rk__has_origin(rk_term remote_pid);
 
-rk__origin rk__pid_origin(rk_term remote_pid);
+RK_API rk__origin rk__pid_origin(rk_term remote_pid);
 
 static inline uint32_t rk__pid_id(rk_term remote_pid) {
     return (uint32_t)rk__payload(remote_pid);

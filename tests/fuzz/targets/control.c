@@ -119,6 +119,7 @@ static void require_sound_answers(rk_proc *self, rk__connection *peer) {
 
 static bool hear(rk_proc *self, rk__bytes input) {
     int choices = input.bytes[0];
+    rk_trap_exits(self, true); /* the connection's rex links to its reader */
     rk__connection *peer = rk__connection_get(rk_atom(FUZZ_PEER), RK_CONNECTION_MAKE);
     RK_REQUIRE(peer &&
                rk__connection_claim(peer, RK_NONE,
@@ -164,7 +165,8 @@ static const char *const dialogues[] = {
     "[{{6, from, '', rex}, {'$gen_call', {from, theirs}, {call, fuzz, echo, [1], user}}}]",
     "[{{6, from, '', rex}, {from, {call, fuzz, none, [], user}}}]",
     "[{{6, from, '', rex}, {'$gen_cast', {cast, fuzz, echo, [to], user}}}]",
-    "[{{6, from, '', rex}, {ready, to}}, {{6, from, '', rex}, {'DOWN', theirs, process, to, a}}]",
+    "[{{6, from, '', rex}, {'EXIT', to, a}}, {{6, from, '', rex}, {'DOWN', theirs, process, to, "
+    "a}}]",
     "[{{33, from, own_alias}, a}, {{34, from, own_alias, token}, b}]",
     "[{{37, 4, from, own_alias}, a}]",
     "[{{22, from, afar}, a}, {{8, from, afar, why}}, {{1, from, afar}}]",
