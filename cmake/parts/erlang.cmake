@@ -1,3 +1,4 @@
+include_guard()
 include(${CMAKE_CURRENT_LIST_DIR}/tls.cmake)
 rookery_find(openssl "Erlang nodes" "libssl>=3.0" libcrypto)
 rookery_find(zlib "Erlang nodes and the external term format" zlib)

@@ -143,8 +143,7 @@ uint64_t rk__resource_export(rk__resource *resource) {
 }
 
 /* Relaxed: the lock keeps a dying resource in memory, and published a live one. */
-bool rk__resource_retain_if_alive(rk__resource *resource) {
-    rk__shared *shared = &resource->shared;
+static bool retain_if_alive(rk__shared *shared) {
     size_t count = atomic_load_explicit(&shared->references, memory_order_relaxed);
     while (count > 0)
         if (atomic_compare_exchange_weak_explicit(&shared->references, &count, count + 1,
@@ -158,7 +157,7 @@ rk_term rk__resource_import(rk_proc *self, uint64_t serial, uint64_t ticket) {
     rk__resource *resource = (rk__resource *)rk__table_value(&exported, serial);
     bool found = resource &&
                  atomic_load_explicit(&resource->ticket, memory_order_relaxed) == ticket &&
-                 rk__resource_retain_if_alive(resource);
+                 retain_if_alive(&resource->shared);
     rk__mutex_unlock(&exported_lock);
     return found ? new_handle(self, resource) : RK_NONE;
 }

@@ -26,10 +26,6 @@ void *rk__resource_make(const rk_resource_type *type, size_t size, size_t weight
 /* The resource that `shared` is, or null if it is another kind of object. */
 rk__resource *rk__resource_in(rk__shared *shared);
 
-/* Adds a reference, unless the last has gone. The caller holds a lock that is taken on the way to
- * destroying the resource, and under which it was published. */
-bool rk__resource_retain_if_alive(rk__resource *resource);
-
 /* Lets a resource be found again for as long as it lives, and returns the random number that the
  * finder must show. Returns zero if memory has run out. Any thread may call. */
 uint64_t rk__resource_export(rk__resource *resource);
