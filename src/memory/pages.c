@@ -138,12 +138,8 @@ static void *alloc_oversized(size_t size) {
     return (char *)segment + RK_PAGE;
 }
 
-static size_t pages_for(size_t size) {
-    return (size - 1) / RK_PAGE + 1;
-}
-
 void *rk__pages_alloc(size_t size) {
-    size_t count = pages_for(size);
+    size_t count = rk__pages_for(size);
     if (count >= RK_SEGMENT_PAGES)
         return size <= SIZE_MAX / 4 ? alloc_oversized(size) : NULL;
 
@@ -173,7 +169,7 @@ void *rk__pages_alloc(size_t size) {
 
 void rk__pages_free(void *start, size_t size) {
     rk__segment *segment = rk__segment_of(start);
-    size_t count = pages_for(size);
+    size_t count = rk__pages_for(size);
     rk__lock_acquire(&pages.lock);
     segment->last_freed = pages.epoch;
     if (count >= RK_SEGMENT_PAGES) {

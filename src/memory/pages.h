@@ -13,11 +13,12 @@
 #define RK_SEGMENT_PAGES 64
 #define RK_SEGMENT (RK_PAGE * RK_SEGMENT_PAGES)
 
-/* What the pool knows of a page that it has cut into objects. */
+/* What the pool knows of a page that it has cut into objects, or that starts a run. */
 typedef struct {
     rk__node node;
     void *free;
     uint16_t used, carved;
+    uint8_t shard; /* where its objects go back to */
 } rk__page;
 
 /* The header of a segment, at the start of its page 0. A segment larger than RK_SEGMENT holds a
@@ -39,6 +40,14 @@ static inline rk__segment *rk__segment_of(const void *pointer) {
 
 static inline size_t rk__page_index(const void *pointer) {
     return (uintptr_t)pointer >> RK_PAGE_SHIFT & (RK_SEGMENT_PAGES - 1);
+}
+
+static inline rk__page *rk__page_of(const void *pointer) {
+    return &rk__segment_of(pointer)->pages[rk__page_index(pointer)];
+}
+
+static inline size_t rk__pages_for(size_t size) {
+    return (size - 1) / RK_PAGE + 1;
 }
 
 /* The start of the allocation that `pointer` lies in. The allocation must have a size that is a

@@ -1,13 +1,16 @@
 /* pool.c: objects by size class, in three tiers.
  *
- * A thread keeps up to two batches of each class, and touches no lock while they last. Whole
- * batches pass between threads through a depot, which is what a stream of messages from one core
- * to another needs. Beyond that, objects return to their pages, and empty pages to pages.c.
- * After Bonwick and Adams, "Magazines and Vmem" (2001).
+ * A thread keeps up to two batches of each class, and touches no lock while they last. Each shard
+ * has a depot of each class, and pages of its own. A spare batch goes to the depot of the shard
+ * that its first object came from, which is what a stream of messages from one core to another
+ * needs. Beyond that, objects return to their pages, and empty pages to pages.c. After Bonwick and
+ * Adams, "Magazines and Vmem" (2001).
  */
 #include "memory/pool.h"
 
 #include "memory/pages.h"
+#include "memory/runs.h"
+#include "memory/shard.h"
 #include "platform/lock.h"
 #include "platform/sanitizer.h"
 
@@ -24,7 +27,7 @@ typedef struct {
     void *batches[DEPOT_BATCHES];
 } depot;
 
-static depot depots[RK_SIZE_CLASSES];
+static depot depots[RK_SHARDS][RK_SIZE_CLASSES];
 static _Atomic long fault_countdown;
 
 _Static_assert(RK_POOL_MAX == RK_PAGE, "the largest class is one page");
@@ -39,8 +42,8 @@ static uint32_t batch_length(unsigned rank) {
     return (uint32_t)rk__max(4, rk__min(128, 16384 / class_size(rank)));
 }
 
-static rk__page *page_of(const void *object) {
-    return &rk__segment_of(object)->pages[rk__page_index(object)];
+static depot *home_of(const void *object, unsigned rank) {
+    return &depots[rk__page_of(object)->shard][rank];
 }
 
 static char *page_start(rk__page *page) {
@@ -52,7 +55,7 @@ static bool is_exhausted(const rk__page *page, size_t size) {
     return !page->free && (page->carved + 1U) * size > RK_PAGE;
 }
 
-/* Adds a page to the depot, whose lock is held before and after. */
+/* Adds a page to a depot of the caller's shard, whose lock is held before and after. */
 static bool add_page(depot *from, size_t size) {
     rk__lock_release(&from->lock);
     char *start = rk__pages_alloc(RK_PAGE);
@@ -61,8 +64,8 @@ static bool add_page(depot *from, size_t size) {
         return false;
     RK_ALLOW(start, RK_PAGE);
     rk__segment_of(start)->shifts[rk__page_index(start)] = (uint8_t)__builtin_ctzll(size);
-    rk__page *page = page_of(start);
-    *page = (rk__page){0};
+    rk__page *page = rk__page_of(start);
+    *page = (rk__page){.shard = (uint8_t)rk__shard()};
     rk__list_insert(&from->partial, NULL, &page->node);
     return true;
 }
@@ -87,26 +90,38 @@ static uint32_t take_from_pages(depot *from, size_t size, uint32_t wanted, void 
     return count;
 }
 
-static void return_to_pages(unsigned rank, void *list) {
-    if (!list)
-        return;
-    depot *to = &depots[rank];
-    size_t size = class_size(rank);
-    rk__lock_acquire(&to->lock);
-    while (list) {
-        void **object = list;
-        list = *object;
-        rk__page *page = page_of(object);
-        if (is_exhausted(page, size))
-            rk__list_insert(&to->partial, NULL, &page->node);
-        *object = page->free;
-        page->free = object;
-        if (--page->used == 0) {
-            rk__list_remove(&to->partial, &page->node);
-            rk__pages_free(page_start(page), RK_PAGE);
-        }
+/* The lock of `to`, which has the page of `object`, is held. */
+static void return_to_page(depot *to, void **object, size_t size) {
+    rk__page *page = rk__page_of(object);
+    if (is_exhausted(page, size))
+        rk__list_insert(&to->partial, NULL, &page->node);
+    *object = page->free;
+    page->free = object;
+    if (--page->used == 0) {
+        rk__list_remove(&to->partial, &page->node);
+        rk__pages_free(page_start(page), RK_PAGE);
     }
-    rk__lock_release(&to->lock);
+}
+
+/* Each pass takes one lock, and leaves the objects of other shards for the next. */
+static void return_to_pages(unsigned rank, void *list) {
+    size_t size = class_size(rank);
+    while (list) {
+        depot *to = home_of(list, rank);
+        void *others = NULL;
+        rk__lock_acquire(&to->lock);
+        for (void **object; (object = list);) {
+            list = *object;
+            if (home_of(object, rank) == to) {
+                return_to_page(to, object, size);
+            } else {
+                *object = others;
+                others = object;
+            }
+        }
+        rk__lock_release(&to->lock);
+        list = others;
+    }
 }
 
 static void refill(rk__bin *bin, unsigned rank) {
@@ -116,7 +131,7 @@ static void refill(rk__bin *bin, unsigned rank) {
         bin->spare = NULL;
         return;
     }
-    depot *from = &depots[rank];
+    depot *from = &depots[rk__shard()][rank];
     uint32_t length = batch_length(rank);
     rk__lock_acquire(&from->lock);
     if (from->batch_count > 0)
@@ -127,7 +142,7 @@ static void refill(rk__bin *bin, unsigned rank) {
 }
 
 static void give_batch(unsigned rank, void *batch) {
-    depot *to = &depots[rank];
+    depot *to = home_of(batch, rank);
     rk__lock_acquire(&to->lock);
     bool kept = to->batch_count < DEPOT_BATCHES;
     if (kept)
@@ -141,9 +156,10 @@ static void *alloc_small(unsigned rank) {
     rk__thread *thread = rk__thread_self();
     void *object = NULL;
     if (!thread) {
-        rk__lock_acquire(&depots[rank].lock);
-        take_from_pages(&depots[rank], class_size(rank), 1, &object);
-        rk__lock_release(&depots[rank].lock);
+        depot *from = &depots[rk__shard()][rank];
+        rk__lock_acquire(&from->lock);
+        take_from_pages(from, class_size(rank), 1, &object);
+        rk__lock_release(&from->lock);
         return object;
     }
     rk__bin *bin = &thread->bins[rank];
@@ -160,7 +176,7 @@ void *rk__pool_alloc_slow(size_t size) {
     RK_ASSERT(size > 0);
     if (rk__pool_injected_fault())
         return NULL;
-    void *object = size > RK_POOL_MAX ? rk__pages_alloc(size) : alloc_small(rk__size_class(size));
+    void *object = size > RK_POOL_MAX ? rk__run_alloc(size) : alloc_small(rk__size_class(size));
     if (object)
         RK_ALLOW(object, size);
     return object;
@@ -171,7 +187,7 @@ void rk__pool_free_slow(void *object, size_t size) {
     rk__poison(object, rk__min(size, RK_PAGE));
     if (size > RK_POOL_MAX) {
         RK_FORBID(object, size);
-        rk__pages_free(object, size);
+        rk__run_free(object, size);
         return;
     }
     unsigned rank = rk__size_class(size);
@@ -214,18 +230,22 @@ void rk__pool_flush(rk__thread *thread) {
     }
 }
 
+static void drain(depot *from, unsigned rank) {
+    void *batches[DEPOT_BATCHES];
+    rk__lock_acquire(&from->lock);
+    uint32_t count = from->batch_count;
+    memcpy(batches, from->batches, count * sizeof(void *));
+    from->batch_count = 0;
+    rk__lock_release(&from->lock);
+    while (count > 0)
+        return_to_pages(rank, batches[--count]);
+}
+
 void rk__pool_drain(void) {
-    for (unsigned rank = 0; rank < RK_SIZE_CLASSES; rank++) {
-        depot *from = &depots[rank];
-        void *batches[DEPOT_BATCHES];
-        rk__lock_acquire(&from->lock);
-        uint32_t count = from->batch_count;
-        memcpy(batches, from->batches, count * sizeof(void *));
-        from->batch_count = 0;
-        rk__lock_release(&from->lock);
-        while (count > 0)
-            return_to_pages(rank, batches[--count]);
-    }
+    for (unsigned shard = 0; shard < rk__shards_used(); shard++)
+        for (unsigned rank = 0; rank < RK_SIZE_CLASSES; rank++)
+            drain(&depots[shard][rank], rank);
+    rk__runs_drain();
 }
 
 /* The countdown is relaxed throughout: it orders nothing. */

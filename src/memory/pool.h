@@ -88,7 +88,7 @@ void *rk__lasting_zalloc(size_t size);
 /* Returns what `thread` has cached. */
 void rk__pool_flush(rk__thread *thread);
 
-/* Returns the batches that wait between threads to their pages, so that those can be trimmed. */
+/* Returns what the shards have cached to its pages, so that those can be trimmed. */
 void rk__pool_drain(void);
 
 /* In the checked variety, makes the nth allocation from now fail, once; zero makes none fail.

@@ -1,17 +1,25 @@
 /* slots.c: slots in groups of 64, and groups in chunks.
  *
+ * A free slot is in a thread's cache, in the stock of a shard, or in its group. Only the last is
+ * under the table's lock, so bursts of up to a stock's size involve no other scheduler.
+ *
  * A slot whose generations are spent is retired. Retired slots start again only when the whole
  * table has been used, so an id comes back after about 2^46 others.
  */
 #include "memory/slots.h"
 
 #include "memory/pool.h"
+#include "memory/shard.h"
+
+#include <string.h>
 
 enum {
     GROUP_SLOTS = 64,
     CHUNK_GROUPS = RK_CHUNK_SLOTS / GROUP_SLOTS,
     EXACT_LIMIT = 1 << 16,
-    TRIM_GROUPS = 64
+    TRIM_GROUPS = 64,
+    STOCK_SLOTS = 1024,
+    STOCK_STEP = 256 /* slots that pass between a stock and the table at once */
 };
 
 typedef struct rk__slot_group {
@@ -21,6 +29,15 @@ typedef struct rk__slot_group {
     bool listed_empty;
     uint32_t generations[GROUP_SLOTS]; /* of the free slots */
 } group;
+
+typedef struct {
+    _Alignas(RK_CACHE_LINE) RK_SPIN_LOCK(RK_RANK_SLOT_STOCK) lock;
+    size_t count;
+    rk__slots *table;          /* set while `count` is not zero */
+    uint64_t ids[STOCK_SLOTS]; /* the last is used first */
+} stock;
+
+static stock stocks[RK_SLOT_TABLES][RK_SHARDS];
 
 /* A chunk is its records, then its groups. */
 static size_t records_size(const rk__slots *slots) {
@@ -44,6 +61,8 @@ void rk__slots_init(rk__slots *slots, size_t record_size, size_t limit, unsigned
 }
 
 void rk__slots_destroy(rk__slots *slots) {
+    for (unsigned shard = 0; shard < rk__shards_used(); shard++)
+        stocks[slots->cache][shard].count = 0;
     for (size_t i = 0; i * CHUNK_GROUPS < slots->groups; i++)
         rk__os_unmap(atomic_exchange_explicit(&slots->chunks[i], NULL, memory_order_relaxed),
                      chunk_size(slots));
@@ -122,33 +141,100 @@ static void put_back(rk__slots *slots, uint64_t id, bool retire) {
     }
 }
 
-rk_status rk__slots_take_slow(rk__slots *slots, uint64_t *id) {
-    rk__slot_cache *cache = &rk__thread_self()->slots[slots->cache];
+/* Takes between one and `most` slots from the table, and stores their ids with the lowest last, so
+ * that memory is touched in order. */
+static rk_status take_from_table(rk__slots *slots, uint64_t *ids, size_t most, size_t *count) {
+    rk_status status = RK_OK;
+    size_t left = most;
     rk__lock_acquire(&slots->lock);
-    rk_status status = slots->taken >= slots->limit ? RK_LIMIT : RK_OK;
-    if (status == RK_OK && !slots->open)
-        status = add_group(slots);
-    if (status == RK_OK) {
-        *id = take_one(slots);
-        size_t more = slots->open ? (size_t)__builtin_popcountll(slots->open->free) : 0;
-        more = rk__min(rk__min(more, slots->cache_size / 2), slots->limit - slots->taken);
-        cache->table = slots;
-        cache->count = (uint32_t)more;
-        while (more > 0) /* lowest on top, so that memory is touched in order */
-            cache->ids[--more] = take_one(slots);
+    while (left > 0 && status == RK_OK) {
+        if (slots->taken >= slots->limit)
+            status = RK_LIMIT;
+        else if (slots->open)
+            ids[--left] = take_one(slots);
+        else if (left < most && slots->groups % CHUNK_GROUPS == 0)
+            break; /* a chunk is mapped only for a slot that is needed now */
+        else
+            status = add_group(slots);
     }
     rk__lock_release(&slots->lock);
+    *count = most - left;
+    memmove(ids, ids + left, *count * sizeof *ids);
+    return *count > 0 ? RK_OK : status;
+}
+
+/* Returns the `count` oldest slots of a locked stock to its table. */
+static void shrink(stock *from, size_t count) {
+    if (count == 0)
+        return;
+    rk__lock_acquire(&from->table->lock);
+    for (size_t i = 0; i < count; i++)
+        put_back(from->table, from->ids[i], false);
+    rk__lock_release(&from->table->lock);
+    from->count -= count;
+    memmove(from->ids, from->ids + count, from->count * sizeof *from->ids);
+}
+
+static void drain(stock *all) {
+    for (stock *from = all; from < all + rk__shards_used(); from++) {
+        rk__lock_acquire(&from->lock);
+        shrink(from, from->count);
+        rk__lock_release(&from->lock);
+    }
+}
+
+void rk__slots_drain(void) {
+    for (size_t table = 0; table < RK_SLOT_TABLES; table++)
+        drain(stocks[table]);
+}
+
+static rk_status refill(rk__slots *slots, rk__slot_cache *cache) {
+    stock *from = &stocks[slots->cache][rk__shard()];
+    rk__lock_acquire(&from->lock);
+    from->table = cache->table = slots;
+    rk_status status =
+        from->count > 0 ? RK_OK : take_from_table(slots, from->ids, STOCK_STEP, &from->count);
+    cache->count = (uint32_t)rk__min(from->count, slots->cache_size / 2);
+    from->count -= cache->count;
+    memcpy(cache->ids, from->ids + from->count, cache->count * sizeof *cache->ids);
+    rk__lock_release(&from->lock);
+    return status;
+}
+
+rk_status rk__slots_take_slow(rk__slots *slots, uint64_t *id) {
+    if (slots->cache_size == 0)
+        return take_from_table(slots, id, 1, &(size_t){0});
+    rk__slot_cache *cache = &rk__thread_self()->slots[slots->cache];
+    rk_status status = refill(slots, cache);
+    if (status == RK_LIMIT) {
+        drain(stocks[slots->cache]);
+        status = refill(slots, cache);
+    }
+    if (status == RK_OK)
+        *id = cache->ids[--cache->count];
     return status;
 }
 
 void rk__slots_give_slow(rk__slots *slots, uint64_t id) {
-    rk__slot_cache *cache = &rk__thread_self()->slots[slots->cache];
     bool spent = (id & RK_GENERATION_MAX) == RK_GENERATION_MAX;
-    rk__lock_acquire(&slots->lock);
-    put_back(slots, spent ? id : id + 1, spent);
-    while (cache->count > slots->cache_size / 2)
-        put_back(slots, cache->ids[--cache->count], false);
-    rk__lock_release(&slots->lock);
+    if (spent || slots->cache_size == 0) {
+        rk__lock_acquire(&slots->lock);
+        put_back(slots, spent ? id : id + 1, spent);
+        rk__lock_release(&slots->lock);
+        return;
+    }
+    rk__slot_cache *cache = &rk__thread_self()->slots[slots->cache];
+    stock *to = &stocks[slots->cache][rk__shard()];
+    uint32_t half = cache->count / 2;
+    cache->count -= half;
+    rk__lock_acquire(&to->lock);
+    to->table = slots;
+    if (to->count + half > STOCK_SLOTS)
+        shrink(to, STOCK_STEP);
+    memcpy(to->ids + to->count, cache->ids + cache->count, half * sizeof *to->ids);
+    to->count += half;
+    rk__lock_release(&to->lock);
+    cache->ids[cache->count++] = id + 1;
 }
 
 void rk__slots_flush(rk__slot_cache *cache) {

@@ -79,6 +79,9 @@ size_t rk__slots_next(rk__slots *slots, size_t index);
 /* Returns a thread's cached slots to their table. */
 void rk__slots_flush(rk__slot_cache *cache);
 
+/* Returns the slots that the shards keep to their tables. */
+void rk__slots_drain(void);
+
 /* Gives some wholly free memory back to the system. False if there was none. */
 bool rk__slots_trim(rk__slots *slots);
 

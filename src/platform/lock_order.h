@@ -12,9 +12,6 @@
 /* Outermost first. */
 #define RK_LOCK_RANKS(X)                                                                           \
     X(TELEMETRY_CONTROL)                                                                           \
-    X(INSPECTOR)                                                                                   \
-    X(STRETCH_LOG)                                                                                 \
-    X(CAPTURE)                                                                                     \
     X(TABLES)                                                                                      \
     X(TABLE_RESIZING)                                                                              \
     X(TABLE_ROWS)                                                                                  \
@@ -58,6 +55,7 @@
     X(WORKERS)                                                                                     \
     X(HELD_TASKS)                                                                                  \
     X(STACK)                                                                                       \
+    X(STACK_STOCK)                                                                                 \
     X(STACK_POOL)                                                                                  \
     X(RUN_QUEUE)                                                                                   \
     X(SCHEDULER_WAKING)                                                                            \
@@ -67,6 +65,7 @@
     X(TELEMETRY_WRITER)                                                                            \
     X(EVENT_BUFFERS)                                                                               \
     X(STRING_TABLE)                                                                                \
+    X(SLOT_STOCK)                                                                                  \
     X(SLOTS)                                                                                       \
     X(DEPOT)                                                                                       \
     X(PAGES)

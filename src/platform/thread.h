@@ -37,6 +37,7 @@ typedef struct rk__thread {
     struct rk__event_buffer *events; /* the telemetry floor's */
     size_t message_words;            /* the heap floor's: the length of its last nested message */
     uint32_t message_run;            /* the heap floor's too; see rk__prefetch_ahead */
+    uint32_t shard;                  /* the memory floor's; see shard.h */
     _Atomic bool awaits_lock;        /* relaxed: a hint for the watchdog; see lock.c */
     struct rk__reader *reader;       /* the table floor's; null until it uses a table */
     void (*give_back_reader)(struct rk__reader *reader);

@@ -63,16 +63,25 @@ bool rk__wake_scheduler(rk__scheduler *scheduler) {
     if (before == ON_FUTEX)
         rk__os_wake_all(&scheduler->asleep);
     else if (before == IN_POLLER)
-        rk__poller_interrupt();
+        rk__poller_interrupt(scheduler->poller);
     return before != AWAKE;
 }
 
-void rk__announce_work(void) {
+static void announce_from(unsigned first) {
     if (atomic_load(&idle.sleeping) == 0 || atomic_load(&idle.searching) > 0)
         return;
-    for (unsigned i = 0; i < rk__sched.options.schedulers; i++)
-        if (rk__wake_scheduler(&rk__sched.schedulers[i]))
+    unsigned count = rk__sched.options.schedulers;
+    for (unsigned i = 0; i < count; i++)
+        if (rk__wake_scheduler(&rk__sched.schedulers[(first + i) % count]))
             return;
+}
+
+void rk__announce_work(void) {
+    announce_from(0);
+}
+
+void rk__announce_work_near(const rk__scheduler *scheduler) {
+    announce_from(scheduler->index - scheduler->index % RK_POLLER_GROUP);
 }
 
 /* Another scheduler's run-next task, which a searching worker will steal if it stays there. */
@@ -175,13 +184,13 @@ static bool linger_on_feed(void) {
 
 /* Sleeps in the poller if no other scheduler does, and says whether it did. */
 static bool sleep_in_poller(rk__scheduler *scheduler, int64_t due, rk__poll_batch *batch) {
-    if (!rk__poller_enter())
+    if (!rk__poller_enter(scheduler->poller))
         return false;
     uint32_t before = ON_FUTEX;
     batch->count = 0;
     if (atomic_compare_exchange_strong(&scheduler->asleep, &before, IN_POLLER))
         while (batch->count == 0 && atomic_load(&scheduler->asleep) && !rk__has_passed(due))
-            rk__poller_wait(batch, due);
+            rk__poller_wait(scheduler->poller, batch, due);
     return true;
 }
 
@@ -211,7 +220,7 @@ static void sleep_until_needed(rk__scheduler *scheduler) {
     mark_awake(scheduler);
     rk__watchdog_wake();
     if (polled)
-        rk__poller_leave(&batch);
+        rk__poller_leave(scheduler->poller, &batch);
 }
 
 rk__task *rk__find_work(rk__worker *worker) {

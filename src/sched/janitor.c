@@ -5,6 +5,7 @@
  */
 #include "memory/pages.h"
 #include "memory/pool.h"
+#include "memory/slots.h"
 #include "sched/seeded.h"
 #include "sched/worker.h"
 
@@ -35,13 +36,14 @@ bool rk__janitor_holds_stacks(void) {
 /* Returns whether there will be more to do. */
 static bool make_round(void) {
     rk__pool_drain();
+    rk__slots_drain();
     rk__pages_age();
     while (!rk__stopping() && (rk__pages_trim() || rk__sched.options.hooks.trim())) {
     }
     atomic_store(&janitor.holds_stacks, true);
     bool stacks_warm = !rk__is_seeded && rk__stacks_trim(); /* holding one can delay a task */
     atomic_store(&janitor.holds_stacks, false);
-    return rk__sched.options.hooks.patrol() || stacks_warm || rk__pages_any_warm();
+    return stacks_warm || rk__pages_any_warm();
 }
 
 static void interrupt_wait(void) {

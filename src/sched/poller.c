@@ -1,10 +1,11 @@
-/* poller.c: one set of descriptors, shared by the schedulers, and opened with its first watch.
+/* poller.c: sets of descriptors, each shared by a group of schedulers, and opened with its first
+ * watch.
  *
  * The kernel is given a token, never a pointer: a descriptor's number and a serial number. So an
  * event that was already on its way when its descriptor was closed, and perhaps reused, finds no
  * watch and is dropped.
  *
- * Invariant: while there is a watch, a scheduler is awake or one sleeps in the poller. Whoever
+ * Invariant: while a poller has a watch, a scheduler of its group is awake or sleeps in it. Whoever
  * leaves the poller is awake, and tries to enter it before sleeping again.
  */
 #include "sched/poller.h"
@@ -25,12 +26,13 @@ enum {
     BRIEF_RUN = 16
 };
 
-_Atomic size_t rk__watch_count;
+typedef struct {
+    _Alignas(RK_CACHE_LINE) rk__poller head;
 
-static struct {
-    RK_MUTEX(RK_RANK_POLLER)
-    mutex;             /* guards this group, and keeps the kernel's set equal to `watches` */
+    _Alignas(RK_CACHE_LINE) RK_MUTEX(RK_RANK_POLLER)
+        mutex;         /* guards this group, and keeps the kernel's set equal to `watches` */
     rk__table watches; /* by descriptor, plus one */
+    size_t count;      /* with any that have been displaced from `watches` */
     uint32_t serial;
     bool open;
     rk__poll_set set; /* fixed once a watch has been counted */
@@ -42,31 +44,46 @@ static struct {
     int64_t entered_at;
     uint64_t last_token;
     unsigned brief_waits;
-} poller;
+} poller_state;
+
+static poller_state pollers[RK_MOST_SCHEDULERS / RK_POLLER_GROUP];
+
+static poller_state *state_of(rk__poller *poller) {
+    return RK_CONTAINER_OF(poller, poller_state, head);
+}
+
+rk__poller *rk__poller_of(unsigned scheduler) {
+    return &pollers[scheduler / RK_POLLER_GROUP].head;
+}
+
+/* The schedulers of a last group that is not whole are spared a full share of descriptors. */
+static poller_state *poller_for(int fd) {
+    return state_of(rk__poller_of((unsigned)fd % rk__sched.options.schedulers));
+}
 
 static int fd_of(uint64_t token) {
     return (int)(uint32_t)token - 1;
 }
 
 /* The mutex is held. */
-static rk__entry *entry_of(uint64_t token) {
-    rk__entry *entry = rk__table_find(&poller.watches, (uint32_t)token);
+static rk__entry *entry_of(poller_state *poller, uint64_t token) {
+    rk__entry *entry = rk__table_find(&poller->watches, (uint32_t)token);
     return entry && ((rk__watch *)entry->value)->token == token ? entry : NULL;
 }
 
 /* The mutex is held. */
-static int add(rk__watch *watch, int fd, unsigned events) {
-    int error = poller.open ? 0 : rk__poll_open(&poller.set);
+static int add(poller_state *poller, rk__watch *watch, int fd, unsigned events) {
+    int error = poller->open ? 0 : rk__poll_open(&poller->set);
     if (error)
         return error;
-    poller.open = true;
-    watch->token = (uint64_t)++poller.serial << 32 | ((uint32_t)fd + 1);
-    if ((error = rk__poll_add(&poller.set, fd, events, watch->token)))
+    poller->open = true;
+    watch->token = (uint64_t)++poller->serial << 32 | ((uint32_t)fd + 1);
+    if ((error = rk__poll_add(&poller->set, fd, events, watch->token)))
         return error;
     /* The new entry displaces any watch whose descriptor was closed behind its back. */
-    rk__entry *entry = rk__table_insert(&poller.watches, (uint32_t)watch->token);
+    rk__entry *entry = rk__table_insert(&poller->watches, (uint32_t)watch->token);
     if (!entry) {
-        rk__poll_remove(&poller.set, fd);
+        rk__poll_remove(&poller->set, fd);
         return ENOMEM;
     }
     entry->value = (uintptr_t)watch;
@@ -76,20 +93,25 @@ static int add(rk__watch *watch, int fd, unsigned events) {
 int rk__watch_add(rk__watch *watch, const rk__watch_type *type, int fd, unsigned events) {
     watch->type = type;
     atomic_init(&watch->users, 1);
-    rk__mutex_lock(&poller.mutex);
-    int error = add(watch, fd, events);
-    rk__mutex_unlock(&poller.mutex);
-    if (error == 0 && atomic_fetch_add(&rk__watch_count, 1) == 0)
-        rk__announce_work();
+    poller_state *poller = poller_for(fd);
+    rk__mutex_lock(&poller->mutex);
+    int error = add(poller, watch, fd, events);
+    bool is_first = error == 0 && poller->count++ == 0;
+    if (is_first)
+        atomic_store(&poller->head.in_use, true);
+    rk__mutex_unlock(&poller->mutex);
+    if (is_first)
+        rk__wake_scheduler(&rk__sched.schedulers[(poller - pollers) * RK_POLLER_GROUP]);
     return error;
 }
 
 int rk__watch_renew(rk__watch *watch, unsigned events) {
-    rk__mutex_lock(&poller.mutex);
-    int error = entry_of(watch->token)
-                    ? rk__poll_change(&poller.set, fd_of(watch->token), events, watch->token)
+    poller_state *poller = poller_for(fd_of(watch->token));
+    rk__mutex_lock(&poller->mutex);
+    int error = entry_of(poller, watch->token)
+                    ? rk__poll_change(&poller->set, fd_of(watch->token), events, watch->token)
                     : EBADF;
-    rk__mutex_unlock(&poller.mutex);
+    rk__mutex_unlock(&poller->mutex);
     return error;
 }
 
@@ -100,30 +122,32 @@ static void let_go(rk__watch *watch) {
 }
 
 void rk__watch_remove(rk__watch *watch) {
-    rk__mutex_lock(&poller.mutex);
-    rk__entry *entry = entry_of(watch->token);
+    poller_state *poller = poller_for(fd_of(watch->token));
+    rk__mutex_lock(&poller->mutex);
+    rk__entry *entry = entry_of(poller, watch->token);
     if (entry) {
-        rk__table_remove(&poller.watches, entry);
-        rk__poll_remove(&poller.set, fd_of(watch->token));
+        rk__table_remove(&poller->watches, entry);
+        rk__poll_remove(&poller->set, fd_of(watch->token));
     }
-    rk__mutex_unlock(&poller.mutex);
-    atomic_fetch_sub(&rk__watch_count, 1);
+    if (--poller->count == 0)
+        atomic_store(&poller->head.in_use, false);
+    rk__mutex_unlock(&poller->mutex);
     let_go(watch);
 }
 
-static void serve(const rk__poll_batch *batch) {
+static void serve(poller_state *poller, const rk__poll_batch *batch) {
     if (batch->count == 0)
         return;
     rk__watch *found[RK_POLL_BATCH];
     size_t count = batch->count;
-    rk__mutex_lock(&poller.mutex);
+    rk__mutex_lock(&poller->mutex);
     for (size_t i = 0; i < count; i++) {
-        const rk__entry *entry = entry_of(batch->ready[i].token);
+        const rk__entry *entry = entry_of(poller, batch->ready[i].token);
         found[i] = entry ? (rk__watch *)entry->value : NULL;
         if (entry) /* relaxed: the table's own use cannot end while the mutex is held */
             atomic_fetch_add_explicit(&found[i]->users, 1, memory_order_relaxed);
     }
-    rk__mutex_unlock(&poller.mutex);
+    rk__mutex_unlock(&poller->mutex);
     for (size_t i = 0; i < count; i++) {
         if (found[i]) {
             found[i]->type->ready(found[i], batch->ready[i].events);
@@ -132,62 +156,69 @@ static void serve(const rk__poll_batch *batch) {
     }
 }
 
-void rk__poller_check(bool idle) {
-    if (!idle && atomic_load(&poller.attended))
+void rk__poller_check(rk__poller *head, bool idle) {
+    poller_state *poller = state_of(head);
+    if (!idle && atomic_load(&poller->attended))
         return;
     int64_t now = rk__os_now();
-    if (now - atomic_load_explicit(&poller.checked_at, memory_order_relaxed) <
+    if (now - atomic_load_explicit(&poller->checked_at, memory_order_relaxed) <
         (idle ? IDLE_CHECK_NS : BUSY_CHECK_NS))
         return;
     rk__poll_batch batch;
-    rk__poll_look(&poller.set, &batch);
+    rk__poll_look(&poller->set, &batch);
     if (batch.count < RK_POLL_BATCH - 1) /* or there may be more */
-        atomic_store_explicit(&poller.checked_at, now, memory_order_relaxed);
-    serve(&batch);
+        atomic_store_explicit(&poller->checked_at, now, memory_order_relaxed);
+    serve(poller, &batch);
 }
 
-bool rk__poller_is_unattended(void) {
-    return rk__poller_in_use() && !atomic_load(&poller.attended);
+bool rk__poller_is_unattended(rk__poller *head) {
+    return rk__poller_in_use(head) && !atomic_load(&state_of(head)->attended);
 }
 
-bool rk__poller_enter(void) {
-    if (!rk__poller_in_use() || atomic_exchange(&poller.attended, true))
+bool rk__poller_enter(rk__poller *head) {
+    poller_state *poller = state_of(head);
+    if (!rk__poller_in_use(head) || atomic_exchange(&poller->attended, true))
         return false;
-    poller.entered_at = rk__os_now();
+    poller->entered_at = rk__os_now();
     return true;
 }
 
-void rk__poller_wait(rk__poll_batch *batch, int64_t deadline) {
+void rk__poller_wait(rk__poller *head, rk__poll_batch *batch, int64_t deadline) {
+    poller_state *poller = state_of(head);
     bool polls =
-        poller.brief_waits >= BRIEF_RUN && rk__os_now() - poller.entered_at < BRIEF_WAIT_NS;
-    rk__poll_wait(&poller.set, batch, polls ? 0 : deadline);
+        poller->brief_waits >= BRIEF_RUN && rk__os_now() - poller->entered_at < BRIEF_WAIT_NS;
+    rk__poll_wait(&poller->set, batch, polls ? 0 : deadline);
 }
 
-static void note_wait(const rk__poll_batch *batch, int64_t length) {
-    uint64_t token = batch->count > 0 ? batch->ready[0].token : poller.last_token;
-    if (length >= BRIEF_WAIT_NS || token != poller.last_token)
-        poller.brief_waits = 0;
-    else if (batch->count > 0 && poller.brief_waits < BRIEF_RUN)
-        poller.brief_waits++;
-    poller.last_token = token;
+static void note_wait(poller_state *poller, const rk__poll_batch *batch, int64_t length) {
+    uint64_t token = batch->count > 0 ? batch->ready[0].token : poller->last_token;
+    if (length >= BRIEF_WAIT_NS || token != poller->last_token)
+        poller->brief_waits = 0;
+    else if (batch->count > 0 && poller->brief_waits < BRIEF_RUN)
+        poller->brief_waits++;
+    poller->last_token = token;
 }
 
-void rk__poller_leave(const rk__poll_batch *batch) {
+void rk__poller_leave(rk__poller *head, const rk__poll_batch *batch) {
+    poller_state *poller = state_of(head);
     int64_t now = rk__os_now();
-    note_wait(batch, now - poller.entered_at);
-    atomic_store_explicit(&poller.checked_at, now, memory_order_relaxed);
-    atomic_store(&poller.attended, false);
-    serve(batch);
+    note_wait(poller, batch, now - poller->entered_at);
+    atomic_store_explicit(&poller->checked_at, now, memory_order_relaxed);
+    atomic_store(&poller->attended, false);
+    serve(poller, batch);
 }
 
-void rk__poller_interrupt(void) {
-    rk__poll_ring(&poller.set);
+void rk__poller_interrupt(rk__poller *head) {
+    rk__poll_ring(&state_of(head)->set);
 }
 
-void rk__poller_stop(void) {
-    RK_ASSERT(!rk__poller_in_use());
-    if (poller.open)
-        rk__poll_close(&poller.set);
-    poller.open = false;
-    rk__table_clear(&poller.watches);
+void rk__pollers_stop(void) {
+    for (unsigned first = 0; first < rk__sched.options.schedulers; first += RK_POLLER_GROUP) {
+        poller_state *poller = state_of(rk__poller_of(first));
+        RK_ASSERT(poller->count == 0);
+        if (poller->open)
+            rk__poll_close(&poller->set);
+        poller->open = false;
+        rk__table_clear(&poller->watches);
+    }
 }

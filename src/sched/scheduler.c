@@ -1,4 +1,5 @@
 /* scheduler.c: the life of the schedulers, and the loop that serves one. */
+#include "memory/shard.h"
 #include "platform/fiber.h"
 #include "platform/memory_limits.h"
 #include "sched/clock.h"
@@ -27,9 +28,9 @@ rk__task *rk__next_slice(rk__worker *worker) {
         if (now >= due)
             rk__wheel_advance(&scheduler->wheel, now);
     }
-    if (RK_UNLIKELY(rk__poller_in_use()))
-        rk__poller_check(rk__run_queue_length(&scheduler->queue) == 0 &&
-                         !rk__run_next_waits(&worker->run_next));
+    if (RK_UNLIKELY(rk__poller_in_use(scheduler->poller)))
+        rk__poller_check(scheduler->poller, rk__run_queue_length(&scheduler->queue) == 0 &&
+                                                !rk__run_next_waits(&worker->run_next));
     /* As late as this, so that a thief has hardly a chance to part a chatty pair. */
     rk__run_next_demote(&worker->run_next, &scheduler->queue);
     return rk__open_slice(worker);
@@ -46,13 +47,14 @@ static bool close_slice(rk__worker *worker, uint64_t slice) {
 
 void rk__serve(rk__worker *worker) {
     uint64_t slice = atomic_load_explicit(&worker->watch, memory_order_relaxed);
+    rk__shard_choose(worker->scheduler->index);
     for (;;) {
         rk__poll_feed();
         rk__task *task = rk__next_slice(worker);
         if (!task && !(task = rk__find_work(worker)))
             return;
         if (rk__run_queue_offers(&worker->scheduler->queue, rk__is_home(worker->scheduler)))
-            rk__announce_work();
+            rk__announce_work_near(worker->scheduler);
 
         slice += RK_WATCH_STATES;
         worker->head.spent = 0;
@@ -92,6 +94,7 @@ rk_status rk__sched_start(const rk__sched_options *options) {
         return RK_NO_MEMORY;
     for (unsigned i = 0; i < options->schedulers; i++) {
         rk__sched.schedulers[i].index = i;
+        rk__sched.schedulers[i].poller = rk__poller_of(i);
         rk__wheel_init(&rk__sched.schedulers[i].wheel);
     }
     rk__sched.options.blocking_threads =
@@ -118,7 +121,7 @@ void rk__sched_stop(void) {
     rk__watchdog_stop();
     rk__janitor_stop();
     rk__workers_stop();
-    rk__poller_stop();
+    rk__pollers_stop();
     rk__stacks_stop();
     rk__os_unmap(rk__sched.schedulers, schedulers_size());
     rk__sched.schedulers = NULL;

@@ -210,8 +210,8 @@ rk__task *rk__seeded_next(rk__worker *worker) {
     for (bool napped = true; napped;) {
         napped = false;
         pass_gate();
-        if (rk__poller_in_use())
-            rk__poller_check(true);
+        if (rk__poller_in_use(worker->scheduler->poller))
+            rk__poller_check(worker->scheduler->poller, true);
         rk__task *task = choose(worker->scheduler, &napped);
         if (task)
             return task;

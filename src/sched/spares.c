@@ -314,7 +314,7 @@ void rk__stretch_reclassify(const rk__stretch_visit *visit, rk__stretch_kind kin
 
 bool rk__scheduler_is_wanted(rk__worker *server, rk__scheduler *scheduler, int64_t by) {
     return rk__run_queue_length(&scheduler->queue) > 0 || rk__run_next_waits(&server->run_next) ||
-           rk__wheel_due(&scheduler->wheel) <= by || rk__poller_is_unattended() ||
+           rk__wheel_due(&scheduler->wheel) <= by || rk__poller_is_unattended(scheduler->poller) ||
            rk__admission_has_work();
 }
 

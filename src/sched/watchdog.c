@@ -4,8 +4,9 @@
  * every millisecond while a scheduler is awake, and faster while it keeps finding servers asleep.
  * It ticks slowly while only relieved workers run, and not at all once those are all dormant.
  */
+#include "memory/shard.h"
 #include "platform/thread_probe.h"
-#include "sched/clock.h"
+#include "rookery/time.h"
 #include "sched/consolidation.h"
 #include "sched/seeded.h"
 #include "sched/worker.h"
@@ -28,9 +29,9 @@ enum {
  * sets `asleep` and then reads whether all of them sleep. */
 static struct {
     _Atomic uint32_t asleep;
-    _Atomic size_t holds;
     rk__os_thread thread;
     int64_t visited_at;
+    rk__counter holds, releases;
 } watchdog;
 
 void rk__watchdog_wake(void) {
@@ -39,26 +40,29 @@ void rk__watchdog_wake(void) {
 }
 
 void rk__sched_hold(void) {
-    atomic_fetch_add(&watchdog.holds, 1);
+    rk__counter_add(&watchdog.holds);
 }
 
 void rk__sched_release(void) {
-    if (atomic_fetch_sub(&watchdog.holds, 1) == 1)
-        rk__watchdog_wake();
+    rk__counter_add(&watchdog.releases);
+    rk__watchdog_wake();
+}
+
+/* A hold comes before its release, so with the releases read first, equal totals mean that there
+ * was a moment with no hold. */
+static bool is_held(void) {
+    uint64_t releases = rk__counter_total(&watchdog.releases);
+    return rk__counter_total(&watchdog.holds) != releases;
 }
 
 /* The worker's sighting, begun anew if it is in another slice than when it was last seen. */
 static rk__sighting *sight(rk__worker *worker, uint64_t watch, int64_t now) {
     rk__sighting *seen = &worker->sighting;
-    if (watch / RK_WATCH_STATES != seen->slice) {
+    if (watch / RK_WATCH_STATES != seen->slice)
         *seen = (rk__sighting){.slice = watch / RK_WATCH_STATES,
                                .since = now,
                                .probed_at = seen->probed_at,
                                .cpu = seen->cpu};
-        atomic_store_explicit(&worker->busy_since, now, memory_order_relaxed);
-        /* Release pairs with the acquire in rk__task_thread_of. */
-        atomic_store_explicit(&worker->busy_slice, seen->slice, memory_order_release);
-    }
     return seen;
 }
 
@@ -124,7 +128,7 @@ static bool inspect_server(rk__scheduler *scheduler, int64_t now) {
     if (length >= TICK_NS) {
         atomic_store_explicit(&worker->head.limit, 0, memory_order_relaxed);
         if (wanted)
-            rk__announce_work();
+            rk__announce_work_near(scheduler);
     }
     if (length > 0)
         report(worker, seen, now);
@@ -218,8 +222,7 @@ static bool all_asleep(void) {
 
 /* `awakenings` was read before every scheduler was found asleep. */
 static bool is_stuck(uint64_t awakenings) {
-    if (rk__stretches() > 0 || rk__held_tasks() > 0 || atomic_load(&watchdog.holds) > 0 ||
-        !all_asleep())
+    if (rk__stretches() > 0 || rk__held_tasks() > 0 || is_held() || !all_asleep())
         return false;
     for (unsigned i = 0; i < rk__sched.options.schedulers; i++) {
         rk__scheduler *scheduler = &rk__sched.schedulers[i];
@@ -227,7 +230,7 @@ static bool is_stuck(uint64_t awakenings) {
             rk__wheel_due(&scheduler->wheel) != RK_NEVER)
             return false;
     }
-    return atomic_load(&watchdog.holds) == 0 && all_asleep() && rk__awakenings() == awakenings;
+    return !is_held() && all_asleep() && rk__awakenings() == awakenings;
 }
 
 static void *watchdog_main(void *unused) {
@@ -256,7 +259,6 @@ static void *watchdog_main(void *unused) {
             if (!busy && is_stuck(awakenings))
                 rk__sched.options.hooks.stuck();
         }
-        rk__stamp_keep(!(resting && idle) && !rk__is_seeded);
         if (!rk__stopping())
             rk__os_wait(&watchdog.asleep, resting, until);
         if (resting && !atomic_load(&watchdog.asleep)) {
@@ -264,12 +266,12 @@ static void *watchdog_main(void *unused) {
             rk__janitor_wake();
         }
     }
-    rk__stamp_keep(false);
     return unused;
 }
 
 bool rk__watchdog_start(void) {
-    atomic_store(&watchdog.holds, 1);
+    watchdog.holds = watchdog.releases = (rk__counter){0};
+    rk__sched_hold();
     rk__consolidation_start();
     return rk__os_thread_start(&watchdog.thread, WATCHDOG_STACK, watchdog_main, NULL);
 }

@@ -36,6 +36,7 @@ typedef struct rk__scheduler {
     _Alignas(RK_CACHE_LINE) _Atomic uint32_t asleep; /* a futex; see idle.c */
     RK_SPIN_LOCK(RK_RANK_SCHEDULER_WAKING) waking;   /* held to clear `asleep` */
     unsigned index;
+    struct rk__poller *poller;
     _Atomic(rk__worker *) server; /* release and acquire publish its record; null at first */
     _Atomic(struct rk__scheduler *) home; /* null unless it is in a consolidation */
     _Atomic uint64_t steals;              /* relaxed: a statistic, which its server writes */
@@ -90,10 +91,6 @@ struct rk__worker {
     _Atomic int thread_id;
     _Atomic uint64_t running_id;
     _Atomic(rk__stack *) running_stack; /* null unless it is shared */
-
-    /* For glimpse.c: when the watchdog first saw that slice, or when a guest last woke. */
-    _Atomic uint64_t busy_slice;
-    _Atomic int64_t busy_since;
 
     _Atomic uint64_t watch;      /* see spares.c */
     _Atomic uint32_t wake_event; /* a futex, set for a spare or for a guest */
@@ -203,6 +200,9 @@ rk__task *rk__find_work(rk__worker *worker);
 /* Says that a task was queued: wakes a sleeping scheduler, unless one is already searching. */
 void rk__announce_work(void);
 
+/* The same, but it prefers one that shares a poller with `scheduler`. */
+void rk__announce_work_near(const rk__scheduler *scheduler);
+
 /* Wakes this scheduler, if it sleeps. */
 bool rk__wake_scheduler(rk__scheduler *scheduler);
 
@@ -274,6 +274,9 @@ void rk__watchdog_wake(void);
 
 bool rk__janitor_start(void);
 void rk__janitor_stop(void);
+
+/* Says that memory may have been freed. */
+void rk__janitor_wake(void);
 
 /* Whether it may hold a stack, for which a task could then be waiting while every scheduler sleeps.
  */

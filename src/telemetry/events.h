@@ -28,7 +28,6 @@
     X(runtime_mask, 6, runtime, "mask:count")                                                      \
     X(runtime_lost, 7, runtime, "events:count", "ns:ns") /* readers make it from clock marks */    \
     X(runtime_pe_lost, 8, runtime, "peer:count")                                                   \
-    X(runtime_cycle, 22, runtime, "pid:pid", "other:pid")                                          \
     X(runtime_table_full, 24, runtime, "pid:pid", "table:id", "limit:bytes")                       \
     X(gc_begin, 32, gc, "pid:pid", "major:flag")                                                   \
     X(gc_end, 33, gc, "pid:pid", "major:flag", "copied:bytes", "pinned:bytes", "freed:bytes",      \

@@ -258,3 +258,29 @@ PROCESS_TEST_WITH(any_allocation_may_fail, .schedulers = 1, .log_level = RK_LOG_
             check_term_contains(self, reason, "no_memory");
     }
 }
+
+static void echo_once(rk_proc *self, rk_term socket) {
+    check_read(self, socket, "x");
+    check_ok(rk_socket_write(self, socket, rk_binary(self, "y", 1), RK_FOREVER));
+}
+
+/* The test's own scheduler is stuck in `recv` meanwhile, and the others sleep. */
+PROCESS_TEST_WITH(with_many_schedulers_every_descriptor_is_served, .schedulers = 19) {
+    enum {
+        PAIRS = 60
+    };
+    int pairs[PAIRS][2];
+    for (int i = 0; i < PAIRS; i++) {
+        rk_term socket;
+        check_int(socketpair(AF_UNIX, SOCK_STREAM, 0, pairs[i]), 0);
+        check_ok(rk_socket_adopt(self, pairs[i][0], NULL, &socket));
+        rk_spawn_link(self, echo_once, socket);
+    }
+    rk_sleep(self, MOMENT);
+    for (int i = 0; i < PAIRS; i++) {
+        char answer;
+        check_int(send(pairs[i][1], "x", 1, 0), 1);
+        check(recv(pairs[i][1], &answer, 1, 0) == 1 && answer == 'y');
+        close(pairs[i][1]);
+    }
+}

@@ -4,6 +4,7 @@
 
 #include "memory/pages.h"
 #include "memory/pool.h"
+#include "memory/shard.h"
 #include "memory/slots.h"
 #include "memory/thread_cache.h"
 #include "platform/cgroup.h"
@@ -90,6 +91,44 @@ TEST(trimming_slots_keeps_their_generations) {
         check_ok(rk__slots_take(&slots, &id));
         check(rk__slot_index(id) >= 1000 || id == ids[rk__slot_index(id)] + 1);
     }
+}
+
+TEST(slots_that_another_shard_has_freed_count_at_the_limit) {
+    enum {
+        LIMIT = 70000
+    };
+    static uint64_t ids[LIMIT];
+    rk__thread_enter(&this_thread);
+    rk__slots_init(&slots, 64, LIMIT, RK_SLOTS_OF_TIMERS);
+    for (unsigned shard = 0; shard < 3; shard++) {
+        rk__shard_choose(shard);
+        for (size_t i = 0; i < LIMIT; i++)
+            check_ok(rk__slots_take(&slots, &ids[i]));
+        check_status(rk__slots_take(&slots, &(uint64_t){0}), RK_LIMIT);
+        for (size_t i = 0; i < LIMIT; i++)
+            rk__slots_give(&slots, ids[i]);
+    }
+}
+
+TEST(objects_find_their_pages_whichever_shard_frees_them) {
+    enum {
+        COUNT = 20000
+    };
+    static void *objects[COUNT];
+    rk__thread_enter(&this_thread);
+    for (int round = 0; round < 4; round++) {
+        for (size_t i = 0; i < COUNT; i++) {
+            size_t size = i % 200 == 0 ? 3 * RK_PAGE : 48;
+            if (random_below(50) == 0)
+                rk__shard_choose((unsigned)random_below(2 * (uint64_t)RK_SHARDS));
+            if (objects[i])
+                rk__pool_free(objects[i], size);
+            objects[i] = round < 3 ? rk__pool_alloc(size) : NULL;
+        }
+    }
+    rk__thread_leave();
+    rk__pool_drain();
+    check_int(rk__pages_in_use(), 0);
 }
 
 TEST(a_table_agrees_with_an_array) {
@@ -215,6 +254,7 @@ TEST(the_kernel_may_not_refill_slots_that_were_trimmed) {
     for (size_t i = 0; i < COUNT; i++)
         rk__slots_give(&slots, ids[i]);
     rk__thread_leave();
+    rk__slots_drain();
     while (rk__slots_trim(&slots)) {
     }
     check(!may_be_huge(last));

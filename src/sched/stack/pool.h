@@ -7,6 +7,9 @@
 /* Large, so that a large frame does not step over it. */
 #define RK_STACK_GUARD ((size_t)256 << 10)
 
+/* A thread's cache hides stacks from other threads. A smaller pool has none, and is exact. */
+#define RK_SMALLEST_CACHED_POOL 1024
+
 /* Stacks that are held and have no users, the most recently used first. */
 typedef struct {
     RK_SPIN_LOCK(RK_RANK_STACK_POOL) lock;
@@ -70,8 +73,8 @@ void rk__shared_stacks_stop(void);
 size_t rk__shared_stacks_count(void);
 
 /* A held shared stack: a free one, or else a lightly used one. Null if every one is held and no
- * more can be mapped. */
-rk__stack *rk__shared_stack_take(void);
+ * more can be mapped. `cursor` is the calling thread's. */
+rk__stack *rk__shared_stack_take(size_t *cursor);
 void rk__shared_stack_give(rk__stack *stack);
 bool rk__shared_stacks_trim(void);
 

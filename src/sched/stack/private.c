@@ -5,12 +5,14 @@
  * No other thread frees a slab, so the janitor can read any stack's record without the lock.
  */
 #include "memory/pool.h"
+#include "memory/shard.h"
 #include "sched/stack/pool.h"
 
 #include <string.h>
 
 enum {
     SLAB_STACKS = 15,
+    STOCK_STACKS = 1024,
     /* A trim is a system call, so a round makes only so many, however many stacks have cooled. */
     TRIMS_PER_ROUND = 2048
 };
@@ -25,12 +27,23 @@ _Static_assert(sizeof(stack_slab) == 2048, "the allocator aligns only a power of
 
 static struct {
     size_t limit, span, slab_stacks;
-    rk__free_stacks free; /* its lock guards the rest, but for relaxed reads of the two counts */
-    rk__list slabs;       /* the one that the janitor has left alone for longest is first */
+    bool has_stocks;
+    _Alignas(RK_CACHE_LINE) rk__free_stacks
+        free;       /* its lock guards the rest, but for relaxed reads of the two counts */
+    rk__list slabs; /* the one that the janitor has left alone for longest is first */
     size_t slab_count;
     _Atomic size_t mapped;
-    _Atomic size_t taken; /* by tasks and by threads' caches */
+    _Atomic size_t taken; /* by tasks, threads' caches and stocks */
 } pool;
+
+/* Stacks that a shard has lately freed, newest first, which spare its bursts the pool's lock. */
+typedef struct {
+    _Alignas(RK_CACHE_LINE) RK_SPIN_LOCK(RK_RANK_STACK_STOCK) lock;
+    _Atomic size_t count; /* without the lock it is a hint */
+    rk__stack *first;
+} stock;
+
+static stock stocks[RK_SHARDS];
 
 static size_t count_of(_Atomic size_t *counter) {
     return atomic_load_explicit(counter, memory_order_relaxed);
@@ -50,6 +63,7 @@ size_t rk__stacks_limit(void) {
 }
 
 void rk__private_stacks_start(size_t limit, size_t span, size_t slab_stacks) {
+    pool.has_stocks = limit >= RK_SMALLEST_CACHED_POOL;
     pool.limit = limit;
     pool.span = span;
     pool.slab_stacks = rk__min(slab_stacks, SLAB_STACKS);
@@ -64,6 +78,7 @@ void rk__private_stacks_stop(void) {
     while (pool.slabs.first)
         free_slab(RK_CONTAINER_OF(rk__list_pop(&pool.slabs), stack_slab, node));
     memset(&pool, 0, sizeof pool);
+    memset(stocks, 0, rk__shards_used() * sizeof *stocks);
 }
 
 static stack_slab *new_slab(void) {
@@ -98,8 +113,34 @@ static rk__stack *take_from_new_slab(void) {
     return stack;
 }
 
+static rk__stack *take_from_stock(stock *from) {
+    if (count_of(&from->count) == 0)
+        return NULL;
+    rk__lock_acquire(&from->lock);
+    rk__stack *stack = from->first;
+    if (stack) {
+        from->first = stack->next_free;
+        add_to(&from->count, -1);
+    }
+    rk__lock_release(&from->lock);
+    return stack;
+}
+
+/* A new stack costs microseconds, so one of another shard is better, and at the limit it is all
+ * that there is. */
+static rk__stack *take_from_any_stock(void) {
+    rk__stack *stack = NULL;
+    for (unsigned shard = 0; !stack && shard < rk__shards_used(); shard++)
+        stack = take_from_stock(&stocks[shard]);
+    return stack;
+}
+
 rk_status rk__private_stack_take(bool past_limit, rk__stack **stack) {
     size_t limit = past_limit ? SIZE_MAX : pool.limit;
+    bool pool_has_none = count_of(&pool.taken) >= rk__min(limit, count_of(&pool.mapped));
+    if ((*stack = take_from_stock(&stocks[rk__shard()])) ||
+        (pool_has_none && (*stack = take_from_any_stock())))
+        return RK_OK;
     if (count_of(&pool.taken) >= limit) /* spares the lock while millions of tasks overflow */
         return RK_LIMIT;
     rk__lock_acquire(&pool.free.lock);
@@ -114,11 +155,47 @@ rk_status rk__private_stack_take(bool past_limit, rk__stack **stack) {
     return *stack || (*stack = take_from_new_slab()) ? RK_OK : RK_NO_MEMORY;
 }
 
-void rk__private_stack_give(rk__stack *stack) {
+static void give_to_pool(rk__stack *stack) {
     rk__lock_acquire(&pool.free.lock);
     rk__free_stacks_add(&pool.free, stack);
     add_to(&pool.taken, -1);
     rk__lock_release(&pool.free.lock);
+}
+
+void rk__private_stack_give(rk__stack *stack) {
+    stock *to = &stocks[rk__shard()];
+    if (!pool.has_stocks || count_of(&to->count) >= STOCK_STACKS) {
+        give_to_pool(stack);
+        return;
+    }
+    rk__lock_acquire(&to->lock);
+    stack->next_free = to->first;
+    to->first = stack;
+    add_to(&to->count, 1);
+    rk__lock_release(&to->lock);
+}
+
+/* Moves to the pool the stacks of a stock that have not run since the janitor's last round. */
+static bool age_stock(stock *from) {
+    rk__lock_acquire(&from->lock);
+    rk__stack *cold = NULL;
+    for (rk__stack **link = &from->first, *stack; (stack = *link);) {
+        if (rk__stack_trim_in(stack) == RK_STACK_TRIM_DELAY) {
+            link = &stack->next_free;
+        } else {
+            *link = stack->next_free;
+            stack->next_free = cold;
+            cold = stack;
+            add_to(&from->count, -1);
+        }
+    }
+    bool any_left = from->first != NULL;
+    rk__lock_release(&from->lock);
+    for (rk__stack *stack; (stack = cold);) {
+        cold = stack->next_free;
+        give_to_pool(stack);
+    }
+    return any_left;
 }
 
 /* The lock is held. */
@@ -151,10 +228,12 @@ static void trim_next_slab(rk__trim_round *round) {
 }
 
 bool rk__private_stacks_trim(void) {
+    rk__trim_round round = {0};
+    for (unsigned shard = 0; shard < rk__shards_used(); shard++)
+        round.more |= age_stock(&stocks[shard]);
     rk__lock_acquire(&pool.free.lock);
     size_t left = pool.slab_count;
     rk__lock_release(&pool.free.lock);
-    rk__trim_round round = {0};
     for (; left > 0 && round.trimmed < TRIMS_PER_ROUND; left--)
         trim_next_slab(&round);
     return round.more || left > 0;

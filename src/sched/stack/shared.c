@@ -4,6 +4,7 @@
  * locals are good whenever it runs.
  */
 #include "memory/pool.h"
+#include "memory/shard.h"
 #include "platform/fiber.h"
 #include "sched/stack/pool.h"
 
@@ -18,9 +19,8 @@ static struct {
     rk__stack *all;
     _Atomic size_t count; /* its release in `grow` publishes a stack of `all` to acquire loads */
     size_t wanted, capacity, span;
-    _Atomic size_t cursor;      /* where to look for a stack to share; relaxed: any value will do */
-    _Atomic uint64_t evictions; /* relaxed: a statistic, which may lose counts */
-    rk__free_stacks free;       /* its lock also guards growth */
+    _Alignas(RK_CACHE_LINE) rk__free_stacks free; /* its lock also guards growth */
+    rk__counter evictions;
 } pool;
 
 _Atomic bool rk__shared_stacks_are_scarce;
@@ -38,7 +38,7 @@ size_t rk__shared_stacks_count(void) {
 }
 
 uint64_t rk__stacks_evictions(void) {
-    return atomic_load_explicit(&pool.evictions, memory_order_relaxed);
+    return rk__counter_total(&pool.evictions);
 }
 
 /* Maps another stack, which is held, unless the pool already has `limit`. The lock is held. */
@@ -104,28 +104,28 @@ static rk__stack *after(rk__stack *stack, size_t count) {
 }
 
 /* Holds the least used of the next few stacks; or, if that one cannot be had, any that can. */
-static rk__stack *share(void) {
+static rk__stack *share(size_t *cursor) {
     size_t count = rk__shared_stacks_count();
-    size_t at = atomic_load_explicit(&pool.cursor, memory_order_relaxed);
-    rk__stack *stack = &pool.all[at < count ? at : 0], *best = NULL;
+    if (*cursor == 0) /* threads start far apart */
+        *cursor = count * rk__shard() / rk__shards_used();
+    rk__stack *stack = &pool.all[*cursor < count ? *cursor : 0], *best = NULL;
     for (size_t tried = 0; tried < CANDIDATES; tried++, stack = after(stack, count))
         if (seems_idle(stack) && (!best || rk__stack_users(stack) < rk__stack_users(best)))
             best = stack;
     stack = best ? best : stack;
     for (size_t tried = 0; tried < count; tried++, stack = after(stack, count)) {
         if (seems_idle(stack) && rk__stack_borrow(stack)) {
-            atomic_store_explicit(&pool.cursor, (size_t)(stack - pool.all) + 1,
-                                  memory_order_relaxed);
+            *cursor = (size_t)(stack - pool.all) + 1;
             return stack;
         }
     }
     return NULL;
 }
 
-rk__stack *rk__shared_stack_take(void) {
+rk__stack *rk__shared_stack_take(size_t *cursor) {
     bool exhausted = is_scarce() && rk__shared_stacks_count() >= pool.wanted;
     rk__stack *stack = exhausted ? NULL : take_unused(pool.wanted);
-    if (!stack && !(stack = share()))
+    if (!stack && !(stack = share(cursor)))
         stack = take_unused(pool.capacity);
     return stack;
 }
@@ -137,10 +137,8 @@ static RK_ALWAYS_INLINE bool evict(rk__stack *stack) {
         return false;
     rk__frames_expose(occupant->context, size, false);
     memcpy(occupant->evicted, occupant->context, size);
-    atomic_store_explicit(&pool.evictions, rk__stacks_evictions() + 1, memory_order_relaxed);
-    rk__release_fence(); /* both pair with `occupies`, in glimpse.c */
+    rk__counter_add_roughly(&pool.evictions);
     stack->occupant = NULL;
-    rk__release_fence();
     return true;
 }
 

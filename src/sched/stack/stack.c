@@ -7,8 +7,6 @@
 
 enum {
     CACHE_ROOM = 16,
-    /* A thread's cache hides stacks from other threads. A smaller pool has none, and is exact. */
-    SMALLEST_CACHED_POOL = 1024,
     SLABS_AT_LEAST = 8,   /* so that a small budget is not overrun by much */
     SMALLEST_OWN = 32768, /* what a collection or a crash report needs */
     COLOURS = 16,         /* tops are staggered, or they would all fight for the same cache sets */
@@ -128,7 +126,7 @@ rk__stack *rk__stack_choose(rk__stack_cache *cache, const rk__task *task) {
         report_refusal(task, status);
     }
     stack = rk__stack_from_cache(cache, true);
-    return stack ? stack : rk__shared_stack_take();
+    return stack ? stack : rk__shared_stack_take(&cache->cursor);
 }
 
 /* `stack` is held, and has no users. */
@@ -145,8 +143,10 @@ static void give_back(rk__stack *stack) {
 }
 
 void rk__stack_cache_open(rk__stack_cache *cache) {
-    cache->free[false].room = stacks.budget.private_stacks >= SMALLEST_CACHED_POOL ? CACHE_ROOM : 0;
-    cache->free[true].room = stacks.budget.shared_stacks >= SMALLEST_CACHED_POOL ? CACHE_ROOM : 0;
+    cache->free[false].room =
+        stacks.budget.private_stacks >= RK_SMALLEST_CACHED_POOL ? CACHE_ROOM : 0;
+    cache->free[true].room =
+        stacks.budget.shared_stacks >= RK_SMALLEST_CACHED_POOL ? CACHE_ROOM : 0;
 }
 
 void rk__stack_cache_flush(rk__stack_cache *cache) {

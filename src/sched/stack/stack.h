@@ -56,6 +56,7 @@ typedef struct {
         rk__stack *first;
         size_t room;
     } free[2];
+    size_t cursor; /* where to look for a stack to share; any value will do */
 } rk__stack_cache;
 
 /* `count` is the option `stacks`. `threads` is the most that can run tasks at once. Maps `first`
