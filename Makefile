@@ -9,7 +9,7 @@ DIR ?= $(wildcard README.md docs/design docs/reference include src tools example
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: all demo test soak fuzz test-collector test-aarch64 bench lint format reference install package clean
-.PHONY: check check-compilers test-musl check-abi record-abi test-sanitizers
+.PHONY: scaling check check-compilers test-musl check-abi record-abi test-sanitizers
 
 # The generator is chosen once for a build folder; so is the compiler, from CC and CXX.
 configure = cmake -S . -B "$(BUILD)" -DROOKERY_SANITIZE="$(SANITIZE)" \
@@ -114,6 +114,12 @@ bench:
 	@$(build) rookery-bench example-redis_server
 	bench/compare --bench "$(BUILD)/bin/rookery-bench" $(BENCH_FLAGS) $(WORKLOADS)
 	$(if $(WORKLOADS),,bench/redis --server "$(BUILD)/examples/redis_server" $(filter --strict,$(BENCH_FLAGS)))
+
+scaling:
+	@scripts/need build
+	@$(configure)
+	@$(build) rookery-bench
+	bench/scale --bench "$(BUILD)/bin/rookery-bench"
 
 lint:
 	@scripts/need build demo parts test lint

@@ -33,6 +33,13 @@ workload_fn tcp_echo, tcp_echo_active, idle_connections, idle_connections_active
 /* collection.c */
 workload_fn trees, pause_times, window, hog_spin, hog_sleep;
 
+/* scaling.c */
+workload_fn scale_spawn, scale_messages, scale_timers, scale_sockets, scale_table;
+
+/* A tool that counts what those do may define this. It hears when the timed part begins and ends,
+ * and how many operations that had. */
+__attribute__((weak)) void scaling_window(bool opens, long operations);
+
 /* terms.c */
 workload_fn big_map, quicksort;
 

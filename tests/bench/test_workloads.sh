@@ -36,6 +36,8 @@ idle 1 bytes/process 1000000
 blocking_announced 2 calls/s 51200
 timers 1 ns/pair 1000000
 echo 1 roundtrips/s 20000100000
+scale_spawn 3 ops/s 6
+scale_sockets 2 ops/s 3
 table 2 ns/op 89969363649
 trees 1 s 68332206
 quicksort 2 ns/element 377082677
