@@ -30,8 +30,19 @@ if(NOT TARGET rookery-nif)
 endif()
 target_include_directories(rookery-nif PRIVATE src)
 target_compile_options(rookery-nif PRIVATE -Wno-unused-parameter) # the interface fixes them
-target_link_options(rookery-nif PRIVATE -rdynamic LINKER:--exclude-libs,ALL)
-set_target_properties(rookery-nif PROPERTIES C_VISIBILITY_PRESET hidden)
+foreach(prefix enif erl driver) # the rest stay private, so that none overrides a library's own
+    target_link_options(rookery-nif PRIVATE LINKER:--export-dynamic-symbol=${prefix}_*)
+endforeach()
+
+# A library may bring its own OpenSSL, and could not have that if the node's were loaded under the
+# same name. So the node's copy is private, where the system has OpenSSL's archives.
+find_library(ROOKERY_SSL_ARCHIVE libssl.a HINTS ${ROOKERY_OPENSSL_libssl_LIBDIR})
+find_library(ROOKERY_CRYPTO_ARCHIVE libcrypto.a HINTS ${ROOKERY_OPENSSL_libcrypto_LIBDIR})
+if(ROOKERY_SSL_ARCHIVE AND ROOKERY_CRYPTO_ARCHIVE)
+    target_link_libraries(rookery-nif PRIVATE rookery-tls-static
+        ${ROOKERY_SSL_ARCHIVE} ${ROOKERY_CRYPTO_ARCHIVE} ${ROOKERY_OPENSSL_STATIC_LDFLAGS})
+endif()
 if(ROOKERY_INSTALL)
     install(TARGETS rookery-nif)
+    install(FILES tools/nif/rookery-nif.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 endif()

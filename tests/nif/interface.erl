@@ -210,6 +210,12 @@ messages_come_before_the_result_test() ->
         ?assertEqual(0, run(Place, send_message, {dead_pid(), lost}))
     end).
 
+%% A connection is dropped once 256 MiB wait to go over it.
+a_flood_waits_for_the_connection_test() ->
+    Count = 400,
+    Sink = spawn(fun() -> lists:foreach(fun(_) -> next() end, lists:seq(1, Count + 1)) end),
+    ?assertEqual(Count, run(?NODE, flood, {Sink, binary:copy(<<1>>, 1 bsl 20), Count})).
+
 threads_test() ->
     in_both(fun(Place) ->
         ?assertEqual([1, mutex, condition, lock], call(Place, run_on_io, [threads, {self(), 200}])),

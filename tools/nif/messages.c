@@ -1,11 +1,20 @@
 /* messages.c: enif_send. A call sends from its own process, so its messages arrive before its
- * result, whatever their size. Everything else goes through the courier. */
+ * result, whatever their size. Everything else goes through the courier.
+ *
+ * A call or a thread that sends faster than the connection can carry is made to sleep. */
 #include "messages.h"
 
 #include "env.h"
 #include "process/mailbox/inbox.h"
 #include "process/signal/signal.h"
 #include "processes.h"
+
+#include <unistd.h>
+
+enum {
+    MOST_UNSENT = 1024, /* messages, at which a thread waits for the courier */
+    NAP_MICROSECONDS = 200
+};
 
 static rk_term courier;
 
@@ -53,18 +62,28 @@ static bool may_be_alive(ErlNifEnv *call, ErlNifPid pid) {
     return standing != RK_NIF_ENDED;
 }
 
+/* The process cannot wait as others do, since the library's code is on its thread. */
+static void send_from_call(rk_proc *self, rk_term to, rk_term message) {
+    rk__nif_each_resource(message, rk__nif_hold, &to);
+    while (rk_try_send(self, to, message, RK_NANOS(0)) == RK_TIMEOUT) {
+        rk_blocking_begin(self);
+        usleep(NAP_MICROSECONDS);
+        rk_blocking_end(self);
+    }
+}
+
 int enif_send(ErlNifEnv *env, const ErlNifPid *to_pid, ErlNifEnv *msg_env, ERL_NIF_TERM msg) {
     ErlNifEnv *entered = rk__nif_entered();
     ErlNifEnv *call = entered && !rk__is_none(entered->caller) ? entered : NULL;
     rk_term to = rk__term(to_pid->pid), message = rk__term(msg);
     if (!rk_is_pid(to) || rk__is_none(message) || !may_be_alive(call, *to_pid))
         return false;
-    if (call) {
-        rk__nif_each_resource(message, rk__nif_hold, &to);
-        rk_send(call->process, to, message);
-    } else {
+    while (!entered && atomic_load_explicit(&unsent, memory_order_relaxed) >= MOST_UNSENT)
+        usleep(NAP_MICROSECONDS);
+    if (call)
+        send_from_call(call->process, to, message);
+    else
         rk__nif_post(to, message);
-    }
     rk__nif_give_up(msg_env);
     return true;
 }

@@ -11,7 +11,7 @@
 
 #include <pthread.h>
 
-#define FIRST_WARNING ((size_t)1 << 16)
+#define FIRST_WARNING ((size_t)4096)
 #define MEMORY_OF_END RK_SECONDS(1).ns
 
 typedef struct {

@@ -187,8 +187,8 @@ int enif_get_string(ErlNifEnv *env, ERL_NIF_TERM list, char *buf, unsigned len,
         char bytes[RK_UTF8_MAX];
         size_t size = write_head(rest, encoding, bytes);
         if (size == 0 || used + size >= len) {
-            memset(buf + used, 0, rk__min(size + 1, len - used));
-            return size == 0 ? 0 : -(int)len;
+            buf[used] = 0;
+            return size == 0 ? 0 : -(int)(used + 1);
         }
         memcpy(buf + used, bytes, size);
         used += size;

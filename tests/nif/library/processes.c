@@ -168,6 +168,15 @@ OPERATION(send_message) {
     return NUMBER(is_sent);
 }
 
+/* {Pid, Message, Count} */
+OPERATION(flood) {
+    ErlNifPid to = pid_of(env, in[0]);
+    long sent = 0;
+    while (sent < number_of(env, in[2]) && enif_send(env, &to, NULL, in[1]))
+        sent++;
+    return NUMBER(sent);
+}
+
 /* Threads */
 
 typedef struct {
@@ -281,22 +290,9 @@ OPERATION(hang) {
     return NUMBER(enif_send(env, &to, NULL, ATOM("abandoned")));
 }
 
-const operation process_operations[] = {ENTRY(new_thing),
-                                        ENTRY(scratch_thing),
-                                        ENTRY(raise_thing),
-                                        ENTRY(send_thing),
-                                        ENTRY(new_plain),
-                                        ENTRY(read_thing),
-                                        ENTRY(swap_thing),
-                                        ENTRY(monitor),
-                                        ENTRY(demonitor),
-                                        ENTRY(self),
-                                        ENTRY(is_alive),
-                                        ENTRY(whereis),
-                                        ENTRY(command_port),
-                                        ENTRY(send_message),
-                                        ENTRY(threads),
-                                        ENTRY(use_pipe),
-                                        ENTRY(crash),
-                                        ENTRY(hang),
-                                        {0}};
+const operation process_operations[] = {
+    ENTRY(new_thing),    ENTRY(scratch_thing), ENTRY(raise_thing), ENTRY(send_thing),
+    ENTRY(new_plain),    ENTRY(read_thing),    ENTRY(swap_thing),  ENTRY(monitor),
+    ENTRY(demonitor),    ENTRY(self),          ENTRY(is_alive),    ENTRY(whereis),
+    ENTRY(command_port), ENTRY(send_message),  ENTRY(flood),       ENTRY(threads),
+    ENTRY(use_pipe),     ENTRY(crash),         ENTRY(hang),        {0}};

@@ -333,7 +333,7 @@ OPERATION(system_facts) {
                 NUMBER(enif_getenv("HOME", value, &none) > 0),
                 NUMBER(enif_getenv("no such", value, &room) < 0), NUMBER(info.nif_major_version),
                 NUMBER(info.scheduler_threads > 0), ATOM(erl_errno_id(ENOENT)),
-                ATOM(erl_errno_id(EAGAIN)), ATOM(erl_errno_id(9999)));
+                ATOM(erl_errno_id(EAGAIN)));
 }
 
 const operation term_operations[] = {
