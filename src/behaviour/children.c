@@ -12,6 +12,7 @@
 #include "rookery/pattern.h"
 #include "rookery/term.h"
 #include "rookery/timer.h"
+#include "telemetry/emit.h"
 #include "term/core/atom.h"
 
 enum {
@@ -105,6 +106,8 @@ static void set_state(rk_proc *self, rk__children *all, rk__child *child, rk__ch
     if (!rk__is_none(child->timer))
         rk_cancel_timer(self, child->timer);
     child->timer = RK_NONE;
+    if (child->state == RK_CHILD_RUNNING)
+        child->last_pid = child->key;
     if (!rk__is_none(child->key))
         rk__table_remove(&all->keys, rk__table_find(&all->keys, child->key.bits));
     child->key = key;
@@ -155,6 +158,8 @@ rk_status rk__child_start(rk_proc *self, rk__children *all, rk__child *child) {
         return status;
     if (!rk__is_none(pid))
         mark_supervised(pid);
+    if (!rk__is_none(pid) && !rk__is_none(child->last_pid))
+        RK_EMIT(process_restart, pid.bits, child->last_pid.bits, rk__pid_of(self).bits);
     child->started = rk_now();
     set_state(self, all, child, rk__is_none(pid) ? RK_CHILD_STOPPED : RK_CHILD_RUNNING, pid);
     return RK_OK;

@@ -19,8 +19,9 @@ typedef struct {
     rk_term id, arg, holder; /* roots; `holder` is the resource that `spec` lies in, if any */
     const rk_child *spec;
     rk__node node;
-    rk_term key;   /* its pid; while it restarts, its last pid or else a reference */
-    rk_term timer; /* of its back-off */
+    rk_term key;      /* its pid; while it restarts, its last pid or else a reference */
+    rk_term timer;    /* of its back-off */
+    rk_term last_pid; /* for telemetry, which says what a restart replaces */
     rk__child_state state;
     int64_t started, backoff;
 } rk__child;

@@ -6,7 +6,9 @@
 #include "pe/port/outport.h"
 #include "pe/routing/signals.h"
 #include "pe/service.h"
+#include "process/label.h"
 #include "telemetry/emit.h"
+#include "term/core/data.h"
 
 void rk__pe_start(void) {
     rk__add_router(&rk__pe_router);
@@ -32,7 +34,8 @@ void rk__pe_lost(rk_pe pe) {
     rk__peer *peer = rk__peer_of(pe);
     if (!rk__peer_retire(peer))
         return;
-    RK_EMIT(runtime_pe_lost, pe);
+    rk__word room[RK_PE_DOWN_WORDS];
+    RK_EMIT(runtime_pe_lost, pe, rk__reason_label(rk__field(rk__pe_down(pe, room), 2)));
     rk__inports_lose(pe);
     rk__outports_lose(pe);
     rk__unexport_all(peer);

@@ -101,10 +101,12 @@ size_t rk__note_labels(size_t cursor) {
     return pid.bits;
 }
 
-/* Only the reason's leading atom is kept, so that the strings in a log stay few. */
-void rk__note_exit(rk_proc *self, rk_term reason) {
+uint64_t rk__reason_label(rk_term reason) {
     if (rk__boxed_is(reason, RK_BOX_TUPLE) && rk__field_count(reason) > 0)
         reason = rk__field(reason, 0);
-    RK_EMIT(process_exit, rk__pid_of(self).bits,
-            rk__intern(rk__is_atom(reason) ? rk_atom_name(reason) : "other"));
+    return rk__intern(rk__is_atom(reason) ? rk_atom_name(reason) : "other");
+}
+
+void rk__note_exit(rk_proc *self, rk_term reason) {
+    RK_EMIT(process_exit, rk__pid_of(self).bits, rk__reason_label(reason));
 }

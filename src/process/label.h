@@ -22,6 +22,9 @@ void rk__describe_unlocked(rk_proc *self, char text[static RK_LABEL_SIZE]);
 RK_COLD void rk__note_spawn(rk_term pid, rk_term parent, bool linked);
 RK_COLD void rk__note_exit(rk_proc *self, rk_term reason);
 
+/* A reason as a string field: only its leading atom, so that the strings in a log stay few. */
+uint64_t rk__reason_label(rk_term reason);
+
 /* Gives the log the name of `pid`, if one of `kinds` is on. */
 void rk__note_label(rk_term pid, uint32_t kinds);
 

@@ -68,6 +68,8 @@ static void stuck(void) {
         rk__os_wake_all(&the_runtime.quiet);
         return;
     }
+    if (RK_KINDS_ON(RK_KIND_runtime | RK_KIND_schedule))
+        RK_RECORD(runtime_deadlock, 1);
     rk__report_processes("deadlock: every process is waiting, and nothing is left to wake one");
     rk_stop(&the_runtime, 1);
 }

@@ -24,10 +24,15 @@ rk_status rk__telemetry_start(const rk_telemetry_options *options, char *error, 
 void rk__telemetry_stop(void) {}
 void rk__telemetry_leave_thread(void) {}
 void rk__telemetry_crash(void) {}
+void rk__telemetry_close_logs(void) {}
 void rk__telemetry_align(int64_t offset_ns) {}
 void rk_telemetry_disable(uint32_t mask) {}
 void rk_meter_add(rk_meter *meter, double value) {}
 void rk_meter_emit(rk_meter *meter) {}
+
+bool rk__telemetry_is_logging(void) {
+    return false;
+}
 
 uint32_t rk_telemetry_mask(void) {
     return 0;

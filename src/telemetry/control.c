@@ -269,6 +269,13 @@ static void finish_at_exit(void) {
     rk__last_words(""); /* stopping may have warned of something */
 }
 
+void rk__telemetry_close_logs(void) {
+    if (!owns_outputs() || !rk__mutex_lock_in_time(&control_lock))
+        return;
+    finish();
+    rk__mutex_unlock(&control_lock);
+}
+
 #define FAIL(status, ...) ((void)snprintf(error, error_size, __VA_ARGS__), (status))
 
 /* What the first output needs, whichever it is. */
@@ -293,6 +300,8 @@ static rk_status start_ticker(char *error, size_t error_size) {
     registered = registered || atexit(finish_at_exit) == 0;
     rk__sink_prepare_head();
     atomic_store_explicit(&owner, getpid(), memory_order_release);
+    if (rk__telemetry_setup.log_begins)
+        rk__telemetry_setup.log_begins();
     return RK_OK;
 }
 

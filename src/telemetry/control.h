@@ -24,6 +24,9 @@ typedef struct {
     /* Whether the calling thread must go on however far behind the writer is. */
     bool (*must_not_wait)(void);
 
+    /* Says that a log is about to be kept. It is called under the control lock. */
+    void (*log_begins)(void);
+
     uint32_t schedulers;
 
     /* With more than one PE, PE 2 writes "run.pe2.rklog" in place of "run.rklog". */
@@ -37,6 +40,12 @@ rk_status rk__telemetry_start(const rk_telemetry_options *options, char *error, 
 
 /* Writes what is left, and closes the log. Later events go nowhere. */
 void rk__telemetry_stop(void);
+
+/* Whether there is an output, for which events may be waiting. */
+bool rk__telemetry_is_logging(void);
+
+/* Ends the logs in good order, for an OS process that is about to be killed. */
+void rk__telemetry_close_logs(void);
 
 /* Leaves the calling thread's buffer to the writer. Call it before rk__thread_leave. */
 void rk__telemetry_leave_thread(void);

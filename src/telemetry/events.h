@@ -27,8 +27,17 @@
     X(runtime_mailbox_growth, 5, runtime, "pid:pid", "length:count")                               \
     X(runtime_mask, 6, runtime, "mask:count")                                                      \
     X(runtime_lost, 7, runtime, "events:count", "ns:ns") /* readers make it from clock marks */    \
-    X(runtime_pe_lost, 8, runtime, "peer:count")                                                   \
+    X(runtime_pe_lost, 8, runtime, "peer:count", "cause:string")                                   \
+    X(runtime_far_pe, 9, runtime, "peer:count") /* part of the next event; see format.h */         \
+    X(runtime_pe_end, 16, runtime, "peer:count", "status:int", "signal:count", "asked:flag")       \
+    X(runtime_deadlock, 17, runtime, "status:int")                                                 \
+    X(snapshot_begin, 18, runtime, "number:count")                                                 \
+    X(snapshot_process, 19, runtime, "pid:pid", "label:string", "state:state", "cause:cause",      \
+      "awaited:pid", "age:ns", "queue:count", "heap:bytes", "reductions:count")                    \
+    X(snapshot_end, 20, runtime, "processes:count")                                                \
+    X(snapshot_sample, 21, runtime, "pid:pid", "label:string", "scheduler:count", "ns:ns")         \
     X(runtime_table_full, 24, runtime, "pid:pid", "table:id", "limit:bytes")                       \
+    X(runtime_fault, 28, runtime, "fault:string", "host:string", "peer:string", "ns:ns")           \
     X(gc_begin, 32, gc, "pid:pid", "major:flag")                                                   \
     X(gc_end, 33, gc, "pid:pid", "major:flag", "copied:bytes", "pinned:bytes", "freed:bytes",      \
       "allocated:bytes", "heap:bytes", "promoted:bytes")                                           \
@@ -40,6 +49,8 @@
     X(process_label, 50, process, "pid:pid", "label:string")                                       \
     X(process_link, 51, process, "pid:pid", "other:pid")                                           \
     X(process_unlink, 52, process, "pid:pid", "other:pid")                                         \
+    X(process_restart, 53, process, "pid:pid", "old:pid", "supervisor:pid")                        \
+    X(process_host, 58, process, "pid:pid", "host:string")                                         \
     X(process_table_new, 60, process, "pid:pid", "table:id", "name:string")                        \
     X(process_table_owner, 61, process, "pid:pid", "table:id")                                     \
     X(process_table_size, 62, process, "pid:pid", "table:id", "size:count", "memory:bytes")        \
@@ -56,6 +67,8 @@
     X(signal_lanes, 82, signal, "pid:pid", "lanes:flag")                                           \
     X(signal_pe_send, 83, signal, "pid:pid", "peer:count", "message:string", "bytes:bytes")        \
     X(signal_pe_receive, 84, signal, "peer:count", "message:string", "bytes:bytes")                \
+    X(signal_put, 85, signal, "pid:pid", "peer:count", "port:count", "bytes:bytes", "stream:flag") \
+    X(signal_take, 86, signal, "pid:pid", "port:count", "queue:count", "stream:flag")              \
     X(object_alloc, 96, object, "pid:pid", "bytes:bytes")                                          \
     X(user_instant, 112, user, "pid:pid", "name:string", "a:word", "b:word")                       \
     X(user_begin, 113, user, "pid:pid", "name:string")                                             \
@@ -77,6 +90,13 @@
     X(RK_BLOCK_PORT, "port")                                                                       \
     X(RK_BLOCK_EXIT, "exit")
 
+/* What a snapshot finds a process doing. No name is also that of a cause. */
+#define RK_SEEN_STATES(X)                                                                          \
+    X(RK_SEEN_RUNNABLE, "runnable")                                                                \
+    X(RK_SEEN_RUNNING, "running")                                                                  \
+    X(RK_SEEN_BLOCKING, "blocking") /* running, with leave to keep its thread */                   \
+    X(RK_SEEN_WAITING, "waiting")
+
 #define RK_MAX_FIELDS 12
 
 /* How many arguments there are, from 1 to RK_MAX_FIELDS. */
@@ -86,6 +106,12 @@
 enum rk__block_cause {
 #define RK__ROW(constant, name) constant,
     RK_BLOCK_CAUSES(RK__ROW)
+#undef RK__ROW
+};
+
+enum rk__seen_state {
+#define RK__ROW(constant, name) constant,
+    RK_SEEN_STATES(RK__ROW)
 #undef RK__ROW
 };
 

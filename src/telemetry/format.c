@@ -13,7 +13,8 @@
 #define CAUSE_WORD(constant, name) " " name
 #define EVENT_LINE(name, code, kind, ...) "event " #name " " #code " " #kind " " #__VA_ARGS__ "\n"
 #define CAUSE_LINE "enum cause" RK_BLOCK_CAUSES(CAUSE_WORD) "\n"
-const char rk__schema[] = RK_KINDS(KIND_LINE) CAUSE_LINE RK_EVENTS(EVENT_LINE);
+#define STATE_LINE "enum state" RK_SEEN_STATES(CAUSE_WORD) "\n"
+const char rk__schema[] = RK_KINDS(KIND_LINE) CAUSE_LINE STATE_LINE RK_EVENTS(EVENT_LINE);
 
 #define FIELD_COUNT(name, code, ...) [code] = RK_FIELDS_OF_##name,
 const uint8_t rk__field_counts[256] = {RK_EVENTS(FIELD_COUNT)};

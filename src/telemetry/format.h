@@ -73,10 +73,17 @@ static inline uint64_t rk__stamp(uint64_t ticks, unsigned code) {
 }
 
 /* A pid field holds slot:26 generation:20 above this tag. If the process is on another PE, that
- * PE's number plus one is above those. Any other tag marks a process of an Erlang node. */
+ * PE's number modulo RK_LOG_NEAR_PES, plus one, is above those. The whole of a larger number is in
+ * a runtime_far_pe just before the event. Any other tag marks a process of an Erlang node. */
 #define RK_LOG_PID_TAG 0x17
 #define RK_LOG_PID_PE_SHIFT 54
+#define RK_LOG_NEAR_PES 1023
 #define RK_LOG_GENERATIONS ((uint64_t)1 << 20)
+
+/* The field for a process of another PE, which has the pid `bits` there. */
+static inline uint64_t rk__pid_field(uint64_t bits, uint64_t pe) {
+    return bits | (pe % RK_LOG_NEAR_PES + 1) << RK_LOG_PID_PE_SHIFT;
+}
 
 /* Whether `a` is `b` or a generation after it. Higher bits are ignored. */
 static inline bool rk__is_later_generation(uint64_t a, uint64_t b) {

@@ -11,6 +11,7 @@
 #include "platform/lock.h"
 #include "platform/os.h"
 #include "rookery/telemetry.h"
+#include "telemetry/control.h"
 #include "telemetry/record.h"
 
 #include <errno.h>

@@ -69,7 +69,4 @@ void rk__meters_emit(bool only_changed);
 /* Writes a meter's name as Prometheus is given it, and returns the factor for its values. */
 double rk__prometheus_name(const char *name, char exported[RK_METER_NAME_MAX + 16]);
 
-/* Whether events go anywhere. */
-bool rk__telemetry_is_logging(void);
-
 #endif

@@ -15,7 +15,7 @@
 static struct {
     rk__signature signature;
     rk__chunk chunk;
-    char text[4096];
+    char text[8192];
 } head;
 
 /* Where chunks of labels are put together. */

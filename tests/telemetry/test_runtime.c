@@ -1,6 +1,8 @@
 /* What a real runtime records, and what the command makes of it. */
+#include "process/mailbox/inbox.h"
 #include "support/probes.h"
 #include "telemetry/floor.h"
+#include "term/identity/home.h"
 
 #include <signal.h>
 #include <stdatomic.h>
@@ -168,6 +170,17 @@ TEST(processes_from_before_a_kind_came_on_have_their_names) {
     check_int(shell_number(
                   "rookery dump rookery.rklog | grep -c 'sender=.*(chief) receiver=.*(veteran)'"),
               1);
+}
+
+static void hear_from_afar(rk_proc *self) {
+    rk_term far;
+    check_ok(rk__abroad(1030, rk__term(pid_in_slot(5)), &far));
+    check_ok(rk__post(far, rk_self(self), RK_NIL));
+}
+
+TEST(a_sender_on_a_late_worker_is_logged_with_its_whole_number) {
+    record(hear_from_afar, RK_TELEMETRY_SIGNAL, (rk_options){0});
+    check_contains(shell("rookery dump --kind signal_send rookery.rklog"), "sender=<1030.5.1>");
 }
 
 static void deaf(rk_proc *self, rk_term argument) {

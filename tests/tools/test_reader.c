@@ -245,3 +245,53 @@ TEST(memory_does_not_grow_with_the_length_of_the_log) {
     check_range(shell_number("wc -c <log"), 70 << 20, INT64_MAX);
     check_range(usage.ru_maxrss, 0, 30 << 10);
 }
+
+TEST(a_pe_of_any_number_is_named_in_full) {
+    static const uint32_t pes[] = {1022, 1023, 1030, 70000, 16000000};
+    forge *home = start("home", "");
+    for (size_t i = 0; i < RK_COUNT_OF(pes); i++) {
+        if (pes[i] >= RK_LOG_NEAR_PES)
+            FORGE(home, runtime_far_pe, pes[i]);
+        home->thread++; /* another thread's event comes between the two */
+        FORGE(home, signal_send, rk__pid_field(forge_pid(9), 7), forge_pid(1));
+        home->thread--;
+        home->time++;
+        FORGE(home, signal_send, rk__pid_field(forge_pid(2), pes[i]), forge_pid(1));
+        home->time++;
+    }
+    forge_close(home);
+    forge *far = start("far", "pe 16000000\npe_count 16000001\n");
+    FORGE(far, process_spawn, forge_pid(2), 0, forge_string(far, "remote"));
+    forge_close(far);
+    check_string(
+        shell("rookery dump home far | grep -o 'sender=<[0-9]*.2[^ ]*' | cut -d= -f2 | xargs"),
+        "<1022.2.1> <1023.2.1> <1030.2.1> <70000.2.1> <16000000.2.1>(remote)\n");
+    check_int(shell_number("rookery dump --pid 7.9.1 home | wc -l"), RK_COUNT_OF(pes));
+    check_int(shell_number("rookery dump --pid 70000.2.1 home | wc -l"), 1);
+    check_contains(shell("rookery dump far"), " 16000000/0 process_spawn");
+    check_contains(shell("rookery trace home far -"), "PE 16000000 processes");
+}
+
+TEST(thousands_of_logs_are_merged_with_few_descriptors) {
+    const int logs = 1500;
+    for (int pe = 0; pe < logs; pe++) {
+        char path[32], head[64];
+        (void)snprintf(path, sizeof path, "run.pe%d.rklog", pe);
+        (void)snprintf(head, sizeof head, "pe %d\nschedulers 1\n", pe);
+        forge *log = start(path, head);
+        for (int turn = 0; turn < 2; turn++) {
+            log->time = turn * logs + pe;
+            FORGE(log, object_alloc, forge_pid(1), (uint64_t)log->time);
+        }
+        FORGE(log, process_exit, forge_pid(1), forge_string(log, "badarg"));
+        forge_close(log);
+    }
+    check_int(shell_number("ulimit -n 64; rookery dump --kind object run.* | "
+                           "awk '$5 == \"bytes=\" NR - 1' | wc -l"),
+              2 * logs);
+    const char *text = shell("ulimit -n 64; rookery stats run.*");
+    check_contains(text, "1,468 later PEs are left out");
+    check_contains(text, "process_restart run.pe*.rklog`");
+    check_range(shell_number("ulimit -n 64; rookery report run.* - | wc -c"), 1, 2 << 20);
+    check_string(captured_log(), "");
+}

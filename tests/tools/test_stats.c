@@ -303,3 +303,40 @@ TEST(the_busiest_is_found_among_many_that_have_ended) {
     check_contains(stats("--top 1"), expected);
     check_contains(stats(""), "job 20,000 ");
 }
+
+TEST(a_program_that_waits_for_replies_is_not_called_idle) {
+    start("schedulers 1\n");
+    run_for(spawn(1, "accounts"), MS, RK_BLOCK_CALL);
+    run_for(spawn(2, "idler"), MS, RK_BLOCK_RECEIVE);
+    log_file->time += 899 * MS;
+    const char *text = stats("");
+    check_contains(text, "accounts <0.1.1> waited 900 ms for another process");
+    check_contains(text, "`rookery dump --pid '<0.1.1>' log`");
+    check(!strstr(text, "mostly waits") && !strstr(text, "idler <0.2.1> waited"));
+}
+
+TEST(a_failure_during_shutdown_counts_unless_it_is_a_kill) {
+    start("");
+    FORGE(log_file, process_exit, spawn(1, "main"), forge_string(log_file, "badarg"));
+    FORGE(log_file, runtime_stop, 1);
+    FORGE(log_file, process_exit, spawn(2, "linked"), forge_string(log_file, "badarg"));
+    FORGE(log_file, process_exit, spawn(3, "other"), forge_string(log_file, "killed"));
+    const char *text = stats("");
+    check_contains(text, "2 processes ended abnormally");
+    check_contains(text, "Shutdown killed 1 more");
+}
+
+TEST(a_pe_that_is_lost_is_found_unless_it_was_asked_to_end) {
+    start("pe_count 3\n");
+    FORGE(log_file, runtime_pe_lost, 1); /* as release 1.0 gives it */
+    FORGE(log_file, runtime_pe_end, 3, 0, 9, true);
+    FORGE(log_file, runtime_pe_lost, 3, forge_string(log_file, "killed"));
+    FORGE(log_file, runtime_pe_end, 6, 0, 9, true);
+    FORGE(log_file, runtime_pe_lost, 6, forge_string(log_file, "timeout"));
+    FORGE(log_file, runtime_stop, 0);
+    FORGE(log_file, runtime_pe_lost, 2);
+    const char *text = stats("");
+    check_contains(text, "!! PE 1 died at 0 ns It was lost to the others,");
+    check_contains(text, "!! PE 6 died at 0 ns It stopped answering");
+    check(!strstr(text, "PE 2") && !strstr(text, "PE 3"));
+}

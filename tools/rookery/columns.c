@@ -67,13 +67,24 @@ void put_columns(output *out, const char *title, const char *const *headings, co
     rk__vector_free(&table->cells);
 }
 
+/* Whether a line may end at `at`. A command in back quotes stays whole, so that it can be copied.
+ */
+static bool may_break(const char *text, size_t at) {
+    bool quoted = false;
+    for (size_t i = 0; i < at; i++)
+        quoted ^= text[i] == '`';
+    return text[at] == '\0' || (text[at] == ' ' && !quoted);
+}
+
 void put_paragraph(output *out, const char *lead, const char *text) {
     size_t indent = strlen(lead);
     for (; *text; text += strspn(text, " "), lead = "") {
         size_t size = text_fit(text, PAGE_WIDTH - indent);
-        while (size > 0 && text[size] && text[size] != ' ')
+        while (size > 0 && !may_break(text, size))
             size--;
-        size = size ? size : 1 + strcspn(text + 1, " ");
+        if (size == 0)
+            while (!may_break(text, ++size))
+                continue;
         put_format(out, "%*s%.*s\n", (int)indent, lead, (int)size, text);
         text += size;
     }

@@ -1,7 +1,7 @@
 /* command.c: one verb's command line and help. */
 #include "command.h"
 
-#include "log/event.h"
+#include "log/nodes.h"
 #include "support.h"
 
 #include <ctype.h>
@@ -142,11 +142,11 @@ int64_t command_duration(const command_line *command, const char *name, int64_t 
 
 /* Reads "<0.12.1>", with or without its brackets. Zero if `text` is no pid. */
 static log_pid parse_pid(const char *text) {
-    static const uint64_t limits[] = {FOREIGN_NODE, 1U << SLOT_BITS, 1U << GENERATION_BITS};
-    bool bracketed = *text == '<';
-    text += bracketed;
-    log_pid pid = *text == 'n';
-    text += pid;
+    bool bracketed = *text == '<', foreign = text[bracketed] == 'n';
+    const uint64_t limits[] = {foreign ? FOREIGN_NODE : UINT32_MAX, 1U << SLOT_BITS,
+                               1U << GENERATION_BITS};
+    text += bracketed + foreign;
+    log_pid pid = foreign;
     for (size_t part = 0; part < RK_COUNT_OF(limits); part++) {
         if ((part > 0 && *text++ != '.') || !isdigit((unsigned char)*text))
             return 0;
@@ -154,7 +154,8 @@ static log_pid parse_pid(const char *text) {
         uint64_t number = strtoull(text, &end, 10);
         if (number >= limits[part])
             return 0;
-        pid = pid * limits[part] + number;
+        pid = part == 0 && !foreign ? node_of_pe((uint32_t)number, true)
+                                    : pid * limits[part] + number;
         text = end;
     }
     return strcmp(text, bracketed ? ">" : "") == 0 ? pid : 0;

@@ -10,7 +10,7 @@ static void put_json_event(output *out, const log_reader *reader, const log_even
     put_text(out, "{\"time\":");
     put_signed(out, event->time);
     put_text(out, ",\"pe\":");
-    put_unsigned(out, event->node);
+    put_unsigned(out, reader_log(reader, event->log)->pe);
     put_text(out, ",\"thread\":");
     put_unsigned(out, event->thread);
     put_text(out, ",\"event\":\"");
@@ -51,7 +51,7 @@ static void put_text_event(output *out, const log_reader *reader, const log_even
     const event_type *type = event->type;
     put_fixed(out, (uint64_t)event->time, 9);
     put_char(out, ' ');
-    put_unsigned(out, event->node);
+    put_unsigned(out, reader_log(reader, event->log)->pe);
     put_char(out, '/');
     put_unsigned(out, event->thread);
     put_char(out, ' ');

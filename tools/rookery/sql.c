@@ -88,7 +88,7 @@ static int bind_field(const database *base, sqlite3_stmt *row, int column, field
 static void insert_event(const database *base, sqlite3_stmt *row, const log_event *event) {
     int column = 0;
     check(base, sqlite3_bind_int64(row, ++column, event->time));
-    check(base, sqlite3_bind_int64(row, ++column, event->node));
+    check(base, sqlite3_bind_int64(row, ++column, reader_log(base->reader, event->log)->pe));
     check(base, sqlite3_bind_int64(row, ++column, event->thread));
     for (unsigned i = 0; i < event->type->field_count; i++) {
         field_type type = event->type->fields[i].type;
@@ -113,9 +113,14 @@ static void describe_logs(const database *base) {
                              &row, NULL));
     for (size_t i = 0; i < reader_log_count(base->reader); i++) {
         const log_info *log = reader_log(base->reader, i);
-        const int64_t numbers[] = {
-            log->node,          log->schedulers,       log->start,   log->end, log->wall_clock,
-            (int64_t)log->lost, (int64_t)log->damaged, log->complete};
+        const int64_t numbers[] = {log->pe,
+                                   log->schedulers,
+                                   log->start,
+                                   log->end,
+                                   log->wall_clock,
+                                   (int64_t)log->lost,
+                                   (int64_t)log->damaged,
+                                   log->complete};
         check(base, sqlite3_bind_text(row, 1, log->path, -1, SQLITE_STATIC));
         check(base, sqlite3_bind_text(row, 2, log->program, -1, SQLITE_STATIC));
         for (size_t n = 0; n < RK_COUNT_OF(numbers); n++)

@@ -2,6 +2,7 @@
 #include "analysis/findings.h"
 #include "columns.h"
 #include "command.h"
+#include "log/nodes.h"
 #include "telemetry/format.h"
 #include "text.h"
 
@@ -12,11 +13,16 @@
 #define TOTALS_HEADINGS                                                                            \
     "running", "runnable", "collecting", "sent", "received", "top queue", "top heap", NULL
 
+enum {
+    LISTED_PES = 32 /* a service may have had thousands of workers */
+};
+
 typedef struct {
     output *out;
     const log_reader *reader;
     const run_summary *summary;
     size_t rows;
+    uint32_t last_pe; /* that is listed */
     columns table;
 } stats_page;
 
@@ -58,7 +64,7 @@ static void put_findings(stats_page *page) {
 }
 
 /* A cell is empty if its kind was off, so that nothing unknown reads as zero. */
-static void add_totals(stats_page *page, const work_totals *totals) {
+static void add_figures(stats_page *page, const work_totals *totals) {
     const struct {
         uint32_t kinds;
         shown shown;
@@ -79,7 +85,7 @@ static void put_processes(stats_page *page) {
     for (size_t i = 0; i < rk__min(summary->leader_count, rk__min(page->rows, LEADERS)); i++) {
         add_cell(&page->table, "%s", show_pid(summary->leaders[i].pid).text);
         add_cell(&page->table, "%s", reader_printable(page->reader, summary->leaders[i].label));
-        add_totals(page, &summary->leaders[i].totals);
+        add_figures(page, &summary->leaders[i].totals);
     }
     put_columns(page->out, "Busiest processes", (const char *[]){"<pid", "<label", TOTALS_HEADINGS},
                 &page->table);
@@ -90,36 +96,61 @@ static void put_processes(stats_page *page) {
         add_cell(&page->table, "%s",
                  group->label ? reader_printable(page->reader, group->label) : "(no label)");
         add_cell(&page->table, "%s", show_count(group->processes).text);
-        add_totals(page, &group->totals);
+        add_figures(page, &group->totals);
     }
     put_columns(page->out, "By label", (const char *[]){"<label", "processes", TOTALS_HEADINGS},
                 &page->table);
 }
 
-static void add_node(stats_page *page, uint32_t node) {
+static void put_pes(stats_page *page) {
+    const run_summary *summary = page->summary;
+    size_t listed = rk__min(summary->pe_count, rk__max(page->rows, LISTED_PES));
+    page->last_pe = reader_log(page->reader, summary->pes[listed - 1].log)->pe;
+    for (size_t i = 0; i < listed && summary->pe_count > 1; i++) {
+        add_cell(&page->table, "%u", reader_log(page->reader, summary->pes[i].log)->pe);
+        add_cell(&page->table, "%s", show_count(summary->pes[i].processes).text);
+        add_figures(page, &summary->pes[i].totals);
+    }
+    put_columns(page->out, "By PE", (const char *[]){"PE", "processes", TOTALS_HEADINGS},
+                &page->table);
+    if (listed < summary->pe_count)
+        put_format(page->out, "  %s later PEs are left out, here and below; --top lists more\n",
+                   show_count(summary->pe_count - listed).text);
+}
+
+/* Begins a row, unless its PE is left out. */
+static bool add_node(stats_page *page, uint32_t node) {
+    if (pe_of_node(node) > page->last_pe)
+        return false;
     if (reader_log_count(page->reader) > 1)
-        add_cell(&page->table, "%u", node);
+        add_cell(&page->table, "%u", pe_of_node(node));
     else
         add_cell(&page->table, "%s", "");
+    return true;
 }
 
 static void put_schedulers(stats_page *page) {
     const run_summary *summary = page->summary;
-    double duration = (double)(summary->end - summary->start);
     for (size_t i = 0; i < summary->scheduler_count; i++) {
         const scheduler_info *scheduler = &summary->schedulers[i];
-        add_node(page, scheduler->node);
+        if (!add_node(page, scheduler->node))
+            continue;
+        double duration = (double)time_in_log(
+            summary, reader_log(page->reader, reader_log_of(page->reader, scheduler->node)));
         add_cell(&page->table, "%u", scheduler->number);
         add_cell(&page->table, "%s", show_share((double)scheduler->busy, duration).text);
         add_cell(&page->table, "%s", show_share((double)scheduler->asleep, duration).text);
         add_cell(&page->table, "%s", show_count(scheduler->runs).text);
         add_cell(&page->table, "%s", show_count(scheduler->steals).text);
         add_cell(&page->table, "%s", show_count(scheduler->hand_offs).text);
+        add_cell(&page->table, "%s",
+                 scheduler->handed_off ? show_share((double)scheduler->handed_off, duration).text
+                                       : "");
     }
-    put_columns(
-        page->out, "Schedulers",
-        (const char *[]){"PE", "number", "busy", "asleep", "runs", "steals", "hand-offs", NULL},
-        &page->table);
+    put_columns(page->out, "Schedulers",
+                (const char *[]){"PE", "number", "busy", "asleep", "runs", "steals", "hand-offs",
+                                 "run after those", NULL},
+                &page->table);
 }
 
 static bool ends_with(const char *text, const char *end) {
@@ -131,7 +162,8 @@ static void put_meters(stats_page *page) {
         const meter_info *meter = &page->summary->meters[i];
         const meter_figures *m = &meter->figures;
         const char *name = reader_printable(page->reader, meter->name);
-        add_node(page, meter->node);
+        if (!add_node(page, meter->node))
+            continue;
         add_cell(&page->table, "%s", name);
         add_cell(&page->table, "%s", show_count(m->count).text);
         const double values[] = {m->count ? m->sum / (double)m->count : 0,
@@ -177,6 +209,7 @@ static int run(const command_line *command) {
     put_overview(&page);
     put_findings(&page);
     put_processes(&page);
+    put_pes(&page);
     put_schedulers(&page);
     put_meters(&page);
     put_event_counts(&page);

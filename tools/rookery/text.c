@@ -1,6 +1,7 @@
 /* text.c: quantities in words, and strings that are safe to show. */
 #include "text.h"
 
+#include "log/nodes.h"
 #include "support.h"
 #include "util/utf8.h"
 
@@ -70,7 +71,7 @@ char *write_pid(char *at, log_pid pid) {
     *at++ = '<';
     if (pid_node(pid) & FOREIGN_NODE)
         *at++ = 'n';
-    at = write_decimal(at, pid_node(pid) % FOREIGN_NODE);
+    at = write_decimal(at, pe_of_node(pid_node(pid)));
     *at++ = '.';
     at = write_decimal(at, (pid >> GENERATION_BITS) % (1U << SLOT_BITS));
     *at++ = '.';

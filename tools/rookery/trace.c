@@ -20,10 +20,11 @@ enum {
     MAX_IN_FLIGHT = 1 << 21,
     OTHERS = 1, /* the number of the track for events that have no other */
     FIRST_OWN = 2,
-    REFUSED = 1, /* in place of the address of a track */
-    LANES_PER_GROUP = 100000,
-    MAX_TRACKS = (LANES_PER_GROUP - FIRST_OWN) / 2,
-    LONG_QUEUE = 16 /* a shorter one is not worth a graph */
+    REFUSED = 1,        /* in place of the address of a track */
+    OWN_LANES = 100000, /* of all groups together */
+    MAX_TRACKS = (OWN_LANES - FIRST_OWN) / 2,
+    LANES_PER_GROUP = 4096, /* for schedulers */
+    LONG_QUEUE = 16         /* a shorter one is not worth a graph */
 };
 
 /* The format's process and thread. */
@@ -65,7 +66,7 @@ typedef struct {
     bool has_items, wants_allocations;
     rk__table runs;          /* from node and scheduler, to open_run * */
     rk__table thread_tracks; /* from node and thread, to track * */
-    rk__table in_flight;     /* from a message's number to departure * */
+    rk__table in_flight;     /* from a message's number, or a transfer, to departure * */
 } tracer;
 
 static lane scheduler_lane(uint32_t node, uint32_t scheduler) {
@@ -76,7 +77,13 @@ static lane process_lane(uint32_t node, uint32_t number) {
     return (lane){2 * node + 2, number};
 }
 
-/* Leaves the object open. Perfetto needs thread ids that are unique across groups, in 32 bits. */
+/* Perfetto needs thread ids that are unique across groups, in 32 bits. */
+static uint64_t thread_id(lane where) {
+    bool is_own = where.group % 2 == 0 && where.number >= FIRST_OWN;
+    return where.number + (is_own ? 0 : OWN_LANES + (uint64_t)where.group * LANES_PER_GROUP);
+}
+
+/* Leaves the object open. */
 static void begin_item(tracer *t, const char *phase, lane where, int64_t time, const char *name) {
     put_text(t->out, t->has_items ? ",\n{\"ph\":\"" : "{\"ph\":\"");
     t->has_items = true;
@@ -84,8 +91,8 @@ static void begin_item(tracer *t, const char *phase, lane where, int64_t time, c
     put_text(t->out, "\",\"pid\":");
     put_unsigned(t->out, where.group);
     put_text(t->out, ",\"tid\":");
-    put_unsigned(t->out, (uint64_t)where.group * LANES_PER_GROUP + where.number);
-    put_text(t->out, ",\"ts\":");
+    put_unsigned(t->out, thread_id(where));
+    put_text(t->out, ",\"cat\":\"rookery\",\"ts\":");
     put_fixed(t->out, (uint64_t)time, 3);
     put_text(t->out, ",\"name\":");
     put_json_string(t->out, name);
@@ -136,10 +143,7 @@ static title title_of(const tracer *t, const process_info *process, const char *
 
 /* A process of an Erlang node, or of a PE with no log, is a guest of the PE that first names it. */
 static uint32_t host_of(const tracer *t, uint32_t node) {
-    for (size_t i = 0; i < reader_log_count(t->reader); i++)
-        if (reader_log(t->reader, i)->node == node)
-            return node;
-    return t->node;
+    return reader_log_of(t->reader, node) != NO_LOG ? node : t->node;
 }
 
 /* `*slot` holds the track, or REFUSED, or at first zero. Null if there are too many. */
@@ -260,38 +264,41 @@ static void free_values(rk__table *table) {
     rk__table_clear(table);
 }
 
-static void on_send(tracer *t, const log_event *event, lane where) {
-    begin_slice(t, where, t->now, t->now, "send");
+/* `id` is zero if no arrow can start here. */
+static void on_send(tracer *t, const log_event *event, lane where, const char *name, uint64_t id) {
+    begin_slice(t, where, t->now, t->now, name);
     end_with_fields(t, event);
-    if (event->signal_send.id == 0)
+    if (id == 0)
         return;
     if (t->in_flight.count >= MAX_IN_FLIGHT)
         free_values(&t->in_flight); /* most are messages that nobody will receive */
-    uint64_t *slot = table_slot(&t->in_flight, event->signal_send.id);
+    uint64_t *slot = table_slot(&t->in_flight, id);
     if (*slot == 0)
         *slot = (uintptr_t)allocate(sizeof(departure));
     *(departure *)*slot = (departure){where, t->now};
 }
 
-/* Viewers join the two ends by id, category and name together. */
+/* Viewers join the two ends by id, category and name together. Chrome's binds each end to a slice
+ * of the same category that starts at its time. */
 static void put_flow_end(tracer *t, const char *phase, lane where, int64_t time) {
     begin_item(t, phase, where, time, "message");
-    put_text(t->out, ",\"cat\":\"signal\",\"bp\":\"e\",\"id\":");
+    put_text(t->out, ",\"bp\":\"e\",\"id\":");
     put_unsigned(t->out, t->flows);
     put_char(t->out, '}');
 }
 
-static void on_receive(tracer *t, const log_event *event, lane where) {
-    begin_slice(t, where, t->now, t->now, "receive");
+static void on_receive(tracer *t, const log_event *event, lane where, const char *name,
+                       uint64_t id) {
+    rk__entry *entry = id ? rk__table_find(&t->in_flight, id) : NULL;
+    departure *sent = entry ? (departure *)entry->value : NULL;
+    int64_t time = t->now + (sent && sent->time == t->now); /* Chrome drops an arrow of no length */
+    begin_slice(t, where, time, time, name);
     end_with_fields(t, event);
-    rk__entry *entry =
-        event->signal_receive.id ? rk__table_find(&t->in_flight, event->signal_receive.id) : NULL;
-    if (!entry)
+    if (!sent)
         return;
-    departure *sent = (departure *)entry->value;
     t->flows++;
     put_flow_end(t, "s", sent->lane, sent->time);
-    put_flow_end(t, "f", where, t->now);
+    put_flow_end(t, "f", where, time);
     free(sent);
     rk__table_remove(&t->in_flight, entry);
 }
@@ -301,7 +308,8 @@ static void plot_queue(tracer *t, process_info *process) {
     track *own = process ? track_of(t, process) : NULL;
     if (!own)
         return;
-    uint64_t length = process->queue < LONG_QUEUE ? 0 : process->queue,
+    uint64_t length =
+                 process->queue < LONG_QUEUE || process->state == STATE_EXITED ? 0 : process->queue,
              shown_before = own->queue_shown;
     if (length > shown_before + shown_before / 4 || length < shown_before - shown_before / 4) {
         put_counter(t, own->lane.group, title_of(t, process, " queue").text, (double)length);
@@ -350,8 +358,9 @@ static void on_event(tracer *t, const log_event *event, run_analysis *analysis) 
         on_scheduler_event(t, event, process);
         return;
     }
-    if (code == RK_EVENT_gc_begin || code == RK_EVENT_gc_slice_begin ||
-        code == RK_EVENT_process_label || (code == RK_EVENT_object_alloc && !t->wants_allocations))
+    if (code == RK_EVENT_snapshot_process || code == RK_EVENT_gc_begin ||
+        code == RK_EVENT_gc_slice_begin || code == RK_EVENT_process_label ||
+        (code == RK_EVENT_object_alloc && !t->wants_allocations))
         return;
     if (code == RK_EVENT_runtime_lost ||
         (code == RK_EVENT_runtime_mask && !(event->runtime_mask.mask & RK_KIND_schedule)))
@@ -361,11 +370,15 @@ static void on_event(tracer *t, const log_event *event, run_analysis *analysis) 
     if (event->type->kind_mask == RK_KIND_user && code != 0) {
         on_user_event(t, event, own, where);
     } else if (code == RK_EVENT_signal_send) {
-        on_send(t, event, where);
+        on_send(t, event, where, "send", event->signal_send.id);
         plot_queue(t, analysis_process(analysis, event->signal_send.receiver));
     } else if (code == RK_EVENT_signal_receive) {
-        on_receive(t, event, where);
+        on_receive(t, event, where, "receive", event->signal_receive.id);
         plot_queue(t, process);
+    } else if (code == RK_EVENT_signal_put) {
+        on_send(t, event, where, "put", event->transfer);
+    } else if (code == RK_EVENT_signal_take) {
+        on_receive(t, event, where, "take", event->transfer);
     } else {
         put_instant(t, event, where, event->type->name);
         if ((code == RK_EVENT_gc_end || code == RK_EVENT_gc_slice_end) && own)
@@ -376,11 +389,11 @@ static void on_event(tracer *t, const log_event *event, run_analysis *analysis) 
 
 static void name_groups(tracer *t) {
     for (size_t i = 0; i < reader_log_count(t->reader); i++) {
-        uint32_t node = reader_log(t->reader, i)->node;
+        uint32_t node = reader_log(t->reader, i)->node, pe = reader_log(t->reader, i)->pe;
         char name[48];
-        (void)snprintf(name, sizeof name, "PE %u schedulers", node);
+        (void)snprintf(name, sizeof name, "PE %u schedulers", pe);
         put_name(t, "process_name", scheduler_lane(node, 0), name);
-        (void)snprintf(name, sizeof name, "PE %u processes", node);
+        (void)snprintf(name, sizeof name, "PE %u processes", pe);
         put_name(t, "process_name", process_lane(node, 0), name);
         put_name(t, "thread_name", process_lane(node, OTHERS), "runtime and others");
     }

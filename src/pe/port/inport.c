@@ -9,6 +9,7 @@
 #include "process/lifecycle/exit.h"
 #include "process/signal/signal.h"
 #include "process/wait.h"
+#include "term/core/atom.h"
 
 enum {
     /* What an inport counts as in a heap. It is more than its size, since a process that drops
@@ -62,7 +63,8 @@ static void unlock_and_finish(rk__inport *inport, deferred_work *then) {
     rk__lock_release(&inport->lock);
     if (!rk__is_none(then->waiter))
         rk__notify(then->waiter);
-    rk__kill_pid(then->guard, NULL);
+    if (!rk__is_none(then->guard)) /* its work is done, so telemetry is not to show a failure */
+        rk__kill_pid(then->guard, rk__message_pack(RK_ATOM(normal)));
     terminate(then->dismissed);
 }
 

@@ -14,6 +14,7 @@
 #include "process/wait.h"
 #include "rookery/link.h"
 #include "rookery/port.h"
+#include "telemetry/emit.h"
 #include "term/core/atom.h"
 #include "term/core/check.h"
 #include "term/core/options.h"
@@ -244,6 +245,8 @@ static rk_status read_outcome(rk_proc *self, rk_term placeholder, rk_term *value
     if (!copy)
         rk__fail_allocation(self);
     rk__task_charge(rk__task_of(self), rk__message_bytes(copy) / RK_BYTES_PER_COST);
+    if (outcome == RK_OK)
+        RK_EMIT(signal_take, rk__pid_of(self).bits, inport->listing.id, 0, false);
     rk_term term = rk__message_open(self, copy);
     if (outcome != RK_OK)
         return rk__explain(self, outcome, term);
@@ -288,6 +291,7 @@ rk_status rk_stream_next(rk_proc *self, rk_term stream, rk_time timeout, rk_term
     }
     rk__element taken = rk__backlog_take(&inport->backlog);
     inport->reader = rk__pid_of(self);
+    RK_EMIT(signal_take, inport->reader.bits, inport->listing.id, inport->backlog.count, true);
     /* Credit goes back a quarter of a window at a time. A writer with no credit is owed a whole
      * window, so the reader always reaches that quarter. */
     uint32_t owed = inport->owed + taken.cost;

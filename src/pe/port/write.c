@@ -1,10 +1,12 @@
 /* write.c: the calls of a process that has a channel. */
 #include "pe/port/outport.h"
 
+#include "heap/copy.h"
 #include "process/lifecycle/spawn.h"
 #include "process/signal/signal.h"
 #include "process/wait.h"
 #include "rookery/port.h"
+#include "telemetry/emit.h"
 #include "term/core/atom.h"
 #include "term/core/check.h"
 #include "term/core/status.h"
@@ -73,6 +75,17 @@ void rk_channel_fail(rk_proc *self, rk_term channel, rk_term reason) {
 
 /* Filling */
 
+/* Comes before the value leaves, so that no log has it taken before it is put. */
+static RK_COLD void note_put(rk_proc *self, rk__port_name target, rk_term value, bool is_element) {
+    size_t bytes = 0;
+    rk__copy_plan plan;
+    if (rk__copy_plan_make(&plan, value)) {
+        bytes = plan.words * sizeof(rk__word);
+        rk__copy_plan_free(&plan);
+    }
+    RK_RECORD(signal_put, rk__pid_of(self).bits, target.pe, target.id, bytes, is_element);
+}
+
 /* Sends a DATA or a CONSTR, whose first field it sets, and is then done with the channel. Returns
  * false if the PE is gone. */
 static bool send_last(const char *caller, rk_proc *self, rk_term channel, rk__pe_message message,
@@ -83,6 +96,8 @@ static bool send_last(const char *caller, rk_proc *self, rk_term channel, rk__pe
     if (target.pe != rk__own_pe && rk__transport_await_room(self, target.pe, RK_NEVER) != RK_OK)
         rk__heed_kill(self);
     rk__address(body)[1] = rk__small(outport ? (int64_t)outport->listing.id : RK_ANY_WRITER).bits;
+    if (RK_TELEMETRY_ON(signal))
+        note_put(self, target, message == RK_PE_DATA ? rk__field(body, 2) : RK_NIL, false);
     rk_status status = rk__pe_send(target, message, body);
     if (status == RK_UNSUPPORTED || status == RK_NO_MEMORY) {
         rk__outport_connect(self, channel); /* so that the readers learn of it */
@@ -166,9 +181,13 @@ static RK_ALWAYS_INLINE rk_status put(rk_proc *self, rk_term channel, rk_term el
     rk_status status = RK_OK;
     if (RK_UNLIKELY(!rk__outport_has_credit(outport)))
         status = rk__await_credit(self, outport, rk__deadline_of(timeout));
-    if (RK_LIKELY(status == RK_OK))
-        status =
-            rk__outport_is_wanted(outport) ? rk__outport_put(self, outport, element) : RK_CLOSED;
+    if (RK_UNLIKELY(status == RK_OK && !rk__outport_is_wanted(outport)))
+        status = RK_CLOSED;
+    if (RK_LIKELY(status == RK_OK)) {
+        if (RK_TELEMETRY_ON(signal))
+            note_put(self, outport->target, element, true);
+        status = rk__outport_put(self, outport, element);
+    }
     if (RK_LIKELY(status == RK_OK))
         return RK_OK;
     rk__check_sent(self, status, element);

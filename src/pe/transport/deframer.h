@@ -12,10 +12,12 @@
 typedef enum {
     RK_FRAME_DATA,
     RK_FRAME_READY,       /* to the PE that started this one: the executable's identity */
-    RK_FRAME_INITIALISED, /* to the PE that started this one: the initialiser has ended */
+    RK_FRAME_INITIALISED, /* to the PE that started this one: the initialiser has ended; whether
+                             it keeps a log, for which it may be sent again */
     RK_FRAME_FINISH,      /* an exit status */
     RK_FRAME_LOST,        /* a PE, and its status as waitpid gave it, or -1 */
-    RK_FRAME_EXPEL        /* to the PE that started it: a PE that must be killed */
+    RK_FRAME_EXPEL,       /* to the PE that started it: a PE that must be killed */
+    RK_FRAME_DIE          /* to a worker: close the telemetry log, and die as if killed */
 } rk__frame_kind;
 
 /* Both ends run one executable, so its layout and byte order are theirs. */

@@ -285,6 +285,7 @@ static bool handle_control(rk__wire *wire, const rk__envelope *envelope,
     case RK_FRAME_INITIALISED:
         rk__mutex_lock(&wire->mutex);
         wire->initialised = true;
+        wire->keeps_log |= words[0] != 0;
         rk__wake_all(&wire->waiters);
         rk__mutex_unlock(&wire->mutex);
         return true;
@@ -299,6 +300,10 @@ static bool handle_control(rk__wire *wire, const rk__envelope *envelope,
         if (is_pe(words[0]) && (wire = rk__routes_neighbour((rk_pe)words[0])))
             expel(wire, (rk_pe)words[0]);
         return is_pe(words[0]);
+    case RK_FRAME_DIE:
+        if (!is_launched(rk__session.self) && envelope->from == rk__parent_of(rk__session.self))
+            rk__session_die();
+        return false;
     default:
         return false;
     }
@@ -336,7 +341,7 @@ bool rk__routes_add(rk__wire *wire, rk_pe pe) {
     rk__mutex_lock(&wire->mutex);
     wire->pe = pe;
     wire->state = RK_WIRE_OPEN;
-    wire->initialised = false;
+    wire->initialised = wire->keeps_log = false;
     rk__mutex_unlock(&wire->mutex);
     return true;
 }

@@ -21,6 +21,7 @@
 #include "util/hash.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -54,6 +55,12 @@ bool rk__session_accepts(rk_pe pe, uint64_t identity) {
                  "PE %d is refused: its executable, or its librookery, is not that of PE %d", pe,
                  rk__session.self);
     return identity == rk__session_identity();
+}
+
+static void tell_initialised(void) {
+    if (rk__session.self > 0 && atomic_load(&rk__session.serving))
+        rk__routes_tell(rk__parent_of(rk__session.self), RK_FRAME_INITIALISED,
+                        rk__telemetry_is_logging(), 0);
 }
 
 /* Launching */
@@ -108,6 +115,7 @@ rk_status rk__session_launch(rk_options *options, void (*stop)(int status), char
         unsigned mine = cores / share.among + (share.place < cores % share.among);
         options->schedulers = (uint32_t)rk__min(rk__max(mine, 1), RK_MOST_SCHEDULERS);
     }
+    rk__telemetry_setup.log_begins = tell_initialised;
     rk__telemetry_setup.pe = (uint32_t)rk__session.self;
     rk__telemetry_setup.pe_count =
         (uint32_t)rk__max((size_t)rk__session.count, (size_t)rk__session.self + 1);
@@ -185,8 +193,7 @@ bool rk__session_serve(rk_proc *self) {
     int error = rk__session.under_mpi ? rk__mpi_serve() : rk__pe_sockets_serve();
     if (error)
         return cannot_serve(strerror(error));
-    if (rk__session.self > 0)
-        rk__routes_tell(rk__parent_of(rk__session.self), RK_FRAME_INITIALISED, 0, 0);
+    tell_initialised();
     for (rk_pe pe = 1; rk__session.self == 0 && pe < rk__session.count; pe++)
         if (!await_initialised(self, pe))
             return false;
@@ -223,6 +230,11 @@ void rk__session_note_end(rk_pe pe, int end) {
     else
         rk__logf(level, RK_NONE, "%s %d was ended by signal %d (%s)", what, pe, WTERMSIG(end),
                  strsignal(WTERMSIG(end)));
+}
+
+void rk__session_die(void) {
+    rk__telemetry_close_logs();
+    kill(getpid(), SIGKILL);
 }
 
 void rk__session_abandon(rk_pe pe) {

@@ -64,6 +64,9 @@ void rk__session_hear_finish(rk_pe from, int status);
 /* Reports the end of a child that was not killed on purpose. */
 void rk__session_note_end(rk_pe pe, int end);
 
+/* Ends this worker by SIGKILL, once its telemetry log is closed. */
+void rk__session_die(void);
+
 /* Ends this OS process, because it cannot go on without `pe`. */
 RK_NORETURN void rk__session_abandon(rk_pe pe);
 

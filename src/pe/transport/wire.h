@@ -44,10 +44,11 @@ typedef struct {
 
 struct rk__wire {
     const rk__carrier *carrier;
-    RK_MUTEX(RK_RANK_PE_WIRE) mutex; /* guards the next five */
+    RK_MUTEX(RK_RANK_PE_WIRE) mutex; /* guards the next six */
     rk_pe pe;
     rk__wire_state state;
     bool initialised; /* the PE has run its initialiser */
+    bool keeps_log;   /* it has events that a kill would lose */
     rk__list queue;   /* of chunks */
     rk__wait_queue waiters;
     _Atomic size_t backlog; /* bytes; written under the mutex, and read relaxed as a hint */

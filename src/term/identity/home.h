@@ -9,6 +9,7 @@
 #define RK_TERM_IDENTITY_HOME_H
 
 #include "heap/word.h"
+#include "telemetry/emit.h"
 #include "telemetry/format.h"
 
 #define RK_MAX_PES ((int32_t)1 << 24)
@@ -34,12 +35,15 @@ static inline rk__home rk__home_of(rk_term term) {
     return rk__is_abroad(term) ? rk__home_from_origin(term) : (rk__home){rk__own_pe, term};
 }
 
-/* A pid as telemetry logs it: one of another PE is its home form, marked with that PE. */
+/* A pid as a field of the event that the calling thread is about to record. One of another PE is
+ * its home form, marked with that PE. */
 static inline uint64_t rk__logged_pid(rk_term pid) {
     rk__home home = rk__home_of(pid);
     if (!rk__is_abroad(pid) || home.pe < 0)
         return pid.bits;
-    return home.term.bits | (uint64_t)(home.pe + 1) << RK_LOG_PID_PE_SHIFT;
+    if (!RK_BARE && home.pe >= RK_LOG_NEAR_PES)
+        RK_RECORD(runtime_far_pe, home.pe);
+    return rk__pid_field(home.term.bits, (uint64_t)home.pe);
 }
 
 /* Stores what a pid or reference of `pe` is on this PE. Fails as rk__remote_pid. */

@@ -1,6 +1,6 @@
 /* forge_scene.c: writes the logs that the tests of `rookery report` look at.
  *
- *     forge_scene empty|dialogue|crowd LOG
+ *     forge_scene empty|dialogue|trouble|hosts|crowd LOG
  *     forge_scene pe LOG NUMBER
  *     forge_scene ring LOG PROCESSES HOPS
  */
@@ -45,6 +45,66 @@ static void dialogue(forge *log) {
     FORGE(log, meter_summary, markup, 1, 0, 0, 0, 0, 0, 0, 0, 0, forge_real(__builtin_nan("")));
     at(log, 950);
     FORGE(log, runtime_mask, 0);
+    at(log, 1000);
+}
+
+/* One second on one scheduler: a crash and two restarts, a moment in which four are runnable, a
+ * long stretch with a hand-off, and a shutdown that has to kill. */
+static void trouble(forge *log) {
+    const uint64_t next_generation = 1 << 8;
+    uint64_t boss = forge_pid(1), cache = forge_pid(2), index = forge_pid(3), hog = forge_pid(4);
+    uint64_t cache_label = forge_string(log, "cache"), index_label = forge_string(log, "index");
+    uint64_t first[] = {boss, cache, index, hog};
+    uint64_t labels[] = {forge_string(log, "supervisor"), cache_label, index_label,
+                         forge_string(log, "cruncher")};
+    for (size_t i = 0; i < RK_COUNT_OF(first); i++)
+        FORGE(log, process_spawn, first[i], 0, labels[i]);
+    at(log, 100000);
+    for (size_t i = 0; i < RK_COUNT_OF(first); i++)
+        FORGE(log, schedule_ready, first[i]);
+    at(log, 100001);
+    for (size_t i = 0; i < RK_COUNT_OF(first); i++) {
+        FORGE(log, schedule_run, first[i], 0);
+        FORGE(log, schedule_block, first[i], RK_BLOCK_RECEIVE);
+    }
+    at(log, 200000);
+    FORGE(log, process_exit, cache, forge_string(log, "badarg"));
+    FORGE(log, process_exit, index, forge_string(log, "shutdown"));
+    at(log, 250000);
+    for (size_t i = 1; i <= 2; i++) {
+        FORGE(log, process_spawn, first[i] + next_generation, boss, labels[i]);
+        FORGE(log, process_restart, first[i] + next_generation, first[i], boss);
+    }
+    at(log, 300000);
+    FORGE(log, schedule_run, hog, 0);
+    at(log, 400000);
+    FORGE(log, schedule_hand_off, 0, hog);
+    FORGE(log, schedule_sleep, 0);
+    at(log, 800000);
+    FORGE(log, schedule_block, hog, RK_BLOCK_RECEIVE);
+    for (int i = 0; i < 100; i++)
+        FORGE(log, schedule_block, boss, RK_BLOCK_MAILBOX_FULL);
+    FORGE(log, schedule_block, boss, RK_BLOCK_RECEIVE);
+    at(log, 990000);
+    FORGE(log, runtime_stop, 0);
+    FORGE(log, process_exit, index + next_generation, forge_string(log, "killed"));
+    at(log, 1000000);
+}
+
+/* Two simulated hosts, with a link that stays blocked and a crash that ends. */
+static void hosts(forge *log) {
+    uint64_t names[] = {forge_string(log, "north"), forge_string(log, "south")};
+    for (uint64_t i = 0; i < RK_COUNT_OF(names); i++) {
+        FORGE(log, process_spawn, forge_pid(i + 1), 0, forge_string(log, "member"));
+        FORGE(log, process_host, forge_pid(i + 1), names[i]);
+    }
+    FORGE(log, signal_send, forge_pid(1), forge_pid(2), 1, 8);
+    at(log, 100);
+    FORGE(log, runtime_fault, forge_string(log, "block"), names[0], names[1]);
+    at(log, 400);
+    FORGE(log, runtime_fault, forge_string(log, "crash"), names[1]);
+    at(log, 700);
+    FORGE(log, runtime_fault, forge_string(log, "restart"), names[1]);
     at(log, 1000);
 }
 
@@ -101,11 +161,17 @@ int main(int argc, char **argv) {
     char head[100] = "program <b>scene</b>\nschedulers 2\n";
     if (is_pe)
         (void)snprintf(head, sizeof head, "schedulers 1\npe %d\npe_count 3\n", (int)first);
+    if (strcmp(scene, "trouble") == 0)
+        (void)snprintf(head, sizeof head, "schedulers 1\n");
     forge *log = forge_open(argv[2], head);
     if (is_pe)
         pe(log, first);
     else if (strcmp(scene, "dialogue") == 0)
         dialogue(log);
+    else if (strcmp(scene, "trouble") == 0)
+        trouble(log);
+    else if (strcmp(scene, "hosts") == 0)
+        hosts(log);
     else if (strcmp(scene, "crowd") == 0)
         crowd(log);
     else if (strcmp(scene, "ring") == 0 && argc == 5 && first > 0)

@@ -9,25 +9,26 @@
 
 #include <stdlib.h>
 
-/* A damaged field must not overflow a sum. */
-static int64_t duration_of(uint64_t ns) {
-    return (int64_t)rk__min(ns, (uint64_t)1 << 60);
-}
-
 run_analysis *analysis_new(const log_reader *reader, const span_observer *observer) {
     run_analysis *analysis = allocate(sizeof *analysis);
     analysis->reader = reader;
     analysis->event_counts = allocate(reader_type_count(reader) * sizeof(uint64_t));
+    analysis->summary.deadlock_at = -1;
     if (observer)
         analysis->observer = *observer;
-    for (size_t i = 0; i < reader_type_count(reader); i++)
-        if (reader_type(reader, i)->code == RK_EVENT_signal_receive)
+    for (size_t i = 0; i < reader_type_count(reader); i++) {
+        const event_type *type = reader_type(reader, i);
+        if (type->code == RK_EVENT_signal_receive)
             analysis->sees_receives =
-                reader_type(reader, i)->wanted && !filter_picks_processes(reader_filter(reader));
+                type->wanted && !filter_picks_processes(reader_filter(reader));
+        if (type->code == RK_EVENT_schedule_block)
+            analysis->sees_schedule = type->wanted;
+    }
+    analysis->pes = allocate(reader_log_count(reader) * sizeof *analysis->pes);
     for (size_t i = 0; i < reader_log_count(reader); i++) {
         const log_info *log = reader_log(reader, i);
-        VECTOR_AT(&analysis->loads, node_load, log->node)->schedulers =
-            log->schedulers ? log->schedulers : MAX_SCHEDULERS;
+        analysis->pes[i].capacity = log->schedulers ? log->schedulers : MAX_SCHEDULERS;
+        analysis->pes[i].retired.log = i;
     }
     return analysis;
 }
@@ -35,23 +36,26 @@ run_analysis *analysis_new(const log_reader *reader, const span_observer *observ
 void analysis_free(run_analysis *analysis) {
     for (process_info **block; (block = rk__vector_pop(&analysis->blocks, sizeof(void *)));)
         free(*block);
-    for (rk__vector *node; (node = rk__vector_pop(&analysis->schedulers, sizeof *node));)
-        rk__vector_free(node);
-    rk__vector *vectors[] = {&analysis->blocks,
-                             &analysis->schedulers,
-                             &analysis->meters,
-                             &analysis->reasons,
-                             &analysis->groups,
-                             &analysis->ranking.kept,
-                             &analysis->shown.groups,
-                             &analysis->shown.ranking.kept,
-                             &analysis->shown.schedulers,
-                             &analysis->shown.reasons,
-                             &analysis->loads};
+    for (size_t i = 0; i < reader_log_count(analysis->reader); i++) {
+        rk__vector_free(&analysis->pes[i].schedulers);
+        rk__table_clear(&analysis->pes[i].waits);
+        rk__table_clear(&analysis->pes[i].old_waits);
+    }
+    rk__vector *vectors[] = {&analysis->blocks,           &analysis->meters,
+                             &analysis->reasons,          &analysis->records,
+                             &analysis->pe_ends,          &analysis->cycles,
+                             &analysis->groups,           &analysis->ranking.kept,
+                             &analysis->shown.groups,     &analysis->shown.ranking.kept,
+                             &analysis->shown.schedulers, &analysis->shown.pes,
+                             &analysis->shown.reasons,    &analysis->shown.records,
+                             &analysis->shown.deaths};
     for (size_t i = 0; i < RK_COUNT_OF(vectors); i++)
         rk__vector_free(vectors[i]);
-    rk__table_clear(&analysis->by_seat);
-    rk__table_clear(&analysis->meter_index);
+    rk__table *tables[] = {&analysis->by_seat, &analysis->meter_index, &analysis->record_index,
+                           &analysis->record_counts, &analysis->pe_end_index};
+    for (size_t i = 0; i < RK_COUNT_OF(tables); i++)
+        rk__table_clear(tables[i]);
+    free(analysis->pes);
     free(analysis->event_counts);
     free(analysis);
 }
@@ -75,12 +79,11 @@ process_info *analysis_next_process(const run_analysis *analysis, size_t *cursor
            index % PROCESSES_PER_BLOCK;
 }
 
-void count_demand(node_load *load, int64_t now) {
-    if (now <= load->counted_to)
+void count_demand(pe_state *pe, int64_t now) {
+    if (now <= pe->counted_to)
         return;
-    load->demand +=
-        (double)(now - load->counted_to) * (double)rk__min(load->active, load->schedulers);
-    load->counted_to = now;
+    pe->demand += (double)(now - pe->counted_to) * (double)rk__min(pe->active, pe->capacity);
+    pe->counted_to = now;
 }
 
 static bool is_active(process_state state) {
@@ -89,15 +92,18 @@ static bool is_active(process_state state) {
 
 static void set_state(run_analysis *analysis, process_info *process, process_state state,
                       int64_t now) {
-    uint32_t node = pid_node(process->pid); /* any that has a log has a load */
-    if (is_active(state) != is_active(process->state) &&
-        node < VECTOR_COUNT(&analysis->loads, node_load)) {
-        node_load *load = &VECTOR_ITEMS(&analysis->loads, node_load)[node];
-        count_demand(load, now);
-        load->active = is_active(state) ? load->active + 1 : load->active - 1;
+    pe_state *pe = is_active(state) != is_active(process->state)
+                       ? pe_state_of(analysis, pid_node(process->pid))
+                       : NULL;
+    if (pe) {
+        count_demand(pe, now);
+        pe->active = is_active(state) ? pe->active + 1 : pe->active - 1;
     }
-    process->state = state;
+    process->seen = process->state == STATE_COLLECTING ? STATE_RUNNING : STATE_UNKNOWN;
+    process->state = (uint8_t)state;
     process->since = now;
+    if (state != STATE_RUNNING && state != STATE_COLLECTING)
+        process->run_began = NOT_RUNNING;
 }
 
 /* Whether the event that ended its present state may be among those lost. */
@@ -106,17 +112,32 @@ static bool outlasts_gap(const run_analysis *analysis, const process_info *proce
            (process->since < analysis->gap_start || now > analysis->gap_end);
 }
 
+static void count_off_scheduler(run_analysis *analysis, const process_info *process, int64_t ns) {
+    pe_state *pe = pe_state_of(analysis, pid_node(process->pid));
+    if (!pe)
+        return;
+    pe->retired.off_schedulers += ns;
+    if (process->scheduler < VECTOR_COUNT(&pe->schedulers, scheduler_info))
+        VECTOR_ITEMS(&pe->schedulers, scheduler_info)[process->scheduler].handed_off += ns;
+}
+
 void count_process_time(run_analysis *analysis, process_info *process, int64_t now) {
     int64_t from = process->counted_to;
     if (now <= from || process->state == STATE_EXITED)
         return;
     if (outlasts_gap(analysis, process, now))
         set_state(analysis, process, STATE_UNKNOWN, from);
-    process->totals.time[process->state] += now - from;
+    work_totals *totals = &process->totals;
+    totals->time[process->state] += now - from;
     process->counted_to = now;
+    if (is_off_scheduler(process))
+        count_off_scheduler(analysis, process, now - from);
     if (process->state == STATE_RUNNING && !process->own_thread &&
         process->run_began >= analysis->gap_end)
-        lengthen_to(&process->totals.longest_run, now - process->run_began);
+        note_length(&totals->longest_run, &process->longest_run_at, now - process->run_began, now);
+    if (process->state == STATE_BLOCKED && waits_for_another(process) &&
+        process->since >= analysis->gap_end)
+        note_length(&totals->longest_wait, &process->longest_wait_at, now - process->since, now);
     if (analysis->observer.span)
         analysis->observer.span(analysis->observer.context, process, from, now);
 }
@@ -131,7 +152,7 @@ void count_scheduler_time(scheduler_info *scheduler, int64_t now) {
     scheduler->counted_to = now;
 }
 
-static void enter(run_analysis *analysis, process_info *process, process_state state, int64_t now) {
+void enter_state(run_analysis *analysis, process_info *process, process_state state, int64_t now) {
     if (process->state == STATE_EXITED)
         return;
     count_process_time(analysis, process, now);
@@ -140,10 +161,13 @@ static void enter(run_analysis *analysis, process_info *process, process_state s
 }
 
 static void retire(run_analysis *analysis, process_info *process, int64_t now) {
-    enter(analysis, process, STATE_EXITED, now);
+    enter_state(analysis, process, STATE_EXITED, now);
     if (analysis->observer.retire)
         analysis->observer.retire(analysis->observer.context, process);
     tally_process(process, &analysis->groups, &analysis->ranking);
+    pe_state *pe = pe_state_of(analysis, pid_node(process->pid));
+    if (pe)
+        tally_for_pe(process, &pe->retired);
 }
 
 static process_info *add_process(run_analysis *analysis) {
@@ -171,10 +195,9 @@ static process_info *follow(run_analysis *analysis, log_pid pid, int64_t now) {
     *process = (process_info){.pid = pid,
                               .label = reader_label(analysis->reader, pid),
                               .scheduler = NO_SCHEDULER,
-                              .first_seen = now,
                               .since = now,
                               .counted_to = now,
-                              .pause_began = -1};
+                              .run_began = NOT_RUNNING};
     analysis->summary.processes++;
     raise_to(&analysis->summary.alive_peak, ++analysis->summary.alive);
     return analysis->latest = process;
@@ -186,8 +209,8 @@ static scheduler_info *scheduler_at(run_analysis *analysis, const log_event *eve
     uint32_t count = reader_log(analysis->reader, event->log)->schedulers;
     if (number >= MAX_SCHEDULERS || (count > 0 && number >= count))
         return NULL;
-    rk__vector *of_node = VECTOR_AT(&analysis->schedulers, rk__vector, event->node);
-    scheduler_info *scheduler = VECTOR_AT(of_node, scheduler_info, number);
+    scheduler_info *scheduler =
+        VECTOR_AT(&analysis->pes[event->log].schedulers, scheduler_info, number);
     count_scheduler_time(scheduler, event->time);
     return scheduler;
 }
@@ -201,18 +224,18 @@ static void leave_scheduler(run_analysis *analysis, const log_event *event,
 
 static void on_run(run_analysis *analysis, const log_event *event, process_info *process) {
     leave_scheduler(analysis, event, process);
-    enter(analysis, process, STATE_RUNNING, event->time);
+    enter_state(analysis, process, STATE_RUNNING, event->time);
     scheduler_info *scheduler = scheduler_at(analysis, event, event->schedule_run.scheduler);
     process->scheduler = scheduler ? (uint32_t)event->schedule_run.scheduler : NO_SCHEDULER;
     process->own_thread = !scheduler;
     process->run_began = event->time;
-    process->woken = false;
+    process->woken = process->handed_off = false;
     process->totals.runs++;
     if (scheduler) {
         process_info *displaced =
             scheduler->running ? analysis_process(analysis, scheduler->running) : NULL;
         if (displaced) /* the end of its run was lost */
-            enter(analysis, displaced, STATE_UNKNOWN, event->time);
+            enter_state(analysis, displaced, STATE_UNKNOWN, event->time);
         scheduler->running = process->pid;
         scheduler->sleeping = false;
         scheduler->runs++;
@@ -220,7 +243,7 @@ static void on_run(run_analysis *analysis, const log_event *event, process_info 
 }
 
 static void on_block(run_analysis *analysis, const log_event *event, process_info *process) {
-    uint64_t cause = process->cause = event->schedule_block.cause;
+    uint64_t cause = event->schedule_block.cause;
     bool runnable = cause == RK_BLOCK_PREEMPTED || cause == RK_BLOCK_YIELD || process->woken;
     process_state state = cause == RK_BLOCK_EXIT ? STATE_EXITED
                           : runnable             ? STATE_RUNNABLE
@@ -229,33 +252,28 @@ static void on_block(run_analysis *analysis, const log_event *event, process_inf
     process->totals.full_waits += process->held_back;
     process->woken = false;
     leave_scheduler(analysis, event, process);
-    enter(analysis, process, state, event->time);
+    enter_state(analysis, process, state, event->time);
+    process->cause = (uint32_t)cause;
 }
 
 static void on_ready(run_analysis *analysis, const log_event *event, process_info *process) {
     if (process->state == STATE_RUNNING || process->state == STATE_COLLECTING)
         process->woken = true;
     else if (process->state != STATE_RUNNABLE)
-        enter(analysis, process, STATE_RUNNABLE, event->time);
+        enter_state(analysis, process, STATE_RUNNABLE, event->time);
 }
 
 static void on_exit_of(run_analysis *analysis, const log_event *event, process_info *process) {
-    process->exit_reason = (log_string)event->process_exit.reason;
-    exit_info *reason = VECTOR_AT(&analysis->reasons, exit_info, process->exit_reason);
-    if (!analysis->stopping[event->log] && reason->count++ == 0)
-        *reason = (exit_info){process->exit_reason, process->label, 1};
-    analysis->summary.exits++;
-    process->unread = process->queue;
-    process->queue = process->heap = 0;
+    note_exit(analysis, event, process);
+    process->heap = 0;
     leave_scheduler(analysis, event, process);
-    enter(analysis, process, STATE_EXITED, event->time);
+    enter_state(analysis, process, STATE_EXITED, event->time);
 }
 
 static void on_gc_begin(run_analysis *analysis, const log_event *event, process_info *process) {
     if (process->state != STATE_COLLECTING)
         process->before_pause = process->state;
-    process->pause_began = event->time;
-    enter(analysis, process, STATE_COLLECTING, event->time);
+    enter_state(analysis, process, STATE_COLLECTING, event->time);
 }
 
 static void end_pause(run_analysis *analysis, const log_event *event, process_info *process,
@@ -264,13 +282,13 @@ static void end_pause(run_analysis *analysis, const log_event *event, process_in
     raise_to(&totals->heap_peak, process->heap = heap);
     if (process->state != STATE_COLLECTING)
         return;
-    int64_t pause = event->time - process->pause_began;
-    if (process->pause_began >= analysis->gap_end)
-        lengthen_to(&totals->longest_pause, pause);
+    int64_t pause = event->time - process->since;
+    if (process->since >= analysis->gap_end)
+        note_length(&totals->longest_pause, &process->longest_pause_at, pause, event->time);
     analysis->summary.pauses[63 - __builtin_clzll((uint64_t)pause | 1)]++;
-    if (process->before_pause == STATE_RUNNING)
+    if (process->before_pause == STATE_RUNNING && process->run_began != NOT_RUNNING)
         process->run_began += pause; /* a long run is the program's own doing */
-    enter(analysis, process, process->before_pause, event->time);
+    enter_state(analysis, process, process->before_pause, event->time);
 }
 
 static void on_gc_end(run_analysis *analysis, const log_event *event, process_info *process) {
@@ -291,7 +309,7 @@ static void on_gc_slice_end(run_analysis *analysis, const log_event *event, proc
     end_pause(analysis, event, process, event->gc_slice_end.heap);
 }
 
-static void set_queue(process_info *process, uint64_t length, int64_t now) {
+void set_queue(process_info *process, uint64_t length, int64_t now) {
     process->queue = length;
     if (length > process->totals.queue_peak) {
         process->totals.queue_peak = length;
@@ -315,6 +333,7 @@ static void on_send(run_analysis *analysis, const log_event *event, process_info
     if (!receiver || receiver->state == STATE_EXITED)
         return;
     receiver->bounded |= held_back;
+    receiver->snapshot = analysis->pes[event->log].snapshots;
     set_queue(receiver, receiver->queue + 1, event->time);
 }
 
@@ -322,9 +341,10 @@ static void on_send(run_analysis *analysis, const log_event *event, process_info
  * it works through one, the sends have to tell the rest. */
 static void on_receive(const log_event *event, process_info *process) {
     uint64_t left = event->signal_receive.queue;
-    bool same_batch = left + 1 == process->fetched && process->queue > left;
+    bool same_batch = (left + 1 == process->fetched || process->mid_batch) && process->queue > left;
     set_queue(process, same_batch ? process->queue - 1 : left, event->time);
-    process->fetched = left;
+    process->fetched = (uint32_t)left;
+    process->mid_batch = false;
     process->totals.received++;
 }
 
@@ -343,6 +363,22 @@ static void on_process_event(run_analysis *analysis, const log_event *event,
     case RK_EVENT_signal_receive:
         on_receive(event, process);
         break;
+    case RK_EVENT_signal_put:
+        process->totals.sent++;
+        process->totals.sent_bytes += event->signal_put.bytes;
+        break;
+    case RK_EVENT_signal_take:
+        process->totals.received++;
+        break;
+    case RK_EVENT_snapshot_process:
+        take_from_snapshot(analysis, event, process);
+        break;
+    case RK_EVENT_process_host:
+        process->host = (log_string)event->process_host.host;
+        break;
+    case RK_EVENT_process_restart:
+        note_restart(analysis, event, process);
+        break;
     case RK_EVENT_runtime_mailbox_growth:
         set_queue(process, event->runtime_mailbox_growth.length, event->time);
         break;
@@ -357,7 +393,6 @@ static void on_process_event(run_analysis *analysis, const log_event *event,
         on_gc_end(analysis, event, process);
         break;
     case RK_EVENT_process_spawn:
-        process->parent = event->process_spawn.parent;
         process->label = (log_string)event->process_spawn.label;
         analysis->summary.spawns++;
         break;
@@ -368,7 +403,8 @@ static void on_process_event(run_analysis *analysis, const log_event *event,
         on_exit_of(analysis, event, process);
         break;
     case RK_EVENT_runtime_long_stretch:
-        lengthen_to(&process->totals.longest_run, duration_of(event->runtime_long_stretch.ns));
+        note_length(&process->totals.longest_run, &process->longest_run_at,
+                    duration_of(event->runtime_long_stretch.ns), event->time);
         break;
     case RK_EVENT_runtime_stack_stall:
         process->totals.stack_stalls++;
@@ -386,6 +422,12 @@ static void on_scheduler_event(run_analysis *analysis, const log_event *event) {
     scheduler->steals += code == RK_EVENT_schedule_steal;
     scheduler->hand_offs += code == RK_EVENT_schedule_hand_off;
     scheduler->sleeping = code == RK_EVENT_schedule_sleep;
+    process_info *relieved =
+        code == RK_EVENT_schedule_hand_off ? analysis_process(analysis, scheduler->running) : NULL;
+    if (relieved) {
+        count_process_time(analysis, relieved, event->time);
+        relieved->handed_off = true;
+    }
     scheduler->running = 0;
 }
 
@@ -400,14 +442,14 @@ static void on_meter(run_analysis *analysis, const log_event *event) {
 
 /* The events that would end the runs now on the event's node will not come. */
 static void forget_runs(run_analysis *analysis, const log_event *event) {
-    rk__vector *of_node = VECTOR_AT(&analysis->schedulers, rk__vector, event->node);
+    const rk__vector *of_node = &analysis->pes[event->log].schedulers;
     for (size_t number = 0; number < VECTOR_COUNT(of_node, scheduler_info); number++) {
         scheduler_info *scheduler = scheduler_at(analysis, event, number);
         if (!scheduler)
             return;
         process_info *process = analysis_process(analysis, scheduler->running);
         if (process)
-            enter(analysis, process, STATE_UNKNOWN, event->time);
+            enter_state(analysis, process, STATE_UNKNOWN, event->time);
         scheduler->running = 0;
         scheduler->sleeping = false;
     }
@@ -415,40 +457,83 @@ static void forget_runs(run_analysis *analysis, const log_event *event) {
 
 /* Once `schedule` is off, nothing tells what a process is doing. */
 static void on_mask(run_analysis *analysis, const log_event *event) {
-    if ((event->runtime_mask.mask & RK_KIND_schedule) || !analysis->saw_schedule)
+    pe_state *pe = &analysis->pes[event->log];
+    if ((event->runtime_mask.mask & RK_KIND_schedule) || !pe->saw_schedule)
         return;
-    analysis->saw_schedule = false;
+    pe->saw_schedule = false;
     forget_runs(analysis, event);
     process_info *process;
     for (size_t cursor = 0; (process = analysis_next_process(analysis, &cursor));)
         if (pid_node(process->pid) == event->node)
-            enter(analysis, process, STATE_UNKNOWN, event->time);
+            enter_state(analysis, process, STATE_UNKNOWN, event->time);
+}
+
+static void on_gap(run_analysis *analysis, const log_event *event) {
+    forget_runs(analysis, event);
+    analysis->pes[event->log].in_snapshot = false;
+    analysis->gap_start = event->time;
+    lengthen_to(&analysis->gap_end, event->time + duration_of(event->runtime_lost.ns));
+}
+
+static void on_other_event(run_analysis *analysis, const log_event *event) {
+    switch (event->type->code) {
+    case RK_EVENT_schedule_steal:
+    case RK_EVENT_schedule_hand_off:
+    case RK_EVENT_schedule_sleep:
+    case RK_EVENT_schedule_wake:
+        on_scheduler_event(analysis, event);
+        break;
+    case RK_EVENT_meter_summary:
+        on_meter(analysis, event);
+        break;
+    case RK_EVENT_runtime_stop:
+        analysis->pes[event->log].stopping = true;
+        break;
+    case RK_EVENT_runtime_deadlock:
+        analysis->summary.deadlock_at = event->time;
+        break;
+    case RK_EVENT_runtime_pe_end:
+    case RK_EVENT_runtime_pe_lost:
+        note_pe_end(analysis, event);
+        break;
+    case RK_EVENT_runtime_mask:
+        on_mask(analysis, event);
+        break;
+    case RK_EVENT_runtime_lost:
+        on_gap(analysis, event);
+        break;
+    case RK_EVENT_snapshot_begin:
+        begin_snapshot(analysis, event);
+        break;
+    case RK_EVENT_snapshot_end:
+        end_snapshot(analysis, event);
+        break;
+    default:
+        break;
+    }
 }
 
 process_info *analysis_add(run_analysis *analysis, const log_event *event) {
     unsigned code = event->type->code;
+    pe_state *pe = &analysis->pes[event->log];
     analysis->event_counts[event->type->index]++;
     analysis->now = event->time;
-    analysis->saw_schedule |= event->type->kind_mask == RK_KIND_schedule;
-    process_info *process = event->pid ? follow(analysis, event->pid, event->time) : NULL;
-    if (code == RK_EVENT_signal_send) {
-        on_send(analysis, event, process);
-    } else if (process) {
-        on_process_event(analysis, event, process);
-    } else if (code == RK_EVENT_schedule_steal || code == RK_EVENT_schedule_hand_off ||
-               code == RK_EVENT_schedule_sleep || code == RK_EVENT_schedule_wake) {
-        on_scheduler_event(analysis, event);
-    } else if (code == RK_EVENT_meter_summary) {
-        on_meter(analysis, event);
-    } else if (code == RK_EVENT_runtime_stop) {
-        analysis->stopping[event->log] = true;
-    } else if (code == RK_EVENT_runtime_mask) {
-        on_mask(analysis, event);
-    } else if (code == RK_EVENT_runtime_lost) {
-        forget_runs(analysis, event);
-        analysis->gap_start = event->time;
-        lengthen_to(&analysis->gap_end, event->time + duration_of(event->runtime_lost.ns));
+    /* A sample may be all that is ever seen of a process, which would then seem to live on. */
+    bool follows = event->pid && code != RK_EVENT_snapshot_sample;
+    process_info *process = follows ? follow(analysis, event->pid, event->time) : NULL;
+    if (process && pid_node(event->pid) == event->node)
+        process->snapshot = pe->snapshots;
+    if (event->type->kind_mask == RK_KIND_schedule) {
+        pe->saw_schedule = true;
+        if (process)
+            process->traced = true;
     }
+    if (code == RK_EVENT_signal_send)
+        on_send(analysis, event, process);
+    else if (process)
+        on_process_event(analysis, event, process);
+    else
+        on_other_event(analysis, event);
     /* A send to a newer process in the sender's own slot can only be nonsense. */
     return process && process->pid == event->pid ? process : NULL;
 }

@@ -1,13 +1,8 @@
-/* findings.c: the rules that turn a summary into findings. docs/command.md lists them. */
-#include "analysis/findings.h"
+/* findings.c: the rules that find what made a run slow. docs/command.md lists them. */
+#include "analysis/inquiry.h"
 
 #include "telemetry/format.h"
-#include "text.h"
-#include "util/utf8.h"
 
-#include <stdio.h>
-
-#define MS 1000000
 #define MIB ((uint64_t)1 << 20)
 
 enum {
@@ -16,84 +11,8 @@ enum {
     LONG_PAUSE = 50 * MS,
     SHORTEST_JUDGED = 20 * MS, /* shares of less time than this are noise */
     SHORTEST_RUN = 100 * MS,   /* and a shorter run is mostly its start and stop */
-    CORE_WAIT_PERIOD = 100 * MS,
-    MOST_PER_RULE = 3,
-    LABEL_SHOWN = 60, /* columns */
-    LABEL_BYTES = 120
+    CORE_WAIT_PERIOD = 100 * MS
 };
-
-typedef struct {
-    const log_reader *reader;
-    const run_summary *summary;
-    double duration;
-    finding *findings;
-    size_t count;
-    finding overflow;
-} inquiry;
-
-typedef struct {
-    char text[256 + sizeof(shown)];
-} short_name;
-
-#define WRITE(array, ...) (void)snprintf(array, sizeof(array), __VA_ARGS__)
-
-static short_name name_of_label(const inquiry *in, log_string label) {
-    const char *text = label ? reader_printable(in->reader, label) : "(no label)";
-    size_t size = rk__utf8_cut(text, rk__min(text_fit(text, LABEL_SHOWN), LABEL_BYTES));
-    short_name result;
-    WRITE(result.text, "%.*s%s", (int)size, text, text[size] ? "..." : "");
-    return result;
-}
-
-static short_name name_of(const inquiry *in, const process_info *process) {
-    short_name result;
-    WRITE(result.text, "%.128s%s%s", process->label ? name_of_label(in, process->label).text : "",
-          process->label ? " " : "", show_pid(process->pid).text);
-    return result;
-}
-
-static finding *add(inquiry *in, finding_severity severity, const char *topic, log_pid pid) {
-    finding *added = in->count < MAX_FINDINGS ? &in->findings[in->count++] : &in->overflow;
-    *added = (finding){.severity = severity, .topic = topic, .pid = pid};
-    return added;
-}
-
-typedef uint64_t measure_fn(const work_totals *totals);
-typedef void report_fn(inquiry *in, const process_info *process, size_t alike);
-
-/* Reports the processes that measure at least `least`: the worst of each label, for a few labels.
- * `alike` counts the leaders with that label that are past the mark too. */
-static void report_worst(inquiry *in, measure_fn *measure, uint64_t least, report_fn *report) {
-    const run_summary *summary = in->summary;
-    log_string done[MOST_PER_RULE];
-    for (size_t round = 0; round < MOST_PER_RULE; round++) {
-        const process_info *worst = NULL;
-        for (size_t i = 0; i < summary->leader_count; i++) {
-            const process_info *process = &summary->leaders[i];
-            bool fresh = measure(&process->totals) >= least;
-            for (size_t earlier = 0; earlier < round; earlier++)
-                fresh &= process->label != done[earlier];
-            if (fresh && (!worst || measure(&process->totals) > measure(&worst->totals)))
-                worst = process;
-        }
-        if (!worst)
-            return;
-        size_t alike = 0;
-        for (size_t i = 0; i < summary->leader_count; i++)
-            alike += summary->leaders[i].label == worst->label &&
-                     measure(&summary->leaders[i].totals) >= least;
-        done[round] = worst->label;
-        report(in, worst, alike - 1);
-    }
-}
-
-static short_name others(size_t alike) {
-    short_name result = {""};
-    if (alike > 0)
-        WRITE(result.text, " The same goes for %s%zu more with that label.",
-              alike + 1 >= LEADERS ? "at least " : "", alike);
-    return result;
-}
 
 static uint64_t queue_peak(const work_totals *totals) {
     return totals->queue_peak;
@@ -101,8 +20,11 @@ static uint64_t queue_peak(const work_totals *totals) {
 
 static void report_mailbox(inquiry *in, const process_info *process, size_t alike) {
     const work_totals *totals = &process->totals;
-    bool drained = process->queue + process->unread < totals->queue_peak / 2;
-    finding *f = add(in, drained ? SEVERITY_WARNING : SEVERITY_SERIOUS, "mailbox", process->pid);
+    bool drained = process->queue < totals->queue_peak / 2;
+    finding *f =
+        add_finding(in, drained ? SEVERITY_WARNING : SEVERITY_SERIOUS, "mailbox", process->pid);
+    place_finding(f, process->queue_peak_at, 0);
+    in->is_stuck |= !drained;
     WRITE(f->title, "The mailbox of %.200s grew to %s messages", name_of(in, process).text,
           show_count(totals->queue_peak).text);
     short_name pace = {""};
@@ -125,8 +47,10 @@ static uint64_t longest_run(const work_totals *totals) {
 
 static void report_hog(inquiry *in, const process_info *process, size_t alike) {
     int64_t run = process->totals.longest_run;
-    finding *f =
-        add(in, run >= 10LL * LONG_RUN ? SEVERITY_SERIOUS : SEVERITY_WARNING, "hog", process->pid);
+    finding *f = add_finding(in, run >= 10LL * LONG_RUN ? SEVERITY_SERIOUS : SEVERITY_WARNING,
+                             "hog", process->pid);
+    place_finding(f, process->longest_run_at, run);
+    in->is_stuck = true;
     WRITE(f->title, "%.200s ran for %s without giving way", name_of(in, process).text,
           show_duration((double)run).text);
     WRITE(f->detail, "Meanwhile it could not be killed, and it held a thread and its stack.%.100s",
@@ -140,7 +64,8 @@ static uint64_t longest_pause(const work_totals *totals) {
 }
 
 static void report_pause(inquiry *in, const process_info *process, size_t alike) {
-    finding *f = add(in, SEVERITY_WARNING, "pause", process->pid);
+    finding *f = add_finding(in, SEVERITY_WARNING, "pause", process->pid);
+    place_finding(f, process->longest_pause_at, process->totals.longest_pause);
     WRITE(f->title, "One collection stopped %.200s for %s", name_of(in, process).text,
           show_duration((double)process->totals.longest_pause).text);
     WRITE(f->detail, "Its heap reached %s, and it answers nothing while it collects.%.100s",
@@ -154,12 +79,14 @@ static uint64_t stack_stalls(const work_totals *totals) {
 }
 
 static void report_stall(inquiry *in, const process_info *process, size_t alike) {
-    finding *f = add(in, SEVERITY_WARNING, "stack", process->pid);
+    finding *f = add_finding(in, SEVERITY_WARNING, "stack", process->pid);
     WRITE(f->title, "%.200s could not run while another process held its stack",
           name_of(in, process).text);
-    WRITE(f->detail, "`rookery dump --kind runtime_stack_stall` names the holder.%.100s",
-          others(alike).text);
-    WRITE(f->advice, "Give the holder own_stack in rk_spawn_options, or raise ROOKERY_STACKS.");
+    WRITE(f->detail, "The holder was in a long stretch.%.100s", others(alike).text);
+    WRITE(f->advice,
+          "`rookery dump --kind runtime_stack_stall %s` names the holder. Give it own_stack in "
+          "rk_spawn_options, or raise ROOKERY_STACKS.",
+          in->logs);
 }
 
 static void judge_collection(inquiry *in) {
@@ -175,8 +102,8 @@ static void judge_collection(inquiry *in) {
             worst = &summary->groups[i];
     const work_totals *totals = &worst->totals;
     uint64_t collections = rk__max(totals->minors + totals->majors, 1);
-    finding *f =
-        add(in, collecting < 0.5 * whole ? SEVERITY_WARNING : SEVERITY_SERIOUS, "collection", 0);
+    finding *f = add_finding(in, collecting < 0.5 * whole ? SEVERITY_WARNING : SEVERITY_SERIOUS,
+                             "collection", 0);
     WRITE(f->title, "Collection took %s, which is %s of the %s", show_duration(collecting).text,
           show_share(collecting, whole).text, scheduled ? "busy time" : "run's length");
     WRITE(f->detail,
@@ -195,8 +122,8 @@ static void judge_collection(inquiry *in) {
     uint64_t larger = (uint64_t)1 << rk__log2_ceil(rk__max(4 * between, MIB / 16));
     WRITE(f->advice,
           "Collect less often, with heap.min_size = %s in its rk_spawn_options, or "
-          "ROOKERY_MIN_HEAP for all. `rookery replay` on this log compares sizes.",
-          show_bytes((double)larger).text);
+          "ROOKERY_MIN_HEAP for all. `rookery replay %s` compares sizes.",
+          show_bytes((double)larger).text, in->logs);
 }
 
 /* Returns how much of one run may have been the system's doing, which kept its thread waiting. */
@@ -214,7 +141,7 @@ static uint64_t judge_machine(inquiry *in) {
         longest = m->figures.max > longest ? m->figures.max : longest;
     }
     if (waiting > 0.3 && waiting * in->duration > 0.25 * (double)busy_time(&summary->totals)) {
-        finding *f = add(in, SEVERITY_WARNING, "overload", 0);
+        finding *f = add_finding(in, SEVERITY_WARNING, "overload", 0);
         WRITE(f->title, "The system kept the program waiting for cores");
         WRITE(f->detail,
               "On average %.1f of its threads were ready but not running. That counts as running "
@@ -226,24 +153,31 @@ static uint64_t judge_machine(inquiry *in) {
     return longest < 9.0 * (double)LONG_RUN ? (uint64_t)longest : 9ULL * LONG_RUN;
 }
 
+/* A program that is stuck waits too, and is not to be called merely idle. */
 static void report_waiting(inquiry *in) {
-    finding *f = add(in, SEVERITY_NOTE, "waiting", 0);
+    if (!in->is_stuck)
+        judge_waits(in, (uint64_t)(in->duration / 4) + SHORTEST_RUN);
+    if (in->is_stuck)
+        return;
+    finding *f = add_finding(in, SEVERITY_NOTE, "waiting", 0);
     WRITE(f->title, "The program mostly waits");
     WRITE(f->detail, "Its processes ran for %s out of %s.",
           show_duration((double)busy_time(&in->summary->totals)).text,
           show_duration(in->duration).text);
-    WRITE(f->advice, "If it is slow, look at what it waits for: `rookery dump --kind "
-                     "schedule_block` gives each cause.");
+    WRITE(f->advice,
+          "If it is slow, look at what it waits for: `rookery dump --kind "
+          "schedule_block %s` gives each cause.",
+          in->logs);
 }
 
-static void report_idle(inquiry *in, double worked) {
+static void report_idle(inquiry *in, double worked, double capacity) {
     const run_summary *summary = in->summary;
     const process_info *busiest = summary->leaders;
     double own = (double)busy_time(&busiest->totals);
     bool serial = own > 0.6 * (double)busy_time(&summary->totals);
-    finding *f = add(in, SEVERITY_WARNING, "idle", serial ? busiest->pid : 0);
-    WRITE(f->title, "Cores were idle: on average %.1f of %zu had work", worked / in->duration,
-          summary->scheduler_count);
+    finding *f = add_finding(in, SEVERITY_WARNING, "idle", serial ? busiest->pid : 0);
+    WRITE(f->title, "Cores were idle: on average %.1f of %.3g had work", worked / in->duration,
+          capacity / in->duration);
     WRITE(f->detail, "%s%.200s was busy for %s of the run.%s",
           serial ? "" : "Processes mostly took turns; even ", name_of(in, busiest).text,
           show_share(own, in->duration).text,
@@ -255,7 +189,7 @@ static void report_idle(inquiry *in, double worked) {
 }
 
 static void report_unserved(inquiry *in, double served) {
-    finding *f = add(in, SEVERITY_WARNING, "unserved", 0);
+    finding *f = add_finding(in, SEVERITY_WARNING, "unserved", 0);
     WRITE(f->title, "Processes were ready to run while schedulers slept");
     WRITE(f->detail, "On average there was work for %.1f cores, and %.1f did it.",
           in->summary->demand / in->duration, served / in->duration);
@@ -265,7 +199,7 @@ static void report_unserved(inquiry *in, double served) {
 
 static void report_saturation(inquiry *in, double wait) {
     const run_summary *summary = in->summary;
-    finding *f = add(in, SEVERITY_NOTE, "saturated", 0);
+    finding *f = add_finding(in, SEVERITY_NOTE, "saturated", 0);
     WRITE(f->title, "Every core was busy, and processes queued for one");
     WRITE(
         f->detail, "A runnable process waited %s on average. %.128s took %s of the busy time.",
@@ -279,12 +213,17 @@ static void report_saturation(inquiry *in, double wait) {
 /* Goes by the work that there was, since switching among processes is no process's time. */
 static void judge_schedulers(inquiry *in) {
     const run_summary *summary = in->summary;
-    if (summary->scheduler_count == 0 || summary->leader_count == 0 || summary->lost > 0 ||
-        in->duration < (double)SHORTEST_RUN || filter_picks_processes(reader_filter(in->reader)))
+    if (!(summary->kinds & RK_KIND_schedule) || summary->scheduler_count == 0 ||
+        summary->leader_count == 0 || summary->lost > 0 || in->duration < (double)SHORTEST_RUN ||
+        filter_picks_processes(reader_filter(in->reader)))
         return;
-    double capacity = in->duration * (double)summary->scheduler_count, awake = capacity;
-    for (size_t i = 0; i < summary->scheduler_count; i++)
-        awake -= (double)summary->schedulers[i].asleep;
+    double capacity = 0, awake = 0;
+    for (size_t i = 0; i < summary->scheduler_count; i++) {
+        const log_info *log =
+            reader_log(in->reader, reader_log_of(in->reader, summary->schedulers[i].node));
+        capacity += (double)time_in_log(summary, log);
+        awake += (double)(time_in_log(summary, log) - summary->schedulers[i].asleep);
+    }
     double busy = (double)busy_time(&summary->totals), served = busy > awake ? busy : awake;
     double wait =
         (double)summary->totals.time[STATE_RUNNABLE] / (double)rk__max(summary->totals.runs, 1);
@@ -294,8 +233,8 @@ static void judge_schedulers(inquiry *in) {
     /* A shorter wait is by design: a process that is woken runs next on its waker's core. */
     else if (summary->demand - served > 0.5 * in->duration && wait > 2 * MS)
         report_unserved(in, served);
-    else if (summary->scheduler_count > 1 && worked < 0.6 * capacity)
-        report_idle(in, worked);
+    else if (capacity > 1.5 * in->duration && worked < 0.6 * capacity)
+        report_idle(in, worked, capacity);
     else if (summary->demand > 0.85 * capacity && wait > MS)
         report_saturation(in, wait);
 }
@@ -313,7 +252,7 @@ static void judge_messages(inquiry *in) {
             waiter = g;
     }
     if (copier) {
-        finding *f = add(in, SEVERITY_WARNING, "copying", 0);
+        finding *f = add_finding(in, SEVERITY_WARNING, "copying", 0);
         WRITE(f->title, "%.128s copied %s in messages", name_of_label(in, copier->label).text,
               show_bytes((double)copier->totals.sent_bytes).text);
         WRITE(
@@ -323,7 +262,7 @@ static void judge_messages(inquiry *in) {
         WRITE(f->advice, "Send large data as a binary, or rk_freeze it once. Neither is copied.");
     }
     if (waiter) {
-        finding *f = add(in, SEVERITY_NOTE, "backpressure", 0);
+        finding *f = add_finding(in, SEVERITY_NOTE, "backpressure", 0);
         WRITE(f->title, "%.128s waited %s times for room in a mailbox",
               name_of_label(in, waiter->label).text, show_count(waiter->totals.full_waits).text);
         WRITE(f->detail, "The receiver sets the pace.");
@@ -333,42 +272,10 @@ static void judge_messages(inquiry *in) {
     }
 }
 
-static void judge_exits(inquiry *in) {
-    const exit_info *commonest = NULL;
-    uint64_t failures = 0;
-    for (size_t i = 0; i < in->summary->reason_count; i++) {
-        const exit_info *exit = &in->summary->reasons[i];
-        const char *reason = reader_string(in->reader, exit->reason);
-        if (!*reason || strcmp(reason, "normal") == 0 || strcmp(reason, "shutdown") == 0)
-            continue;
-        commonest = commonest ? commonest : exit;
-        failures += exit->count;
-    }
-    if (!commonest)
-        return;
-    finding *f = add(in, SEVERITY_NOTE, "exits", 0);
-    WRITE(f->title, "%s process%s ended abnormally", show_count(failures).text,
-          failures == 1 ? "" : "es");
-    WRITE(f->detail, "The commonest reason was %.128s, first seen in %.128s.",
-          name_of_label(in, commonest->reason).text, name_of_label(in, commonest->label).text);
-    WRITE(f->advice, "`rookery dump --kind process_exit` lists them.");
-}
-
 static void judge_logs(inquiry *in) {
     const run_summary *summary = in->summary;
-    for (size_t i = 0, crashes = 0; i < reader_log_count(in->reader) && crashes < MOST_PER_RULE;
-         i++) {
-        const log_info *log = reader_log(in->reader, i);
-        if (!log->crashed)
-            continue;
-        crashes++;
-        finding *f = add(in, SEVERITY_SERIOUS, "crash", 0);
-        WRITE(f->title, "The program crashed at %s", show_duration((double)log->end).text);
-        WRITE(f->detail, "%.200s ends in a fatal signal.", log->path);
-        WRITE(f->advice, "The last lines of `rookery dump` show what led up to it.");
-    }
     if (summary->lost > 0 || summary->damaged > 0) {
-        finding *f = add(in, SEVERITY_NOTE, "gaps", 0);
+        finding *f = add_finding(in, SEVERITY_NOTE, "gaps", 0);
         WRITE(f->title, "The log has gaps, so totals are too low");
         WRITE(f->detail, "The program could not deliver %s events, and %s could not be read.",
               show_count(summary->lost).text, show_bytes((double)summary->damaged).text);
@@ -379,8 +286,9 @@ static void judge_logs(inquiry *in) {
         if (1U << bit & (RK_KIND_gc | RK_KIND_schedule | RK_KIND_signal) & ~summary->kinds)
             (void)snprintf(missing + strlen(missing), sizeof missing - strlen(missing), "%s%s",
                            *missing ? ", " : "", rk__kind_names[bit]);
-    if (*missing && reader_filter(in->reader)->kinds.used == 0) {
-        finding *f = add(in, SEVERITY_NOTE, "kinds", 0);
+    if (*missing && reader_filter(in->reader)->kinds.used == 0 &&
+        !reader_log(in->reader, 0)->live) {
+        finding *f = add_finding(in, SEVERITY_NOTE, "kinds", 0);
         WRITE(f->title, "Some causes of slowness cannot show in this log");
         WRITE(f->detail, "These kinds were off: %s.", missing);
         WRITE(f->advice, "Record with ROOKERY_TELEMETRY=runtime,gc,process,schedule,signal.");
@@ -389,7 +297,9 @@ static void judge_logs(inquiry *in) {
 
 size_t find_findings(const log_reader *reader, const run_summary *summary,
                      finding findings[MAX_FINDINGS]) {
-    inquiry in = {reader, summary, (double)(summary->end - summary->start), .findings = findings};
+    inquiry in = {reader, summary, reader_operands(reader), (double)(summary->end - summary->start),
+                  .findings = findings};
+    judge_faults(&in);
     report_worst(&in, queue_peak, LONG_QUEUE, report_mailbox);
     judge_collection(&in);
     report_worst(&in, longest_run, LONG_RUN + judge_machine(&in), report_hog);
@@ -397,7 +307,6 @@ size_t find_findings(const log_reader *reader, const run_summary *summary,
     report_worst(&in, longest_pause, LONG_PAUSE, report_pause);
     judge_messages(&in);
     judge_schedulers(&in);
-    judge_exits(&in);
     judge_logs(&in);
     /* An insertion sort, since the order above is to hold within each severity. */
     for (size_t i = 1; i < in.count; i++) {

@@ -23,7 +23,7 @@ typedef struct {
 static scores scores_of(const work_totals *t) {
     return (scores){{(uint64_t)busy_time(t), t->sent + t->received, t->queue_peak,
                      (uint64_t)t->longest_run, (uint64_t)t->longest_pause, t->heap_peak,
-                     t->stack_stalls}};
+                     t->stack_stalls, (uint64_t)t->longest_wait}};
 }
 
 int compare_totals(const work_totals *a, const work_totals *b) {

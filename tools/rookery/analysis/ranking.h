@@ -6,7 +6,7 @@
 #include "support.h"
 
 enum {
-    MEASURES = 7
+    MEASURES = 8
 };
 
 /* Zeroed, it is empty. */

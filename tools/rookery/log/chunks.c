@@ -14,11 +14,14 @@
 #include <unistd.h>
 
 enum {
+    LEAST_READ = 4096,
     READ_SIZE = 256 * 1024,
     BUFFER_SIZE = 2 * RK_CHUNK_MAX + READ_SIZE,
     MAX_WARNINGS = 10,
     TETHER_PATIENCE_MS = 10000
 };
+
+static const char standard_input[] = "standard input";
 
 static bool is_readable(int fd, int milliseconds) {
     return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, milliseconds) != 0;
@@ -33,6 +36,21 @@ static size_t available(const chunk_input *in) {
     return in->filled - in->start;
 }
 
+/* A small file gets a small buffer, since there may be thousands. */
+static ssize_t read_more(chunk_input *in) {
+    size_t size = in->is_file ? rk__min(rk__max(in->size, LEAST_READ), READ_SIZE) : READ_SIZE;
+    if (in->filled + size > in->capacity)
+        in->buffer = must(realloc(in->buffer, in->capacity = in->filled + size));
+    if (in->fd >= 0)
+        return read(in->fd, in->buffer + in->filled, size);
+    int fd = open(in->path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return -1;
+    ssize_t got = pread(fd, in->buffer + in->filled, size, (off_t)(in->offset + available(in)));
+    close(fd);
+    return got;
+}
+
 /* Reads until `size` bytes are at hand. */
 static step fill(chunk_input *in, size_t size) {
     while (available(in) < size) {
@@ -45,7 +63,7 @@ static step fill(chunk_input *in, size_t size) {
             in->filled -= in->start;
             in->start = 0;
         }
-        ssize_t got = read(in->fd, in->buffer + in->filled, READ_SIZE);
+        ssize_t got = read_more(in);
         if (got < 0 && (errno == EINTR || errno == EAGAIN))
             continue;
         if (got < 0 && errno != ECONNRESET)
@@ -92,7 +110,7 @@ void chunks_open(chunk_input *in, const char *path) {
     *in = (chunk_input){.path = path};
     struct stat file;
     if (strcmp(path, "-") == 0) {
-        in->path = "standard input";
+        in->path = standard_input;
         in->fd = dup(STDIN_FILENO);
     } else if (stat(path, &file) == 0 && S_ISSOCK(file.st_mode)) {
         in->is_tether = true;
@@ -106,18 +124,26 @@ void chunks_open(chunk_input *in, const char *path) {
         fatal("%s is a folder, not a Rookery log", in->path);
     in->is_file = S_ISREG(file.st_mode);
     in->size = in->is_file ? (uint64_t)file.st_size : 0;
-    in->buffer = allocate(BUFFER_SIZE);
+    in->buffer = allocate(in->capacity = LEAST_READ);
     check_signature(in);
 }
 
+void chunks_spare_descriptor(chunk_input *in) {
+    if (in->is_file && in->path != standard_input) {
+        close(in->fd);
+        in->fd = -1;
+    }
+}
+
 void chunks_close(chunk_input *in) {
-    close(in->fd);
+    if (in->fd >= 0)
+        close(in->fd);
     free(in->buffer);
 }
 
 void chunks_rewind(chunk_input *in) {
     in->offset = sizeof(rk__signature);
-    if (lseek(in->fd, (off_t)in->offset, SEEK_SET) < 0)
+    if (in->fd >= 0 && lseek(in->fd, (off_t)in->offset, SEEK_SET) < 0)
         fatal("cannot read %s again: %s", in->path, strerror(errno));
     in->start = in->filled = 0;
     in->damaged = in->skipped = in->false_leads = 0;

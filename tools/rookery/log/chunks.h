@@ -12,7 +12,7 @@ typedef enum {
 
 typedef struct {
     const char *path;
-    int fd;
+    int fd;        /* -1 for a file that is open only while it is being read */
     uint64_t size; /* zero for a stream */
     bool is_file, is_tether;
     bool quiet;      /* warn of nothing */
@@ -22,7 +22,7 @@ typedef struct {
     uint64_t damaged;
 
     char *buffer;
-    size_t start, filled;
+    size_t start, filled, capacity;
     uint64_t skipped;     /* damaged bytes just before `offset` that are not yet reported */
     uint64_t false_leads; /* bytes summed in vain */
     unsigned warnings;
@@ -31,6 +31,10 @@ typedef struct {
 /* Opens a file, a tether or "-", and checks its signature. Ends the command if it cannot. */
 void chunks_open(chunk_input *in, const char *path);
 void chunks_close(chunk_input *in);
+
+/* Closes a named file's descriptor, and from now on opens the file for each read. So any number of
+ * logs can be read together. */
+void chunks_spare_descriptor(chunk_input *in);
 
 /* Goes back to the first chunk of a file, and turns quiet. */
 void chunks_rewind(chunk_input *in);

@@ -9,12 +9,11 @@
 
 enum {
     MAX_FIELDS = 32,
-    MAX_NAME = 48,
-    MAX_LOGS = 1024
+    MAX_NAME = 48
 };
 
-/* node:18 slot:26 generation:20, and zero for none. The node is the PE's number; where two logs
- * claim one number, the later takes a free one. Pids of Erlang nodes have FOREIGN_NODE set. */
+/* node:18 slot:26 generation:20, and zero for none. The node stands for the PE: see nodes.h. Pids
+ * of Erlang nodes have FOREIGN_NODE set. */
 typedef uint64_t log_pid;
 
 enum {
@@ -84,6 +83,8 @@ typedef struct {
     uint32_t node;   /* that log's */
     uint32_t thread; /* within that log */
     log_pid pid;     /* the first field, if that is a pid */
+    uint64_t
+        transfer; /* the same in a signal_put and its signal_take; zero if the put is unknown */
     union {
         uint64_t field[MAX_FIELDS];
         uint64_t scheduler; /* of schedule_steal, _hand_off, _sleep and _wake alike */
@@ -91,17 +92,27 @@ typedef struct {
         NAMED_FIELDS(runtime_mailbox_growth, pid, length);
         NAMED_FIELDS(runtime_mask, mask);
         NAMED_FIELDS(runtime_lost, events, ns);
+        NAMED_FIELDS(runtime_pe_lost, peer, cause);
+        NAMED_FIELDS(runtime_fault, fault, host, peer, ns);
+        NAMED_FIELDS(runtime_pe_end, peer, status, signal, asked);
+        NAMED_FIELDS(snapshot_process, pid, label, state, cause, awaited, age, queue, heap,
+                     reductions);
+        NAMED_FIELDS(snapshot_sample, pid, label, scheduler, ns);
         NAMED_FIELDS(gc_end, pid, major, copied, pinned, freed, allocated, heap, promoted);
         NAMED_FIELDS(gc_slice_end, pid, major, last, copied, freed, heap, live);
         NAMED_FIELDS(process_spawn, pid, parent, label);
         NAMED_FIELDS(process_exit, pid, reason);
         NAMED_FIELDS(process_label, pid, label);
+        NAMED_FIELDS(process_host, pid, host);
+        NAMED_FIELDS(process_restart, pid, old, supervisor);
         NAMED_FIELDS(schedule_run, pid, scheduler);
         NAMED_FIELDS(schedule_block, pid, cause);
         NAMED_FIELDS(schedule_hand_off, scheduler, pid);
         NAMED_FIELDS(signal_send, sender, receiver, id, bytes);
         NAMED_FIELDS(signal_receive, pid, id, queue);
         NAMED_FIELDS(signal_pe_send, pid, peer, message, bytes);
+        NAMED_FIELDS(signal_put, pid, peer, port, bytes, stream);
+        NAMED_FIELDS(signal_take, pid, port, queue, stream);
         struct {
             uint64_t pid, name;
             double value; /* of a counter */
@@ -112,6 +123,13 @@ typedef struct {
         } meter_summary;
     };
 } log_event;
+
+/* The rk__seen_state in a field, or some larger number. The states' values follow the causes'. */
+static inline uint64_t field_state(uint64_t field) {
+#define NAME(constant, name) name,
+    return field - RK_COUNT_OF(((const char *[]){RK_BLOCK_CAUSES(NAME)}));
+#undef NAME
+}
 
 static inline double field_real(uint64_t field) {
     double real;

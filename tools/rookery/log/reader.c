@@ -2,9 +2,11 @@
 #include "log/reader.h"
 
 #include "command.h"
+#include "log/matcher.h"
+#include "log/nodes.h"
+#include "log/operands.h"
 #include "log/source.h"
 #include "text.h"
-#include "util/hash.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -14,28 +16,31 @@
 
 enum {
     EVENTS_PER_PROGRESS = 1 << 15,
-    MAX_IN_FLIGHT = 1 << 22,
+    OPEN_FILES = 16,
     INTERRUPT_CHECK_MS = 200
 };
-
-typedef struct {
-    log_source *source;
-    step state; /* STEP_WAIT also stands for "not asked yet" */
-} source_feed;
 
 struct log_reader {
     log_catalog catalog;
     const log_filter *filter;
     rk__table labels;        /* from a seat to generation << 32 | label */
     rk__table wanted_labels; /* the filter's, as log_strings */
-    rk__table in_flight;     /* from a hash of receiver and id, to the number */
-    uint64_t events_read, messages;
+    rk__vector by_node;      /* of uint32_t: the index of its log, plus one */
+    message_matcher matcher;
+    char *operands;
+    uint64_t events_read;
     bool live, numbers_messages, never_block, ended, picked_any, quiet;
     void (*idle)(void *context);
     void *idle_context;
     struct sigaction old_interrupt;
+
+    /* A source that has not ended is in one of these two. */
+    log_source **ready;   /* with an event: a heap, by its time */
+    log_source **waiting; /* to be asked for one */
+    size_t ready_count, waiting_count;
+
     size_t count;
-    source_feed feeds[];
+    log_source *sources[];
 };
 
 static volatile sig_atomic_t interrupted;
@@ -49,12 +54,13 @@ static void note_interrupt(int number) {
 static void number_nodes(log_reader *reader) {
     uint32_t spare = 0;
     for (size_t i = 0; i < reader->count; i++)
-        spare = (uint32_t)rk__max(spare, reader->feeds[i].source->pe + 1);
+        spare = (uint32_t)rk__max(spare, reader->sources[i]->pe + 1);
     rk__table taken = {0};
     for (size_t i = 0; i < reader->count; i++) {
-        log_source *source = reader->feeds[i].source;
-        source->info.node = (*table_slot(&taken, source->pe + 1))++ ? spare++ : source->pe;
-        source->event.node = source->info.node;
+        log_source *source = reader->sources[i];
+        source->info.pe = (*table_slot(&taken, source->pe + 1))++ ? spare++ : source->pe;
+        source->event.node = source->info.node = node_of_pe(source->info.pe, true);
+        *VECTOR_AT(&reader->by_node, uint32_t, source->info.node) = (uint32_t)i + 1;
         source->event.log = (uint32_t)i;
     }
     rk__table_clear(&taken);
@@ -63,12 +69,12 @@ static void number_nodes(log_reader *reader) {
 static void choose_origin(log_reader *reader) {
     int64_t origin = INT64_MAX;
     for (size_t i = 0; i < reader->count; i++) {
-        const log_source *source = reader->feeds[i].source;
+        const log_source *source = reader->sources[i];
         if (source->began + source->offset < origin)
             origin = source->began + source->offset;
     }
     for (size_t i = 0; i < reader->count; i++)
-        source_set_origin(reader->feeds[i].source, origin);
+        source_set_origin(reader->sources[i], origin);
 }
 
 /* Marks the types that --kind asks for, and returns their kinds. */
@@ -106,14 +112,19 @@ static void request(const log_source *source, uint32_t mask) {
 }
 
 log_reader *reader_open(char *const *paths, size_t count, const log_filter *filter) {
-    if (count > MAX_LOGS)
-        fatal("at most %d logs can be merged, not %zu", MAX_LOGS, count);
-    log_reader *reader = allocate(sizeof *reader + count * sizeof(source_feed));
+    log_reader *reader = allocate(sizeof *reader + count * sizeof(log_source *));
+    reader->ready = allocate(count * sizeof(log_source *));
+    reader->waiting = allocate(count * sizeof(log_source *));
+    reader->operands = operands_as_words(paths, count);
     reader->filter = filter;
     reader->count = count;
     catalog_init(&reader->catalog);
-    for (size_t i = 0; i < count; i++)
-        reader->feeds[i] = (source_feed){source_open(paths[i], &reader->catalog), STEP_WAIT};
+    for (size_t i = 0; i < count; i++) {
+        reader->sources[i] = source_open(paths[i], &reader->catalog);
+        reader->waiting[reader->waiting_count++] = reader->sources[i];
+        if (i >= OPEN_FILES)
+            chunks_spare_descriptor(&reader->sources[i]->in);
+    }
     number_nodes(reader);
     choose_origin(reader);
     for (size_t i = 0; i < VECTOR_COUNT(&filter->labels, const char *); i++) {
@@ -123,7 +134,7 @@ log_reader *reader_open(char *const *paths, size_t count, const log_filter *filt
     }
     uint32_t kinds = choose_types(reader);
     for (size_t i = 0; i < count; i++) {
-        const log_source *source = reader->feeds[i].source;
+        const log_source *source = reader->sources[i];
         reader->live |= source->info.live;
         if (kinds || source->info.mask == 0)
             request(source, kinds ? kinds : UINT8_MAX & ~RK_KIND_object);
@@ -140,48 +151,80 @@ void reader_close(log_reader *reader) {
     if (reader->live)
         sigaction(SIGINT, &reader->old_interrupt, NULL);
     for (size_t i = 0; i < reader->count; i++)
-        source_close(reader->feeds[i].source);
+        source_close(reader->sources[i]);
     catalog_free(&reader->catalog);
     rk__table_clear(&reader->labels);
-    rk__table_clear(&reader->in_flight);
+    matcher_clear(&reader->matcher);
     rk__table_clear(&reader->wanted_labels);
+    rk__vector_free(&reader->by_node);
+    free(reader->operands);
+    free(reader->ready);
+    free(reader->waiting);
     free(reader);
 }
 
 bool reader_rewind(log_reader *reader) {
     for (size_t i = 0; i < reader->count; i++)
-        if (!reader->feeds[i].source->in.is_file)
+        if (!reader->sources[i]->in.is_file)
             return false;
     for (size_t i = 0; i < reader->count; i++) {
-        source_rewind(reader->feeds[i].source);
-        reader->feeds[i].state = STEP_WAIT;
+        source_rewind(reader->sources[i]);
+        reader->waiting[i] = reader->sources[i];
     }
+    reader->waiting_count = reader->count;
+    reader->ready_count = 0;
     rk__table_clear(&reader->labels);
-    rk__table_clear(&reader->in_flight);
-    reader->messages = 0;
+    matcher_clear(&reader->matcher);
     reader->ended = false;
     reader->quiet = true;
     return true;
 }
 
-/* The feed with the earliest event, unless one that is waiting may yet have an earlier. */
-static source_feed *earliest_feed(log_reader *reader) {
-    source_feed *earliest = NULL;
-    int64_t horizon = INT64_MAX;
-    for (source_feed *feed = reader->feeds; feed < reader->feeds + reader->count; feed++) {
-        log_source *source = feed->source;
-        if (feed->state == STEP_WAIT) {
-            source->in.at_end |= interrupted && source->info.live;
-            feed->state = source_next(source);
-        }
-        if (feed->state == STEP_WAIT && source->info.end < horizon)
-            horizon = source->info.end;
-        if (feed->state == STEP_READY &&
-            (!earliest || source->event.time < earliest->source->event.time))
-            earliest = feed;
+static bool is_before(const log_source *a, const log_source *b) {
+    return a->event.time < b->event.time ||
+           (a->event.time == b->event.time && a->event.log < b->event.log);
+}
+
+static void push_ready(log_reader *reader, log_source *source) {
+    log_source **heap = reader->ready;
+    size_t at = reader->ready_count++;
+    for (; at > 0 && is_before(source, heap[(at - 1) / 2]); at = (at - 1) / 2)
+        heap[at] = heap[(at - 1) / 2];
+    heap[at] = source;
+}
+
+static log_source *pop_ready(log_reader *reader) {
+    log_source **heap = reader->ready, *first = heap[0], *moved = heap[--reader->ready_count];
+    size_t at = 0;
+    for (size_t child; (child = 2 * at + 1) < reader->ready_count; at = child) {
+        child += child + 1 < reader->ready_count && is_before(heap[child + 1], heap[child]);
+        if (!is_before(heap[child], moved))
+            break;
+        heap[at] = heap[child];
     }
-    if (earliest && earliest->source->event.time <= horizon)
-        return earliest;
+    heap[at] = moved;
+    return first;
+}
+
+/* The source with the earliest event, unless one that is waiting may yet have an earlier. */
+static log_source *take_earliest(log_reader *reader) {
+    int64_t horizon = INT64_MAX;
+    size_t asked = reader->waiting_count;
+    reader->waiting_count = 0;
+    for (size_t i = 0; i < asked; i++) {
+        log_source *source = reader->waiting[i];
+        source->in.at_end |= interrupted && source->info.live;
+        step result = source_next(source);
+        source->info.ended = result == STEP_END;
+        if (result == STEP_READY) {
+            push_ready(reader, source);
+        } else if (result == STEP_WAIT) {
+            reader->waiting[reader->waiting_count++] = source;
+            horizon = source->info.end < horizon ? source->info.end : horizon;
+        }
+    }
+    if (reader->ready_count > 0 && reader->ready[0]->event.time <= horizon)
+        return reader->waiting[reader->waiting_count++] = pop_ready(reader);
     reader->ended = horizon == INT64_MAX || horizon > reader->filter->to;
     return NULL;
 }
@@ -189,8 +232,8 @@ static source_feed *earliest_feed(log_reader *reader) {
 static void show_progress(const log_reader *reader) {
     uint64_t bytes = 0, total = 0;
     for (size_t i = 0; i < reader->count; i++) {
-        bytes += reader->feeds[i].source->in.offset;
-        total += reader->feeds[i].source->in.size;
+        bytes += reader->sources[i]->in.offset;
+        total += reader->sources[i]->in.size;
     }
     progress_show(bytes, total >= bytes ? total : 0);
 }
@@ -198,7 +241,8 @@ static void show_progress(const log_reader *reader) {
 static void track_label(log_reader *reader, const log_event *event) {
     unsigned code = event->type->code;
     bool spawn = code == RK_EVENT_process_spawn;
-    if (!(spawn || code == RK_EVENT_process_label) || !event->pid)
+    bool seen = code == RK_EVENT_snapshot_process && event->snapshot_process.label;
+    if (!(spawn || seen || code == RK_EVENT_process_label) || !event->pid)
         return;
     /* A process_label may race with its process's end, and come after the slot's next spawn. */
     uint64_t *entry = table_slot(&reader->labels, pid_seat(event->pid));
@@ -209,33 +253,6 @@ static void track_label(log_reader *reader, const log_event *event) {
 log_string reader_label(const log_reader *reader, log_pid pid) {
     uint64_t entry = table_get(&reader->labels, pid_seat(pid));
     return entry >> 32 == pid % RK_LOG_GENERATIONS ? (log_string)entry : 0;
-}
-
-/* A message that goes straight to a heap has the pid for its id, and is the only such one. */
-static uint64_t flight_key(log_pid receiver, uint64_t id) {
-    return rk__hash_word(rk__hash_word(0, receiver), (id & 0xff) == RK_LOG_PID_TAG ? 0 : id) | 1;
-}
-
-static void number_message(log_reader *reader, log_event *event) {
-    bool send = event->type->code == RK_EVENT_signal_send;
-    if (!send && event->type->code != RK_EVENT_signal_receive)
-        return;
-    uint64_t receiver = event->field[send ? 1 : 0], *id = &event->field[send ? 2 : 1];
-    if (*id == 0)
-        return;
-    uint64_t key = flight_key(receiver, *id);
-    if (send) {
-        if (reader->in_flight.count >= MAX_IN_FLIGHT)
-            rk__table_clear(&reader->in_flight);
-        *id = *table_slot(&reader->in_flight, key) = ++reader->messages;
-        return;
-    }
-    rk__entry *entry = rk__table_find(&reader->in_flight, key);
-    if (!entry) /* it went straight to the heap, and was then queued under another id */
-        entry = rk__table_find(&reader->in_flight, flight_key(receiver, RK_LOG_PID_TAG));
-    *id = entry ? entry->value : 0;
-    if (entry)
-        rk__table_remove(&reader->in_flight, entry);
 }
 
 void reader_number_messages(log_reader *reader) {
@@ -266,17 +283,17 @@ static bool passes(log_reader *reader, const log_event *event) {
 
 const log_event *reader_next(log_reader *reader) {
     while (!reader->ended) {
-        source_feed *feed = earliest_feed(reader);
-        if (RK_LIKELY(feed)) {
-            log_event *event = &feed->source->event;
+        log_source *source = take_earliest(reader);
+        if (RK_LIKELY(source)) {
+            log_event *event = &source->event;
             if ((reader->ended = event->time > reader->filter->to))
                 break;
-            feed->state = STEP_WAIT;
             if (++reader->events_read % EVENTS_PER_PROGRESS == 0)
                 show_progress(reader);
             track_label(reader, event);
+            match_transfer(&reader->matcher, event, source->pe);
             if (reader->numbers_messages)
-                number_message(reader, event);
+                match_message(&reader->matcher, event);
             if (passes(reader, event))
                 return event;
         } else if (reader->never_block) {
@@ -304,7 +321,7 @@ void reader_never_block(log_reader *reader) {
     reader->never_block = reader->quiet = true;
     progress_disable();
     for (size_t i = 0; i < reader->count; i++)
-        reader->feeds[i].source->in.quiet = true;
+        reader->sources[i]->in.quiet = true;
 }
 
 bool reader_ended(const log_reader *reader) {
@@ -312,14 +329,13 @@ bool reader_ended(const log_reader *reader) {
 }
 
 void reader_wait(log_reader *reader, int other_fd, int milliseconds) {
-    struct pollfd watched[MAX_LOGS + 1];
-    nfds_t count = 0;
-    watched[count++] = (struct pollfd){.fd = other_fd, .events = POLLIN};
-    for (size_t i = 0; i < reader->count && !reader->ended; i++)
-        if (reader->feeds[i].state == STEP_WAIT)
-            watched[count++] =
-                (struct pollfd){.fd = reader->feeds[i].source->in.fd, .events = POLLIN};
-    (void)poll(watched, count, milliseconds);
+    size_t count = reader->ended ? 0 : reader->waiting_count;
+    struct pollfd *watched = allocate((count + 1) * sizeof *watched);
+    for (size_t i = 0; i <= count; i++)
+        watched[i] = (struct pollfd){.fd = i < count ? reader->waiting[i]->in.fd : other_fd,
+                                     .events = POLLIN};
+    (void)poll(watched, count + 1, milliseconds);
+    free(watched);
 }
 
 void reader_on_idle(log_reader *reader, void (*idle)(void *context), void *context) {
@@ -329,7 +345,16 @@ void reader_on_idle(log_reader *reader, void (*idle)(void *context), void *conte
 
 void reader_request(log_reader *reader, uint32_t mask) {
     for (size_t i = 0; i < reader->count; i++)
-        request(reader->feeds[i].source, mask);
+        request(reader->sources[i], mask);
+}
+
+const char *reader_operands(const log_reader *reader) {
+    return reader->operands;
+}
+
+size_t reader_log_of(const log_reader *reader, uint32_t node) {
+    bool listed = node < VECTOR_COUNT(&reader->by_node, uint32_t);
+    return listed ? (size_t)VECTOR_ITEMS(&reader->by_node, uint32_t)[node] - 1 : NO_LOG;
 }
 
 size_t reader_log_count(const log_reader *reader) {
@@ -337,7 +362,7 @@ size_t reader_log_count(const log_reader *reader) {
 }
 
 const log_info *reader_log(const log_reader *reader, size_t index) {
-    return &reader->feeds[index].source->info;
+    return &reader->sources[index]->info;
 }
 
 const log_filter *reader_filter(const log_reader *reader) {
@@ -361,7 +386,7 @@ const char *reader_printable(const log_reader *reader, log_string string) {
 }
 
 log_string reader_address(const log_reader *reader, const log_event *event, uint64_t address) {
-    return (log_string)table_get(&reader->feeds[event->log].source->addresses, address);
+    return (log_string)table_get(&reader->sources[event->log]->addresses, address);
 }
 
 const char *reader_enum(const log_reader *reader, uint64_t value) {

@@ -13,7 +13,8 @@
 typedef struct {
     const char *path;
     char program[64], release[32], variety[16];
-    uint32_t node, pe_count, schedulers, os_pid;
+    uint32_t pe, node; /* where two logs claim one PE, the later takes a number that none has */
+    uint32_t pe_count, schedulers, os_pid;
     int64_t wall_clock; /* nanoseconds since 1970 at `start` */
     int64_t start, end; /* in the time of events: when the log began, and how far it is read */
     uint32_t mask;      /* the kinds that are on at `end` */
@@ -25,6 +26,7 @@ typedef struct {
     bool partial;       /* it lacks the start of the run: a tether or a flight recording */
     bool complete;      /* its last mark has been read */
     bool crashed;
+    bool ended; /* there is no more to read */
 } log_info;
 
 typedef struct log_reader log_reader;
@@ -61,6 +63,13 @@ void reader_request(log_reader *reader, uint32_t mask);
 /* The path of a tether, for free(): `name` itself, or the default one of the OS process with that
  * id, or if `name` is null that of this user's only such program. Else ends the command. */
 char *reader_find_tether(const char *name);
+
+/* The logs as the operands of a shell command. Many become a pattern, and standard input "LOG". */
+const char *reader_operands(const log_reader *reader);
+
+/* The index of the log of `node`, or NO_LOG. */
+#define NO_LOG SIZE_MAX
+size_t reader_log_of(const log_reader *reader, uint32_t node);
 
 size_t reader_log_count(const log_reader *reader);
 const log_info *reader_log(const log_reader *reader, size_t index);

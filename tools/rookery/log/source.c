@@ -7,6 +7,7 @@
  */
 #include "log/source.h"
 
+#include "log/nodes.h"
 #include "text.h"
 #include "util/utf8.h"
 
@@ -166,7 +167,7 @@ static bool take_head(log_source *source, const char *payload, size_t size) {
     copy_fact(head, "program", info->program, sizeof info->program);
     copy_fact(head, "release", info->release, sizeof info->release);
     copy_fact(head, "variety", info->variety, sizeof info->variety);
-    source->pe = (uint32_t)number_fact(head, "pe") % (FOREIGN_NODE / 2);
+    source->pe = (uint32_t)number_fact(head, "pe") % INT32_MAX;
     info->pe_count = (uint32_t)number_fact(head, "pe_count");
     info->schedulers = (uint32_t)number_fact(head, "schedulers");
     info->os_pid = (uint32_t)number_fact(head, "os_pid");
@@ -242,6 +243,7 @@ static void forget_position(source_position *at) {
         drop_first_batch(at);
     rk__vector_free(&at->batches);
     rk__vector_free(&at->marks);
+    rk__table_clear(&at->far_pes);
     *at = (source_position){0};
 }
 
@@ -278,7 +280,7 @@ void source_rewind(log_source *source) {
     read_to_first_mark(source);
 }
 
-static log_pid pid_of(const log_source *source, uint64_t bits) {
+static log_pid pid_of(const log_source *source, uint64_t bits, uint32_t far_pe) {
     const unsigned node_shift = SLOT_BITS + GENERATION_BITS;
     if (bits == 0)
         return 0;
@@ -287,7 +289,10 @@ static log_pid pid_of(const log_source *source, uint64_t bits) {
         return node << node_shift | (bits >> 8 & UINT32_MAX);
     }
     uint64_t pe = bits >> RK_LOG_PID_PE_SHIFT;
-    uint64_t node = pe == 0 || pe - 1 == source->pe ? source->info.node : pe - 1;
+    if (far_pe && pe == far_pe % RK_LOG_NEAR_PES + 1)
+        pe = (uint64_t)far_pe + 1;
+    uint64_t node =
+        pe == 0 || pe - 1 == source->pe ? source->info.node : node_of_pe((uint32_t)(pe - 1), false);
     return node << node_shift | (bits >> 8) % ((uint64_t)1 << node_shift);
 }
 
@@ -300,13 +305,16 @@ static uint64_t enum_of(const log_source *source, unsigned enumeration, uint64_t
 static void decode(log_source *source, const event_plan *plan, const uint64_t *words) {
     log_event *event = &source->event;
     const event_type *type = event->type = plan->type;
+    rk__table *far_pes = &source->at.far_pes;
+    uint64_t thread = (uint64_t)event->thread + 1;
+    uint32_t far_pe = far_pes->count > 0 ? (uint32_t)rk__table_pop(far_pes, thread) : 0;
     if (plan->count != type->field_count)
         memset(event->field, 0, sizeof event->field);
     for (unsigned i = 0; i < plan->count; i++) {
         field_type field = type->fields[plan->place[i]].type;
         uint64_t word = words[i];
         if (field == FIELD_PID)
-            word = pid_of(source, word);
+            word = pid_of(source, word, far_pe);
         else if (field == FIELD_STRING)
             word = string_of(source, word);
         else if (field == FIELD_ENUM)
@@ -314,9 +322,12 @@ static void decode(log_source *source, const event_plan *plan, const uint64_t *w
         event->field[plan->place[i]] = word;
     }
     event->pid = type->fields[0].type == FIELD_PID ? event->field[0] : 0;
+    if (type->code == RK_EVENT_runtime_far_pe)
+        *table_slot(far_pes, thread) = event->field[0];
 }
 
-/* Delivers the earliest event. False if its chunk makes no sense from there on. */
+/* Delivers the earliest event. False if its chunk makes no sense from there on, or it is only
+ * a part of the next. */
 static bool deliver(log_source *source) {
     source_position *at = &source->at;
     batch *first = at->batches.items;
@@ -339,7 +350,7 @@ static bool deliver(log_source *source) {
     else
         drop_first_batch(at);
     sink_first(first, VECTOR_COUNT(&at->batches, batch));
-    return sound;
+    return sound && plan->type->code != RK_EVENT_runtime_far_pe;
 }
 
 /* Moves on to the events between the mark that was reached and the next. */

@@ -20,6 +20,7 @@ typedef struct {
     uint64_t newest_ticks; /* what stamps are widened against */
     bool has_ticks, has_mark, drained, finished;
     uint64_t unreported_loss;
+    rk__table far_pes; /* from a thread plus one, to the runtime_far_pe that its next event needs */
 } source_position;
 
 typedef struct {
@@ -30,7 +31,7 @@ typedef struct {
     log_schema schema;
     rk__vector strings;  /* of log_string, by the log's own ids */
     rk__table addresses; /* to log_string */
-    uint32_t pe;
+    uint32_t pe;         /* as its head says */
     bool has_head, aligned;
     int64_t began;  /* by this log's monotonic clock */
     int64_t offset; /* from that clock to the first PE's */

@@ -4,17 +4,32 @@
 
 #include "report/traffic.h"
 
+enum {
+    MOST_FAULTS = 2000
+};
+
+/* Something that a simulated run did to a host, or to its link to another. */
+typedef struct {
+    log_string fault, host, peer;
+    int64_t time, duration;
+    const page_row *row;
+} simulated_fault;
+
 typedef struct {
     log_reader *reader;
     row_set rows;
     message_traffic traffic;
-    message_traffic frames;     /* all that PEs sent each other, streams and spawns too */
-    rk__table span_names;       /* the log_strings that tag spans */
+    message_traffic frames; /* all that PEs sent each other, streams and spawns too */
+    rk__table span_names;   /* the log_strings that tag spans */
+    rk__vector faults;      /* of simulated_fault: the first MOST_FAULTS */
+    uint64_t fault_count;
+    rk__vector marked; /* of page_row *: for each of the summary's records, then its deaths */
     const run_summary *summary; /* once gathered */
     bool surveyed;              /* rows went to the busiest, and not to the first */
 
     run_analysis *analysis;
     int64_t now;
+    rk__vector shares, vacant_shares; /* what each process adds to the rows; see timeline.c */
     rk__vector touched; /* of process_info *: those that the current event may have changed */
 } run_timeline;
 

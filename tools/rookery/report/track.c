@@ -7,7 +7,7 @@
 
 typedef struct {
     int64_t from, to;
-    double value[CHANNELS]; /* a gauge's peak, or each channel's integral over time */
+    double value[CHANNELS]; /* a gauge's highest and lowest, or each channel's integral over time */
     int32_t tag;
 } segment;
 
@@ -17,11 +17,13 @@ static bool absorb(const track_layer *layer, segment *last, const segment *next)
         return false;
     last->to = next->to;
     last->tag = TAG_MERGED;
-    if (!layer->gauges)
+    if (layer->gauges) {
+        last->value[0] = fmax(last->value[0], next->value[0]);
+        last->value[1] = fmin(last->value[1], next->value[1]);
+    } else {
         for (size_t c = 0; c < CHANNELS; c++)
             last->value[c] += next->value[c];
-    else if (next->value[0] > last->value[0])
-        last->value[0] = next->value[0];
+    }
     return true;
 }
 
@@ -58,9 +60,9 @@ double *track_change(step_track *changed, int64_t time) {
     changed->used = true;
     if (step.to <= step.from)
         return changed->now;
-    double weight = layer->gauges ? 1 : (double)(step.to - step.from);
     for (size_t c = 0; c < CHANNELS; c++)
-        step.value[c] = changed->now[c] * weight;
+        step.value[c] =
+            layer->gauges ? changed->now[0] : changed->now[c] * (double)(step.to - step.from);
     if (absorb(layer, last, &step))
         return changed->now;
     if (!last)
@@ -94,7 +96,7 @@ void track_write(const step_track *track, output *out) {
         put_signed(out, part->to - part->from);
         put_char(out, ',');
         put_signed(out, part->tag);
-        for (size_t c = 0; c < (track->layer->gauges ? 1 : CHANNELS); c++) {
+        for (size_t c = 0; c < (track->layer->gauges ? 2 : CHANNELS); c++) {
             put_char(out, ',');
             if (track->layer->gauges)
                 put_json_real(out, part->value[c]);

@@ -18,7 +18,7 @@ enum {
 /* Tracks that share a budget and a grain. */
 typedef struct {
     size_t budget; /* in segments */
-    bool gauges;   /* its tracks have one channel, and merge to their peak and not their mean */
+    bool gauges;   /* its tracks have one channel, and merge to its range and not its mean */
     int64_t origin;
     int64_t grain; /* zero while all is exact */
     size_t segment_count;
@@ -40,7 +40,8 @@ double *track_change(step_track *changed, int64_t time);
 /* Ends the last step. Do that for all of a layer's tracks before writing any. */
 void track_finish(step_track *track, int64_t time);
 
-/* As a flat JSON array: for each segment its duration, its tag and its channels. */
+/* As a flat JSON array: for each segment its duration, its tag, and its channels or a gauge's
+ * highest and lowest value. */
 void track_write(const step_track *track, output *out);
 
 void track_free(step_track *track);

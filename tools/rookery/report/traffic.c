@@ -6,10 +6,18 @@
 
 #include <inttypes.h>
 
-/* Past this many pairs, new ones count for their groups; past twice as many, for their nodes. */
 enum {
-    MAX_FLOWS = 10000
+    /* Past this many pairs, new ones count for their groups; past twice as many, for their nodes.
+     */
+    MAX_FLOWS = 10000,
+    MAX_PENDING = 1 << 20
 };
+
+typedef struct {
+    const page_row *from;
+    int64_t time;
+    uint64_t bytes;
+} pending_put;
 
 typedef struct {
     uint32_t from, to;
@@ -71,19 +79,48 @@ static void halve_arrows(message_traffic *traffic) {
     traffic->arrows.used = kept * sizeof(arrow);
 }
 
+static void offer_arrow(message_traffic *traffic, arrow offered) {
+    offered.lot = rk__hash_word(0, ++traffic->sends);
+    if (!is_drawn(traffic, offered.lot))
+        return;
+    *VECTOR_PUSH(&traffic->arrows, arrow) = offered;
+    if (offered.delay < 0)
+        *table_slot(&traffic->in_flight, offered.message) = VECTOR_COUNT(&traffic->arrows, arrow);
+    if (VECTOR_COUNT(&traffic->arrows, arrow) > traffic->arrow_limit)
+        halve_arrows(traffic);
+}
+
 void traffic_send(message_traffic *traffic, const log_event *send, const page_row *from,
                   const page_row *to) {
     traffic_count(traffic, from, to, send->signal_send.bytes);
+    offer_arrow(traffic, (arrow){from->index, to->index, send->time, .delay = -1,
+                                 message_key(send->signal_send.receiver, send->signal_send.id)});
+}
 
-    uint64_t lot = rk__hash_word(0, ++traffic->sends);
-    if (!is_drawn(traffic, lot))
+void traffic_put(message_traffic *traffic, const log_event *put, const page_row *from) {
+    if (traffic->puts.count >= MAX_PENDING) { /* most are values that nobody will take */
+        rk__table_clear(&traffic->puts);
+        traffic->pending.used = traffic->vacant.used = 0;
+    }
+    uint64_t *place = table_slot(&traffic->puts, put->transfer);
+    if (*place == 0) {
+        const uint64_t *vacant = rk__vector_pop(&traffic->vacant, sizeof *vacant);
+        *place = vacant ? *vacant : VECTOR_COUNT(&traffic->pending, pending_put) + 1;
+    }
+    *VECTOR_AT(&traffic->pending, pending_put, *place - 1) =
+        (pending_put){from, put->time, put->signal_put.bytes};
+}
+
+void traffic_take(message_traffic *traffic, const log_event *take, const page_row *to) {
+    rk__entry *entry = take->transfer ? rk__table_find(&traffic->puts, take->transfer) : NULL;
+    if (!entry)
         return;
-    uint64_t message = message_key(send->signal_send.receiver, send->signal_send.id);
-    *VECTOR_PUSH(&traffic->arrows, arrow) =
-        (arrow){from->index, to->index, send->time, -1, message, lot};
-    *table_slot(&traffic->in_flight, message) = VECTOR_COUNT(&traffic->arrows, arrow);
-    if (VECTOR_COUNT(&traffic->arrows, arrow) > traffic->arrow_limit)
-        halve_arrows(traffic);
+    pending_put put = VECTOR_ITEMS(&traffic->pending, pending_put)[entry->value - 1];
+    *VECTOR_PUSH(&traffic->vacant, uint64_t) = entry->value;
+    rk__table_remove(&traffic->puts, entry);
+    traffic_count(traffic, put.from, to, put.bytes);
+    offer_arrow(traffic,
+                (arrow){put.from->index, to->index, put.time, .delay = take->time - put.time});
 }
 
 void traffic_receive(message_traffic *traffic, const log_event *receive) {
@@ -121,6 +158,9 @@ void traffic_write_arrows(const message_traffic *traffic, output *out) {
 void traffic_free(message_traffic *traffic) {
     rk__vector_free(&traffic->flows);
     rk__vector_free(&traffic->arrows);
+    rk__vector_free(&traffic->pending);
+    rk__vector_free(&traffic->vacant);
+    rk__table_clear(&traffic->puts);
     rk__table_clear(&traffic->by_pair);
     rk__table_clear(&traffic->in_flight);
 }

@@ -2,6 +2,7 @@
  */
 #include "top/screen.h"
 
+#include "log/nodes.h"
 #include "support.h"
 #include "telemetry/format.h"
 
@@ -159,7 +160,7 @@ static void draw_schedulers(text_pen *pen, const live_sample *sample) {
             break;
         }
         if (reader_log_count(sample->reader) > 1)
-            put(pen, ACCENT, "%2u.%-2u", scheduler->node, scheduler->number);
+            put(pen, ACCENT, "%2u.%-2u", pe_of_node(scheduler->node), scheduler->number);
         else
             put(pen, ACCENT, "%3u ", scheduler->number);
         put(pen, A_NORMAL, "[");

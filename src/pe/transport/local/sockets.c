@@ -13,6 +13,8 @@
 #include "platform/subprocess.h"
 #include "process/log/log.h"
 #include "sched/sched.h"
+#include "telemetry/control.h"
+#include "telemetry/emit.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -24,7 +26,8 @@ enum {
     READ_BYTES = 64 * 1024,
     READS_IN_A_ROW = 16, /* from one socket, before the others have their turn */
     CHUNKS_AT_ONCE = 32,
-    CHILD_ENDED = 1 /* added to a socket's address, in a token */
+    DYING_NS = 2000000000, /* for a worker to close its log */
+    CHILD_ENDED = 1        /* added to a socket's address, in a token */
 };
 
 static struct {
@@ -34,6 +37,7 @@ static struct {
     rk__poll_set poll_set;
     _Atomic bool workers_wanted; /* sequentially consistent; set before the thread is woken */
     _Atomic int64_t deadline;    /* zero until the thread is to stop; sequentially consistent */
+    _Atomic bool any_dying;      /* the same: a socket may have a `kill_at` */
     bool any_heard;              /* the thread's own */
 } sockets;
 
@@ -113,6 +117,44 @@ static void kill_child(rk__wire *wire, rk_pe pe) {
     rk__mutex_unlock(&wire->mutex);
 }
 
+void rk__pe_socket_dismiss(rk__wire *wire, rk_pe pe) {
+    rk__pe_socket *socket = socket_of(wire);
+    rk__mutex_lock(&wire->mutex);
+    /* One that is still starting has the settings of this PE. */
+    bool may_keep_log = wire->initialised ? wire->keeps_log : rk__telemetry_is_logging();
+    bool asks = wire->pe == pe && may_keep_log && socket->child && !socket->killed;
+    if (asks) {
+        socket->killed = true;
+        socket->kill_at = rk__os_now() + DYING_NS;
+    }
+    rk__mutex_unlock(&wire->mutex);
+    if (!asks) {
+        kill_child(wire, pe);
+        return;
+    }
+    rk__routes_tell(pe, RK_FRAME_DIE, 0, 0);
+    atomic_store(&sockets.any_dying, true);
+    rk__poll_ring(&sockets.poll_set);
+}
+
+/* Kills the workers that have not died in time, and returns when to look again, by `wake_at`. */
+static int64_t kill_overdue(int64_t wake_at) {
+    if (!atomic_exchange(&sockets.any_dying, false))
+        return wake_at;
+    for (rk__pe_socket *socket = rk__pe_sockets_newest(); socket; socket = socket->next) {
+        rk__mutex_lock(&socket->wire.mutex);
+        int64_t due = socket->child ? socket->kill_at : 0;
+        if (due > rk__os_now()) {
+            wake_at = due < wake_at ? due : wake_at;
+            atomic_store(&sockets.any_dying, true);
+        } else if (due) {
+            kill(socket->child, SIGKILL);
+        }
+        rk__mutex_unlock(&socket->wire.mutex);
+    }
+    return wake_at;
+}
+
 static const rk__carrier carrier = {flush_and_unlock, kill_child};
 
 rk__pe_socket *rk__pe_sockets_newest(void) {
@@ -187,6 +229,7 @@ static void hang_up(rk__pe_socket *socket) {
     if (child)
         kill(child, SIGKILL);
     socket->child = 0;
+    socket->kill_at = 0;
     close_watched(&socket->fd, socket->served);
     close_watched(&socket->child_fd, socket->served);
     socket->served = socket->blocked = false;
@@ -205,6 +248,10 @@ static void reap(rk__pe_socket *socket) {
     rk__mutex_lock(&socket->wire.mutex);
     bool expected = socket->killed || socket->start_error;
     rk__mutex_unlock(&socket->wire.mutex);
+    int end = socket->end == RK_END_UNKNOWN ? 0 : socket->end;
+    if (RK_KINDS_ON(UINT8_MAX & ~RK_KIND_meters) && (expected || socket->end != RK_END_UNKNOWN))
+        RK_RECORD(runtime_pe_end, pe, WIFEXITED(end) ? WEXITSTATUS(end) : 0,
+                  WIFSIGNALED(end) ? WTERMSIG(end) : 0, expected && pe >= rk__session.count);
     if (!expected)
         rk__session_note_end(pe, socket->end);
     rk__routes_lose(&socket->wire, socket->end);
@@ -352,7 +399,7 @@ static void run(void) {
     _Alignas(rk__word) uint8_t buffer[READ_BYTES];
     rk__poll_batch batch;
     for (int64_t wake_at; goes_on(&wake_at);) {
-        rk__poll_wait(&sockets.poll_set, &batch, wake_at);
+        rk__poll_wait(&sockets.poll_set, &batch, kill_overdue(wake_at));
         for (size_t i = 0; i < batch.count; i++)
             handle(batch.ready[i].token, batch.ready[i].events, buffer);
         while (sockets.any_heard)

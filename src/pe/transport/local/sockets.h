@@ -27,6 +27,7 @@ typedef struct rk__pe_socket {
     /* For a worker. */
     bool in_use, claimed; /* by the PE; by the process that waits for it to start */
     uint32_t to_start;    /* its schedulers, until the thread has started it */
+    int64_t kill_at;      /* zero, unless it has been asked to die */
     int start_error;      /* an errno */
 } rk__pe_socket;
 
@@ -38,6 +39,9 @@ rk__pe_socket *rk__pe_sockets_newest(void);
 
 /* Starts the socket's PE as a child, which ends with the calling thread. Returns an errno, or 0. */
 int rk__pe_socket_start_child(rk__pe_socket *socket, uint32_t schedulers);
+
+/* Kills the worker `pe`. One that keeps a telemetry log first has a moment to close it. */
+void rk__pe_socket_dismiss(rk__wire *wire, rk_pe pe);
 
 /* Starts the thread, unless it runs. Returns an errno, or 0. */
 int rk__pe_sockets_start(void);

@@ -122,7 +122,9 @@ static rk_status refuse_for(rk_proc *self, int error) {
 static rk_status await_start(rk_proc *self, rk__pe_socket *socket, rk_pe pe, int64_t deadline) {
     rk__wire *wire = &socket->wire;
     rk_status status = rk__wire_await(self, wire, pe, rk__wire_is_initialised, deadline);
-    if (status != RK_OK)
+    if (status == RK_CANCELLED)
+        rk__pe_socket_dismiss(wire, pe);
+    else if (status != RK_OK)
         wire->carrier->kill(wire, pe);
     rk__mutex_lock(&wire->mutex);
     bool ended = !wire->initialised;
@@ -192,7 +194,7 @@ static bool kill_and_wait(rk_proc *self, rk_pe worker) {
     rk__wire *wire = rk__routes_neighbour(worker);
     if (!wire)
         return false;
-    wire->carrier->kill(wire, worker);
+    rk__pe_socket_dismiss(wire, worker);
     rk_status status = rk__wire_await(self, wire, worker, never, RK_NEVER);
     if (status == RK_NO_MEMORY)
         rk__fail_to_wait(self);

@@ -1,5 +1,5 @@
 // dom.js: making elements. Strings only ever become text nodes, so no label can become markup.
-/* exported find, html, svg, button, swatch, choice, showTip, withTip, kindWasOff */
+/* exported find, html, svg, button, swatch, choice, showTip, hideTip, withTip, kindWasOff */
 "use strict";
 
 /** @typedef {Node | string} Child */
@@ -43,44 +43,58 @@ function swatch(colour) {
 }
 
 /**
- * A row of buttons, of which one is pressed; at first, the first.
- * @param {string[]} names @param {(name: string) => void} chosen
+ * A row of buttons, of which one is pressed: the one remembered under `key`, or else the first.
+ * @param {string} key @param {string[]} names @param {(name: string) => void} chosen
  */
-function choice(names, chosen) {
+function choice(key, names, chosen) {
   /** @param {string} name */
-  const press = (name) => buttons.forEach((b, i) => (b.ariaPressed = String(names[i] === name)));
-  const buttons = names.map((name) =>
-    button(
-      "",
-      () => {
-        press(name);
-        chosen(name);
-      },
-      name,
-    ),
-  );
-  press(names[0]);
+  const press = (name) => {
+    buttons.forEach((b, i) => (b.ariaPressed = String(names[i] === name)));
+    remember({ [key]: name === names[0] ? "" : name });
+    chosen(name);
+  };
+  const buttons = names.map((name) => button("", () => press(name), name));
+  press(names.includes(recall(key)) ? recall(key) : names[0]);
   return html("div", "buttons", ...buttons);
 }
 
 /**
- * Shows a heading and lines beside the pointer, or with no lines hides them.
- * @param {MouseEvent} event @param {(Child | Child[])[]} lines
+ * Shows a heading and lines beside a point of the window, or with no lines hides them.
+ * @param {{clientX: number, clientY: number}} point @param {(Child | Child[])[]} lines
  */
-function showTip(event, lines) {
+function showTip(point, lines) {
   const tip = find("#tip");
+  const { clientWidth, clientHeight } = document.documentElement;
   tip.hidden = lines.length === 0;
+  tip.style.left = "0";
   tip.replaceChildren(...lines.map((line, i) => html(i ? "div" : "b", "", ...[line].flat())));
   /** @param {number} at @param {number} size @param {number} room */
   const beside = (at, size, room) => Math.max(0, at + size + 24 < room ? at + 14 : at - size - 14);
-  tip.style.left = `${beside(event.clientX, tip.offsetWidth, innerWidth)}px`;
-  tip.style.top = `${beside(event.clientY, tip.offsetHeight, innerHeight)}px`;
+  tip.style.left = `${beside(point.clientX, tip.offsetWidth, clientWidth)}px`;
+  tip.style.top = `${beside(point.clientY, tip.offsetHeight, clientHeight)}px`;
 }
 
-/** @template {HTMLElement | SVGElement} E @param {E} element @param {string[]} lines */
+function hideTip() {
+  find("#tip").hidden = true;
+}
+
+/**
+ * Gives `element` a tip for a mouse that points at it, a finger that taps it, and the keyboard.
+ * @template {HTMLElement | SVGElement} E @param {E} element @param {string[]} lines
+ */
 function withTip(element, ...lines) {
-  element.onpointermove = (event) => showTip(event, lines);
-  element.onpointerleave = (event) => showTip(event, []);
+  element.tabIndex = 0;
+  element.setAttribute("role", "img");
+  element.setAttribute("aria-label", lines.join(": "));
+  element.onpointermove = element.onpointerup = (event) => showTip(event, lines);
+  element.onpointerleave = (event) => event.pointerType === "touch" || hideTip();
+  element.onblur = hideTip;
+  element.onfocus = () =>
+    requestAnimationFrame(() => {
+      const box = element.getBoundingClientRect();
+      const middle = { clientX: box.x + box.width / 2, clientY: box.y + box.height / 2 };
+      if (element.matches(":focus")) showTip(middle, lines);
+    });
   return element;
 }
 

@@ -12,6 +12,7 @@ const LISTED_FLOWS = 4;
 const FLOW_LEVELS = {
   Labels: (row) => (row.kind === "process" ? (row.parent ?? row) : row),
   Processes: (row) => row,
+  Hosts: (row) => row.home,
   PEs: (row) => row.node,
 };
 
@@ -86,6 +87,7 @@ function drawParties(parties, left, scale) {
       svg(
         "text",
         {
+          "aria-hidden": "true",
           x: left ? bar + 6 : width - bar - 6,
           y: party.y + height / 2,
           "text-anchor": left ? "start" : "end",
@@ -104,13 +106,14 @@ function drawFlows(report, level, measure) {
   /** @param {Row} row */
   const present = (row) => {
     let name = report.fullNameOf(row);
-    if (row.kind === "node" && level !== "PEs")
+    if (row.kind === "node" && level === "Hosts") name = "(no host)";
+    else if (row.kind === "node" && level !== "PEs")
       name = report.manyNodes ? `${name}: (no process)` : "(no process)";
     if (row.kind === "group" && level === "Processes") name += " (the rest)";
-    const byNode = level === "PEs" && row.number >= 0;
+    const rank = level === "PEs" ? row.number : report.hosts.indexOf(row);
     return {
       name,
-      colour: byNode ? `series-${row.number % SERIES_COLOURS}` : report.colourOf(row.label),
+      colour: rank >= 0 ? `series-${rank % SERIES_COLOURS}` : report.colourOf(row.label),
     };
   };
   const framed = level === "PEs" && report.frames.length > 0;
@@ -160,7 +163,7 @@ function drawFlows(report, level, measure) {
       ),
     );
   return [
-    svg("svg", { viewBox, "aria-hidden": "true" }, ...ribbons, ...left.shapes, ...right.shapes),
+    svg("svg", { viewBox }, ...ribbons, ...left.shapes, ...right.shapes),
     html("ol", "", ...list),
   ];
 }
@@ -171,21 +174,22 @@ function showFlows(report) {
   if (!report.data.kinds.signal) return card.append(kindWasOff("signal", "messages"));
   const anyMessage = report.flows.length > 0;
   const levels = Object.keys(FLOW_LEVELS).filter((name) =>
-    name === "PEs" ? report.frames.length > 0 || (anyMessage && report.manyNodes) : anyMessage,
+    name === "PEs"
+      ? report.frames.length > 0 || (anyMessage && report.manyNodes)
+      : anyMessage && (name !== "Hosts" || report.hosts.length > 0),
   );
   if (levels.length === 0) return card.append(html("p", "empty", "No message was sent."));
   let [level, measure] = [levels[0], "Count"];
   const figure = html("div", "");
   const draw = () =>
     figure.replaceChildren(...drawFlows(report, level, measure === "Count" ? "messages" : "bytes"));
-  const byLevel = choice(levels, (name) => {
+  const byLevel = choice("flows", levels, (name) => {
     level = name;
     draw();
   });
-  const byMeasure = choice(["Count", "Bytes"], (name) => {
+  const byMeasure = choice("measure", ["Count", "Bytes"], (name) => {
     measure = name;
     draw();
   });
   card.append(html("div", "bar ends", byLevel, byMeasure), figure);
-  draw();
 }

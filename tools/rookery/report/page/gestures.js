@@ -1,9 +1,11 @@
-// gestures.js: what the pointer, the wheel and the keys do to the timeline.
+// gestures.js: what a mouse and fingers do to the timeline.
 /* exported listenForGestures */
 "use strict";
 
 /** A press that moves less is a click. */
 const DRAG_PIXELS = 4;
+/** The same for a finger, which is less steady. */
+const TAP_PIXELS = 10;
 
 /** How far across `element` the pointer is, from 0 to 1. @param {HTMLElement} element @param {MouseEvent} event */
 function across(element, event) {
@@ -17,51 +19,114 @@ function timeAt(period, share) {
 
 /** @param {Timeline} timeline @param {MouseEvent} event */
 function laneUnder(timeline, event) {
-  const y = event.offsetY + timeline.scroller.scrollTop;
-  return timeline.lanes.find((lane) => y >= lane.top && y < lane.top + lane.height);
+  const { canvas, scroller, lanes } = timeline;
+  const y = event.clientY - canvas.getBoundingClientRect().top + scroller.scrollTop;
+  return lanes.find((lane) => y >= lane.top && y < lane.top + lane.height);
 }
 
 /** @param {Timeline} timeline @param {PointerEvent} event */
 function hover(timeline, event) {
-  const { view, canvas, report } = timeline;
-  const lane = laneUnder(timeline, event);
-  const share = across(canvas, event);
-  const pixel = { from: timeAt(view, share), to: timeAt(view, share + 1 / canvas.clientWidth) };
-  showTip(event, lane ? describeSpot(report, lane, pixel) : []);
+  const time = timeAt(timeline.view, across(timeline.canvas, event));
+  showTip(event, timeline.describe(laneUnder(timeline, event), time));
 }
 
-/** Dragging selects a period, or with Shift or a finger pans. @param {Timeline} timeline */
-function listenToPlot(timeline) {
+/** One finger pans and two zoom, each staying on its moment. A tap reads a spot. @param {Timeline} timeline */
+function fingers(timeline) {
+  const { canvas } = timeline;
+  /** Where each finger is, and the moment that it holds. @type {Map<number, {share: number, time: number}>} */
+  const held = new Map();
+  let moved = false;
+  const takeHold = () =>
+    held.forEach((finger) => (finger.time = timeAt(timeline.view, finger.share)));
+  return {
+    /** @param {PointerEvent} event */
+    down(event) {
+      moved = held.size > 0;
+      held.set(event.pointerId, { share: across(canvas, event), time: 0 });
+      takeHold();
+    },
+    /** @param {PointerEvent} event */
+    move(event) {
+      const finger = held.get(event.pointerId);
+      const share = across(canvas, event);
+      if (!finger) return;
+      moved ||= Math.abs(share - finger.share) * canvas.clientWidth >= TAP_PIXELS;
+      if (!moved) return;
+      finger.share = share;
+      const [a, b = a] = held.values();
+      const apart = Math.max(Math.abs(a.share - b.share), TAP_PIXELS / canvas.clientWidth);
+      const { from, to } = timeline.view;
+      const span = a.time === b.time ? to - from : Math.abs(a.time - b.time) / apart;
+      const start = (a.time + b.time - (a.share + b.share) * span) / 2;
+      timeline.show(start, start + span);
+    },
+    /** @param {PointerEvent} event */
+    up(event) {
+      const finger = held.get(event.pointerId);
+      if (finger && !moved && event.type === "pointerup") {
+        timeline.cursor = finger.time;
+        timeline.redraw();
+        hover(timeline, event);
+      }
+      held.delete(event.pointerId);
+      takeHold();
+    },
+  };
+}
+
+/** Dragging selects a period, or with Shift pans. A click chooses a row. @param {Timeline} timeline */
+function mouse(timeline) {
   const { canvas } = timeline;
   /** @type {{share: number, view: Period, pans: boolean, moved: boolean} | undefined} */
   let drag;
-  canvas.onpointerdown = (event) => {
-    if (event.button !== 0) return;
-    const pans = event.shiftKey || event.pointerType === "touch";
-    drag = { share: across(canvas, event), view: timeline.view, pans, moved: false };
-    canvas.setPointerCapture(event.pointerId);
+  return {
+    /** @param {PointerEvent} event */
+    down(event) {
+      if (event.button !== 0) return;
+      drag = {
+        share: across(canvas, event),
+        view: timeline.view,
+        pans: event.shiftKey,
+        moved: false,
+      };
+      canvas.setPointerCapture(event.pointerId);
+    },
+    /** @param {PointerEvent} event */
+    move(event) {
+      if (!drag) return hover(timeline, event);
+      const share = across(canvas, event);
+      drag.moved ||= Math.abs(share - drag.share) * canvas.clientWidth >= DRAG_PIXELS;
+      if (!drag.moved) return;
+      const [start, now] = [timeAt(drag.view, drag.share), timeAt(drag.view, share)];
+      if (drag.pans) return timeline.show(drag.view.from + start - now, drag.view.to + start - now);
+      timeline.selection = { from: Math.min(start, now), to: Math.max(start, now) };
+      showTip(event, [showDuration(Math.abs(now - start))]);
+      timeline.redraw();
+    },
+    /** @param {PointerEvent} event */
+    up(event) {
+      const { selection } = timeline;
+      if (drag && event.type === "pointerup") {
+        if (selection) timeline.show(selection.from, selection.to);
+        else if (!drag.moved) timeline.choose(laneUnder(timeline, event)?.row);
+      }
+      drag = timeline.selection = undefined;
+      hideTip();
+      timeline.redraw();
+    },
   };
-  canvas.onpointermove = (event) => {
-    if (!drag) return hover(timeline, event);
-    const share = across(canvas, event);
-    drag.moved ||= Math.abs(share - drag.share) * canvas.clientWidth >= DRAG_PIXELS;
-    if (!drag.moved) return;
-    const [start, now] = [timeAt(drag.view, drag.share), timeAt(drag.view, share)];
-    if (drag.pans) return timeline.show(drag.view.from + start - now, drag.view.to + start - now);
-    timeline.selection = { from: Math.min(start, now), to: Math.max(start, now) };
-    showTip(event, [showDuration(Math.abs(now - start))]);
-    timeline.redraw();
-  };
-  canvas.onpointerup = (event) => {
-    if (timeline.selection) timeline.show(timeline.selection.from, timeline.selection.to);
-    else if (drag && !drag.moved) timeline.choose(laneUnder(timeline, event)?.row);
-  };
-  canvas.onpointerleave = (event) => showTip(event, []);
-  canvas.addEventListener("lostpointercapture", (event) => {
-    drag = timeline.selection = undefined;
-    showTip(event, []);
-    timeline.redraw();
-  });
+}
+
+/** @param {Timeline} timeline */
+function listenToPlot(timeline) {
+  const { canvas } = timeline;
+  const [touch, other] = [fingers(timeline), mouse(timeline)];
+  /** @param {PointerEvent} event */
+  const device = (event) => (event.pointerType === "touch" ? touch : other);
+  canvas.onpointerdown = (event) => device(event).down(event);
+  canvas.onpointermove = (event) => device(event).move(event);
+  canvas.onpointerup = canvas.onpointercancel = (event) => device(event).up(event);
+  canvas.onpointerleave = (event) => device(event) === touch || hideTip();
   canvas.addEventListener(
     "wheel",
     (event) => {
@@ -77,7 +142,7 @@ function listenToPlot(timeline) {
         timeline.pan((sideways * unit) / canvas.clientWidth);
       else return;
       event.preventDefault();
-      showTip(event, []);
+      hideTip();
     },
     { passive: false },
   );
@@ -102,30 +167,15 @@ function listenToOverview(timeline) {
 
 /** @param {Timeline} timeline */
 function listenForGestures(timeline) {
-  const zoomIn = () => timeline.zoom(2);
-  const zoomOut = () => timeline.zoom(0.5);
-  const showAll = () => timeline.show(timeline.report.whole.from, timeline.report.whole.to);
-  /** @type {Record<string, (() => void) | undefined>} */
-  const keys = {
-    "+": zoomIn,
-    "=": zoomIn,
-    "-": zoomOut,
-    0: showAll,
-    ArrowLeft: () => timeline.pan(-0.2),
-    ArrowRight: () => timeline.pan(0.2),
-    Escape: () => timeline.choose(undefined),
-  };
-  document.addEventListener("keydown", (event) => {
-    if (!event.ctrlKey && !event.metaKey && !event.altKey) keys[event.key]?.();
-  });
-  find("#zoom-in").onclick = zoomIn;
-  find("#zoom-out").onclick = zoomOut;
-  find("#zoom-reset").onclick = showAll;
+  find("#zoom-in").onclick = () => timeline.zoom(2);
+  find("#zoom-out").onclick = () => timeline.zoom(0.5);
+  find("#zoom-reset").onclick = () => timeline.showAll();
   find("#arrows").onclick = () => {
     timeline.showsArrows = !timeline.showsArrows;
-    find("#arrows").ariaPressed = String(timeline.showsArrows);
     timeline.redraw();
   };
+  // A finger's tip stays until the next touch, wherever that is.
+  document.addEventListener("pointerdown", hideTip, { capture: true });
   listenToPlot(timeline);
   listenToOverview(timeline);
 }

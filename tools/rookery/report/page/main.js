@@ -5,10 +5,12 @@
   const report = new RunReport(JSON.parse(find("#data").textContent ?? ""));
   const timeline = new Timeline(report);
   listenForGestures(timeline);
+  listenForKeys(timeline);
   showHead(report);
   showFindings(report, timeline);
   showFlows(report);
   showPauses(report);
+  showMarks(report, timeline);
   showTotals(report, timeline);
   showMeters(report);
   showNotes(report);

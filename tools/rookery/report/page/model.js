@@ -1,17 +1,23 @@
 // model.js: the data that ../page.c wrote, and the tree of rows made from it.
 // Times are nanoseconds, and all strings are printable.
-/* exported RunReport, BUSY, ALL_STATES */
+/* exported RunReport, BUSY */
 "use strict";
 
 /**
  * @typedef {Record<typeof STATES[number] | "sent" | "sentBytes" | "received" | "minors" | "majors"
- *   | "slices" | "allocated" | "copied" | "queuePeak" | "heapPeak" | "longestPause", number>} Totals
- * @typedef {"node" | "scheduler" | "group" | "process" | "counter"} RowKind
- * @typedef {{path: string, program: string, release: string, node: number, schedulers: number,
- *   wallClock: number}} Log
- * @typedef {Record<"severity" | "pid" | "title" | "detail" | "advice", string>} Finding
+ *   | "slices" | "allocated" | "copied" | "queuePeak" | "heapPeak" | "longestPause"
+ *   | "failures", number>} Totals
+ * @typedef {"node" | "scheduler" | "threads" | "host" | "group" | "process" | "counter"} RowKind
+ * @typedef {{program: string, totals: Totals} & Record<"pe" | "schedulers" | "wallClock"
+ *   | "duration" | "processes" | "offSchedulers", number>} Pe
+ * @typedef {Record<"severity" | "pid" | "title" | "detail" | "advice", string> & Period} Finding
+ * @typedef {{row: number, time: number, failed: boolean, replacedAt: number}
+ *   & Record<"pid" | "label" | "reason" | "replacement", string>} Exit
+ * @typedef {{row: number, time: number, pe: number, how: string}} Death
+ * @typedef {{row: number, time: number, duration: number}
+ *   & Record<"fault" | "host" | "peer", string>} Fault
  * @typedef {{label: string, processes: number, totals: Totals}} Label
- * @typedef {{name: string} & Record<"node" | "count" | "sum" | "p50" | "p99" | "max", number>} Meter
+ * @typedef {{name: string} & Record<"pe" | "count" | "sum" | "p50" | "p99" | "max", number>} Meter
  * @typedef {{from: Row, to: Row, messages: number, bytes: number}} Flow
  * @typedef {{from: Row, to: Row, sent: number, received: number}} Arrow
  */
@@ -20,21 +26,34 @@
  * @typedef {object} RowData
  * @property {RowKind} kind
  * @property {number} parent An index of Data.rows, or -1.
- * @property {number} number Of a scheduler or a node; -1 for all Erlang nodes.
+ * @property {number} number Of a scheduler or a node; -1 for all Erlang nodes, and -2 for
+ *   all PEs that have no row of their own.
  * @property {string} label
  * @property {string} [pid]
  * @property {string} [exit]
+ * @property {boolean} [atShutdown] Shutdown is what ended the process.
+ * @property {number} [ended] When the process ended, or -1.
+ * @property {boolean} [hasLog]
+ * @property {number} [capacity] The schedulers of a node.
+ * @property {number} [processes] Of a host or a group.
  * @property {Totals} [totals]
- * @property {number[]} states Tagged with a scheduler's occupant, or why a process blocked.
+ * @property {number[]} states Tagged as ../timeline.c describes.
  * @property {number[]} spans Tagged with keys of Data.spanNames.
  * @property {number[]} heap
  * @property {number[]} queue
  * @property {number[]} value
+ * @property {number[]} runnable
+ * @property {number[]} alive
  */
 
 /**
  * @typedef {object} Data
- * @property {Log[]} logs
+ * @property {string} operands The logs, for a command line.
+ * @property {number} peCount
+ * @property {Pe[]} pes Those with a log.
+ * @property {number} capacity The time that all schedulers had.
+ * @property {number} onSchedulers The time that processes were busy on them.
+ * @property {number} offSchedulers The time that processes were busy on other threads.
  * @property {boolean} surveyed Rows went to the busiest, and not to the first.
  * @property {boolean} picked Only some processes' events were read.
  * @property {number} start
@@ -42,6 +61,7 @@
  * @property {number} events
  * @property {number} processes
  * @property {number} alivePeak
+ * @property {number} restarts
  * @property {Totals} totals
  * @property {Record<string, boolean>} kinds
  * @property {string[]} causes
@@ -51,9 +71,15 @@
  * @property {Label[]} labels The busiest first.
  * @property {number} meterCount
  * @property {Meter[]} meters
- * @property {Record<"schedulers" | "groups" | "processes" | "charts" | "processCharts", number>} grains
+ * @property {Record<"schedulers" | "groups" | "processes" | "charts" | "processCharts"
+ *   | "counts", number>} grains
  * @property {Record<RowKind, boolean>} leftOut
  * @property {RowData[]} rows
+ * @property {Exit[]} exits
+ * @property {number} deathCount
+ * @property {Death[]} deaths
+ * @property {number} faultCount
+ * @property {Fault[]} faults
  * @property {[number, string][]} spanNames
  * @property {number[]} flows As ../traffic.h describes.
  * @property {number[]} frames The same, for all that PEs sent each other.
@@ -61,24 +87,31 @@
  * @property {number} arrowHalvings
  */
 
-const ALL_STATES = STATES.map((_, channel) => channel);
 const BUSY = [STATES.indexOf("running"), STATES.indexOf("collecting")];
 const SERIES_COLOURS = 7;
 
 class Row {
-  /** @param {RowData} data @param {Period} whole */
-  constructor(data, whole) {
+  /** @param {RowData} data @param {number} index @param {Period} whole */
+  constructor(data, index, whole) {
+    this.index = index;
     this.kind = data.kind;
     this.number = data.number;
     this.label = data.label;
     this.pid = data.pid ?? "";
     this.exit = data.exit ?? "";
+    this.atShutdown = data.atShutdown ?? false;
+    this.ended = data.ended ?? -1;
+    this.hasLog = data.hasLog ?? false;
+    this.capacity = data.capacity ?? 0;
+    this.processes = data.processes ?? 0;
     this.totals = data.totals;
     this.states = new Track(data.states, STATES.length, whole.from);
     this.spans = new Track(data.spans, STATES.length, whole.from);
-    this.heap = new Track(data.heap, 1, whole.from);
-    this.queue = new Track(data.queue, 1, whole.from);
-    this.value = new Track(data.value, 1, whole.from);
+    this.heap = new Gauge(data.heap, whole.from);
+    this.queue = new Gauge(data.queue, whole.from);
+    this.value = new Gauge(data.value, whole.from);
+    this.runnable = new Gauge(data.runnable, whole.from);
+    this.alive = new Gauge(data.alive, whole.from);
     /** How many cores it kept busy, on average. */
     this.load = this.states.mean(BUSY, whole);
     /** @type {Row | undefined} */
@@ -90,6 +123,11 @@ class Row {
   /** @returns {Row} */
   get node() {
     return this.parent?.node ?? this;
+  }
+
+  /** Its simulated host, or else its node. @returns {Row} */
+  get home() {
+    return this.kind === "host" ? this : (this.parent?.home ?? this);
   }
 
   /** @param {RowKind} kind */
@@ -112,15 +150,18 @@ class RunReport {
     this.whole = { from: data.start, to: data.start + Math.max(this.duration, 1) };
     this.spanNames = new Map(data.spanNames);
 
-    const rows = (this.rows = data.rows.map((row) => new Row(row, this.whole)));
+    const rows = (this.rows = data.rows.map((row, i) => new Row(row, i, this.whole)));
     rows.forEach((row, i) => {
       row.parent = rows[data.rows[i].parent];
       row.parent?.children.push(row);
     });
     for (const row of rows) row.children.sort((a, b) => b.load - a.load);
     /** The nodes that have a log. */
-    this.nodes = rows.slice(0, data.logs.length).sort((a, b) => a.number - b.number);
+    this.nodes = rows.filter((row) => row.hasLog);
     this.manyNodes = this.rowsOf("node").length > 1;
+    this.hosts = this.rowsOf("host").sort((a, b) => collating.compare(a.label, b.label));
+    this.byPid = new Map(this.rowsOf("process").map((row) => [row.pid, row]));
+    this.marks = makeMarks(this);
 
     /** @type {(...cells: number[]) => Flow} */
     const flow = (from, to, messages, bytes) => ({
@@ -146,8 +187,7 @@ class RunReport {
 
   /** @param {Row} node */
   schedulerCount(node) {
-    const log = this.data.logs.find((item) => item.node === node.number);
-    return log?.schedulers || node.childrenOf("scheduler").length || 1;
+    return node.capacity || node.childrenOf("scheduler").length || 1;
   }
 
   /** Without the one that stands for all processes' own threads at once. @param {Row} node */
@@ -169,10 +209,12 @@ class RunReport {
   nameOf(row) {
     switch (row.kind) {
       case "node":
-        if (row.number < 0) return "Erlang nodes";
+        if (row.number < 0) return row.number === -1 ? "Erlang nodes" : "Other PEs";
         return this.manyNodes ? `PE ${row.number}` : "All processes";
       case "scheduler":
         return `scheduler ${row.number}`;
+      case "threads":
+        return "other threads";
       case "process":
         return `${row.label} ${row.pid}`.trim();
       default:
@@ -182,7 +224,8 @@ class RunReport {
 
   /** A name that tells `row` from all others. @param {Row} row @returns {string} */
   fullNameOf(row) {
-    const placed = this.manyNodes && row.kind !== "node" && row.kind !== "process";
-    return placed ? `${this.nameOf(row.node)}: ${this.nameOf(row)}` : this.nameOf(row);
+    const { home } = row;
+    const placed = home.kind === "host" || (this.manyNodes && row.kind !== "process");
+    return placed && home !== row ? `${this.nameOf(home)}: ${this.nameOf(row)}` : this.nameOf(row);
   }
 }

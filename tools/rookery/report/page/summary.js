@@ -11,31 +11,30 @@ function withCommands(text) {
 
 /** @param {RunReport} report */
 function showHead(report) {
-  const { data, nodes } = report;
-  const { totals, kinds, logs } = data;
-  const program = [...new Set(logs.map((log) => log.program || log.path))].slice(0, 3).join(", ");
-  const schedulers = nodes.reduce((sum, node) => sum + report.schedulerCount(node), 0);
-  const began = new Date(logs[0].wallClock / 1e6);
+  const { data, hosts } = report;
+  const { totals, kinds, pes } = data;
+  const program = [...new Set(pes.map((pe) => pe.program))].slice(0, 3).join(", ");
+  const schedulers = pes.reduce((sum, pe) => sum + pe.schedulers, 0);
+  const began = new Date(pes[0].wallClock / 1e6);
   document.title = `${program} · Rookery report`;
   find("#program").textContent = program;
   find("#run").textContent = [
-    nodes.length > 1 && plural(nodes.length, "PE"),
-    plural(schedulers, "scheduler"),
+    data.peCount > 1 && plural(data.peCount, "PE"),
+    hosts.length > 0 && plural(hosts.length, "simulated host"),
+    schedulers > 0 && pes.length === data.peCount && plural(schedulers, "scheduler"),
     plural(data.events, "event"),
-    logs[0].wallClock > 0 &&
+    pes[0].wallClock > 0 &&
       began.toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" }),
   ]
     .filter(Boolean)
     .join(" · ");
 
-  const load = nodes
-    .flatMap((node) => report.schedulersOf(node))
-    .reduce((sum, row) => sum + row.load, 0);
   const busy = totals.running + totals.collecting;
   /** @type {[boolean, string, string][]} */
   const figures = [
     [true, "Duration", showDuration(report.duration)],
-    [kinds.schedule, "Schedulers busy", showShare(load, schedulers)],
+    [kinds.schedule, "Schedulers busy", showShare(data.onSchedulers, data.capacity)],
+    [data.offSchedulers > 0, "On other threads", showDuration(data.offSchedulers)],
     [true, "Processes", showCount(data.processes)],
     [kinds.signal, "Messages", showCount(totals.sent)],
     [kinds.gc, "Allocated", showBytes(totals.allocated)],
@@ -48,10 +47,13 @@ function showHead(report) {
 
 /** @param {Finding} finding @param {Timeline} timeline */
 function findingCard(finding, timeline) {
-  const row = timeline.report.rowsOf("process").find((process) => process.pid === finding.pid);
+  const { byPid, marks } = timeline.report;
+  const period = finding.to >= 0 ? finding : undefined;
+  const row = byPid.get(finding.pid) ?? marks.find((mark) => mark.from === period?.from)?.row;
   const advice = html("p", "");
   if (finding.advice) advice.append(html("b", "", "Try: "), ...withCommands(finding.advice), " ");
-  if (row) advice.append(button("link", () => timeline.reveal(row), "Show in the timeline"));
+  if (row || period)
+    advice.append(button("link", () => timeline.reveal(row, period), "Show in the timeline"));
   const severity = html("span", `severity ${finding.severity}`, finding.severity);
   return html(
     "article",
@@ -119,6 +121,7 @@ function describeGrains(grains) {
     [grains.groups, "labels"],
     [grains.processes, "processes"],
     [grains.charts, "charts"],
+    [grains.counts, "counts of processes"],
     [grains.processCharts, "one process's heap and mailbox"],
   ];
   const merged = layers
@@ -127,7 +130,7 @@ function describeGrains(grains) {
   if (merged.length === 0)
     return "Nothing was merged: the timeline has every change at its exact time.";
   return `Quick changes were merged into pieces of up to ${merged.join(", ")}. A piece shows the
-    mean of each state, and the peak of a heap, mailbox or counter. Totals are exact. --from and --to, or --detail, give more.`;
+    mean of each state, and the range of a chart. Totals are exact. --from and --to, or --detail, give more.`;
 }
 
 /** @param {RunReport} report */
@@ -135,16 +138,28 @@ function showNotes(report) {
   const { data } = report;
   const kinds = Object.keys(data.kinds).filter((kind) => data.kinds[kind]);
   const rows = showCount(report.rowsOf("process").length);
+  const crashes = data.exits.filter((exit) => exit.failed).length;
   const favoured = data.surveyed
     ? "those that stand out by time, messages, mailbox or heap"
     : "the first to appear, since a pipe or a tether can be read only once";
   const notes = [
-    `Read from ${data.logs.map((log) => log.path).join(", ")}, with the kinds: ${kinds.join(", ") || "none"}.`,
+    `Read from ${data.operands}, with the kinds: ${kinds.join(", ") || "none"}.`,
     data.picked && "Only the events of the processes that --pid names were read.",
     describeGrains(data.grains),
     data.leftOut.process &&
       `${rows} of ${showCount(data.processes)} processes have rows of their own: ${favoured}. All count in
       the rows of their label and PE. --processes and --pid show others.`,
+    data.leftOut.node &&
+      `There are too many PEs for a row each; the rest share the row "Other PEs".`,
+    data.peCount > data.pes.length &&
+      `The table has the first ${showCount(data.pes.length)} of ${showCount(data.peCount)} PEs.`,
+    data.leftOut.host &&
+      "There are too many hosts for a row each; the rest count in their PE's row.",
+    data.totals.failures > crashes &&
+      `${showCount(crashes)} of ${showCount(data.totals.failures)} crashes are marked and listed: the first of
+      each label and reason. --from shows later ones.`,
+    data.faultCount > data.faults.length &&
+      `The first ${showCount(data.faults.length)} of ${showCount(data.faultCount)} simulated faults are shown.`,
     data.leftOut.group &&
       `There are too many labels for a row each; the rest share the row "(other labels)".`,
     data.leftOut.scheduler &&
@@ -159,12 +174,17 @@ function showNotes(report) {
       `One message in ${showCount(2 ** data.arrowHalvings)} has an arrow. "Who sends to whom" counts them all.`,
     `The row of a PE or a label stacks its processes' states, up to one for each scheduler. The figure
       beside a row is its time running or collecting in the view, as a share of one core.`,
+    data.offSchedulers > 0 &&
+      `A process that keeps its thread for long runs on, while another thread takes over its scheduler. That
+      time, and the time of processes with threads of their own, is in the row "other threads". A PE's row is
+      the sum of that and its schedulers.`,
     report.frames.length > 0 &&
-      `By PEs, "Who sends to whom" counts the frames between them, which also carry streams, placeholders and spawns. Those have no arrows, and a message's arrow leaves out its time on the wire.`,
+      `By PEs, "Who sends to whom" counts the frames between them, each of which may carry many elements of a stream. A message's arrow leaves out its time on the wire.`,
+    data.kinds.signal && "A placeholder's value and each element of a stream count as a message.",
     data.kinds.signal && "A dashed arrow is a message whose receipt is in none of the logs.",
     data.kinds.gc &&
-      "A heap is known from its first collection on, and has the size that the last one left.",
-    "Instants, allocations, links and steals are not drawn: see `rookery trace` and `rookery dump`.",
+      "A heap is known from its first collection or snapshot on, and has the size that the last one found.",
+    `Instants, allocations, links and steals are not drawn: see \`rookery trace ${data.operands} trace.json\` and \`rookery dump ${data.operands}\`.`,
   ];
   find("#notes ul").append(
     ...notes.flatMap((note) => (note ? [html("li", "", ...withCommands(note))] : [])),

@@ -1,10 +1,11 @@
 // text.js: quantities in words, as the command's other verbs write them.
-/* exported showCount, showBrief, showDuration, showInstant, showBytes, showShare, plural, shellWord */
+/* exported showCount, showBrief, showDuration, showInstant, showBytes, showShare, plural, collating */
 "use strict";
 
 const TIME_UNITS = ["ns", "µs", "ms", "s"];
 const counting = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
 const rounding = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 3 });
+const collating = new Intl.Collator("en", { numeric: true });
 const shortening = new Intl.NumberFormat("en-US", { notation: "compact" });
 
 /** 1,234,567, or 0.25. @param {number} n */
@@ -54,9 +55,4 @@ function showShare(part, whole) {
 /** @param {number} n @param {string} one */
 function plural(n, one, many = `${one}s`) {
   return `${showCount(n)} ${n === 1 ? one : many}`;
-}
-
-/** A path as one word of a shell command. @param {string} path */
-function shellWord(path) {
-  return /^[\w./-]+$/.test(path) ? path : `'${path.replaceAll("'", "'\\''")}'`;
 }

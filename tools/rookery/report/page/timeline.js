@@ -5,6 +5,10 @@
 
 const SHORTEST_VIEW = 100;
 const TICK_SPACING = 110;
+/** A narrower ruler has its labels on two lines, to have room for several. */
+const NARROW_RULER = 450;
+/** How much of the run is shown around a moment. */
+const MOMENT_SHARE = 1 / 20;
 /** More would hide the lanes. */
 const MOST_ARROWS = 150;
 
@@ -26,20 +30,32 @@ class Timeline {
     this.scroller = find("#scroller");
     this.canvas = /** @type {HTMLCanvasElement} */ (find("#plot"));
     /** @type {Set<Row>} */
-    this.openGroups = new Set();
+    this.openGroups = new Set(
+      recall("open")
+        .split(".")
+        .flatMap((i) => report.rows[parseInt(i)] ?? []),
+    );
     /** @type {Row | undefined} */
-    this.chosen = undefined;
+    this.chosen = report.rows[recallNumber("row", -1)];
+    /** The moment that a finding, a finger or the keys last pointed at; NaN if none. */
+    this.cursor = recallNumber("at", NaN);
     /** What is being dragged over. @type {Period | undefined} */
     this.selection = undefined;
-    this.showsArrows = true;
+    this.showsArrows = recall("arrows") !== "off";
     this.framePending = false;
     /** @type {Lane[]} */
     this.lanes = [];
+    /** @type {Map<Row | undefined, Lane>} */
+    this.lanesByRow = new Map();
 
     find("#legend").append(...STATES.map((state) => html("li", "", swatch(state), state)));
+    for (const kind of new Set(report.marks.map((mark) => mark.kind)))
+      find("#legend").append(html("li", "", markSign(kind), kind));
     find("#arrows").hidden = report.arrows.length === 0;
     if (!report.data.kinds.schedule) this.scroller.after(kindWasOff("schedule", "who ran when"));
     this.layOut();
+    this.show(recallNumber("from", this.view.from), recallNumber("to", this.view.to));
+    this.scroller.scrollTop = recallNumber("top", 0);
     this.scroller.addEventListener("scroll", () => this.redraw());
     new ResizeObserver(() => this.repaintAll()).observe(this.scroller);
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.repaintAll());
@@ -52,6 +68,10 @@ class Timeline {
     const start = clamp((from + to - span) / 2, whole.from, whole.to - span);
     this.view = { from: start, to: start + span };
     this.redraw();
+  }
+
+  showAll() {
+    this.show(this.report.whole.from, this.report.whole.to);
   }
 
   /** @param {number} factor Above one to zoom in. */
@@ -73,33 +93,44 @@ class Timeline {
     this.layOut();
   }
 
-  /** Chooses a process, and scrolls to it. @param {Row} row */
-  reveal(row) {
-    if (row.parent && this.laneOf(row)?.row !== row) this.openGroups.add(row.parent);
+  /**
+   * Chooses a row and scrolls to it, and goes to a period or a moment. Either may be missing.
+   * @param {Row | undefined} row @param {Period} [period]
+   */
+  reveal(row, period) {
+    if (row?.kind === "process" && row.parent && this.laneOf(row)?.row !== row)
+      this.openGroups.add(row.parent);
     this.chosen = row;
     this.layOut();
+    if (period) {
+      const margin = (period.to - period.from) / 4 || (this.report.duration * MOMENT_SHARE) / 2;
+      this.show(period.from - margin, period.to + margin);
+      this.cursor = period.from;
+    }
     const top = this.laneOf(row)?.top ?? 0;
-    if (
-      top < this.scroller.scrollTop ||
-      top > this.scroller.scrollTop + this.scroller.clientHeight - 30
-    )
-      this.scroller.scrollTop = top - this.scroller.clientHeight / 2;
+    const { scrollTop, clientHeight } = this.scroller;
+    if (top < scrollTop || top > scrollTop + clientHeight - 30)
+      this.scroller.scrollTop = top - clientHeight / 2;
     find("#timeline").scrollIntoView({ block: "nearest" });
+    this.scroller.focus({ preventScroll: true });
   }
 
-  /** The lane of `row`, or of the nearest row that includes it. @param {Row | undefined} row @returns {Lane | undefined} */
+  /** @param {Row | undefined} row */
   laneOf(row) {
-    if (!row) return undefined;
-    const sole = row.kind === "group" ? row.children[0] : undefined;
-    return (
-      this.lanes.find((lane) => lane.row === row || (sole && lane.row === sole)) ??
-      this.laneOf(row.parent)
-    );
+    return laneOf(this.lanesByRow, row);
+  }
+
+  /** What a lane shows in the pixel that starts at `time`. @param {Lane | undefined} lane @param {number} time */
+  describe(lane, time) {
+    const width = (this.view.to - this.view.from) / this.canvas.clientWidth;
+    return lane ? describeSpot(this.report, lane, { from: time, to: time + width }) : [];
   }
 
   /** @param {Lane} lane */
   nameCell(lane) {
-    const parts = [html("span", "clip", lane.name), html("small", "")];
+    const name = html("span", "name", html("span", "clip", lane.name));
+    if (lane.pid) name.append(html("span", "pid", lane.pid));
+    const parts = [name, html("small", "")];
     if (lane.colour) parts.unshift(swatch(lane.colour));
     const { row, folds } = lane;
     const act = () => {
@@ -110,7 +141,8 @@ class Timeline {
     const look = `lane ${lane.look}`;
     const cell = row || folds ? button(look, act, ...parts) : html("div", look, ...parts);
     if (row) cell.ariaPressed = String(row === this.chosen);
-    cell.title = lane.name;
+    else if (lane.name && !folds) cell.tabIndex = 0;
+    cell.title = `${lane.name} ${lane.pid ?? ""}`.trim();
     cell.style.height = `${lane.height}px`;
     return cell;
   }
@@ -118,7 +150,8 @@ class Timeline {
   layOut() {
     const names = find("#names");
     const focused = [...names.children].findIndex((cell) => cell === document.activeElement);
-    this.lanes = layOutLanes(this.report, this.openGroups, this.chosen);
+    const { lanes, byRow } = layOutLanes(this.report, this.openGroups, this.chosen);
+    [this.lanes, this.lanesByRow] = [lanes, byRow];
     const cells = this.lanes.map((lane) => this.nameCell(lane));
     names.replaceChildren(...cells);
     cells[focused]?.focus({ preventScroll: true });
@@ -131,6 +164,21 @@ class Timeline {
     requestAnimationFrame(() => {
       this.framePending = false;
       this.paint();
+      this.rememberPlace();
+    });
+  }
+
+  rememberPlace() {
+    const { view, report } = this;
+    const isWhole = view.from === report.whole.from && view.to === report.whole.to;
+    remember({
+      from: isWhole ? "" : Math.round(view.from),
+      to: isWhole ? "" : Math.round(view.to),
+      at: Number.isNaN(this.cursor) ? "" : Math.round(this.cursor),
+      row: this.chosen?.index ?? "",
+      open: [...this.openGroups].map((row) => row.index).join("."),
+      top: Math.round(this.scroller.scrollTop) || "",
+      arrows: this.showsArrows ? "" : "off",
     });
   }
 
@@ -158,13 +206,26 @@ class Timeline {
     const top = Math.round(this.scroller.scrollTop);
     const figures = find("#names").querySelectorAll("small");
     painter.pen.translate(0, -top);
+    /** @param {Lane} lane */
+    const isShown = (lane) => lane.top + lane.height >= top && lane.top <= top + height;
     this.lanes.forEach((lane, i) => {
-      if (lane.top + lane.height < top || lane.top > top + height) return;
+      if (!isShown(lane)) return;
       if (lane.row && lane.row === this.chosen)
         painter.box("wash", 0, lane.top, painter.width, lane.height);
       figures[i].textContent = painter.lane(lane);
     });
     find("#arrow-status").textContent = this.showsArrows ? this.paintArrows(painter) : "";
+    find("#arrows").ariaPressed = String(this.showsArrows);
+    if (!Number.isNaN(this.cursor))
+      painter.box(
+        "ink",
+        clamp(Math.floor(painter.x(this.cursor)), -1, painter.width),
+        top,
+        1,
+        height,
+      );
+    this.paintSuccessions(painter);
+    for (const lane of this.lanes.filter(isShown)) painter.marks(lane);
     if (this.selection) {
       const [left, right] = [painter.x(this.selection.from), painter.x(this.selection.to)];
       painter.box("wash", left, top, right - left, height);
@@ -179,16 +240,20 @@ class Timeline {
     const { view } = this;
     const { whole } = this.report;
     const span = view.to - view.from;
-    const { step, times } = ticksIn(view, Math.ceil(painter.width / TICK_SPACING));
+    const isNarrow = painter.width < NARROW_RULER;
+    const count = isNarrow ? painter.width / (TICK_SPACING / 3) : painter.width / TICK_SPACING;
+    const { step, times } = ticksIn(view, Math.ceil(count));
     const ticks = times.map((time) => {
       const x = Math.round(painter.x(time));
       const text = showInstant(time, view.to, step);
       const fits = x + painter.pen.measureText(text).width * 1.25 + 4 < painter.width;
-      const tick = html("span", "", fits ? text : "");
+      const isRaised = isNarrow && Math.round(time / step) % 2 === 1;
+      const tick = html("span", isRaised ? "raised" : "", fits ? text : "");
       tick.style.left = `${x}px`;
       painter.box("line", x, 0, 1, height);
       return tick;
     });
+    find("#ruler").classList.toggle("narrow", isNarrow);
     find("#ruler").replaceChildren(...ticks);
     find("#range").replaceChildren(
       html("b", "", `${showDuration(span)} in view`),
@@ -199,12 +264,24 @@ class Timeline {
     style.width = `${(100 * span) / (whole.to - whole.from)}%`;
   }
 
+  /** @param {Painter} painter */
+  paintSuccessions(painter) {
+    for (const mark of this.report.marks) {
+      const { next } = mark;
+      if (!next || next.from < this.view.from || mark.from > this.view.to) continue;
+      const [from, to] = [this.laneOf(mark.row), this.laneOf(next.row)];
+      if (from?.pid && to?.pid) painter.succession(mark, from, next, to);
+    }
+  }
+
   /** Draws the messages in view unless they are too many, and says what it did. @param {Painter} painter */
   paintArrows(painter) {
     const { view, chosen, report } = this;
     /** @param {Row} row */
     const concerns = (row) =>
-      !chosen || chosen.kind === "scheduler" || [row, row.parent, row.node].includes(chosen);
+      !chosen ||
+      ["scheduler", "threads"].includes(chosen.kind) ||
+      [row, row.parent, row.home, row.node].includes(chosen);
     /** @param {number} time */
     const inView = (time) => time >= view.from && time <= view.to;
     const arrows = report.arrows.filter(
@@ -224,8 +301,7 @@ class Timeline {
   }
 
   commandForView() {
-    const logs = this.report.data.logs.map((log) => shellWord(log.path)).join(" ");
     const [from, to] = [Math.floor(this.view.from), Math.ceil(this.view.to)];
-    return `rookery report --from ${from}ns --to ${to}ns ${logs} detail.html`;
+    return `rookery report --from ${from}ns --to ${to}ns ${this.report.data.operands} detail.html`;
   }
 }
