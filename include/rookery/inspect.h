@@ -55,6 +55,27 @@ RK_API RK_NODISCARD rk_status rk_process_info(rk_proc *self, rk_term pid, rk_pro
 /** Describes the runtime, in time linear in the number of processes. Never yields. */
 RK_API void rk_runtime_info(rk_proc *self, rk_runtime_stats *stats);
 
+/** What rk_snapshot lists beyond the processes of interest. Zeroed, nothing. */
+typedef struct rk_snapshot_options {
+    bool tree;          /**< every supervisor and child, and the children's ids */
+    bool all_processes; /**< which takes about a kilobyte of heap for each */
+    uint64_t reserved[7];
+} rk_snapshot_options;
+
+/** What `rookery ps --json` shows, for this PE, as a map with the keys `findings`, `pes`, `groups`,
+ * `processes`, `children` and `tables`. `options` may be null. Other processes run meanwhile.
+ *
+ * It is a blocking call, which takes time linear in the number of processes, and 0.2 s more if any
+ * waits for another or has a backlog. An attached thread can make it while every scheduler is
+ * stuck.
+ */
+RK_API rk_term rk_snapshot(rk_proc *self, const rk_snapshot_options *options);
+
+/** Stores a map that describes the local process `pid`, or returns RK_NOPROC. It has the process's
+ * state, wait and backtrace, and up to 32 each of its messages, links, monitors and timers. It is a
+ * blocking call, which may wait 0.5 s for a process that computes to get a core. */
+RK_API RK_NODISCARD rk_status rk_process_snapshot(rk_proc *self, rk_term pid, rk_term *snapshot);
+
 RK_END_DECLS
 
 #endif

@@ -43,6 +43,7 @@ typedef struct rk_options {
     rk_telemetry_options telemetry; /**< default: record nothing */
     bool no_guard_regions;          /**< guard stacks with `mprotect`, as on Linux before 6.13 */
     bool log_times;                 /**< start each entry on standard error with its time */
+    bool no_inspector;              /**< open no socket for `rookery ps` and the like */
     /** The most threads, beyond `spare_threads`, for processes that are asleep in C; default
      * 10,000, or none if `spare_threads` is set. */
     uint32_t blocking_threads;

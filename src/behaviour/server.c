@@ -54,6 +54,10 @@ static void *state_of(rk_proc *self) {
     return kind_of(self)->state_size ? (void *)instance_of(self)->state : &self->mutator.resume_arg;
 }
 
+const void *rk__server_state(rk_proc *server) {
+    return state_of(server);
+}
+
 static rk_term parent_of(const rk_proc *self) {
     return rk__immediate(RK_IMM_PID, instance_of(self)->parent);
 }

@@ -15,6 +15,9 @@ void rk__servers_start(void);
  * `{Starter, Linked, Arg}`. It tells the starter `{ack, Self, ok | ignore}`, unless init fails. */
 RK_NORETURN void rk__server_main(rk_proc *self, rk_term start);
 
+/* The state of a server that is locked and parked, for a report. */
+const void *rk__server_state(rk_proc *server);
+
 /* As rk_server_start, for a `server` that has been checked. */
 rk_status rk__server_start(rk_proc *self, const rk_server *server, rk_term arg,
                            const rk_spawn_options *options, rk_term *pid);

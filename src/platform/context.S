@@ -14,6 +14,12 @@
     .cfi_startproc
 .endm
 
+.macro label name
+    .globl \name
+    .hidden \name
+\name:
+.endm
+
 .macro end name
     .cfi_endproc
     .size \name, . - \name
@@ -93,6 +99,7 @@ end rk__initial_mode_load
 
 function rk__context_switch
     save_context
+    label rk__context_saved
     movq %rsi, %rsp
     if_mode_differs %r10, %rsi, 2f
     .cfi_remember_state
@@ -194,6 +201,7 @@ end rk__initial_mode_load
 
 function rk__context_switch
     save_context
+    label rk__context_saved
     mov sp, x1
     each_pair ldp
     ldp x11, x9, [sp, #MODE]

@@ -22,6 +22,10 @@ rk_status rk__context_switch(void **save, void *context, rk_status (*then)(void 
 rk_status rk__context_start(void **save, void *top, void (*entry)(void *), void *argument,
                             int *thread_errno);
 
+/* An address at which the unwind rules describe a saved context, whose own address is then the
+ * stack pointer. */
+extern __attribute__((visibility("hidden"))) const char rk__context_saved[];
+
 /* Makes the calling thread's floating-point mode the initial one. No context may be running. */
 void rk__initial_mode_record(void);
 

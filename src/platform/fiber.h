@@ -15,6 +15,15 @@
 #define RK_UNWATCHED __attribute__((noinline, no_sanitize("address", "thread")))
 #endif
 
+/* Fences for what only unwatched code reads. ThreadSanitizer supports none, and needs none. */
+#if RK_TSAN
+#define rk__acquire_fence() __atomic_signal_fence(__ATOMIC_ACQUIRE)
+#define rk__release_fence() __atomic_signal_fence(__ATOMIC_RELEASE)
+#else
+#define rk__acquire_fence() __atomic_thread_fence(__ATOMIC_ACQUIRE)
+#define rk__release_fence() __atomic_thread_fence(__ATOMIC_RELEASE)
+#endif
+
 /* Whether any of the three tools is present. */
 bool rk__memory_is_watched(void);
 

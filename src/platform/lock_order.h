@@ -12,6 +12,9 @@
 /* Outermost first. */
 #define RK_LOCK_RANKS(X)                                                                           \
     X(TELEMETRY_CONTROL)                                                                           \
+    X(INSPECTOR)                                                                                   \
+    X(STRETCH_LOG)                                                                                 \
+    X(CAPTURE)                                                                                     \
     X(TABLES)                                                                                      \
     X(TABLE_RESIZING)                                                                              \
     X(TABLE_ROWS)                                                                                  \

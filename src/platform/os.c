@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <link.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -192,6 +193,19 @@ bool rk__os_thread_start(rk__os_thread *thread, size_t stack_size, void *(*body)
     pthread_attr_destroy(&attributes);
     if (thread && started)
         *thread = (rk__os_thread){handle, true};
+    return started;
+}
+
+bool rk__os_deaf_thread_start(rk__os_thread *thread, size_t stack_size, void *(*body)(void *),
+                              void *argument) {
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS};
+    sigset_t most, before;
+    sigfillset(&most);
+    for (size_t i = 0; i < RK_COUNT_OF(faults); i++)
+        sigdelset(&most, faults[i]);
+    pthread_sigmask(SIG_BLOCK, &most, &before);
+    bool started = rk__os_thread_start(thread, stack_size, body, argument);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
     return started;
 }
 

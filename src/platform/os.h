@@ -68,6 +68,11 @@ typedef struct {
 bool rk__os_thread_start(rk__os_thread *thread, size_t stack_size, void *(*body)(void *),
                          void *argument);
 
+/* As rk__os_thread_start, for a thread that blocks every signal but those of faults, and so never
+ * takes one that is meant for the host. */
+bool rk__os_deaf_thread_start(rk__os_thread *thread, size_t stack_size, void *(*body)(void *),
+                              void *argument);
+
 /* Waits for `thread` to end, unless it is none, and makes it none. */
 void rk__os_thread_join(rk__os_thread *thread);
 

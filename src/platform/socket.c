@@ -2,6 +2,8 @@
 #include "platform/socket.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
 
 enum {
     DESCRIPTOR_FLAGS = SOCK_NONBLOCK | SOCK_CLOEXEC,
@@ -10,6 +12,14 @@ enum {
 
 int rk__os_socket(int family, int type) {
     return socket(family, type | DESCRIPTOR_FLAGS, 0);
+}
+
+int rk__os_above_standard_streams(int fd) {
+    if (fd < 0 || fd > STDERR_FILENO)
+        return fd;
+    int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    close(fd);
+    return moved;
 }
 
 int rk__os_accept(int listener, struct sockaddr_storage *peer) {

@@ -13,6 +13,10 @@
 
 int rk__os_socket(int family, int type);
 
+/* In a program whose standard streams are closed, a socket must not become one of them. This moves
+ * `fd` if it has, and passes -1 through. */
+int rk__os_above_standard_streams(int fd);
+
 /* `peer` may be null. */
 int rk__os_accept(int listener, struct sockaddr_storage *peer);
 

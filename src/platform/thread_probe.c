@@ -15,12 +15,15 @@ int rk__os_thread_id(void) {
     return (int)syscall(SYS_gettid);
 }
 
+/* pthread_getcpuclockid gives the same, but needs a handle, which is undefined once the thread has
+ * been joined. */
+clockid_t rk__os_thread_clock(int thread) {
+    return (clockid_t)(~(unsigned)thread << 3 | 6);
+}
+
 int64_t rk__os_thread_cpu_time(int thread) {
-    /* The kernel's name for a thread's clock. pthread_getcpuclockid gives the same, but needs a
-     * handle, which is undefined once the thread has been joined. */
-    clockid_t clock = (clockid_t)(~(unsigned)thread << 3 | 6);
     struct timespec time;
-    if (clock_gettime(clock, &time) != 0)
+    if (clock_gettime(rk__os_thread_clock(thread), &time) != 0)
         return 0;
     return (int64_t)time.tv_sec * RK_NS_PER_SECOND + time.tv_nsec;
 }

@@ -4,8 +4,13 @@
 
 #include "platform/compiler.h"
 
+#include <time.h>
+
 /* The system's number for the calling thread. Any thread may probe with it. */
 int rk__os_thread_id(void);
+
+/* The clock of a thread's CPU time. */
+clockid_t rk__os_thread_clock(int thread);
 
 /* The nanoseconds that a thread has run for; zero if it has ended. */
 int64_t rk__os_thread_cpu_time(int thread);

@@ -50,9 +50,7 @@ rk_status rk_process_info(rk_proc *self, rk_term pid, rk_process_stats *stats) {
     stats->has_lanes = state & RK_HAS_LANES;
     stats->queue_length = rk__inbox_length(proc) + (proc == self && mutator->unread);
     stats->heap_size = rk__heap_size(mutator);
-    stats->memory = sizeof *proc + stats->heap_size + proc->links.capacity * sizeof(rk__entry) +
-                    (extras ? sizeof *extras : 0) +
-                    (has_frames ? rk__task_frame_bytes(&mutator->task) : 0);
+    stats->memory = rk__memory_of(proc) + (has_frames ? rk__task_frame_bytes(&mutator->task) : 0);
     stats->reductions = proc == self
                             ? rk__task_reductions(&mutator->task)
                             : atomic_load_explicit(&mutator->task.reductions, memory_order_relaxed);

@@ -41,6 +41,13 @@ void rk_set_label(rk_proc *self, const char *label) {
     rk__note_label(rk__pid_of(self), RK_KINDS_WITH_NAMES);
 }
 
+void rk__origin_name(rk_proc_fn *origin, char text[static RK_LABEL_SIZE]) {
+    if (origin)
+        rk__symbol_name((const void *)origin, text, RK_LABEL_SIZE);
+    else
+        copy_text(text, "attached thread");
+}
+
 /* Returns the function whose name is still to be looked up, if that is all there is. */
 static rk_proc_fn *read_label(rk_proc *proc, bool by_name, char text[static RK_LABEL_SIZE]) {
     const rk__extras *extras = rk__extras_if_any(proc);
@@ -49,7 +56,7 @@ static rk_proc_fn *read_label(rk_proc *proc, bool by_name, char text[static RK_L
     else if (extras && extras->label)
         copy_text(text, extras->label);
     else if (!proc->origin)
-        copy_text(text, "attached thread");
+        rk__origin_name(NULL, text);
     else
         return proc->origin;
     return NULL;

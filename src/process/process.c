@@ -61,6 +61,11 @@ rk__extras *rk__own_extras(rk_proc *self) {
     return extras;
 }
 
+size_t rk__memory_of(rk_proc *proc) {
+    return sizeof *proc + rk__heap_size(&proc->mutator) + proc->links.capacity * sizeof(rk__entry) +
+           (rk__extras_if_any(proc) ? sizeof(rk__extras) : 0);
+}
+
 rk_term rk__next_pid(rk_term pid) {
     size_t index = rk__is_none(pid) ? 0 : rk__slot_index(rk__payload(pid)) + 1;
     for (; (index = rk__slots_next(&rk__processes.table, index)) < RK_SLOTS_MAX; index++) {

@@ -84,7 +84,10 @@ struct rk_proc {
     bool serves : 1;      /* `behaviour` is set, and rk__server_hooks apply */
     union {
         rk_proc_fn *entry;
-        const void *awaited; /* while it waits with frames: the site of a pattern, or null */
+        /* While it waits with frames: the site of a pattern, or null; or else an immediate, the
+         * reference that its outcome will bear, or the pid whose mailbox is full. */
+        const void *awaited;
+        rk_term awaited_term;
     };
     struct rk__alarm *alarm;
     _Atomic(rk__extras *) extras; /* set once, by any holder of the lock */
@@ -237,6 +240,9 @@ rk__extras *rk__try_own_extras(rk_proc *self);
 /* As rk__try_own_extras, but ends `self` if memory has run out. */
 rk__extras *rk__own_extras(rk_proc *self);
 
+/* The bytes of the record, heap and link set of a locked process. */
+size_t rk__memory_of(rk_proc *proc);
+
 /* The pid after `pid` in the table, or the first if `pid` is RK_NONE; RK_NONE at the end. */
 rk_term rk__next_pid(rk_term pid);
 
@@ -244,6 +250,15 @@ static inline void rk__message_queue_append(rk__message_queue *queue, rk__messag
     message->next = NULL;
     *(queue->last ? &queue->last->next : &queue->first) = message;
     queue->last = message;
+}
+
+/* Calls `visit` with the terms of up to `most` messages, and returns how many. */
+static inline size_t rk__message_queue_visit(const rk__message_queue *queue, size_t most,
+                                             void (*visit)(rk_term, void *), void *context) {
+    size_t count = 0;
+    for (const rk__message *at = queue->first; at && count < most; at = at->next, count++)
+        visit(at->term, context);
+    return count;
 }
 
 /* Moves all of `from` to the end of `to`. */

@@ -99,8 +99,15 @@ static RK_UNWATCHED rk_status scrub_stack(void) {
     return RK_OK;
 }
 
+static void stamp_wait(rk_proc *self) {
+    uint32_t now = rk__stamp_if_kept();
+    rk__task_of(self)->waiting_since = RK_LIKELY(now) ? now : rk__stamp_now();
+}
+
 static RK_NOINLINE rk_status prepare_and_stop(rk_proc *self, int64_t deadline, bool mail,
                                               enum rk__block_cause cause) {
+    if (rk__task_of(self)->waiting_since == 0)
+        stamp_wait(self);
     if (self->exiting || rk__peek(self) & RK_KILLED)
         return RK_CANCELLED;
     if (deadline == 0 || (rk__alarm_has_rung(self) && rk__has_passed(deadline)))
@@ -121,22 +128,32 @@ static RK_NOINLINE rk_status prepare_and_stop(rk_proc *self, int64_t deadline, b
 }
 
 static RK_ALWAYS_INLINE rk_status wait_for(rk_proc *self, int64_t deadline, bool mail,
-                                           enum rk__block_cause cause) {
+                                           enum rk__block_cause cause, uint32_t since) {
+    rk__task_of(self)->waiting_since = since;
     uint64_t state = rk__peek(self);
-    if (RK_UNLIKELY(state & (wake_flags(mail) | RK_LOCKED) || self->no_yield || self->exiting ||
-                    !rk__alarm_serves(self, deadline) || !rk__lock_if(self, state)))
+    if (RK_UNLIKELY(!since || state & (wake_flags(mail) | RK_LOCKED) || self->no_yield ||
+                    self->exiting || !rk__alarm_serves(self, deadline) ||
+                    !rk__lock_if(self, state)))
         return prepare_and_stop(self, deadline, mail, cause);
     return stop(self, state, mail, cause);
 }
 
 rk_status rk__wait(rk_proc *self, int64_t deadline, bool mail, enum rk__block_cause cause) {
-    return mail ? wait_for(self, deadline, true, cause) : wait_for(self, deadline, false, cause);
+    uint32_t now = rk__stamp_if_kept();
+    return mail ? wait_for(self, deadline, true, cause, now)
+                : wait_for(self, deadline, false, cause, now);
+}
+
+rk_status rk__wait_on(rk_proc *self, int64_t deadline, enum rk__block_cause cause) {
+    uint32_t since = rk__task_of(self)->waiting_since; /* the meter may have taken its place */
+    return wait_for(self, deadline, true, cause, since % 2 == 0 ? since : 0);
 }
 
 rk__departure rk__park_until(rk_proc *self, int64_t deadline) {
     if (RK_UNLIKELY(self->no_yield))
         rk__fail_to_wait(self);
     self->cause = RK_BLOCK_RECEIVE;
+    stamp_wait(self);
     if (RK_UNLIKELY(!rk__alarm_serves(self, deadline)))
         rk__alarm_set(self, deadline, true);
     uint64_t state = rk__lock_self(self);

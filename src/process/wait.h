@@ -38,6 +38,9 @@ static RK_ALWAYS_INLINE void rk__yield_point(rk_proc *self, uint64_t cost) {
  * a caller that would have something to undo asks rk__can_wait first, or uses rk__wait_until. */
 RK_API rk_status rk__wait(rk_proc *self, int64_t deadline, bool mail, enum rk__block_cause cause);
 
+/* As rk__wait for mail, after mail that was not wanted: in reports, the last wait goes on. */
+rk_status rk__wait_on(rk_proc *self, int64_t deadline, enum rk__block_cause cause);
+
 /* Whether waits for `deadline` can go ahead. If not, the caller frees what it holds, and calls
  * rk__fail_to_wait. It takes no lock but the allocator's. */
 RK_API bool rk__can_wait(rk_proc *self, int64_t deadline);

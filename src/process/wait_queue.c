@@ -2,6 +2,7 @@
 #include "process/wait_queue.h"
 
 #include "process/wait.h"
+#include "process/wait_marks.h"
 #include "sched/sched.h"
 
 void rk__wake_first(const rk__wait_queue *queue) {
@@ -48,7 +49,9 @@ static rk_status give_way(rk_proc *self) {
 }
 
 static rk_status sleep_until_woken(rk_proc *self, const rk__wait_spec *wait) {
-    self->awaited = NULL;
+    self->awaited_term = wait->owner;
+    if (!rk__is_none(wait->owner))
+        rk__mark_wait(self);
     if (wait->external)
         rk__sched_hold();
     rk_status status = rk__wait(self, wait->deadline, wait->mail, wait->cause);

@@ -44,6 +44,7 @@ typedef struct rk__wait_spec {
     rk__rank rank;
     enum rk__block_cause cause;
     int64_t deadline;
+    rk_term owner; /* for reports: the pid whose mailbox is full, or RK_NONE */
     bool mail;     /* a message wakes the process too */
     bool external; /* the wake-up comes from outside the runtime, which is therefore not stuck */
 

@@ -65,6 +65,7 @@ static const option options[] = {
     OPTION(seed, "SEED", COUNT, 1, UINT64_MAX, .preset = 0),
     OPTION(seed_kills, "SEED_KILLS", COUNT, 1, UINT64_MAX, .preset = 0),
     OPTION(stress, "STRESS", SWITCH, 0, 1, .preset = 0),
+    OPTION(no_inspector, "NO_INSPECTOR", SWITCH, 0, 1, .preset = 0),
     OPTION(no_fault_handler, "NO_FAULT_HANDLER", SWITCH, 0, 1, .preset = 0),
 };
 

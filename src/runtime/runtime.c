@@ -2,6 +2,8 @@
 #include "runtime/runtime.h"
 
 #include "behaviour/server.h"
+#include "inspect/inspector.h"
+#include "inspect/reports.h"
 #include "io/offload.h"
 #include "pe/lifecycle.h"
 #include "pe/transport/session.h"
@@ -103,7 +105,8 @@ static rk_status start_schedulers(const rk_options *options) {
                                        .is_killed = is_killed,
                                        .out_of_threads = rk__report_out_of_threads,
                                        .stuck = stuck,
-                                       .trim = trim}});
+                                       .trim = trim,
+                                       .patrol = rk__cycles_patrol}});
 }
 
 static bool start_tables(const rk_options *options) {
@@ -128,6 +131,7 @@ static bool start_tables(const rk_options *options) {
 }
 
 static void stop_tables(void) {
+    rk__cycles_stop();
     rk__session_free();
     rk__seeding_stop();
     rk__timers_stop();
@@ -185,6 +189,9 @@ static rk_status start(rk_runtime *runtime, const rk_options *given, bool progra
         rk__warn_of_idle_variables(options);
     if (!options->no_fault_handler)
         rk__faults_catch(rk__report_fault);
+    rk__stretch_log_start();
+    if (!options->no_inspector)
+        rk__inspector_start();
     RK_EMIT(runtime_start, options->schedulers);
     if (rk__is_seeded && !program)
         rk__seeded_allow(true);
@@ -233,6 +240,8 @@ int rk__shut_down(rk_runtime *runtime) {
     rk__session_finish(status);
     bool all_ended = rk__end_processes(runtime);
     status = rk__session_close(status, runtime->options.grace.ns);
+    rk__inspector_stop();
+    rk__stretch_log_stop();
     bool log_is_stuck = !rk__log_queue_flush() && rk__log_queue_needs_runtime();
     if (!all_ended || log_is_stuck) { /* what still runs may use anything, so nothing is freed */
         rk__telemetry_stop();

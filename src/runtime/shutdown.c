@@ -5,6 +5,7 @@
  * wake, or the grace period is over, signals for other nodes get as long again to go out. Then all
  * that remain are killed.
  */
+#include "inspect/reports.h"
 #include "process/lifecycle/exit.h"
 #include "process/log/report.h"
 #include "process/signal/signal.h"

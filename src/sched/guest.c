@@ -67,13 +67,20 @@ void rk__guest_wake(rk__worker *guest) {
 void rk__guest_wait(rk__worker *guest) {
     rk__sched_release();
     rk__event_wait(&guest->wake_event);
+    atomic_store_explicit(&guest->busy_since, rk__os_now(), memory_order_relaxed);
+}
+
+static void enter_thread(rk__worker *guest) {
+    atomic_store_explicit(&guest->thread_id, rk__os_thread_id(), memory_order_relaxed);
+    atomic_store_explicit(&guest->busy_since, rk__os_now(), memory_order_relaxed);
+    rk__worker_enter(guest);
 }
 
 static void *guest_main(void *argument) {
     rk__worker *guest = argument;
     rk__os_adopt_thread("rk-process");
     void *fault_stack = rk__fault_stack_open();
-    rk__worker_enter(guest);
+    enter_thread(guest);
     rk__event_wait(&guest->wake_event);
     if (guest->head.running)
         rk__run_guest(guest, guest->head.running);
@@ -131,7 +138,7 @@ rk__worker *rk__thread_attach(void) {
     }
     guest->stack_low = low;
     guest->stack_top = high;
-    rk__worker_enter(guest);
+    enter_thread(guest);
     rk__sched_hold();
     return guest;
 }

@@ -2,8 +2,7 @@
  *
  * Threads that are no schedulers queue tasks, and one of them wakes a scheduler for no task, as
  * rk__timer_set and the watchdog do. Timers may end any sleep, a few times. The first task that a
- * scheduler takes may keep it busy for good. Once, the watchdog makes scheduler 0 the home of a
- * consolidation, and later ends that.
+ * scheduler takes may keep it busy for good.
  *
  * Claim: in the end no task is queued while a scheduler sleeps, and the counts are exact.
  *
@@ -11,7 +10,6 @@
  *   NO_LAST_LOOK    a scheduler looks at every queue after it has said that it sleeps
  *   NO_PASSING_ON   the last searcher to stop wakes another for what is left
  *   NO_WAKING_LOCK  only the one that ends a sleep counts the sleeper as searching
- *   NO_SPREADING    the watchdog announces work when it ends a consolidation
  */
 #define SCHEDULERS 2
 
@@ -19,9 +17,6 @@ byte queued[SCHEDULERS];
 bool asleep[SCHEDULERS], waking[SCHEDULERS];
 byte searching = SCHEDULERS, sleeping;
 byte timers = 1, hogs = 1;
-bool is_home;
-
-#define is_open(s) (s == 1 || me == 0 || !is_home || asleep[0])
 
 inline mark_awake(s) {
     woken = false;
@@ -64,14 +59,14 @@ inline announce_work() {
 }
 
 inline any_work() {
-    found = is_open(0) && queued[0] > 0;
+    found = queued[0] > 0;
     found = found || queued[1] > 0
 }
 
 inline take(s) {
     atomic {
         if
-        :: !found && is_open(s) && queued[s] > 0 -> queued[s]--; found = true
+        :: !found && queued[s] > 0 -> queued[s]--; found = true
         :: else
         fi
     }
@@ -144,16 +139,6 @@ active proctype waker() {
 active proctype scheduler_waker() {
     bool woken;
     mark_awake(0)
-}
-
-/* rk__consolidation_review */
-active proctype watchdog() {
-    bool woken;
-    is_home = true;
-    is_home = false;
-#ifndef NO_SPREADING
-    announce_work()
-#endif
 }
 
 active proctype at_rest() {

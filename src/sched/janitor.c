@@ -43,7 +43,7 @@ static bool make_round(void) {
     atomic_store(&janitor.holds_stacks, true);
     bool stacks_warm = !rk__is_seeded && rk__stacks_trim(); /* holding one can delay a task */
     atomic_store(&janitor.holds_stacks, false);
-    return stacks_warm || rk__pages_any_warm();
+    return rk__sched.options.hooks.patrol() || stacks_warm || rk__pages_any_warm();
 }
 
 static void interrupt_wait(void) {

@@ -36,6 +36,8 @@ typedef struct {
     void (*stuck)(void);
     /* Gives some unused memory back to the system. False if there was none. */
     bool (*trim)(void);
+    /* Called in each of the janitor's rounds. Returns whether it needs another. */
+    bool (*patrol)(void);
 } rk__sched_hooks;
 
 typedef struct {
@@ -56,6 +58,9 @@ void rk__sched_stop(void);
  * socket, another node. While there is one, `stuck` is not called. */
 void rk__sched_hold(void);
 void rk__sched_release(void);
+
+/* Has the janitor make a round soon, because memory may have been freed, or for `patrol`. */
+void rk__janitor_wake(void);
 
 /* A source of work that has no descriptor to sleep on, and so must be polled. Schedulers call these
  * between tasks, several at once. */

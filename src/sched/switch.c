@@ -28,7 +28,7 @@ RK_COLD void rk__note_ready(rk__task *task) {
 static RK_COLD void note_running(const rk__worker *worker, rk__task *task) {
     RK_EMIT(schedule_run, task->id,
             worker->guest ? rk__sched.options.schedulers : worker->scheduler->index);
-    if (task->ready_at)
+    if (task->ready_at % 2 != 0)
         RK_METER(schedule_delay_ns, (uint64_t)(delay_clock() - task->ready_at) << DELAY_SHIFT);
     task->ready_at = 0;
 }

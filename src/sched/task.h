@@ -36,12 +36,15 @@ typedef struct rk__task {
     };
     uint64_t id;                 /* the pid of its process, for events and reports */
     _Atomic uint64_t reductions; /* relaxed: written by the task, read for reports */
-    uint32_t ready_at;           /* for the meter of scheduling delay */
-    bool has_thread;             /* it is the only task of a thread of its own */
-    bool holds_stack;            /* it has kept its stack through a wait, or has been passed it */
-    uint8_t sharing : 2;         /* an rk__sharing */
-    uint8_t priority : 2;        /* an rk_priority */
-    uint8_t quick_calls : 3;     /* how many of its last announced calls returned at once */
+    union {
+        uint32_t ready_at;      /* odd: for the meter of scheduling delay */
+        uint32_t waiting_since; /* even: a stamp; see sched/clock.h */
+    };
+    bool has_thread;           /* it is the only task of a thread of its own */
+    bool holds_stack;          /* it has kept its stack through a wait, or has been passed it */
+    uint8_t sharing : 2;       /* an rk__sharing */
+    uint8_t priority : 2;      /* an rk_priority */
+    uint8_t quick_calls : 3;   /* how many of its last announced calls returned at once */
     bool is_essential : 1;     /* it runs even when no thread is left for others; see admission.h */
     _Atomic uint8_t suspicion; /* relaxed: a hint; see below */
 } rk__task;

@@ -6,7 +6,7 @@
  */
 #include "memory/shard.h"
 #include "platform/thread_probe.h"
-#include "rookery/time.h"
+#include "sched/clock.h"
 #include "sched/consolidation.h"
 #include "sched/seeded.h"
 #include "sched/worker.h"
@@ -58,11 +58,15 @@ static bool is_held(void) {
 /* The worker's sighting, begun anew if it is in another slice than when it was last seen. */
 static rk__sighting *sight(rk__worker *worker, uint64_t watch, int64_t now) {
     rk__sighting *seen = &worker->sighting;
-    if (watch / RK_WATCH_STATES != seen->slice)
+    if (watch / RK_WATCH_STATES != seen->slice) {
         *seen = (rk__sighting){.slice = watch / RK_WATCH_STATES,
                                .since = now,
                                .probed_at = seen->probed_at,
                                .cpu = seen->cpu};
+        atomic_store_explicit(&worker->busy_since, now, memory_order_relaxed);
+        /* Release pairs with the acquire in rk__task_thread_of. */
+        atomic_store_explicit(&worker->busy_slice, seen->slice, memory_order_release);
+    }
     return seen;
 }
 
@@ -259,6 +263,7 @@ static void *watchdog_main(void *unused) {
             if (!busy && is_stuck(awakenings))
                 rk__sched.options.hooks.stuck();
         }
+        rk__stamp_keep(!(resting && idle) && !rk__is_seeded);
         if (!rk__stopping())
             rk__os_wait(&watchdog.asleep, resting, until);
         if (resting && !atomic_load(&watchdog.asleep)) {
@@ -266,6 +271,7 @@ static void *watchdog_main(void *unused) {
             rk__janitor_wake();
         }
     }
+    rk__stamp_keep(false);
     return unused;
 }
 

@@ -10,6 +10,8 @@
  */
 #include "sched/wheel.h"
 
+#include "platform/fiber.h"
+
 enum {
     TICK_SHIFT = 16, /* 65.5 microseconds */
     DIGIT_BITS = 6,
@@ -21,6 +23,11 @@ enum {
 
 void rk__wheel_init(rk__wheel *wheel) {
     atomic_init(&wheel->due, RK_NEVER);
+}
+
+RK_UNWATCHED int64_t rk__timer_due(const rk__timer *timer) {
+    uint64_t tick = __atomic_load_n(&timer->tick, __ATOMIC_RELAXED);
+    return tick < RK_NEVER >> TICK_SHIFT ? (int64_t)(tick << TICK_SHIFT) : RK_NEVER;
 }
 
 static unsigned level_of(const rk__wheel *wheel, uint64_t tick) {

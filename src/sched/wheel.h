@@ -25,6 +25,9 @@ void rk__timer_set(rk__timer *timer, int64_t deadline);
 /* Stops `timer` if it is set and has this `id`, and says whether it did. Any thread may call. */
 bool rk__timer_cancel(rk__timer *timer, uint64_t id);
 
+/* When a timer is due, for a report. The answer is meaningless if it is being set meanwhile. */
+int64_t rk__timer_due(const rk__timer *timer);
+
 /* For `fire`: sets the timer again. */
 void rk__timer_repeat(rk__timer *timer, int64_t deadline);
 

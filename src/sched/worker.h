@@ -92,6 +92,10 @@ struct rk__worker {
     _Atomic uint64_t running_id;
     _Atomic(rk__stack *) running_stack; /* null unless it is shared */
 
+    /* For glimpse.c: when the watchdog first saw that slice, or when a guest last woke. */
+    _Atomic uint64_t busy_slice;
+    _Atomic int64_t busy_since;
+
     _Atomic uint64_t watch;      /* see spares.c */
     _Atomic uint32_t wake_event; /* a futex, set for a spare or for a guest */
     int64_t call_began;          /* of the running task's announced call */
@@ -274,9 +278,6 @@ void rk__watchdog_wake(void);
 
 bool rk__janitor_start(void);
 void rk__janitor_stop(void);
-
-/* Says that memory may have been freed. */
-void rk__janitor_wake(void);
 
 /* Whether it may hold a stack, for which a task could then be waiting while every scheduler sleeps.
  */

@@ -343,19 +343,35 @@ rk__totals rk__index_totals(const rk__index *index) {
     return (rk__totals){size > 0 ? (size_t)size : 0, memory > 0 ? (size_t)memory : 0};
 }
 
+/* The mutex is held. */
+static rk_table_stats stats_of(const rk__shared_table *record) {
+    rk__totals totals = rk__index_totals(atomic_load(&record->index));
+    return (rk_table_stats){.name = record->name,
+                            .owner = record->ownership->owner,
+                            .heir = record->heir,
+                            .size = totals.size,
+                            .memory = totals.memory,
+                            .max_memory = record->max_memory,
+                            .ordered = record->is_ordered};
+}
+
+void rk__tables_visit(void (*visit)(uint64_t serial, const rk_table_stats *stats, void *context),
+                      void *context) {
+    rk__mutex_lock(&registry.mutex);
+    for (rk__node *node = registry.tables.first; node; node = node->next) {
+        rk__shared_table *record = RK_CONTAINER_OF(node, rk__shared_table, node);
+        rk_table_stats stats = stats_of(record);
+        visit(rk__table_serial(record), &stats, context);
+    }
+    rk__mutex_unlock(&registry.mutex);
+}
+
 rk_status rk_table_info(rk_proc *self, rk_term table, rk_table_stats *stats) {
     rk__check_pointer(__func__, stats, "a place for the figures");
     const rk__shared_table *record = lock_table(__func__, table);
     if (!record)
         return rk__refuse(self, RK_NOT_FOUND);
-    rk__totals totals = rk__index_totals(atomic_load(&record->index));
-    *stats = (rk_table_stats){.name = record->name,
-                              .owner = record->ownership->owner,
-                              .heir = record->heir,
-                              .size = totals.size,
-                              .memory = totals.memory,
-                              .max_memory = record->max_memory,
-                              .ordered = record->is_ordered};
+    *stats = stats_of(record);
     rk__mutex_unlock(&registry.mutex);
     return RK_OK;
 }

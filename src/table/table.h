@@ -53,6 +53,10 @@ typedef struct {
 void rk__tables_start(size_t atoms, unsigned schedulers);
 void rk__tables_stop(void);
 
+/* Calls `visit` for every table, under the registry's mutex. */
+void rk__tables_visit(void (*visit)(uint64_t serial, const rk_table_stats *stats, void *context),
+                      void *context);
+
 /* The table with the name `term`, or null; for a caller in a section. Anything but an atom is a
  * `badarg` of `function`. */
 rk__shared_table *rk__table_named(const char *function, rk_term term);

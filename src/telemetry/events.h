@@ -36,6 +36,7 @@
       "awaited:pid", "age:ns", "queue:count", "heap:bytes", "reductions:count")                    \
     X(snapshot_end, 20, runtime, "processes:count")                                                \
     X(snapshot_sample, 21, runtime, "pid:pid", "label:string", "scheduler:count", "ns:ns")         \
+    X(runtime_cycle, 22, runtime, "pid:pid", "other:pid")                                          \
     X(runtime_table_full, 24, runtime, "pid:pid", "table:id", "limit:bytes")                       \
     X(runtime_fault, 28, runtime, "fault:string", "host:string", "peer:string", "ns:ns")           \
     X(gc_begin, 32, gc, "pid:pid", "major:flag")                                                   \

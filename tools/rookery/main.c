@@ -9,6 +9,7 @@
 
 /* Each is defined as NAME_verb, in the file or folder of that name. */
 #define VERBS(X)                                                                                   \
+    X(ps)                                                                                          \
     X(stats)                                                                                       \
     X(report)                                                                                      \
     X(top)                                                                                         \

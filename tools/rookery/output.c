@@ -72,11 +72,23 @@ static int open_scratch(output *out) {
     return open(unfinished, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
 }
 
-output *output_open(const char *path) {
+static output *new_output(const char *path) {
     output *out = allocate(sizeof *out + BUFFER_SIZE);
     out->at = out->buffer;
     out->end = out->buffer + BUFFER_SIZE;
     out->path = path;
+    return out;
+}
+
+output *output_onto(int fd) {
+    output *out = new_output("a file");
+    if ((out->fd = dup(fd)) < 0)
+        cannot_write(out);
+    return out;
+}
+
+output *output_open(const char *path) {
+    output *out = new_output(path);
     struct stat file;
     if (strcmp(path, "-") == 0) {
         out->path = "standard output";

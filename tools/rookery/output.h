@@ -18,6 +18,10 @@ typedef struct {
 /* Opens `path`, or standard output for "-". Refuses to replace a log. An older file stays as it
  * was until output_close. Any failure, now or in a later write, ends the command. */
 output *output_open(const char *path);
+
+/* For a file that is open already, and stays so. */
+output *output_onto(int fd);
+
 void output_flush(output *out);
 void output_close(output *out);
 

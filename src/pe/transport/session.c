@@ -97,6 +97,8 @@ static rk_status find_place(rk_options *options, rk__share *share, char *error, 
     rk__session.self = launch ? launch->self : 0;
     rk__session.count = launch ? launch->count : (rk_pe)options->pes;
     rk__session.clock_offset = launch ? launch->clock_offset : 0;
+    if (launch)
+        rk__session.program = launch->program;
     if (launch && launch->schedulers)
         options->schedulers = launch->schedulers;
     *share = (rk__share){(unsigned)rk__session.self, (unsigned)rk__session.count};
@@ -105,7 +107,8 @@ static rk_status find_place(rk_options *options, rk__share *share, char *error, 
 
 rk_status rk__session_launch(rk_options *options, void (*stop)(int status), char *error,
                              size_t size) {
-    rk__session = (rk__session_state){.count = 1, .is_program = stop != NULL, .stop = stop};
+    rk__session = (rk__session_state){
+        .count = 1, .is_program = stop != NULL, .program = rk__os_seed(), .stop = stop};
     rk__share share = {0, 1};
     rk_status status = find_place(options, &share, error, size);
     if (status != RK_OK)

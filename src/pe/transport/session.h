@@ -26,6 +26,7 @@ typedef struct {
     bool is_program; /* rk_main runs it, so the executable can be started again as a PE */
     bool under_mpi;
     int64_t clock_offset; /* from this PE's monotonic clock to that of PE 0 */
+    uint64_t program;     /* a random number that all its PEs share */
     void (*stop)(int status);
     _Atomic uint64_t identity; /* of the executable; zero until it is needed */
     _Atomic bool serving, finishing;

@@ -4,7 +4,6 @@
 #include "platform/backtrace.h"
 #include "platform/output.h"
 #include "platform/symbols.h"
-#include "process/call.h"
 #include "process/label.h"
 #include "process/lifecycle/exit.h"
 #include "process/log/log.h"
@@ -13,7 +12,6 @@
 #include "rookery/term.h"
 #include "telemetry/control.h"
 #include "term/core/atom.h"
-#include "term/pattern/pattern.h"
 #include "term/text/print.h"
 
 #include <string.h>
@@ -21,9 +19,7 @@
 enum {
     MAX_FRAMES = 32,
     REPORTING_FRAMES = 6, /* at most; a failure further down is an earlier one */
-    DETAIL_SIZE = 4096,
-    LISTED = 25, /* processes */
-    LINE_SIZE = 320
+    DETAIL_SIZE = 4096
 };
 
 static bool is_named(const void *frame, const char *prefix) {
@@ -69,13 +65,6 @@ void rk__report_mailbox(rk_term pid, size_t length) {
     rk__logf(RK_LOG_WARNING, pid, "its mailbox keeps growing, and has %zu messages", length);
 }
 
-void rk__report_long_stretch(uint64_t id, int64_t ns) {
-    rk__note_label(rk__term(id), RK_KIND_runtime);
-    RK_EMIT(runtime_long_stretch, id, ns);
-    rk__logf(RK_LOG_WARNING, rk__term(id), "long stretch: %lld ms without reaching a yield point",
-             (long long)(ns / 1000000));
-}
-
 void rk__report_out_of_stacks(uint64_t id, size_t count, const char *bound_by) {
     rk__logf(RK_LOG_WARNING, rk__term(id),
              "all %zu private stacks that %s allows are in use, so further processes are compact: "
@@ -101,84 +90,6 @@ void rk__report_stack_stall(uint64_t id, uint64_t holder) {
              "stalled: it shares a stack with %s (%s), which is in a long stretch; spawn that with "
              "own_stack",
              rk__brief(rk__term(holder), pid), name);
-}
-
-static const char *describe_wait(enum rk__block_cause cause) {
-    switch (cause) {
-    case RK_BLOCK_RECEIVE:
-        return "waits for a message";
-    case RK_BLOCK_SLEEP:
-        return "sleeps";
-    case RK_BLOCK_MAILBOX_FULL:
-        return "waits for room in a mailbox";
-    case RK_BLOCK_CALL:
-        return "waits for a reply";
-    case RK_BLOCK_OFFLOAD:
-        return "waits for an offloaded call";
-    case RK_BLOCK_PORT:
-        return "waits on a port";
-    default:
-        return "waits for I/O";
-    }
-}
-
-/* Says what a locked process is doing. */
-static void describe_state(rk_proc *proc, uint64_t state, char *text, size_t size) {
-    if (!(state & RK_WAITING)) {
-        (void)snprintf(text, size, "is running");
-        return;
-    }
-    const char *wait = describe_wait(proc->cause);
-    const rk_pattern *site =
-        proc->cause == RK_BLOCK_RECEIVE && !proc->parked ? proc->awaited : NULL;
-    const rk__extras *extras = rk__extras_if_any(proc);
-    char pid[RK_BRIEF_SIZE];
-    if (site)
-        (void)snprintf(text, size, "waits for %s at %s:%d", site->text, site->file,
-                       (int)site->line);
-    else if (proc->cause == RK_BLOCK_CALL && extras && !rk__is_none(rk__calling(extras)))
-        (void)snprintf(text, size, "%s from %.32s", wait, rk__brief(rk__callee(extras), pid));
-    else
-        (void)snprintf(text, size, "%s", wait);
-}
-
-static size_t write_process(rk_term pid, char line[static LINE_SIZE]) {
-    char brief[RK_BRIEF_SIZE], name[RK_LABEL_SIZE], doing[LINE_SIZE / 2];
-    uint64_t state;
-    rk_proc *proc = rk__describe(pid, true, name) ? rk__lock_pid(pid, &state) : NULL;
-    if (!proc)
-        return 0;
-    describe_state(proc, state, doing, sizeof doing);
-    size_t queued = rk__inbox_length(proc);
-    rk__unlock(proc, state);
-    return (size_t)snprintf(line, LINE_SIZE, "  %.32s (%s) %s, with %zu queued\n",
-                            rk__brief(pid, brief), name, doing, queued);
-}
-
-/* Whether it would take any message. Those that want something in particular say more. */
-static bool is_idle(rk_term pid) {
-    uint64_t state;
-    rk_proc *proc = rk__lock_pid(pid, &state);
-    if (!proc)
-        return true;
-    bool idle =
-        state & RK_WAITING && proc->cause == RK_BLOCK_RECEIVE && (proc->parked || !proc->awaited);
-    rk__unlock(proc, state);
-    return idle;
-}
-
-size_t rk__report_processes(const char *headline) {
-    char detail[(LISTED + 1) * LINE_SIZE] = "";
-    size_t count = 0, used = 0;
-    for (int idle = 0; idle < 2; idle++)
-        for (rk_term pid = RK_NONE; !rk__is_none(pid = rk__next_pid(pid));)
-            if (is_idle(pid) == idle && count++ < LISTED)
-                used += write_process(pid, detail + used);
-    if (count > LISTED)
-        (void)snprintf(detail + used, LINE_SIZE, "  and %zu more\n", count - LISTED);
-    if (count > 0) /* it ends the program, so no level or rate hides it */
-        rk__log_write(RK_LOG_ERROR, RK_NONE, headline, RK_NONE, detail);
-    return count;
 }
 
 static char *append(char *end, const char *text) {

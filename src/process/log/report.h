@@ -9,14 +9,9 @@
 RK_COLD void rk__report_crash(rk_proc *self, rk_term reason, const char *where, bool heap_usable);
 
 RK_COLD void rk__report_mailbox(rk_term pid, size_t length);
-RK_COLD void rk__report_long_stretch(uint64_t id, int64_t ns);
 RK_COLD void rk__report_out_of_stacks(uint64_t id, size_t count, const char *bound_by);
 RK_COLD void rk__report_out_of_threads(const char *limit, size_t kept, size_t busy);
 RK_COLD void rk__report_stack_stall(uint64_t id, uint64_t holder);
-
-/* Logs `headline`, and what each process is doing or waiting for. Returns how many there are, and
- * with none logs nothing. */
-RK_COLD size_t rk__report_processes(const char *headline);
 
 /* An rk__fault_reporter. */
 void rk__report_fault(const char *signal_name, const void *address);

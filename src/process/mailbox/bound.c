@@ -136,6 +136,7 @@ static rk_status await_room(rk_proc *self, rk_proc *proc, uint64_t state, rk__me
     rk_status status = rk__wait_until(self, &(rk__wait_spec){.check = check_served,
                                                              .subject = sender,
                                                              .cause = RK_BLOCK_MAILBOX_FULL,
+                                                             .owner = sender->to,
                                                              .deadline = deadline});
     *message = sender->message;
     rk__pool_free(sender, sizeof *sender);

@@ -66,6 +66,14 @@ size_t rk__inbox_length(rk_proc *proc) {
     return rk__inner_length(proc) + proc->outer_length + rk__lanes_length(proc);
 }
 
+size_t rk__inbox_visit(rk_proc *proc, uint64_t state, size_t most,
+                       void (*visit)(rk_term message, void *context), void *context) {
+    size_t count =
+        state & RK_WAITING ? rk__message_queue_visit(&proc->inner, most, visit, context) : 0;
+    count += rk__message_queue_visit(&proc->outer, most - count, visit, context);
+    return count + rk__lanes_visit(proc, most - count, visit, context);
+}
+
 void rk__inbox_check_growth(rk_term pid) {
     uint64_t state;
     rk_proc *proc = rk__lock_pid(pid, &state);

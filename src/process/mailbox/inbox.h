@@ -167,6 +167,11 @@ void rk__inbox_fetch(rk_proc *self);
 /* The messages in the queues of a locked process. */
 size_t rk__inbox_length(rk_proc *proc);
 
+/* Calls `visit` with up to `most` messages of a locked process, oldest first, and returns how many.
+ * Unless the process waits, this leaves out its inner queue, which only it may read. */
+size_t rk__inbox_visit(rk_proc *proc, uint64_t state, size_t most,
+                       void (*visit)(rk_term message, void *context), void *context);
+
 /* A statistic: the sends that found their queue locked. */
 void rk__count_contended_send(rk_term from);
 uint64_t rk__contended_sends(bool reset);

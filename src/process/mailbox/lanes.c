@@ -203,6 +203,19 @@ size_t rk__lanes_length(rk_proc *proc) {
     return length;
 }
 
+size_t rk__lanes_visit(rk_proc *proc, size_t most, void (*visit)(rk_term, void *), void *context) {
+    lane_set *set = lanes_of(proc);
+    uint64_t open = open_word(rk__pid_of(proc));
+    size_t count = 0;
+    for (size_t i = 0; set && i < RK_LANE_COUNT && count < most; i++) {
+        if (lock_lane(&set->lanes[i], open)) {
+            count += rk__message_queue_visit(&set->lanes[i].queue, most - count, visit, context);
+            unlock_lane(&set->lanes[i], open);
+        }
+    }
+    return count;
+}
+
 uint64_t rk__lanes_take_flags(rk_proc *self) {
     lane_set *set = lanes_of(self);
     uint64_t flagged = set->flagged;

@@ -51,6 +51,9 @@ static inline bool rk__lanes_score(rk_proc *proc, bool contended) {
 void rk__lanes_append_locked(rk_proc *proc, rk_term from, rk__message *message);
 size_t rk__lanes_length(rk_proc *proc);
 
+/* As rk__message_queue_visit, for one lane after another. */
+size_t rk__lanes_visit(rk_proc *proc, size_t most, void (*visit)(rk_term, void *), void *context);
+
 /* The lanes that have mail, which the owner must then drain. */
 uint64_t rk__lanes_take_flags(rk_proc *self);
 

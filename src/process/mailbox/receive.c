@@ -7,6 +7,7 @@
 #include "process/mailbox/bound.h"
 #include "process/signal/monitor.h"
 #include "process/wait.h"
+#include "process/wait_marks.h"
 #include "sched/failure.h"
 #include "term/pattern/pattern.h"
 
@@ -104,6 +105,7 @@ typedef struct {
     rk__message **bookmark; /* where to keep `rejected` for the next receive, or null */
     int matched;            /* the case, from 1 */
     bool skipped;           /* bookmarks have been consulted */
+    bool has_waited;
 } search;
 
 /* The number, from 1, of the first case that `message` matches; or zero. Only a message in the heap
@@ -172,18 +174,26 @@ static RK_NOINLINE rk_term look(rk_proc *self, search *want) {
 
 /* Waits after a look has failed. A flood of other messages keeps a search from ever stopping, but
  * must not keep it from giving way or timing out. */
-static RK_ALWAYS_INLINE rk_status await(rk_proc *self, const search *want, int64_t deadline,
+static RK_ALWAYS_INLINE rk_status await(rk_proc *self, search *want, int64_t deadline,
                                         enum rk__block_cause cause) {
     if (RK_UNLIKELY(want->rejected)) {
         if (rk__has_passed(deadline))
             return RK_TIMEOUT;
+        if (cause == RK_BLOCK_CALL)
+            rk__mark_wait(self);
         if (rk__task_charge(rk__task_of(self), 1) && !self->no_yield) {
             rk__task_yield(rk__task_of(self), false, RK_BLOCK_PREEMPTED);
             if (rk__has_mail(self) && !rk_cancelled(self)) /* it may have come in time */
                 return RK_OK;
         }
     }
-    self->awaited = want->test ? NULL : rk__case_site(want->cases);
+    if (want->test)
+        self->awaited_term = rk__is_immediate(want->ref) ? want->ref : RK_NONE;
+    else
+        self->awaited = rk__case_site(want->cases);
+    if (want->has_waited)
+        return rk__wait_on(self, deadline, cause);
+    want->has_waited = true;
     return rk__wait(self, deadline, true, cause);
 }
 

@@ -108,6 +108,19 @@ void rk__timers_drop(rk_proc *self) {
     }
 }
 
+bool rk__timers_visit(rk_proc *proc, size_t most,
+                      void (*visit)(const rk__pending_timer *timer, void *context), void *context) {
+    const rk__extras *extras = rk__extras_if_any(proc);
+    rk__node *node = extras ? extras->timers.first : NULL;
+    for (; node && most > 0; node = node->next, most--) {
+        const message_timer *timer = RK_CONTAINER_OF(node, message_timer, node);
+        visit(&(rk__pending_timer){timer->message ? timer->message->term : timer->term,
+                                   rk__timer_due(&timer->timer), timer->period},
+              context);
+    }
+    return node != NULL;
+}
+
 /* Firing */
 
 static void check_growth(uint64_t pid) {

@@ -15,4 +15,15 @@ void rk__timers_drop(rk_proc *self);
 /* As rk__slots_trim. */
 bool rk__timers_trim(void);
 
+/* A message that is to be sent later. */
+typedef struct {
+    rk_term message;
+    int64_t due, period; /* `period` is zero unless it repeats */
+} rk__pending_timer;
+
+/* Calls `visit` with up to `most` of the timers that are aimed at the pid of a locked process, and
+ * returns whether it has more. */
+bool rk__timers_visit(rk_proc *proc, size_t most,
+                      void (*visit)(const rk__pending_timer *timer, void *context), void *context);
+
 #endif

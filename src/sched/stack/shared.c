@@ -138,7 +138,9 @@ static RK_ALWAYS_INLINE bool evict(rk__stack *stack) {
     rk__frames_expose(occupant->context, size, false);
     memcpy(occupant->evicted, occupant->context, size);
     rk__counter_add_roughly(&pool.evictions);
+    rk__release_fence(); /* both pair with `occupies`, in glimpse.c */
     stack->occupant = NULL;
+    rk__release_fence();
     return true;
 }
 

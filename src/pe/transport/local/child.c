@@ -3,6 +3,7 @@
 
 #include "platform/os.h"
 #include "platform/output.h"
+#include "platform/socket.h"
 #include "platform/subprocess.h"
 
 #include <errno.h>
@@ -43,6 +44,7 @@ __attribute__((constructor(101))) static void read_launch_info(void) {
     own_launch.count = (rk_pe)strtol(text, &text, 10);
     own_launch.schedulers = (uint32_t)strtoul(text, &text, 10);
     own_launch.clock_offset = strtoll(text, &text, 10);
+    own_launch.program = strtoull(text, &text, 10);
     rk__os_end_with_parent();
     if (getppid() != parent || own_launch.self < 1 || own_launch.count < 1 ||
         fcntl(own_launch.socket, F_SETFD, FD_CLOEXEC) != 0) {
@@ -60,27 +62,20 @@ const rk__launch_info *rk__own_launch_info(void) {
 }
 
 static int start_with(const rk__launch_info *launch, int socket, pid_t *pid) {
-    char variable[128];
-    (void)snprintf(variable, sizeof variable, LAUNCH_VARIABLE "=%d %d %d %d %" PRIu32 " %" PRId64,
-                   getpid(), socket, launch->self, launch->count, launch->schedulers,
-                   launch->clock_offset);
+    char variable[160];
+    (void)snprintf(variable, sizeof variable,
+                   LAUNCH_VARIABLE "=%d %d %d %d %" PRIu32 " %" PRId64 " %" PRIu64, getpid(),
+                   socket, launch->self, launch->count, launch->schedulers, launch->clock_offset,
+                   launch->program);
     return rk__os_run_again(variable, socket, pid);
-}
-
-/* In a program whose standard streams are closed, a socket must not become one of them. */
-static int above_standard_streams(int socket) {
-    if (socket > STDERR_FILENO)
-        return socket;
-    int moved = fcntl(socket, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    close(socket);
-    return moved;
 }
 
 int rk__start_executable(rk__launch_info *launch, pid_t *pid) {
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) != 0)
         return errno;
-    int ours = above_standard_streams(pair[0]), theirs = above_standard_streams(pair[1]);
+    int ours = rk__os_above_standard_streams(pair[0]),
+        theirs = rk__os_above_standard_streams(pair[1]);
     int error = ours < 0 || theirs < 0 ? EMFILE : start_with(launch, theirs, pid);
     if (theirs >= 0)
         close(theirs);

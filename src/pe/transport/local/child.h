@@ -16,6 +16,7 @@ typedef struct {
     rk_pe self, count;
     uint32_t schedulers; /* zero leaves them to the options */
     int64_t clock_offset;
+    uint64_t program;
 } rk__launch_info;
 
 /* Starts a child, which is killed when the calling thread ends. Fills in `launch->socket` with

@@ -180,7 +180,8 @@ int rk__pe_socket_start_child(rk__pe_socket *socket, uint32_t schedulers) {
     rk__launch_info launch = {.self = socket->wire.pe,
                               .count = rk__session.count,
                               .schedulers = schedulers,
-                              .clock_offset = rk__session.clock_offset};
+                              .clock_offset = rk__session.clock_offset,
+                              .program = rk__session.program};
     pid_t child;
     int error = rk__start_executable(&launch, &child);
     if (error)

@@ -12,6 +12,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 enum {
@@ -71,6 +72,14 @@ static int64_t measure_offset(const rk__mpi_module *module) {
         high = theirs - asked < high ? theirs - asked : high;
     }
     return low <= 0 && high >= 0 ? 0 : low + (high - low) / 2;
+}
+
+/* Every rank takes rank 0's. `scratch` has room for one from each. */
+static void agree_on_program(const rk__mpi_module *module, void *scratch) {
+    rk__mpi_request request;
+    module->gather(&rk__session.program, scratch, sizeof rk__session.program, &request);
+    await(module, &request);
+    memcpy(&rk__session.program, scratch, sizeof rk__session.program);
 }
 
 static void tell_time(const rk__mpi_module *module) {
@@ -142,6 +151,7 @@ static rk_status meet(const rk__mpi_module *module, ready *all, rk__share *share
         return RK_INVALID;
     }
     *share = share_of_cores(all);
+    agree_on_program(module, all);
     if (rk__session.self == 0)
         tell_time(module);
     else

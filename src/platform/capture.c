@@ -1,0 +1,253 @@
+/* capture.c: capture.h for Linux.
+ *
+ * A thread that is asleep is not touched: /proc says where it stands. One that computes has to take
+ * a signal. Were that sent to it, the thread could enter a system call first, and get EINTR. So the
+ * signal comes from a timer on the thread's own CPU clock, which Linux, since 5.10, fires only as
+ * the thread returns to user mode.
+ *
+ * Stacks are copied by the kernel, which stops at a guard or a hole where memcpy would fault.
+ */
+#include "platform/capture.h"
+
+#include "platform/lock.h"
+#include "platform/thread_probe.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    PIECE = 4096,
+    RED_ZONE = 128,         /* below the stack pointer, where a leaf function may keep registers */
+    FIRST_SPARE_SIGNAL = 8, /* past SIGRTMIN; programs take theirs from either end */
+    POLL_NS = 1000000,
+    NO_TIMER = -1
+};
+
+enum {
+    IDLE,
+    ARMED,
+    FILLING,
+    FILLED
+};
+
+/* A signal may come late, so the handler reaches a capture only through one of these. Release and
+ * acquire on `state` hand the capture back and forth. */
+typedef struct {
+    _Atomic int state;
+    _Atomic int thread; /* relaxed: set before `state` */
+    rk__capture *capture;
+    int timer;
+} slot;
+
+static struct {
+    RK_MUTEX(RK_RANK_CAPTURE) mutex; /* held for a whole call */
+    slot slots[RK_MOST_CAPTURES];
+    int signal; /* that has been borrowed, or zero */
+    struct sigaction before;
+} shared;
+
+static bool has_its_tag(const rk__capture *capture) {
+    return !capture->tag ||
+           atomic_load_explicit(capture->tag, memory_order_relaxed) == capture->wanted_tag;
+}
+
+static void copy_stack(rk__capture *capture) {
+    uintptr_t low = (capture->registers.sp - RED_ZONE) & ~(uintptr_t)(PIECE - 1);
+    struct iovec to = {capture->buffer, RK_CAPTURE_BYTES}, from[RK_CAPTURE_BYTES / PIECE];
+    for (size_t i = 0; i < RK_COUNT_OF(from); i++)
+        from[i] = (struct iovec){(void *)(low + i * PIECE), PIECE};
+    long size = syscall(SYS_process_vm_readv, getpid(), &to, 1L, from, RK_COUNT_OF(from), 0L);
+    capture->stack = (rk__stack_image){low, size > 0 ? (size_t)size : 0, capture->buffer};
+}
+
+/* The caller's own thread */
+
+static RK_NOINLINE void capture_self(rk__capture *capture) {
+    rk__registers *at = &capture->registers;
+    *at = (rk__registers){.fp_is_known = true};
+#if defined(__x86_64__)
+    __asm__ volatile("movq %%rbp, %2\n\tmovq %%rsp, %1\n\tleaq 0(%%rip), %0"
+                     : "=r"(at->pc), "=r"(at->sp), "=r"(at->fp));
+#else
+    __asm__ volatile("mov %2, x29\n\tmov %1, sp\n\tadr %0, ."
+                     : "=r"(at->pc), "=r"(at->sp), "=r"(at->fp));
+#endif
+    copy_stack(capture);
+    capture->is_taken = true;
+}
+
+/* A thread that is asleep */
+
+static bool read_thread_file(int thread, const char *name, char *text, size_t size) {
+    char path[64];
+    (void)snprintf(path, sizeof path, "/proc/self/task/%d/%s", thread, name);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    ssize_t length = read(fd, text, size - 1);
+    close(fd);
+    text[length > 0 ? length : 0] = '\0';
+    return length > 0;
+}
+
+/* The file says "running", or else has a line of numbers that ends in the stack pointer and the
+ * program counter. The copy is good if the line is the same after it. */
+static bool capture_asleep(rk__capture *capture) {
+    char line[256], again[sizeof line];
+    if (!read_thread_file(capture->thread, "syscall", line, sizeof line) || !strchr(line, ' '))
+        return false;
+    rk__registers at = {0};
+    for (const char *word = line; (word = strchr(word, ' ')); word++) {
+        at.sp = at.pc;
+        at.pc = strtoull(word, NULL, 16);
+    }
+    capture->registers = at;
+    copy_stack(capture);
+    return capture->is_taken = capture->was_asleep =
+               has_its_tag(capture) &&
+               read_thread_file(capture->thread, "syscall", again, sizeof again) &&
+               strcmp(line, again) == 0;
+}
+
+/* A thread that computes */
+
+static rk__registers registers_in(const ucontext_t *context) {
+    const mcontext_t *saved = &context->uc_mcontext;
+#if defined(__x86_64__)
+    return (rk__registers){(uintptr_t)saved->gregs[REG_RIP], (uintptr_t)saved->gregs[REG_RSP],
+                           (uintptr_t)saved->gregs[REG_RBP], 0, true};
+#else
+    return (rk__registers){saved->pc, saved->sp, saved->regs[29], saved->regs[30], true};
+#endif
+}
+
+static bool change_state(slot *place, int from, int to) {
+    return atomic_compare_exchange_strong_explicit(&place->state, &from, to, memory_order_acq_rel,
+                                                   memory_order_acquire);
+}
+
+static void on_signal(int number, siginfo_t *info, void *context) {
+    (void)number, (void)info;
+    int saved = errno, thread = rk__os_thread_id();
+    for (slot *place = shared.slots; place < shared.slots + RK_MOST_CAPTURES; place++) {
+        if (atomic_load_explicit(&place->thread, memory_order_relaxed) != thread ||
+            !change_state(place, ARMED, FILLING))
+            continue;
+        rk__capture *capture = place->capture;
+        capture->registers = registers_in(context);
+        copy_stack(capture);
+        capture->is_taken = capture->thread == thread && has_its_tag(capture);
+        atomic_store_explicit(&place->state, FILLED, memory_order_release);
+    }
+    errno = saved;
+}
+
+static bool borrow(int number) {
+    struct sigaction ours = {.sa_sigaction = on_signal,
+                             .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
+    sigfillset(&ours.sa_mask);
+    if (sigaction(number, NULL, &shared.before) != 0 || shared.before.sa_handler != SIG_DFL ||
+        sigaction(number, &ours, NULL) != 0)
+        return false;
+    shared.signal = number;
+    return true;
+}
+
+/* SIGURG comes first, since debuggers pass it on in silence, and by default it does nothing. */
+static bool borrow_signal(void) {
+    if (shared.signal || borrow(SIGURG))
+        return true;
+    for (int number = SIGRTMIN + FIRST_SPARE_SIGNAL; number < SIGRTMAX; number++)
+        if (borrow(number))
+            return true;
+    return false;
+}
+
+/* Ignoring a signal discards it where it is pending. */
+static void return_signal(void) {
+    struct sigaction now;
+    if (shared.signal && sigaction(shared.signal, NULL, &now) == 0 &&
+        now.sa_sigaction == on_signal) {
+        sigaction(shared.signal, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
+        sigaction(shared.signal, &shared.before, NULL);
+    }
+    shared.signal = 0;
+}
+
+static bool blocks_the_signal(int thread) {
+    static const char field[] = "\nSigBlk:";
+    char status[4096];
+    const char *mask =
+        read_thread_file(thread, "status", status, sizeof status) ? strstr(status, field) : NULL;
+    return mask && strtoull(mask + strlen(field), NULL, 16) >> (shared.signal - 1) & 1;
+}
+
+/* The C libraries differ in whether they offer SIGEV_THREAD_ID, so this asks the kernel. */
+static bool set_timer(slot *place) {
+    const struct itimerspec often = {.it_value.tv_nsec = 1, .it_interval.tv_nsec = POLL_NS};
+    int thread = place->capture->thread;
+    struct {
+        union sigval value;
+        int signal, notify, thread, unused[11];
+    } event = {.signal = shared.signal, .notify = 4 /* SIGEV_THREAD_ID */, .thread = thread};
+    return syscall(SYS_timer_create, rk__os_thread_clock(thread), &event, &place->timer) == 0 &&
+           syscall(SYS_timer_settime, place->timer, 0, &often, NULL) == 0;
+}
+
+/* Each thread in turn */
+
+/* Returns whether there is nothing more to do for this capture. */
+static bool attend(slot *place, bool is_last_chance) {
+    rk__capture *capture = place->capture;
+    bool is_armed = atomic_load_explicit(&place->state, memory_order_relaxed) != IDLE;
+    if (is_armed && !change_state(place, ARMED, IDLE))
+        return change_state(place, FILLED, IDLE);
+    /* The handler leaves an idle slot alone, and the timer then fires again. */
+    if (capture_asleep(capture) || is_last_chance || !has_its_tag(capture) ||
+        rk__os_thread_cpu_time(capture->thread) == 0)
+        return true;
+    if (!is_armed && (!borrow_signal() || blocks_the_signal(capture->thread) || !set_timer(place)))
+        return true;
+    atomic_store_explicit(&place->state, ARMED, memory_order_release);
+    return false;
+}
+
+void rk__capture_threads(rk__capture *captures, size_t count, int64_t deadline) {
+    _Atomic uint32_t never = 0;
+    size_t left = 0;
+    rk__mutex_lock(&shared.mutex);
+    for (size_t i = 0; i < count; i++) {
+        slot *place = &shared.slots[i];
+        captures[i].is_taken = captures[i].was_asleep = false;
+        bool is_own = captures[i].thread == rk__os_thread_id();
+        if (is_own)
+            capture_self(&captures[i]);
+        atomic_store_explicit(&place->thread, captures[i].thread, memory_order_relaxed);
+        place->capture = is_own ? NULL : &captures[i];
+        place->timer = NO_TIMER;
+        left += !is_own;
+    }
+    while (left > 0) {
+        bool is_last_chance = rk__os_now() >= deadline;
+        for (slot *place = shared.slots; place < shared.slots + count; place++) {
+            if (!place->capture || !attend(place, is_last_chance))
+                continue;
+            if (place->timer != NO_TIMER)
+                syscall(SYS_timer_delete, place->timer);
+            place->capture = NULL;
+            left--;
+        }
+        if (left > 0)
+            rk__os_wait(&never, 0, rk__os_now() + POLL_NS);
+    }
+    return_signal();
+    rk__mutex_unlock(&shared.mutex);
+}

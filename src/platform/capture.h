@@ -1,0 +1,30 @@
+/* capture.h: the registers and the stack of another thread, taken without disturbing it. */
+#ifndef RK_PLATFORM_CAPTURE_H
+#define RK_PLATFORM_CAPTURE_H
+
+#include "platform/unwind.h"
+
+#include <stdatomic.h>
+
+#define RK_CAPTURE_BYTES ((size_t)256 << 10)
+#define RK_MOST_CAPTURES 32
+
+typedef struct {
+    int thread; /* as rk__os_thread_id gives it */
+    /* Unless `tag` is null, the capture counts only while `*tag` is `wanted_tag`. */
+    const _Atomic uint64_t *tag;
+    uint64_t wanted_tag;
+    void *buffer; /* of RK_CAPTURE_BYTES, which are touched only as far as they are needed */
+
+    /* The results. */
+    bool is_taken, was_asleep;
+    rk__registers registers;
+    rk__stack_image stack; /* in `buffer` */
+} rk__capture;
+
+/* Takes up to RK_MOST_CAPTURES at once, and gives up on a thread that neither sleeps nor gets a
+ * core by `deadline`, or that computes with the signal blocked. No system call is interrupted, and
+ * no handler of the host's is replaced. The caller's own thread may be among them. */
+void rk__capture_threads(rk__capture *captures, size_t count, int64_t deadline);
+
+#endif
