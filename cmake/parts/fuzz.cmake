@@ -14,7 +14,8 @@ rookery_use(fuzz-targets -checked-static erlang openssl core)
 target_include_directories(fuzz-targets PUBLIC src tests PRIVATE tools/rookery)
 target_compile_definitions(fuzz-targets PUBLIC RK_CHECKED=1 PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_options(fuzz-targets INTERFACE # see tests/fuzz/targets/stage.h
-    LINKER:--wrap=rk_tcp_connect,--wrap=rk__transport_send,--wrap=RAND_bytes)
+    LINKER:--wrap=rk_tcp_connect,--wrap=rk__transport_send,--wrap=RAND_bytes
+    LINKER:--wrap=rk__pe_receive,--wrap=rk__session_abandon)
 include(${PROJECT_SOURCE_DIR}/cmake/report.cmake)
 rookery_embed_report_page(fuzz-targets)
 
@@ -22,7 +23,7 @@ add_library(rookery-with-fuzzing INTERFACE IMPORTED)
 target_link_libraries(rookery-with-fuzzing INTERFACE fuzz-targets)
 
 if(ROOKERY_SANITIZE MATCHES "fuzzer-no-link")
-    foreach(name decode text unpack message handshake control log)
+    foreach(name decode text intake unpack message handshake control log)
         add_executable(fuzz-${name} tests/fuzz/libfuzzer/main.c)
         rookery_compile(fuzz-${name})
         target_link_libraries(fuzz-${name} PRIVATE fuzz-targets)

@@ -34,9 +34,10 @@ RK_API rk_pe rk_pe_of(rk_term pid);
 /** The atom that stands for `pe` in `{Name, Node}`, to reach a name that is registered there. */
 RK_API rk_term rk_pe_node(rk_pe pe);
 
-/** Why `pe` is gone: `killed`, `{signal, Number}`, `{status, Number}` or `noconnection`; RK_NONE
- * while it is not known to be. It is set before existing links and monitors to it fire, which
- * they do with `noconnection`. */
+/** Why `pe` is gone: `killed`, `{signal, Number}`, `{status, Number}`, `timeout` if it froze, or
+ * `noconnection`; RK_NONE while it is not known to be. It is set before existing links and monitors
+ * to it fire, which they do with `noconnection`. For a worker, it becomes `noconnection` once 4,096
+ * more have ended. */
 RK_API rk_term rk_pe_exit_reason(rk_proc *self, rk_pe pe);
 
 /* Functions cross PEs by name */

@@ -43,7 +43,8 @@ typedef enum rk_priority {
 } rk_priority;
 
 /** A process's mailbox. Exits, DOWNs, replies, timers, socket input and sends to oneself pass the
- * bounds. So do messages from other PEs and Erlang nodes, except with RK_OVERFLOW_KILL. */
+ * bounds. Each other PE's senders may fill the room that they were last told of. A message from an
+ * Erlang node is dropped by RK_OVERFLOW_REFUSE, and passes RK_OVERFLOW_WAIT by `max_backlog`. */
 typedef struct rk_mailbox_options {
     rk_queue_mode mode;
     rk_lanes lanes; /**< a bounded mailbox has none */

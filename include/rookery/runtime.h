@@ -47,7 +47,10 @@ typedef struct rk_options {
     /** The most threads, beyond `spare_threads`, for processes that are asleep in C; default
      * 10,000, or none if `spare_threads` is set. */
     uint32_t blocking_threads;
-    uint64_t reserved[31];
+    /** The silence after which a PE or a worker counts as frozen, and is given up; default 20 s.
+     * RK_FOREVER lets a debugger hold one. */
+    rk_time pe_timeout;
+    uint64_t reserved[29];
 } rk_options;
 
 /** Runs a program: starts a runtime, runs `app` with the arguments as a list of binaries (without

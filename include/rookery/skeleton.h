@@ -36,7 +36,7 @@ typedef rk_term rk_combine_fn(rk_proc *self, rk_term left, rk_term right, rk_ter
 typedef struct rk_job_options {
     rk_term shared;       /**< input that every item needs; it is sent to each PE once */
     rk_time item_timeout; /**< a duration, after which an item is stopped and has failed */
-    uint32_t retries;     /**< how often an item that fails is tried again, with no pause */
+    uint32_t retries;     /**< how often an item that fails is tried again */
     bool unordered;       /**< give results as they finish, and not in the order of the items */
     /** Give each worker an OS process of its own, which is replaced if an item crashes it or cannot
      * be stopped. No item then runs in a PE that was launched. */
@@ -49,7 +49,10 @@ typedef struct rk_job_options {
                             whose result is due; by default some thousands of items */
     const rk_pe *pes;  /**< `pe_count` PEs to work on; by default all that were launched */
     size_t pe_count;
-    uint64_t reserved[8];
+    /** A duration to wait before an item that has failed is tried again; it doubles with each of
+     * the first five tries. By default 100 ms after a timeout, and none after other failures. */
+    rk_time retry_pause;
+    uint64_t reserved[6];
 } rk_job_options;
 
 /* In one call. These four wait for the whole result. They fail with RK_CANCELLED, or with RK_EXITED

@@ -10,6 +10,7 @@
 #include "erlang/rpc/rex.h"
 #include "erlang/settings.h"
 #include "erlang/signal/outbound.h"
+#include "pe/routing/gateway.h"
 #include "pg/nodes.h"
 #include "process/lifecycle/spawn.h"
 #include "rookery.h"
@@ -250,6 +251,7 @@ static rk_status open_node(rk_proc *self, rk_term *children, const char *address
     rk__calls_open(rk__settings.options.max_calls, rk__settings.options.max_waiting_calls);
     rk__pg_find_nodes_with(nodes_with_scopes);
     rk__connections_set_manager(rk_self(self));
+    rk__gateway_open(&rk__erlang_router);
     return RK_OK;
 }
 
@@ -277,6 +279,7 @@ static void close_node(rk_proc *self, void *unused) {
     (void)unused;
     rk__connections_close();
     rk__calls_close(self);
+    rk__gateway_open(NULL);
     rk__set_local_node(RK_NONE, 0);
     atomic_store(&the_node.port, 0);
     atomic_store(&the_node.claimed, false);

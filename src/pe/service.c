@@ -3,10 +3,12 @@
 #include "pe/service.h"
 
 #include "pe/port/outport.h"
+#include "pe/routing/relay.h"
 #include "pe/spawn/fork.h"
 #include "platform/lock.h"
 #include "process/lifecycle/spawn.h"
 #include "process/wait.h"
+#include "term/core/atom.h"
 
 static struct {
     RK_SPIN_LOCK(RK_RANK_PE_SERVICE) lock; /* guards all of it */
@@ -51,6 +53,8 @@ static void run_service(rk_proc *self, rk_term unused) {
         for (rk__message *request; !rk_cancelled(self) && (request = take_request(self));) {
             if (rk__is_small(request->term))
                 rk__outport_flush_by_id((uint64_t)rk__small_value(request->term));
+            else if (rk__is_atom(request->term))
+                rk__relay_start(self, request->term);
             else
                 rk__fork_here(self, request->term);
             rk__message_free(request);

@@ -5,8 +5,9 @@
 
 #include "rookery/base.h"
 
-/* Gives the service a copy of a request: the id of an outport to flush, or the body of an RFORK.
- * Any thread may call. Fails with RK_NO_MEMORY, or RK_NOPROC if there is no PE service. */
+/* Gives the service a copy of a request: the id of an outport to flush, a node whose relay needs a
+ * process, or the body of an RFORK. Any thread may call. Fails with RK_NO_MEMORY, or RK_NOPROC if
+ * there is no PE service. */
 rk_status rk__pe_service_post(rk_term request);
 
 void rk__pe_service_stop(void);

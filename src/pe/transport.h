@@ -65,10 +65,10 @@ rk_status rk__pe_open(rk_proc *self);
 rk_status rk__pe_receive(rk_pe from, const rk__frame *frame);
 
 /* The transport calls both on every PE, after the last rk__pe_receive from `pe`. rk__pe_losing
- * records the cause, before sends to `pe` begin to fail. rk__pe_lost then fails the PE's ports and
- * fires its links. `cause` is as rk_pe_exit_reason gives it, may lie outside any heap, and is
- * copied. Further calls for the same PE do nothing. */
-void rk__pe_losing(rk_pe pe, rk_term cause);
+ * records the cause, before sends to `pe` begin to fail, and returns whether the loss is news. If
+ * so, rk__pe_lost then fails the PE's ports and fires its links. `cause` is as rk_pe_exit_reason
+ * gives it, may lie outside any heap, and is copied. */
+bool rk__pe_losing(rk_pe pe, rk_term cause);
 void rk__pe_lost(rk_pe pe);
 
 #endif

@@ -33,8 +33,11 @@
     X(ERLANG_WATCHERS)                                                                             \
     X(PE_FUNCTIONS)                                                                                \
     X(PE_WORKERS)                                                                                  \
+    X(PE_GATEWAY)                                                                                  \
     X(PE_SOCKETS)                                                                                  \
+    X(PE_CREDITS)                                                                                  \
     X(PE_LINKS)                                                                                    \
+    X(PE_RELAYS)                                                                                   \
     X(OUTPORT_BATCH)                                                                               \
     X(OUTPORT)                                                                                     \
     X(PE_PEERS)                                                                                    \
@@ -42,6 +45,7 @@
     X(PORT_DIRECTORY_SHARD)                                                                        \
     X(INPORT)                                                                                      \
     X(PE_ROUTES)                                                                                   \
+    X(PE_LOSSES)                                                                                   \
     X(PE_WIRE)                                                                                     \
     X(PE_SERVICE)                                                                                  \
     X(LOG_QUEUE)                                                                                   \

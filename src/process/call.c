@@ -296,8 +296,8 @@ static RK_NOINLINE bool post_reply(rk_proc *self, rk_term to, rk_term tag, rk_te
         to = rk__tail(inner);
     else if (!rk_is_pid(to))
         return false;
-    rk__signal signal = {RK_SIGNAL_MESSAGE, rk__pid_of(self), to,
-                         .payload = RK_LOCAL_TUPLE(2, tag, reply)};
+    rk__signal signal = {RK_SIGNAL_MESSAGE, rk__pid_of(self), to, RK_NIL,
+                         RK_LOCAL_TUPLE(2, tag, reply)};
     bool local =
         rk__boxed_is(to, RK_BOX_ALIAS) ? rk__is_local_pid(rk__field(to, 1)) : !rk__is_remote(to);
     if ((local ? rk__signal_deliver(&signal) : rk__route(self, &signal, RK_NEVER)) == RK_NO_MEMORY)

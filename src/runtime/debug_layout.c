@@ -77,6 +77,7 @@ const rk__layout_row rk__debug_layout[] = {
     VALUE("own PE", &rk__own_pe),
     VALUE("atoms", &rk__atoms),
     VALUE("origins", &rk__origins),
+    VALUE("FIRST_PE_ORIGIN", RK_FIRST_PE_ORIGIN),
     VALUE("string size", sizeof(rk__string)),
     FIELD("table.strings", rk__string_table, strings),
     FIELD("table.count", rk__string_table, count),

@@ -61,6 +61,7 @@ static const option options[] = {
     OPTION(log_rate, "LOG_RATE", COUNT, 1, SECOND, .preset = 0),
     OPTION(log_times, "LOG_TIMES", SWITCH, 0, 1, .preset = 0),
     OPTION(pes, "PES", COUNT, 1, 256, .preset = 1),
+    OPTION(pe_timeout, "PE_TIMEOUT", DURATION, MILLISECOND, RK_NEVER, .preset = 20 * SECOND),
     OPTION(ignore_launcher, "IGNORE_LAUNCHER", SWITCH, 0, 1, .preset = 0),
     OPTION(seed, "SEED", COUNT, 1, UINT64_MAX, .preset = 0),
     OPTION(seed_kills, "SEED_KILLS", COUNT, 1, UINT64_MAX, .preset = 0),

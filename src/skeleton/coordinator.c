@@ -23,14 +23,17 @@ enum {
     QUICK_BATCHES = 4,           /* a batch is quick if it takes under this many times its due */
     DEFAULT_PREFETCH = 3,
     WINDOW_PER_WORKER = 4096,
-    FAILED_STARTS = 3, /* in a row, after which a slot is given up */
-    FATAL_LOSSES = 3   /* of PEs, after which an item has failed: one in company, and two alone */
+    MOST_DOUBLINGS = 5,    /* of the pause between an item's tries */
+    KEEPER_PATIENCE_S = 3, /* for a keeper on another PE to report a worker that is stopping */
+    FAILED_STARTS = 3,     /* in a row, after which a slot is given up */
+    FATAL_LOSSES = 3 /* of PEs, after which an item has failed: one in company, and two alone */
 };
 
 typedef enum {
     STARTING,
     WORKING,
     STOPPING, /* its worker was late, or is dying */
+    SILENT,   /* its keeper has not reported that, so its PE may be frozen; it holds nothing */
     VACANT    /* for good */
 } slot_state;
 
@@ -47,7 +50,7 @@ typedef struct {
     bool unanswered;   /* if its worker ends now, the first batch is to blame */
     unsigned held, failed_starts;
     size_t batch_size;
-    int64_t due; /* when the first batch has taken too long */
+    int64_t due; /* when the first batch has taken too long, or the stopping has */
 } slot;
 
 typedef struct {
@@ -56,9 +59,9 @@ typedef struct {
     rk__results results;
     rk_term orders;
     slot *slots; /* the object of a resource, which this pointer holds */
-    size_t slot_count;
+    size_t slot_count, slot_room;
     rk_term by_keeper;    /* a map to the numbers of the slots that are not vacant */
-    size_t isolated;      /* how many of those slots have a PE of their own */
+    size_t isolated;      /* how many of those slots have a PE of their own, and are not silent */
     rk_term last_failure; /* why the last slot fell vacant */
     size_t window;
     int64_t started;
@@ -91,6 +94,17 @@ static void vacate_slot(rk_proc *self, coordinator *me, slot *at, rk_term reason
     rk__job_write(&me->job->live_workers, worker_count(me));
 }
 
+static slot *add_slot(rk_proc *self, coordinator *me) {
+    slot *at = &me->slots[me->slot_count++];
+    rk_root_add(self, &at->requests, 1);
+    rk_root_add(self, &at->batches, 1);
+    return at;
+}
+
+static bool is_usable(const slot *at) {
+    return at->state != VACANT && at->state != SILENT;
+}
+
 /* Asks every PE at once, and returns the list of keepers. */
 static rk_term start_all_keepers(rk_proc *self, coordinator *me, rk_term pes) {
     const rk__job *job = me->job;
@@ -115,14 +129,11 @@ static rk_term start_all_keepers(rk_proc *self, coordinator *me, rk_term pes) {
 static void open_slots(rk_proc *self, coordinator *me, rk_term keepers) {
     static const rk_resource_type slots_type = {.name = "slots"};
     size_t count = rk_length(keepers);
-    me->slots =
-        rk_resource_get(rk_resource_new(self, &slots_type, count * sizeof(slot), 0), &slots_type);
-    RK_FOR_EACH(keeper, keepers) {
-        slot *at = &me->slots[me->slot_count++];
-        rk_root_add(self, &at->requests, 1);
-        rk_root_add(self, &at->batches, 1);
-        fill_slot(self, me, at, keeper, me->job->isolate);
-    }
+    me->slot_room = count + rk__core_count(); /* for those that stand in for silent ones */
+    me->slots = rk_resource_get(rk_resource_new(self, &slots_type, me->slot_room * sizeof(slot), 0),
+                                &slots_type);
+    RK_FOR_EACH(keeper, keepers)
+        fill_slot(self, me, add_slot(self, me), keeper, me->job->isolate);
     /* A list that is gathered into a list is all in memory anyway. */
     bool bounded = me->job->ordered && (me->job->streams || !rk_is_none(me->work_queue.source));
     me->window = !bounded          ? SIZE_MAX
@@ -152,22 +163,64 @@ static void start_clock(const coordinator *me, slot *at) {
 
 static bool any_new_pe(const coordinator *me) {
     FOR_EACH_SLOT(at, me)
-    if (at->has_new_pe && at->state != VACANT)
+    if (at->has_new_pe && is_usable(at))
         return true;
     return false;
 }
 
+static bool takes_suspects(const coordinator *me, const slot *at) {
+    return at->isolated || me->isolated == 0;
+}
+
 /* The map of suspects that the slot `at` is the best place to run alone, or null. */
 static rk_term *suspects_for(coordinator *me, const slot *at) {
-    if (!at->isolated && me->isolated > 0)
+    if (!takes_suspects(me, at))
         return NULL;
     if (rk_map_size(me->work_queue.repeat_suspects) > 0 && (at->has_new_pe || !any_new_pe(me)))
         return &me->work_queue.repeat_suspects;
     return rk_map_size(me->work_queue.suspects) > 0 ? &me->work_queue.suspects : NULL;
 }
 
+static bool may_run(const coordinator *me, const slot *at, const rk__batch *batch) {
+    return is_usable(at) && (batch->losses == 0 || takes_suspects(me, at));
+}
+
+/* An item goes back to the PE where it failed only if no other can run it. */
+static bool suits(const coordinator *me, const slot *at, const rk__paused_item *item) {
+    if (rk_pe_of(at->keeper) == item->pe)
+        FOR_EACH_SLOT(other, me) {
+            if (rk_pe_of(other->keeper) != item->pe && may_run(me, other, &item->batch))
+                return false;
+        }
+    return may_run(me, at, &item->batch);
+}
+
+/* Finds an item whose pause is over, for the slot `at`. */
+static bool find_retry(rk_proc *self, const coordinator *me, const slot *at,
+                       rk__paused_item *item) {
+    rk_map_cursor cursor = rk_map_begin(me->work_queue.paused);
+    while (rk__work_queue_next_paused(self, &cursor, item) && item->due <= rk_now())
+        if (suits(me, at, item))
+            return true;
+    return false;
+}
+
+/* When the first pause that was not over at `now` will be. */
+static int64_t next_retry(rk_proc *self, const coordinator *me, int64_t now) {
+    rk__paused_item item;
+    rk_map_cursor cursor = rk_map_begin(me->work_queue.paused);
+    while (rk__work_queue_next_paused(self, &cursor, &item))
+        if (item.due > now)
+            return item.due;
+    return RK_NEVER;
+}
+
 static rk__batch choose_batch(rk_proc *self, coordinator *me, const slot *at) {
     size_t waiting = rk__work_queue_size(&me->work_queue), workers = worker_count(me);
+    rk__paused_item retry;
+    if (find_retry(self, me, at, &retry))
+        return at->held ? (rk__batch){0}
+                        : rk__work_queue_take_paused(self, &me->work_queue, &retry);
     rk_term *returned_map = suspects_for(me, at);
     if (returned_map)
         return at->held ? (rk__batch){0}
@@ -259,6 +312,13 @@ static void on_done(rk_proc *self, coordinator *me, slot *at, rk_term answer) {
         at->unanswered = false; /* the `stop` will hit an item that was not late */
 }
 
+/* A job with an item timeout does not wait long for a keeper whose PE may be frozen. */
+static void begin_stopping(const coordinator *me, slot *at) {
+    bool limited = me->job->item_timeout != RK_NEVER && rk_pe_of(at->keeper) != rk_pe_self();
+    at->state = STOPPING;
+    at->due = limited ? rk_now() + RK_SECONDS(KEEPER_PATIENCE_S).ns : RK_NEVER;
+}
+
 /* Narrows the first batch down to the item that was running. The reason follows, in `ended`. */
 static void on_dying(rk_proc *self, coordinator *me, slot *at, rk_term answer) {
     size_t count;
@@ -271,7 +331,7 @@ static void on_dying(rk_proc *self, coordinator *me, slot *at, rk_term answer) {
     at->batches = rk_cons(self, first, at->batches);
     at->held++;
     at->batch_size = rk__max(1, count);
-    at->state = STOPPING;
+    begin_stopping(me, at);
     rk__job_count(&me->job->running, 1);
 }
 
@@ -287,16 +347,34 @@ static void retry_unless(rk_proc *self, coordinator *me, bool hopeless, const rk
     }
 }
 
+/* Acts on the failure of the one item of `batch`, which is the item's own. */
+static void blame(rk_proc *self, coordinator *me, const slot *at, rk__batch *batch,
+                  rk_term reason) {
+    bool timed_out = rk_match(self, reason, "timeout");
+    int64_t pause = timed_out ? me->job->timeout_pause : me->job->failure_pause;
+    bool hopeless = ++batch->failures > me->job->retries;
+    if (hopeless || (pause == 0 && !timed_out)) {
+        retry_unless(self, me, hopeless, batch, reason);
+        return;
+    }
+    for (uint64_t tries = 1; tries < batch->failures && tries <= MOST_DOUBLINGS; tries++)
+        pause = rk__later(pause, pause);
+    rk__job_count(&me->job->retried, 1);
+    rk__work_queue_pause(self, &me->work_queue, batch, rk__later(rk_now(), pause),
+                         rk_pe_of(at->keeper));
+}
+
 /* Takes back what a worker held when it ended. If its PE was `lost`, answers may have been too, so
  * any of the items may be the cause. Otherwise only the first batch had been begun. */
 static void reclaim(rk_proc *self, coordinator *me, slot *at, bool lost, rk_term reason) {
     uint64_t retries = me->job->retries;
+    me->isolated += at->state == SILENT && at->isolated;
     for (bool begun = at->unanswered; at->held > 0; begun = false) {
         rk__batch batch = pop_batch(self, me, at);
         if (lost) {
             retry_unless(self, me, ++batch.losses >= FATAL_LOSSES + retries, &batch, reason);
         } else if (begun && batch.count == 1) {
-            retry_unless(self, me, ++batch.failures > retries, &batch, reason);
+            blame(self, me, at, &batch, reason);
         } else {
             batch.alone |= begun;
             rk__work_queue_return(self, &me->work_queue, &batch);
@@ -350,19 +428,42 @@ static void on_keeper_gone(rk_proc *self, coordinator *me, slot *at, rk_term rea
         fill_slot(self, me, at, rk__keeper_start(self, me->orders, true), true);
 }
 
-/* Stops the workers that were late at `now`, and returns when the next one will be. */
-static int64_t stop_late_workers(rk_proc *self, coordinator *me, int64_t now) {
-    int64_t next = RK_NEVER;
+/* The keeper's PE may be frozen, and by one of these very items, so they are suspects as if it had
+ * died. The slot is kept, and works again if its keeper reports after all. */
+static void on_silence(rk_proc *self, coordinator *me, slot *at) {
+    rk_log(self, RK_LOG_WARNING, RK_NONE,
+           "a job goes on without a worker of PE %d, which is silent", rk_pe_of(at->keeper));
+    reclaim(self, me, at, true, rk_make(self, "timeout"));
+    at->state = SILENT;
+    me->isolated -= at->isolated;
+    if (me->isolated < rk__core_count() && me->slot_count < me->slot_room)
+        fill_slot(self, me, add_slot(self, me), rk__keeper_start(self, me->orders, true), true);
+}
+
+static bool is_timed(const slot *at) {
+    return at->state == STOPPING || (at->state == WORKING && at->held > 0);
+}
+
+/* Acts on the slots that were late at `now`. */
+static void stop_late_workers(rk_proc *self, coordinator *me, int64_t now) {
     FOR_EACH_SLOT(at, me) {
-        if (at->state != WORKING || at->held == 0)
+        if (!is_timed(at) || at->due > now)
             continue;
-        if (at->due <= now) {
-            at->state = STOPPING;
+        if (at->state == STOPPING) {
+            on_silence(self, me, at);
+        } else {
+            begin_stopping(me, at);
             rk_send(self, at->keeper, rk_make(self, "stop"));
-        } else if (at->due < next) {
-            next = at->due;
         }
     }
+}
+
+/* When a slot will next be late, or a pause be over. */
+static int64_t next_due(rk_proc *self, const coordinator *me, int64_t now) {
+    int64_t next = next_retry(self, me, now);
+    FOR_EACH_SLOT(at, me)
+    if (is_timed(at) && at->due < next)
+        next = at->due;
     return next;
 }
 
@@ -412,6 +513,7 @@ static void run_job(rk_proc *self, coordinator *me) {
         set_batch_time(me, now);
         for (rk_term message; !rk_is_none(message = rk_receive(self, RK_NO_WAIT));)
             on_message(self, me, message);
+        stop_late_workers(self, me, now);
         size_t wanted = items_wanted(me), which;
         rk__work_queue_refill(self, &me->work_queue, wanted);
         if (is_finished(me))
@@ -419,7 +521,7 @@ static void run_job(rk_proc *self, coordinator *me) {
         if (worker_count(me) == 0)
             rk_exit(self, rk_make(self, "{no_workers, %}", me->last_failure));
         feed_all(self, me);
-        rk_time until = {stop_late_workers(self, me, now), RK_TIME_DEADLINE};
+        rk_time until = {next_due(self, me, now), RK_TIME_DEADLINE};
         rk_term news[] = {RK_MAILBOX,
                           me->work_queue.fresh < wanted ? me->work_queue.source : RK_NONE};
         if (rk_await_any(self, 2, news, until, &which) == RK_CANCELLED)

@@ -28,7 +28,8 @@ typedef struct {
     bool ordered, isolate;
     uint32_t workers, prefetch, retries;
     size_t batch, window;
-    int64_t item_timeout; /* ns; INT64_MAX for none */
+    int64_t item_timeout;                 /* ns; INT64_MAX for none */
+    int64_t timeout_pause, failure_pause; /* ns, before an item is first retried */
 
     /* Only the coordinator writes these. Relaxed: they are statistics. */
     _Atomic size_t total, running, succeeded, failed, retried, live_workers;

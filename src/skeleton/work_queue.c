@@ -49,6 +49,7 @@ rk__work_queue rk__work_queue_new(rk_proc *self, rk__job *job, rk_term items) {
                             .again = rk_map_new(self),
                             .suspects = rk_map_new(self),
                             .repeat_suspects = rk_map_new(self),
+                            .paused = rk_map_new(self),
                             .source = is_stream ? items : RK_NONE};
 }
 
@@ -88,6 +89,31 @@ void rk__work_queue_return(rk_proc *self, rk__work_queue *work_queue, const rk__
     *returned_map =
         rk_map_put(self, *returned_map, rk_uint(self, batch->first), rk__batch_pack(self, batch));
     work_queue->returned += batch->count;
+}
+
+void rk__work_queue_pause(rk_proc *self, rk__work_queue *work_queue, const rk__batch *batch,
+                          int64_t due, rk_pe pe) {
+    rk_term key = rk_make(self, "{%, %}", due, batch->first);
+    rk_term value = rk_make(self, "{%, %}", pe, rk__batch_pack(self, batch));
+    work_queue->paused = rk_map_put(self, work_queue->paused, key, value);
+    work_queue->returned++;
+}
+
+bool rk__work_queue_next_paused(rk_proc *self, rk_map_cursor *cursor, rk__paused_item *item) {
+    rk_term value;
+    if (!rk_map_next(cursor, &item->key, &value))
+        return false;
+    item->due = rk_int_value(rk_element(item->key, 0));
+    item->pe = (rk_pe)rk_int_value(rk_element(value, 0));
+    item->batch = rk__batch_open(self, rk_element(value, 1));
+    return true;
+}
+
+rk__batch rk__work_queue_take_paused(rk_proc *self, rk__work_queue *work_queue,
+                                     const rk__paused_item *item) {
+    work_queue->paused = rk_map_remove(self, work_queue->paused, item->key);
+    work_queue->returned--;
+    return item->batch;
 }
 
 static rk__batch take_returned(rk_proc *self, rk__work_queue *work_queue, rk_term *returned_map,

@@ -2,6 +2,7 @@
 #ifndef RK_SKELETON_WORK_QUEUE_H
 #define RK_SKELETON_WORK_QUEUE_H
 
+#include "rookery/term.h"
 #include "skeleton/job.h"
 
 /* Items with consecutive indexes and the same past. */
@@ -29,7 +30,8 @@ typedef struct {
     size_t next_index;
     /* Batches that came back, in maps by their first index: with no losses, one, and more. */
     rk_term again, suspects, repeat_suspects;
-    size_t returned;        /* how many items the three maps hold */
+    rk_term paused;         /* items that wait to be retried: {Due, Index} => {Pe, Batch} */
+    size_t returned;        /* how many items the four maps hold */
     rk_term source;         /* a stream of more items, or RK_NONE */
     rk_term source_failure; /* why that failed, or RK_NONE */
 } rk__work_queue;
@@ -49,6 +51,24 @@ void rk__work_queue_refill(rk_proc *self, rk__work_queue *work_queue, size_t wan
 
 /* Takes back a batch, which may be empty. */
 void rk__work_queue_return(rk_proc *self, rk__work_queue *work_queue, const rk__batch *batch);
+
+/* Takes back one item, which has failed on `pe`, until the time `due`. */
+void rk__work_queue_pause(rk_proc *self, rk__work_queue *work_queue, const rk__batch *batch,
+                          int64_t due, rk_pe pe);
+
+/* An item that rk__work_queue_pause has taken back. */
+typedef struct {
+    rk_term key;
+    int64_t due;
+    rk_pe pe;
+    rk__batch batch;
+} rk__paused_item;
+
+/* Steps through `paused`, the earliest first. */
+bool rk__work_queue_next_paused(rk_proc *self, rk_map_cursor *cursor, rk__paused_item *item);
+
+rk__batch rk__work_queue_take_paused(rk_proc *self, rk__work_queue *work_queue,
+                                     const rk__paused_item *item);
 
 /* Takes up to `most` items, the lowest index first, giving out no new index from `limit` on. The
  * batch is empty if there are none. */

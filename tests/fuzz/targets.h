@@ -17,6 +17,7 @@ typedef struct {
 
 extern const fuzz_target fuzz_decode;    /* the external term format */
 extern const fuzz_target fuzz_text;      /* the text of a term, and of a pattern */
+extern const fuzz_target fuzz_intake;    /* the bytes on a wire from another PE */
 extern const fuzz_target fuzz_unpack;    /* the terms in a frame from another PE */
 extern const fuzz_target fuzz_message;   /* what such frames do to processes and ports */
 extern const fuzz_target fuzz_handshake; /* Erlang's, in both roles, and the answers of EPMD */

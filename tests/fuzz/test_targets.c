@@ -34,6 +34,7 @@ static void try_seeds(rk_proc *self, const fuzz_target *target) {
 
 TARGET_TEST(decode)
 TARGET_TEST(text)
+TARGET_TEST(intake)
 TARGET_TEST(unpack)
 TARGET_TEST(message)
 TARGET_TEST(handshake)

@@ -18,7 +18,7 @@ typedef struct {
 
 /* Each ends with a zeroed row. */
 extern const scenario signal_scenarios[], packing_scenarios[], placeholder_scenarios[],
-    stream_scenarios[], worker_scenarios[];
+    stream_scenarios[], worker_scenarios[], bound_scenarios[];
 
 /* The whole of `main`. The list of groups ends with a null pointer.
  *

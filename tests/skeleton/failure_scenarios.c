@@ -53,6 +53,38 @@ static void an_item_is_retried_as_often_as_allowed(rk_proc *self) {
     }
 }
 
+static void an_item_that_times_out_is_tried_elsewhere_after_a_pause(rk_proc *self) {
+    rk_term item = rk_make(self, "{ask, 0}"),
+            items = rk_make(self, "[% | %]", item, count_to(self, 8));
+    rk_job_options options = {.shared = rk_self(self), .retries = 2, .item_timeout = ITEM_TIMEOUT};
+    rk_term job = rk_job_map(self, obey, items, &options);
+    rk_term first = asker(self, item), second = asker(self, item);
+    check(rk_pe_count() == 1 || rk_pe_of(second) != rk_pe_of(first));
+    rk_send(self, second, RK_NIL);
+    check_term(self, failures_of(self, job, items), "[]");
+}
+
+static void the_pause_between_tries_doubles_and_holds_up_no_other_item(rk_proc *self) {
+    rk_term item = rk_make(self, "{ask, 0}"), items = rk_make(self, "[%, {tell, 1}]", item);
+    rk_job_options options = {.shared = rk_self(self), .retries = 2, .retry_pause = RK_MILLIS(20)};
+    rk_term job = rk_job_map(self, obey, items, &options), worker = asker(self, item);
+    for (int64_t pause = 20; pause <= 40; pause *= 2) {
+        int64_t failed_at = rk_now();
+        rk_send(self, worker, rk_make(self, "{exit, again}"));
+        worker = asker(self, item);
+        check(rk_now() - failed_at >= RK_MILLIS(pause).ns);
+    }
+    rk_send(self, worker, RK_NIL);
+    check_term(self, failures_of(self, job, items), "[]");
+    check(rk_expect(self, PATIENCE, "{ran, _}"));
+
+    options.retry_pause = RK_SECONDS(3600);
+    options.workers = 1;
+    job = rk_job_map(self, obey, rk_make(self, "[{exit, 1}, {tell, 2}]"), &options);
+    check(rk_expect(self, PATIENCE, "{ran, _}"));
+    rk_job_cancel(self, job);
+}
+
 static rk_term branch_then_obey(rk_proc *self, rk_term task, rk_term parent, rk_term *more) {
     if (rk_is_tuple(task))
         *more = rk_make(self, "[1, 2]");
@@ -223,6 +255,8 @@ const scenario failure_scenarios[] = {
     SCENARIO(a_failed_item_fails_the_call),
     SCENARIO(a_crash_costs_no_other_item_a_second_run),
     SCENARIO(an_item_is_retried_as_often_as_allowed),
+    SCENARIO(an_item_that_times_out_is_tried_elsewhere_after_a_pause),
+    SCENARIO(the_pause_between_tries_doubles_and_holds_up_no_other_item),
     SCENARIO(a_task_that_is_retried_makes_its_tasks_once),
     SCENARIO(a_result_that_cannot_be_sent_fails_its_item),
     SCENARIO(a_job_fails_after_the_items_of_a_failed_stream),

@@ -4,7 +4,7 @@
 #include "erlang/signal/delivery.h"
 
 #include "erlang/settings.h"
-#include "process/signal/signal.h"
+#include "pe/routing/signals.h"
 #include "process/wait.h"
 #include "rookery.h"
 
@@ -21,13 +21,17 @@ static RK_COLD rk_status report(rk_proc *self, rk_status status, rk_term to, uin
                "a full mailbox refused a message from another node; %" PRIu64
                " dropped on this connection so far",
                *refused);
+    if (status == RK_UNSUPPORTED)
+        rk_log(self, RK_LOG_WARNING, rk_make(self, "#{receiver => %}", to),
+               "a message from another node is dropped, since a resource cannot leave its PE");
     return status == RK_TIMEOUT || status == RK_NO_MEMORY ? status : RK_OK;
 }
 
 rk_status rk__deliver_incoming(rk_proc *self, rk_term from, rk_term to, rk_term message,
                                uint64_t *refused) {
-    rk_status status =
-        rk__signal_admit(self, &(rk__signal){RK_SIGNAL_MESSAGE, from, to, .payload = message},
-                         rk__settings.options.max_backlog, rk__settings.options.tick_time.ns);
+    const rk__signal signal = {RK_SIGNAL_MESSAGE, from, to, .payload = message};
+    bool is_here = RK_LIKELY(rk__is_local_pid(to)) || rk__is_none(rk__remote_node(to));
+    rk_status status = (is_here ? rk__signal_admit : rk__pe_admit)(
+        self, &signal, rk__settings.options.max_backlog, rk__settings.options.tick_time.ns);
     return RK_LIKELY(status == RK_OK) ? RK_OK : report(self, status, to, refused);
 }

@@ -38,11 +38,9 @@ static rk_term owner_of(rk_term to) {
 static rk_status on_message(rk_proc *self, rk__connection *peer, const fields *got) {
     rk_term to = resolved(self, got->to), from = rk__is_none(got->from) ? rk_self(self) : got->from;
     rk_term message = got->body;
-    if (RK_UNLIKELY(!rk__is_local_pid(owner_of(to)))) {
-        if (is_on_another_pe(owner_of(to)))
-            rk_send(self, to, message);
+    bool is_here = rk__is_local_pid(owner_of(to));
+    if (RK_UNLIKELY(!is_here && !is_on_another_pe(owner_of(to))))
         return RK_OK;
-    }
     if (!(rk__connection_flags(peer) & RK_FLAG_ALTACT)) /* which came with OTP 28 */
         message = rk__interpreted(self, owner_of(to), message);
     if (RK_UNLIKELY(rk__same(to, rk__rex_pid())))
@@ -56,12 +54,9 @@ static rk_status on_message(rk_proc *self, rk__connection *peer, const fields *g
 static rk_status on_exit_signal(rk_proc *self, rk__connection *peer, const fields *got) {
     (void)peer;
     rk_term to = owner_of(resolved(self, got->to));
-    if (rk__is_local_pid(to))
-        return rk__signal_deliver(
-            &(rk__signal){RK_SIGNAL_EXIT, got->from, to, .payload = got->body});
-    if (is_on_another_pe(to))
-        rk_send_exit(self, to, got->body);
-    return RK_OK;
+    if (!rk__is_local_pid(to) && !is_on_another_pe(to))
+        return RK_OK;
+    return rk__signal_pass(&(rk__signal){RK_SIGNAL_EXIT, got->from, to, .payload = got->body});
 }
 
 static rk_status on_alternative(rk_proc *self, rk__connection *peer, const fields *got) {

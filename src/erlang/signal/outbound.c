@@ -5,6 +5,7 @@
 #include "erlang/signal/outbound.h"
 
 #include "erlang/protocol.h"
+#include "erlang/signal/other_pes.h"
 #include "io/socket/stack_binary.h"
 #include "pg/nodes.h"
 #include "sched/failure.h"
@@ -241,4 +242,4 @@ static bool serves(rk_term node) {
 }
 
 const rk__router rk__erlang_router = {
-    .serves = serves, .send = route, .leave = rk__connections_leave};
+    .serves = serves, .send = route, .leave = rk__connections_leave, .lose_pe = rk__erlang_lose_pe};

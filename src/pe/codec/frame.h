@@ -27,7 +27,10 @@
     X(CREDIT)    /* to an outport: how much more it may send */                                    \
     X(STALL)     /* to an outport: a label; see stall.c */                                         \
     X(SIGNAL)    /* its id is the kind: {From, To, Ref, Payload} */                                \
-    X(ATOMS)     /* no terms, but for each atom its word, its size and its padded text */
+    X(ATOMS)     /* no terms, but for each atom its word, its size and its padded text */          \
+    X(ASK)       /* how much may be sent to a mailbox or a node: see credits.c */                  \
+    X(ROOM)      /* the answer */                                                                  \
+    X(GATEWAY)   /* which PE is an Erlang node: see gateway.c */
 
 typedef enum {
 #define RK__ROW(name) RK_PE_##name,

@@ -8,6 +8,7 @@
 
 #include "heap/block.h"
 #include "pe/port/export.h"
+#include "pe/routing/credits.h"
 #include "pe/routing/message.h"
 #include "sched/task.h"
 #include "telemetry/emit.h"
@@ -58,17 +59,12 @@ static void note(packer *p, rk__table *table, uint64_t key, uint64_t value) {
 /* Fields */
 
 static _Atomic uint64_t *known_slot(rk__peer *peer, rk_term atom) {
-    return &peer->known->entries[rk__payload(atom) % RK_KNOWN_ATOMS];
-}
-
-static uint64_t known_entry(const rk__peer *peer, rk_term atom) {
-    return (uint64_t)peer->pe << 32 | rk__payload(atom);
+    return &peer->known[rk__payload(atom) % RK_KNOWN_ATOMS];
 }
 
 static RK_ALWAYS_INLINE bool knows(rk__peer *peer, rk_term atom) {
     return rk__payload(atom) < RK_PREDEFINED_ATOM_COUNT ||
-           atomic_load_explicit(known_slot(peer, atom), memory_order_acquire) ==
-               known_entry(peer, atom);
+           atomic_load_explicit(known_slot(peer, atom), memory_order_acquire) == atom.bits;
 }
 
 static RK_ALWAYS_INLINE void mention_atom(packer *p, rk_term atom) {
@@ -103,6 +99,8 @@ static RK_ALWAYS_INLINE rk__word wire_form(packer *p, rk_term term) {
         return unmarked_form(p, term);
     if (rk__is_atom(term))
         mention_atom(p, term);
+    else if (rk__is_local_pid(term) && rk__any_pid_is_bounded())
+        rk__introduce(p->packet->peer, term);
     return term.bits;
 }
 
@@ -112,6 +110,8 @@ static void write_foreign(packer *p, rk_term term) {
     rk__origin origin = rk__pid_origin(term);
     if (rk__is_atom(origin.node))
         mention_atom(p, origin.node);
+    else if (rk__any_pid_is_bounded())
+        rk__introduce(p->packet->peer, term);
     rk__wire_foreign *out = emit(p, RK_WORDS_OF(*out));
     if (out)
         *out = (rk__wire_foreign){rk__header(RK_WIRE_FOREIGN, RK_WORDS_OF(*out) - 1, 0),
@@ -263,8 +263,8 @@ static RK_NOINLINE void send_atoms(packer *p) {
     p->status = whole ? rk__packet_send(&frame) : RK_NO_MEMORY;
     rk__packet_free(&frame);
     for (rk__entry *atom = NULL; p->status == RK_OK && (atom = rk__table_next(&p->atoms, atom));)
-        atomic_store_explicit(known_slot(frame.peer, rk__term(atom->key)),
-                              known_entry(frame.peer, rk__term(atom->key)), memory_order_release);
+        atomic_store_explicit(known_slot(frame.peer, rk__term(atom->key)), atom->key,
+                              memory_order_release);
 }
 
 /* Writes the objects of `term`, and returns its root. */
@@ -350,7 +350,11 @@ static RK_ALWAYS_INLINE rk__word small_form(small_packer *p, rk_term term, size_
     if (rk__is_immediate(term)) {
         if (rk__is_abroad(term))
             return homeward_form(p->peer, term);
-        return !rk__is_atom(term) || knows(p->peer, term) ? term.bits : 0;
+        if (rk__is_atom(term))
+            return knows(p->peer, term) ? term.bits : 0;
+        if (RK_UNLIKELY(rk__any_pid_is_bounded()) && rk__is_local_pid(term))
+            rk__introduce(p->peer, term);
+        return term.bits;
     }
     if (p->count == SMALL_WORDS)
         return 0;
@@ -423,7 +427,8 @@ rk_status rk__packet_send(rk__packet *packet) {
     if (RK_TELEMETRY_ON(signal))
         RK_RECORD(signal_pe_send, rk__running_task() ? rk__running_task()->id : 0, packet->peer->pe,
                   rk__message_label(&frame), rk__frame_bytes(&frame));
-    rk_status status = rk__transport_send(packet->peer->pe, &frame);
+    rk_status status =
+        packet->peer->is_void ? RK_NOCONNECTION : rk__transport_send(packet->peer->pe, &frame);
     if (status == RK_OK)
         packet->exports.used = 0;
     if (status != RK_NO_MEMORY)

@@ -19,7 +19,7 @@ rk_status rk__export(rk__peer *peer, rk__inport *inport, uint64_t *id) {
         return RK_OK;
     uint64_t fresh = rk__new_port_id();
     rk__lock_acquire(&peer->lock);
-    bool lost = !rk__is_none(peer->cause);
+    bool lost = peer->retired;
     bool added = !lost && rk__table_set(&peer->exports, fresh, (uintptr_t)inport);
     if (added)
         atomic_fetch_add_explicit(&export_count, 1, memory_order_relaxed);
@@ -79,6 +79,7 @@ static rk__inport *proxy_for(rk__port_name hold, rk__port_name origin, uint32_t 
         entry->value = proxy->listing.id;
     }
     rk__lock_release(&owner->lock);
+    rk__peer_release(owner);
     return proxy;
 }
 
@@ -95,8 +96,11 @@ rk__inport *rk__import(rk__port_name hold, rk__port_name origin, uint32_t window
 
 void rk__forget_import(rk__inport *proxy) {
     rk__peer *owner = rk__peer_of(proxy->origin.pe);
+    if (!owner) /* a lost worker, whose imports have gone with it */
+        return;
     rk__lock_acquire(&owner->lock);
     if (rk__table_value(&owner->imports, proxy->origin.id) == proxy->listing.id)
         rk__table_pop(&owner->imports, proxy->origin.id);
     rk__lock_release(&owner->lock);
+    rk__peer_release(owner);
 }

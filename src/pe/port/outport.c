@@ -41,6 +41,7 @@ static void unpin(rk__outport *outport) {
     if (outport->local)
         rk__inport_unpin(outport->local);
     rk__packet_free(&outport->batch);
+    rk__peer_release(outport->batch.peer);
     rk__pool_free(outport, sizeof *outport);
 }
 
@@ -319,8 +320,10 @@ static rk__outport *new_outport(rk_proc *self, rk__writer *writer, rk_term chann
     bool local = target.pe == rk__own_pe;
     rk__peer *peer = local ? NULL : rk__peer_of(target.pe);
     rk__outport *outport = local || peer ? rk__pool_alloc(sizeof *outport) : NULL;
-    if (!outport)
+    if (!outport) {
+        rk__peer_release(peer);
         return NULL;
+    }
     *outport = (rk__outport){.listing = {.pins = 1, .id = rk__new_port_id()},
                              .target = target,
                              .window = rk__channel_window(channel),

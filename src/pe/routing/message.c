@@ -7,6 +7,8 @@
 #include "pe/codec/unpack.h"
 #include "pe/port/export.h"
 #include "pe/port/outport.h"
+#include "pe/routing/credits.h"
+#include "pe/routing/gateway.h"
 #include "pe/routing/signals.h"
 #include "pe/spawn/fork.h"
 #include "process/log/log.h"
@@ -19,8 +21,10 @@
 /* Exports and outports share one sequence of ids, so `id` names at most one of them. */
 static rk_status on_terminate(rk_pe from, uint64_t id, rk_term body) {
     (void)body;
-    if (from == rk__own_pe || !rk__unexport(rk__peer_of(from), id))
+    rk__peer *peer = from == rk__own_pe ? NULL : rk__peer_of(from);
+    if (!peer || !rk__unexport(peer, id))
         rk__outport_terminate(id);
+    rk__peer_release(peer);
     return RK_OK;
 }
 
@@ -30,23 +34,32 @@ static rk__pe_handler *const handlers[RK_PE_MESSAGE_COUNT] = {
     [RK_PE_CONSTR] = rk__on_constr,     [RK_PE_CONNECT] = rk__on_connect,
     [RK_PE_TERMINATE] = on_terminate,   [RK_PE_CREDIT] = rk__on_credit,
     [RK_PE_STALL] = rk__on_stall,       [RK_PE_SIGNAL] = rk__on_signal,
-    [RK_PE_WITHDRAW] = rk__on_withdraw,
+    [RK_PE_WITHDRAW] = rk__on_withdraw, [RK_PE_ASK] = rk__on_ask,
+    [RK_PE_ROOM] = rk__on_room,         [RK_PE_GATEWAY] = rk__on_gateway,
 };
 
 /* Sending */
 
-rk_status rk__pe_send(rk__port_name to, rk__pe_message message, rk_term body) {
-    if (to.pe == rk__own_pe)
-        return handlers[message](to.pe, to.id, body);
+rk_status rk__peer_send(rk__peer *peer, uint64_t id, rk__pe_message message, rk_term body,
+                        size_t *weight) {
     rk__word first_words[64];
-    rk__packet packet = {rk__peer_of(to.pe), .words = RK_VECTOR_IN(first_words)};
-    if (!packet.peer || !rk__packet_begin(&packet, message, to.id))
+    rk__packet packet = {peer, .words = RK_VECTOR_IN(first_words)};
+    if (!rk__packet_begin(&packet, message, id))
         return RK_NO_MEMORY;
-    size_t weight;
-    rk_status status = rk__pack(&packet, body, &weight);
+    rk_status status = rk__pack(&packet, body, weight);
     if (status == RK_OK)
         status = rk__packet_send(&packet);
     rk__packet_free(&packet);
+    return status;
+}
+
+rk_status rk__pe_send(rk__port_name to, rk__pe_message message, rk_term body) {
+    if (to.pe == rk__own_pe)
+        return handlers[message](to.pe, to.id, body);
+    size_t weight;
+    rk__peer *peer = rk__peer_of(to.pe);
+    rk_status status = peer ? rk__peer_send(peer, to.id, message, body, &weight) : RK_NO_MEMORY;
+    rk__peer_release(peer);
     return status;
 }
 
@@ -163,6 +176,7 @@ rk_status rk__pe_receive(rk_pe from, const rk__frame *frame) {
         rk__unpacker_begin(&in, peer, frame);
         status = receive(&in, (uint8_t)frame->words[0], frame->words[0] >> 8);
         rk__unpacker_end(&in);
+        rk__peer_release(peer);
     }
     if (RK_UNLIKELY(status != RK_OK))
         rk__logf(RK_LOG_ERROR, RK_NONE, "cannot take a message (%s, %zu bytes) from PE %d: %s",

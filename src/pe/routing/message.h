@@ -6,6 +6,7 @@
 
 #include "pe/codec/frame.h"
 #include "pe/port/directory.h"
+#include "pe/routing/peer.h"
 #include "pe/transport.h"
 
 /* Acts on a message. `body` may be any term, and lies outside the heaps. Fails, with no effect,
@@ -14,6 +15,10 @@ typedef rk_status rk__pe_handler(rk_pe from, uint64_t id, rk_term body);
 
 /* Never waits. Fails as rk__pack. */
 rk_status rk__pe_send(rk__port_name to, rk__pe_message message, rk_term body);
+
+/* As rk__pe_send, for a caller that has the peer. Stores the weight of `body` in bytes. */
+rk_status rk__peer_send(rk__peer *peer, uint64_t id, rk__pe_message message, rk_term body,
+                        size_t *weight);
 
 /* For a small message that must not be lost: without memory, it waits until there is some. Returns
  * false if the PE is gone. */

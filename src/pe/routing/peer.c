@@ -1,4 +1,5 @@
-/* peer.c: this PE's number, and a directory of the others that is read without a lock. */
+/* peer.c: this PE's number, and a directory of the others. A launched PE's peer is found with no
+ * lock. */
 #include "pe/routing/peer.h"
 
 #include "memory/pool.h"
@@ -9,16 +10,14 @@
 #include "term/core/data.h"
 #include "util/hash.h"
 
-enum {
-    PAGE_PEERS = 4096
-};
+typedef _Atomic(rk__peer *) peer_slot;
 
-typedef _Atomic(rk__peer *) page[PAGE_PEERS];
+/* By number. Release publishes the array or a peer to the acquires in find_launched. */
+static _Atomic(peer_slot *) launched_peers;
+static RK_SPIN_LOCK(RK_RANK_PE_PEERS) listing; /* guards additions to those, and `workers` */
+static rk__table workers;                      /* by number; it holds a reference to each */
 
-/* Release publishes a page or a peer to the acquire in `find`. */
-static _Atomic(page *) pages[RK_MAX_PES / PAGE_PEERS];
-static RK_SPIN_LOCK(RK_RANK_PE_PEERS) adding; /* guards additions to `pages`, and `spare` */
-static rk__known_atoms *spare;
+static _Atomic uint64_t nothing_known[RK_KNOWN_ATOMS]; /* that of every void peer */
 
 static rk_pe launched = 1;
 static _Atomic uint64_t turns; /* relaxed: any order of turns will do */
@@ -41,13 +40,13 @@ rk_pe rk_pe_of(rk_term pid) {
     return rk__home_of(pid).pe;
 }
 
-static void check_number(const char *caller, rk_pe pe) {
+void rk__check_pe_number(const char *caller, rk_pe pe) {
     if (!rk__is_pe_number(pe))
         rk__bad_argument(caller, "the number of a PE", rk__small(pe));
 }
 
 rk_term rk_pe_node(rk_pe pe) {
-    check_number(__func__, pe);
+    rk__check_pe_number(__func__, pe);
     rk_term node;
     if (rk__pe_node(pe, &node) != RK_OK)
         rk__fail("system_limit", "rk_pe_node: there is no room for another atom");
@@ -56,7 +55,7 @@ rk_term rk_pe_node(rk_pe pe) {
 
 rk_pe rk__pe_choose(const char *caller, rk_pe pe) {
     if (pe != RK_PE_NEXT && pe != RK_PE_RANDOM) {
-        check_number(caller, pe);
+        rk__check_pe_number(caller, pe);
         return pe;
     }
     uint64_t choice =
@@ -66,40 +65,80 @@ rk_pe rk__pe_choose(const char *caller, rk_pe pe) {
     return (rk_pe)(choice % (uint64_t)launched);
 }
 
-static rk__peer *find(rk_pe pe) {
-    size_t number = (uint32_t)pe;
-    page *peers = atomic_load_explicit(&pages[number / PAGE_PEERS], memory_order_acquire);
-    return peers ? atomic_load_explicit(&(*peers)[number % PAGE_PEERS], memory_order_acquire)
-                 : NULL;
+static rk__peer *find_launched(rk_pe pe) {
+    peer_slot *slots = atomic_load_explicit(&launched_peers, memory_order_acquire);
+    return slots ? atomic_load_explicit(&slots[pe], memory_order_acquire) : NULL;
 }
 
-static rk__peer *add_locked(rk_pe pe) {
-    page *peers = atomic_load_explicit(&pages[pe / PAGE_PEERS], memory_order_relaxed);
-    if (!peers && !(peers = rk__pool_zalloc(sizeof *peers)))
+static rk__peer *new_peer(rk_pe pe, bool retired) {
+    rk__peer *peer = rk__pool_alloc(sizeof *peer);
+    if (!peer)
         return NULL;
-    atomic_store_explicit(&pages[pe / PAGE_PEERS], peers, memory_order_release);
-    rk__peer *peer = find(pe);
-    if (peer)
+    *peer = (rk__peer){.pe = pe,
+                       .is_counted = pe >= launched,
+                       .is_void = retired,
+                       .references = 1,
+                       .known = retired ? nothing_known : rk__pool_zalloc(sizeof nothing_known),
+                       .retired = retired};
+    if (peer->known)
         return peer;
-    if ((!spare && !(spare = rk__pool_zalloc(sizeof *spare))) ||
-        !(peer = rk__pool_alloc(sizeof *peer)))
+    rk__pool_free(peer, sizeof *peer);
+    return NULL;
+}
+
+static void free_peer(rk__peer *peer) {
+    if (!peer->is_void)
+        rk__pool_free((void *)peer->known, sizeof nothing_known);
+    rk__table_clear(&peer->atoms);
+    rk__table_clear(&peer->imports);
+    rk__table_clear(&peer->nodes);
+    rk__link_table_clear(&peer->link_table, false);
+    rk__pool_free(peer, sizeof *peer);
+}
+
+static rk__peer *add_launched(rk_pe pe) {
+    peer_slot *slots = atomic_load_explicit(&launched_peers, memory_order_relaxed);
+    if (!slots && !(slots = rk__pool_zalloc((size_t)launched * sizeof *slots)))
         return NULL;
-    *peer = (rk__peer){.pe = pe, .known = spare};
-    spare = spare->next_spare;
-    atomic_store_explicit(&(*peers)[pe % PAGE_PEERS], peer, memory_order_release);
+    atomic_store_explicit(&launched_peers, slots, memory_order_release);
+    rk__peer *peer = find_launched(pe);
+    if (!peer && (peer = new_peer(pe, rk__pe_is_lost(pe))))
+        atomic_store_explicit(&slots[pe], peer, memory_order_release);
     return peer;
 }
 
-static RK_COLD rk__peer *add(rk_pe pe) {
-    rk__lock_acquire(&adding);
-    rk__peer *peer = add_locked(pe);
-    rk__lock_release(&adding);
+/* A loss is recorded before rk__peer_retire takes the lock, so no lost worker stays listed. */
+static rk__peer *retain_worker(rk_pe pe) {
+    rk__peer *peer = (rk__peer *)rk__table_value(&workers, (uint64_t)pe);
+    if (!peer) {
+        if (!(peer = new_peer(pe, rk__pe_is_lost(pe))) || peer->retired)
+            return peer;
+        if (!rk__table_set(&workers, (uint64_t)pe, (uintptr_t)peer)) {
+            free_peer(peer);
+            return NULL;
+        }
+    }
+    /* Relaxed: the list has a reference, and is locked. */
+    atomic_fetch_add_explicit(&peer->references, 1, memory_order_relaxed);
+    return peer;
+}
+
+static RK_NOINLINE rk__peer *find_or_add(rk_pe pe) {
+    rk__lock_acquire(&listing);
+    rk__peer *peer = pe < launched ? add_launched(pe) : retain_worker(pe);
+    rk__lock_release(&listing);
     return peer;
 }
 
 rk__peer *rk__peer_of(rk_pe pe) {
-    rk__peer *peer = find(pe);
-    return RK_LIKELY(peer) ? peer : add(pe);
+    rk__peer *peer = pe < launched ? find_launched(pe) : NULL;
+    return RK_LIKELY(peer) ? peer : find_or_add(pe);
+}
+
+void rk__peer_release_counted(rk__peer *peer) {
+    /* Release and acquire order every holder's use before the end. */
+    if (atomic_fetch_sub_explicit(&peer->references, 1, memory_order_acq_rel) == 1)
+        free_peer(peer);
 }
 
 rk_status rk__peer_identifier(rk__peer *peer, rk_term theirs, rk_term *ours) {
@@ -113,94 +152,32 @@ rk_status rk__peer_identifier(rk__peer *peer, rk_term theirs, rk_term *ours) {
     return RK_OK;
 }
 
-bool rk__peer_retire(rk__peer *peer) {
-    if (atomic_exchange_explicit(&peer->retired, true, memory_order_relaxed))
-        return false;
-    rk__table_clear(&peer->atoms);
-    rk__lock_acquire(&adding);
-    peer->known->next_spare = spare;
-    spare = peer->known;
-    rk__lock_release(&adding);
-    return true;
-}
-
-void rk__peer_lose(rk__peer *peer, rk_term cause) {
-    rk__lock_acquire(&peer->lock);
-    if (rk__is_none(peer->cause)) {
-        peer->cause = rk__is_atom(cause) ? cause : rk__field(cause, 0);
-        peer->detail = rk__is_atom(cause) ? RK_NONE : rk__field(cause, 1);
-        RK_ASSERT(rk__is_atom(peer->cause) && (rk__is_atom(cause) || rk__is_small(peer->detail)));
+rk__peer *rk__peer_retire(rk_pe pe) {
+    rk__lock_acquire(&listing);
+    rk__peer *peer =
+        pe < launched ? find_launched(pe) : (rk__peer *)rk__table_pop(&workers, (uint64_t)pe);
+    rk__lock_release(&listing);
+    if (peer) {
+        rk__lock_acquire(&peer->lock);
+        peer->retired = true;
+        rk__lock_release(&peer->lock);
     }
-    rk__lock_release(&peer->lock);
-}
-
-/* The atom that says why `pe` is lost, or RK_NONE. */
-static rk_term cause_of(rk_pe pe, rk_term *detail) {
-    rk__peer *peer = find(pe);
-    *detail = RK_NONE;
-    if (!peer)
-        return RK_NONE;
-    rk__lock_acquire(&peer->lock);
-    rk_term cause = peer->cause;
-    *detail = peer->detail;
-    rk__lock_release(&peer->lock);
-    return cause;
-}
-
-bool rk__pe_is_lost(rk_pe pe) {
-    rk_term detail;
-    return !rk__is_none(cause_of(pe, &detail));
-}
-
-rk_term rk_pe_exit_reason(rk_proc *self, rk_pe pe) {
-    check_number(__func__, pe);
-    rk_term detail, cause = cause_of(pe, &detail);
-    if (rk__is_none(cause) && rk__pe_is_lost(pe % launched)) /* a worker ends with its parent */
-        return RK_ATOM(noconnection);
-    return rk__is_none(detail) ? cause : rk_tuple2(self, cause, detail);
-}
-
-rk_term rk__pe_down(rk_pe pe, rk__word room[static RK_PE_DOWN_WORDS]) {
-    rk_term detail, cause = cause_of(pe, &detail);
-    rk__word *pair = room + 4;
-    pair[0] = rk__header(RK_BOX_TUPLE, 2, 0);
-    pair[1] = rk__is_none(cause) ? RK_ATOM_BITS(noconnection) : cause.bits;
-    pair[2] = detail.bits;
-    room[0] = rk__header(RK_BOX_TUPLE, 3, 0);
-    room[1] = RK_ATOM_BITS(pe_down);
-    room[2] = rk__small(pe).bits;
-    room[3] = rk__is_none(detail) ? pair[1] : rk__boxed_at(pair).bits;
-    return rk__boxed_at(room);
+    return peer;
 }
 
 void rk__peers_each(void (*visit)(rk__peer *peer)) {
-    for (rk_pe first = 0; first < RK_MAX_PES; first += PAGE_PEERS) {
-        if (!atomic_load_explicit(&pages[first / PAGE_PEERS], memory_order_relaxed))
-            continue;
-        for (rk_pe pe = first; pe < first + PAGE_PEERS; pe++)
-            if (find(pe))
-                visit(find(pe));
-    }
-}
-
-static void free_peer(rk__peer *peer) {
-    rk__peer_retire(peer);
-    rk__table_clear(&peer->atoms);
-    rk__table_clear(&peer->imports);
-    rk__link_table_clear(&peer->link_table, false);
-    rk__pool_free(peer, sizeof *peer);
+    for (rk_pe pe = 0; pe < launched; pe++)
+        if (find_launched(pe))
+            visit(find_launched(pe));
+    for (rk__entry *entry = NULL; (entry = rk__table_next(&workers, entry));)
+        visit((rk__peer *)entry->value);
 }
 
 void rk__peers_stop(void) {
     rk__peers_each(free_peer);
-    for (rk__known_atoms *known; (known = spare); rk__pool_free(known, sizeof *known))
-        spare = known->next_spare;
-    for (size_t i = 0; i < RK_COUNT_OF(pages); i++) {
-        page *peers = atomic_load_explicit(&pages[i], memory_order_relaxed);
-        if (peers) {
-            atomic_store_explicit(&pages[i], NULL, memory_order_relaxed);
-            rk__pool_free((void *)peers, sizeof *peers);
-        }
-    }
+    rk__table_clear(&workers);
+    peer_slot *slots = atomic_exchange_explicit(&launched_peers, NULL, memory_order_relaxed);
+    if (slots)
+        rk__pool_free((void *)slots, (size_t)launched * sizeof *slots);
     atomic_store_explicit(&turns, 0, memory_order_relaxed);
 }

@@ -1,8 +1,13 @@
-/* peer.h: what this PE keeps about each other one. A peer is made on first use, by any thread, and
- * stays until the runtime stops. */
+/* peer.h: what this PE keeps about each other one. A peer is made on first use, by any thread.
+ *
+ * That of a launched PE stays until the runtime stops. That of a worker is counted by reference,
+ * and is listed until the worker is lost. Whoever asks for a lost worker's gets one of its own,
+ * which is void.
+ */
 #ifndef RK_PE_ROUTING_PEER_H
 #define RK_PE_ROUTING_PEER_H
 
+#include "pe/routing/losses.h"
 #include "platform/lock.h"
 #include "process/signal/link_table.h"
 #include "rookery/pe.h"
@@ -11,31 +16,32 @@
 
 #define RK_KNOWN_ATOMS 1024
 
-/* The atoms whose text a PE has been sent, each at its number modulo the size. An atom that is
- * pushed out is merely sent again. The entry is stored with release after the text is sent, so a
- * frame from whoever acquires the entry follows the text.
- *
- * A lost PE's table passes to a later one, while packers may still be using it for the old. So each
- * entry says which PE it is about. */
-typedef struct rk__known_atoms {
-    _Atomic uint64_t entries[RK_KNOWN_ATOMS];
-    struct rk__known_atoms *next_spare;
-} rk__known_atoms;
-
 typedef struct {
     rk_pe pe;
-    rk__known_atoms *known;
-    _Atomic bool retired; /* relaxed: it only picks the one caller that acts on its loss */
+    bool is_counted;
+    bool is_void; /* it was made after the loss, which will not be announced again: sends fail */
+    _Atomic size_t references;
+
+    /* The atoms whose text the PE has been sent, each at its number modulo the size. An atom that
+     * is pushed out is merely sent again. The entry is stored with release after the text is sent,
+     * so a frame from whoever acquires the entry follows the text. Pids that rk__introduce has
+     * told of are kept here too. */
+    _Atomic uint64_t *known;
 
     /* Only the thread that is receiving from this PE touches these. */
     rk__table atoms;            /* from its atoms to ours */
     rk_term last_sent, as_ours; /* its last pid or reference, which mostly comes again */
 
     RK_SPIN_LOCK(RK_RANK_PE_PEER) lock; /* guards the rest of this group */
-    rk_term cause;                      /* an atom, once the PE is lost */
-    rk_term detail;                     /* the number that goes with `cause`, or RK_NONE */
+    bool retired;                       /* the PE is lost */
     rk__table exports;                  /* see export.c */
     rk__table imports;
+    rk__table nodes; /* see relay.c */
+
+    RK_MUTEX(RK_RANK_PE_CREDITS) credit_mutex; /* guards this group; see credits.c */
+    rk__table accounts;
+    size_t accounts_kept;   /* when idle ones were last forgotten */
+    _Atomic bool has_sinks; /* also read without the mutex */
 
     RK_MUTEX(RK_RANK_PE_LINKS) link_mutex;
     rk__link_table link_table;
@@ -45,29 +51,32 @@ static inline bool rk__is_pe_number(int64_t pe) {
     return pe >= 0 && pe < RK_MAX_PES;
 }
 
-/* Null if memory has run out. */
+/* What is no PE's number is a `badarg` of `caller`. */
+void rk__check_pe_number(const char *caller, rk_pe pe);
+
+/* A reference to the peer of `pe`. Null if memory has run out. */
 rk__peer *rk__peer_of(rk_pe pe);
 
-/* Notes why the PE is gone, unless a cause is known already. */
-void rk__peer_lose(rk__peer *peer, rk_term cause);
+void rk__peer_release_counted(rk__peer *peer);
 
-/* Gives back most of the memory of a lost peer. Returns whether this was the first call. */
-bool rk__peer_retire(rk__peer *peer);
+/* `peer` may be null. */
+static inline void rk__peer_release(rk__peer *peer) {
+    if (peer && RK_UNLIKELY(peer->is_counted))
+        rk__peer_release_counted(peer);
+}
+
+/* Marks the peer of a PE whose loss is recorded as retired, and returns a reference to it; or null
+ * if the PE has none. */
+rk__peer *rk__peer_retire(rk_pe pe);
 
 /* For the receiving thread: translates a pid or reference of the peer's into its form on this PE.
  * Fails as rk__abroad. */
 rk_status rk__peer_identifier(rk__peer *peer, rk_term theirs, rk_term *ours);
 
-bool rk__pe_is_lost(rk_pe pe);
-
-/* `{pe_down, Pe, Cause}`, built in `room`. */
-#define RK_PE_DOWN_WORDS 7
-rk_term rk__pe_down(rk_pe pe, rk__word room[static RK_PE_DOWN_WORDS]);
-
 /* Turns RK_PE_NEXT or RK_PE_RANDOM into a PE. What is no PE at all is a `badarg` of `caller`. */
 rk_pe rk__pe_choose(const char *caller, rk_pe pe);
 
-/* Calls `visit` for each peer. No other thread is left. */
+/* Calls `visit` for each peer that is listed. No other thread is left. */
 void rk__peers_each(void (*visit)(rk__peer *peer));
 void rk__peers_stop(void);
 

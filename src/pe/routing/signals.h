@@ -18,8 +18,20 @@ extern const rk__router rk__pe_router;
 
 rk__pe_handler rk__on_signal;
 
+/* Sends a signal that is not a message, and that must not be lost. `kind` is the id of the SIGNAL.
+ * Never waits for the PE, and returns false if it is gone. */
+bool rk__signal_tell(const rk__peer *peer, uint64_t kind, const rk__signal *signal);
+
+/* As rk__signal_admit, for a message to a pid or alias of another PE. Also fails with
+ * RK_NOCONNECTION, and with RK_UNSUPPORTED if the message holds a resource. */
+RK_API rk_status rk__pe_admit(rk_proc *self, const rk__signal *signal, size_t backlog,
+                              int64_t patience);
+
 /* Has `watcher`, on another PE, monitor `self` under a reference that the watcher has made. */
 void rk__be_monitored(rk_proc *self, rk_term watcher, rk_term ref);
+
+/* Ends, at both ends, every link and monitor to an Erlang node that goes by way of `gateway`. */
+void rk__links_leave_gateway(rk_pe gateway);
 
 /* Fires every link and monitor to a PE that is lost. */
 void rk__links_lose(rk__peer *peer);

@@ -15,9 +15,12 @@ typedef enum {
     RK_FRAME_INITIALISED, /* to the PE that started this one: the initialiser has ended; whether
                              it keeps a log, for which it may be sent again */
     RK_FRAME_FINISH,      /* an exit status */
-    RK_FRAME_LOST,        /* a PE, and its status as waitpid gave it, or -1 */
+    RK_FRAME_LOST,        /* a PE, and how it ended, as in forwarding.h */
     RK_FRAME_EXPEL,       /* to the PE that started it: a PE that must be killed */
-    RK_FRAME_DIE          /* to a worker: close the telemetry log, and die as if killed */
+    RK_FRAME_DIE,         /* to a worker: close the telemetry log, and die as if killed */
+    RK_FRAME_HEARTBEAT,   /* between a parent and its child: the sender's timeout */
+    RK_FRAME_DISMISS,     /* to a rank, in case it wakes: it has been given up */
+    RK_FRAME_ABORTING     /* from rank 0: the job will be aborted; to it: the sender is ready */
 } rk__frame_kind;
 
 /* Both ends run one executable, so its layout and byte order are theirs. */

@@ -2,25 +2,28 @@
 #include "pe/transport/forwarding.h"
 
 #include "memory/pool.h"
-#include "pe/routing/peer.h"
+#include "pe/routing/losses.h"
+#include "pe/transport/liveness.h"
 #include "pe/transport/local/sockets.h"
 #include "pe/transport/local/workers.h"
+#include "pe/transport/mpi/mpi.h"
 #include "pe/transport/session.h"
 #include "platform/lock.h"
 #include "process/log/log.h"
 #include "process/signal/signal.h"
 #include "rookery/term.h"
 #include "term/core/atom.h"
+#include "term/identity/home.h"
 #include "util/table.h"
 
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* What is known of a PE that is not in `launched`. Any other value is a worker's wire. */
+/* In the table of the PEs that are not in `launched`: frames have gone to this one or come from it
+ * by way of another. Any other value is a worker's wire. A PE leaves the table when it is lost. */
 enum {
-    RELAYED, /* frames have gone to it or come from it */
-    LOST
+    RELAYED
 };
 
 enum {
@@ -65,11 +68,6 @@ static uint64_t key_of(rk_pe pe) {
     return (uint64_t)pe + 1;
 }
 
-/* RELAYED, LOST or a wire. The routes are locked. */
-static uint64_t known_of(rk_pe pe) {
-    return rk__table_value(&routes.known, key_of(pe)); /* zero is RELAYED */
-}
-
 static bool note(rk_pe pe, uint64_t value) {
     rk__lock_acquire(&routes.lock);
     bool noted = rk__table_set(&routes.known, key_of(pe), value);
@@ -77,24 +75,30 @@ static bool note(rk_pe pe, uint64_t value) {
     return noted;
 }
 
+static void forget(rk_pe pe) {
+    rk__lock_acquire(&routes.lock);
+    rk__table_pop(&routes.known, key_of(pe));
+    rk__lock_release(&routes.lock);
+}
+
 rk__wire *rk__routes_neighbour(rk_pe pe) {
     if (pe < 0 || is_launched(pe))
         return pe < 0 ? NULL : launched_wire(pe);
     rk__lock_acquire(&routes.lock);
-    uint64_t known = known_of(pe);
+    rk__wire *wire = (rk__wire *)rk__table_value(&routes.known, key_of(pe));
     rk__lock_release(&routes.lock);
-    return known > LOST ? (rk__wire *)known : NULL;
+    return wire;
 }
 
 /* Notes that frames pass between here and a PE that is no neighbour, so that it is lost with its
  * parent. Fails with RK_NOCONNECTION if either is lost already, or with RK_NO_MEMORY. */
 static rk_status meet(rk_pe pe) {
-    rk_status status = RK_NOCONNECTION;
+    rk_status status = RK_OK;
     rk__lock_acquire(&routes.lock);
-    if (known_of(pe % rk__session.count) != LOST) {
-        rk__entry *entry = rk__table_insert(&routes.known, key_of(pe));
-        status = !entry ? RK_NO_MEMORY : entry->value == LOST ? RK_NOCONNECTION : RK_OK;
-    }
+    if (!rk__table_find(&routes.known, key_of(pe)))
+        status = rk__pe_is_lost(pe)                            ? RK_NOCONNECTION
+                 : rk__table_insert(&routes.known, key_of(pe)) ? RK_OK
+                                                               : RK_NO_MEMORY;
     rk__lock_release(&routes.lock);
     return status;
 }
@@ -169,15 +173,15 @@ void rk__routes_tell_children(rk__frame_kind kind, int64_t first, int64_t second
 
 /* Losses */
 
-static void note_cause(rk_pe pe, int end) {
-    if (end == RK_END_UNKNOWN)
-        rk__pe_losing(pe, RK_ATOM(noconnection));
-    else if (WIFEXITED(end))
-        rk__pe_losing(pe, RK_LOCAL_TUPLE(2, RK_ATOM(status), rk__small(WEXITSTATUS(end))));
-    else if (WTERMSIG(end) == SIGKILL)
-        rk__pe_losing(pe, RK_ATOM(killed));
-    else
-        rk__pe_losing(pe, RK_LOCAL_TUPLE(2, RK_ATOM(signal), rk__small(WTERMSIG(end))));
+/* Returns whether the loss is news. */
+static bool note_cause(rk_pe pe, int end) {
+    if (end == RK_END_UNKNOWN || end == RK_END_SILENT)
+        return rk__pe_losing(pe, end == RK_END_SILENT ? RK_ATOM(timeout) : RK_ATOM(noconnection));
+    if (WIFEXITED(end))
+        return rk__pe_losing(pe, RK_LOCAL_TUPLE(2, RK_ATOM(status), rk__small(WEXITSTATUS(end))));
+    if (WTERMSIG(end) == SIGKILL)
+        return rk__pe_losing(pe, RK_ATOM(killed));
+    return rk__pe_losing(pe, RK_LOCAL_TUPLE(2, RK_ATOM(signal), rk__small(WTERMSIG(end))));
 }
 
 /* One of the workers of `parent` that have been met and are not yet lost, or -1. */
@@ -192,17 +196,18 @@ static rk_pe next_orphan(rk_pe parent) {
 }
 
 /* Announces the loss of `pe`, whose broken wire is `wire` if it is a neighbour. The cause is
- * recorded first, so that no send fails before the cause is known. If there is no memory to mark
- * the PE as lost, a relay bounces later frames instead. */
+ * recorded first, so that no send fails before the cause is known. */
 static void lose_one(rk_pe pe, rk__wire *wire, int end) {
-    note_cause(pe, end);
+    bool is_news = note_cause(pe, end);
     if (wire && rk__parent_of(pe) == rk__session.self)
         tell_launched(RK_FRAME_LOST, pe, end);
     tell_workers(RK_FRAME_LOST, pe, end);
-    note(pe, LOST);
-    if (wire)
+    forget(pe);
+    if (wire && wire->carrier->kill)
         rk__wire_shut(wire, RK_WIRE_GONE);
-    if (!atomic_load(&rk__session.closed))
+    else if (wire)
+        rk__wire_cut(wire);
+    if (is_news && !atomic_load(&rk__session.closed))
         rk__pe_lost(pe);
 }
 
@@ -217,6 +222,19 @@ void rk__routes_lose(rk__wire *wire, int end) {
     lose(wire->pe, wire, end);
 }
 
+static void ignore(rk__wire *wire) {
+    wire->verified = false;
+    wire->ignored = true;
+}
+
+void rk__routes_dismiss(rk__wire *wire, int end) {
+    if (wire->ignored)
+        return;
+    ignore(wire);
+    rk__routes_tell(wire->pe, RK_FRAME_DISMISS, 0, 0);
+    lose(wire->pe, wire, end);
+}
+
 /* A frame from `pe` could not be acted on, so it has to be lost. */
 static void give_up(rk_pe pe) {
     rk_pe self = rk__session.self, parent = rk__parent_of(pe);
@@ -224,7 +242,7 @@ static void give_up(rk_pe pe) {
     if (pe == 0 || pe == rk__parent_of(self) || (wire && !wire->carrier->kill))
         rk__session_abandon(pe);
     if (wire)
-        wire->verified = false; /* so that no later frame is acted on */
+        ignore(wire);
     else
         lose(pe, NULL, RK_END_UNKNOWN);
     if (parent != self)
@@ -264,8 +282,12 @@ static void hear_of_loss(rk_pe pe, int end) {
     rk__wire *wire = rk__routes_neighbour(pe);
     if (!wire)
         lose(pe, NULL, end);
-    else if (rk__parent_of(pe) != rk__session.self && wire->carrier->kill)
+    else if (pe == 0 || rk__parent_of(pe) == rk__session.self)
+        return; /* nobody else can know better */
+    else if (wire->carrier->kill)
         rk__pe_sockets_hear_of_end(wire, end); /* its last frames may still be in the socket */
+    else
+        rk__routes_dismiss(wire, end);
 }
 
 static void expel(rk__wire *wire, rk_pe pe) {
@@ -288,7 +310,13 @@ static bool handle_control(rk__wire *wire, const rk__envelope *envelope,
         wire->keeps_log |= words[0] != 0;
         rk__wake_all(&wire->waiters);
         rk__mutex_unlock(&wire->mutex);
+        rk__liveness_watch(wire);
         return true;
+    case RK_FRAME_HEARTBEAT:
+        return rk__liveness_hear(wire, (int64_t)words[0]);
+    case RK_FRAME_DISMISS:
+    case RK_FRAME_ABORTING:
+        return rk__mpi_hear(wire, (rk__frame_kind)envelope->kind);
     case RK_FRAME_FINISH:
         rk__session_hear_finish(envelope->from, (int)words[0]);
         return true;
@@ -320,7 +348,7 @@ static void deliver(rk__deframer *deframer, const rk__envelope *envelope, const 
     bool valid = envelope->to >= 0 && is_pe((rk__word)envelope->from) &&
                  (envelope->from == wire->pe || is_launched(wire->pe));
     if (RK_UNLIKELY(!wire->verified)) {
-        if (envelope->kind == RK_FRAME_READY)
+        if (envelope->kind == RK_FRAME_READY && !wire->ignored)
             verify(wire, frame->words[0]);
     } else if (valid && envelope->to != rk__session.self) {
         relay(envelope, frame);
@@ -338,6 +366,7 @@ bool rk__routes_add(rk__wire *wire, rk_pe pe) {
         routes.launched[pe] = wire;
     wire->deframer.deliver = deliver;
     wire->verified = rk__parent_of(pe) != rk__session.self; /* or else its parent checks it */
+    wire->ignored = wire->watched = false;
     rk__mutex_lock(&wire->mutex);
     wire->pe = pe;
     wire->state = RK_WIRE_OPEN;

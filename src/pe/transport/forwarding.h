@@ -9,9 +9,10 @@
 
 #include "pe/transport/wire.h"
 
-/* The status of a PE whose end nobody saw. Any other is as from waitpid. */
+/* How a PE ended: a status from waitpid, or one of these. */
 enum {
-    RK_END_UNKNOWN = -1
+    RK_END_UNKNOWN = -1, /* nobody saw it */
+    RK_END_SILENT = -2   /* it was given up for its silence */
 };
 
 /* Makes room for the wires of the launched PEs. False if memory has run out. */
@@ -36,6 +37,10 @@ void rk__routes_tell_children(rk__frame_kind kind, int64_t first, int64_t second
 
 /* Announces the loss of a neighbour whose last frame has been delivered, and shuts its wire. */
 void rk__routes_lose(rk__wire *wire, int end);
+
+/* Announces the loss of a rank, which cannot be killed: whatever it sends from now on is dropped.
+ */
+void rk__routes_dismiss(rk__wire *wire, int end);
 
 /* Logs why a wire's deframer failed, and gives its PE up. */
 void rk__routes_refuse(rk__wire *wire, rk_status status);

@@ -6,6 +6,7 @@
 #include "pe/transport/session.h"
 
 #include "pe/transport/forwarding.h"
+#include "pe/transport/liveness.h"
 #include "pe/transport/local/local.h"
 #include "pe/transport/local/workers.h"
 #include "pe/transport/mpi/mpi.h"
@@ -109,6 +110,7 @@ rk_status rk__session_launch(rk_options *options, void (*stop)(int status), char
                              size_t size) {
     rk__session = (rk__session_state){
         .count = 1, .is_program = stop != NULL, .program = rk__os_seed(), .stop = stop};
+    rk__liveness_start(options->pe_timeout.ns);
     rk__share share = {0, 1};
     rk_status status = find_place(options, &share, error, size);
     if (status != RK_OK)
@@ -250,12 +252,12 @@ void rk__session_abandon(rk_pe pe) {
 
 int rk__session_close(int status, int64_t grace) {
     atomic_store(&rk__session.closed, true);
-    int64_t deadline =
-        rk__later(rk__later(rk__os_now() + RK_SECONDS(EXIT_TIME_S).ns, grace), grace);
+    int64_t patience = rk__later(rk__later(RK_SECONDS(EXIT_TIME_S).ns, grace), grace);
+    int64_t deadline = rk__later(rk__os_now(), patience);
     rk__pe_sockets_serve(); /* shutdown may have come first; those not served are killed */
     rk__pe_sockets_stop(deadline);
-    if (rk__session.under_mpi)
-        rk__mpi_leave(deadline);
+    if (rk__session.under_mpi) /* it is for PE 0 to find a rank late, unless PE 0 is the one */
+        rk__mpi_leave(rk__session.self == 0 ? deadline : rk__later(deadline, patience), status);
     return status == 0 && atomic_load(&rk__session.peer_failed) ? EXIT_FAILURE : status;
 }
 

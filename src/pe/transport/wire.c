@@ -110,9 +110,28 @@ static rk__node *end_of_begun(const rk__wire *wire) {
     return last;
 }
 
+void rk__wire_cut(rk__wire *wire) {
+    rk__list unsent = {0};
+    rk__mutex_lock(&wire->mutex);
+    rk__node *begun = end_of_begun(wire), *node = begun ? begun->next : wire->queue.first;
+    while (node && (node = node->next) && !rk__chunk_at(node)->opens_frame) {
+    }
+    for (rk__node *next; node; node = next) {
+        next = node->next;
+        rk__list_remove(&wire->queue, node);
+        rk__list_append(&unsent, node);
+        set_backlog(wire, backlog_of(wire) - rk__chunk_at(node)->size);
+    }
+    wire->state = RK_WIRE_GONE;
+    rk__wake_all(&wire->waiters);
+    rk__mutex_unlock(&wire->mutex);
+    rk__chunks_free(&unsent);
+}
+
 static bool enqueue(rk__wire *wire, const rk__envelope *envelope, const rk__frame *frame) {
     size_t size = sizeof *envelope + (frame->blob_count + frame->word_count) * sizeof(rk__word);
-    bool urgent = envelope->kind == RK_FRAME_FINISH;
+    bool urgent = envelope->kind != RK_FRAME_DATA &&
+                  (envelope->kind == RK_FRAME_FINISH || envelope->kind == RK_FRAME_DISMISS);
     rk__wire_chunk *last = rk__chunk_at(wire->queue.last);
     bool may_share = last && !urgent && frame->blob_count == 0;
     if (may_share && last->size + size <= last->capacity) {

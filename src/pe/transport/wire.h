@@ -54,7 +54,10 @@ struct rk__wire {
     _Atomic size_t backlog; /* bytes; written under the mutex, and read relaxed as a hint */
 
     /* For whichever thread is receiving. */
-    bool verified; /* the PE is known to run this executable */
+    bool verified; /* the PE is known to run this executable, and is not ignored */
+    bool ignored;  /* the PE has been given up, so none of its frames is acted on */
+    bool watched;  /* its silence is counted; see liveness.h */
+    unsigned silent_ticks;
     rk__deframer deframer;
 };
 
@@ -63,7 +66,12 @@ void rk__wire_init(rk__wire *wire, const rk__carrier *carrier);
 /* Frees what is queued or half received, and wakes the waiters. The caller is the receiver. */
 void rk__wire_shut(rk__wire *wire, rk__wire_state state);
 
-/* Queues a frame and flushes. FINISH goes before every frame that has not begun to leave. */
+/* As rk__wire_shut with RK_WIRE_GONE, for a carrier that cannot take back what is under way. The
+ * deframer stays as it is, and so do the frames that have begun to leave and the one after them. */
+void rk__wire_cut(rk__wire *wire);
+
+/* Queues a frame and flushes. FINISH and DISMISS go before every frame that has not begun to leave.
+ */
 rk_status rk__wire_send(rk__wire *wire, rk_pe pe, const rk__envelope *envelope,
                         const rk__frame *frame);
 

@@ -1,6 +1,7 @@
 /* bound.c: senders that find no room wait in a queue, each with its message. The receiver moves
  * those messages in as room appears, so nobody can push in, and a woken sender has nothing left to
- * do. The receiver's lock guards the bound and the queue. */
+ * do. Another PE waits in the same queue, with no message, to be told that there is room. The
+ * receiver's lock guards the bound and the queue. */
 #include "process/mailbox/bound.h"
 
 #include "process/lifecycle/exit.h"
@@ -14,6 +15,7 @@ typedef struct rk__bound {
     uint32_t taken; /* counts the messages that have left, and wraps */
     rk_overflow overflow;
     rk__wait_queue senders;
+    rk__table askers; /* the PEs that are among the senders; see key_of */
 } bound;
 
 typedef struct {
@@ -21,7 +23,10 @@ typedef struct {
     rk_term to;
     rk__message *message; /* null once it has been let in */
     size_t backlog;       /* the bytes by which it may pass the bound */
+    rk__asker asker;      /* if it is a PE; then the queue owns this record */
 } blocked_sender;
+
+_Atomic bool rk__has_seen_a_bound;
 
 static bound *bound_of(rk_proc *proc) {
     return rk__extras_if_any(proc)->bound;
@@ -34,10 +39,13 @@ bool rk__bound_create(rk_proc *proc, const rk_mailbox_options *options) {
     *extras->bound = (bound){.max_count = options->max_count ? options->max_count : SIZE_MAX,
                              .max_bytes = options->max_bytes ? options->max_bytes : SIZE_MAX,
                              .overflow = options->overflow};
+    if (!atomic_load_explicit(&rk__has_seen_a_bound, memory_order_relaxed))
+        atomic_store_explicit(&rk__has_seen_a_bound, true, memory_order_relaxed);
     return true;
 }
 
 void rk__bound_free(bound *limits) {
+    rk__table_clear(&limits->askers);
     rk__pool_free(limits, sizeof *limits);
 }
 
@@ -47,7 +55,10 @@ static size_t weigh(const rk__message *message) {
                : rk__message_weight(message);
 }
 
+/* With no `message`, whether there is any room at all. */
 static bool has_room(const bound *limits, const rk__message *message) {
+    if (!message)
+        return limits->count < limits->max_count && limits->bytes < limits->max_bytes;
     return limits->count == 0 ||
            (limits->count < limits->max_count &&
             (limits->max_bytes == SIZE_MAX || limits->bytes + weigh(message) <= limits->max_bytes));
@@ -68,6 +79,27 @@ void rk__bound_add(rk_proc *proc, const rk__message *message) {
     limits->bytes += weigh(message);
 }
 
+static uint64_t key_of(rk__asker asker) {
+    return ((uint64_t)asker.pe + 1) << 32 |
+           (rk__is_atom(asker.name) ? rk__payload(asker.name) + 1 : 0);
+}
+
+static rk__room room_of(const bound *limits) {
+    return (rk__room){RK_ROOM_SOME, limits->max_count - limits->count,
+                      limits->max_bytes - limits->bytes};
+}
+
+/* Tells the PE that has just left the queue of the locked `proc` its room, and unlocks `proc`. */
+static void serve_asker(rk_proc *proc, uint64_t state, blocked_sender *sender) {
+    rk__asker asker = sender->asker;
+    rk__room room =
+        state & RK_CLOSING ? (rk__room){.state = RK_ROOM_UNBOUNDED} : room_of(bound_of(proc));
+    rk__table_pop(&bound_of(proc)->askers, key_of(asker));
+    rk__unlock(proc, state);
+    rk__pool_free(sender, sizeof *sender);
+    asker.tell(asker.pe, asker.name, room);
+}
+
 /* Lets in the blocked senders of the locked `proc` while their messages fit, or turns them all away
  * if `proc` is closing. Unlocks `proc`, and notifies each sender with no lock held. */
 static void serve_senders(rk_proc *proc, uint64_t state) {
@@ -81,6 +113,10 @@ static void serve_senders(rk_proc *proc, uint64_t state) {
             return;
         }
         rk_term sender = rk__wait_queue_pop(&limits->senders);
+        if (first->asker.tell) {
+            serve_asker(proc, state, first);
+            continue;
+        }
         if (state & RK_CLOSING) {
             rk__unlock(proc, state);
         } else {
@@ -127,7 +163,8 @@ static rk_status await_room(rk_proc *self, rk_proc *proc, uint64_t state, rk__me
                             size_t backlog, int64_t deadline) {
     blocked_sender *sender = rk__pool_alloc(sizeof *sender);
     if (sender) {
-        *sender = (blocked_sender){{.pid = rk__pid_of(self)}, rk__pid_of(proc), *message, backlog};
+        *sender = (blocked_sender){
+            {.pid = rk__pid_of(self)}, rk__pid_of(proc), *message, .backlog = backlog};
         rk__waiter_join(&sender->waiter, &bound_of(proc)->senders);
     }
     rk__unlock(proc, state);
@@ -184,10 +221,10 @@ rk_status rk__bound_send(rk_proc *self, rk_term to, rk__message *message, int64_
 rk_status rk__bound_post(rk_term from, rk_term to, rk__message *message) {
     uint64_t state;
     rk_proc *proc = rk__lock_pid(to, &state);
-    if (proc &&
-        (bound_of(proc)->overflow != RK_OVERFLOW_KILL || has_room(bound_of(proc), message))) {
+    bool is_within = proc && has_room(bound_of(proc), message);
+    if (is_within || (proc && bound_of(proc)->overflow != RK_OVERFLOW_KILL)) {
         rk__inbox_unlock(proc, rk__inbox_append(proc, state, from, message));
-        return RK_OK;
+        return is_within ? RK_OK : RK_FULL;
     }
     if (proc)
         kill_as_full(proc, state);
@@ -226,4 +263,54 @@ rk_status rk__bound_admit(rk_proc *self, rk_term to, rk__message *message, size_
     } while (status == RK_TIMEOUT && message);
     rk__message_free(message);
     return status == RK_CANNOT_WAIT ? RK_NO_MEMORY : status;
+}
+
+/* The room that `to` has for `asker`. If it has none, `*sender` joins the queue and becomes null,
+ * unless it is null already or the PE is in the queue: `*waits` says whether that is so. */
+static rk__room look_for_room(rk_term to, rk__asker asker, blocked_sender **sender, bool *waits) {
+    uint64_t state;
+    rk_proc *proc = rk__is_none(to) ? NULL : rk__lock_pid(to, &state);
+    rk__room room = {.state = RK_ROOM_UNBOUNDED};
+    bound *limits =
+        proc && (state & (RK_BOUNDED | RK_CLOSING)) == RK_BOUNDED ? bound_of(proc) : NULL;
+    *waits = limits && rk__table_find(&limits->askers, key_of(asker));
+    if (limits && limits->overflow != RK_OVERFLOW_KILL) {
+        room.state = limits->overflow == RK_OVERFLOW_REFUSE ? RK_ROOM_REFUSED : RK_ROOM_NONE;
+        room.count = limits->taken;
+        if (!limits->senders.first && has_room(limits, NULL)) {
+            room = room_of(limits);
+        } else if (*sender && !*waits && rk__table_insert(&limits->askers, key_of(asker))) {
+            rk__waiter_join(&(*sender)->waiter, &limits->senders);
+            *sender = NULL;
+            *waits = true;
+        }
+    }
+    if (proc)
+        rk__unlock(proc, state);
+    return room;
+}
+
+static bool is_lacking(rk__room room) {
+    return room.state == RK_ROOM_NONE || room.state == RK_ROOM_REFUSED;
+}
+
+/* The PE is told that there is no room before it joins the queue, so that the later news of room
+ * cannot overtake that. Without memory to queue it, the PE is let go. */
+void rk__bound_ask(rk_term to, rk__asker asker, bool has_asked) {
+    bool waits;
+    blocked_sender *sender = NULL;
+    rk__room room = look_for_room(to, asker, &sender, &waits);
+    if (waits && !has_asked)
+        return;
+    asker.tell(asker.pe, asker.name, room);
+    if (!is_lacking(room))
+        return;
+    if ((sender = rk__pool_alloc(sizeof *sender)))
+        *sender = (blocked_sender){.asker = asker};
+    room = look_for_room(to, asker, &sender, &waits);
+    if (sender)
+        rk__pool_free(sender, sizeof *sender);
+    if (!waits)
+        asker.tell(asker.pe, asker.name,
+                   is_lacking(room) ? (rk__room){.state = RK_ROOM_UNBOUNDED} : room);
 }

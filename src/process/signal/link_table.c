@@ -3,6 +3,7 @@
 
 #include "memory/pool.h"
 #include "platform/lock.h"
+#include "rookery/term.h"
 #include "term/core/atom.h"
 #include "util/hash.h"
 
@@ -30,7 +31,7 @@ static bool same_ref(rk_term a, rk_term b) {
 }
 
 static uint64_t monitor_key(rk__remote_link_kind kind, rk_term ref) {
-    return rk__payload(ref) << 8 | kind;
+    return ref.bits ^ kind;
 }
 
 static rk__remote_link *first_in(const rk__table *index, uint64_t key) {
@@ -54,8 +55,8 @@ static rk__remote_link *find_active_link(const rk__link_table *table, rk_term lo
 
 static rk__remote_link *find_monitor(const rk__link_table *table, rk__remote_link_kind kind,
                                      rk_term ref) {
-    return rk__immediate_is(ref, RK_IMM_REF) ? first_in(&table->by_ref, monitor_key(kind, ref))
-                                             : NULL;
+    bool is_ours = rk__immediate_is(ref, RK_IMM_REF) || rk__immediate_is(ref, RK_IMM_PE_REF);
+    return is_ours ? first_in(&table->by_ref, monitor_key(kind, ref)) : NULL;
 }
 
 static rk__remote_link *find_watcher(const rk__link_table *table, rk_term remote_ref) {
@@ -119,7 +120,8 @@ rk__remote_link *rk__link_table_find(const rk__link_table *table, const rk__sign
 /* A process changes its own end of a link before the table is locked, and a signal from the peer
  * may change that end back meanwhile. So the change is made again, under the lock. */
 static rk_status reapply_locally(const rk__signal *signal) {
-    return rk__signal_deliver(&(rk__signal){signal->kind, .from = signal->to, .to = signal->from});
+    return rk__signal_pass(
+        &(rk__signal){signal->kind, signal->to, signal->from, .payload = signal->payload});
 }
 
 static rk_status send_link(rk__link_table *table, const rk__signal *signal) {
@@ -137,6 +139,8 @@ static rk_status send_monitor(rk__link_table *table, const rk__signal *signal) {
                                .remote = rk__is_immediate(signal->to) ? signal->to
                                                                       : rk__field(signal->to, 0),
                                .ref = signal->ref};
+    if (!rk__is_immediate(signal->to))
+        monitor.known_as = rk__field(signal->to, 1);
     return add(table, &monitor) ? RK_OK : RK_NO_MEMORY;
 }
 
@@ -186,7 +190,7 @@ static rk__remote_link *add_watcher(rk__link_table *table, const rk__signal *sig
 rk_status rk__link_table_accept(rk__link_table *table, const rk__signal *signal, rk_term known_as,
                                 void (*on_demonitor)(rk_term local)) {
     bool links = signal->kind == RK_SIGNAL_LINK;
-    if (!rk__is_local_pid(signal->to))
+    if (rk__is_none(signal->to) || !rk_is_pid(signal->to))
         return RK_NOPROC;
     if (links && find_link(table, signal->to, signal->from))
         return RK_OK;
@@ -195,7 +199,7 @@ rk_status rk__link_table_accept(rk__link_table *table, const rk__signal *signal,
     if (!link)
         return RK_NO_MEMORY;
     rk_status status =
-        rk__signal_deliver(&(rk__signal){signal->kind, signal->from, signal->to, .ref = link->ref});
+        rk__signal_pass(&(rk__signal){signal->kind, signal->from, signal->to, .ref = link->ref});
     if (status != RK_OK)
         rk__link_table_remove(table, link);
     return status;
@@ -205,7 +209,7 @@ void rk__link_table_unlink(rk__link_table *table, const rk__signal *signal) {
     rk__remote_link *link = find_active_link(table, signal->to, signal->from);
     if (link) {
         rk__link_table_remove(table, link);
-        rk__signal_deliver(signal);
+        rk__signal_pass(&(rk__signal){RK_SIGNAL_UNLINK, .from = signal->from, .to = signal->to});
     }
 }
 
@@ -235,11 +239,19 @@ void rk__remote_link_fire(const rk__remote_link *link, rk_term reason) {
                                             [RK_REMOTE_WATCHED] = RK_SIGNAL_DEMONITOR};
     rk__signal signal = {kinds[link->kind], rk__is_atom(link->remote) ? RK_NONE : link->remote,
                          link->local, link->ref, reason};
-    for (unsigned rounds = 0; rk__signal_deliver(&signal) == RK_NO_MEMORY; rk__back_off(&rounds))
+    for (unsigned rounds = 0; rk__signal_pass(&signal) == RK_NO_MEMORY; rk__back_off(&rounds))
         if (rounds > 0 && !rk__is_immediate(reason))
             signal.payload = RK_ATOM(no_memory);
     if (link->on_demonitor)
         link->on_demonitor(link->local);
+}
+
+rk__signal rk__remote_link_ending(const rk__remote_link *link) {
+    static const rk__signal_kind kinds[] = {[RK_REMOTE_LINK] = RK_SIGNAL_LINK_EXIT,
+                                            [RK_REMOTE_WATCHING] = RK_SIGNAL_DEMONITOR,
+                                            [RK_REMOTE_WATCHED] = RK_SIGNAL_DOWN};
+    return (rk__signal){kinds[link->kind], link->local, link->remote, link->ref,
+                        RK_ATOM(noconnection)};
 }
 
 /* The whole table */
@@ -263,7 +275,8 @@ void rk__link_table_clear(rk__link_table *table, bool fire) {
 bool rk__link_table_awaits_exits(rk_proc *self, const rk__link_table *table) {
     for (rk__node *node = table->links.first; node; node = node->next) {
         const rk__remote_link *link = RK_CONTAINER_OF(node, rk__remote_link, node);
-        if (link->kind != RK_REMOTE_WATCHING && !link->unlink_id && !rk_is_alive(self, link->local))
+        if (link->kind != RK_REMOTE_WATCHING && !link->unlink_id && rk__is_local_pid(link->local) &&
+            !rk_is_alive(self, link->local))
             return true;
     }
     return false;

@@ -30,13 +30,15 @@ typedef struct rk__remote_link {
     rk__node node;
     uint64_t key;
     rk__remote_link_kind kind;
-    rk_term local;      /* a pid */
+    rk_term local;      /* a pid; in a connection's table, it may be of another PE */
     rk_term remote;     /* a pid; or, for WATCHING by name, that name */
     rk_term ref;        /* of a monitor, as the local process knows it */
     uint64_t unlink_id; /* LINK: not zero while our unlink awaits its acknowledgement */
 
+    /* For WATCHED, the pid or name that the watcher asked for. For WATCHING by name, the node. */
+    rk_term known_as;
+
     /* For WATCHED. */
-    rk_term known_as;                       /* the pid or name that the watcher asked for */
     void (*on_demonitor)(rk_term local);    /* called when the watcher has gone; may be null */
     rk__word remote_ref[1 + RK_REF_FIELDS]; /* see rk__watchers_ref */
 } rk__remote_link;
@@ -86,6 +88,10 @@ RK_API bool rk__link_table_take(rk__link_table *table, const rk__signal *signal,
 
 /* Tells the local process of `link` that the other end is gone. Waits for memory if it must. */
 RK_API void rk__remote_link_fire(const rk__remote_link *link, rk_term reason);
+
+/* The signal by which the local end would end `link`, with `noconnection`. Its `to` may be a bare
+ * name. */
+RK_API rk__signal rk__remote_link_ending(const rk__remote_link *link);
 
 /* The whole table */
 

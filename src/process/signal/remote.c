@@ -1,6 +1,7 @@
 /* remote.c: finding the router for a signal to another node. */
 #include "process/mailbox/send.h"
 #include "process/signal/signal.h"
+#include "rookery/term.h"
 #include "term/identity/origin.h"
 
 static struct {
@@ -54,4 +55,15 @@ rk_status rk__route(rk_proc *self, const rk__signal *signal, int64_t deadline) {
             return router->send(self, node, signal, deadline);
     }
     return RK_NOCONNECTION;
+}
+
+rk_status rk__signal_pass(const rk__signal *signal) {
+    if (rk__is_local_pid(signal->to))
+        return rk__signal_deliver(signal);
+    for (size_t i = 0; i < RK_COUNT_OF(routers.all) && rk_is_pid(signal->to); i++) {
+        const rk__router *router = atomic_load_explicit(&routers.all[i], memory_order_acquire);
+        if (router && router->pass)
+            return router->pass(signal);
+    }
+    return RK_NOPROC;
 }

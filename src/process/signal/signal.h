@@ -25,7 +25,9 @@ typedef enum {
 typedef struct {
     rk__signal_kind kind;
     rk_term from, to;
-    rk_term ref;     /* of a monitor: an RK_IMM_REF. A router stands one in for a remote one. */
+    /* Of a monitor: an RK_IMM_REF. A router stands one in for a remote one. For a message that is
+     * routed, it is RK_NONE unless the message is a reply. */
+    rk_term ref;
     rk_term payload; /* the message or the reason */
 } rk__signal;
 
@@ -51,14 +53,19 @@ RK_API rk_status rk__signal_admit(rk_proc *self, const rk__signal *signal, size_
  * RK_SIGNAL_LINK_EXIT or RK_SIGNAL_DOWN of each if a node is lost. */
 typedef struct {
     bool (*serves)(rk_term node);
-    /* `self` is the sending process. For a message it may wait until `deadline`, and then return
-     * RK_TIMEOUT or RK_CANCELLED. Other signals always go through, and may come from a process that
-     * has already left the table and freed its heap. Returns RK_NOCONNECTION if it has not taken
-     * the signal on, or RK_NO_MEMORY. */
+    /* `self` is the sending process, or relays for one on another PE. For a message it may wait
+     * until `deadline`, and then return RK_TIMEOUT or RK_CANCELLED. Other signals always go
+     * through, and may come from a process that has already left the table and freed its heap.
+     * Returns RK_NOCONNECTION if it has not taken the signal on, or RK_NO_MEMORY. */
     rk_status (*send)(rk_proc *self, rk_term node, const rk__signal *signal, int64_t deadline);
     /* May be null. At shutdown, before the last processes are killed, it is called until it says
      * that what it took on has gone out, or the grace period is over. */
     bool (*leave)(void);
+    /* Only of the router to PEs: see rk__signal_pass. */
+    rk_status (*pass)(const rk__signal *signal);
+    /* Only of the router to Erlang: ends, with `noconnection`, the links and monitors between
+     * `node` and the processes of a PE that is lost. */
+    void (*lose_pe)(rk_proc *self, rk_term node, int32_t pe);
 } rk__router;
 
 /* Routers are asked in the order added, and stay until the runtime stops. At most four; adding
@@ -79,6 +86,11 @@ static inline bool rk__is_remote(rk_term destination) {
 
 /* Sends a signal to another node. */
 rk_status rk__route(rk_proc *self, const rk__signal *signal, int64_t deadline);
+
+/* As rk__signal_deliver, for a signal from an Erlang node that is not a message. If it is for a
+ * process of another PE it is passed on there, and RK_NOPROC means that the PE is gone. An UNLINK
+ * with a payload is the answer to that process's own, whose id the payload is. */
+RK_API rk_status rk__signal_pass(const rk__signal *signal);
 
 /* Delivers or routes a signal that is not a message. */
 rk_status rk__signal_send(rk_proc *self, const rk__signal *signal);

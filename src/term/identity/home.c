@@ -12,10 +12,6 @@
 #define NODE_PREFIX "pe"
 #define NODE_SUFFIX "@rookery"
 
-enum {
-    KIND_SHIFT = 24
-};
-
 int32_t rk__own_pe;
 
 rk_status rk__pe_node(int32_t pe, rk_term *node) {
@@ -42,7 +38,7 @@ int32_t rk__node_pe(rk_term node) {
 
 rk__home rk__home_from_origin(rk_term term) {
     rk__origin origin = rk__pid_origin(term);
-    rk__immediate_kind kind = (rk__immediate_kind)(origin.high >> KIND_SHIFT);
+    rk__immediate_kind kind = (rk__immediate_kind)(origin.high >> RK_ORIGIN_KIND_SHIFT);
     bool sound =
         rk__is_small(origin.node) && (kind == RK_IMM_PID || rk__immediate_is(term, RK_IMM_PE_REF));
     return (rk__home){sound ? (int32_t)rk__small_value(origin.node) : -1,
@@ -51,7 +47,7 @@ rk__home rk__home_from_origin(rk_term term) {
 
 rk_status rk__abroad(int32_t pe, rk_term term, rk_term *here) {
     uint32_t high =
-        (uint32_t)(uint8_t)term.bits << KIND_SHIFT | (uint32_t)(rk__payload(term) >> 32);
+        (uint32_t)(uint8_t)term.bits << RK_ORIGIN_KIND_SHIFT | (uint32_t)(rk__payload(term) >> 32);
     rk_status status = rk__remote_pid((rk__origin){rk__small(pe), RK_PE_CREATION, high},
                                       (uint32_t)rk__payload(term), here);
     if (status == RK_OK && !rk__immediate_is(term, RK_IMM_PID))

@@ -3,12 +3,13 @@
 
 #include "platform/os.h"
 #include "term/core/atom.h"
+#include "term/identity/home.h"
 
 #include <string.h>
 
 _Static_assert(sizeof(rk__origin) == 16, "origins are compared as bytes, so have no padding");
 
-rk__string_table rk__origins = {.limit = (size_t)1 << 24};
+rk__string_table rk__origins = {.limit = RK_FIRST_PE_ORIGIN};
 
 /* Each is a creation above the number of an atom. `nameless` changes only between runs. */
 static _Atomic uint64_t current = RK_ATOM_NUMBER_nonode;
@@ -18,9 +19,26 @@ static rk_term pid_from(uint32_t origin_number, uint32_t id) {
     return rk__immediate(RK_IMM_REMOTE_PID, (uint64_t)origin_number << 32 | id);
 }
 
+/* The origin of the first pids of `pe`, or else of its first references. */
+static rk__origin first_origin_of(uint32_t pe, bool of_pids) {
+    return (rk__origin){rk__small(pe), RK_PE_CREATION,
+                        (uint32_t)(of_pids ? RK_IMM_PID : RK_IMM_REF) << RK_ORIGIN_KIND_SHIFT};
+}
+
+static bool is_first_of_a_pe(rk__origin origin) {
+    if (!rk__is_small(origin.node) || rk__small_value(origin.node) >= RK_FIRST_PE_ORIGIN)
+        return false;
+    return origin.high == first_origin_of(0, true).high ||
+           origin.high == first_origin_of(0, false).high;
+}
+
 rk_status rk__remote_pid(rk__origin origin, uint32_t id, rk_term *pid) {
     uint32_t number;
-    rk_status status = rk__string_add(&rk__origins, &origin, sizeof origin, &number);
+    rk_status status = RK_OK;
+    if (is_first_of_a_pe(origin))
+        number = RK_FIRST_PE_ORIGIN + (uint32_t)rk__small_value(origin.node);
+    else
+        status = rk__string_add(&rk__origins, &origin, sizeof origin, &number);
     if (status == RK_OK)
         *pid = pid_from(number, id);
     return status;
@@ -35,13 +53,18 @@ bool rk__known_remote_pid(rk__origin origin, uint32_t id, rk_term *pid) {
 }
 
 bool rk__has_origin(rk_term remote_pid) {
-    return rk__payload(remote_pid) >> 32 < rk__string_count(&rk__origins);
+    uint64_t number = rk__payload(remote_pid) >> 32;
+    return number >= RK_FIRST_PE_ORIGIN ? number - RK_FIRST_PE_ORIGIN != (uint64_t)rk__own_pe
+                                        : number < rk__string_count(&rk__origins);
 }
 
 rk__origin rk__pid_origin(rk_term remote_pid) {
+    uint32_t number = (uint32_t)(rk__payload(remote_pid) >> 32);
+    if (number >= RK_FIRST_PE_ORIGIN)
+        return first_origin_of(number - RK_FIRST_PE_ORIGIN,
+                               rk__immediate_is(remote_pid, RK_IMM_REMOTE_PID));
     rk__origin origin;
-    memcpy(&origin, rk__string_at(&rk__origins, rk__payload(remote_pid) >> 32)->bytes,
-           sizeof origin);
+    memcpy(&origin, rk__string_at(&rk__origins, number)->bytes, sizeof origin);
     return origin;
 }
 

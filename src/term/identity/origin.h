@@ -1,5 +1,6 @@
 /* origin.h: where pids come from. A remote pid has 96 bits and a node's name, yet is an immediate:
- * all but the low 32 bits of its number are interned here, for good. Any thread may call.
+ * all but the low 32 bits of its number are interned here, for good. The usual origins of a PE's
+ * pids and references are computed instead, so that a worker leaves none. Any thread may call.
  */
 #ifndef RK_TERM_IDENTITY_ORIGIN_H
 #define RK_TERM_IDENTITY_ORIGIN_H
@@ -13,10 +14,17 @@ typedef struct {
     uint32_t high;     /* the upper half of the pid's number: Erlang's "serial" */
 } rk__origin;
 
+/* In the origin of a PE's pid or reference, `high` has its kind at home from this bit up. */
+#define RK_ORIGIN_KIND_SHIFT 24
+
+/* The origins from this number up are in no table. Each stands for the first 2^32 pids and
+ * references of the PE that is as far above it, which are all that most workers make. */
+#define RK_FIRST_PE_ORIGIN ((uint32_t)1 << 23)
+
 /* Each of its strings is an rk__origin. */
 extern rk__string_table rk__origins;
 
-/* Makes a remote pid. Fails with RK_LIMIT after 2^24 origins, or RK_NO_MEMORY. */
+/* Makes a remote pid. Fails with RK_LIMIT after 2^23 origins, or RK_NO_MEMORY. */
 rk_status rk__remote_pid(rk__origin origin, uint32_t id, rk_term *pid);
 
 /* As rk__remote_pid, but only for an origin that is in the table already. */

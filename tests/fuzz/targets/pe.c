@@ -7,10 +7,12 @@
 #include "pe/port/export.h"
 #include "pe/port/inport.h"
 #include "pe/port/outport.h"
+#include "pe/routing/credits.h"
 #include "pe/routing/signals.h"
 #include "process/signal/signal.h"
 #include "term/core/atom.h"
 #include "term/core/foreign.h"
+#include "term/identity/origin.h"
 
 #include <stdlib.h>
 
@@ -42,20 +44,18 @@ static rk_status on_frame(rk_pe to, const rk__frame *frame) {
     return to == PEER && !rk__pe_is_lost(PEER) ? RK_OK : RK_NOCONNECTION;
 }
 
-/* Loses PE 1 as rk__pe_lost does, but not for good. */
+/* Loses PE 1, but not for good. */
 static void replace_peer(void) {
-    rk__peer *peer = rk__peer_of(PEER);
-    rk__pe_losing(PEER, RK_ATOM(killed));
-    rk__inports_lose(PEER);
-    rk__outports_lose(PEER);
-    rk__unexport_all(peer);
-    rk__links_lose(peer);
-    rk__table_clear(&peer->atoms);
-    rk__lock_acquire(&peer->lock);
-    peer->cause = RK_NONE;
-    rk__lock_release(&peer->lock);
-    for (size_t i = 0; recording && i < RK_KNOWN_ATOMS; i++)
-        peer->known->entries[i] = 0;
+    RK_REQUIRE(rk__pe_losing(PEER, RK_ATOM(killed)));
+    rk__pe_lost(PEER);
+    rk__losses_clear();
+}
+
+/* The peer stays listed, so the reference is not needed. */
+static rk__peer *peer_of(rk_pe pe) {
+    rk__peer *peer = rk__peer_of(pe);
+    rk__peer_release(peer);
+    return peer;
 }
 
 static rk__word word_at(rk__bytes input, size_t index) {
@@ -120,7 +120,7 @@ void fuzz_open_pes(rk_proc *self) {
 /* The unpacker */
 
 void fuzz_require_packable(rk_term term) {
-    rk__packet packet = {.peer = rk__peer_of(MIRROR)};
+    rk__packet packet = {.peer = peer_of(MIRROR)};
     size_t weight, told;
     RK_REQUIRE(rk__packet_begin(&packet, RK_PE_DATA, 0));
     RK_REQUIRE(rk__pack(&packet, term, &weight) == RK_OK);
@@ -140,7 +140,7 @@ void fuzz_require_packable(rk_term term) {
 
 static bool unpack_frame(rk_proc *self, const rk__frame *frame) {
     rk__unpacker in;
-    rk__unpacker_begin(&in, rk__peer_of(PEER), frame);
+    rk__unpacker_begin(&in, peer_of(PEER), frame);
     rk_status status = (uint8_t)frame->words[0] == RK_PE_ATOMS ? rk__unpack_atoms(&in) : RK_OK;
     rk_term term;
     for (size_t weight; status == RK_OK && !rk__unpacker_is_done(&in) &&
@@ -162,7 +162,7 @@ static bool unpack_frame(rk_proc *self, const rk__frame *frame) {
 
 static bool run_unpack(rk_proc *self, const uint8_t *bytes, size_t size) {
     bool accepted = each_frame(self, (rk__bytes){bytes, size}, unpack_frame);
-    rk__table_clear(&rk__peer_of(PEER)->atoms);
+    rk__table_clear(&peer_of(PEER)->atoms);
     return accepted;
 }
 
@@ -236,6 +236,9 @@ static void recipient(rk_proc *self, rk_term parent) {
         else if (!read_from(self, awaited[1]))
             awaited[1] = RK_NONE;
         RK_REQUIRE(rk_stream_try_put(self, out, RK_NIL, RK_MILLIS(0)) != RK_NO_MEMORY);
+        rk_no_yield_begin(self); /* it uses any credit that it has been given, and cannot wait */
+        RK_REQUIRE(rk_try_send(self, remote, RK_NIL, RK_NO_WAIT) != RK_NO_MEMORY);
+        rk_no_yield_end(self);
     }
 }
 
@@ -275,7 +278,9 @@ static bool receive_frame(rk_proc *self, const rk__frame *frame) {
 }
 
 static bool hear(rk_proc *self, rk__bytes input) {
-    rk_term watch, pid = rk_spawn_monitor(self, recipient, rk_self(self), &watch);
+    rk_term watch;
+    rk_term pid = rk_spawn_with(self, recipient, rk_self(self),
+                                &(rk_spawn_options){.monitor = &watch, .mailbox.max_count = 1});
     RK_REQUIRE(rk_expect(self, RK_FOREVER, "ready"));
     bool accepted = each_frame(self, input, receive_frame);
     fuzz_settle(self);
@@ -323,8 +328,38 @@ static rk_term signal_seeds(rk_proc *self, rk_term seeds) {
     return with_recorded(self, seeds);
 }
 
+/* Signals that this PE is to relay to an Erlang node. */
+static rk_term relay_seeds(rk_proc *self, rk_term seeds) {
+    rk_term from = rk__immediate(RK_IMM_PID, 1), to, ref = rk_make_ref(self);
+    RK_REQUIRE(rk__remote_pid((rk__origin){rk_atom(FUZZ_PEER), 7, 0}, 1, &to) == RK_OK);
+    begin_recording();
+    for (unsigned kind = 0; kind <= RK_SIGNAL_DOWN; kind++)
+        say(RK_PE_SIGNAL, kind,
+            rk_make(self, "{%, %, %, 1}", from, to,
+                    kind == RK_SIGNAL_DOWN ? abroad(PEER, ref) : ref));
+    say(RK_PE_SIGNAL, RK_SIGNAL_MONITOR,
+        rk_make(self, "{%, {ok, %}, %, []}", from, rk_atom(FUZZ_PEER), ref));
+    say(RK_PE_ASK, 1, rk_atom(FUZZ_PEER));
+    for (unsigned news = 0; news < 3; news++)
+        say(RK_PE_GATEWAY, news, rk__small(PEER));
+    return with_recorded(self, seeds);
+}
+
+static rk_term credit_seeds(rk_proc *self, rk_term seeds) {
+    rk_term theirs = rk__immediate(RK_IMM_PID, 1);
+    rk_term ours = abroad(PEER, rk__immediate(RK_IMM_PID, stand_ins[PID]));
+    begin_recording();
+    for (int state = RK_ROOM_UNKNOWN; state <= RK_ROOM_UNBOUNDED; state++) {
+        say(RK_PE_ROOM, 0, rk_make(self, "{%, %, 1, 100}", theirs, state));
+        say(RK_PE_SIGNAL, RK_SIGNAL_MESSAGE, rk_make(self, "{%, %, [], ok}", theirs, ours));
+        say(RK_PE_ASK, 0, state % 2 ? ours : RK_ATOM(process));
+    }
+    say(RK_PE_ROOM, 1, rk_make(self, "{ok, %, 0, 0}", (int)RK_ROOM_NONE));
+    return with_recorded(self, seeds);
+}
+
 static void say_elements(rk_proc *self, rk_term elements) {
-    rk__packet packet = {.peer = rk__peer_of(PEER)};
+    rk__packet packet = {.peer = peer_of(PEER)};
     RK_REQUIRE(rk__packet_begin(&packet, RK_PE_HEAD, stand_ins[INPORT]));
     for (rk_term terms = rk_cons(self, rk__small(7), elements), term; rk_list_next(&terms, &term);)
         RK_REQUIRE(rk__pack(&packet, term, &(size_t){0}) == RK_OK);
@@ -333,7 +368,8 @@ static void say_elements(rk_proc *self, rk_term elements) {
 }
 
 static rk_term message_seeds(rk_proc *self) {
-    rk_term seeds = signal_seeds(self, RK_NIL), back = channel_to(self, PEER, 9), unused;
+    rk_term seeds = credit_seeds(self, relay_seeds(self, signal_seeds(self, RK_NIL)));
+    rk_term back = channel_to(self, PEER, 9), unused;
     rk_term placeholder = rk_placeholder(self, &unused);
     uint64_t in = stand_ins[INPORT], out = stand_ins[OUTPORT];
 
@@ -368,6 +404,7 @@ static void spawned(rk_proc *self, rk_term arg) {
 
 static void offer_a_function(rk_proc *self) {
     RK_REQUIRE(rk_register_function("ok", (rk_any_fn *)spawned));
+    fuzz_start_node(self);
     fuzz_open_pes(self);
 }
 

@@ -14,9 +14,12 @@
 
 rk_status (*fuzz_on_connect)(rk_proc *self, const rk_socket_options *options, rk_term *socket);
 rk_status (*fuzz_on_frame)(rk_pe to, const rk__frame *frame);
+rk_status (*fuzz_on_receive)(rk_pe from, const rk__frame *frame);
 
 __typeof__(rk_tcp_connect) connect_stand_in __asm__("__wrap_rk_tcp_connect");
 __typeof__(rk__transport_send) send_stand_in __asm__("__wrap_rk__transport_send");
+__typeof__(rk__pe_receive) receive_stand_in __asm__("__wrap_rk__pe_receive");
+__typeof__(rk__pe_receive) real_receive __asm__("__real_rk__pe_receive");
 int random_stand_in(uint8_t *bytes, int count) __asm__("__wrap_RAND_bytes");
 
 rk_status connect_stand_in(rk_proc *self, const char *host, uint16_t port,
@@ -28,6 +31,10 @@ rk_status connect_stand_in(rk_proc *self, const char *host, uint16_t port,
 
 rk_status send_stand_in(rk_pe to, const rk__frame *frame) {
     return fuzz_on_frame ? fuzz_on_frame(to, frame) : RK_NOCONNECTION;
+}
+
+rk_status receive_stand_in(rk_pe from, const rk__frame *frame) {
+    return (fuzz_on_receive ? fuzz_on_receive : real_receive)(from, frame);
 }
 
 int random_stand_in(uint8_t *bytes, int count) {

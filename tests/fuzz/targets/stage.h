@@ -18,6 +18,9 @@ extern rk_status (*fuzz_on_connect)(rk_proc *self, const rk_socket_options *opti
                                     rk_term *socket);
 extern rk_status (*fuzz_on_frame)(rk_pe to, const rk__frame *frame);
 
+/* While it is set, it stands in for rk__pe_receive. */
+extern rk_status (*fuzz_on_receive)(rk_pe from, const rk__frame *frame);
+
 /* Starts FUZZ_NODE, which does not listen, and exports `fuzz:echo/1`. */
 void fuzz_start_node(rk_proc *self);
 

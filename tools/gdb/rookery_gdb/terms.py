@@ -153,7 +153,11 @@ class Printer:
         if kind == layout["IMM_ATOM"]:
             return self.atom(term)
         pe = layout.own_pe()
-        if kind in (layout["IMM_REMOTE_PID"], layout["IMM_PE_REF"]):
+        is_abroad = kind in (layout["IMM_REMOTE_PID"], layout["IMM_PE_REF"])
+        if is_abroad and payload >> 32 >= layout["FIRST_PE_ORIGIN"]:
+            pe, payload = (payload >> 32) - layout["FIRST_PE_ORIGIN"], payload & 0xFFFFFFFF
+            kind = layout["IMM_PID" if kind == layout["IMM_REMOTE_PID"] else "IMM_REF"]
+        elif is_abroad:
             origin, _ = self.interned("origins", payload >> 32)
             node, high = layout.field(origin, "origin.node"), layout.field(origin, "origin.high")
             low = payload & 0xFFFFFFFF

@@ -3,6 +3,7 @@
 
 #include "memory/pool.h"
 #include "pe/transport/forwarding.h"
+#include "pe/transport/liveness.h"
 #include "pe/transport/local/child.h"
 #include "pe/transport/session.h"
 #include "platform/lock.h"
@@ -15,6 +16,7 @@
 #include "sched/sched.h"
 #include "telemetry/control.h"
 #include "telemetry/emit.h"
+#include "util/vector.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -38,7 +40,10 @@ static struct {
     _Atomic bool workers_wanted; /* sequentially consistent; set before the thread is woken */
     _Atomic int64_t deadline;    /* zero until the thread is to stop; sequentially consistent */
     _Atomic bool any_dying;      /* the same: a socket may have a `kill_at` */
-    bool any_heard;              /* the thread's own */
+
+    /* The thread's own. */
+    bool any_heard;
+    rk__vector unreaped; /* of pid_t: children that were given up */
 } sockets;
 
 static rk__pe_socket *socket_of(rk__wire *wire) {
@@ -208,6 +213,7 @@ static int serve(rk__pe_socket *socket) {
                      (uintptr_t)socket + CHILD_ENDED);
     socket->served = !error && socket->fd >= 0;
     rk__mutex_unlock(&socket->wire.mutex);
+    rk__poll_ring(&sockets.poll_set); /* the thread may have stopped ticking */
     return error;
 }
 
@@ -249,10 +255,12 @@ static void reap(rk__pe_socket *socket) {
     rk__mutex_lock(&socket->wire.mutex);
     bool expected = socket->killed || socket->start_error;
     rk__mutex_unlock(&socket->wire.mutex);
-    int end = socket->end == RK_END_UNKNOWN ? 0 : socket->end;
+    bool froze = socket->end == RK_END_SILENT;
+    int end = froze ? SIGKILL : socket->end == RK_END_UNKNOWN ? 0 : socket->end;
     if (RK_KINDS_ON(UINT8_MAX & ~RK_KIND_meters) && (expected || socket->end != RK_END_UNKNOWN))
         RK_RECORD(runtime_pe_end, pe, WIFEXITED(end) ? WEXITSTATUS(end) : 0,
-                  WIFSIGNALED(end) ? WTERMSIG(end) : 0, expected && pe >= rk__session.count);
+                  WIFSIGNALED(end) ? WTERMSIG(end) : 0,
+                  expected && !froze && pe >= rk__session.count);
     if (!expected)
         rk__session_note_end(pe, socket->end);
     rk__routes_lose(&socket->wire, socket->end);
@@ -297,6 +305,7 @@ static read_result read_once(rk__pe_socket *socket, uint8_t *buffer) {
     ssize_t size = recv(socket->fd, direct ? deframer->place : buffer, room, MSG_DONTWAIT);
     if (size <= 0)
         return size < 0 && (errno == EAGAIN || errno == EINTR) ? EMPTY : ENDED;
+    rk__liveness_note(&socket->wire);
     rk_status status = direct ? rk__deframer_advance(deframer, (size_t)size)
                               : rk__deframer_feed(deframer, buffer, (size_t)size);
     if (status != RK_OK) {
@@ -366,6 +375,44 @@ static void lose_those_heard_of(uint8_t *buffer) {
     }
 }
 
+/* Liveness */
+
+/* A child that is in the kernel for good, or that a debugger holds, cannot be reaped even when it
+ * has been killed. So the loss is announced at once, and later ticks reap the child. */
+static void give_up_child(rk__pe_socket *socket, uint8_t *buffer) {
+    kill_child(&socket->wire, socket->wire.pe);
+    pid_t *unreaped = rk__vector_push(&sockets.unreaped, sizeof *unreaped);
+    rk__mutex_lock(&socket->wire.mutex);
+    if (unreaped)
+        *unreaped = socket->child;
+    socket->child = 0;
+    rk__mutex_unlock(&socket->wire.mutex);
+    socket->end = RK_END_SILENT;
+    read_to_end(socket, buffer);
+}
+
+static void reap_those_given_up(void) {
+    pid_t *pids = sockets.unreaped.items;
+    for (size_t i = sockets.unreaped.used / sizeof *pids; i-- > 0;)
+        if (waitpid(pids[i], NULL, WNOHANG) != 0)
+            pids[i] = *(pid_t *)rk__vector_pop(&sockets.unreaped, sizeof *pids);
+}
+
+/* Returns whether there is a need for more ticks. */
+static bool tick(uint8_t *buffer) {
+    bool any_served = false;
+    reap_those_given_up();
+    for (rk__pe_socket *socket = rk__pe_sockets_newest(); socket; socket = socket->next) {
+        rk__mutex_lock(&socket->wire.mutex);
+        bool served = socket->served;
+        rk__mutex_unlock(&socket->wire.mutex);
+        any_served |= served;
+        if (served && rk__liveness_tick(&socket->wire))
+            give_up_child(socket, buffer);
+    }
+    return any_served || sockets.unreaped.used > 0;
+}
+
 /* The thread */
 
 /* Whether stopping has to wait for a socket. Past the deadline, none does for long. */
@@ -399,12 +446,19 @@ static bool goes_on(int64_t *wake_at) {
 static void run(void) {
     _Alignas(rk__word) uint8_t buffer[READ_BYTES];
     rk__poll_batch batch;
-    for (int64_t wake_at; goes_on(&wake_at);) {
-        rk__poll_wait(&sockets.poll_set, &batch, kill_overdue(wake_at));
+    bool ticking = true;
+    for (int64_t wake_at, last_tick = rk__os_now(); goes_on(&wake_at);) {
+        int64_t next_tick = ticking ? rk__next_tick(last_tick) : RK_NEVER;
+        rk__poll_wait(&sockets.poll_set, &batch,
+                      kill_overdue(next_tick < wake_at ? next_tick : wake_at));
         for (size_t i = 0; i < batch.count; i++)
             handle(batch.ready[i].token, batch.ready[i].events, buffer);
         while (sockets.any_heard)
             lose_those_heard_of(buffer);
+        int64_t now = rk__os_now();
+        bool is_due = now >= rk__next_tick(last_tick);
+        last_tick = is_due ? now : last_tick;
+        ticking = !is_due || tick(buffer); /* any event may be of a socket that is new */
         /* Workers start last, so that no event of the batch can be taken for a new worker's. */
         if (atomic_exchange(&sockets.workers_wanted, false))
             for (rk__pe_socket *socket = rk__pe_sockets_newest(); socket; socket = socket->next)
@@ -472,4 +526,6 @@ void rk__pe_sockets_free(void) {
         rk__pool_free(socket, sizeof *socket);
     }
     atomic_store_explicit(&sockets.newest, NULL, memory_order_relaxed);
+    reap_those_given_up();
+    rk__vector_free(&sockets.unreaped);
 }

@@ -6,7 +6,7 @@
 #include "pe/transport/local/workers.h"
 
 #include "heap/alloc.h"
-#include "pe/routing/peer.h"
+#include "pe/routing/gateway.h"
 #include "pe/transport/forwarding.h"
 #include "pe/transport/session.h"
 #include "platform/lock.h"
@@ -26,16 +26,19 @@ enum {
 /* How a worker was started. It outlives the worker, for a restart. */
 typedef struct {
     uint32_t schedulers;
+    rk_pe first;     /* of the workers in a row that were started so */
     int64_t timeout; /* ns */
 } worker_config;
 
 static struct {
-    RK_MUTEX(RK_RANK_PE_WORKERS) mutex; /* guards `configs` */
-    rk__vector configs;                 /* the kth worker's is item k - 1 */
+    RK_MUTEX(RK_RANK_PE_WORKERS) mutex; /* guards all of it */
+    size_t started;
+    rk__vector configs; /* in order; one for each change of the options */
 } workers;
 
 void rk__workers_free(void) {
     rk__vector_free(&workers.configs);
+    workers.started = 0;
 }
 
 rk_pe rk__workers_next(rk__pe_socket **cursor) {
@@ -50,28 +53,37 @@ rk_pe rk__workers_next(rk__pe_socket **cursor) {
     return -1;
 }
 
+static bool note_config(worker_config how) {
+    worker_config *last = rk__vector_top(&workers.configs, sizeof how);
+    if (last && last->schedulers == how.schedulers && last->timeout == how.timeout)
+        return true;
+    if ((last = rk__vector_push(&workers.configs, sizeof how)))
+        *last = how;
+    return last != NULL;
+}
+
 static rk_status take_number(worker_config how, rk_pe *pe) {
     rk__mutex_lock(&workers.mutex);
-    size_t k = workers.configs.used / sizeof how + 1;
-    size_t number = k * (size_t)rk__session.count + (size_t)rk__session.self;
-    worker_config *kept =
-        number < RK_MAX_PES ? rk__vector_push(&workers.configs, sizeof how) : NULL;
-    if (kept)
-        *kept = how;
+    size_t number = (workers.started + 1) * (size_t)rk__session.count + (size_t)rk__session.self;
+    *pe = how.first = (rk_pe)number;
+    rk_status status = number >= RK_MAX_PES ? RK_LIMIT : note_config(how) ? RK_OK : RK_NO_MEMORY;
+    workers.started += status == RK_OK;
     rk__mutex_unlock(&workers.mutex);
-    *pe = (rk_pe)number;
-    return kept ? RK_OK : number < RK_MAX_PES ? RK_NO_MEMORY : RK_LIMIT;
+    return status;
 }
 
 /* False if `pe` was never a worker of this PE. */
 static bool find_config(rk_pe pe, worker_config *how) {
     if (pe < rk__session.count || rk__parent_of(pe) != rk__session.self)
         return false;
-    size_t index = (size_t)(pe / rk__session.count) - 1;
     rk__mutex_lock(&workers.mutex);
-    bool found = index < workers.configs.used / sizeof *how;
-    if (found)
-        *how = ((worker_config *)workers.configs.items)[index];
+    bool found = (size_t)(pe / rk__session.count) <= workers.started;
+    if (found) {
+        const worker_config *config = rk__vector_top(&workers.configs, sizeof *how);
+        while (config->first > pe)
+            config--;
+        *how = *config;
+    }
     rk__mutex_unlock(&workers.mutex);
     return found;
 }
@@ -100,8 +112,10 @@ static rk__pe_socket *order(rk_pe pe, uint32_t schedulers) {
     if (!socket)
         return NULL;
     bool routed = rk__routes_add(&socket->wire, pe);
-    if (routed)
+    if (routed) {
         rk__sched_hold();
+        rk__gateway_greet(pe);
+    }
     rk__mutex_lock(&socket->wire.mutex);
     socket->in_use = socket->claimed = routed;
     socket->to_start = routed ? schedulers : 0;
@@ -153,8 +167,6 @@ static rk_status start(rk_proc *self, worker_config how, rk_pe *worker) {
     rk_status status = atomic_load(&rk__session.finishing) ? RK_CANCELLED : rk__pe_open(self);
     if (status != RK_OK || (status = take_number(how, &pe)) != RK_OK)
         return rk__refuse(self, status);
-    if (!rk__peer_of(pe)) /* the worker's loss could not be announced without this record */
-        return rk__refuse(self, RK_NO_MEMORY);
     int error = rk__pe_sockets_start();
     if (error)
         return refuse_for(self, error);
@@ -169,7 +181,7 @@ static rk_status start(rk_proc *self, worker_config how, rk_pe *worker) {
 }
 
 rk_status rk_worker_start(rk_proc *self, const rk_worker_options *options, rk_pe *worker) {
-    worker_config how = {1, RK_SECONDS(DEFAULT_TIMEOUT_S).ns};
+    worker_config how = {.schedulers = 1, .timeout = RK_SECONDS(DEFAULT_TIMEOUT_S).ns};
     RK_CHECK_RESERVED(rk_worker_options, options);
     if (options)
         rk__check_duration("rk_worker_options.timeout", options->timeout);

@@ -13,6 +13,7 @@
 
 #include "memory/pool.h"
 #include "pe/transport/forwarding.h"
+#include "pe/transport/liveness.h"
 #include "pe/transport/session.h"
 #include "platform/lock.h"
 #include "platform/output.h"
@@ -20,8 +21,10 @@
 #include "process/log/log.h"
 #include "sched/sched.h"
 #include "sched/stack/stack.h"
+#include "telemetry/control.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #define PIECE_BYTES ((size_t)16 << 20) /* of a blob; a count in MPI 3 is an int */
@@ -68,6 +71,7 @@ typedef struct rank {
     unsigned oldest, under_way;
     rk__list fetches;
     uint64_t chunks_sent, chunks_received;
+    bool may_abort; /* it has answered ABORTING */
 } rank;
 
 static struct {
@@ -85,6 +89,7 @@ static struct {
     /* Only the thread that has the lock touches these. */
     rank *active;
     bool listening;
+    bool aborting; /* the job cannot be finalised */
     rk__mpi_request listener, count_request;
     uint64_t *tallies;
 
@@ -248,9 +253,11 @@ static bool start_fetch(rk__deframer *deframer, rk__assembly *assembly, uint8_t 
 static void complete_fetches(rank *peer) {
     while (peer->fetches.first) {
         fetch *blob = RK_CONTAINER_OF(peer->fetches.first, fetch, node);
-        for (; blob->done < blob->count; blob->done++, note_move())
+        for (; blob->done < blob->count; blob->done++, note_move()) {
             if (!mpi.module->test(&blob->pieces[blob->done], NULL))
                 return;
+            rk__liveness_note(&peer->wire);
+        }
         rk__list_remove(&peer->fetches, &blob->node);
         rk__deframer_fetched(&peer->wire.deframer, blob->assembly);
         rk__pool_free(blob, fetch_size(blob->count));
@@ -267,6 +274,7 @@ static bool receive_chunk(void) {
         return false;
     rank *peer = &mpi.ranks[receipt.rank];
     peer->chunks_received++;
+    rk__liveness_note(&peer->wire);
     note_move();
     rk_status status = rk__deframer_feed(&peer->wire.deframer, mpi.inbox, (size_t)receipt.size);
     if (status != RK_OK)
@@ -288,7 +296,7 @@ static void advance(unsigned most_chunks) {
         if (peer->stalled)
             send_queued(peer);
         peer->active = false;
-        if (peer->under_way > 0 || peer->fetches.first)
+        if ((peer->under_way > 0 || peer->fetches.first) && !peer->wire.ignored)
             activate(peer);
     }
 }
@@ -357,11 +365,39 @@ static int64_t nap_after(int64_t quiet) {
     return (int64_t)rk__max(SHORTEST_NAP_NS, rk__min((size_t)quiet / QUIET_PER_NAP, longest));
 }
 
+static void lock_mpi(void) {
+    for (unsigned rounds = 0; !try_lock_mpi();)
+        rk__back_off(&rounds);
+}
+
+/* What is under way with a rank that has been given up may never complete, so it is looked at only
+ * here, and keeps nobody polling. */
+static void tick(void) {
+    lock_mpi();
+    advance(BURST);
+    for (rk_pe pe = 0; pe < rk__session.count; pe++) {
+        rank *peer = &mpi.ranks[pe];
+        if (peer->wire.ignored)
+            activate(peer);
+        if (pe == rk__session.self || !rk__liveness_tick(&peer->wire))
+            continue;
+        if (pe == 0)
+            rk__session_abandon(pe);
+        rk__routes_dismiss(&peer->wire, RK_END_SILENT);
+    }
+    unlock_mpi();
+}
+
 static void run(void) {
     uint64_t moves = 0;
-    for (int64_t last_move = rk__os_now(); !atomic_load(&mpi.stopping);) {
+    int64_t last_tick = rk__os_now();
+    for (int64_t last_move = last_tick; !atomic_load(&mpi.stopping);) {
         bool moved = !HINT(lingering) && !HINT(attended) && poll_for(BURST, 1);
         int64_t now = rk__os_now();
+        if (now >= rk__next_tick(last_tick)) {
+            last_tick = now;
+            tick();
+        }
         if (moves != HINT(moves)) {
             moves = HINT(moves);
             last_move = now;
@@ -432,7 +468,20 @@ static bool all_received(void) {
     return !mpi.active;
 }
 
-static void advance_until(bool (*done)(void), int64_t deadline) {
+static bool all_may_abort(void) {
+    for (rk_pe pe = 1; pe < rk__session.count; pe++)
+        if (!mpi.ranks[pe].may_abort && !mpi.ranks[pe].wire.ignored)
+            return false;
+    return true;
+}
+
+static bool never(void) {
+    return false;
+}
+
+/* Returns false if nothing moves after `deadline`, or if `mpi.aborting` comes to be set. */
+static bool advance_until(bool (*done)(void), int64_t deadline) {
+    bool was_aborting = mpi.aborting;
     for (int64_t since = 0; !done();) {
         uint64_t before = HINT(moves);
         advance(BURST);
@@ -440,35 +489,90 @@ static void advance_until(bool (*done)(void), int64_t deadline) {
             since = 0;
         else
             rk__mpi_back_off(&since);
-        if (since && rk__os_now() > deadline && rk__os_now() > since + RK_SECONDS(1).ns) {
-            rk__logf(RK_LOG_ERROR, RK_NONE, "PE %d ends the job, as another did not end in time",
-                     rk__session.self);
-            rk__last_words("");
-            mpi.module->abort(EXIT_FAILURE);
-        }
+        if (mpi.aborting != was_aborting ||
+            (since && rk__os_now() > deadline && rk__os_now() > since + RK_SECONDS(1).ns))
+            return false;
     }
+    return true;
 }
 
-/* Silence does not prove that nothing is on its way, so the ranks compare counts. The lock is never
- * passed on again, and whatever is queued from then on stays queued. */
-void rk__mpi_leave(int64_t deadline) {
-    atomic_store(&mpi.stopping, true);
-    wake_thread();
-    rk__os_thread_join(&mpi.thread);
-    rk__sched_set_feed(NULL);
-    for (unsigned rounds = 0; !try_lock_mpi();)
-        rk__back_off(&rounds);
-
-    advance_until(all_sent, deadline);
+/* Silence does not prove that nothing is on its way, so the ranks compare counts. */
+static bool drain(int64_t deadline) {
+    if (!advance_until(all_sent, deadline))
+        return false;
     for (rk_pe pe = 0; pe < rk__session.count; pe++)
         mpi.tallies[pe] = mpi.ranks[pe].chunks_sent;
     mpi.module->exchange(mpi.tallies, mpi.tallies + rk__session.count, sizeof(uint64_t),
                          &mpi.count_request);
-    advance_until(all_counted, deadline);
-    advance_until(all_received, deadline);
+    return advance_until(all_counted, deadline) && advance_until(all_received, deadline);
+}
+
+bool rk__mpi_hear(rk__wire *wire, rk__frame_kind kind) {
+    if (wire->carrier->flush_and_unlock != flush_and_unlock)
+        return false;
+    if (rk__session.self == 0) {
+        RK_CONTAINER_OF(wire, rank, wire)->may_abort = true;
+        return true;
+    }
+    if (kind == RK_FRAME_DISMISS && !mpi.aborting) {
+        rk__logf(RK_LOG_WARNING, RK_NONE, "PE %d ends its processes, as it has been given up",
+                 rk__session.self);
+        rk__session.stop(0);
+    }
+    mpi.aborting = true;
+    return true;
+}
+
+static bool has_lost_a_rank(void) {
+    for (rk_pe pe = 1; pe < rk__session.count; pe++)
+        if (mpi.ranks[pe].wire.ignored)
+            return true;
+    return false;
+}
+
+/* On PE 0: gives the other ranks until `deadline` to end their processes and save their output. */
+static void prepare_abort(int64_t deadline, int status) {
+    rk__logf(RK_LOG_WARNING, RK_NONE,
+             "a rank %s, so the job will end by MPI_Abort, with the program's own status",
+             has_lost_a_rank() ? "has been given up" : "did not end in time");
+    for (rk_pe pe = 1; pe < rk__session.count; pe++)
+        rk__routes_tell(pe, RK_FRAME_ABORTING, 0, 0);
+    send_flagged();
+    advance_until(all_may_abort, deadline);
+    rk__mpi_abort_at_exit(mpi.module, status);
+}
+
+/* A rank that exited would have the launcher end the job before PE 0 is done, and as a failure. */
+static RK_NORETURN void await_abort(void) {
+    if (!mpi.aborting)
+        rk__session_abandon(0);
+    rk__last_words("");
+    rk__telemetry_stop();
+    (void)fflush(NULL);
+    rk__routes_tell(0, RK_FRAME_ABORTING, 0, 0);
+    send_flagged();
+    for (;;)
+        advance_until(never, RK_NEVER);
+}
+
+/* The lock is never passed on again, so whatever other threads queue from now on stays queued. */
+void rk__mpi_leave(int64_t deadline, int status) {
+    atomic_store(&mpi.stopping, true);
+    wake_thread();
+    rk__os_thread_join(&mpi.thread);
+    rk__sched_set_feed(NULL);
+    lock_mpi();
+
+    bool is_first = rk__session.self == 0;
+    bool drained = !(is_first ? has_lost_a_rank() : mpi.aborting) && drain(deadline);
+    if (!drained && !is_first)
+        await_abort();
+    if (!drained)
+        prepare_abort(deadline, status);
     if (mpi.listening)
         mpi.module->cancel(&mpi.listener);
-    mpi.module->close();
+    if (drained)
+        mpi.module->close();
 }
 
 void rk__mpi_free(void) {

@@ -3,6 +3,7 @@
 #define RK_PE_TRANSPORT_MPI_MPI_H
 
 #include "pe/transport/mpi/module.h"
+#include "pe/transport/wire.h"
 #include "platform/compiler.h"
 
 enum {
@@ -42,11 +43,21 @@ bool rk__mpi_open(const rk__mpi_module *module, bool crowded);
 /* Begins to receive. Returns an errno, or zero. */
 int rk__mpi_serve(void);
 
-/* Completes every message that is under way, with all the other ranks, and finalises MPI. Ends the
- * job if nothing moves after `deadline`. */
-void rk__mpi_leave(int64_t deadline);
+/* Acts on a DISMISS or an ABORTING. False if `wire` does not lead to a rank. */
+bool rk__mpi_hear(rk__wire *wire, rk__frame_kind kind);
+
+/* Completes every message that is under way, with all the other ranks, and finalises MPI. If a rank
+ * has been given up, or nothing moves after `deadline`, the job is aborted instead: then only PE 0
+ * returns, and `status` is the program's. */
+void rk__mpi_leave(int64_t deadline, int status);
 
 /* No other thread is left. */
 void rk__mpi_free(void);
+
+/* abort.c */
+
+/* Has the job end when this OS process exits, with its status; or with `status` if the C library
+ * cannot tell that. */
+void rk__mpi_abort_at_exit(const rk__mpi_module *module, int status);
 
 #endif

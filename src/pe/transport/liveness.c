@@ -1,0 +1,72 @@
+/* liveness.c: only a parent gives a PE up, since only a parent announces a loss. The exception is
+ * PE 0 under MPI: its ranks would otherwise hold their machines for ever. */
+#include "pe/transport/liveness.h"
+
+#include "pe/transport/forwarding.h"
+#include "pe/transport/session.h"
+#include "process/log/log.h"
+#include "sched/clock.h"
+
+enum {
+    TICKS_PER_TIMEOUT = 8,
+    /* A rank that is cut off should be given up well before it gives up PE 0 and ends the job. */
+    TIMEOUTS_FOR_PE_0 = 3
+};
+
+static _Atomic int64_t the_timeout = RK_NEVER; /* relaxed: only a number */
+
+static int64_t timeout_now(void) {
+    return atomic_load_explicit(&the_timeout, memory_order_relaxed);
+}
+
+void rk__liveness_start(int64_t timeout) {
+    atomic_store_explicit(&the_timeout, timeout, memory_order_relaxed);
+}
+
+int64_t rk__next_tick(int64_t last) {
+    int64_t timeout = timeout_now();
+    return timeout == RK_NEVER ? RK_NEVER : rk__later(last, timeout / TICKS_PER_TIMEOUT);
+}
+
+static bool leads_to_parent(const rk__wire *wire) {
+    return wire->pe == rk__parent_of(rk__session.self);
+}
+
+static void beat(const rk__wire *wire) {
+    rk__routes_tell(wire->pe, RK_FRAME_HEARTBEAT, timeout_now(), 0);
+}
+
+void rk__liveness_watch(rk__wire *wire) {
+    if (rk__parent_of(wire->pe) != rk__session.self)
+        return;
+    wire->watched = true;
+    beat(wire);
+}
+
+bool rk__liveness_hear(rk__wire *wire, int64_t timeout) {
+    if (timeout < RK_MILLIS(1).ns)
+        return false;
+    if (leads_to_parent(wire)) {
+        rk__liveness_start(timeout);
+        wire->watched = rk__session.under_mpi;
+    }
+    return true;
+}
+
+bool rk__liveness_tick(rk__wire *wire) {
+    bool is_parent = leads_to_parent(wire);
+    if (wire->ignored || !(is_parent || wire->watched))
+        return false;
+    beat(wire);
+    /* A PE that is ending stops its heartbeats, and shutdown has a deadline of its own. */
+    unsigned timeouts = is_parent ? TIMEOUTS_FOR_PE_0 : 1;
+    if (!wire->watched || atomic_load(&rk__session.finishing) ||
+        wire->silent_ticks++ < timeouts * TICKS_PER_TIMEOUT)
+        return false;
+    rk__logf(RK_LOG_ERROR, RK_NONE,
+             "%s %d has been silent for %g s, and is given up; to hold a PE in a debugger, set "
+             "ROOKERY_PE_TIMEOUT=infinity",
+             wire->pe < rk__session.count ? "PE" : "worker PE", wire->pe,
+             timeouts * (double)timeout_now() / (double)RK_SECONDS(1).ns);
+    return true;
+}
