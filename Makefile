@@ -51,7 +51,7 @@ check:
 
 # These tests run none of the build's code, or need the ordinary libraries.
 unsanitized = abi/ models/ package/ scripts/ bench/compare docs/names docs/reference runtime/asan \
-	runtime/valgrind telemetry/bare term/pattern_misuse tools/report_page tools/trace_engine
+	runtime/valgrind telemetry/bare term/pattern_misuse tools/report_page tools/trace_engine mix/project
 # QUICK=1 also leaves out slow tests that add little under a sanitizer.
 slow_address = bench/ docs/manual skeleton/examples
 slow_thread = $(slow_address) examples/wordfreq fuzz/ encoding/round_trip term/map term/order

@@ -1,3 +1,4 @@
+# The package, for those who depend on this folder. The mix.exs above gives the same.
 defmodule Rookery.MixProject do
   use Mix.Project
 
@@ -6,9 +7,9 @@ defmodule Rookery.MixProject do
       app: :rookery,
       version: "1.0.0",
       elixir: "~> 1.14",
-      description: "Starts and supervises a Rookery node"
+      description: "Runs native code beside the VM, in an OS process of its own"
     ]
   end
 
-  def application, do: [extra_applications: [:logger]]
+  def application, do: [extra_applications: [:logger], mod: {Rookery.Application, []}]
 end

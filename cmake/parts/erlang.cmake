@@ -8,6 +8,6 @@ rookery_add_library(erlang DESCRIPTION "Rookery as a node in an Erlang cluster"
 rookery_programs(tests/encoding NEED erlang)
 rookery_programs(bench/encoding.c bench/nodes.c NEED erlang)
 rookery_programs(examples/kv_node examples/contained examples/pubsub tests/examples/test_pubsub
-    tests/erlang NEED erlang openssl)
+    tests/erlang tests/mix NEED erlang openssl)
 rookery_programs(examples/zlib_node tests/examples/test_zlib_node NEED erlang zlib)
 rookery_programs(tests/tools/test_gdb_commands NEED erlang) # to decode terms of every kind

@@ -11,9 +11,12 @@
 
 #include <stdio.h>
 
+#ifdef RK_HAVE_ZLIB /* which only the Mix package builds without */
 #define ZLIB_CONST
 #include <zlib.h>
+#endif
 
+#define BEST_COMPRESSION 9
 #define COMPRESSED_TAG 80
 #define COMPRESSED_HEAD ((size_t)6) /* the version, that tag, and the size when inflated */
 #define DEFAULT_NEW_NAMES ((size_t)1 << 16)
@@ -34,6 +37,7 @@ static void free_encoder(rk_proc *self, void *encoder) {
     rk__encoder_free(encoder);
 }
 
+#ifdef RK_HAVE_ZLIB
 /* Replaces `*binary` by its compressed form, if that is smaller. */
 static rk_status compress_binary(rk_proc *self, int level, rk_term *binary) {
     rk_term plain = *binary;
@@ -53,6 +57,13 @@ static rk_status compress_binary(rk_proc *self, int level, rk_term *binary) {
     }
     return result == Z_MEM_ERROR ? rk__refuse(self, RK_NO_MEMORY) : RK_OK;
 }
+#else
+/* Compression is only ever tried, so the plain form is a right result. */
+static rk_status compress_binary(rk_proc *self, int level, const rk_term *binary) {
+    (void)self, (void)level, (void)binary;
+    return RK_OK;
+}
+#endif
 
 static rk_term joined(rk_proc *self, const rk__encoder *encoder) {
     const uint8_t *bytes = encoder->bytes.items;
@@ -90,7 +101,7 @@ rk_status rk_encode_with(rk_proc *self, rk_term term, const rk_encode_options *o
     RK_CHECK_RESERVED(rk_encode_options, options);
     rk_encode_options chosen = options ? *options : (rk_encode_options){0};
     RK_CHECK_TERM(term);
-    RK_CHECK_ARGUMENT(chosen.compression >= 0 && chosen.compression <= Z_BEST_COMPRESSION,
+    RK_CHECK_ARGUMENT(chosen.compression >= 0 && chosen.compression <= BEST_COMPRESSION,
                       "a level of compression from 0 to 9", rk__small(chosen.compression));
     rk_term result = RK_NONE;
     rk_status status = encode_plain(self, term, chosen.max_size, &result);
@@ -116,6 +127,7 @@ static rk_status decode_plain(rk_proc *self, rk__decoder *decoder, bool is_last,
     return RK_INVALID;
 }
 
+#ifdef RK_HAVE_ZLIB
 static void end_stream(rk_proc *self, void *stream) {
     (void)self;
     inflateEnd(stream);
@@ -148,6 +160,14 @@ static rk_status inflate_term(rk_proc *self, rk__decoder *input, size_t size, rk
         cause = "a compressed term does not have the size that it states";
     return explain(self, result == Z_MEM_ERROR ? RK_NO_MEMORY : RK_INVALID, input->at, cause);
 }
+#else
+static rk_status inflate_term(rk_proc *self, const rk__decoder *input, size_t size,
+                              const rk_builder *output) {
+    (void)size, (void)output;
+    return explain(self, RK_INVALID, input->at,
+                   "the term is compressed, and this build lacks zlib");
+}
+#endif
 
 static rk_status decode_compressed(rk_proc *self, rk__decoder *input, size_t max_size, bool is_last,
                                    rk_term *term) {

@@ -6,6 +6,7 @@
 #include "erlang/connection/epmd.h"
 #include "erlang/connection/setup.h"
 #include "erlang/keeper.h"
+#include "erlang/parent/parent.h"
 #include "erlang/rpc/calls.h"
 #include "erlang/rpc/rex.h"
 #include "erlang/settings.h"
@@ -20,8 +21,8 @@
 #include "term/identity/origin.h"
 
 #include <errno.h>
-#include <openssl/rand.h>
 #include <strings.h>
+#include <sys/random.h>
 #include <unistd.h>
 
 /* A reader keeps next to nothing, so by default it would collect every few messages. */
@@ -121,7 +122,8 @@ static rk_status start_service(rk_proc *self, rk_term *children, rk_term name) {
 /* The socket changes hands here, so that it closes however soon its acceptor ends. */
 static void on_accepted(rk_proc *self, rk_term *children, rk_term socket) {
     rk_term acceptor;
-    if (start_child(self, children, rk__accept_node, socket, RK_NONE, &acceptor) != RK_OK ||
+    if (!RK_HAVE_OPENSSL ||
+        start_child(self, children, rk__accept_node, socket, RK_NONE, &acceptor) != RK_OK ||
         rk_socket_hand_over(self, socket, acceptor) != RK_OK)
         rk_socket_close(self, socket);
 }
@@ -174,7 +176,8 @@ static void replace_keeper(rk_proc *self, rk_term *children, rk_term *peers, rk_
 static void on_dial(rk_proc *self, rk_term *children, rk_term peers, rk_term node) {
     rk_term port = rk_int(self, 0);
     (void)rk_match(self, rk_map_get(peers, node), "{%, _}", &port);
-    if (start_child(self, children, rk__dial, rk_tuple2(self, node, port), RK_NONE, NULL) == RK_OK)
+    if (RK_HAVE_OPENSSL &&
+        start_child(self, children, rk__dial, rk_tuple2(self, node, port), RK_NONE, NULL) == RK_OK)
         return;
     rk__connection *peer = rk__connection_get(node, RK_CONNECTION_FIND);
     if (peer) {
@@ -232,15 +235,28 @@ static rk_term nodes_with_scopes(rk_proc *self) {
     return rk__connections_up(self, RK_FLAG_SPAWN);
 }
 
+/* The peer is made here, so that signals can queue for it as soon as rk_node_start returns. */
+static rk_status adopt_parent(rk_proc *self, rk_term *children, rk_term socket) {
+    rk__connection *peer = rk__connection_get(rk__settings.parent, RK_CONNECTION_MAKE);
+    if (!peer)
+        return rk__refusef(self, RK_INVALID, "the node %s cannot be the child of %s",
+                           rk__settings.name, rk_atom_name(rk__settings.parent));
+    rk__connection_release(peer);
+    return start_child(self, children, rk__serve_parent, socket, RK_NONE, NULL);
+}
+
 static rk_status open_node(rk_proc *self, rk_term *children, const char *address) {
     uint32_t creation;
-    if (RAND_bytes((uint8_t *)&creation, sizeof creation) != 1)
-        return rk__refusef(self, RK_SYSTEM, "OpenSSL has no source of randomness");
+    if (getrandom(&creation, sizeof creation, 0) != sizeof creation)
+        return rk__refusef(self, RK_SYSTEM, "the system has no source of randomness");
+    rk_term to_parent = RK_NONE;
     rk_status status = start_service(self, children, rk_atom("rex"));
     if (status == RK_OK)
         status = start_service(self, children, rk_atom("net_kernel"));
     if (status == RK_OK && !rk__settings.options.no_listen)
         status = listen_on(self, children, address);
+    if (status == RK_OK && rk__settings.parent_socket[0])
+        status = rk__parent_connect(self, &to_parent);
     if (status == RK_OK && rk__settings.options.stop_on_eof)
         status = start_child(self, children, input_watcher, RK_NONE, RK_NONE, NULL);
     if (status != RK_OK)
@@ -252,7 +268,7 @@ static rk_status open_node(rk_proc *self, rk_term *children, const char *address
     rk__pg_find_nodes_with(nodes_with_scopes);
     rk__connections_set_manager(rk_self(self));
     rk__gateway_open(&rk__erlang_router);
-    return RK_OK;
+    return rk_is_none(to_parent) ? RK_OK : adopt_parent(self, children, to_parent);
 }
 
 /* Returns whether the node goes on. */

@@ -21,6 +21,7 @@
 #define RK_FLAG_ALIAS ((uint64_t)1 << 35)
 #define RK_FLAG_ALTACT ((uint64_t)1 << 37)
 #define RK_FLAG_RECORDS ((uint64_t)1 << 38)
+#define RK_FLAG_PARENT ((uint64_t)1 << 63) /* ours, and never offered: see parent/parent.h */
 
 #define RK_FLAGS_OF_25 ((uint64_t)0x1070F94) /* what OTP 25 made mandatory */
 #define RK_FLAGS_REQUIRED (RK_FLAGS_OF_25 | RK_FLAG_UNLINK_ID | RK_FLAG_V4_NC)
@@ -61,7 +62,9 @@ typedef enum {
     RK_OP_ALIAS_SEND_TT = 34,
     RK_OP_UNLINK = 35,
     RK_OP_UNLINK_ACK = 36,
-    RK_OP_ALTACT = 37
+    RK_OP_ALTACT = 37,
+    RK_OP_PARENT_CALL = 64, /* these two are ours, and come only from the parent */
+    RK_OP_PARENT_ABANDON = 65
 } rk__opcode;
 
 enum {

@@ -197,20 +197,41 @@ static rk_status settle_options(rk_proc *self, rk_node_options *options) {
     return RK_OK;
 }
 
+/* The variable is for one connection, and not for the programs that this one starts. The parent is
+ * trusted with any number of atoms. */
+static rk_status settle_parent(rk_proc *self, const char *socket, const rk_node_options *given,
+                               rk__node_settings *settings) {
+    size_t size = sizeof settings->parent_socket;
+    if ((size_t)snprintf(settings->parent_socket, size, "%s", socket) >= size)
+        return rk__refusef(self, RK_INVALID, "ROOKERY_PARENT is too long for a socket's name");
+    unsetenv("ROOKERY_PARENT"); /* NOLINT(concurrency-mt-unsafe): it frees nothing */
+    if (!given->max_new_atoms)
+        settings->options.max_new_atoms = SIZE_MAX;
+    settings->options.no_listen = true;
+    return RK_OK;
+}
+
 rk_status rk__settle_node(rk_proc *self, const char *name, const rk_node_options *given,
                           rk__node_settings *settings) {
     *settings = (rk__node_settings){.options = *given};
     rk_status status = settle_name(self, name, settings->name, sizeof settings->name);
     if (status == RK_OK)
         status = settle_options(self, &settings->options);
-    if (status == RK_OK)
-        status = settle_cookie(self, given->cookie, settings->cookie);
+    if (status != RK_OK)
+        return status;
+    const char *parent_socket = rk__variable("ROOKERY_PARENT");
+    if (parent_socket)
+        return settle_parent(self, parent_socket, given, settings);
+    if (!RK_HAVE_OPENSSL)
+        return rk__refusef(self, RK_INVALID,
+                           "built without OpenSSL, this program serves only a VM that starts it");
+    status = settle_cookie(self, given->cookie, settings->cookie);
     if (status != RK_OK || !given->tls)
         return status;
     if (!given->tls->certificate_file && !given->no_listen)
         return rk__refusef(self, RK_INVALID, "a node that listens with TLS needs a certificate");
     rk_term context;
-    if ((status = rk_tls_context(self, given->tls, &context)) == RK_OK)
+    if (RK_HAVE_OPENSSL && (status = rk_tls_context(self, given->tls, &context)) == RK_OK)
         settings->tls = rk_freeze(self, context);
     return status;
 }

@@ -7,12 +7,22 @@
 
 #define RK_MAX_COOKIE 255
 
+/* Built without OpenSSL, a program can be a node only for its parent. Such a build leaves out
+ * connection/handshake.c and connection/setup.c. */
+#ifndef RK_HAVE_OPENSSL
+#define RK_HAVE_OPENSSL 0
+#endif
+
 typedef struct {
     rk_node_options options; /* with every default filled in, and no pointers */
     char name[RK_MAX_NODE_NAME + 1];
     char cookie[RK_MAX_COOKIE + 1];
     rk_term tls;     /* a frozen context, or RK_NONE */
     rk_term exports; /* a frozen map; see calls.c */
+
+    char parent_socket[108]; /* empty unless a VM has started this program as its child */
+    rk_term parent;          /* the node of that VM, or RK_NONE */
+    uint64_t parent_flags;
 } rk__node_settings;
 
 /* The settings of the running node. They are written only while none of its processes exists. */

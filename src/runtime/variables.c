@@ -22,7 +22,7 @@ static const char *const others[] = {
     PREFIX "TELEMETRY",          PREFIX "TELEMETRY_FILE",   PREFIX "TELEMETRY_TETHER",
     PREFIX "TELEMETRY_RECORDER", PREFIX "TELEMETRY_SIGNAL", PREFIX "COOKIE",
     PREFIX "TICKTIME",           PREFIX "STOP_ON_EOF",      PREFIX "MPI_MODULE",
-    PREFIX "PE_TICKET",          PREFIX "NO_INSTALL"};
+    PREFIX "PE_TICKET",          PREFIX "NO_INSTALL",       PREFIX "PARENT"};
 
 /* Null past the last. */
 static const char *known_name(size_t index) {

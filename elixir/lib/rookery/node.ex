@@ -1,6 +1,7 @@
 defmodule Rookery.Node do
   @moduledoc """
-  Runs a Rookery program as a hidden node, under a supervisor.
+  Runs a Rookery program as a hidden node, under a supervisor. This module needs no other, and so
+  can be copied. Most projects are better served by `use Rookery`, which needs no distribution.
 
       children = [{Rookery.Node, executable: "priv/kv_node", node: :kv@localhost}]
 
@@ -8,7 +9,9 @@ defmodule Rookery.Node do
   `rk_node_start` has returned. Its other output goes to `Logger`. This VM must be a node itself.
 
   This process ends when the program does, or when the connection to it is lost. The program ends
-  when this process does, and also when this VM is killed.
+  when this process does, and also when this VM is killed. After a fourth crash within six seconds
+  this process waits before it ends, so that one program stays under a supervisor's default limit
+  on restarts.
 
   ## Options
 
@@ -35,6 +38,10 @@ defmodule Rookery.Node do
 
   @defaults [args: [], env: [], start_timeout: 30_000, stop_timeout: 10_000]
   @end_of_transmission <<4>>
+
+  # A supervisor allows 3 restarts in 5 s by default, and counts in whole seconds.
+  @max_restarts 3
+  @restart_period 6_100
 
   @doc "The child's id is `{Rookery.Node, node}`, so one supervisor can have several."
   @spec child_spec([option()]) :: Supervisor.child_spec()
@@ -75,10 +82,8 @@ defmodule Rookery.Node do
   def handle_call(:os_pid, _from, state), do: {:reply, state.os_pid, state}
 
   @impl true
-  def handle_info({port, {:data, {_, line}}}, %{port: port} = state) do
-    log(state, line)
-    {:noreply, state}
-  end
+  def handle_info({port, {:data, {_, line}}}, %{port: port} = state),
+    do: {:noreply, log(state, line)}
 
   def handle_info({port, {:exit_status, status}}, %{port: port} = state),
     do: {:stop, {:exit_status, status}, %{state | port: nil}}
@@ -88,8 +93,32 @@ defmodule Rookery.Node do
   def handle_info(_other, state), do: {:noreply, state}
 
   @impl true
-  def terminate(_reason, %{port: nil}), do: :ok
-  def terminate(_reason, state), do: stop_program(state)
+  def terminate(reason, state) do
+    if state.port, do: stop_program(state)
+    if reason == :nodedown or match?({:exit_status, _}, reason), do: pace(state.node)
+  end
+
+  # The times of the last crashes must outlast this process. They count for one supervisor.
+  defp pace(node) do
+    [supervisor | _] = Process.get(:"$ancestors")
+
+    earlier =
+      case :persistent_term.get({__MODULE__, node}, nil) do
+        {^supervisor, times} -> times
+        _ -> []
+      end
+
+    if length(earlier) == @max_restarts do
+      receive do
+        {:EXIT, _supervisor, :shutdown} -> :ok
+      after
+        max(List.last(earlier) + @restart_period - now(), 0) -> :ok
+      end
+    end
+
+    times = Enum.take([now() | earlier], @max_restarts)
+    :persistent_term.put({__MODULE__, node}, {supervisor, times})
+  end
 
   defp validate(options) do
     Enum.each([:executable, :node], &Keyword.fetch!(options, &1))
@@ -109,7 +138,12 @@ defmodule Rookery.Node do
     settings = [:binary, :exit_status, :stderr_to_stdout, line: 4096, args: args, env: env]
     port = Port.open({:spawn_executable, path}, settings)
     os_pid = with {:os_pid, pid} <- Port.info(port, :os_pid), do: pid
-    %{port: port, os_pid: os_pid, node: options.node, stop_timeout: options.stop_timeout}
+
+    Map.merge(Map.take(options, [:node, :stop_timeout]), %{
+      port: port,
+      os_pid: os_pid,
+      level: :info
+    })
   end
 
   defp tick_time do
@@ -153,7 +187,7 @@ defmodule Rookery.Node do
         :ready
 
       {^port, {:data, {_, line}}} ->
-        log(state, line)
+        state = log(state, line)
         if now() < deadline, do: await(state, deadline), else: :timeout
 
       {^port, {:exit_status, status}} ->
@@ -167,7 +201,20 @@ defmodule Rookery.Node do
   end
 
   defp log(state, line) do
-    Logger.info("#{state.node}: #{if String.valid?(line), do: line, else: inspect(line)}")
+    level = level_of(line, state.level)
+    Logger.log(level, "#{state.node}: #{if String.valid?(line), do: line, else: inspect(line)}")
+    %{state | level: level}
+  end
+
+  # An entry of Rookery's log is a line that gives its level, and then indented lines.
+  defp level_of(" " <> _, level), do: level
+
+  defp level_of(line, _level) do
+    case Regex.run(~r/^(?:\S+Z )?rookery: (fatal|error|warning): /, line) do
+      [_, "warning"] -> :warning
+      [_, _] -> :error
+      nil -> :info
+    end
   end
 
   defp now, do: System.monotonic_time(:millisecond)

@@ -56,8 +56,8 @@ void rk__connections_set_manager(rk_term manager) {
 static rk__connection *make_peer(rk_term node, bool dial) {
     rk_term manager = rk__connections_manager();
     if (rk__is_none(manager) || rk__connections_are_leaving() || rk__same(node, rk__local_node()) ||
-        rk__same(node, RK_ATOM(nonode)) || rk__node_pe(node) >= 0 ||
-        !rk__host_of(rk_atom_name(node)))
+        (rk__same(node, RK_ATOM(nonode)) && !rk__same(node, rk__settings.parent)) ||
+        rk__node_pe(node) >= 0 || !rk__host_of(rk_atom_name(node)))
         return NULL;
     rk__connection *peer = rk__pool_alloc(sizeof *peer);
     if (!peer)
@@ -72,6 +72,11 @@ static rk__connection *make_peer(rk_term node, bool dial) {
 }
 
 rk__connection *rk__connection_get(rk_term node, rk__connection_want want) {
+    if (!rk__is_none(rk__connections_manager()) && !rk__is_none(rk__settings.parent) &&
+        !rk__same(node, rk__local_node())) { /* every other node is behind the parent */
+        node = rk__settings.parent;
+        want = want == RK_CONNECTION_DIAL ? RK_CONNECTION_FIND : want;
+    }
     rk__mutex_lock(&peers.mutex);
     rk__connection *peer = (rk__connection *)rk__table_value(&peers.by_node, node.bits);
     if (!peer && want != RK_CONNECTION_FIND)

@@ -144,7 +144,12 @@ static void on_tick(rk_proc *self, rk__connection *peer, size_t *bytes_read) {
 
 rk_term rk__carry_traffic(rk_proc *self, rk__connection *peer, rk_term socket) {
     rk__become_essential(self);
-    rk_socket_set_framing(self, socket, RK_FRAME_NONE, 0); /* each call moves many frames */
+    /* Each read gives many frames. The parent leads each batch with its length, so that no frame is
+     * torn; and its silence is no sign of its end, which closes the socket. */
+    bool is_parent = rk__connection_flags(peer) & RK_FLAG_PARENT;
+    rk_time patience = is_parent ? RK_FOREVER : rk__settings.options.tick_time;
+    rk_socket_set_framing(self, socket, is_parent ? RK_FRAME_PREFIX_4 : RK_FRAME_NONE,
+                          is_parent ? SIZE_MAX : 0);
     rk__spawn_private(self, connection_writer, rk_tuple3(self, peer->node, rk_self(self), socket),
                       &(rk_spawn_options){.link = true});
     rk__pg_note_node(self);
@@ -152,7 +157,7 @@ rk_term rk__carry_traffic(rk_proc *self, rk__connection *peer, rk_term socket) {
     rk__frames_init(self, &frames);
     for (size_t bytes_read = 0;;) {
         rk_term more;
-        rk_status status = rk_socket_read(self, socket, rk__settings.options.tick_time, &more);
+        rk_status status = rk_socket_read(self, socket, patience, &more);
         if (status == RK_TIMEOUT)
             return rk_atom("net_tick_timeout");
         if (status != RK_OK)

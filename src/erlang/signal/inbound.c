@@ -5,6 +5,7 @@
  */
 #include "erlang/signal/inbound.h"
 
+#include "erlang/parent/parent.h"
 #include "erlang/protocol.h"
 #include "erlang/rpc/calls.h"
 #include "erlang/rpc/dialect.h"
@@ -190,6 +191,25 @@ static rk_status on_spawn(rk_proc *self, rk__connection *peer, const fields *got
     return status;
 }
 
+static bool is_parent(rk__connection *peer) {
+    return rk__connection_flags(peer) & RK_FLAG_PARENT;
+}
+
+static rk_status on_parent_call(rk_proc *self, rk__connection *peer, const fields *got) {
+    if (!is_parent(peer) || !rk__is_small(got->number))
+        return RK_INVALID;
+    rk__parent_call(self, got->number, got->from, got->entry, got->to, got->body);
+    return RK_OK;
+}
+
+static rk_status on_parent_abandon(rk_proc *self, rk__connection *peer, const fields *got) {
+    (void)self;
+    if (!is_parent(peer) || !rk__is_small(got->number))
+        return RK_INVALID;
+    rk__parent_abandon(got->number);
+    return RK_OK;
+}
+
 /* A shape has a letter for each element after the opcode, then `+` if a payload follows:
  *
  *   f  a pid of the sending node    t  a pid          r  a reference of the sending node
@@ -229,14 +249,16 @@ static const struct {
     [RK_OP_SPAWN_TT] = {"rf_eo_+", on_spawn, false},
     [RK_OP_NODE_LINK] = {"", on_nothing, false},
     [RK_OP_GROUP_LEADER] = {"__", on_nothing, false},
+    [RK_OP_PARENT_CALL] = {"#fen+", on_parent_call, false}, /* the entry is a module alone */
+    [RK_OP_PARENT_ABANDON] = {"#", on_parent_abandon, false},
 };
 
-static bool bind(const rk__connection *peer, char letter, rk_term term, fields *got) {
+static bool bind(rk__connection *peer, char letter, rk_term term, fields *got) {
     switch (letter) {
     case 'f':
         got->from = term;
         return rk__immediate_is(term, RK_IMM_REMOTE_PID) &&
-               rk__same(rk__remote_node(term), peer->node);
+               (is_parent(peer) || rk__same(rk__remote_node(term), peer->node));
     case 't':
     case 'n':
     case 'p':
@@ -266,8 +288,8 @@ static bool bind(const rk__connection *peer, char letter, rk_term term, fields *
     }
 }
 
-static bool bind_all(const rk__connection *peer, const char *shape, rk_term control,
-                     rk_term payload, fields *got) {
+static bool bind_all(rk__connection *peer, const char *shape, rk_term control, rk_term payload,
+                     fields *got) {
     size_t at = 1, count = rk__field_count(control);
     for (; *shape && *shape != '+'; shape++) {
         if (at == count && *shape == '?')

@@ -22,8 +22,9 @@ static bool is_name_at_node(rk_term to) {
     return rk__boxed_is(to, RK_BOX_TUPLE);
 }
 
-static rk_term name_or_pid(rk_term to) {
-    return is_name_at_node(to) ? rk__field(to, 0) : to;
+/* The parent stands for every node, and so is told the node of a name too. */
+static rk_term name_or_pid(rk_term to, uint64_t flags) {
+    return is_name_at_node(to) && !(flags & RK_FLAG_PARENT) ? rk__field(to, 0) : to;
 }
 
 /* Whether the node is known to have none of `wanted`, as one written with `ei` may not. */
@@ -56,7 +57,7 @@ static rk_status encode_message(rk__encoded *packet, uint64_t flags, const rk__s
         rk__is_immediate(to)
             ? (flags & RK_FLAG_SEND_SENDER ? RK_CONTROL(3, RK_OP_SEND_SENDER, from, to)
                                            : RK_CONTROL(3, RK_OP_SEND, unused, to))
-        : is_name_at_node(to)    ? RK_CONTROL(4, RK_OP_REG_SEND, from, unused, rk__field(to, 0))
+        : is_name_at_node(to) ? RK_CONTROL(4, RK_OP_REG_SEND, from, unused, name_or_pid(to, flags))
         : flags & RK_FLAG_ALTACT ? RK_CONTROL(4, RK_OP_ALTACT, rk__small(RK_ALTACT_ALIAS), from, to)
                                  : RK_CONTROL(3, RK_OP_ALIAS_SEND, from, to);
     return rk__encode_signal(packet, from, control, signal->payload);
@@ -173,7 +174,7 @@ static rk_status send_ending(rk__connection *peer, const rk__signal *signal, rk_
 
 /* The peer is locked, and its table has recorded the change. */
 static void report_change(rk__connection *peer, const rk__signal *signal) {
-    rk_term from = signal->from, to = name_or_pid(signal->to);
+    rk_term from = signal->from, to = name_or_pid(signal->to, rk__connection_flags(peer));
     rk_term unlink_id = rk__small((int64_t)peer->link_table.last_unlink_id);
     rk__opcode opcode = signal->kind == RK_SIGNAL_MONITOR ? RK_OP_MONITOR : RK_OP_DEMONITOR;
     if (signal->kind == RK_SIGNAL_LINK)

@@ -1,0 +1,108 @@
+defmodule Rookery do
+  @moduledoc """
+  Runs a module's native code in an OS process of its own, where a crash or a hang cannot harm the
+  VM. The code is a NIF library, unchanged, or a Rookery program.
+
+      defmodule MyApp.Native do
+        use Rookery, nif: true
+
+        def add(_a, _b), do: :erlang.nif_error(:not_loaded)
+      end
+
+  `mix compile` builds `c_src/` into `priv/`. The module then has each function of the NIF library,
+  and each that `:functions` names or whose body is `:erlang.nif_error/1`. These call the program,
+  which starts at the first call. To start it sooner, put the module in a supervision tree. A call
+  that the program cannot answer raises `Rookery.Error`.
+
+  ## What to build and call
+
+  A path is absolute, or inside the application's folder, or `{app, path}`.
+
+    * `:nif` - `true` to build the sources as a NIF library, or the path of one that is built.
+    * `:executable` - the path of a Rookery program that is built. Without this or `:nif`, the
+      sources are such a program.
+    * `:sources` - wildcards. Default: the C and C++ files under `c_src/`.
+    * `:cflags`, `:ldflags` - lists of further flags.
+    * `:with` - `:openssl` for TLS, and `:zlib` for compressed terms.
+    * `:module` - the module that the program exports. Default: the NIF library's, or this one.
+    * `:functions` - further functions to define, as `[name: arity]`.
+
+  ## How to run it
+
+  `config :my_app, MyApp.Native, ...` overrides these, and `{MyApp.Native, options}` in a
+  supervision tree overrides that.
+
+    * `:timeout` - milliseconds for a call, or `:infinity`. Default 5,000.
+    * `:on_timeout` - `:abandon` leaves the call running; `:restart` kills its program.
+    * `:pool_size` - how many programs. Default 1.
+    * `:load_info` - the term for a NIF library's `load`. Default 0.
+    * `:args`, `:env` - further arguments, and environment variables as `{name, value}`.
+    * `:max_backoff` - the longest pause before a restart, in milliseconds. Default 2,000.
+    * `:start_timeout`, `:stop_timeout` - milliseconds. Defaults 30,000 and 5,000.
+    * `:node` - makes the program a hidden node of this name, which other nodes can reach.
+  """
+
+  @doc false
+  defmacro __using__(options) do
+    quote bind_quoted: [options: options] do
+      @rookery Rookery.Definition.prepare(__ENV__, options)
+      @before_compile Rookery.Definition
+    end
+  end
+
+  @doc """
+  Calls `function` in the program of `module`, which has `use Rookery`.
+
+  The options are `:timeout`, and `:module` for a function of another of the program's modules.
+  """
+  @spec call(module(), atom(), list(), timeout: timeout(), module: module()) :: term()
+  def call(module, function, args, options \\ []) do
+    options = Keyword.validate!(options, timeout: :default, module: module.__rookery__(:module))
+    dispatch(module, options[:module], function, args, options[:timeout])
+  end
+
+  @doc false
+  @spec dispatch(module(), module(), atom(), list(), timeout() | :default) :: term()
+  def dispatch(module, exported, function, args, timeout) do
+    outcome =
+      with {:error, :not_started} <- :rookery.try_call(module, exported, function, args, timeout) do
+        Rookery.Application.ensure_started(module)
+        :rookery.try_call(module, exported, function, args, timeout)
+      end
+
+    case outcome do
+      {:ok, value} ->
+        value
+
+      {:raise, class, reason, stack} ->
+        {:current_stacktrace, [_, _ | callers]} = Process.info(self(), :current_stacktrace)
+        :erlang.raise(class, reason, stack ++ callers)
+
+      {:error, reason} ->
+        raise Rookery.Error, reason: reason, call: {module, function, length(args)}
+    end
+  end
+
+  @doc """
+  A local process that stands for a process of the program, given by its pid or registered name.
+
+  Use it with `GenServer`, `send/2`, monitors and links. The two processes end together.
+  """
+  @spec proxy(module(), pid() | atom()) :: GenServer.server()
+  def proxy(module, process), do: once_started(module, fn -> :rookery.proxy(module, process) end)
+
+  @doc "Kills the module's programs and starts new ones. The calls under way fail."
+  @spec restart(module()) :: :ok
+  def restart(module), do: once_started(module, fn -> :rookery.restart(module) end)
+
+  @doc "The process ids of the module's programs in the operating system, once all are ready."
+  @spec os_pids(module()) :: [pos_integer()]
+  def os_pids(module), do: once_started(module, fn -> :rookery.os_pids(module) end)
+
+  defp once_started(module, fun) do
+    if :rookery_pool.keepers(module) == [], do: Rookery.Application.ensure_started(module)
+    fun.()
+  catch
+    :error, {:rookery, reason} -> raise Rookery.Error, reason: reason
+  end
+end

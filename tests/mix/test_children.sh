@@ -1,0 +1,22 @@
+#!/usr/bin/env bash
+# An Erlang VM that is not distributed starts programs as its children, and calls them.
+source tests/erlang/cluster.sh
+ulimit -c 0
+"$otp_bin/erlc" -o "$scratch" tests/erlang/suite.erl tests/mix/children.erl elixir/src/*.erl
+timeout 500 "$erl" -noinput -pa "$scratch" -s suite main children
+
+# A program that is stuck in a loop still ends when its VM is killed.
+coproc vm {
+    exec "$erl" -noinput -pa "$scratch" -eval \
+        'io:format("~b~n", [children:begin_call(children:start(), spin)]), receive after infinity -> ok end.'
+}
+read -r -t 60 -u "${vm[0]}" program
+[[ -e /proc/$program/exe ]] || fail "there is no program $program"
+# shellcheck disable=SC2154
+kill -KILL "$vm_PID"
+for ((deadline = SECONDS + 60; SECONDS < deadline; )); do
+    [[ -e /proc/$program/exe ]] || exit 0
+    sleep 0.05
+done
+kill -KILL "$program"
+fail "the program outlived its VM"
