@@ -66,7 +66,7 @@ test-sanitizers:
 	+$(call sanitized,$(slow_thread)) BUILD="$(BUILD)-tsan" SANITIZE=thread
 
 soak:
-	@scripts/need build test
+	@scripts/need build parts test
 	@$(configure)
 	@$(build) tests-soak-programs-soak
 	"$(BUILD)/tests/soak/programs/soak" $(or $(SECONDS),600)

@@ -6,6 +6,7 @@ rookery_sources_under(sources src/erlang)
 rookery_add_library(erlang DESCRIPTION "Rookery as a node in an Erlang cluster"
     SOURCES ${sources} NEEDS tls openssl zlib)
 rookery_programs(tests/encoding NEED erlang)
+rookery_programs(tests/soak NEED erlang openssl)
 rookery_programs(bench/encoding.c bench/nodes.c NEED erlang)
 rookery_programs(examples/kv_node examples/contained examples/pubsub tests/examples/test_pubsub
     tests/erlang tests/mix NEED erlang openssl)

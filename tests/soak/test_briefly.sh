@@ -3,5 +3,5 @@
 source tests/support/script.sh
 
 run "$BUILD_DIR/tests/soak/programs/soak" 3
-check_equal "$status $err" "0 "
-check_equal "$(grep -c ': [1-9][0-9]* rounds' <<<"$out")" 6
+check_equal "$status $(grep -v 'has been silent for 2 s' <<<"$err")" "0 "
+check_equal "$(grep -c ': [1-9][0-9]* rounds' <<<"$out")" 12
