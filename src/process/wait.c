@@ -132,10 +132,13 @@ static RK_ALWAYS_INLINE rk_status wait_for(rk_proc *self, int64_t deadline, bool
     rk__task_of(self)->waiting_since = since;
     uint64_t state = rk__peek(self);
     if (RK_UNLIKELY(!since || state & (wake_flags(mail) | RK_LOCKED) || self->no_yield ||
-                    self->exiting || !rk__alarm_serves(self, deadline) ||
-                    !rk__lock_if(self, state)))
+                    self->exiting || !rk__alarm_serves(self, deadline)))
         return prepare_and_stop(self, deadline, mail, cause);
-    return stop(self, state, mail, cause);
+    rk__task_means_to_wait(rk__task_of(self));
+    if (RK_LIKELY(rk__lock_if(self, state)))
+        return stop(self, state, mail, cause);
+    rk__task_stays(rk__task_of(self));
+    return prepare_and_stop(self, deadline, mail, cause);
 }
 
 rk_status rk__wait(rk_proc *self, int64_t deadline, bool mail, enum rk__block_cause cause) {
@@ -156,11 +159,13 @@ rk__departure rk__park_until(rk_proc *self, int64_t deadline) {
     stamp_wait(self);
     if (RK_UNLIKELY(!rk__alarm_serves(self, deadline)))
         rk__alarm_set(self, deadline, true);
+    rk__task_means_to_wait(rk__task_of(self));
     uint64_t state = rk__lock_self(self);
     if (RK_LIKELY(!(state & wake_flags(true)) && !self->inner.first && !self->mutator.unread))
         return rk__task_park(rk__task_of(self), &self->state, awaiting_mail(self, state),
                              RK_BLOCK_RECEIVE);
     rk__unlock(self, state & ~(uint64_t)RK_NOTIFIED);
+    rk__task_stays(rk__task_of(self));
     return rk__task_restart(rk__task_of(self));
 }
 

@@ -50,7 +50,7 @@ void rk__consolidation_after_slice(rk__worker *worker, rk__scheduler *scheduler)
     rk__scheduler *home = rk__home_of(scheduler);
     if (RK_LIKELY(!home || home == scheduler))
         return;
-    rk__run_next_demote(&worker->run_next, &scheduler->queue);
+    rk__run_next_demote(worker, &scheduler->queue);
     size_t moved = rk__run_queue_move(&home->queue, &scheduler->queue);
     if (moved > 0) {
         RK_EMIT(schedule_steal, home->index, scheduler->index, moved);

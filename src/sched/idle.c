@@ -95,8 +95,8 @@ static rk__task *steal_run_next(rk__scheduler *victim, candidate *watched, int64
     rk__worker *server = atomic_load_explicit(&victim->server, memory_order_acquire);
     if (!server || (watched->scheduler && watched->scheduler != victim))
         return NULL;
-    uint32_t followed = atomic_load_explicit(&server->run_next.followed, memory_order_relaxed);
-    if (!rk__run_next_waits(&server->run_next) ||
+    uint32_t followed = atomic_load_explicit(&server->head.run_next.followed, memory_order_relaxed);
+    if (!rk__run_next_waits(&server->head.run_next) ||
         (watched->scheduler && watched->followed != followed)) {
         watched->scheduler = NULL;
         return NULL;
@@ -106,7 +106,7 @@ static rk__task *steal_run_next(rk__scheduler *victim, candidate *watched, int64
     if (now - watched->since < PATIENCE_NS)
         return NULL;
     watched->scheduler = NULL;
-    return rk__run_next_take(&server->run_next);
+    return rk__run_next_take(&server->head.run_next);
 }
 
 /* Whether others may take only the new tasks of `victim`. */

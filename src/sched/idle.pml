@@ -16,7 +16,14 @@
 byte queued[SCHEDULERS];
 bool asleep[SCHEDULERS], waking[SCHEDULERS];
 byte searching = SCHEDULERS, sleeping;
-byte timers = 1, hogs = 1;
+byte hogs = 1;
+
+#ifdef CONSOLIDATION /* see consolidation.pml */
+byte timers = 0;
+#else
+byte timers = 1;
+#define is_open(s) true
+#endif
 
 inline mark_awake(s) {
     woken = false;
@@ -59,14 +66,14 @@ inline announce_work() {
 }
 
 inline any_work() {
-    found = queued[0] > 0;
+    found = is_open(0) && queued[0] > 0;
     found = found || queued[1] > 0
 }
 
 inline take(s) {
     atomic {
         if
-        :: !found && queued[s] > 0 -> queued[s]--; found = true
+        :: !found && is_open(s) && queued[s] > 0 -> queued[s]--; found = true
         :: else
         fi
     }
@@ -135,11 +142,13 @@ active proctype waker() {
     announce_work()
 }
 
+#ifndef CONSOLIDATION
 /* rk__wake_scheduler */
 active proctype scheduler_waker() {
     bool woken;
     mark_awake(0)
 }
+#endif
 
 active proctype at_rest() {
     timeout;

@@ -19,7 +19,7 @@ rk__task *rk__open_slice(rk__worker *worker) {
 rk__task *rk__next_slice(rk__worker *worker) {
     rk__scheduler *scheduler = worker->scheduler;
     if (RK_UNLIKELY(rk__is_seeded)) {
-        rk__run_next_demote(&worker->run_next, &scheduler->queue);
+        rk__run_next_demote(worker, &scheduler->queue);
         return rk__seeded_next(worker);
     }
     int64_t due = rk__wheel_due(&scheduler->wheel);
@@ -30,9 +30,9 @@ rk__task *rk__next_slice(rk__worker *worker) {
     }
     if (RK_UNLIKELY(rk__poller_in_use(scheduler->poller)))
         rk__poller_check(scheduler->poller, rk__run_queue_length(&scheduler->queue) == 0 &&
-                                                !rk__run_next_waits(&worker->run_next));
+                                                !rk__run_next_waits(&worker->head.run_next));
     /* As late as this, so that a thief has hardly a chance to part a chatty pair. */
-    rk__run_next_demote(&worker->run_next, &scheduler->queue);
+    rk__run_next_demote(worker, &scheduler->queue);
     return rk__open_slice(worker);
 }
 
@@ -141,7 +141,7 @@ rk__sched_totals rk__sched_count(void) {
         rk__worker *server = atomic_load_explicit(&scheduler->server, memory_order_acquire);
         totals.steals += atomic_load_explicit(&scheduler->steals, memory_order_relaxed);
         totals.runnable +=
-            rk__run_queue_length(&scheduler->queue) + rk__run_next_waits(&server->run_next);
+            rk__run_queue_length(&scheduler->queue) + rk__run_next_waits(&server->head.run_next);
     }
     return totals;
 }

@@ -197,7 +197,7 @@ static bool begin_stretch(rk__worker *worker, uint64_t watch, rk__stretch_kind k
     rk__list_append(&workers.relieved, &worker->node);
     rk__stretch_count(kind, 1);
     atomic_fetch_add_explicit(&rk__sched.hand_offs, 1, memory_order_relaxed);
-    rk__run_next_demote(&worker->run_next, &worker->scheduler->queue);
+    rk__run_next_demote(worker, &worker->scheduler->queue);
     return true;
 }
 
@@ -263,7 +263,7 @@ static bool take_back(rk__worker *worker) {
 
 bool rk__rejoin(rk__worker *worker) {
     rk__scheduler *scheduler = worker->scheduler;
-    rk__run_next_demote(&worker->run_next, &scheduler->queue);
+    rk__run_next_demote(worker, &scheduler->queue);
     if (take_back(worker)) {
         if (rk__admission_has_work())
             rk__announce_work();
@@ -313,9 +313,9 @@ void rk__stretch_reclassify(const rk__stretch_visit *visit, rk__stretch_kind kin
 }
 
 bool rk__scheduler_is_wanted(rk__worker *server, rk__scheduler *scheduler, int64_t by) {
-    return rk__run_queue_length(&scheduler->queue) > 0 || rk__run_next_waits(&server->run_next) ||
-           rk__wheel_due(&scheduler->wheel) <= by || rk__poller_is_unattended(scheduler->poller) ||
-           rk__admission_has_work();
+    return rk__run_queue_length(&scheduler->queue) > 0 ||
+           rk__run_next_waits(&server->head.run_next) || rk__wheel_due(&scheduler->wheel) <= by ||
+           rk__poller_is_unattended(scheduler->poller) || rk__admission_has_work();
 }
 
 void rk__task_hand_off(rk__task *task) {

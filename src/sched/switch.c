@@ -204,11 +204,13 @@ static bool prepare(rk__worker *worker, rk__task *task) {
 
 /* The task that goes on with this slice, if any. */
 static RK_ALWAYS_INLINE rk__task *next_in_slice(rk__worker *worker) {
-    if (RK_UNLIKELY(worker->head.spent >=
-                    atomic_load_explicit(&worker->head.limit, memory_order_relaxed)))
+    bool has_budget =
+        worker->head.spent < atomic_load_explicit(&worker->head.limit, memory_order_relaxed);
+    if (RK_LIKELY(has_budget && rk__run_next_waits(&worker->head.run_next)))
+        return rk__run_next_follow(&worker->head.run_next);
+    rk__run_next_reopen(&worker->head.run_next);
+    if (RK_UNLIKELY(!has_budget))
         return NULL;
-    if (RK_LIKELY(rk__run_next_waits(&worker->run_next)))
-        return rk__run_next_follow(&worker->run_next);
     rk__run_queue *queue = &worker->scheduler->queue;
     bool takes = rk__run_queue_length(queue) > 0 && rk__slice_state(worker) == RK_WATCH_RUNNING;
     return takes ? rk__run_queue_take(queue, worker->kind) : NULL;
@@ -249,6 +251,7 @@ static RK_ALWAYS_INLINE rk_status leave_for(rk__worker *worker, rk__task *next, 
 
 static RK_NOINLINE rk_status wait_as_guest(rk__task *task, _Atomic uint64_t *word, uint64_t value) {
     rk__worker *guest = task->worker;
+    rk__run_next_reopen(&guest->head.run_next);
     atomic_store_explicit(word, value, memory_order_release);
     rk__guest_wait(guest);
     begin_running(guest, task, true);
@@ -287,12 +290,12 @@ rk_status rk__task_wait(rk__task *task, _Atomic uint64_t *word, uint64_t value,
     worker->left.word = word;
     worker->left.value = value;
     if (RK_UNLIKELY(RK_METERING(schedule_delay_ns) || worker->unusual ||
-                    !rk__run_next_waits(&worker->run_next) || rk__task_charge(task, 0) ||
+                    !rk__run_next_waits(&worker->head.run_next) || rk__task_charge(task, 0) ||
                     rk__has_exceptions(worker->exceptions)))
         return wait_slowly(task, cause);
     stop_running(worker, task, cause, false);
     worker->left.stack = task->stack;
-    return leave_for(worker, rk__run_next_follow(&worker->run_next), &task->context, false);
+    return leave_for(worker, rk__run_next_follow(&worker->head.run_next), &task->context, false);
 }
 
 static rk_status yield_to_thread(rk__task *task, enum rk__block_cause cause) {

@@ -30,7 +30,7 @@ void rk__task_wake_unnoted(rk__task *task) {
         rk__guest_wake(task->worker);
     } else if (RK_UNLIKELY(!has_slice(worker) || rk__task_is_suspect(task))) {
         rk__enqueue(task, RK_RUN_URGENT);
-    } else if ((task = rk__run_next_put(&worker->run_next, task))) {
+    } else if ((task = rk__run_next_put(&worker->head.run_next, task))) {
         rk__enqueue(task, RK_RUN_READY);
     }
 }
@@ -51,7 +51,7 @@ void rk__task_wake(rk__task *task) {
 void rk__task_start(rk__task *task, rk__task *parent) {
     rk__worker *worker = parent->worker;
     rk__run_queue *queue = &worker->scheduler->queue;
-    if (task->has_thread || (has_slice(worker) && !rk__run_next_waits(&worker->run_next) &&
+    if (task->has_thread || (has_slice(worker) && !rk__run_next_waits(&worker->head.run_next) &&
                              rk__run_queue_length(queue) == 0)) {
         rk__task_wake(task); /* a lone child is not worth waking a core for */
         return;

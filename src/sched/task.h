@@ -9,6 +9,7 @@
 
 #include "platform/thread.h"
 #include "rookery/process.h"
+#include "sched/run_next.h"
 #include "telemetry/events.h"
 
 #include <stdatomic.h>
@@ -83,6 +84,7 @@ typedef struct {
     uint64_t spent;         /* reductions in this slice */
     _Atomic uint64_t limit; /* relaxed: the watchdog zeroes it, as a request to give way */
     rk__task *running;
+    rk__run_next run_next;              /* empty while the worker sleeps or is spare */
     uint64_t next_serial, serial_limit; /* this thread's stock of serial numbers */
     _Atomic uint64_t blocker; /* relaxed: the id of a task that is in a blocking region, or zero */
     uint32_t blocking_depth;
@@ -139,6 +141,16 @@ void rk__task_wake(rk__task *task);
 
 /* rk__task_wake, for a caller that has just found telemetry off. */
 void rk__task_wake_unnoted(rk__task *task);
+
+/* Makes the next switch cheaper. The running `task` calls this just before it locks its process in
+ * order to wait or park, and rk__task_stays if it then does neither. */
+static inline void rk__task_means_to_wait(rk__task *task) {
+    rk__run_next_close(&rk__head_of(task->worker)->run_next);
+}
+
+static inline void rk__task_stays(rk__task *task) {
+    rk__run_next_reopen(&rk__head_of(task->worker)->run_next);
+}
 
 /* Stops the running `task` until it is woken. Once another thread could safely run it, `value` is
  * stored to `*word` with release. It returns RK_OK, so that a caller can end in this call. */

@@ -155,7 +155,7 @@ static bool inspect_server(rk__scheduler *scheduler, int64_t now) {
 /* A worker that was relieved just as it woke a task may have kept that as its run-next task. */
 static void rescue_run_next(rk__worker *worker) {
     rk__scheduler *scheduler = atomic_load_explicit(&worker->serving, memory_order_relaxed);
-    if (rk__run_next_demote(&worker->run_next, &scheduler->queue))
+    if (rk__run_next_demote(worker, &scheduler->queue))
         rk__announce_work();
 }
 

@@ -11,7 +11,7 @@
 #include "platform/lock.h"
 #include "platform/thread_probe.h"
 #include "sched/admission.h"
-#include "sched/run_next.h"
+#include "sched/queue.h"
 #include "sched/sched.h"
 #include "sched/stack/stack.h"
 #include "sched/wheel.h"
@@ -84,8 +84,6 @@ struct rk__worker {
         rk__run_queue_kind kind;
     } left;
 
-    rk__run_next run_next; /* empty while the worker sleeps or is spare */
-
     /* Relaxed copies, for the watchdog. */
     _Atomic(rk__scheduler *) serving;
     _Atomic int thread_id;
@@ -136,6 +134,15 @@ static inline rk__worker *rk__worker_self(void) {
 /* The state in the calling worker's `watch`. Relaxed: it may have been relieved a moment ago. */
 static inline uint64_t rk__slice_state(rk__worker *worker) {
     return atomic_load_explicit(&worker->watch, memory_order_relaxed) % RK_WATCH_STATES;
+}
+
+/* Moves the worker's run-next task, if it has one, to `queue`, and says whether it did. */
+static inline bool rk__run_next_demote(rk__worker *worker, rk__run_queue *queue) {
+    rk__run_next *place = &worker->head.run_next;
+    rk__task *task = rk__run_next_waits(place) ? rk__run_next_take(place) : NULL;
+    if (task)
+        rk__run_queue_add(queue, task, RK_RUN_URGENT);
+    return task != NULL;
 }
 
 static inline int64_t rk__worker_cpu_time(rk__worker *worker) {
