@@ -24,6 +24,7 @@
 #include "rookery/resource.h"
 #include "rookery/runtime.h"
 #include "rookery/server.h"
+#include "rookery/sim.h"
 #include "rookery/skeleton.h"
 #include "rookery/socket.h"
 #include "rookery/subprocess.h"

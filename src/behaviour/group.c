@@ -6,6 +6,7 @@
  * So nothing outlives a runtime.
  */
 #include "rookery/group.h"
+#include "process/host.h"
 
 #include "platform/lock.h"
 #include "process/lifecycle/cleanup.h"
@@ -41,7 +42,8 @@ static shard shards[SHARDS];
 static uint64_t hash_of(const char *function, rk_term key) {
     if (rk__is_none(key))
         rk__bad_argument(function, "a term to name the group", key);
-    return rk_hash(key) | (uint64_t)1 << 63;
+    /* Equal keys on two simulated hosts differ in their hashes, and so name two groups. */
+    return (rk_hash(key) ^ rk__running_life()) | (uint64_t)1 << 63;
 }
 
 static shard *shard_of(uint64_t hash) {

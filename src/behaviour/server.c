@@ -8,6 +8,7 @@
 
 #include "behaviour/state.h"
 #include "process/call.h"
+#include "process/host.h"
 #include "process/lifecycle/cleanup.h"
 #include "process/lifecycle/exit.h"
 #include "process/log/report.h"
@@ -103,7 +104,7 @@ static void release(rk_proc *self) {
     instance *server = instance_of(self);
     bool due = server->phase != RELEASED;
     server->phase = RELEASED;
-    if (due && kind_of(self)->cleanup)
+    if (due && kind_of(self)->cleanup && !rk__has_crashed(self))
         kind_of(self)->cleanup(self, state_of(self));
 }
 

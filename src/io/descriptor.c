@@ -5,6 +5,7 @@
  */
 #include "io/outcome.h"
 #include "platform/lock.h"
+#include "process/host.h"
 #include "process/lifecycle/cleanup.h"
 #include "process/signal/signal.h"
 #include "process/wait.h"
@@ -182,6 +183,7 @@ static rk__outcome await(rk_proc *self, int fd, int64_t deadline, unsigned *even
 
 rk_status rk_fd_wait(rk_proc *self, int fd, unsigned events, rk_time timeout, unsigned *ready) {
     check_events(__func__, events);
+    rk__note_escape(RK_ESCAPE_DESCRIPTOR);
     int64_t deadline = rk__deadline_of(timeout);
     rk__yield_point(self, RK_COST_IO);
     unsigned found = 0;
@@ -225,6 +227,7 @@ static rk__outcome ask_for_message(rk_term pid, int fd, unsigned events) {
 
 rk_status rk_fd_notify(rk_proc *self, int fd, unsigned events) {
     check_events(__func__, events);
+    rk__note_escape(RK_ESCAPE_DESCRIPTOR);
     rk_fd_cancel(self, fd);
     rk__task_charge(rk__task_of(self), RK_COST_IO);
     unsigned found = 0;

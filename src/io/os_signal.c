@@ -12,6 +12,7 @@
 
 #include "io/outcome.h"
 #include "platform/lock.h"
+#include "process/host.h"
 #include "process/lifecycle/cleanup.h"
 #include "process/signal/signal.h"
 #include "rookery/system.h"
@@ -281,6 +282,7 @@ static bool can_be_message(int number) {
 }
 
 rk_status rk_signal_subscribe(rk_proc *self, int number) {
+    rk__note_escape(RK_ESCAPE_OS_SIGNAL);
     if (!can_be_message(number))
         return rk__conclude(self, rk__outcome_of(EINVAL));
     rk__mutex_lock(&signals.mutex);

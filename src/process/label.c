@@ -2,6 +2,7 @@
 #include "process/label.h"
 
 #include "platform/symbols.h"
+#include "process/host.h"
 #include "telemetry/emit.h"
 #include "term/core/atom.h"
 #include "term/core/check.h"
@@ -91,6 +92,9 @@ void rk__note_spawn(rk_term pid, rk_term parent, bool linked) {
         RK_RECORD(process_spawn, pid.bits, parent.bits, label_id(pid));
     else
         rk__note_label(pid, RK_KINDS_WITH_NAMES);
+    const char *host = rk__host_name_of(pid);
+    if (host)
+        RK_EMIT(process_host, pid.bits, rk__intern(host));
     if (linked)
         RK_EMIT(process_link, parent.bits, pid.bits);
 }

@@ -2,6 +2,7 @@
  * the pages that are used take memory. A name changes under the lock of the process that has it. */
 #include "process/names.h"
 
+#include "process/host.h"
 #include "process/label.h"
 #include "telemetry/emit.h"
 #include "term/core/atom.h"
@@ -27,16 +28,19 @@ void rk__names_stop(void) {
 }
 
 rk_term rk__whereis(rk_term name) {
+    if (RK_UNLIKELY(rk__is_seeded) && rk__is_none(name = rk__key_if_any(rk__running_life(), name)))
+        return RK_NONE;
     return rk__term(atomic_load_explicit(&names.pids[rk__payload(name)], memory_order_acquire));
 }
 
 rk_status rk__name_locked(rk_proc *proc, rk_term name) {
     rk__extras *extras = rk__extras_of(proc);
     uint64_t nobody = 0;
-    if (!extras)
+    rk_term key = extras ? rk__key_of(extras->life, name) : RK_NONE;
+    if (rk__is_none(key))
         return RK_NO_MEMORY;
     if (!rk__is_none(extras->name) ||
-        !atomic_compare_exchange_strong_explicit(&names.pids[rk__payload(name)], &nobody,
+        !atomic_compare_exchange_strong_explicit(&names.pids[rk__payload(key)], &nobody,
                                                  rk__pid_of(proc).bits, memory_order_acq_rel,
                                                  memory_order_relaxed))
         return RK_EXISTS;
@@ -47,7 +51,8 @@ rk_status rk__name_locked(rk_proc *proc, rk_term name) {
 void rk__unname_locked(rk_proc *proc) {
     rk__extras *extras = rk__extras_if_any(proc);
     if (extras && !rk__is_none(extras->name)) {
-        atomic_store_explicit(&names.pids[rk__payload(extras->name)], 0, memory_order_release);
+        rk_term key = rk__key_of(extras->life, extras->name);
+        atomic_store_explicit(&names.pids[rk__payload(key)], 0, memory_order_release);
         extras->name = RK_NONE;
     }
 }

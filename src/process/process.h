@@ -51,6 +51,8 @@ typedef struct {
     rk__list timers;                  /* those that are aimed at its pid; see timers.c */
     _Atomic uint64_t callee, calling; /* see call.c, which also says how these are guarded */
     uint8_t shortcut;
+    bool has_crashed; /* with its simulated host; see host.h, also for `life` */
+    uint32_t life;
 
     rk__vector cleanups;
     struct rk__bookmarks *bookmarks;
@@ -102,6 +104,7 @@ typedef struct {
     rk__slots table;
     rk_queue_mode queue_mode;
     rk_lanes lanes;
+    bool no_plain_spawns; /* a new process may need lanes or a host, even with no options */
     size_t mailbox_warning;
     _Atomic bool closing; /* the runtime is stopping, and no process may start */
 } rk__process_state;

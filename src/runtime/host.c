@@ -1,5 +1,6 @@
 /* host.c: what threads and processes do to a runtime that is running: stop it, wait for it, and
  * attach to it. */
+#include "process/host.h"
 #include "process/lifecycle/exit.h"
 #include "process/lifecycle/spawn.h"
 #include "runtime/runtime.h"
@@ -39,6 +40,8 @@ int rk_join(rk_runtime *runtime) {
 rk_status rk_attach(rk_runtime *runtime, rk_proc **self) {
     if (rk__thread_self())
         return RK_EXISTS;
+    if (rk__has_hosts())
+        rk__note_escape(RK_ESCAPE_THREAD);
     /* Counted first, so that either shutdown waits for this thread or this thread sees it. */
     atomic_fetch_add(&runtime->attaching, 1);
     bool running = atomic_load(&runtime->claimed) && !atomic_load(&runtime->decided);

@@ -1,6 +1,7 @@
 /* main.c: a whole program in one call. The first process of each PE has the initialiser run, and
  * opens the PE to the others. On PE 0 it then becomes `app`. */
 #include "pe/transport/session.h"
+#include "process/host.h"
 #include "process/lifecycle/cleanup.h"
 #include "process/lifecycle/spawn.h"
 #include "process/log/log.h"
@@ -33,6 +34,7 @@ static void report_end(rk_proc *self, const char *what, rk_term reason) {
     char text[4 * RK_BRIEF_SIZE];
     if (atomic_load(&rk_runtime_of(self)->decided))
         return;
+    rk__journal_failure(reason);
     rk_format(text, sizeof text, reason);
     rk__logf(RK_LOG_ERROR, rk_self(self), "%s ended with %s", what, text);
 }

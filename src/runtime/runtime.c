@@ -117,6 +117,7 @@ static bool start_tables(const rk_options *options) {
                    RK_SLOTS_OF_PROCESSES);
     rk__processes.queue_mode = options->queue_mode;
     rk__processes.lanes = options->lanes;
+    rk__processes.no_plain_spawns = options->lanes == RK_LANES_ON || options->seed;
     rk__processes.mailbox_warning = options->mailbox_warning;
     atomic_store(&rk__processes.closing, false);
     rk__lanes_start(options->stress);
@@ -166,11 +167,12 @@ static rk_status start(rk_runtime *runtime, const rk_options *given, bool progra
     rk__log_start(options->log_level, options->log_rate, options->log_times);
     rk_status status =
         rk__session_launch(&runtime->options, program ? stop_program : NULL, error, size);
+    if (status == RK_OK && !rk__seeding_start(runtime, error, size))
+        status = RK_INVALID;
     if (status != RK_OK) {
         rk__session_free();
         return status;
     }
-    rk__seeding_start(options);
     rk__telemetry_setup.warn = telemetry_warning;
     rk__telemetry_setup.schedulers = options->schedulers;
     rk__telemetry_setup.name_processes = rk__note_labels;

@@ -4,8 +4,9 @@
 
 #include "rookery/runtime.h"
 
-/* Each does nothing unless the options have a seed. Starting comes before telemetry does. */
-void rk__seeding_start(const rk_options *options);
+/* Each does nothing unless the options have a seed. Starting comes before telemetry does, and
+ * fails, with a message, if the plan or the journal cannot be used. */
+bool rk__seeding_start(rk_runtime *runtime, char *error, size_t size);
 void rk__seeding_stop(void);
 
 /* Exempts a process from random kills. */

@@ -22,7 +22,8 @@ static const char *const others[] = {
     PREFIX "TELEMETRY",          PREFIX "TELEMETRY_FILE",   PREFIX "TELEMETRY_TETHER",
     PREFIX "TELEMETRY_RECORDER", PREFIX "TELEMETRY_SIGNAL", PREFIX "COOKIE",
     PREFIX "TICKTIME",           PREFIX "STOP_ON_EOF",      PREFIX "MPI_MODULE",
-    PREFIX "PE_TICKET",          PREFIX "NO_INSTALL",       PREFIX "PARENT"};
+    PREFIX "PE_TICKET",          PREFIX "NO_INSTALL",       PREFIX "PARENT",
+    PREFIX "SEED_PLAN",          PREFIX "SEED_JOURNAL"};
 
 /* Null past the last. */
 static const char *known_name(size_t index) {
@@ -82,6 +83,8 @@ void rk__warn_of_idle_variables(const rk_options *settled) {
         rk__logf(RK_LOG_WARNING, RK_NONE,
                  "ROOKERY_TELEMETRY_FILE is set, but nothing is recorded until a kind of event is "
                  "on; try ROOKERY_TELEMETRY=all");
+    if (rk__variable(PREFIX "SEED_PLAN") && !settled->seed)
+        rk__logf(RK_LOG_WARNING, RK_NONE, "ROOKERY_SEED_PLAN does nothing without ROOKERY_SEED");
     if (settled->seed_kills && !settled->seed)
         rk__logf(RK_LOG_WARNING, RK_NONE, "ROOKERY_SEED_KILLS does nothing without ROOKERY_SEED");
 }

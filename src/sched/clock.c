@@ -10,7 +10,7 @@ enum {
 rk__kept_stamp rk__present_stamp;
 
 int64_t rk_now(void) {
-    return RK_UNLIKELY(rk__is_seeded) ? rk__seeded_now() : rk__os_now();
+    return RK_UNLIKELY(rk__is_seeded) ? rk__seeded_local_now() : rk__os_now();
 }
 
 uint32_t rk__stamp_now(void) {

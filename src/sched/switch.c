@@ -7,7 +7,7 @@
  */
 #include "platform/context.h"
 #include "platform/fiber.h"
-#include "rookery/time.h"
+#include "sched/seeded.h"
 #include "sched/worker.h"
 #include "telemetry/emit.h"
 
@@ -17,7 +17,7 @@ enum {
 };
 
 static uint32_t delay_clock(void) {
-    return (uint32_t)(rk_now() >> DELAY_SHIFT) | 1;
+    return (uint32_t)(rk__true_now() >> DELAY_SHIFT) | 1;
 }
 
 RK_COLD void rk__note_ready(rk__task *task) {

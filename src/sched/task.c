@@ -1,5 +1,6 @@
 /* task.c: making tasks runnable, and what the floors above ask about a task. */
 #include "sched/consolidation.h"
+#include "sched/seeded.h"
 #include "sched/worker.h"
 #include "telemetry/emit.h"
 
@@ -63,6 +64,8 @@ void rk__task_start(rk__task *task, rk__task *parent) {
 }
 
 void rk__timer_set(rk__timer *timer, int64_t deadline) {
+    if (RK_UNLIKELY(rk__is_seeded) && rk__seeded_set_timer(timer, deadline))
+        return;
     rk__scheduler *scheduler = rk__worker_self()->scheduler;
     /* The scheduler may be asleep, if the caller is a guest or has been relieved. */
     if (rk__wheel_add(&scheduler->wheel, timer, deadline))

@@ -4,6 +4,7 @@
  * it. Each ownership is attached to its process, and is freed by whoever detaches it: a hand-over,
  * a drop, or the end of the process. So no table outlives a runtime.
  */
+#include "process/host.h"
 #include "table/table.h"
 
 #include "process/mailbox/send.h"
@@ -62,6 +63,8 @@ bool rk_is_table(rk_term term) {
 rk__shared_table *rk__table_named(const char *function, rk_term term) {
     if (!rk__is_atom(term))
         rk__bad_argument(function, "a table", term);
+    if (RK_UNLIKELY(rk__is_seeded) && rk__is_none(term = rk__key_if_any(rk__running_life(), term)))
+        return NULL;
     named_table *names = atomic_load(&registry.names);
     return names ? atomic_load(&names[rk__payload(term)]) : NULL;
 }
@@ -141,12 +144,21 @@ static rk_status set_owner(rk__shared_table *table, rk_term pid) {
     return RK_OK;
 }
 
+/* The place of a table's name, or null if memory has run out. The registry is locked. */
+static named_table *place_of(const rk__shared_table *table) {
+    if (!atomic_load(&registry.names))
+        atomic_store(&registry.names, rk__os_map(registry.names_size, 0));
+    named_table *names = atomic_load(&registry.names);
+    rk_term key = rk__key_of(table->life, table->name);
+    return names && !rk__is_none(key) ? &names[rk__payload(key)] : NULL;
+}
+
 /* The registry is locked, and this unlocks it. */
 static void drop_and_unlock(rk_proc *self, rk__shared_table *table) {
     disown(table);
     rk__list_remove(&registry.tables, &table->node);
     if (!rk__is_none(table->name))
-        atomic_store(&atomic_load(&registry.names)[rk__payload(table->name)], NULL);
+        atomic_store(place_of(table), NULL);
     rk__index *index = atomic_exchange(&table->index, NULL);
     rk__mutex_unlock(&registry.mutex);
 
@@ -255,18 +267,10 @@ static uint64_t secret_word(rk_proc *self) {
     return rk__is_seeded && !rk__task_of(self)->has_thread ? rk__draw(UINT64_MAX) : rk__os_seed();
 }
 
-/* The place of a name, or null if memory has run out. The registry is locked. */
-static named_table *place_of(rk_term name) {
-    if (!atomic_load(&registry.names))
-        atomic_store(&registry.names, rk__os_map(registry.names_size, 0));
-    named_table *names = atomic_load(&registry.names);
-    return names ? &names[rk__payload(name)] : NULL;
-}
-
 /* Gives a new table its index, owner and name, or else none of them. The registry is locked. */
 static rk_status enrol(rk_proc *self, rk__shared_table *table, rk__index *index) {
     named_table *place = NULL;
-    if (!rk__is_none(table->name) && !(place = place_of(table->name)))
+    if (!rk__is_none(table->name) && !(place = place_of(table)))
         return RK_NO_MEMORY;
     if (place && atomic_load(place))
         return RK_EXISTS;
@@ -294,6 +298,7 @@ static rk_status make_table(rk_proc *self, const rk_table_options *options, rk_t
         .max_memory = options->max_memory,
         .is_ordered = options->ordered,
         .name = options->name,
+        .life = rk__life_of(self),
         .heir = options->heir,
         .sweeper = {
             .due = RK_NEVER, .label = "table_sweeper", .work = rk__table_sweep, .resource = table}};
@@ -388,9 +393,15 @@ rk_term rk_tables(rk_proc *self) {
     RK_DEFER(self, release_tables, &references);
     rk__mutex_lock(&registry.mutex);
     rk__node *node = registry.tables.first;
-    for (void **table; node && (table = rk__vector_push(&references, sizeof *table));
-         node = node->next)
-        rk_resource_retain(*table = RK_CONTAINER_OF(node, rk__shared_table, node));
+    for (; node; node = node->next) {
+        rk__shared_table *table = RK_CONTAINER_OF(node, rk__shared_table, node);
+        if (table->life != rk__life_of(self))
+            continue;
+        void **place = rk__vector_push(&references, sizeof *place);
+        if (!place)
+            break;
+        rk_resource_retain(*place = table);
+    }
     rk__mutex_unlock(&registry.mutex);
     if (node)
         rk__fail_bare("no_memory", "rk_tables: the system has no memory left for it");

@@ -28,6 +28,7 @@ typedef struct {
     size_t max_memory;
     bool is_ordered;
     rk_term name, heir;
+    uint32_t life; /* of the simulated host that it was made on; see process/host.h */
 
     _Atomic bool was_full; /* relaxed: it only keeps a warning from being repeated */
     rk__chore sweeper;     /* removes the rows that have expired */

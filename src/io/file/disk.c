@@ -1,9 +1,11 @@
-/* disk.c: disk.h on the real file system. */
+/* disk.c: disk.h on the real file system, or on a simulated host's. */
 #include "io/file/disk.h"
 
 #include "io/blocking.h"
+#include "io/simulated.h"
 #include "platform/os.h"
 #include "platform/output.h"
+#include "rookery/sim.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -27,6 +29,8 @@ enum {
     NAME_ATTEMPTS = 16
 };
 
+const rk__disk_simulator *rk__simulated_disk;
+
 /* O_NONBLOCK means nothing to a regular file, and keeps a pipe from blocking a thread for ever. */
 static int system_flags(unsigned flags) {
     int access = O_RDONLY;
@@ -39,6 +43,10 @@ static int system_flags(unsigned flags) {
 }
 
 int rk__disk_open(rk_proc *self, const char *path, unsigned flags, int *fd) {
+    if (rk__has_simulated_disk(self))
+        return rk__simulated_disk->open(self, path, flags, fd);
+    if (flags & (RK_FILE_WRITE | RK_FILE_APPEND))
+        rk__note_escape(RK_ESCAPE_FILE);
     mode_t mode = flags & RK_FILE_PRIVATE ? 0600 : 0666;
     RETURN_ERROR_OF(self, *fd = open(path, system_flags(flags), mode));
 }
@@ -48,7 +56,8 @@ int rk__disk_create_in(rk_proc *self, const char *folder, unsigned flags,
     int error = EEXIST;
     *fd = -1;
     for (int attempt = 0; attempt < NAME_ATTEMPTS && error == EEXIST; attempt++) {
-        int size = snprintf(path, PATH_MAX, "%s/.rookery-%016" PRIx64, folder, rk__os_seed());
+        uint64_t number = rk__has_simulated_disk(self) ? rk_random(self, 0) : rk__os_seed();
+        int size = snprintf(path, PATH_MAX, "%s/.rookery-%016" PRIx64, folder, number);
         error = size >= PATH_MAX
                     ? ENAMETOOLONG
                     : rk__disk_open(self, path, flags | RK_FILE_WRITE | RK_FILE_EXCLUSIVE, fd);
@@ -64,6 +73,8 @@ static int close_once(int fd) {
 }
 
 int rk__disk_close(rk_proc *self, int fd) {
+    if (rk__is_simulated(fd))
+        return rk__simulated_disk->close(fd);
     if (!self)
         return close_once(fd) < 0 ? errno : 0;
     RETURN_ERROR_OF(self, close_once(fd));
@@ -76,6 +87,8 @@ static ssize_t store_count(ssize_t count, size_t *size) {
 }
 
 int rk__disk_read(rk_proc *self, int fd, int64_t offset, void *bytes, size_t *size) {
+    if (rk__is_simulated(fd))
+        return rk__simulated_disk->read(self, fd, offset, bytes, size);
     RETURN_ERROR_OF(self, store_count(offset == RK_AT_POSITION ? read(fd, bytes, *size)
                                                                : pread(fd, bytes, *size, offset),
                                       size));
@@ -83,18 +96,26 @@ int rk__disk_read(rk_proc *self, int fd, int64_t offset, void *bytes, size_t *si
 
 int rk__disk_write(rk_proc *self, int fd, int64_t offset, const struct iovec *pieces, size_t count,
                    size_t *size) {
+    if (rk__is_simulated(fd))
+        return rk__simulated_disk->write(self, fd, offset, pieces, count, size);
     RETURN_ERROR_OF(self, store_count(rk__os_write_pieces(fd, offset, pieces, count), size));
 }
 
 int rk__disk_sync(rk_proc *self, int fd) {
+    if (rk__is_simulated(fd))
+        return rk__simulated_disk->sync(self, fd);
     RETURN_ERROR_OF(self, fsync(fd));
 }
 
 int rk__disk_truncate(rk_proc *self, int fd, int64_t size) {
+    if (rk__is_simulated(fd))
+        return rk__simulated_disk->truncate(self, fd, size);
     RETURN_ERROR_OF(self, rk__os_truncate(fd, size));
 }
 
 int rk__disk_status(rk_proc *self, int fd, struct stat *status) {
+    if (rk__is_simulated(fd))
+        return rk__simulated_disk->status(self, fd, status);
     RETURN_ERROR_OF(self, fstat(fd, status));
 }
 
@@ -110,10 +131,14 @@ static int imitate(int fd, const struct stat *model) {
 }
 
 int rk__disk_imitate(rk_proc *self, int fd, const struct stat *model) {
+    if (rk__is_simulated(fd)) /* a simulated file has no owner or mode */
+        return 0;
     RETURN_ERROR_OF(self, imitate(fd, model));
 }
 
 int rk__disk_status_of(rk_proc *self, const char *path, struct stat *status) {
+    if (rk__has_simulated_disk(self))
+        return rk__simulated_disk->status_of(self, path, status);
     RETURN_ERROR_OF(self, lstat(path, status));
 }
 
@@ -129,9 +154,13 @@ int rk__disk_read_link(rk_proc *self, const char *path, char target[static PATH_
 }
 
 int rk__disk_rename(rk_proc *self, const char *from, const char *to) {
+    if (rk__has_simulated_disk(self))
+        return rk__simulated_disk->rename(self, from, to);
     RETURN_ERROR_OF(self, rename(from, to));
 }
 
 int rk__disk_remove(rk_proc *self, const char *path) {
+    if (rk__has_simulated_disk(self))
+        return rk__simulated_disk->remove(self, path);
     RETURN_ERROR_OF(self, remove(path));
 }

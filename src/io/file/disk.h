@@ -1,5 +1,5 @@
 /* disk.h: every system call that files make. Nothing else in this folder touches the file system,
- * so a simulated disk need replace only these functions.
+ * so only these functions know of the simulated disk.
  *
  * Each returns zero or an errno, and lets go of its scheduler while it blocks. Each may yield, but
  * none ends the process, so a caller can undo what it began.

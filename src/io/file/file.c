@@ -131,7 +131,7 @@ static open_file *enter(rk_proc *self, const char *function, rk_term term) {
     return file;
 }
 
-static void leave(rk_proc *self, void *entered) {
+static RK_OWN_CLEANUP void leave(rk_proc *self, void *entered) {
     open_file *file = entered;
     if (!file)
         return;

@@ -3,6 +3,7 @@
 
 #include "io/outcome.h"
 #include "io/socket/gather.h"
+#include "process/lifecycle/cleanup.h"
 #include "process/wait.h"
 #include "rookery.h"
 
@@ -36,7 +37,7 @@ static int close_file(rk_proc *self, rk__disk_file *file) {
     return fd < 0 ? 0 : rk__disk_close(self, fd);
 }
 
-void rk__file_abandon(rk_proc *self, void *file) {
+RK_OWN_CLEANUP void rk__file_abandon(rk_proc *self, void *file) {
     close_file(self, file);
 }
 
@@ -96,7 +97,7 @@ rk_status rk__file_read(rk_proc *self, const rk__disk_file *file, int64_t offset
     return RK_OK;
 }
 
-static void free_pieces(rk_proc *self, void *pieces) {
+static RK_OWN_CLEANUP void free_pieces(rk_proc *self, void *pieces) {
     (void)self;
     rk__gathered_free(pieces);
 }

@@ -5,6 +5,7 @@
  * away.
  */
 #include "io/socket/socket.h"
+#include "platform/socket.h"
 #include "process/log/log.h"
 #include "process/wait.h"
 #include "sched/wheel.h"
@@ -84,8 +85,7 @@ static void pause_for_shortage(rk__socket *socket, int shortage) {
 static rk__outcome accept_one(rk__socket *socket, rk_term owner, rk__socket **connection) {
     const rk_socket_options *options = &socket->listener->options;
     struct sockaddr_storage peer = {0};
-    int fd = rk__os_accept(socket->fd, &peer);
-    int error = fd < 0 ? errno : 0;
+    int fd, error = rk__net_accept(socket->fd, &peer, &fd);
     socket->listener->shortage = 0;
     if (fd >= 0) {
         bool is_tcp = peer.ss_family == AF_INET || peer.ss_family == AF_INET6;

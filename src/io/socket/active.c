@@ -18,9 +18,9 @@ enum {
 };
 
 void rk__socket_set_credit(rk__socket *socket, size_t credit) {
-    if (credit > 0 && socket->credit == 0)
+    if (credit > 0 && socket->credit == 0 && !socket->is_simulated)
         rk__sched_hold();
-    else if (credit == 0 && socket->credit > 0)
+    else if (credit == 0 && socket->credit > 0 && !socket->is_simulated)
         rk__sched_release();
     socket->credit = credit;
 }
@@ -111,7 +111,7 @@ static rk_status change_owner(rk__socket *socket, rk_term pid, rk__remains *rema
     return status;
 }
 
-static void end_hand_over(rk_proc *self, void *record) {
+static RK_OWN_CLEANUP void end_hand_over(rk_proc *self, void *record) {
     (void)self;
     rk__socket *socket = record;
     rk__mutex_lock(&socket->mutex);

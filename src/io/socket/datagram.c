@@ -26,8 +26,8 @@ typedef struct {
 
 static rk__outcome attempt_send(rk__socket *socket, rk__operation *operation) {
     sending *send = RK_CONTAINER_OF(operation, sending, operation);
-    ssize_t sent = rk__os_send_pieces(socket->fd, send->data->next, send->data->count,
-                                      &send->to.any, send->to.size);
+    ssize_t sent = rk__net_send_pieces(socket->fd, send->data->next, send->data->count,
+                                       &send->to.any, send->to.size);
     return rk__outcome_of(sent < 0 ? errno : 0);
 }
 
@@ -59,8 +59,8 @@ static rk__outcome attempt_receive(rk__socket *socket, rk__operation *operation)
     if (!buffer)
         return RK_OUTCOME(RK_NO_MEMORY);
     receive->from = RK_BLANK_ENDPOINT;
-    ssize_t size = recvfrom(socket->fd, buffer->data, buffer->size, 0, &receive->from.any,
-                            &receive->from.size);
+    ssize_t size = rk__net_receive_from(socket->fd, buffer->data, buffer->size, &receive->from.any,
+                                        &receive->from.size);
     rk__outcome outcome = rk__outcome_of(size < 0 ? errno : 0);
     socket->readable = !rk__is_blocked(outcome);
     if (size >= 0 && !rk__stack_binary_part(&receive->data, buffer, buffer->data, (size_t)size))

@@ -88,10 +88,8 @@ static rk__endpoint endpoint_of(const char *function, rk_term socket, bool peer)
     rk__socket *record = rk__socket_of(function, socket, RK_ANY_SOCKET);
     rk__endpoint endpoint = RK_BLANK_ENDPOINT;
     rk__mutex_lock(&record->mutex);
-    if (record->fd >= 0 && peer)
-        getpeername(record->fd, &endpoint.any, &endpoint.size);
-    else if (record->fd >= 0)
-        getsockname(record->fd, &endpoint.any, &endpoint.size);
+    if (record->fd >= 0)
+        rk__net_address(record->fd, peer, &endpoint.any, &endpoint.size);
     rk__mutex_unlock(&record->mutex);
     return endpoint;
 }

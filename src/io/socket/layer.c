@@ -3,7 +3,6 @@
 #include "process/wait.h"
 
 #include <errno.h>
-#include <unistd.h>
 
 void rk__layer_check(const char *function, rk_term socket) {
     rk__socket_of(function, socket, RK_STREAM);
@@ -44,7 +43,7 @@ static rk__outcome attempt_handshake(rk__socket *socket, rk__operation *operatio
     if (socket->fd < 0) {
         rk__mutex_unlock(&socket->mutex);
         layer->type->free(layer);
-        close(fd);
+        rk__net_close(fd);
         rk__mutex_lock(&socket->mutex);
         return RK_OUTCOME(RK_CLOSED);
     }

@@ -1,6 +1,8 @@
 /* open.c: making sockets: listening, connecting, binding and adopting. */
+#include "io/simulated.h"
 #include "io/socket/endpoint.h"
 #include "io/socket/socket.h"
+#include "platform/socket.h"
 #include "process/wait.h"
 #include "term/core/check.h"
 #include "term/core/options.h"
@@ -33,8 +35,7 @@ static int error_of(int result) {
 }
 
 static int set_option(int fd, int level, int name, size_t value) {
-    int number = (int)rk__min(value, INT_MAX);
-    return error_of(setsockopt(fd, level, name, &number, sizeof number));
+    return rk__net_set_option(fd, level, name, (int)rk__min(value, INT_MAX));
 }
 
 int rk__socket_configure(int fd, bool is_tcp, const rk_socket_options *options) {
@@ -53,11 +54,12 @@ int rk__socket_configure(int fd, bool is_tcp, const rk_socket_options *options) 
 }
 
 /* Stores a descriptor, or -1, whether or not it fails. */
-static int new_descriptor(const rk__endpoint *endpoint, rk__socket_kind kind,
+static int new_descriptor(rk_proc *self, const rk__endpoint *endpoint, rk__socket_kind kind,
                           const rk_socket_options *options, int *fd) {
     int type = kind == RK_DATAGRAMS ? SOCK_DGRAM : SOCK_STREAM;
-    if ((*fd = rk__os_socket(endpoint->any.sa_family, type)) < 0)
-        return errno;
+    int error = rk__net_open(self, endpoint->any.sa_family, type, fd);
+    if (error)
+        return error;
     return rk__socket_configure(*fd, type == SOCK_STREAM && rk__endpoint_is_ip(endpoint), options);
 }
 
@@ -70,7 +72,7 @@ static rk__outcome finish(rk_proc *self, int fd, int error, rk__socket_kind kind
         error = ENOMEM;
     if (error) {
         if (fd >= 0)
-            close(fd);
+            rk__net_close(fd);
         return rk__outcome_of(error);
     }
     rk__socket *record;
@@ -92,7 +94,7 @@ static int bind_ip(int fd, const rk__endpoint *endpoint, rk__socket_kind kind,
         error = set_option(fd, SOL_SOCKET, SO_REUSEPORT, 1);
     if (!error && endpoint->any.sa_family == AF_INET6)
         error = set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, options->ipv6_only);
-    return error ? error : error_of(bind(fd, &endpoint->any, endpoint->size));
+    return error ? error : rk__net_bind(fd, &endpoint->any, endpoint->size);
 }
 
 /* Whether the file at `endpoint` is a socket that nothing is bound to any more. The probe is a
@@ -111,22 +113,23 @@ static bool is_abandoned(const rk__endpoint *endpoint) {
 }
 
 static int bind_local(int fd, const rk__endpoint *endpoint) {
-    int error = error_of(bind(fd, &endpoint->any, endpoint->size));
-    if (error == EADDRINUSE && is_abandoned(endpoint) && unlink(endpoint->local.sun_path) == 0)
-        error = error_of(bind(fd, &endpoint->any, endpoint->size));
+    int error = rk__net_bind(fd, &endpoint->any, endpoint->size);
+    if (error == EADDRINUSE && !rk__is_simulated(fd) && is_abandoned(endpoint) &&
+        unlink(endpoint->local.sun_path) == 0)
+        error = rk__net_bind(fd, &endpoint->any, endpoint->size);
     return error;
 }
 
 static rk_status bind_to(rk_proc *self, const rk__endpoint *endpoint, rk__socket_kind kind,
                          const rk_socket_options *options, rk_term *socket) {
     bool is_ip = rk__endpoint_is_ip(endpoint);
-    int fd, error = new_descriptor(endpoint, kind, options, &fd);
+    int fd, error = new_descriptor(self, endpoint, kind, options, &fd);
     if (!error)
         error = is_ip ? bind_ip(fd, endpoint, kind, options) : bind_local(fd, endpoint);
     if (!error && kind == RK_LISTENER) /* the kernel lowers the backlog to its own limit */
-        error = error_of(
-            listen(fd, options->backlog ? (int)rk__min(options->backlog, INT_MAX) : INT_MAX));
-    const char *file = is_ip ? NULL : endpoint->local.sun_path;
+        error = rk__net_listen(fd, options->backlog ? (int)rk__min(options->backlog, INT_MAX)
+                                                    : INT_MAX);
+    const char *file = is_ip || rk__is_simulated(fd) ? NULL : endpoint->local.sun_path;
     return rk__conclude(self, finish(self, fd, error, kind, endpoint, file, options, socket));
 }
 
@@ -175,22 +178,15 @@ rk_status rk_unix_listen(rk_proc *self, const char *path, const rk_socket_option
 
 static rk__outcome attempt_connect(rk__socket *socket, rk__operation *operation) {
     (void)operation;
-    unsigned ready = 0;
-    int error = rk__poll_one(socket->fd, RK_POLL_OUT, &ready);
-    if (!error && !ready)
-        return RK_BLOCKED;
-    socklen_t size = sizeof error;
-    if (!error && getsockopt(socket->fd, SOL_SOCKET, SO_ERROR, &error, &size) != 0)
-        error = errno;
-    return rk__outcome_of(error);
+    return rk__outcome_of(rk__net_connect_result(socket->fd));
 }
 
 static rk__outcome connect_to(rk_proc *self, const rk__endpoint *endpoint,
                               const rk_socket_options *options, int64_t deadline, rk_term *socket) {
     rk__yield_point(self, RK_COST_IO);
-    int fd, error = new_descriptor(endpoint, RK_STREAM, options, &fd);
+    int fd, error = new_descriptor(self, endpoint, RK_STREAM, options, &fd);
     if (!error)
-        error = error_of(connect(fd, &endpoint->any, endpoint->size));
+        error = rk__net_connect(fd, &endpoint->any, endpoint->size);
     bool pending = error == EINPROGRESS;
     rk_term opened = RK_NONE;
     rk__outcome outcome =
@@ -272,6 +268,7 @@ static int identify(int fd, rk__endpoint *endpoint, rk__socket_kind *kind) {
 rk_status rk_socket_adopt(rk_proc *self, int fd, const rk_socket_options *options,
                           rk_term *socket) {
     options = settled(__func__, options, socket);
+    rk__note_escape(RK_ESCAPE_DESCRIPTOR);
     rk__endpoint endpoint = RK_BLANK_ENDPOINT;
     rk__socket_kind kind = RK_STREAM;
     int error = identify(fd, &endpoint, &kind);

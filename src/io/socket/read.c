@@ -26,7 +26,7 @@ static rk__outcome receive(rk__socket *socket, uint8_t *room, size_t *size) {
     if (socket->layer)
         return socket->layer->type->read(socket->layer, room, size);
     ssize_t count =
-        socket->is_pipe ? read(socket->fd, room, *size) : rk__os_receive(socket->fd, room, *size);
+        socket->is_pipe ? read(socket->fd, room, *size) : rk__net_receive(socket->fd, room, *size);
     if (count <= 0)
         return count == 0 ? socket->ending : rk__outcome_of(errno);
     /* Trusting a short read saves the next one, which would only say EAGAIN. */

@@ -2,11 +2,13 @@
  * pool of its own, where a program's offloaded calls cannot hold it up. */
 #include "io/offload.h"
 #include "io/outcome.h"
+#include "io/simulated.h"
 #include "io/socket/endpoint.h"
 #include "platform/poll.h"
 #include "rookery/binary.h"
 #include "rookery/process.h"
 #include "rookery/socket.h"
+#include "sched/clock.h"
 #include "term/core/check.h"
 
 #include <errno.h>
@@ -66,6 +68,16 @@ static rk_term look_up(rk_proc *self, rk_term name) {
     return rk_reverse(self, found);
 }
 
+static RK_COLD rk_status look_up_simulated(rk_proc *self, const char *name, rk_time timeout,
+                                           rk_term *addresses) {
+    char address[INET_ADDRSTRLEN];
+    rk__outcome outcome =
+        rk__simulated_network->look_up(self, name, rk__deadline_of(timeout), address);
+    if (outcome.status == RK_OK)
+        *addresses = rk_cons(self, rk_text(self, address), RK_NIL);
+    return rk__conclude(self, outcome);
+}
+
 rk_status rk_resolve(rk_proc *self, const char *host, rk_time timeout, rk_term *addresses) {
     rk__check_pointer(__func__, addresses, "a place for the addresses");
     rk_term name = rk_text(self, host ? host : "127.0.0.1"), answer;
@@ -79,6 +91,8 @@ rk_status rk_resolve(rk_proc *self, const char *host, rk_time timeout, rk_term *
         *addresses = rk_cons(self, rk__stack_binary_to_heap(self, &address), RK_NIL);
         return RK_OK;
     }
+    if (rk__has_simulated_network(self))
+        return look_up_simulated(self, rk_c_string(self, name), timeout, addresses);
     rk_status status = rk__offload(self, RK_POOL_OF_LOOKUPS, look_up, name, timeout, &answer);
     if (status != RK_OK)
         return status;

@@ -6,11 +6,9 @@
  */
 #include "io/socket/socket.h"
 
+#include "io/simulated.h"
 #include "term/core/check.h"
 #include "term/core/resource.h"
-
-#include <sys/socket.h>
-#include <unistd.h>
 
 #define EDGES (RK_POLL_IN | RK_POLL_OUT)
 
@@ -44,7 +42,28 @@ static void on_unwatched(rk__watch *watch) {
 }
 
 void rk__socket_renew(rk__socket *socket) {
-    rk__watch_renew(&socket->watch, EDGES);
+    if (RK_UNLIKELY(socket->is_simulated)) /* all of a seeded run is on one thread */
+        rk__simulated_network->watch(socket->fd, &socket->watch);
+    else
+        rk__watch_renew(&socket->watch, EDGES);
+}
+
+static int watch(rk__socket *socket) {
+    static const rk__watch_type watcher = {on_event, on_unwatched};
+    if (RK_LIKELY(!socket->is_simulated))
+        return rk__watch_add(&socket->watch, &watcher, socket->fd, EDGES);
+    socket->watch.type = &watcher;
+    rk__socket_renew(socket);
+    return 0;
+}
+
+static void unwatch(rk__socket *socket) {
+    if (RK_LIKELY(!socket->is_simulated)) {
+        rk__watch_remove(&socket->watch);
+        return;
+    }
+    rk__simulated_network->watch(socket->fd, NULL);
+    on_unwatched(&socket->watch);
 }
 
 void rk__socket_defer(rk__socket *socket) {
@@ -80,22 +99,21 @@ void rk__socket_unlock(rk__socket *socket, rk__remains remains) {
     if (remains.listener)
         rk__listener_free(remains.listener);
     if (remains.fd >= 0)
-        close(remains.fd);
+        rk__net_close(remains.fd);
 }
 
 rk__remains rk__socket_shut(rk__socket *socket, bool torn) {
     if (socket->fd < 0)
         return RK_NO_REMAINS;
     if (socket->kind == RK_STREAM && (torn || socket->waiters[RK_WRITING].first))
-        setsockopt(socket->fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
-                   sizeof(struct linger));
+        rk__net_abort_on_close(socket->fd);
     else if (socket->kind == RK_STREAM && socket->layer && !socket->in_handshake)
         socket->layer->type->finish(socket->layer);
     if (socket->credit > 0 && !rk__is_none(socket->owner) &&
         socket->owner.bits != rk__running_task()->id)
         rk__socket_tell(socket, RK_ATOM(closed), RK_ATOM(closed), RK_NONE);
     rk__socket_set_credit(socket, 0);
-    rk__watch_remove(&socket->watch);
+    unwatch(socket);
     rk__socket_notify(socket, RK_READING);
     rk__socket_notify(socket, RK_WRITING);
     return dismantle(socket);
@@ -111,13 +129,12 @@ static void owner_ended(rk_proc *self, rk__attachment *ownership, rk_term reason
 }
 
 static rk__outcome own_and_watch(rk__socket *socket, rk_term owner) {
-    static const rk__watch_type watcher = {on_event, on_unwatched};
     rk_status status = rk__attach_to(owner, &socket->ownership);
     if (status != RK_OK)
         return RK_OUTCOME(status);
     rk_resource_retain(socket);
     socket->owner = owner;
-    int error = rk__watch_add(&socket->watch, &watcher, socket->fd, EDGES);
+    int error = watch(socket);
     if (error == 0)
         rk_resource_retain(socket);
     return rk__outcome_of(error);
@@ -130,7 +147,7 @@ rk__outcome rk__socket_open(rk_term owner, int fd, rk__socket_kind kind, bool is
     if (!socket) {
         if (listener)
             rk__listener_free(listener);
-        close(fd);
+        rk__net_close(fd);
         return RK_OUTCOME(RK_NO_MEMORY);
     }
     /* ThreadSanitizer knows a mutex by its address, and would mix up the lock order of this socket
@@ -141,6 +158,7 @@ rk__outcome rk__socket_open(rk_term owner, int fd, rk__socket_kind kind, bool is
                            .kind = (uint8_t)kind,
                            .trusts_short_reads = is_tcp,
                            .readable = true,
+                           .is_simulated = rk__is_simulated(fd),
                            .ownership.end = owner_ended,
                            .ending = RK_OUTCOME(RK_CLOSED),
                            .listener = listener};
@@ -187,6 +205,8 @@ int rk_socket_fd(rk_term socket) {
     rk__mutex_lock(&record->mutex);
     int fd = record->fd;
     rk__mutex_unlock(&record->mutex);
+    if (rk__is_simulated(fd))
+        rk__note_escape(RK_ESCAPE_DESCRIPTOR);
     return fd;
 }
 
@@ -233,7 +253,7 @@ rk__outcome rk__socket_perform(rk_proc *self, rk__socket *socket, rk__operation 
                           RK_GUARDED_BY(&socket->mutex),
                           .cause = RK_BLOCK_IO,
                           .deadline = deadline,
-                          .external = true};
+                          .external = !socket->is_simulated};
     rk__mutex_lock(&socket->mutex);
     rk_status status = rk__wait_until(self, &wait);
     if (status != RK_OK && status != RK_TIMEOUT)

@@ -14,8 +14,8 @@
 
 #include "io/socket/framer.h"
 #include "io/socket/layer.h"
+#include "io/socket/network.h"
 #include "platform/lock.h"
-#include "platform/socket.h"
 #include "process/lifecycle/cleanup.h"
 #include "process/wait_queue.h"
 #include "rookery/resource.h"
@@ -44,6 +44,7 @@ typedef struct {
     bool drained;            /* the peer's last byte has been read */
     bool has_told;         /* it has sent a message, which an owner may still have in its mailbox */
     bool in_handshake;     /* a process is using the descriptor and the layer with no lock */
+    bool is_simulated;     /* never changes; the simulator then stands in for the poller */
     unsigned handing_over; /* former owners that are forwarding its messages; delivery waits */
     rk__watch watch;
     rk__attachment ownership;

@@ -26,9 +26,9 @@ static rk__outcome transmit(rk__socket *socket, const rk__gathered *data, size_t
     if (RK_UNLIKELY(socket->is_pipe))
         count = rk__os_write_pieces(socket->fd, -1, data->next, data->count);
     else if (*size == data->size)
-        count = rk__os_send(socket->fd, data->next->iov_base, *size);
+        count = rk__net_send(socket->fd, data->next->iov_base, *size);
     else
-        count = rk__os_send_pieces(socket->fd, data->next, rk__min(data->count, IOV_MAX), NULL, 0);
+        count = rk__net_send_pieces(socket->fd, data->next, rk__min(data->count, IOV_MAX), NULL, 0);
     *size = (size_t)count;
     return rk__outcome_of(count < 0 ? errno : 0);
 }
@@ -90,9 +90,7 @@ static rk__outcome attempt_shutdown(rk__socket *socket, rk__operation *operation
     if (socket->is_pipe) /* the caller closes a pipe, now that earlier writes are done */
         return RK_DONE;
     rk__outcome outcome = socket->layer ? socket->layer->type->finish(socket->layer) : RK_DONE;
-    if (outcome.status == RK_OK && shutdown(socket->fd, SHUT_WR) != 0)
-        return rk__outcome_of(errno);
-    return outcome;
+    return outcome.status == RK_OK ? rk__outcome_of(rk__net_shutdown(socket->fd)) : outcome;
 }
 
 rk_status rk_socket_shutdown(rk_proc *self, rk_term socket, rk_time timeout) {

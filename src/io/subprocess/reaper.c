@@ -8,6 +8,7 @@
 
 #include "io/blocking.h"
 #include "io/outcome.h"
+#include "process/host.h"
 #include "process/lifecycle/cleanup.h"
 #include "process/lifecycle/spawn.h"
 #include "process/signal/signal.h"
@@ -131,6 +132,7 @@ rk_status rk__reaper_start(rk_proc *self, const char *const *argv,
                            const rk_subprocess_options *options, const int streams[3],
                            rk_subprocess *subprocess) {
     rk_proc *reaper;
+    rk__note_escape(RK_ESCAPE_SUBPROCESS);
     rk_status status =
         rk__create(self, subprocess_reaper, subprocess_reaper, RK_NONE, NULL, &reaper);
     if (status != RK_OK)

@@ -4,6 +4,7 @@
  * feeds it, while the caller takes both of its outputs as messages: no pipe can fill and stall it.
  */
 #include "io/outcome.h"
+#include "process/lifecycle/cleanup.h"
 #include "process/lifecycle/spawn.h"
 #include "process/mailbox/receive.h"
 #include "process/wait.h"
@@ -115,7 +116,7 @@ static rk_status conclude_run(rk_proc *self, rk_status collected, rk_term status
     return rk__same(status, rk__small(0)) ? RK_OK : rk__explain(self, RK_EXITED, status);
 }
 
-static void stop_keeping_pace(rk_proc *self, void *unused) {
+static RK_OWN_CLEANUP void stop_keeping_pace(rk_proc *self, void *unused) {
     (void)self, (void)unused;
     rk__seeded_keep_pace(false);
 }

@@ -2,6 +2,7 @@
  */
 #include "io/socket/socket.h"
 #include "io/subprocess/reaper.h"
+#include "process/lifecycle/cleanup.h"
 #include "rookery/process.h"
 #include "term/core/check.h"
 #include "term/core/options.h"
@@ -45,7 +46,7 @@ static rk__outcome take_turn(rk_proc *self) {
     return status == RK_CANNOT_WAIT ? RK_COULD_NOT_WAIT : RK_OUTCOME(status);
 }
 
-static void end_turn(rk_proc *self, void *unused) {
+static RK_OWN_CLEANUP void end_turn(rk_proc *self, void *unused) {
     (void)self, (void)unused;
     rk__mutex_lock(&starts.mutex);
     starts.under_way--;
@@ -59,7 +60,7 @@ static void close_pipes(rk_proc *self, const rk_term pipes[3]) {
             rk_socket_close(self, pipes[i]);
 }
 
-static void close_streams(rk_proc *self, void *record) {
+static RK_OWN_CLEANUP void close_streams(rk_proc *self, void *record) {
     const streams *opened = record;
     for (int i = 0; i < 3; i++)
         if (opened->theirs[i] >= 0)

@@ -5,9 +5,9 @@
  * reaches the descriptor through a BIO of ours, since its own would raise SIGPIPE.
  */
 #include "io/socket/layer.h"
+#include "io/socket/network.h"
 #include "io/tls/context.h"
 #include "io/tls/host.h"
-#include "platform/socket.h"
 #include "rookery.h"
 
 #include <errno.h>
@@ -49,12 +49,12 @@ static int bio_read(BIO *bio, char *bytes, int size) {
         BIO_free(tls->early);
         tls->early = NULL;
     }
-    return note_transfer(bio, rk__os_receive(tls->fd, bytes, (size_t)size), BIO_FLAGS_READ);
+    return note_transfer(bio, rk__net_receive(tls->fd, bytes, (size_t)size), BIO_FLAGS_READ);
 }
 
 static int bio_write(BIO *bio, const char *bytes, int size) {
     const session *tls = BIO_get_data(bio);
-    return note_transfer(bio, rk__os_send(tls->fd, bytes, (size_t)size), BIO_FLAGS_WRITE);
+    return note_transfer(bio, rk__net_send(tls->fd, bytes, (size_t)size), BIO_FLAGS_WRITE);
 }
 
 static long bio_control(BIO *bio, int command, long number, void *pointer) {

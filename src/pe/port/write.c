@@ -2,6 +2,7 @@
 #include "pe/port/outport.h"
 
 #include "heap/copy.h"
+#include "process/lifecycle/cleanup.h"
 #include "process/lifecycle/spawn.h"
 #include "process/signal/signal.h"
 #include "process/wait.h"
@@ -125,7 +126,7 @@ static void fail_fields(rk_proc *self, rk_term arg) {
 
 /* A writer that ends before it is connected to its fields cannot wait to learn their channels, so
  * it leaves a process behind to fail them. */
-static void give_up_fields(rk_proc *self, void *reply) {
+static RK_OWN_CLEANUP void give_up_fields(rk_proc *self, void *reply) {
     rk_term reason = self->exiting ? self->exit_reason : RK_ATOM(killed), heir;
     rk__try_spawn_private(self, fail_fields, RK_LOCAL_TUPLE(2, *(rk_term *)reply, reason), NULL,
                           &heir);

@@ -2,6 +2,7 @@
  */
 #include "process/lifecycle/cleanup.h"
 
+#include "process/host.h"
 #include "sched/failure.h"
 
 typedef struct {
@@ -34,12 +35,26 @@ void rk_cleanup_pop(rk_proc *self, bool run) {
         rk__fail("badarg", "rk_cleanup_pop: there is no clean-up to remove");
 }
 
+/* The linker makes these, around the functions that are marked RK_OWN_CLEANUP. */
+extern __attribute__((visibility("hidden"))) const char __start_rookery_cleanups[],
+    __stop_rookery_cleanups[];
+
+/* Whether the innermost clean-up is to run. After a simulated crash only the runtime's own do. */
+static bool is_due(rk_proc *self) {
+    if (RK_LIKELY(!rk__has_crashed(self)))
+        return true;
+    const cleanup *top = rk__vector_top(&rk__extras_if_any(self)->cleanups, sizeof *top);
+    return top && (uintptr_t)top->fn >= (uintptr_t)__start_rookery_cleanups &&
+           (uintptr_t)top->fn < (uintptr_t)__stop_rookery_cleanups;
+}
+
 void rk__run_cleanups(rk_proc *self) {
-    while (pop_cleanup(self, true)) {
+    while (pop_cleanup(self, is_due(self))) {
     }
 }
 
-static void do_nothing(rk_proc *self, void *data) {
+/* Its mark also sees that the section exists in a program that links no other such function. */
+static RK_OWN_CLEANUP void do_nothing(rk_proc *self, void *data) {
     (void)self, (void)data;
 }
 

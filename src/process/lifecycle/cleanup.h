@@ -4,6 +4,10 @@
 
 #include "process/process.h"
 
+/* Marks a clean-up of the core's own. When a simulated host crashes these run, so that the runtime
+ * leaks nothing, and the program's do not. */
+#define RK_OWN_CLEANUP __attribute__((section("rookery_cleanups")))
+
 /* Runs and removes the clean-ups of `self`. */
 void rk__run_cleanups(rk_proc *self);
 

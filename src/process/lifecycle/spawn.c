@@ -2,6 +2,7 @@
  * Everything that can fail is done before the word is published, or under the word's lock. */
 #include "process/lifecycle/spawn.h"
 
+#include "process/host.h"
 #include "process/label.h"
 #include "process/lifecycle/cleanup.h"
 #include "process/lifecycle/exit.h"
@@ -145,6 +146,9 @@ static RK_NOINLINE rk_status publish_with(rk_proc *self, rk_proc *proc, rk_term 
     rk_status status = equip(proc, options);
     if (status != RK_OK)
         return status;
+    if (RK_UNLIKELY(rk__is_seeded) && !rk__has_crashed(self) &&
+        !rk__join_life(proc, rk__life_of(self)))
+        return RK_NO_MEMORY;
     proc->link = options->link ? parent : RK_NONE;
     if ((options->monitor && !rk__link_set_add(proc, RK_LINK_KIND_WATCHER, ref, parent.bits)) ||
         !link_parent(self, pid, options->link, ref, true))
@@ -172,7 +176,7 @@ static RK_ALWAYS_INLINE rk_status create(rk_proc *self, rk_proc_fn *fn, rk_proc_
         rk__fail("badarg", "rk_spawn: expected a function, got a null pointer");
     if (options)
         rk__check_spawn_options(options);
-    else if (RK_UNLIKELY(rk__processes.lanes == RK_LANES_ON))
+    else if (RK_UNLIKELY(rk__processes.no_plain_spawns))
         options = &no_options;
     rk__yield_point(self, RK_COST_SPAWN);
     rk_term ref = options && options->monitor ? rk__new_ref(self) : RK_NONE;
@@ -276,6 +280,25 @@ static rk_proc *create_killed(void) {
         return NULL;
     rk__task_never_share(rk__task_of(proc));
     rk__publish(proc, first_state(proc, NULL) | RK_KILLED);
+    if (RK_KINDS_ON(RK_KINDS_WITH_NAMES))
+        rk__note_spawn(rk__pid_of(proc), RK_NONE, false);
+    return proc;
+}
+
+rk_proc *rk__create_in_life(uint32_t life, rk_proc_fn *fn, rk_term arg) {
+    rk_proc *proc;
+    if (new_record(&proc) != RK_OK)
+        return NULL;
+    proc->entry = proc->origin = fn;
+    rk__message *packed = rk__is_none(arg) ? NULL : rk__message_pack(arg);
+    proc->mutator.resume_arg.bits = (uintptr_t)packed;
+    proc->packed_arg = packed != NULL;
+    if ((!packed && !rk__is_none(arg)) || !rk__join_life(proc, life)) {
+        discard(proc);
+        return NULL;
+    }
+    rk__task_never_share(rk__task_of(proc));
+    rk__publish(proc, first_state(proc, NULL));
     if (RK_KINDS_ON(RK_KINDS_WITH_NAMES))
         rk__note_spawn(rk__pid_of(proc), RK_NONE, false);
     return proc;

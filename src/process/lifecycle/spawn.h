@@ -27,6 +27,10 @@ RK_API rk_term rk__spawn_private(rk_proc *self, rk_proc_fn *fn, rk_term arg,
 void rk__check_spawn_options(const rk_spawn_options *options);
 bool rk__mailbox_options_are_known(const rk_mailbox_options *mailbox);
 
+/* Makes a process with no parent on a simulated host, for the caller to give to rk__task_wake. The
+ * caller need be no process. Null if none can be made. */
+rk_proc *rk__create_in_life(uint32_t life, rk_proc_fn *fn, rk_term arg);
+
 /* For a scheduler between slices, which must run no destructor: starts a process that ends at once,
  * and frees `message` as it does. False, with nothing done, if no process can be started. */
 bool rk__spawn_to_free(rk__message *message);

@@ -2,6 +2,7 @@
 #include "process/log/log.h"
 
 #include "platform/lock.h"
+#include "process/host.h"
 #include "process/label.h"
 #include "process/log/log_queue.h"
 #include "process/log/log_text.h"
@@ -45,7 +46,7 @@ rk_log_level rk_set_log_level(rk_log_level level) {
 bool rk__log_admits(rk_log_level level) {
     if (level < atomic_load_explicit(&logger.level, memory_order_relaxed))
         return false;
-    int64_t now = rk_now();
+    int64_t now = rk__true_now();
     rk__lock_acquire(&logger.lock);
     bool admitted = rk__rate_allows(&logger.used_until[level], now, logger.interval);
     rk__lock_release(&logger.lock);
@@ -59,6 +60,7 @@ void rk__log_write(rk_log_level level, rk_term pid, const char *message, rk_term
     int saved = errno;
     char process[RK_LABEL_SIZE];
     rk__describe(pid, true, process);
+    rk__add_host_name(pid, process, sizeof process);
     rk__log_queue_add(&(rk_log_entry){level, rk__os_wall_clock(), pid, process, message, fields,
                                       .detail = detail ? detail : ""});
     errno = saved;

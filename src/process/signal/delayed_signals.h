@@ -20,7 +20,8 @@ bool rk__delayed_signals_takes(const rk__signal *signal);
 /* Delivers what is on the way from one process to another. */
 void rk__delayed_signals_flush(rk_term from, rk_term to);
 
-/* Perhaps delivers one signal; certainly, if there is one and `must`. Returns whether it did. */
-bool rk__delayed_signals_step(bool must);
+/* Counts a step, and delivers the signals that are due; or if the run is `idle`, the next one.
+ * Returns whether it delivered any. */
+bool rk__delayed_signals_step(bool idle);
 
 #endif

@@ -10,6 +10,7 @@
  */
 #include "process/timer/timers.h"
 
+#include "process/host.h"
 #include "process/lifecycle/spawn.h"
 #include "process/mailbox/inbox.h"
 #include "process/mailbox/send.h"
@@ -219,6 +220,8 @@ static rk_term set(rk_proc *self, const char *function, int64_t due, int64_t per
         rk__bad_argument(function, "a local pid or a name", to);
     if (rk__is_none(term))
         rk__bad_argument(function, "a term", term);
+    if (by_name && rk__is_none(to = rk__key_of(rk__life_of(self), to)))
+        rk__fail_allocation(self);
     rk__message *message = pack(self, term, period > 0);
     uint64_t id;
     rk_status status = rk__slots_take(&table, &id);

@@ -10,6 +10,7 @@
 #include "pe/transport/forwarding.h"
 #include "pe/transport/session.h"
 #include "platform/lock.h"
+#include "process/host.h"
 #include "process/wait.h"
 #include "sched/failure.h"
 #include "sched/sched.h"
@@ -181,6 +182,7 @@ static rk_status start(rk_proc *self, worker_config how, rk_pe *worker) {
 }
 
 rk_status rk_worker_start(rk_proc *self, const rk_worker_options *options, rk_pe *worker) {
+    rk__note_escape(RK_ESCAPE_SUBPROCESS);
     worker_config how = {.schedulers = 1, .timeout = RK_SECONDS(DEFAULT_TIMEOUT_S).ns};
     RK_CHECK_RESERVED(rk_worker_options, options);
     if (options)

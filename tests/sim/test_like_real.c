@@ -1,0 +1,225 @@
+/* Each scenario runs on the kernel's loopback, and between two simulated hosts, and must see the
+ * same. The kernel is the judge; the text only says what it gave. */
+#include "sim/stage.h"
+
+#include <unistd.h>
+
+#define MOMENT RK_MILLIS(30)
+
+typedef struct {
+    const char *client, *server; /* hosts; null on the real network */
+    const char *address;         /* the server's */
+    rk_term listener, near, far; /* near is the client's end */
+    rk_items seen;
+} scene;
+
+static void see(rk_proc *self, scene *at, rk_term what) {
+    rk_items_add(self, &at->seen, rk_is_socket(what) ? rk_atom("socket") : what);
+}
+
+static rk_term dial(rk_proc *self, scene *at, const rk_socket_options *options, rk_time timeout) {
+    return connect_from(self, at->client, at->address, rk_socket_port(at->listener), options,
+                        timeout);
+}
+
+static void open_connection(rk_proc *self, scene *at, const rk_socket_options *options) {
+    at->listener = listen_on(self, at->server, 0, options);
+    at->near = dial(self, at, options, PATIENCE);
+    at->far = accept_on(self, at->server, at->listener, PATIENCE);
+}
+
+/* A packet on the real loopback has arrived when its send returns; a simulated one needs time. */
+static void settle(rk_proc *self) {
+    rk_sleep(self, MOMENT);
+}
+
+static void see_read(rk_proc *self, scene *at, rk_term socket) {
+    see(self, at, read_within(self, socket, PATIENCE));
+}
+
+static void see_write(rk_proc *self, scene *at, rk_term socket, const char *text) {
+    see(self, at, write_text(self, socket, text));
+    settle(self);
+}
+
+static void close_end(rk_proc *self, rk_term socket) {
+    rk_socket_close(self, socket);
+    settle(self);
+}
+
+static struct {
+    void (*play)(rk_proc *self, scene *at);
+    const char *expected;
+} current;
+
+static void play(rk_proc *self) {
+    scene at = {.address = "127.0.0.1"};
+    if (rk_seed()) {
+        at = (scene){"client", "server", "10.0.0.3"};
+        start_idle(self, at.client, NULL);
+        start_idle(self, at.server, NULL);
+    }
+    current.play(self, &at);
+    check_term(self, rk_items_list(self, &at.seen), current.expected);
+}
+
+#define SCENARIO(name, text)                                                                       \
+    static void name##_scene(rk_proc *self, scene *at);                                            \
+    TEST(name) {                                                                                   \
+        current.play = name##_scene;                                                               \
+        current.expected = text;                                                                   \
+        run_as_process(play, NULL);                                                                \
+        for_each_seed(play, 2);                                                                    \
+    }                                                                                              \
+    static void name##_scene(rk_proc *self, scene *at)
+
+SCENARIO(writing_to_a_peer_that_has_closed, "[ok, <<\"bye\">>, closed, ok, epipe, epipe, closed]") {
+    open_connection(self, at, NULL);
+    see_write(self, at, at->far, "bye");
+    close_end(self, at->far);
+    see_read(self, at, at->near);
+    see_read(self, at, at->near);
+    for (int i = 0; i < 3; i++)
+        see_write(self, at, at->near, "x");
+    see_read(self, at, at->near);
+}
+
+SCENARIO(closing_with_input_unread_resets,
+         "[ok, ok, <<\"last\">>, econnreset, epipe, enotconn, true]") {
+    open_connection(self, at, NULL);
+    see_write(self, at, at->near, "unread");
+    see_write(self, at, at->far, "last");
+    close_end(self, at->far);
+    see_read(self, at, at->near);
+    see_read(self, at, at->near);
+    see_write(self, at, at->near, "x");
+    see(self, at, outcome(self, rk_socket_shutdown(self, at->near, PATIENCE)));
+    see(self, at, rk_bool(rk_is_none(rk_socket_peer(self, at->near))));
+}
+
+SCENARIO(a_writer_hears_of_a_reset_first, "[ok, econnreset, epipe, econnreset]") {
+    open_connection(self, at, NULL);
+    see_write(self, at, at->near, "unread");
+    close_end(self, at->far);
+    see_write(self, at, at->near, "x");
+    see_write(self, at, at->near, "x");
+    see_read(self, at, at->near);
+}
+
+SCENARIO(half_closing, "[ok, ok, epipe, closed, ok, <<\"still\">>, ok, closed, enotconn]") {
+    open_connection(self, at, NULL);
+    see(self, at, outcome(self, rk_socket_shutdown(self, at->near, PATIENCE)));
+    see(self, at, outcome(self, rk_socket_shutdown(self, at->near, PATIENCE)));
+    see_write(self, at, at->near, "x");
+    see_read(self, at, at->far);
+    see_write(self, at, at->far, "still");
+    see_read(self, at, at->near);
+    see(self, at, outcome(self, rk_socket_shutdown(self, at->far, PATIENCE)));
+    see_read(self, at, at->near);
+    settle(self);
+    see(self, at, outcome(self, rk_socket_shutdown(self, at->far, PATIENCE)));
+}
+
+SCENARIO(a_reset_after_a_half_close, "[ok, ok, closed, epipe]") {
+    open_connection(self, at, NULL);
+    see(self, at, outcome(self, rk_socket_shutdown(self, at->far, PATIENCE)));
+    see_write(self, at, at->near, "unread");
+    close_end(self, at->far);
+    see_read(self, at, at->near);
+    see_write(self, at, at->near, "x");
+}
+
+SCENARIO(a_listener_that_closes_resets_its_backlog_and_refuses, "[ok, econnreset, econnrefused]") {
+    at->listener = listen_on(self, at->server, 0, NULL);
+    uint16_t port = rk_socket_port(at->listener);
+    at->near = dial(self, at, NULL, PATIENCE);
+    see_write(self, at, at->near, "early");
+    close_end(self, at->listener);
+    see_read(self, at, at->near);
+    see(self, at, connect_from(self, at->client, at->address, port, NULL, PATIENCE));
+}
+
+SCENARIO(a_connection_outlives_its_client_in_the_backlog, "[ok, <<\"early\">>, closed]") {
+    at->listener = listen_on(self, at->server, 0, NULL);
+    at->near = dial(self, at, NULL, PATIENCE);
+    see_write(self, at, at->near, "early");
+    close_end(self, at->near);
+    at->far = accept_on(self, at->server, at->listener, PATIENCE);
+    see_read(self, at, at->far);
+    see_read(self, at, at->far);
+}
+
+SCENARIO(a_full_backlog_is_silent, "[socket, socket, timeout, socket, socket]") {
+    at->listener = listen_on(self, at->server, 0, &(rk_socket_options){.backlog = 1});
+    for (int i = 0; i < 3; i++) {
+        see(self, at, dial(self, at, NULL, i < 2 ? PATIENCE : MOMENT));
+        settle(self);
+    }
+    see(self, at, accept_on(self, at->server, at->listener, PATIENCE));
+    see(self, at, dial(self, at, NULL, PATIENCE));
+}
+
+SCENARIO(a_full_buffer_holds_a_writer_and_giving_up_resets, "[timeout, true, econnreset]") {
+    open_connection(self, at, &(rk_socket_options){.send_buffer = 8192, .receive_buffer = 8192});
+    rk_term sent = pattern_of(self, 1 << 20, 1), part;
+    see(self, at, outcome(self, rk_socket_write(self, at->near, sent, MOMENT)));
+    settle(self);
+    size_t size = 0;
+    for (; rk_is_binary(part = read_within(self, at->far, PATIENCE)); size += rk_binary_size(part))
+        check_equal(self, part, rk_binary_slice(self, sent, size, rk_binary_size(part)));
+    see(self, at, rk_bool(size > 0 && size <= 32768));
+    see(self, at, part);
+}
+
+SCENARIO(what_is_still_buffered_at_a_close_is_sent, "[ok, true, closed]") {
+    rk_term sent = pattern_of(self, 50000, 1), got = RK_NIL;
+    open_connection(self, at, &(rk_socket_options){.send_buffer = 100000, .receive_buffer = 4096});
+    see(self, at, outcome(self, rk_socket_write(self, at->near, sent, PATIENCE)));
+    close_end(self, at->near);
+    check_ok(rk_socket_read_exactly(self, at->far, 50000, PATIENCE, &got));
+    see(self, at, rk_bool(rk_equal(got, sent)));
+    see_read(self, at, at->far);
+}
+
+SCENARIO(ports_are_shared_only_by_agreement, "[eaddrinuse, eaddrinuse, socket, socket, socket]") {
+    const rk_socket_options sharing = {.reuse_port = true};
+    at->listener = listen_on(self, at->server, 0, NULL);
+    uint16_t port = rk_socket_port(at->listener);
+    see(self, at, listen_on(self, at->server, port, NULL));
+    see(self, at, listen_on(self, at->server, port, &sharing));
+    see(self, at, udp_on(self, at->server, port));
+    close_end(self, at->listener);
+    see(self, at, listen_on(self, at->server, port, &sharing));
+    see(self, at, listen_on(self, at->server, port, &sharing));
+}
+
+SCENARIO(datagrams, "[ok, ok, emsgsize, 0, true, 65507, true, ok, ok, einval]") {
+    rk_term near = udp_on(self, at->client, 0), far = udp_on(self, at->server, 0), from, data;
+    rk_term to = rk_make(self, "{%, %}", RK_AS_TEXT(at->address), rk_socket_port(far));
+    const size_t sizes[] = {0, 65507, 65508};
+    for (size_t i = 0; i < 3; i++)
+        see(self, at,
+            outcome(self, rk_udp_send(self, near, to, pattern_of(self, sizes[i], 1), PATIENCE)));
+    for (size_t i = 0; i < 2; i++) {
+        check_ok(rk_udp_receive(self, far, PATIENCE, &from, &data));
+        see(self, at, rk_uint(self, rk_binary_size(data)));
+        see(self, at, rk_bool(rk_match(self, from, "{_, %}", rk_socket_port(near))));
+    }
+    close_end(self, far);
+    for (size_t i = 0; i < 2; i++, settle(self))
+        see(self, at, outcome(self, rk_udp_send(self, near, to, RK_NIL, PATIENCE)));
+    to = rk_make(self, "{%, 0}", RK_AS_TEXT(at->address));
+    see(self, at, outcome(self, rk_udp_send(self, near, to, RK_NIL, PATIENCE)));
+}
+
+SCENARIO(unix_sockets, "[enoent, ok, eaddrinuse, ok, ok, {local, <<\"door\">>}, ok, <<\"in\">>]") {
+    check_int(chdir(scratch_dir()), 0);
+    see(self, at, outcome(self, rk_unix_connect(self, "door", NULL, PATIENCE, &at->near)));
+    see(self, at, outcome(self, rk_unix_listen(self, "door", NULL, &at->listener)));
+    see(self, at, outcome(self, rk_unix_listen(self, "door", NULL, &at->far)));
+    see(self, at, outcome(self, rk_unix_connect(self, "door", NULL, PATIENCE, &at->near)));
+    see(self, at, outcome(self, rk_socket_accept(self, at->listener, PATIENCE, &at->far)));
+    see(self, at, rk_socket_peer(self, at->near));
+    see_write(self, at, at->near, "in");
+    see_read(self, at, at->far);
+}
