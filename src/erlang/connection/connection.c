@@ -1,6 +1,7 @@
 /* connection.c: the list of peers, and the life of each. */
 #include "erlang/connection/connection.h"
 
+#include "erlang/connection/stripes.h"
 #include "erlang/settings.h"
 #include "erlang/watchers.h"
 #include "memory/pool.h"
@@ -25,10 +26,9 @@ static struct {
     _Atomic bool leaving;
 } peers;
 
-static rk__connection *retained(rk__connection *peer) {
-    /* Relaxed: the list has a reference, and its mutex is held. */
+void rk__connection_retain(rk__connection *peer) {
+    /* Relaxed: another reference keeps the peer alive meanwhile. */
     atomic_fetch_add_explicit(&peer->references, 1, memory_order_relaxed);
-    return peer;
 }
 
 void rk__connection_release(rk__connection *peer) {
@@ -82,7 +82,7 @@ rk__connection *rk__connection_get(rk_term node, rk__connection_want want) {
     if (!peer && want != RK_CONNECTION_FIND)
         peer = make_peer(node, want == RK_CONNECTION_DIAL);
     if (peer)
-        retained(peer);
+        rk__connection_retain(peer);
     rk__mutex_unlock(&peers.mutex);
     return peer;
 }
@@ -95,7 +95,9 @@ static rk__connection *next_peer(rk_term *node) {
     for (rk__entry *entry = NULL; (entry = rk__table_next(&peers.by_node, entry));)
         if (entry->key > node->bits && (!next || entry->key < next->key))
             next = entry;
-    rk__connection *peer = next ? retained((rk__connection *)next->value) : NULL;
+    rk__connection *peer = next ? (rk__connection *)next->value : NULL;
+    if (peer)
+        rk__connection_retain(peer);
     rk__mutex_unlock(&peers.mutex);
     if (peer)
         *node = peer->node;
@@ -168,6 +170,8 @@ static void lose(rk__connection *peer, rk_term cause) {
         return;
     atomic_store_explicit(&peer->state, RK_CONNECTION_LOST, memory_order_relaxed);
     atomic_store_explicit(&peer->congested, false, memory_order_relaxed);
+    rk__stop_staging(peer);
+    rk__stripes_unlist(peer);
     peer->cause = cause;
     rk__link_table_clear(&peer->link_table, true);
     rk__watchers_tell_down(peer->node, was_up);
@@ -262,10 +266,13 @@ void rk__connection_push(rk__connection *peer, rk__encoded *packet) {
     size_t size = packet->encoder.bytes.used;
     if (RK_UNLIKELY(rk__connection_state_of(peer) == RK_CONNECTION_LOST))
         return;
-    if (RK_UNLIKELY(!rk__outbox_add(&peer->outbox, packet))) {
+    if (RK_UNLIKELY((rk__has_staged(peer) && !rk__stripes_gather(peer)) ||
+                    !rk__outbox_add(&peer->outbox, packet))) {
         lose(peer, RK_ATOM(no_memory));
         return;
     }
+    if (RK_UNLIKELY(peer->outbox.lanes.first))
+        rk__stop_staging(peer);
     wake_writer(peer);
     if (RK_LIKELY(peer->outbox.size < rk__settings.options.max_queued))
         return;
@@ -283,8 +290,14 @@ void rk__connection_send_control(rk__connection *peer, rk_term sender, rk_term c
     rk__encoded_free(&packet);
 }
 
+bool rk__connection_has_output(const rk__connection *peer) {
+    return peer->outbox.size > 0 || rk__has_staged(peer);
+}
+
 bool rk__connection_take(rk__connection *peer, rk__vector *batch) {
-    if (!rk__outbox_take(&peer->outbox, batch)) {
+    rk__stripes_note_batch(peer);
+    if ((rk__has_staged(peer) && !rk__stripes_gather(peer)) ||
+        !rk__outbox_take(&peer->outbox, batch)) {
         lose(peer, RK_ATOM(no_memory));
         return false;
     }
@@ -297,6 +310,13 @@ bool rk__connection_take(rk__connection *peer, rk__vector *batch) {
         }
     }
     return true;
+}
+
+void rk__connection_wake_writer(rk__connection *peer) {
+    if (rk__connection_lock(peer)) {
+        wake_writer(peer);
+        rk__connection_unlock(peer);
+    }
 }
 
 void rk__connection_hear_tick(rk__connection *peer) {

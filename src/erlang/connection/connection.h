@@ -14,6 +14,8 @@
 #include "process/signal/link_table.h"
 #include "process/wait_queue.h"
 
+#define RK_STRIPES 64
+
 typedef enum {
     RK_CONNECTION_PENDING,
     RK_CONNECTION_UP,
@@ -28,10 +30,17 @@ typedef struct {
     _Atomic rk__connection_state state;
     _Atomic uint64_t flags; /* zero until it is up */
     _Atomic bool congested; /* senders should wait */
-    _Atomic uint32_t
-        given_creation; /* not zero if we made up the node's name; set before it is up */
+    _Atomic bool staging;   /* see stripes.h */
+    /* Not zero if we made up the node's name. It is set before the peer is up. */
+    _Atomic uint32_t given_creation;
+
+    /* The mutex guards these. They seldom change, and keep its line apart from the one above. */
+    struct rk__stripe *stripes[RK_STRIPES];
+    _Atomic uint64_t staged; /* a bit for each stripe that has frames */
 
     RK_MUTEX(RK_RANK_ERLANG_CONNECTION) mutex;
+    const void *last_thread; /* that queued a message; this and the next two are for stripes.c */
+    uint32_t switches, batches_staged;
     rk__outbox outbox;
     rk__link_table link_table;
     rk_term reader, writer;
@@ -71,6 +80,9 @@ typedef enum {
 rk__connection *rk__connection_get(rk_term node, rk__connection_want want);
 void rk__connection_release(rk__connection *peer);
 
+/* Another reference, for a caller that has one or holds the list's mutex. */
+void rk__connection_retain(rk__connection *peer);
+
 /* The nodes that are up and have all of `flags`, in no order. */
 rk_term rk__connections_up(rk_proc *self, uint64_t flags);
 
@@ -90,7 +102,9 @@ rk_status rk__connection_await(rk_proc *self, rk__connection *peer, bool for_roo
 bool rk__connection_lock(rk__connection *peer);
 void rk__connection_unlock(rk__connection *peer);
 
-/* The next three functions are for a locked peer. */
+/* The next four functions are for a locked peer. */
+
+bool rk__connection_has_output(const rk__connection *peer);
 
 /* Queues a signal, congested or not. Without memory for it, or past all bounds, the peer is lost:
  * so the caller touches no link afterwards. */
@@ -99,8 +113,11 @@ void rk__connection_push(rk__connection *peer, rk__encoded *packet);
 /* Encodes and queues a small control message. */
 void rk__connection_send_control(rk__connection *peer, rk_term sender, rk_term control);
 
-/* Takes the next batch for the writer. False if memory has run out, which loses the peer. */
+/* Takes the next batch for the writer, if rk__connection_has_output. False if memory has run out,
+ * which loses the peer. */
 bool rk__connection_take(rk__connection *peer, rk__vector *batch);
+
+void rk__connection_wake_writer(rk__connection *peer);
 
 /* Notes a tick, for the writer to answer. */
 void rk__connection_hear_tick(rk__connection *peer);

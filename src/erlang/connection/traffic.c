@@ -49,7 +49,7 @@ static writer_action next_action(rk_proc *self, writer *state) {
         return STOP;
     peer->writer = rk_self(self);
     writer_action next = SLEEP;
-    if (peer->outbox.size > 0)
+    if (rk__connection_has_output(peer))
         next = rk__connection_take(peer, &state->batch) ? WRITE_BATCH : STOP;
     else if (rk__connections_are_leaving())
         next = rk__link_table_awaits_exits(self, &peer->link_table) ? LINGER : HANG_UP;

@@ -4,6 +4,7 @@
  */
 #include "erlang/signal/outbound.h"
 
+#include "erlang/connection/stripes.h"
 #include "erlang/protocol.h"
 #include "erlang/signal/other_pes.h"
 #include "io/socket/stack_binary.h"
@@ -96,6 +97,7 @@ rk_status rk__encode_ending(rk__encoded *packet, uint64_t flags, rk_term sender,
 static rk_status push(rk__connection *peer, rk__encoded *packet) {
     if (!rk__connection_lock(peer))
         return TRY_AGAIN;
+    rk__stripes_note_sender(peer);
     rk__connection_push(peer, packet);
     rk__connection_unlock(peer);
     return RK_OK;
@@ -118,8 +120,9 @@ static bool is_for_earlier_bearer(const rk__connection *peer, rk_term to) {
 }
 
 /* A sender that cannot wait, as in a clean-up or a no-yield region, goes past the bound. */
-static rk_status send_message(rk_proc *self, rk__connection *peer, const rk__signal *signal,
+static rk_status send_message(rk_proc *self, rk__stripe *stripe, const rk__signal *signal,
                               int64_t deadline, rk__encoded *packet) {
+    rk__connection *peer = stripe->peer;
     if (RK_UNLIKELY(rk__connection_is_congested(peer)) && !self->exiting) {
         rk_status status = rk__connection_await(self, peer, true, deadline);
         if (status != RK_OK && status != RK_CANNOT_WAIT)
@@ -138,7 +141,9 @@ static rk_status send_message(rk_proc *self, rk__connection *peer, const rk__sig
         if (status == RK_INVALID && !flags && !self->exiting)
             return await_flags(self, peer, deadline);
     }
-    return status == RK_OK ? push(peer, packet) : status;
+    if (status != RK_OK || (rk__is_staging(peer) && rk__stripe_stage(stripe, packet)))
+        return status;
+    return push(peer, packet);
 }
 
 static rk_status send_exit(rk__connection *peer, const rk__signal *signal, rk__encoded *packet) {
@@ -196,11 +201,12 @@ static rk_status change_link(rk__connection *peer, const rk__signal *signal) {
     return status == RK_NOT_FOUND ? RK_OK : status;
 }
 
-static rk_status send_to(rk_proc *self, rk__connection *peer, const rk__signal *signal,
+static rk_status send_to(rk_proc *self, rk__stripe *stripe, const rk__signal *signal,
                          int64_t deadline, rk__encoded *packet) {
+    rk__connection *peer = stripe->peer;
     switch (signal->kind) {
     case RK_SIGNAL_MESSAGE:
-        return send_message(self, peer, signal, deadline, packet);
+        return send_message(self, stripe, signal, deadline, packet);
     case RK_SIGNAL_EXIT:
         return send_exit(peer, signal, packet);
     case RK_SIGNAL_LINK_EXIT:
@@ -218,18 +224,29 @@ static bool is_worth_dialling(const rk_proc *self, rk__signal_kind kind) {
            !rk__is_scope(self);
 }
 
+/* For the first signal that a stripe's senders have for a connection. */
+static RK_NOINLINE rk_status make_stripe(rk_proc *self, rk_term node, const rk__signal *signal,
+                                         rk__stripe **stripe) {
+    rk__connection *peer = rk__connection_get(
+        node, is_worth_dialling(self, signal->kind) ? RK_CONNECTION_DIAL : RK_CONNECTION_FIND);
+    if (!peer) /* what bears our own name and comes here is of an earlier run */
+        return rk__same(node, rk__local_node()) ? RK_NOPROC : RK_NOCONNECTION;
+    rk_status status = rk__stripe_make(peer, signal->from, stripe);
+    rk__connection_release(peer);
+    return status;
+}
+
 static rk_status route(rk_proc *self, rk_term node, const rk__signal *signal, int64_t deadline) {
     rk__encoded packet;
     rk_status status;
     do {
-        rk__connection *peer = rk__connection_get(
-            node, is_worth_dialling(self, signal->kind) ? RK_CONNECTION_DIAL : RK_CONNECTION_FIND);
-        if (!peer) /* what bears our own name and comes here is of an earlier run */
-            return rk__same(node, rk__local_node()) ? RK_NOPROC : RK_NOCONNECTION;
+        rk__stripe *stripe = rk__stripe_find(node, signal->from);
+        if (RK_UNLIKELY(!stripe) && (status = make_stripe(self, node, signal, &stripe)) != RK_OK)
+            continue;
         rk__encoded_init(&packet);
-        status = send_to(self, peer, signal, deadline, &packet);
+        status = send_to(self, stripe, signal, deadline, &packet);
         rk__encoded_free(&packet);
-        rk__connection_release(peer);
+        rk__stripe_release(stripe);
     } while (status == TRY_AGAIN);
     if (RK_UNLIKELY(status == RK_INVALID || status == RK_LIMIT))
         rk__fail(status == RK_LIMIT ? "system_limit" : "badarg", "cannot send this to %s: %s",
