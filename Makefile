@@ -68,8 +68,9 @@ test-sanitizers:
 soak:
 	@scripts/need build parts test
 	@$(configure)
-	@$(build) tests-soak-programs-soak
+	@$(build) tests-soak-programs-soak tests-soak-programs-node_soak
 	"$(BUILD)/tests/soak/programs/soak" $(or $(SECONDS),600)
+	"$(BUILD)/tests/soak/programs/node_soak" $(or $(SECONDS),600)
 
 fuzz:
 	@scripts/need build parts ci

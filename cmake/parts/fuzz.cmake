@@ -23,7 +23,7 @@ add_library(rookery-with-fuzzing INTERFACE IMPORTED)
 target_link_libraries(rookery-with-fuzzing INTERFACE fuzz-targets)
 
 if(ROOKERY_SANITIZE MATCHES "fuzzer-no-link")
-    foreach(name decode text intake unpack message handshake control log)
+    foreach(name decode text intake unpack message handshake control request log)
         add_executable(fuzz-${name} tests/fuzz/libfuzzer/main.c)
         rookery_compile(fuzz-${name})
         target_link_libraries(fuzz-${name} PRIVATE fuzz-targets)

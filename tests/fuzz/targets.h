@@ -22,6 +22,7 @@ extern const fuzz_target fuzz_unpack;    /* the terms in a frame from another PE
 extern const fuzz_target fuzz_message;   /* what such frames do to processes and ports */
 extern const fuzz_target fuzz_handshake; /* Erlang's, in both roles, and the answers of EPMD */
 extern const fuzz_target fuzz_control;   /* frames, fragments and control messages after that */
+extern const fuzz_target fuzz_request;   /* what a node asks of scopes, servers and rex */
 extern const fuzz_target fuzz_log;       /* the log reader, and the verbs behind it */
 
 /* One scheduler makes runs repeat. Atoms outlive a runtime, and a full table would hide code. */

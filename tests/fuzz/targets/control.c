@@ -109,7 +109,7 @@ static rk_term bytes_of(rk_proc *self, rk__vector *batch) {
 static void require_sound_answers(rk_proc *self, rk__connection *peer) {
     rk__vector batch = {0};
     if (rk__connection_lock(peer)) {
-        RK_REQUIRE(peer->outbox.size == 0 || rk__connection_take(peer, &batch));
+        RK_REQUIRE(!rk__connection_has_output(peer) || rk__connection_take(peer, &batch));
         rk__connection_unlock(peer);
     }
     rk_term answers = signals_in(self, bytes_of(self, &batch), SIZE_MAX);
@@ -181,16 +181,6 @@ static const char *const dialogues[] = {
     "[{{29, theirs, from, from, {erpc, execute_cast, 3}, []}, [fuzz, echo, [1]]}]",
 };
 
-/* NOLINTNEXTLINE(misc-no-recursion): the dialogues are shallow */
-static rk_term cast_in(rk_proc *self, rk_term term, rk_term roles) {
-    if (rk__is_cons(term))
-        return rk_cons(self, cast_in(self, rk_head(term), roles),
-                       cast_in(self, rk_tail(term), roles));
-    for (size_t i = 0; rk_is_tuple(term) && i < rk_arity(term); i++)
-        term = rk_set_element(self, term, i, cast_in(self, rk_element(term, i), roles));
-    return rk_is_none(rk_map_get(roles, term)) ? term : rk_map_get(roles, term);
-}
-
 static rk_term framed(rk_proc *self, rk_term signals, bool with_headers) {
     rk__outbox outbox = {0};
     RK_REQUIRE(rk__outbox_open(&outbox, with_headers));
@@ -239,7 +229,7 @@ static rk_term framed_dialogues(rk_proc *self) {
     rk_term seeds = RK_NIL, signals;
     for (size_t i = 0; i < RK_COUNT_OF(dialogues); i++) {
         RK_REQUIRE(rk_parse(self, dialogues[i], strlen(dialogues[i]), &signals) == RK_OK);
-        signals = cast_in(self, signals, roles);
+        signals = fuzz_cast(self, signals, roles);
         rk_term first = framed(self, rk_make(self, "[%]", rk_head(signals)), true);
         seeds = with_seed(self, seeds, OLD_PEER | UNLINKING, framed(self, signals, false));
         seeds = with_seed(self, seeds, LOSE_FIRST, framed(self, signals, true));

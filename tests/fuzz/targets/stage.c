@@ -60,7 +60,7 @@ static rk_term echo(rk_proc *self, rk_term args) {
     return rk_head(args);
 }
 
-void fuzz_start_node(rk_proc *self) {
+static void start_node(rk_proc *self, size_t max_message) {
     /* An input can name any host, so make sure that the linker has done its part. */
     __typeof__(rk_tcp_connect) *volatile linked = rk_tcp_connect;
     RK_REQUIRE(linked == connect_stand_in);
@@ -70,10 +70,18 @@ void fuzz_start_node(rk_proc *self) {
                                .exports = RK_EXPORTS({"fuzz", "echo", 1, echo}),
                                .no_listen = true,
                                .setup_time = RK_SECONDS(3600),
-                               .max_message = 256,
+                               .max_message = max_message,
                                .max_calls = 2,
                                .max_waiting_calls = 2};
     RK_REQUIRE(rk_node_start(self, FUZZ_NODE, &options) == RK_OK);
+}
+
+void fuzz_start_node(rk_proc *self) {
+    start_node(self, 256);
+}
+
+void fuzz_start_roomy_node(rk_proc *self) {
+    start_node(self, 0);
 }
 
 /* Processes */
@@ -166,6 +174,25 @@ bool fuzz_in_process(rk_proc *self, bool (*body)(rk_proc *self, rk__bytes input)
 }
 
 /* Terms */
+
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than `depth` */
+static rk_term cast_within(rk_proc *self, rk_term term, rk_term roles, int depth) {
+    if (rk_is_atom(term) && !rk_is_none(rk_map_get(roles, term)))
+        return rk_map_get(roles, term);
+    if (depth == 0 || !(rk_is_tuple(term) || rk_is_cons(term)))
+        return term;
+    rk_items items = {0};
+    rk_term rest = rk_is_tuple(term) ? rk_tuple_to_list(self, term) : term;
+    for (; rk_is_cons(rest); rest = rk_tail(rest))
+        rk_items_add(self, &items, cast_within(self, rk_head(rest), roles, depth - 1));
+    if (rk_is_tuple(term))
+        return rk_items_tuple(self, &items);
+    return rk_append(self, rk_items_list(self, &items), cast_within(self, rest, roles, depth - 1));
+}
+
+rk_term fuzz_cast(rk_proc *self, rk_term term, rk_term roles) {
+    return cast_within(self, term, roles, 16);
+}
 
 /* NOLINTNEXTLINE(misc-no-recursion): no deeper than the budget */
 static bool fits(rk_term term, size_t *budget) {

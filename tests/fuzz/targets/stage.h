@@ -21,8 +21,10 @@ extern rk_status (*fuzz_on_frame)(rk_pe to, const rk__frame *frame);
 /* While it is set, it stands in for rk__pe_receive. */
 extern rk_status (*fuzz_on_receive)(rk_pe from, const rk__frame *frame);
 
-/* Starts FUZZ_NODE, which does not listen, and exports `fuzz:echo/1`. */
+/* Starts FUZZ_NODE, which does not listen, and exports `fuzz:echo/1`. Its messages have at most 256
+ * bytes, or the usual limit if it is roomy. */
 void fuzz_start_node(rk_proc *self);
+void fuzz_start_roomy_node(rk_proc *self);
 
 /* Runs `body` in a new process, which must not fail, and then kills all that it has left. */
 bool fuzz_in_process(rk_proc *self, bool (*body)(rk_proc *self, rk__bytes input), rk__bytes input);
@@ -35,6 +37,9 @@ void fuzz_dismiss(rk_proc *self, rk_term pid, rk_term monitor);
 
 /* Lets the other processes run until all of them wait. */
 void fuzz_settle(rk_proc *self);
+
+/* `term`, with each atom that is a key of `roles` replaced by its value, near enough to the top. */
+rk_term fuzz_cast(rk_proc *self, rk_term term, rk_term roles);
 
 /* Whether a walk of `term` is short, which with shared parts its size does not tell. */
 bool fuzz_is_modest(rk_term term);
