@@ -265,10 +265,11 @@ static rk_status open_node(rk_proc *self, rk_term *children, const char *address
     rk__set_local_node(rk_atom(rk__settings.name), creation | 4);
     rk__add_router(&rk__erlang_router);
     rk__calls_open(rk__settings.options.max_calls, rk__settings.options.max_waiting_calls);
-    rk__pg_find_nodes_with(nodes_with_scopes);
     rk__connections_set_manager(rk_self(self));
     rk__gateway_open(&rk__erlang_router);
-    return rk_is_none(to_parent) ? RK_OK : adopt_parent(self, children, to_parent);
+    status = rk__pg_open_node(self, nodes_with_scopes);
+    return status != RK_OK || rk_is_none(to_parent) ? status
+                                                    : adopt_parent(self, children, to_parent);
 }
 
 /* Returns whether the node goes on. */

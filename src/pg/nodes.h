@@ -6,7 +6,9 @@
 
 /* Returns a list of the connected nodes that may have scopes. */
 typedef rk_term rk__pg_nodes_fn(rk_proc *self);
-RK_API void rk__pg_find_nodes_with(rk__pg_nodes_fn *nodes);
+
+/* Says that this PE has become the program's node. Fails as rk_try_spawn. */
+RK_API rk_status rk__pg_open_node(rk_proc *self, rk__pg_nodes_fn *nodes);
 
 /* Tells every scope of a new connection to such a node. Yields. */
 RK_API void rk__pg_note_node(rk_proc *self);

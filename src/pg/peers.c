@@ -12,10 +12,8 @@
  */
 #include "pg/scope.h"
 
-#include "pe/transport/session.h"
 #include "pg/members.h"
 #include "pg/nodes.h"
-#include "process/lifecycle/spawn.h"
 #include "process/signal/signal.h"
 #include "rookery.h"
 #include "term/core/atom.h"
@@ -32,7 +30,7 @@ static bool is_of_a_pe(rk_term pid) {
 
 /* A process that cannot wait passes the bound of a connection. So a peer that has frozen holds up
  * no other, and no local call. */
-static void tell(rk_proc *self, rk_term to, rk_term message) {
+void rk__scope_tell(rk_proc *self, rk_term to, rk_term message) {
     rk_no_yield_begin(self);
     rk_send(self, to, message);
     rk_no_yield_end(self);
@@ -65,9 +63,10 @@ void rk__scope_spread(rk_proc *self, const rk__scope *scope, rk_term source, rk_
         if (rk__same(peer, source) || (is_from_node && !is_of_a_pe(peer)) ||
             rk__is_nil(news = news_for(self, peer, group, pids)))
             continue;
-        tell(self, peer,
-             change > 0 ? rk_make(self, "{join, %, %, %}", rk_self(self), group, news)
-                        : rk_make(self, "{leave, %, %, [%]}", rk_self(self), news, group));
+        rk__scope_tell(self, peer,
+                       change > 0
+                           ? rk_make(self, "{join, %, %, %}", rk_self(self), group, news)
+                           : rk_make(self, "{leave, %, %, [%]}", rk_self(self), news, group));
     }
 }
 
@@ -93,7 +92,7 @@ static void send_sync(rk_proc *self, const rk__scope *scope, rk_term peer) {
         if (!rk__is_nil(pids = take_out(self, &its_own, group, pids, false)))
             groups = rk_cons(self, rk_tuple2(self, group, pids), groups);
     }
-    tell(self, peer, rk_make(self, "{'$gen_cast', {sync, %, %}}", rk_self(self), groups));
+    rk__scope_tell(self, peer, rk_make(self, "{'$gen_cast', {sync, %, %}}", rk_self(self), groups));
 }
 
 /* Hearing peers */
@@ -111,6 +110,13 @@ static bool could_be_peer(rk_term pid) {
 static void add_peer(rk_proc *self, rk__scope *scope, rk_term peer) {
     scope->peers = rk_map_put(self, scope->peers, peer, rk_map_new(self));
     rk_monitor(self, peer);
+}
+
+void rk__scope_admit(rk_proc *self, rk__scope *scope, rk_term peer) {
+    if (!could_be_peer(peer) || is_peer(scope, peer))
+        return;
+    add_peer(self, scope, peer);
+    send_sync(self, scope, peer);
 }
 
 /* The pids in `term`, a pid or a list, that `peer` can speak for. */
@@ -170,8 +176,9 @@ static void on_sync(rk_proc *self, rk__scope *scope, rk_term peer, rk_term group
 /* Finding nodes. A hidden node is not among an Erlang scope's `nodes()`, so that scope never looks
  * for ours. A monitor of the scope's name on each node tells whether it is there to hear us. */
 
-void rk__pg_find_nodes_with(rk__pg_nodes_fn *nodes) {
+rk_status rk__pg_open_node(rk_proc *self, rk__pg_nodes_fn *nodes) {
     atomic_store_explicit(&find_nodes, nodes, memory_order_relaxed);
+    return rk__hub_announce_gateway(self);
 }
 
 void rk__pg_note_node(rk_proc *self) {
@@ -183,7 +190,7 @@ void rk__pg_note_node(rk_proc *self) {
 static void probe(rk_proc *self, rk__scope *scope, rk_term node) {
     rk_term name = rk_tuple2(self, scope->name, node), peer;
     scope->probes = rk_map_put(self, scope->probes, node, rk_monitor(self, name));
-    tell(self, name, rk_make(self, "{discover, %}", rk_self(self)));
+    rk__scope_tell(self, name, rk_make(self, "{discover, %}", rk_self(self)));
     for (rk_map_cursor at = rk_map_begin(scope->peers); rk_map_next(&at, &peer, NULL);)
         if (rk__same(rk__remote_node(peer), node))
             send_sync(self, scope, peer);
@@ -216,71 +223,10 @@ static void drop_probe(rk_proc *self, rk__scope *scope, rk_term node) {
     look_later(self, scope);
 }
 
-/* The hub */
-
-/* Runs on PE 0, where it starts the scope if need be. */
-static void pg_introducer(rk_proc *self, rk_term arg) {
-    rk_term reply;
-    rk__scope_call(self, rk_element(arg, 0), rk_make(self, "{admit, %}", rk_element(arg, 1)),
-                   &reply);
-}
-RK_REGISTER(pg_introducer);
-
-/* The server must not wait for PE 0, whose answer an initialiser would never let in. So this
- * process does, and takes the server with it if the scope cannot start there. */
-static void pg_applicant(rk_proc *self, rk_term arg) {
-    rk_term monitor, reason;
-    if (rk_try_spawn_on(self, 0, pg_introducer, arg, &(rk_spawn_options){.monitor = &monitor},
-                        NULL) != RK_OK)
-        rk_exit(self, rk_reason(self));
-    if (rk_expect(self, RK_FOREVER, "{'DOWN', %, _, _, %}", monitor, &reason))
-        rk_exit(self, reason);
-}
-
-static void apply_to_hub(rk_proc *self, rk__scope *scope) {
-    scope->hub = RK_NONE;
-    rk__spawn_private(self, pg_applicant, rk_tuple2(self, scope->name, rk_self(self)),
-                      &(rk_spawn_options){.link = true});
-}
-
-void rk__scope_admit(rk_proc *self, rk__scope *scope, rk_term peer) {
-    if (!could_be_peer(peer) || is_peer(scope, peer))
-        return;
-    add_peer(self, scope, peer);
-    send_sync(self, scope, peer);
-}
-
-static void flush(rk_proc *self, const rk__scope *scope) {
-    if (!rk__is_none(scope->hub))
-        tell(self, scope->hub, rk_make(self, "{flush, %, %}", rk_self(self), scope->last_held));
-}
-
-/* A PE hears nothing from the others until its initialiser has ended. */
-rk_result rk__scope_reply_after_hub(rk_proc *self, rk__scope *scope, rk_term from, rk_term reply) {
-    if (rk_pe_self() == 0 || !atomic_load(&rk__session.serving))
-        return RK_REPLY(reply);
-    scope->held =
-        rk_map_put(self, scope->held, rk__small(++scope->last_held), rk_tuple2(self, from, reply));
-    flush(self, scope);
-    return RK_NOREPLY;
-}
-
-static void on_flushed(rk_proc *self, rk__scope *scope, int64_t last) {
-    RK_FOR_EACH_PAIR(number, call, scope->held) {
-        if (rk__small_value(number) > last)
-            return;
-        scope->held = rk_map_remove(self, scope->held, number);
-        rk_reply(self, rk__field(call, 0), rk__field(call, 1));
-    }
-}
-
 /* Dispatch */
 
 void rk__scope_reach_out(rk_proc *self, rk__scope *scope) {
-    if (rk_pe_self() == 0)
-        rk__members_open(self, scope->table);
-    else
-        apply_to_hub(self, scope);
+    rk__hub_seek(self, scope);
     look(self, scope);
 }
 
@@ -289,13 +235,13 @@ static void on_peer_down(rk_proc *self, rk__scope *scope, rk_term peer) {
     scope->peers = rk_map_remove(self, scope->peers, peer);
     drop_probe(self, scope, rk__remote_node(peer));
     if (rk__same(peer, scope->hub))
-        apply_to_hub(self, scope);
+        rk__hub_seek(self, scope);
 }
 
 static void on_discover(rk_proc *self, rk__scope *scope, rk_term peer) {
     if (!is_peer(scope, peer)) {
         add_peer(self, scope, peer);
-        tell(self, peer, rk_make(self, "{discover, %}", rk_self(self)));
+        rk__scope_tell(self, peer, rk_make(self, "{discover, %}", rk_self(self)));
     }
     send_sync(self, scope, peer);
 }
@@ -303,11 +249,8 @@ static void on_discover(rk_proc *self, rk__scope *scope, rk_term peer) {
 static void on_first_sync(rk_proc *self, rk__scope *scope, rk_term peer, rk_term groups) {
     rk__scope_admit(self, scope, peer);
     on_sync(self, scope, peer, groups);
-    if (rk_pe_of(peer) == 0) {
-        scope->hub = peer;
-        rk__members_open(self, scope->table);
-        flush(self, scope);
-    }
+    if (rk_pe_of(peer) == 0)
+        rk__hub_found(self, scope, peer);
 }
 
 /* Returns whether `message` was one of those that peers send. */
@@ -329,9 +272,9 @@ static bool hear_peer(rk_proc *self, rk__scope *scope, rk_term message) {
             on_discover(self, scope, peer);
     } else if (rk_match(self, message, "{flush, %, %}", &peer, &number)) {
         if (is_peer(scope, peer) && is_of_a_pe(peer))
-            tell(self, peer, rk_make(self, "{flushed, %}", number));
+            rk__scope_tell(self, peer, rk_make(self, "{flushed, %}", number));
     } else if (rk_match(self, message, "{flushed, %}", &number)) {
-        on_flushed(self, scope, number);
+        rk__hub_flushed(self, scope, number);
     } else {
         return false;
     }
@@ -351,6 +294,8 @@ void rk__scope_hear(rk_proc *self, rk__scope *scope, rk_term message) {
     } else if (rk__same(message, RK_ATOM(nodeup))) {
         scope->look_pause = 0;
         look(self, scope);
+    } else if (rk_match(self, message, "gateway")) {
+        rk__hub_extend_to_gateway(self, scope);
     } else if (rk_match(self, message, "look")) {
         scope->will_look = false;
         look(self, scope);

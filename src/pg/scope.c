@@ -142,13 +142,12 @@ static rk_result handle_call(rk_proc *self, rk_term request, rk_term from, void 
     if (rk_match(self, request, "{join, %, %}", &group, &pid) && rk__is_local_pid(pid) &&
         rk__group_can_travel(group)) {
         join(self, scope, group, pid);
-        return rk__scope_reply_after_hub(self, scope, from, RK_ATOM(true));
+        return rk__hub_reply_after(self, scope, from, RK_ATOM(true));
     }
     if (rk_match(self, request, "{leave, %, %}", &group, &pid))
-        return rk__scope_reply_after_hub(self, scope, from,
-                                         rk_bool(leave(self, scope, group, pid)));
+        return rk__hub_reply_after(self, scope, from, rk_bool(leave(self, scope, group, pid)));
     if (rk_match(self, request, "table"))
-        return rk__scope_reply_after_hub(self, scope, from, scope->table);
+        return rk__hub_reply_after(self, scope, from, scope->table);
     if (rk_match(self, request, "{monitor, %}", &subject))
         return RK_REPLY(watch(self, scope, subject, caller));
     if (rk_match(self, request, "{demonitor, %}", &subject))

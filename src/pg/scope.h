@@ -59,7 +59,23 @@ void rk__scope_admit(rk_proc *self, rk__scope *scope, rk_term peer);
 void rk__scope_spread(rk_proc *self, const rk__scope *scope, rk_term source, rk_term group,
                       rk_term pids, int change);
 
-/* Answers a call once the hub has had all that was sent to it so far. */
-rk_result rk__scope_reply_after_hub(rk_proc *self, rk__scope *scope, rk_term from, rk_term reply);
+/* Sends to another server, and never waits. */
+void rk__scope_tell(rk_proc *self, rk_term to, rk_term message);
+
+/* hub.c */
+
+/* Begins to join the hub, unless this is the hub. rk__hub_found follows its first `sync`. */
+void rk__hub_seek(rk_proc *self, rk__scope *scope);
+void rk__hub_found(rk_proc *self, rk__scope *scope, rk_term hub);
+
+/* Answers a call once the hub has had all that was sent to it so far. It says so with a number. */
+rk_result rk__hub_reply_after(rk_proc *self, rk__scope *scope, rk_term from, rk_term reply);
+void rk__hub_flushed(rk_proc *self, rk__scope *scope, int64_t last);
+
+/* On a PE that has become the node: has each hub sent `gateway`. Fails as rk_try_spawn. */
+rk_status rk__hub_announce_gateway(rk_proc *self);
+
+/* In a hub: starts the scope on the PE that is the node. */
+void rk__hub_extend_to_gateway(rk_proc *self, const rk__scope *scope);
 
 #endif

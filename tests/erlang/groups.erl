@@ -138,6 +138,23 @@ compare_with(Name, Env) ->
 
 one_pe_does_as_erlang_does_test() -> compare_with(lone, []).
 
+three_pes_do_as_one_erlang_node_does_test() -> compare_with(trio, [{"ROOKERY_PES", "3"}]).
+
+%% The node's PE never names these scopes. One starts before the node does, and one after.
+any_pe_may_be_the_node_test() ->
+    Env = [{"ROOKERY_PES", "3"}, {"ROOKERY_STOP_ON_EOF", "0"}], % PE 1 has no input
+    Port = suite:start(?GROUPER, aside@localhost, ["1"], Env),
+    try
+        lists:foreach(fun(Scope) -> be_seen(aside@localhost, Scope) end, [early, late])
+    after
+        suite:signal(Port, "KILL")
+    end.
+
+be_seen(Node, Scope) ->
+    {ok, _} = pg:start_link(Scope),
+    ok = pg:join(Scope, g, self()),
+    until(fun() -> erpc:call(Node, pg, get_members, [Scope, g]) =:= [self()] end).
+
 kv_node_is_found_by_a_scope_that_starts_late_or_again_test() ->
     Port = suite:start("examples/kv_node", kv@localhost, []),
     pong = net_adm:ping(kv@localhost),

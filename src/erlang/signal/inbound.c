@@ -253,7 +253,7 @@ static const struct {
     [RK_OP_PARENT_ABANDON] = {"#", on_parent_abandon, false},
 };
 
-static bool bind(rk__connection *peer, char letter, rk_term term, fields *got) {
+static RK_ALWAYS_INLINE bool bind(rk__connection *peer, char letter, rk_term term, fields *got) {
     switch (letter) {
     case 'f':
         got->from = term;
@@ -302,14 +302,29 @@ static bool bind_all(rk__connection *peer, const char *shape, rk_term control, r
     return at == count && rk__is_none(payload) == !*shape;
 }
 
+/* As bind_all, with the shapes of the two usual sends spelled out. False for any other message. */
+static bool bind_send(rk__connection *peer, uint64_t opcode, rk_term control, rk_term payload,
+                      fields *got) {
+    size_t count = rk__field_count(control);
+    got->body = payload;
+    if (rk__is_none(payload))
+        return false;
+    if (opcode == RK_OP_SEND_SENDER && count == 3)
+        return bind(peer, 'f', rk__field(control, 1), got) &&
+               bind(peer, 't', rk__field(control, 2), got);
+    return opcode == RK_OP_REG_SEND && count == 4 && bind(peer, 'f', rk__field(control, 1), got) &&
+           bind(peer, 'n', rk__field(control, 3), got);
+}
+
 bool rk__inbound(rk_proc *self, rk__connection *peer, rk_term control, rk_term payload) {
     if (!rk__boxed_is(control, RK_BOX_TUPLE) || rk__field_count(control) == 0 ||
         !rk__is_small(rk__field(control, 0)))
         return false;
     uint64_t opcode = (uint64_t)rk__small_value(rk__field(control, 0));
     fields got = {0};
-    if (opcode >= RK_COUNT_OF(operations) || !operations[opcode].shape ||
-        !bind_all(peer, operations[opcode].shape, control, payload, &got))
+    if (!bind_send(peer, opcode, control, payload, &got) &&
+        (opcode >= RK_COUNT_OF(operations) || !operations[opcode].shape ||
+         !bind_all(peer, operations[opcode].shape, control, payload, &got)))
         return false;
     bool locked = operations[opcode].locked;
     if (locked ? !rk__connection_lock(peer) : rk__connection_state_of(peer) == RK_CONNECTION_LOST)

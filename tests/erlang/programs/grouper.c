@@ -1,7 +1,7 @@
 /* grouper.c: a node that exports the calls of pg.h under the names of Erlang's `pg`, and the
  * helpers of groups.erl, so that one test can drive either kind of node.
  *
- *     grouper NAME@HOST
+ *     grouper NAME@HOST [PE]        PE is the digit of the one that starts the node
  */
 #include <rookery.h>
 
@@ -82,14 +82,23 @@ static rk_term recorder(rk_proc *self, rk_term args) {
     return pid;
 }
 
-static void app(rk_proc *self, rk_term argv) {
+static rk_term start_node(rk_proc *self, rk_term name) {
     rk_node_options options = {.exports = RK_EXPORTS({"pg", "join", 3, .fn = join},
                                                      {"pg", "leave", 3, .fn = leave},
                                                      {"pg", "get_members", 2, .fn = get_members},
                                                      {"groups", "idler", 0, .fn = idler},
                                                      {"groups", "recorder", 1, .fn = recorder})};
-    if (rk_node_start(self, rk_c_string(self, rk_head(argv)), &options) != RK_OK)
+    if (rk_node_start(self, rk_c_string(self, name), &options) != RK_OK)
         rk_exit(self, rk_reason(self));
+    return name;
+}
+RK_REGISTER(start_node);
+
+static void app(rk_proc *self, rk_term argv) {
+    rk_term digit;
+    rk_pe pe = rk_match(self, argv, "[_, %]", &digit) ? *rk_c_string(self, digit) - '0' : 0;
+    rk_pg_groups(self, rk_atom("early"));
+    on_pe(self, pe, start_node, rk_head(argv));
     puts("ready");
     fflush(stdout);
     rk_sleep(self, RK_FOREVER);
