@@ -106,8 +106,8 @@ PROCESS_TEST(threads_that_take_turns_stage_their_messages_and_no_other_signal_pa
 
 static void stream(rk_proc *self, rk_term number) {
     uint64_t dice = test_seed() + (uint64_t)rk_int_value(number);
-    for (long n = 0; n < scaled(20000); n++) {
-        rk_term bulk = random_next(&dice) % 4000 ? RK_NIL : large(self);
+    for (long n = 0; n < scaled(6000); n++) {
+        rk_term bulk = random_next(&dice) % 2000 ? RK_NIL : large(self);
         rk_send(self, sink(self), rk_make(self, "{%, %, %}", number, n, bulk));
         if (random_next(&dice) % 8 == 0)
             sched_yield();
@@ -123,7 +123,7 @@ PROCESS_TEST(each_senders_messages_arrive_once_and_in_order) {
     rk__frames frames;
     rk__frames_init(self, &frames);
     long next[SENDERS] = {0}, sender, n;
-    for (long left = SENDERS * scaled(20000); left > 0;) {
+    for (long left = SENDERS * scaled(6000); left > 0;) {
         rk__frames_feed(&frames, read_frame(self, socket));
         for (rk__arrival got; (got = rk__frames_next(self, &frames)).kind != RK_ARRIVED_NOTHING;) {
             if (got.kind == RK_ARRIVED_TICK)

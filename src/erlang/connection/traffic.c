@@ -94,6 +94,7 @@ static bool step_writer(rk_proc *self, writer *state) {
     case ANSWER_TICK:
         return tick_after(self, state, QUIET_BEFORE_ANSWER_NS);
     case SLEEP: {
+        self->awaited = NULL; /* it waits for no pattern */
         rk_status status =
             rk__wait(self, rk__later(state->last_write, interval), false, RK_BLOCK_RECEIVE);
         return status == RK_TIMEOUT ? tick_after(self, state, 0) : status == RK_OK;
