@@ -12,7 +12,8 @@ if(ROOKERY_ERL)
     cmake_path(GET erl PARENT_PATH erlang_bin)
 endif()
 find_path(ROOKERY_ERL_NIF_INCLUDE_DIR erl_nif.h
-    HINTS ${erlang_bin}/../usr/include PATHS /usr/lib/erlang/usr/include /usr/lib64/erlang/usr/include)
+    HINTS ${erlang_bin}/../usr/include
+    PATHS /usr/lib/erlang/usr/include /usr/lib64/erlang/usr/include)
 if(NOT ROOKERY_ERL_NIF_INCLUDE_DIR)
     message(STATUS "Rookery: rookery-nif: off, since it needs Erlang's erl_nif.h")
     return()

@@ -57,14 +57,25 @@ dead_pid() ->
 idle_process() -> spawn(timer, sleep, [infinity]).
 
 samples() ->
-    Bounds = [Sign * (1 bsl Bits) + Step || Bits <- [8, 27, 31, 32, 59, 61, 63, 64, 130], Sign <- [-1, 1], Step <- [-1, 0]],
+    Bounds = [
+        Sign * (1 bsl Bits) + Step
+     || Bits <- [8, 27, 31, 32, 59, 61, 63, 64, 130], Sign <- [-1, 1], Step <- [-1, 0]
+    ],
     Self = self(),
     Foreign = binary_to_term(<<131, 88, 119, 3, "a@b", 1:32, 2:32, 3:32>>),
     Bounds ++
-        [binary:part(list_to_binary(lists:seq(1, 200)), 0, Size) || Size <- [0, 1, 11, 12, 13, 64, 65, 200]] ++
+        [
+            binary:part(list_to_binary(lists:seq(1, 200)), 0, Size)
+         || Size <- [0, 1, 11, 12, 13, 64, 65, 200]
+        ] ++
         [0, -1, 1, 1.0, 0.0, -2.5e300, a, '', 'é', '日本', true, a_rather_long_name_for_an_atom] ++
         [<<1:3>>, <<"abc", 5:7>>, [], "a", "abcd", "abcdefghi", [1, 2 | 3], [256, $a], [[], a]] ++
-        [[<<"io">>, [$l, [[]], <<"i">>] | <<"st">>], [<<1:1>>], [$a | $b], [binary:copy(<<"x">>, 99), 0]] ++
+        [
+            [<<"io">>, [$l, [[]], <<"i">>] | <<"st">>],
+            [<<1:1>>],
+            [$a | $b],
+            [binary:copy(<<"x">>, 99), 0]
+        ] ++
         [{}, {a}, {[], a}, {1, {2.0, "x"}}, list_to_tuple(lists:seq(1, 2000))] ++
         [#{}, #{a => 1}, #{1 => a, 1.0 => #{[] => {}}}, maps:from_keys(lists:seq(1, 300), [x])] ++
         [Self, Foreign, make_ref(), hd(erlang:ports()), fun lists:sort/1, fun() -> Self end].
@@ -80,7 +91,10 @@ comparing_test() ->
     same(compare, [{A, B} || A <- Some, B <- Some]).
 
 internal_hash_test() ->
-    Hashes = [run(?NODE, internal_hash, {Term, Salt}) || Term <- [a, b, {"a", 1.5}], Salt <- [0, 1]],
+    Hashes = [
+        run(?NODE, internal_hash, {Term, Salt})
+     || Term <- [a, b, {"a", 1.5}], Salt <- [0, 1]
+    ],
     ?assertEqual(6, length(lists:usort(Hashes))),
     ?assert(lists:max(Hashes) < 1 bsl 32),
     ?assertEqual(lists:last(Hashes), run(?NODE, internal_hash, {{"a", 1.5}, 1})).
@@ -88,16 +102,32 @@ internal_hash_test() ->
 text_test() ->
     Strings = ["", "abc", "é", "aé日", [0], [-1], [16#D800], [$a | b], [a], a],
     Atoms = ['', abc, 'é', 'a日', "abc"],
-    Bytes = [<<>>, <<"ok">>, <<0, 233>>, <<"é"/utf8>>, binary:copy(<<"a">>, 255), binary:copy(<<"a">>, 256)],
-    same(get_string, [{Text, Size, Encoding} || Text <- Strings, Size <- lists:seq(0, 7), Encoding <- encodings()]),
-    same(get_atom, [{Atom, Size, Encoding} || Atom <- Atoms, Size <- lists:seq(0, 5), Encoding <- encodings()]),
+    Bytes = [
+        <<>>,
+        <<"ok">>,
+        <<0, 233>>,
+        <<"é"/utf8>>,
+        binary:copy(<<"a">>, 255),
+        binary:copy(<<"a">>, 256)
+    ],
+    same(get_string, [
+        {Text, Size, Encoding}
+     || Text <- Strings, Size <- lists:seq(0, 7), Encoding <- encodings()
+    ]),
+    same(get_atom, [
+        {Atom, Size, Encoding}
+     || Atom <- Atoms, Size <- lists:seq(0, 5), Encoding <- encodings()
+    ]),
     same(make_string, [{Text, Encoding} || Text <- Bytes, Encoding <- encodings()]),
     same(make_atom, Bytes),
     same(newer, [{Text, Encoding} || Text <- Bytes ++ Strings, Encoding <- encodings()]).
 
 existing_atoms_are_those_of_the_vm_test() ->
     ?assertEqual(only_in_the_vm, run(?NODE, existing_atom, {<<"only_in_the_vm">>, ?LATIN1})),
-    same(existing_atom, [{Name, ?LATIN1} || Name <- [<<"ok">>, <<"in neither">>, binary:copy(<<"a">>, 256)]]).
+    same(existing_atom, [
+        {Name, ?LATIN1}
+     || Name <- [<<"ok">>, <<"in neither">>, binary:copy(<<"a">>, 256)]
+    ]).
 
 maps_test() ->
     Maps = [#{}, #{1 => a}, #{1 => a, 2 => b}, maps:from_keys(lists:seq(1, 100), a), not_a_map],
@@ -105,11 +135,17 @@ maps_test() ->
     same(map_of_keys, [{}, {a}, {b, a}, {a, a}, {1, 1.0}] ++ [list_to_tuple(lists:seq(99, 1, -1))]),
     %% OTP 25 overlooks a repeated key in a large map, against its own manual.
     ?assertEqual(no, run(?NODE, map_of_keys, list_to_tuple([1 | lists:seq(1, 99)]))),
-    same(iterate, [{Map, Entry, <<">>>><<<<<>>">>} || Map <- lists:sublist(Maps, 3), Entry <- [1, 2]]).
+    same(iterate, [
+        {Map, Entry, <<">>>><<<<<>>">>}
+     || Map <- lists:sublist(Maps, 3), Entry <- [1, 2]
+    ]).
 
 binaries_test() ->
     Long = list_to_binary(lists:seq(0, 255)),
-    same(sub_binary, [{Whole, At, Size} || Whole <- [Long, <<Long/binary, 1:1>>], At <- [0, 7], Size <- [0, 64, 65, 249]]),
+    same(sub_binary, [
+        {Whole, At, Size}
+     || Whole <- [Long, <<Long/binary, 1:1>>], At <- [0, 7], Size <- [0, 64, 65, 249]
+    ]),
     same(grow_binary, [0, 1, 64, 65, 5000]).
 
 external_format_test() ->
@@ -119,13 +155,20 @@ external_format_test() ->
     Compressed = term_to_binary(lists:seq(1, 1000), [compressed]),
     ?assertEqual({byte_size(Compressed), lists:seq(1, 1000)}, run(?NODE, to_term, {Compressed, 0})),
     Bad = [<<>>, <<131>>, <<130, 97, 1>>, <<131, 108, 9:32>>, <<131, 80, 5:32, "junk">>],
-    same(to_term, [{<<Bytes/binary, "more">>, Options} || Options <- [Safe, 0, 1], Bytes <- Encoded]),
+    same(to_term, [
+        {<<Bytes/binary, "more">>, Options}
+     || Options <- [Safe, 0, 1], Bytes <- Encoded
+    ]),
     same(to_term, [{Bytes, 0} || Bytes <- Bad] ++ [{<<131, 119, 9, "brand new">>, Safe}]).
 
 queues_test() ->
     Many = [binary:copy(<<Size>>, Size) || Size <- lists:seq(0, 120, 3)],
     Steps =
-        [{How, Vector, Skip} || How <- [plain, local, owned], {Vector, Skip} <- [{[], 0}, {[<<"ab">>, <<"cd">>], 3}, {Many, 70}]] ++
+        [
+            {How, Vector, Skip}
+         || How <- [plain, local, owned],
+            {Vector, Skip} <- [{[], 0}, {[<<"ab">>, <<"cd">>], 3}, {Many, 70}]
+        ] ++
             [{take, [], Count} || Count <- [0, 1, 500, 5000, 1000000]] ++
             [{buffer, Bytes, 2} || Bytes <- [<<"small">>, lists:last(Many)]] ++
             [{plain, Bad, 0} || Bad <- [[1], [<<"a">> | b], a]],
@@ -134,13 +177,18 @@ queues_test() ->
 system_test() ->
     same(print, [{Term, Room} || Term <- [{a, [1, 2]}, 12], Room <- [256, 10]]),
     Units = [0, 1, 2, 3],
-    same(convert_time, [{Time, From, To} || Time <- [-1001, 0, 1999], From <- Units, To <- [9 | Units]]),
+    same(convert_time, [
+        {Time, From, To}
+     || Time <- [-1001, 0, 1999], From <- Units, To <- [9 | Units]
+    ]),
     same(system_facts, [[]]),
     Before = os:system_time(microsecond),
     [Time, Now, {_, _, _}, Ref, Unique] = run(?NODE, clocks, []),
     [_, Later, _, OtherRef, LaterUnique] = run(?NODE, clocks, []),
     ?assert(abs(Time - Before) < 60000000 andalso Later > Now),
-    ?assert(is_reference(Ref) andalso Ref =/= OtherRef andalso Unique > 0 andalso LaterUnique > Unique).
+    ?assert(
+        is_reference(Ref) andalso Ref =/= OtherRef andalso Unique > 0 andalso LaterUnique > Unique
+    ).
 
 %% Calls
 
@@ -148,25 +196,36 @@ exceptions_test() ->
     same(raise_and_return, [x]),
     same(no_such_operation, [[]]),
     Call = [raise_error, oops],
-    ?assertEqual({badrpc, {'EXIT', {oops, [{probe, run, Call, []}]}}}, rpc:call(?NODE, probe, run, Call)),
+    ?assertEqual(
+        {badrpc, {'EXIT', {oops, [{probe, run, Call, []}]}}}, rpc:call(?NODE, probe, run, Call)
+    ),
     ?assertMatch({badrpc, {'EXIT', {oops, _}}}, rpc:block_call(?NODE, probe, run, Call)),
     [
-        ?assertError({exception, undef, [{Module, Function, Args, []}]}, erpc:call(?NODE, Module, Function, Args))
-     || {Module, Function, Args} <- [{probe, run, []}, {probe, other, []}, {other, run, [1, 2]}, {rookery_nif, keep, []}]
+        ?assertError(
+            {exception, undef, [{Module, Function, Args, []}]},
+            erpc:call(?NODE, Module, Function, Args)
+        )
+     || {Module, Function, Args} <- [
+            {probe, run, []}, {probe, other, []}, {other, run, [1, 2]}, {rookery_nif, keep, []}
+        ]
     ].
 
 steps_test() ->
     [same(Function, steps, [{0, 0}, {7, 0}, {3, 1}]) || Function <- [run, run_on_cpu, run_on_io]],
     ?assertEqual(10, run(?NODE, use_slice, [])).
 
-%% The steps make 400 MB of garbage.
+%% A sanitizer holds on to freed memory.
 garbage_of_steps_is_shed_test() ->
+    [shed_garbage() || os:getenv("SANITIZE", "") == ""].
+
+%% The steps make 400 MB of garbage.
+shed_garbage() ->
     Port = suite:start("bin/rookery-nif", stepper@localhost, [os:getenv("PROBE")]),
     ?assertEqual(run(vm, steps, {4000, 0}), run(stepper@localhost, steps, {4000, 100000})),
     {os_pid, Pid} = erlang:port_info(Port, os_pid),
     {ok, Status} = file:read_file(io_lib:format("/proc/~b/status", [Pid])),
     {match, [Peak]} = re:run(Status, "VmHWM:\\s*(\\d+) kB", [{capture, all_but_first, list}]),
-    ?assert(list_to_integer(Peak) < 200000 orelse os:getenv("SANITIZE", "") =/= "").
+    ?assert(list_to_integer(Peak) < 200000).
 
 a_call_learns_that_its_caller_has_gone_test() ->
     Caller = spawn(?MODULE, call, [?NODE, run_on_io, [hang, {self(), until_abandoned}]]),
@@ -219,7 +278,10 @@ a_flood_waits_for_the_connection_test() ->
 threads_test() ->
     in_both(fun(Place) ->
         ?assertEqual([1, mutex, condition, lock], call(Place, run_on_io, [threads, {self(), 200}])),
-        Expected = [{Turn, lists:nth(1 + Turn rem 2, ["even", "odd"]), 0} || Turn <- lists:seq(0, 199)],
+        Expected = [
+            {Turn, lists:nth(1 + Turn rem 2, ["even", "odd"]), 0}
+         || Turn <- lists:seq(0, 199)
+        ],
         ?assertEqual(Expected, [next() || _ <- Expected])
     end).
 
@@ -234,7 +296,9 @@ a_thread_learns_that_its_receiver_has_ended_test() ->
 resources_test() ->
     in_both(fun(Place) ->
         Thing = run(Place, new_thing, {idle_process(), 7}),
-        ?assertMatch({7, Thing, <<"inside a resource", 0:83/unit:8>>}, run(Place, read_thing, Thing)),
+        ?assertMatch(
+            {7, Thing, <<"inside a resource", 0:83/unit:8>>}, run(Place, read_thing, Thing)
+        ),
         ?assertMatch({7, _, _}, run(Place, read_thing, binary_to_term(term_to_binary(Thing)))),
         ?assertEqual(run(vm, describe, make_ref()), run(Place, describe, Thing)),
         {Plain, 1} = run(Place, new_plain, []),
@@ -269,7 +333,10 @@ select_test() ->
         Ref = make_ref(),
         {Stopped, ReadCancelled, Invalid} = {2#11, 16, 4},
         0 = Pipe(open, []),
-        ?assertEqual([0, ReadCancelled, 0], [Pipe(Action, undefined) || Action <- [await_input, cancel, cancel]]),
+        ?assertEqual([0, ReadCancelled, 0], [
+            Pipe(Action, undefined)
+         || Action <- [await_input, cancel, cancel]
+        ]),
         0 = Pipe(await_input, Ref),
         0 = Pipe(await_output, {custom, "message"}),
         ?assertEqual({custom, "message"}, next()),

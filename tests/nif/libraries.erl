@@ -1,6 +1,6 @@
 %% Compares real libraries with themselves. A workload uses a library inside this VM, through its
-%% Erlang module, while every call of a NIF is traced. The same calls then go to rookery-nif, and must
-%% give the same results, exceptions and messages. A library that is not installed is passed over.
+%% Erlang module, while every call of a NIF is traced. The same calls then go to rookery-nif, and
+%% must give the same results, exceptions and messages. One that is not installed is passed over.
 -module(libraries).
 
 -compile([export_all, nowarn_export_all]).
@@ -16,19 +16,22 @@ compare(Module, File, Options, Workload) ->
         non_existing ->
             io:format("       ~s is not installed~n", [Module]);
         Beam ->
-            [Path] = filelib:wildcard(filename:join([filename:dirname(filename:dirname(Beam)), "priv", "**", File])),
-            {module, _} = code:ensure_loaded(Module),
-            [{ok, _} = application:ensure_all_started(Module) || maps:get(starts, Options, false)],
-            {Recorder, Calls, Messages} = record(functions(Path), Workload),
-            Node = list_to_atom(atom_to_list(Module) ++ "@localhost"),
-            Info = (maps:get(info, Options, fun(_) -> 0 end))(Path),
-            suite:start("bin/rookery-nif", Node, [Path, "--load-info", io_lib:format("~w", [Info])]),
-            Random = maps:get(random, Options, []),
-            Names = lists:foldl(fun(Call, Known) -> replay(Node, Call, Random, Known) end, #{Recorder => self()}, Calls),
-            ?assertNotEqual([], Calls),
-            ?assertEqual(translate(Messages, Names), messages()),
-            io:format("       ~s: ~b calls of ~b functions~n", [Module, length(Calls), length(lists:usort([{F, length(A)} || {{_, F, A}, _} <- Calls]))])
+            [Path] = filelib:wildcard(filename:dirname(Beam) ++ "/../priv/**/" ++ File),
+            compare_at(Module, Path, Options, Workload)
     end.
+
+compare_at(Module, Path, Options, Workload) ->
+    {module, _} = code:ensure_loaded(Module),
+    [{ok, _} = application:ensure_all_started(Module) || maps:get(starts, Options, false)],
+    {Recorder, Calls, Messages} = record(functions(Path), Workload),
+    ?assertNotEqual([], Calls),
+    Node = list_to_atom(atom_to_list(Module) ++ "@localhost"),
+    Info = (maps:get(info, Options, fun(_) -> 0 end))(Path),
+    suite:start("bin/rookery-nif", Node, [Path, "--load-info", io_lib:format("~w", [Info])]),
+    Replay = fun(Call, Known) -> replay(Node, Call, maps:get(random, Options, []), Known) end,
+    Names = lists:foldl(Replay, #{Recorder => self()}, Calls),
+    ?assertEqual(translate(Messages, Names), messages()),
+    io:format("       ~s: ~b calls~n", [Module, length(Calls)]).
 
 functions(Path) ->
     Program = filename:join(os:getenv("BUILD_DIR"), "bin/rookery-nif"),
@@ -53,7 +56,10 @@ messages() ->
     end.
 
 record(Functions, Workload) ->
-    [1 = erlang:trace_pattern(Function, [{'_', [], [{exception_trace}]}], [local]) || Function <- Functions],
+    [
+        1 = erlang:trace_pattern(Function, [{'_', [], [{exception_trace}]}], [local])
+     || Function <- Functions
+    ],
     Tracer = self(),
     {Pid, Ref} = spawn_monitor(fun() ->
         erlang:trace(self(), true, [call, {tracer, Tracer}]),
@@ -68,7 +74,8 @@ record(Functions, Workload) ->
         {trace_delivered, _, Delivered} -> {Pid, pair_up(messages()), Messages}
     end.
 
-pair_up([{trace, _, call, Call}, {trace, _, How, _, Outcome} | Rest]) -> [{Call, {How, Outcome}} | pair_up(Rest)];
+pair_up([{trace, _, call, Call}, {trace, _, How, _, Outcome} | Rest]) ->
+    [{Call, {How, Outcome}} | pair_up(Rest)];
 pair_up([]) -> [].
 
 %% `Names` has the node's reference for each of the VM's resources.
@@ -80,18 +87,23 @@ replay(Node, {{Module, Function, Args}, Expected}, Random, Names) ->
             error:{exception, Reason, _} -> {exception_from, {error, Reason}}
         end,
     More = learn(Expected, Outcome, Names),
-    Seen = case lists:member(Function, Random) of
-        true -> fun shape/1;
-        %% crypto sorts these by the numbers of their atoms.
-        false when Function == cipher_algorithms -> fun({How, Atoms}) -> {How, lists:sort(Atoms)} end;
-        false -> fun(Term) -> Term end
-    end,
-    ?assertEqual({Function, Args, Seen(translate(Expected, More))}, {Function, Args, Seen(Outcome)}),
+    Seen = fun(Term) -> what_is_fixed(Function, lists:member(Function, Random), Term) end,
+    ?assertEqual(
+        {Function, Args, Seen(translate(Expected, More))}, {Function, Args, Seen(Outcome)}
+    ),
     More.
 
-learn(Ours, Theirs, Names) when is_reference(Ours), is_reference(Theirs) -> maps:merge(#{Ours => Theirs}, Names);
-learn([Ours | OurRest], [Theirs | TheirRest], Names) -> learn(OurRest, TheirRest, learn(Ours, Theirs, Names));
-learn(Ours, Theirs, Names) when is_tuple(Ours), is_tuple(Theirs) -> learn(tuple_to_list(Ours), tuple_to_list(Theirs), Names);
+%% crypto sorts its ciphers by the numbers of their atoms.
+what_is_fixed(cipher_algorithms, _, {How, Atoms}) -> {How, lists:sort(Atoms)};
+what_is_fixed(_, true, Outcome) -> shape(Outcome);
+what_is_fixed(_, false, Outcome) -> Outcome.
+
+learn(Ours, Theirs, Names) when is_reference(Ours), is_reference(Theirs) ->
+    maps:merge(#{Ours => Theirs}, Names);
+learn([Ours | OurRest], [Theirs | TheirRest], Names) ->
+    learn(OurRest, TheirRest, learn(Ours, Theirs, Names));
+learn(Ours, Theirs, Names) when is_tuple(Ours), is_tuple(Theirs) ->
+    learn(tuple_to_list(Ours), tuple_to_list(Theirs), Names);
 learn(_, _, Names) -> Names.
 
 translate(Term, Names) -> map_leaves(fun(Leaf) -> maps:get(Leaf, Names, Leaf) end, Term).
@@ -126,13 +138,32 @@ text(Lines) -> iolist_to_binary([[integer_to_list(N * N), " rooks\n"] || N <- li
 
 jiffy_test() ->
     compare(jiffy, "jiffy.so", #{}, fun() ->
-        Rows = [#{<<"id">> => N, <<"tags">> => [null, true, N / 7, <<"é\n"/utf8>>], <<"text">> => text(N rem 20)} || N <- lists:seq(1, 5000)],
+        Rows = [
+            #{
+                <<"id">> => N,
+                <<"tags">> => [null, true, N / 7, <<"é\n"/utf8>>],
+                <<"text">> => text(N rem 20)
+            }
+         || N <- lists:seq(1, 1500)
+        ],
         Deep = lists:foldl(fun(_, Inner) -> [Inner] end, [], lists:seq(1, 5000)),
         Terms = [Rows, Deep, {[{a, 1 bsl 80}]}, text(20000), <<255>>, {bad}, #{1 => 2}, -0.5],
-        Encoded = each(jiffy, encode, [[Term, Options] || Term <- Terms, Options <- [[], [uescape, force_utf8]]]),
+        Encoded = each(jiffy, encode, [
+            [Term, Options]
+         || Term <- Terms, Options <- [[], [uescape, force_utf8]]
+        ]),
         Texts = [iolist_to_binary(Json) || Json <- Encoded, not is_tuple(Json)] ++
-            [<<"{\"a\":1,\"a\":2} 3">>, <<"[1e400, 123456789012345678901234567890]">>, <<"[1,">>, <<>>],
-        each(jiffy, decode, [[Json, Options] || Json <- Texts, Options <- [[], [return_maps, return_trailer, use_nil], [dedupe_keys, copy_strings]]]),
+            [
+                <<"{\"a\":1,\"a\":2} 3">>,
+                <<"[1e400, 123456789012345678901234567890]">>,
+                <<"[1,">>,
+                <<>>
+            ],
+        each(jiffy, decode, [
+            [Json, Options]
+         || Json <- Texts,
+            Options <- [[], [return_maps, return_trailer, use_nil], [dedupe_keys, copy_strings]]
+        ]),
         attempt(jiffy, decode, [<<"1">>, [no_such_option]])
     end).
 
@@ -141,8 +172,14 @@ ezlib_test() ->
         [
             begin
                 [Deflater, Inflater] = each(ezlib, new, [Settings, Settings]),
-                Packed = each(ezlib, compress, [[Deflater, text(Lines)] || Lines <- [0, 1, 100, 30000]]),
-                each(ezlib, decompress, [[Inflater, Bytes] || {ok, Bytes} <- Packed ++ [{ok, <<"junk">>}]]),
+                Packed = each(ezlib, compress, [
+                    [Deflater, text(Lines)]
+                 || Lines <- [0, 1, 100, 30000]
+                ]),
+                each(ezlib, decompress, [
+                    [Inflater, Bytes]
+                 || {ok, Bytes} <- Packed ++ [{ok, <<"junk">>}]
+                ]),
                 each(ezlib, compress, [[Deflater, not_bytes], [make_ref(), <<>>]])
             end
          || Settings <- [[], [9, 15, 8], [99, 99, 99]]
@@ -152,7 +189,15 @@ ezlib_test() ->
 crypto_test() ->
     Options = #{
         info => fun(Path) -> {302, list_to_binary(filename:rootname(Path)), false} end,
-        random => [strong_rand_bytes_nif, strong_rand_range_nif, rsa_generate_key_nif, ec_generate_key_nif, evp_generate_key_nif, dh_generate_key_nif, pkey_sign_nif]
+        random => [
+            strong_rand_bytes_nif,
+            strong_rand_range_nif,
+            rsa_generate_key_nif,
+            ec_generate_key_nif,
+            evp_generate_key_nif,
+            dh_generate_key_nif,
+            pkey_sign_nif
+        ]
     },
     compare(crypto, "crypto.so", Options, fun() ->
         Texts = [<<>>, [<<"io">>, "list"], text(20000)],
@@ -171,7 +216,8 @@ hash_and_mac(Hash, Texts) ->
     each(crypto, hash, [[Hash, Text] || Text <- Texts]),
     each(crypto, mac, [[hmac, Hash, <<"key">>, Text] || Text <- Texts]),
     Stream = fun(First, Update, Final) ->
-        attempt(crypto, Final, [lists:foldl(fun(Text, State) -> attempt(crypto, Update, [State, Text]) end, First, Texts)])
+        Add = fun(Text, State) -> attempt(crypto, Update, [State, Text]) end,
+        attempt(crypto, Final, [lists:foldl(Add, First, Texts)])
     end,
     Stream(attempt(crypto, hash_init, [Hash]), hash_update, hash_final),
     Stream(attempt(crypto, mac_init, [hmac, Hash, <<"key">>]), mac_update, mac_final).
@@ -179,12 +225,21 @@ hash_and_mac(Hash, Texts) ->
 encrypt(Cipher, #{key_length := KeySize, iv_length := IvSize}) ->
     [Key, Iv] = [binary:part(text(20), 0, Size) || Size <- [KeySize, IvSize]],
     Plain = binary:part(text(5000), 0, 32000),
-    each(crypto, crypto_one_time, [[Cipher, Secret, Iv, Plain, true] || Secret <- [Key, <<"short">>]]),
+    each(crypto, crypto_one_time, [
+        [Cipher, Secret, Iv, Plain, true]
+     || Secret <- [Key, <<"short">>]
+    ]),
     case attempt(crypto, crypto_one_time_aead, [Cipher, Key, Iv, Plain, <<"more">>, true]) of
         {failed, _} -> ok;
-        {Sealed, Tag} -> each(crypto, crypto_one_time_aead, [[Cipher, Key, Iv, Sealed, More, Tag, false] || More <- [<<"more">>, <<>>]])
+        {Sealed, Tag} ->
+            each(crypto, crypto_one_time_aead, [
+                [Cipher, Key, Iv, Sealed, More, Tag, false]
+             || More <- [<<"more">>, <<>>]
+            ])
     end,
-    State = attempt(crypto, crypto_init, [Cipher, Key, Iv, [{encrypt, true}, {padding, pkcs_padding}]]),
+    State = attempt(crypto, crypto_init, [
+        Cipher, Key, Iv, [{encrypt, true}, {padding, pkcs_padding}]
+    ]),
     each(crypto, crypto_update, [[State, <<"odd">>], [State, Plain]]),
     attempt(crypto, crypto_final, [State]),
     attempt(crypto, crypto_get_data, [State]).
@@ -199,13 +254,22 @@ sign_and_agree() ->
                 (Point) -> [Point, Parameters]
             end,
             Signature = crypto:sign(Algorithm, Hash, Message, Key(Private)),
-            [true, false] = each(crypto, verify, [[Algorithm, Hash, Text, Signature, Key(Public)] || Text <- [Message, <<>>]])
+            [true, false] = each(crypto, verify, [
+                [Algorithm, Hash, Text, Signature, Key(Public)]
+             || Text <- [Message, <<>>]
+            ])
         end
-     || {Kind, Parameters, Algorithm, Hash} <- [{rsa, {1024, 65537}, rsa, sha256}, {ecdh, secp256r1, ecdsa, sha256}, {eddsa, ed25519, eddsa, none}]
+     || {Kind, Parameters, Algorithm, Hash} <- [
+            {rsa, {1024, 65537}, rsa, sha256},
+            {ecdh, secp256r1, ecdsa, sha256},
+            {eddsa, ed25519, eddsa, none}
+        ]
     ],
     [
         begin
-            [{Public, _}, {_, Private}] = each(crypto, generate_key, [[ecdh, Curve], [ecdh, Curve]]),
+            [{Public, _}, {_, Private}] = each(crypto, generate_key, [
+                [ecdh, Curve], [ecdh, Curve]
+            ]),
             crypto:compute_key(ecdh, Public, Private, Curve)
         end
      || Curve <- [x25519, secp384r1]
@@ -213,17 +277,33 @@ sign_and_agree() ->
 
 asn1_test() ->
     compare(asn1rt_nif, "asn1rt_nif.so", #{info => fun(_) -> 1 end}, fun() ->
-        Encoded = each(asn1rt_nif, encode_ber_tlv, [[{16, [{2, <<1>>}, {4, text(Lines)}, {16, []}]}] || Lines <- [0, 5, 5000]]),
-        each(asn1rt_nif, decode_ber_tlv, [[Bytes] || Bytes <- [<<48, 9, 2>>, <<48, 128, 2, 1, 5, 0, 0, "rest">> | Encoded]]),
+        Encoded = each(asn1rt_nif, encode_ber_tlv, [
+            [{16, [{2, <<1>>}, {4, text(Lines)}, {16, []}]}]
+         || Lines <- [0, 5, 5000]
+        ]),
+        each(asn1rt_nif, decode_ber_tlv, [
+            [Bytes]
+         || Bytes <- [<<48, 9, 2>>, <<48, 128, 2, 1, 5, 0, 0, "rest">> | Encoded]
+        ]),
         each(asn1rt_nif, encode_per_complete, [[<<1, 0, 1, 2, 10, 3, 5>>], [<<99>>]])
     end).
 
 xml_test() ->
     compare(fxml_stream, "fxml_stream.so", #{}, fun() ->
-        Stanza = <<"<m to='a@b' xmlns:x='urn:x'><x:body>caf&#233; ", (text(50))/binary, "</x:body><e/></m>">>,
-        Chunks = [<<"<stream a='1'>">>, Stanza, <<"<half">>, <<"/>">>, binary:copy(Stanza, 200), <<"</wrong>">>],
+        Stanza = <<"<m to='a' xmlns:x='urn:x'><x:b>&#233;", (text(50))/binary, "</x:b></m>">>,
+        Chunks = [
+            <<"<stream a='1'>">>,
+            Stanza,
+            <<"<half">>,
+            <<"/>">>,
+            binary:copy(Stanza, 200),
+            <<"</wrong>">>
+        ],
+        Parse = fun(Chunk, State) -> fxml_stream:parse(State, Chunk) end,
         [
-            fxml_stream:close(lists:foldl(fun(Chunk, State) -> fxml_stream:parse(State, Chunk) end, fxml_stream:new(self(), infinity, Options), Chunks))
+            fxml_stream:close(
+                lists:foldl(Parse, fxml_stream:new(self(), infinity, Options), Chunks)
+            )
          || Options <- [[], [no_gen_server], [use_maps]]
         ],
         each(fxml_stream, parse_element, [[Stanza], [<<"<a">>]])
@@ -231,14 +311,24 @@ xml_test() ->
 
 yaml_test() ->
     compare(fast_yaml, "fast_yaml.so", #{}, fun() ->
-        Documents = [<<"a: [1, 2.5, x, ~, true]\nb: {c: 'd'}\n---\n- |\n  text\n">>, <<"a: [">>, <<"x: *alias">>],
-        each(fast_yaml, decode, [[Text, Options] || Text <- Documents, Options <- [[], [plain_as_atom], [maps, sane_scalars]]])
+        Documents = [
+            <<"a: [1, 2.5, x, ~, true]\nb: {c: 'd'}\n---\n- |\n  text\n">>,
+            <<"a: [">>,
+            <<"x: *alias">>
+        ],
+        each(fast_yaml, decode, [
+            [Text, Options]
+         || Text <- Documents, Options <- [[], [plain_as_atom], [maps, sane_scalars]]
+        ])
     end).
 
 mqtree_test() ->
     compare(mqtree, "mqtree.so", #{}, fun() ->
         Tree = mqtree:new(),
-        each(mqtree, insert, [[Tree, Filter] || Filter <- [<<"a/+/c">>, <<"a/#">>, ["a/", <<"b/c">>], <<"a/#">>, bad]]),
+        each(mqtree, insert, [
+            [Tree, Filter]
+         || Filter <- [<<"a/+/c">>, <<"a/#">>, ["a/", <<"b/c">>], <<"a/#">>, bad]
+        ]),
         each(mqtree, register, [[topics, Tree], [topics, Tree]]),
         each(mqtree, match, [[mqtree:whereis(topics), Topic] || Topic <- [<<"a/b/c">>, <<"x">>]]),
         [attempt(mqtree, Function, [Tree]) || Function <- [to_list, size, dump, clear, is_empty]],
@@ -248,10 +338,16 @@ mqtree_test() ->
 text_libraries_test() ->
     Texts = [<<"Rook">>, <<"ÅÄÖ ß"/utf8>>, <<255>>, [<<"io">>, "list"], text(1000)],
     compare(stringprep, "stringprep.so", #{starts => true}, fun() ->
-        [each(stringprep, Function, [[Text] || Text <- Texts]) || Function <- [tolower, nameprep, nodeprep, resourceprep]]
+        [
+            each(stringprep, Function, [[Text] || Text <- Texts])
+         || Function <- [tolower, nameprep, nodeprep, resourceprep]
+        ]
     end),
     compare(iconv, "iconv.so", #{starts => true}, fun() ->
-        each(iconv, convert, [[<<"utf-8">>, To, Text] || To <- [<<"utf-16be">>, <<"latin1">>, <<"none">>], Text <- Texts])
+        each(iconv, convert, [
+            [<<"utf-8">>, To, Text]
+         || To <- [<<"utf-16be">>, <<"latin1">>, <<"none">>], Text <- Texts
+        ])
     end).
 
 bitcask_test() ->

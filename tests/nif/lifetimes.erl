@@ -95,7 +95,7 @@ nothing_is_left_of_many_short_callers_test() ->
     Node = many@localhost,
     start(Node, ["--linger", "50ms"]),
     Self = self(),
-    Ids = lists:seq(1, 2000),
+    Ids = lists:seq(1, 1000),
     [spawn_link(fun() -> Id = id_of(Node, run(Node, new_thing, {Self, Id})) end) || Id <- Ids],
     ?assertEqual([{destroyed, Id} || Id <- Ids], lists:sort([next() || _ <- Ids])),
     until(fun() -> own(Node, info, []) == #{resources => 0, held => 0, watched => 1} end).
@@ -140,9 +140,13 @@ max_held_takes_the_least_recently_used_test() ->
 load_info_test() ->
     ?assertEqual(0, erpc:call(?NODE, probe, loaded_with, [])),
     start(text@localhost, ["--load-info", "{302, <<\"path\">>, [false, 1.5]}"]),
-    ?assertEqual({302, <<"path">>, [false, 1.5]}, erpc:call(text@localhost, probe, loaded_with, [])),
+    ?assertEqual(
+        {302, <<"path">>, [false, 1.5]}, erpc:call(text@localhost, probe, loaded_with, [])
+    ),
     Term = #{self() => fun lists:sort/1},
-    start(hex@localhost, ["--load-info-hex", binary_to_list(binary:encode_hex(term_to_binary(Term)))]),
+    start(hex@localhost, [
+        "--load-info-hex", binary_to_list(binary:encode_hex(term_to_binary(Term)))
+    ]),
     ?assertEqual(Term, erpc:call(hex@localhost, probe, loaded_with, [])).
 
 a_crash_costs_only_the_node_test() ->

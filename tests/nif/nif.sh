@@ -4,9 +4,11 @@ source tests/erlang/cluster.sh
 
 [[ -x $BUILD_DIR/bin/rookery-nif ]] || skip "rookery-nif is not built"
 
+otp_include=$(dirname "$(realpath "$erl")")/../usr/include
+
 # build_library OUTPUT SOURCE... compiles against the header of the Erlang that is being tested.
 build_library() {
-    "$CC" -shared -fPIC -Wall -I"$(dirname "$(realpath "$erl")")/../usr/include" -o "$@"
+    "$CC" -shared -fPIC -Wall -I"$otp_include" -o "$@"
 }
 
 # run_suites MODULE... runs the tests of each tests/nif/MODULE.erl on a node.

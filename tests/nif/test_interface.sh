@@ -6,18 +6,19 @@ export PROBE=$scratch/probe.so
 build_library "$PROBE" tests/nif/library/*.c
 "$otp_bin/erlc" -o "$scratch" tests/erlang/suite.erl tests/nif/{probe,interface,lifetimes}.erl
 run_suites interface lifetimes
+check_planted_bug SEGV
 
 nif=$BUILD_DIR/bin/rookery-nif
 
 # It defines every function that the header declares.
 echo '#include <erl_nif.h>' >"$scratch/header.c"
-build_library "$scratch/header.i" -E "$scratch/header.c"
-declared=$(grep -E '\bextern\b' "$scratch/header.i" | grep -oP '\benif_\w+(?= ?\()' | sort -u)
+declared=$("$CC" -E -I"$otp_include" "$scratch/header.c" | grep -w extern |
+    grep -oP '\benif_\w+(?= ?\()' | sort -u)
 (($(wc -l <<<"$declared") > 160)) || fail "too few functions were found in erl_nif.h"
 check_equal "$(comm -23 - <(nm -D --defined-only "$nif" | cut -d' ' -f3 | sort) <<<"$declared")" ""
 
 run "$nif" --list "$PROBE"
-check_equal "$out" $'{probe,run,2}.\n{probe,run_on_cpu,2}.\n{probe,run_on_io,2}.\n{probe,loaded_with,0}.'
+check_equal "$out" "$(printf '{probe,%s}.\n' run,2 run_on_cpu,2 run_on_io,2 loaded_with,0)"
 
 # refused STATUS TEXT ARGUMENT...
 refused() {
@@ -26,7 +27,8 @@ refused() {
     check_contains "$err" "$2"
 }
 
-echo 'int enif_of_the_future(void); int use(void) { return enif_of_the_future(); }' >"$scratch/future.c"
+echo 'int enif_of_the_future(void); int use(void) { return enif_of_the_future(); }' \
+    >"$scratch/future.c"
 build_library "$scratch/future.so" "$scratch/future.c"
 build_library "$scratch/plain.so" "$scratch/header.c"
 refused 1 "enif_of_the_future" a@localhost "$scratch/future.so"

@@ -1,4 +1,5 @@
-/* text.c: atoms and strings, from and to Latin-1 and UTF-8. */
+/* text.c: atoms and strings, from and to Latin-1 and UTF-8. As in OTP 25, which ignored the
+ * argument, an unknown encoding is Latin-1. */
 #include "env.h"
 #include "util/utf8.h"
 #include "vm.h"
@@ -10,15 +11,11 @@ enum {
     ATOM_CACHE_SIZE = 2039 /* as the VM's */
 };
 
-static bool is_known(ErlNifCharEncoding encoding) {
-    return encoding == ERL_NIF_LATIN1 || encoding == ERL_NIF_UTF8;
-}
-
 /* Reads the character at the start of `size` bytes, and returns its length; zero if it is bad. */
 static size_t read_character(const char *bytes, size_t size, ErlNifCharEncoding encoding,
                              uint32_t *character) {
     *character = (uint8_t)bytes[0];
-    return encoding == ERL_NIF_LATIN1 ? 1
+    return encoding != ERL_NIF_UTF8 ? 1
                                       : rk__utf8_decode((const uint8_t *)bytes, size, character);
 }
 
@@ -53,7 +50,7 @@ static bool convert_name(const char *text, size_t size, ErlNifCharEncoding from,
         at += read;
         name->size += written;
     }
-    return is_known(from) && is_known(to);
+    return true;
 }
 
 int enif_make_new_atom_len(ErlNifEnv *env, const char *name, size_t len, ERL_NIF_TERM *atom,
