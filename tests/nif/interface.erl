@@ -1,4 +1,5 @@
-%% Runs the library `probe` inside this VM and in rookery-nif, and expects the same of both.
+%% Runs the library `probe` inside this VM and in rookery-nif, and expects the same of both. If this
+%% VM is not distributed, rookery-nif is its child, as under the Mix package.
 -module(interface).
 
 -compile([export_all, nowarn_export_all]).
@@ -13,11 +14,19 @@
 
 set_up() ->
     ok = probe:load(os:getenv("PROBE")),
-    suite:start("bin/rookery-nif", ?NODE, [os:getenv("PROBE"), "--linger", "0"]).
+    start(is_alive(), "bin/rookery-nif", [os:getenv("PROBE"), "--linger", "0"]).
+
+start(true, Program, Args) ->
+    suite:start(Program, ?NODE, Args);
+start(false, Program, Args) ->
+    Path = filename:join(os:getenv("BUILD_DIR"), Program),
+    {ok, _} = rookery:start_link(?NODE, #{executable => Path, args => Args, timeout => infinity}).
 
 %% `Place` is `vm`, or a node.
 call(vm, Function, Args) ->
     apply(probe, Function, Args);
+call(Pool, Function, Args) when node() == nonode@nohost ->
+    rookery:call(Pool, probe, Function, Args);
 call(Node, Function, Args) ->
     try
         erpc:call(Node, probe, Function, Args)
@@ -195,6 +204,9 @@ system_test() ->
 exceptions_test() ->
     same(raise_and_return, [x]),
     same(no_such_operation, [[]]),
+    [check_failures_of_rpc() || is_alive()].
+
+check_failures_of_rpc() ->
     Call = [raise_error, oops],
     ?assertEqual(
         {badrpc, {'EXIT', {oops, [{probe, run, Call, []}]}}}, rpc:call(?NODE, probe, run, Call)
@@ -216,7 +228,7 @@ steps_test() ->
 
 %% A sanitizer holds on to freed memory.
 garbage_of_steps_is_shed_test() ->
-    [shed_garbage() || os:getenv("SANITIZE", "") == ""].
+    [shed_garbage() || is_alive(), os:getenv("SANITIZE", "") == ""].
 
 %% The steps make 400 MB of garbage.
 shed_garbage() ->

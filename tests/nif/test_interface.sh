@@ -4,9 +4,11 @@ source tests/nif/nif.sh
 
 export PROBE=$scratch/probe.so
 build_library "$PROBE" tests/nif/library/*.c
-"$otp_bin/erlc" -o "$scratch" tests/erlang/suite.erl tests/nif/{probe,interface,lifetimes}.erl
+"$otp_bin/erlc" -o "$scratch" tests/erlang/suite.erl tests/nif/{probe,interface,lifetimes}.erl \
+    elixir/src/*.erl
 run_suites interface lifetimes
 check_planted_bug SEGV
+timeout 500 "$erl" -noinput -pa "$scratch" -s suite main interface
 
 nif=$BUILD_DIR/bin/rookery-nif
 

@@ -15,8 +15,7 @@ enum {
 static size_t read_character(const char *bytes, size_t size, ErlNifCharEncoding encoding,
                              uint32_t *character) {
     *character = (uint8_t)bytes[0];
-    return encoding != ERL_NIF_UTF8 ? 1
-                                      : rk__utf8_decode((const uint8_t *)bytes, size, character);
+    return encoding != ERL_NIF_UTF8 ? 1 : rk__utf8_decode((const uint8_t *)bytes, size, character);
 }
 
 /* Writes up to RK_UTF8_MAX bytes, and returns how many; zero if `encoding` lacks the character. */
