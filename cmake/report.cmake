@@ -1,4 +1,4 @@
-# Puts the page of `rookery report` together from its sources, as the bytes of a C array.
+# Puts the page of `rookery report`, and the flame graph's script, into the command as C arrays.
 
 function(rookery_embed_report_page target)
     set(folder ${PROJECT_SOURCE_DIR}/tools/rookery/report/page)
@@ -17,8 +17,19 @@ function(rookery_embed_report_page target)
     endforeach()
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${sources})
 
-    string(HEX "${page}" bytes)
+    rookery_embed(${target} report_page.inc "${page}")
+endfunction()
+
+function(rookery_embed_flame_graph_script target)
+    set(source ${PROJECT_SOURCE_DIR}/tools/rookery/profile/flame_graph.js)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
+    file(READ ${source} script)
+    rookery_embed(${target} flame_graph_script.inc "${script}")
+endfunction()
+
+function(rookery_embed target file text)
+    string(HEX "${text}" bytes)
     string(REGEX REPLACE "(..)" "0x\\1,\n" bytes "${bytes}")
-    file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/report_page.inc CONTENT "${bytes}")
+    file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/${file} CONTENT "${bytes}")
     target_include_directories(${target} PRIVATE ${PROJECT_BINARY_DIR}/generated)
 endfunction()

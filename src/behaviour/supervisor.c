@@ -8,6 +8,7 @@
 #include "behaviour/server.h"
 #include "behaviour/spec.h"
 #include "io/os_signal.h"
+#include "process/log/report.h"
 #include "rookery/link.h"
 #include "rookery/log.h"
 #include "rookery/pattern.h"
@@ -138,7 +139,10 @@ static rk_result restart(rk_proc *self, rk__supervision *sup, rk__child *child) 
     int64_t now = rk_now();
     child->backoff = next_backoff(sup->kind, child, now);
     rk__child_mark(self, &sup->children, child, RK_CHILD_DELAYED);
-    if (!admit_restart(self, sup, now)) {
+    bool is_admitted = admit_restart(self, sup, now);
+    atomic_fetch_add_explicit(is_admitted ? &rk__incidents.restarts : &rk__incidents.give_ups, 1,
+                              memory_order_relaxed);
+    if (!is_admitted) {
         rk_log(self, RK_LOG_ERROR, rk_make(self, "#{id => %}", child->id),
                "giving up: its children restart too often");
         return RK_STOP(RK_ATOM(shutdown));

@@ -5,6 +5,8 @@
  */
 #include "inspect/inspector.h"
 
+#include "inspect/metrics.h"
+#include "inspect/profiler.h"
 #include "inspect/snapshot.h"
 #include "pe/transport/session.h"
 #include "platform/list.h"
@@ -65,6 +67,9 @@ static const struct {
     rk__request_handler *handle;
 } handlers[] = {
     {RK_REQUEST_SNAPSHOT, take_snapshot},
+    {RK_REQUEST_PROFILE, rk__serve_profile},
+    {RK_REQUEST_METRICS, rk__serve_metrics},
+    {RK_REQUEST_METERING, rk__serve_metering},
 };
 
 /* One client */

@@ -27,8 +27,7 @@ enum {
     PIECE = 4096,
     RED_ZONE = 128,         /* below the stack pointer, where a leaf function may keep registers */
     FIRST_SPARE_SIGNAL = 8, /* past SIGRTMIN; programs take theirs from either end */
-    POLL_NS = 1000000,
-    NO_TIMER = -1
+    POLL_NS = 1000000
 };
 
 enum {
@@ -59,13 +58,18 @@ static bool has_its_tag(const rk__capture *capture) {
            atomic_load_explicit(capture->tag, memory_order_relaxed) == capture->wanted_tag;
 }
 
-static void copy_stack(rk__capture *capture) {
-    uintptr_t low = (capture->registers.sp - RED_ZONE) & ~(uintptr_t)(PIECE - 1);
-    struct iovec to = {capture->buffer, RK_CAPTURE_BYTES}, from[RK_CAPTURE_BYTES / PIECE];
+rk__stack_image rk__copy_stack(uintptr_t pointer, uintptr_t top, void *buffer) {
+    uintptr_t low = (pointer - RED_ZONE) & ~(uintptr_t)(PIECE - 1);
+    struct iovec to = {buffer, rk__min(RK_CAPTURE_BYTES, top - low)};
+    struct iovec from[RK_CAPTURE_BYTES / PIECE];
     for (size_t i = 0; i < RK_COUNT_OF(from); i++)
         from[i] = (struct iovec){(void *)(low + i * PIECE), PIECE};
     long size = syscall(SYS_process_vm_readv, getpid(), &to, 1L, from, RK_COUNT_OF(from), 0L);
-    capture->stack = (rk__stack_image){low, size > 0 ? (size_t)size : 0, capture->buffer};
+    return (rk__stack_image){low, size > 0 ? (size_t)size : 0, buffer};
+}
+
+static void copy_stack(rk__capture *capture) {
+    capture->stack = rk__copy_stack(capture->registers.sp, UINTPTR_MAX, capture->buffer);
 }
 
 /* The caller's own thread */
@@ -86,7 +90,7 @@ static RK_NOINLINE void capture_self(rk__capture *capture) {
 
 /* A thread that is asleep */
 
-static bool read_thread_file(int thread, const char *name, char *text, size_t size) {
+bool rk__read_thread_file(int thread, const char *name, char *text, size_t size) {
     char path[64];
     (void)snprintf(path, sizeof path, "/proc/self/task/%d/%s", thread, name);
     int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -102,7 +106,7 @@ static bool read_thread_file(int thread, const char *name, char *text, size_t si
  * program counter. The copy is good if the line is the same after it. */
 static bool capture_asleep(rk__capture *capture) {
     char line[256], again[sizeof line];
-    if (!read_thread_file(capture->thread, "syscall", line, sizeof line) || !strchr(line, ' '))
+    if (!rk__read_thread_file(capture->thread, "syscall", line, sizeof line) || !strchr(line, ' '))
         return false;
     rk__registers at = {0};
     for (const char *word = line; (word = strchr(word, ' ')); word++) {
@@ -113,14 +117,14 @@ static bool capture_asleep(rk__capture *capture) {
     copy_stack(capture);
     return capture->is_taken = capture->was_asleep =
                has_its_tag(capture) &&
-               read_thread_file(capture->thread, "syscall", again, sizeof again) &&
+               rk__read_thread_file(capture->thread, "syscall", again, sizeof again) &&
                strcmp(line, again) == 0;
 }
 
 /* A thread that computes */
 
-static rk__registers registers_in(const ucontext_t *context) {
-    const mcontext_t *saved = &context->uc_mcontext;
+rk__registers rk__registers_in(const void *context) {
+    const mcontext_t *saved = &((const ucontext_t *)context)->uc_mcontext;
 #if defined(__x86_64__)
     return (rk__registers){(uintptr_t)saved->gregs[REG_RIP], (uintptr_t)saved->gregs[REG_RSP],
                            (uintptr_t)saved->gregs[REG_RBP], 0, true};
@@ -142,7 +146,7 @@ static void on_signal(int number, siginfo_t *info, void *context) {
             !change_state(place, ARMED, FILLING))
             continue;
         rk__capture *capture = place->capture;
-        capture->registers = registers_in(context);
+        capture->registers = rk__registers_in(context);
         copy_stack(capture);
         capture->is_taken = capture->thread == thread && has_its_tag(capture);
         atomic_store_explicit(&place->state, FILLED, memory_order_release);
@@ -182,24 +186,39 @@ static void return_signal(void) {
     shared.signal = 0;
 }
 
-static bool blocks_the_signal(int thread) {
+bool rk__thread_blocks(int thread, int number) {
     static const char field[] = "\nSigBlk:";
     char status[4096];
-    const char *mask =
-        read_thread_file(thread, "status", status, sizeof status) ? strstr(status, field) : NULL;
-    return mask && strtoull(mask + strlen(field), NULL, 16) >> (shared.signal - 1) & 1;
+    const char *mask = rk__read_thread_file(thread, "status", status, sizeof status)
+                           ? strstr(status, field)
+                           : NULL;
+    return mask && strtoull(mask + strlen(field), NULL, 16) >> (number - 1) & 1;
 }
 
 /* The C libraries differ in whether they offer SIGEV_THREAD_ID, so this asks the kernel. */
-static bool set_timer(slot *place) {
-    const struct itimerspec often = {.it_value.tv_nsec = 1, .it_interval.tv_nsec = POLL_NS};
-    int thread = place->capture->thread;
+int rk__thread_timer_start(int thread, int number, void *value, int64_t first, int64_t period) {
+    const struct itimerspec times = {
+        .it_value = {first / RK_NS_PER_SECOND, first % RK_NS_PER_SECOND},
+        .it_interval = {period / RK_NS_PER_SECOND, period % RK_NS_PER_SECOND}};
     struct {
         union sigval value;
         int signal, notify, thread, unused[11];
-    } event = {.signal = shared.signal, .notify = 4 /* SIGEV_THREAD_ID */, .thread = thread};
-    return syscall(SYS_timer_create, rk__os_thread_clock(thread), &event, &place->timer) == 0 &&
-           syscall(SYS_timer_settime, place->timer, 0, &often, NULL) == 0;
+    } event = {{.sival_ptr = value}, number, .notify = 4 /* SIGEV_THREAD_ID */, .thread = thread};
+    int timer;
+    if (syscall(SYS_timer_create, rk__os_thread_clock(thread), &event, &timer) != 0)
+        return RK_NO_TIMER;
+    syscall(SYS_timer_settime, timer, 0, &times, NULL); /* it fails only if the thread has ended */
+    return timer;
+}
+
+void rk__thread_timer_stop(int timer) {
+    if (timer != RK_NO_TIMER)
+        syscall(SYS_timer_delete, timer);
+}
+
+static bool set_timer(slot *place) {
+    place->timer = rk__thread_timer_start(place->capture->thread, shared.signal, NULL, 1, POLL_NS);
+    return place->timer != RK_NO_TIMER;
 }
 
 /* Each thread in turn */
@@ -214,7 +233,8 @@ static bool attend(slot *place, bool is_last_chance) {
     if (capture_asleep(capture) || is_last_chance || !has_its_tag(capture) ||
         rk__os_thread_cpu_time(capture->thread) == 0)
         return true;
-    if (!is_armed && (!borrow_signal() || blocks_the_signal(capture->thread) || !set_timer(place)))
+    if (!is_armed && (!borrow_signal() || rk__thread_blocks(capture->thread, shared.signal) ||
+                      !set_timer(place)))
         return true;
     atomic_store_explicit(&place->state, ARMED, memory_order_release);
     return false;
@@ -232,7 +252,7 @@ void rk__capture_threads(rk__capture *captures, size_t count, int64_t deadline) 
             capture_self(&captures[i]);
         atomic_store_explicit(&place->thread, captures[i].thread, memory_order_relaxed);
         place->capture = is_own ? NULL : &captures[i];
-        place->timer = NO_TIMER;
+        place->timer = RK_NO_TIMER;
         left += !is_own;
     }
     while (left > 0) {
@@ -240,8 +260,7 @@ void rk__capture_threads(rk__capture *captures, size_t count, int64_t deadline) 
         for (slot *place = shared.slots; place < shared.slots + count; place++) {
             if (!place->capture || !attend(place, is_last_chance))
                 continue;
-            if (place->timer != NO_TIMER)
-                syscall(SYS_timer_delete, place->timer);
+            rk__thread_timer_stop(place->timer);
             place->capture = NULL;
             left--;
         }

@@ -27,4 +27,23 @@ typedef struct {
  * no handler of the host's is replaced. The caller's own thread may be among them. */
 void rk__capture_threads(rk__capture *captures, size_t count, int64_t deadline);
 
+/* The steps of a capture, which the sampler shares. */
+
+#define RK_NO_TIMER (-1)
+
+/* Sends `thread` the signal `number`, with `value`, after `first` nanoseconds of its CPU time and
+ * then after each `period`. Returns the timer, or RK_NO_TIMER. */
+int rk__thread_timer_start(int thread, int number, void *value, int64_t first, int64_t period);
+void rk__thread_timer_stop(int timer);
+
+bool rk__thread_blocks(int thread, int number);
+
+/* Reads one of the files that /proc has for a thread, as far as it fits, and ends it with a NUL. */
+bool rk__read_thread_file(int thread, const char *name, char *text, size_t size);
+
+/* A signal handler may call these two. `context` is its third argument. The copy is of what can be
+ * read from `pointer` towards `top`, and has at most RK_CAPTURE_BYTES. */
+rk__registers rk__registers_in(const void *context);
+rk__stack_image rk__copy_stack(uintptr_t pointer, uintptr_t top, void *buffer);
+
 #endif

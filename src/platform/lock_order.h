@@ -11,6 +11,7 @@
 
 /* Outermost first. */
 #define RK_LOCK_RANKS(X)                                                                           \
+    X(METERING)                                                                                    \
     X(TELEMETRY_CONTROL)                                                                           \
     X(INSPECTOR)                                                                                   \
     X(STRETCH_LOG)                                                                                 \

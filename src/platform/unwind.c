@@ -166,6 +166,21 @@ void rk__unwind(rk__unwind_cache *cache, rk__registers at, rk__stack_image stack
         search_for_frame_pointer(cache, at, &stack, trace);
 }
 
+size_t rk__unwind_deeply(rk__unwind_cache *cache, rk__registers at, rk__stack_image stack,
+                         uintptr_t *frames, size_t most, bool *is_complete) {
+    rk__trace part = {0};
+    size_t depth = 0, kept;
+    do {
+        part.depth = 0;
+        walk_and_learn(cache, &at, &stack, &part);
+        kept = rk__min(part.depth, most - depth);
+        memcpy(frames + depth, part.frames, kept * sizeof *frames);
+        depth += kept;
+    } while (kept == RK_TRACE_DEPTH && !part.is_complete);
+    *is_complete = part.is_complete && kept == part.depth;
+    return depth;
+}
+
 uintptr_t rk__unwind_quickly(rk__unwind_cache *cache, rk__registers at, rk__stack_image stack,
                              rk__trace *trace) {
     trace->depth = 0;

@@ -42,6 +42,11 @@ void rk__unwind_cache_free(rk__unwind_cache *cache);
 
 void rk__unwind(rk__unwind_cache *cache, rk__registers at, rk__stack_image stack, rk__trace *trace);
 
+/* As rk__unwind, for up to `most` frames, of a thread whose frame pointer is known. Returns how
+ * many there are. */
+size_t rk__unwind_deeply(rk__unwind_cache *cache, rk__registers at, rk__stack_image stack,
+                         uintptr_t *frames, size_t most, bool *is_complete);
+
 /* As rk__unwind, for a caller that holds a lock: stops at the first address that the cache lacks,
  * and returns it for rk__unwind_learn. Returns zero if it met none. */
 uintptr_t rk__unwind_quickly(rk__unwind_cache *cache, rk__registers at, rk__stack_image stack,

@@ -76,8 +76,12 @@ bool rk__describe(rk_term pid, bool by_name, char text[static RK_LABEL_SIZE]) {
     return true;
 }
 
+rk_proc_fn *rk__label_unlocked(rk_proc *self, char text[static RK_LABEL_SIZE]) {
+    return read_label(self, true, text);
+}
+
 void rk__describe_unlocked(rk_proc *self, char text[static RK_LABEL_SIZE]) {
-    rk_proc_fn *function = read_label(self, true, text);
+    rk_proc_fn *function = rk__label_unlocked(self, text);
     if (function)
         rk__symbol_name((const void *)function, text, RK_LABEL_SIZE);
 }

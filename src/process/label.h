@@ -21,6 +21,10 @@ void rk__origin_name(rk_proc_fn *origin, char text[static RK_LABEL_SIZE]);
 /* As rk__describe, for the running process, with no lock, for a signal handler. */
 void rk__describe_unlocked(rk_proc *self, char text[static RK_LABEL_SIZE]);
 
+/* The same, except that it returns the function that names the process, and writes nothing, if the
+ * process has no name or label. */
+rk_proc_fn *rk__label_unlocked(rk_proc *self, char text[static RK_LABEL_SIZE]);
+
 /* Emit the events of a spawn and an exit, for a caller that has found their kinds on. */
 RK_COLD void rk__note_spawn(rk_term pid, rk_term parent, bool linked);
 RK_COLD void rk__note_exit(rk_proc *self, rk_term reason);

@@ -10,6 +10,7 @@
 #include "memory/thread_cache.h"
 #include "platform/fault.h"
 #include "platform/lock.h"
+#include "platform/sampler.h"
 #include "platform/thread_probe.h"
 #include "sched/poller.h"
 #include "sched/seeded.h"
@@ -337,6 +338,7 @@ void rk__workers_retry(void) {
 bool rk__workers_start(void) {
     bool started = true;
     pthread_sigmask(SIG_SETMASK, NULL, &workers.signal_mask);
+    rk__sampler_exempt(&workers.signal_mask);
     rk__mutex_lock(&workers.mutex);
     for (unsigned i = 0; i < rk__sched.options.schedulers && (started = start_spare()); i++)
         wake_spare(appoint_spare(&rk__sched.schedulers[i]));

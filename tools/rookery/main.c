@@ -10,6 +10,8 @@
 /* Each is defined as NAME_verb, in the file or folder of that name. */
 #define VERBS(X)                                                                                   \
     X(ps)                                                                                          \
+    X(profile)                                                                                     \
+    X(metrics)                                                                                     \
     X(stats)                                                                                       \
     X(report)                                                                                      \
     X(top)                                                                                         \

@@ -105,6 +105,18 @@ output *output_open(const char *path) {
     return out;
 }
 
+void output_check(const char *path) {
+    struct stat file;
+    if (!path || strcmp(path, "-") == 0 ||
+        (lstat(path, &file) == 0 && !S_ISREG(file.st_mode) && !S_ISDIR(file.st_mode)))
+        return; /* opening a pipe, or what a link leads to, would have its effects */
+    output *out = output_open(path);
+    close(out->fd);
+    remove_unfinished();
+    unfinished[0] = '\0';
+    free(out);
+}
+
 const char *output_scratch_path(const output *out) {
     if (!out->scratch_path)
         fatal("cannot write %s: it must be an ordinary file", out->path);

@@ -25,6 +25,9 @@ output *output_onto(int fd);
 void output_flush(output *out);
 void output_close(output *out);
 
+/* Ends the command now if output_open would later, so that no long work is wasted. Null will do. */
+void output_check(const char *path);
+
 /* For a library that opens the file itself: the name of an empty file for it to fill, which
  * output_close then moves into place. Ends the command if `out` is not an ordinary file. */
 const char *output_scratch_path(const output *out);

@@ -39,7 +39,10 @@ static RK_ALWAYS_INLINE size_t write_backtrace(char *text, size_t size) {
     return rk__backtrace_text(frames + first, end - first, text, size);
 }
 
+rk__incident_counts rk__incidents;
+
 void rk__report_crash(rk_proc *self, rk_term reason, const char *where, bool heap_usable) {
+    atomic_fetch_add_explicit(&rk__incidents.crashes, 1, memory_order_relaxed);
     if (!rk__log_admits(RK_LOG_ERROR))
         return;
     char message[DETAIL_SIZE / 4], detail[DETAIL_SIZE], brief[RK_BRIEF_SIZE];

@@ -4,6 +4,14 @@
 
 #include "process/process.h"
 
+/* What has gone wrong since the OS process began. Relaxed: they are statistics. */
+typedef struct {
+    _Atomic uint64_t crashes, restarts;
+    _Atomic uint64_t give_ups; /* supervisors that have passed their intensity */
+} rk__incident_counts;
+
+extern __attribute__((visibility("hidden"))) rk__incident_counts rk__incidents;
+
 /* Logs the pid and name of `self`, `reason`, its last message and a backtrace. `where` may be null.
  * Unless `heap_usable`, it allocates nothing, and so has no fields. */
 RK_COLD void rk__report_crash(rk_proc *self, rk_term reason, const char *where, bool heap_usable);

@@ -148,6 +148,7 @@ static bool connect_all(live_program *program, pid_t os_pid) {
     int known_fd = -1;
     uid_t owner = 0;
     const live_socket *known = find_program(&sockets, os_pid, &known_fd, &owner);
+    program->user = owner;
     program->pes = allocate((VECTOR_COUNT(&sockets, live_socket) + 1) * sizeof *program->pes);
     RK_FOR_EACH_IN(live_socket, found, &sockets) {
         if (!known || found->program != known->program)
@@ -202,6 +203,23 @@ void live_open(live_program *program, const char *os_pid) {
         fatal("\"%s\" is no process id", os_pid);
     if (!live_try_open(program, (pid_t)number, error, sizeof error))
         fatal("%s", error);
+}
+
+bool live_reopen(live_program *program, uint64_t id, uid_t user, char *error, size_t size) {
+    rk__vector sockets = {0};
+    live_find_sockets(&sockets);
+    pid_t os_pid = 0;
+    RK_FOR_EACH_IN(live_socket, found, &sockets) {
+        uid_t its_user;
+        int fd = found->program == id && !os_pid ? live_connect(found, &its_user) : -1;
+        if (fd >= 0) {
+            os_pid = its_user == user ? found->os_pid : 0;
+            close(fd);
+        }
+    }
+    rk__vector_free(&sockets);
+    (void)snprintf(error, size, "the program has ended, or takes no connection");
+    return os_pid && live_try_open(program, os_pid, error, size);
 }
 
 void live_close(live_program *program) {

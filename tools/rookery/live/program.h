@@ -19,6 +19,7 @@ typedef struct {
     live_pe *pes;
     size_t count;
     const live_pe *first; /* that answers */
+    uid_t user;
 } live_program;
 
 /* Connects to the program that the OS process `os_pid` is a PE of; or else to the only program that
@@ -27,6 +28,9 @@ bool live_try_open(live_program *program, pid_t os_pid, char *error, size_t size
 
 /* The same for a process id as the user wrote it. Any failure ends the command. */
 void live_open(live_program *program, const char *os_pid);
+
+/* Connects again to the program with this id, of which any PE may have ended meanwhile. */
+bool live_reopen(live_program *program, uint64_t id, uid_t user, char *error, size_t size);
 
 void live_close(live_program *program);
 
