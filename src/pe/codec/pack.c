@@ -294,13 +294,18 @@ static void end_packer(packer *p) {
         rk__table_clear(&p->atoms);
 }
 
-/* Takes the packet back to these sizes. */
-static void cut_back(rk__packet *packet, size_t words, size_t blobs, size_t exports) {
-    packet->words.used = words;
+static RK_NOINLINE void let_go_past(rk__packet *packet, size_t blobs, size_t exports) {
     while (packet->blobs.used > blobs)
         rk__shared_release(((rk__blob *)rk__vector_pop(&packet->blobs, sizeof(rk__blob)))->shared);
     while (packet->exports.used > exports)
         rk__unexport(packet->peer, *(uint64_t *)rk__vector_pop(&packet->exports, sizeof(uint64_t)));
+}
+
+/* Takes the packet back to these sizes. */
+static inline void cut_back(rk__packet *packet, size_t words, size_t blobs, size_t exports) {
+    packet->words.used = words;
+    if (packet->blobs.used > blobs || packet->exports.used > exports)
+        let_go_past(packet, blobs, exports);
 }
 
 static bool end_term(rk__packet *packet, rk__word root, size_t weight) {

@@ -37,6 +37,12 @@ int32_t rk__node_pe(rk_term node) {
 }
 
 rk__home rk__home_from_origin(rk_term term) {
+    uint32_t number = (uint32_t)(rk__payload(term) >> 32);
+    if (RK_LIKELY(number >= RK_FIRST_PE_ORIGIN)) {
+        bool is_pid = rk__immediate_is(term, RK_IMM_REMOTE_PID);
+        return (rk__home){(int32_t)(number - RK_FIRST_PE_ORIGIN),
+                          rk__immediate(is_pid ? RK_IMM_PID : RK_IMM_REF, rk__pid_id(term))};
+    }
     rk__origin origin = rk__pid_origin(term);
     rk__immediate_kind kind = (rk__immediate_kind)(origin.high >> RK_ORIGIN_KIND_SHIFT);
     bool sound =
