@@ -19,6 +19,8 @@ typedef enum {
     RK_FRAME_EXPEL,       /* to the PE that started it: a PE that must be killed */
     RK_FRAME_DIE,         /* to a worker: close the telemetry log, and die as if killed */
     RK_FRAME_HEARTBEAT,   /* between a parent and its child: the sender's timeout */
+    RK_FRAME_CONGESTED,   /* from a PE that relays: a PE, and whether the way to it is congested */
+    RK_FRAME_PROBE,       /* to a PE that has said so: that PE */
     RK_FRAME_DISMISS,     /* to a rank, in case it wakes: it has been given up */
     RK_FRAME_ABORTING     /* from rank 0: the job will be aborted; to it: the sender is ready */
 } rk__frame_kind;

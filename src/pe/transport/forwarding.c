@@ -3,6 +3,7 @@
 
 #include "memory/pool.h"
 #include "pe/routing/losses.h"
+#include "pe/transport/congestion.h"
 #include "pe/transport/liveness.h"
 #include "pe/transport/local/sockets.h"
 #include "pe/transport/local/workers.h"
@@ -58,6 +59,7 @@ void rk__routes_close(void) {
         rk__pool_free(routes.launched, launched_size());
     routes.launched = NULL;
     rk__table_clear(&routes.known);
+    rk__congestion_clear();
 }
 
 static rk__wire *launched_wire(rk_pe pe) {
@@ -141,12 +143,14 @@ rk_status rk__transport_await_room(rk_proc *self, rk_pe to, int64_t deadline) {
     if (first_hop(to, &next) != RK_OK || !atomic_load(&rk__session.serving))
         return RK_OK;
     rk_status status = rk__wire_await_room(self, next.wire, next.pe, deadline);
+    if (status == RK_OK && RK_UNLIKELY(next.pe != to))
+        return rk__congestion_await(self, to, deadline);
     return status == RK_NO_MEMORY ? RK_OK : status;
 }
 
-void rk__routes_tell(rk_pe neighbour, rk__frame_kind kind, int64_t first, int64_t second) {
+void rk__routes_tell(rk_pe pe, rk__frame_kind kind, int64_t first, int64_t second) {
     rk__word words[] = {(rk__word)first, (rk__word)second};
-    rk__envelope envelope = {rk__session.self, neighbour, kind, 0, RK_COUNT_OF(words)};
+    rk__envelope envelope = {rk__session.self, pe, kind, 0, RK_COUNT_OF(words)};
     rk__frame frame = {.words = words, .word_count = RK_COUNT_OF(words)};
     /* Someone would wait for ever without this frame, so it waits a while for memory. */
     for (int i = 0; i < TELL_ATTEMPTS && forward(&envelope, &frame) == RK_NO_MEMORY; i++)
@@ -203,6 +207,7 @@ static void lose_one(rk_pe pe, rk__wire *wire, int end) {
         tell_launched(RK_FRAME_LOST, pe, end);
     tell_workers(RK_FRAME_LOST, pe, end);
     forget(pe);
+    rk__congestion_hear(pe, pe, false);
     if (wire && wire->carrier->kill)
         rk__wire_shut(wire, RK_WIRE_GONE);
     else if (wire)
@@ -259,9 +264,21 @@ void rk__routes_refuse(rk__wire *wire, rk_status status) {
 
 /* Frames that arrive */
 
+/* The wire on which frames for `to` leave, or null. */
+static rk__wire *wire_towards(rk_pe to) {
+    hop next;
+    return first_hop(to, &next) == RK_OK ? next.wire : NULL;
+}
+
 static void relay(const rk__envelope *envelope, const rk__frame *frame) {
-    rk_status status = forward(envelope, frame);
-    if (status == RK_NOCONNECTION && envelope->kind == RK_FRAME_DATA) {
+    hop next;
+    rk_status status = first_hop(envelope->to, &next);
+    size_t before = status == RK_OK ? rk__wire_backlog(next.wire) : 0;
+    if (status == RK_OK)
+        status = rk__wire_send(next.wire, next.pe, envelope, frame);
+    if (status == RK_OK && envelope->kind == RK_FRAME_DATA) {
+        rk__congestion_check(next.wire, before, envelope->from, envelope->to);
+    } else if (status == RK_NOCONNECTION && envelope->kind == RK_FRAME_DATA) {
         rk__routes_tell(envelope->from, RK_FRAME_LOST, envelope->to, RK_END_UNKNOWN);
     } else if (status == RK_NO_MEMORY) {
         rk__logf(RK_LOG_ERROR, RK_NONE, "no memory to relay a frame from PE %d to PE %d",
@@ -314,6 +331,14 @@ static bool handle_control(rk__wire *wire, const rk__envelope *envelope,
         return true;
     case RK_FRAME_HEARTBEAT:
         return rk__liveness_hear(wire, (int64_t)words[0]);
+    case RK_FRAME_CONGESTED:
+        if (is_pe(words[0]))
+            rk__congestion_hear(envelope->from, (rk_pe)words[0], words[1] != 0);
+        return is_pe(words[0]);
+    case RK_FRAME_PROBE:
+        if (is_pe(words[0]))
+            rk__congestion_answer(wire_towards((rk_pe)words[0]), envelope->from, (rk_pe)words[0]);
+        return is_pe(words[0]);
     case RK_FRAME_DISMISS:
     case RK_FRAME_ABORTING:
         return rk__mpi_hear(wire, (rk__frame_kind)envelope->kind);

@@ -31,8 +31,8 @@ rk__wire *rk__routes_neighbour(rk_pe pe);
 /* The parent of `pe`; -1 for PE 0. */
 rk_pe rk__parent_of(rk_pe pe);
 
-/* Sends one of the transport's own frames to a neighbour, or to all whose parent this PE is. */
-void rk__routes_tell(rk_pe neighbour, rk__frame_kind kind, int64_t first, int64_t second);
+/* Sends one of the transport's own frames to a PE, or to all whose parent this PE is. */
+void rk__routes_tell(rk_pe pe, rk__frame_kind kind, int64_t first, int64_t second);
 void rk__routes_tell_children(rk__frame_kind kind, int64_t first, int64_t second);
 
 /* Announces the loss of a neighbour whose last frame has been delivered, and shuts its wire. */

@@ -6,9 +6,6 @@
 
 #include <string.h>
 
-/* A sender waits above this many bytes, and is woken at half of it. */
-#define BACKLOG_LIMIT ((size_t)4 << 20)
-
 _Static_assert(sizeof(rk__wire_chunk) + RK_CHUNK_BYTES <= RK_POOL_MAX, "a chunk is a small object");
 
 void rk__wire_init(rk__wire *wire, const rk__carrier *carrier) {
@@ -26,18 +23,14 @@ void rk__chunks_free(rk__list *chunks) {
         rk__chunk_free(rk__chunk_at(rk__list_pop(chunks)));
 }
 
-static size_t backlog_of(const rk__wire *wire) {
-    return atomic_load_explicit(&wire->backlog, memory_order_relaxed);
-}
-
 static void set_backlog(rk__wire *wire, size_t size) {
     atomic_store_explicit(&wire->backlog, size, memory_order_relaxed);
 }
 
 void rk__wire_progress(rk__wire *wire, size_t size) {
-    size_t before = backlog_of(wire);
+    size_t before = rk__wire_backlog(wire);
     set_backlog(wire, before - size);
-    if (before > BACKLOG_LIMIT / 2 && before - size <= BACKLOG_LIMIT / 2)
+    if (before > RK_BACKLOG_LIMIT / 2 && before - size <= RK_BACKLOG_LIMIT / 2)
         rk__wake_all(&wire->waiters);
 }
 
@@ -120,7 +113,7 @@ void rk__wire_cut(rk__wire *wire) {
         next = node->next;
         rk__list_remove(&wire->queue, node);
         rk__list_append(&unsent, node);
-        set_backlog(wire, backlog_of(wire) - rk__chunk_at(node)->size);
+        set_backlog(wire, rk__wire_backlog(wire) - rk__chunk_at(node)->size);
     }
     wire->state = RK_WIRE_GONE;
     rk__wake_all(&wire->waiters);
@@ -155,7 +148,7 @@ static bool enqueue(rk__wire *wire, const rk__envelope *envelope, const rk__fram
     }
     for (size_t i = 0; i < frame->blob_count; i++)
         size += frame->blobs[i].size;
-    set_backlog(wire, backlog_of(wire) + size);
+    set_backlog(wire, rk__wire_backlog(wire) + size);
     return true;
 }
 
@@ -204,11 +197,11 @@ rk_status rk__wire_await(rk_proc *self, rk__wire *wire, rk_pe pe,
 }
 
 static bool has_room(const rk__wire *wire) {
-    return backlog_of(wire) <= BACKLOG_LIMIT / 2;
+    return rk__wire_backlog(wire) <= RK_BACKLOG_LIMIT / 2;
 }
 
 rk_status rk__wire_await_room(rk_proc *self, rk__wire *wire, rk_pe pe, int64_t deadline) {
-    if (RK_LIKELY(backlog_of(wire) <= BACKLOG_LIMIT) || self->no_yield)
+    if (RK_LIKELY(rk__wire_backlog(wire) <= RK_BACKLOG_LIMIT) || self->no_yield)
         return RK_OK;
     return rk__wire_await(self, wire, pe, has_room, deadline);
 }

@@ -17,6 +17,9 @@
 /* The most bytes in a chunk that is not a blob. With its record it fills the pool's last class. */
 #define RK_CHUNK_BYTES ((size_t)32768 - 64)
 
+/* A sender waits above this many queued bytes, and is woken at half of it. */
+#define RK_BACKLOG_LIMIT ((size_t)4 << 20)
+
 typedef struct {
     rk__node node;
     rk__shared *blob; /* null if the bytes follow this record */
@@ -74,6 +77,10 @@ void rk__wire_cut(rk__wire *wire);
  */
 rk_status rk__wire_send(rk__wire *wire, rk_pe pe, const rk__envelope *envelope,
                         const rk__frame *frame);
+
+static inline size_t rk__wire_backlog(const rk__wire *wire) {
+    return atomic_load_explicit(&wire->backlog, memory_order_relaxed);
+}
 
 /* For a carrier, with the mutex: `size` queued bytes have left. */
 void rk__wire_progress(rk__wire *wire, size_t size);

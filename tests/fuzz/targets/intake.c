@@ -195,6 +195,8 @@ static rk_term seed_of(rk_proc *self, uint64_t setting, uint32_t blobs) {
     ADD(SELF, RK_FRAME_HEARTBEAT, RK_SECONDS(1).ns, 0);
     ADD(from == WORKER ? other : WORKER, RK_FRAME_DATA, 1, 2);
     ADD(WORKER + COUNT, RK_FRAME_DATA, 1, 2);
+    ADD(SELF, RK_FRAME_CONGESTED, other + COUNT, true);
+    ADD(SELF, RK_FRAME_PROBE, other, 0);
     add_frame(self, &seed, (rk__envelope){from, SELF, RK_FRAME_DATA, blobs}, 1, 2);
     if (from != WORKER) {
         add_frame(self, &seed, (rk__envelope){from + COUNT, SELF, RK_FRAME_DATA}, 1, 2);

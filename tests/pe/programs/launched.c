@@ -324,9 +324,10 @@ static void flood(rk_proc *self) {
     rk_sleep(self, RK_MILLIS(50));
 }
 
-static void push_back(rk_proc *self) {
-    pid_t other = (pid_t)ask_number(self, last_pe(), os_pid);
-    rk_term server = rk_spawn_on(self, last_pe(), echo, rk_self(self)), load = filled(self, MIB, 1);
+static rk_term push_back_from(rk_proc *self, rk_term number) {
+    rk_pe pe = (rk_pe)rk_int_value(number);
+    pid_t other = (pid_t)ask_number(self, pe, os_pid);
+    rk_term server = rk_spawn_on(self, pe, echo, rk_self(self)), load = filled(self, MIB, 1);
     check(kill(other, SIGSTOP) == 0);
     int sent = 0;
     while (rk_try_send(self, server, load, RK_MILLIS(50)) == RK_OK)
@@ -336,6 +337,14 @@ static void push_back(rk_proc *self) {
     while (sent-- > 0)
         check(rk_equal(rk_receive(self, RK_FOREVER), load));
     check_term(self, rk_receive(self, RK_FOREVER), "done");
+    return number;
+}
+RK_REGISTER(push_back_from);
+
+/* From a neighbour, and from a worker whose frames two other PEs relay. */
+static void push_back(rk_proc *self) {
+    push_back_from(self, rk_int(self, last_pe()));
+    ask(self, worker_of(self, 0), push_back_from, rk_int(self, worker_of(self, last_pe())));
 }
 
 #define HUGE_SIZE (2048 * MIB + 12345)
