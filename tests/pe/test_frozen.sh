@@ -32,6 +32,6 @@ check_contains "$err" "PE 2 ends its processes, as it has been given up"
 run_mpi 3 "$frozen" job
 check_ran "done"
 
-ROOKERY_PE_TIMEOUT=200ms run_mpi 2 "$frozen" first
+ROOKERY_PE_TIMEOUT=200ms run_mpi 3 "$frozen" first
 ((status != 0)) || fail "the job succeeded without its first rank"
 check_contains "$err" "PE 0 has been silent for 0.6 s"

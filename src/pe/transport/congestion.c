@@ -27,7 +27,8 @@ static bool is_congested(const rk__wire *wire) {
 }
 
 void rk__congestion_check(const rk__wire *wire, size_t before, rk_pe from, rk_pe to) {
-    if (is_congested(wire) && rk__wire_backlog(wire) / BYTES_PER_NOTICE != before / BYTES_PER_NOTICE)
+    if (is_congested(wire) &&
+        rk__wire_backlog(wire) / BYTES_PER_NOTICE != before / BYTES_PER_NOTICE)
         rk__routes_tell(from, RK_FRAME_CONGESTED, to, true);
 }
 

@@ -339,6 +339,7 @@ static bool handle_control(rk__wire *wire, const rk__envelope *envelope,
         if (is_pe(words[0]))
             rk__congestion_answer(wire_towards((rk_pe)words[0]), envelope->from, (rk_pe)words[0]);
         return is_pe(words[0]);
+    case RK_FRAME_ACCUSE:
     case RK_FRAME_DISMISS:
     case RK_FRAME_ABORTING:
         return rk__mpi_hear(wire, (rk__frame_kind)envelope->kind);

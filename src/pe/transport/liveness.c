@@ -1,5 +1,5 @@
-/* liveness.c: only a parent gives a PE up, since only a parent announces a loss. The exception is
- * PE 0 under MPI: its ranks would otherwise hold their machines for ever. */
+/* liveness.c: only a parent gives a PE up, since only a parent announces a loss. Under MPI the
+ * ranks watch PE 0 too, or they would hold their machines for ever if it froze. */
 #include "pe/transport/liveness.h"
 
 #include "pe/transport/forwarding.h"
@@ -9,8 +9,7 @@
 
 enum {
     TICKS_PER_TIMEOUT = 8,
-    /* A rank that is cut off should be given up well before it gives up PE 0 and ends the job. */
-    TIMEOUTS_FOR_PE_0 = 3
+    TIMEOUTS_FOR_PE_0 = 3 /* more, since without PE 0 the whole job ends */
 };
 
 static _Atomic int64_t the_timeout = RK_NEVER; /* relaxed: only a number */
@@ -63,10 +62,13 @@ bool rk__liveness_tick(rk__wire *wire) {
     if (!wire->watched || atomic_load(&rk__session.finishing) ||
         wire->silent_ticks++ < timeouts * TICKS_PER_TIMEOUT)
         return false;
+    if (wire->silent_ticks > timeouts * TICKS_PER_TIMEOUT + 1)
+        return true;
     rk__logf(RK_LOG_ERROR, RK_NONE,
-             "%s %d has been silent for %g s, and is given up; to hold a PE in a debugger, set "
+             "%s %d has been silent for %g s%s; to hold a PE in a debugger, set "
              "ROOKERY_PE_TIMEOUT=infinity",
              wire->pe < rk__session.count ? "PE" : "worker PE", wire->pe,
-             timeouts * (double)timeout_now() / (double)RK_SECONDS(1).ns);
+             timeouts * (double)timeout_now() / (double)RK_SECONDS(1).ns,
+             is_parent ? "" : ", and is given up");
     return true;
 }

@@ -25,7 +25,8 @@ void rk__liveness_watch(rk__wire *wire);
 /* Acts on a HEARTBEAT. False if `timeout` is none that a PE could have. */
 bool rk__liveness_hear(rk__wire *wire, int64_t timeout);
 
-/* One tick of an open wire. Returns true, having logged why, if its PE is to be given up. */
+/* One tick of an open wire. Returns whether its PE has been silent for too long, and logs when
+ * that comes to be so. */
 bool rk__liveness_tick(rk__wire *wire);
 
 /* For a carrier: some bytes have come. */

@@ -34,6 +34,8 @@ enum {
     WINDOW = 16, /* sends under way to one rank; later frames wait, and share chunks */
     BURST = 64,  /* chunks that one poll takes, unless a scheduler is idle */
 
+    ACCUSATION_TICKS = 4,
+
     POLLS_PER_LOOK = 64, /* at the clock and the run queues */
     LINGER_NS = 500000,
     CROWDED_LINGER_NS = 50000,
@@ -71,7 +73,8 @@ typedef struct rank {
     unsigned oldest, under_way;
     rk__list fetches;
     uint64_t chunks_sent, chunks_received;
-    bool may_abort; /* it has answered ABORTING */
+    unsigned accusation; /* ticks for which its last ACCUSE still counts */
+    bool may_abort;      /* it has answered ABORTING */
 } rank;
 
 static struct {
@@ -370,6 +373,19 @@ static void lock_mpi(void) {
         rk__back_off(&rounds);
 }
 
+/* A rank that hears nothing from rank 0 may itself be the one that is cut off, and its exit would
+ * end a job that has gone on without it. So it takes half of all the ranks to end the job. */
+static void accuse_first_rank(void) {
+    rk_pe accusers = 1;
+    for (rk_pe pe = 1; pe < rk__session.count; pe++) {
+        if (pe != rk__session.self)
+            rk__routes_tell(pe, RK_FRAME_ACCUSE, 0, 0);
+        accusers += mpi.ranks[pe].accusation > 0;
+    }
+    if (2 * accusers >= rk__session.count)
+        rk__session_abandon(0);
+}
+
 /* What is under way with a rank that has been given up may never complete, so it is looked at only
  * here, and keeps nobody polling. */
 static void tick(void) {
@@ -379,11 +395,13 @@ static void tick(void) {
         rank *peer = &mpi.ranks[pe];
         if (peer->wire.ignored)
             activate(peer);
+        peer->accusation -= peer->accusation > 0;
         if (pe == rk__session.self || !rk__liveness_tick(&peer->wire))
             continue;
         if (pe == 0)
-            rk__session_abandon(pe);
-        rk__routes_dismiss(&peer->wire, RK_END_SILENT);
+            accuse_first_rank();
+        else
+            rk__routes_dismiss(&peer->wire, RK_END_SILENT);
     }
     unlock_mpi();
 }
@@ -510,8 +528,13 @@ static bool drain(int64_t deadline) {
 bool rk__mpi_hear(rk__wire *wire, rk__frame_kind kind) {
     if (wire->carrier->flush_and_unlock != flush_and_unlock)
         return false;
+    rank *peer = RK_CONTAINER_OF(wire, rank, wire);
+    if (kind == RK_FRAME_ACCUSE) {
+        peer->accusation = ACCUSATION_TICKS;
+        return true;
+    }
     if (rk__session.self == 0) {
-        RK_CONTAINER_OF(wire, rank, wire)->may_abort = true;
+        peer->may_abort = true;
         return true;
     }
     if (kind == RK_FRAME_DISMISS && !mpi.aborting) {

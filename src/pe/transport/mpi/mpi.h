@@ -43,7 +43,7 @@ bool rk__mpi_open(const rk__mpi_module *module, bool crowded);
 /* Begins to receive. Returns an errno, or zero. */
 int rk__mpi_serve(void);
 
-/* Acts on a DISMISS or an ABORTING. False if `wire` does not lead to a rank. */
+/* Acts on an ACCUSE, a DISMISS or an ABORTING. False if `wire` does not lead to a rank. */
 bool rk__mpi_hear(rk__wire *wire, rk__frame_kind kind);
 
 /* Completes every message that is under way, with all the other ranks, and finalises MPI. If a rank
