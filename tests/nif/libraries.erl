@@ -66,9 +66,10 @@ record(Functions, Workload) ->
         Workload(),
         exit({done, messages()})
     end),
-    receive
-        {'DOWN', Ref, _, _, Reason} -> {done, Messages} = Reason
-    end,
+    {done, Messages} =
+        receive
+            {'DOWN', Ref, _, _, Reason} -> Reason
+        end,
     Delivered = erlang:trace_delivered(Pid),
     receive
         {trace_delivered, _, Delivered} -> {Pid, pair_up(messages()), Messages}

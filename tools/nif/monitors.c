@@ -12,6 +12,7 @@
 typedef struct {
     rk__node in_resource, in_target;
     rk__nif_resource *resource;
+    rk__list *of_target;
     rk_term target;
     ERL_NIF_TERM ref;
 } monitor;
@@ -39,16 +40,16 @@ static void add(monitor *fresh) {
     rk__entry *entry = rk__nif_surely(rk__table_insert(&by_target, fresh->target.bits));
     if (!entry->value)
         entry->value = (uintptr_t)rk__nif_surely(calloc(1, sizeof(rk__list)));
-    rk__list_append((rk__list *)entry->value, &fresh->in_target);
+    fresh->of_target = (rk__list *)entry->value;
+    rk__list_append(fresh->of_target, &fresh->in_target);
     rk__list_append(&fresh->resource->monitors, &fresh->in_resource);
     if (!rk__table_set(&by_ref, fresh->ref, (uintptr_t)fresh))
         rk__nif_fatal("out of memory");
 }
 
 static void drop(monitor *old) {
-    rk__list *of_target = (rk__list *)rk__table_value(&by_target, old->target.bits);
-    rk__list_remove(of_target, &old->in_target);
-    if (!of_target->first)
+    rk__list_remove(old->of_target, &old->in_target);
+    if (!old->of_target->first)
         free((void *)rk__table_pop(&by_target, old->target.bits));
     rk__list_remove(&old->resource->monitors, &old->in_resource);
     rk__table_pop(&by_ref, old->ref);
@@ -99,8 +100,10 @@ void rk__nif_monitors_forget(rk__nif_resource *resource) {
     if (!resource->type->callbacks.down)
         return;
     pthread_mutex_lock(&lock);
-    while (resource->monitors.first)
-        drop(RK_CONTAINER_OF(resource->monitors.first, monitor, in_resource));
+    for (rk__node *node = resource->monitors.first, *next; node; node = next) {
+        next = node->next;
+        drop(RK_CONTAINER_OF(node, monitor, in_resource));
+    }
     pthread_mutex_unlock(&lock);
 }
 
