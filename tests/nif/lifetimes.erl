@@ -150,9 +150,14 @@ load_info_test() ->
     ?assertEqual(Term, erpc:call(hex@localhost, probe, loaded_with, [])).
 
 a_crash_costs_only_the_node_test() ->
-    Port = start(crashing@localhost, []),
-    ?assertError({erpc, noconnection}, run(crashing@localhost, crash, [])),
-    await_output(Port, "SIGSEGV in process"),
+    crash(in_a_call@localhost, in_a_call, "(probe:run/2)"),
+    crash(in_a_thread@localhost, in_a_thread, "SIGSEGV in a thread").
+
+crash(Node, Where, Report) ->
+    Port = start(Node, []),
+    ?assertError({erpc, noconnection}, run(Node, crash, Where)),
+    await_output(Port, Report),
+    [await_output(Port, "probe.so") || os:getenv("SANITIZE", "") == ""],
     ?assertNotEqual(0, suite:await_exit(Port)).
 
 hung_calls_hold_up_neither_others_nor_the_stop_test() ->

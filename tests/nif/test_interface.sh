@@ -2,6 +2,7 @@
 # rookery-nif runs a library that uses the whole interface, and refuses what it cannot run.
 source tests/nif/nif.sh
 
+ulimit -c 0
 export PROBE=$scratch/probe.so
 build_library "$PROBE" tests/nif/library/*.c
 "$otp_bin/erlc" -o "$scratch" tests/erlang/suite.erl tests/nif/{probe,interface,lifetimes}.erl \

@@ -2,9 +2,14 @@
 #include "call.h"
 #include "library.h"
 #include "messages.h"
+#include "platform/backtrace.h"
+#include "platform/fault.h"
+#include "platform/output.h"
+#include "process/log/report.h"
 #include "processes.h"
 #include "resources.h"
 #include "select.h"
+#include "telemetry/control.h"
 #include "util/setting.h"
 #include "vm.h"
 
@@ -14,6 +19,9 @@
 
 /* Twice what a scheduler of the VM has. */
 #define STACK_SIZE ((size_t)2 << 20)
+
+/* At the top of a backtrace: report_fault, the signal handler, and the return from that. */
+#define HANDLER_FRAMES 3
 
 static const char usage[] =
     "usage: rookery-nif NAME@HOST LIBRARY.so... [OPTION]...\n"
@@ -196,6 +204,21 @@ static rk_term load_info(rk_proc *self, const wanted_library *library) {
     return info;
 }
 
+/* The runtime says nothing of a fault outside its processes, which it takes to be its host's. */
+static void report_fault(const char *signal_name, const void *address) {
+    if (!rk__running_task()) {
+        void *frames[24];
+        char text[4096];
+        char *end = stpcpy(stpcpy(stpcpy(text, "rookery: fatal: "), signal_name), " in a thread\n");
+        size_t count = rk__backtrace(frames, RK_COUNT_OF(frames)),
+               first = rk__min(count, HANDLER_FRAMES);
+        end[rk__backtrace_text(frames + first, count - first, end,
+                               (size_t)(text + sizeof text - 1 - end))] = 0;
+        rk__last_words(text);
+    }
+    rk__report_fault(signal_name, address);
+}
+
 /* Returns on a signal, or when the runtime is told to stop. A library may send this process
  * anything, since `load` ran in it. */
 static void await_stop(rk_proc *self) {
@@ -215,6 +238,7 @@ static void await_stop(rk_proc *self) {
  * may go on using it to the last. */
 static void run_node(rk_proc *self, rk_term argv) {
     rk_trap_exits(self, true);
+    rk__faults_catch(report_fault);
     rk__nif_resources_start(self);
     rk__nif_processes_start(self, settings.lifetimes);
     rk__nif_messages_start(self);
@@ -233,9 +257,9 @@ static void run_node(rk_proc *self, rk_term argv) {
     rk__nif_halt(self);
     rk_node_stop(self, RK_SECONDS(1));
     rk_log_flush();
-    bool is_flushed = rk_telemetry_mask() == 0 || rk_telemetry_flush() == RK_OK;
+    rk__telemetry_stop();
     fflush(stdout);
-    _exit(!is_flushed);
+    _exit(0);
 }
 
 int main(int argc, char **argv) {

@@ -276,8 +276,16 @@ OPERATION(use_pipe) {
 
 /* Faults */
 
+static void *fault(void *unused) {
+    return (void *)(long)raise(SIGSEGV);
+}
+
 OPERATION(crash) {
-    return NUMBER(raise(SIGSEGV));
+    ErlNifTid thread;
+    if (argument == ATOM("in_a_thread") &&
+        enif_thread_create((char *)"faulty", &thread, fault, NULL, NULL) == 0)
+        enif_thread_join(thread, NULL);
+    return NUMBER(fault(NULL));
 }
 
 /* Tells Pid that it has begun, and returns only once its caller has gone; or, for `for_ever`,
