@@ -166,10 +166,36 @@ void rk__unwind(rk__unwind_cache *cache, rk__registers at, rk__stack_image stack
         search_for_frame_pointer(cache, at, &stack, trace);
 }
 
+/* Linkers describe the stubs by which one module calls another with a rule that is not followed. A
+ * thread in such a stub has nearly always just made the call. Stores the stub's frame. */
+static bool leave_stub(rk__unwind_cache *cache, const rk__stack_image *stack, rk__registers *at,
+                       uintptr_t *frame) {
+#if defined(__x86_64__)
+    const rk__frame_rule just_called = {.cfa = {sizeof(uintptr_t), RK_FROM_SP},
+                                        .return_address = {0, RK_FROM_SP},
+                                        .frame_pointer.base = RK_UNCHANGED};
+#else
+    const rk__frame_rule just_called = {.cfa = {0, RK_FROM_SP},
+                                        .return_address.base = RK_UNCHANGED,
+                                        .frame_pointer.base = RK_UNCHANGED};
+#endif
+    if (entry_for(cache, at->pc)->pc == 0)
+        rk__unwind_learn(cache, at->pc);
+    rk__registers caller = *at;
+    if (entry_for(cache, at->pc)->rule.cfa.base != RK_UNFOLLOWED ||
+        !step(&just_called, stack, &caller) || !rk__frame_rule_at(caller.pc).function)
+        return false;
+    *frame = at->pc;
+    *at = caller;
+    return true;
+}
+
 size_t rk__unwind_deeply(rk__unwind_cache *cache, rk__registers at, rk__stack_image stack,
                          uintptr_t *frames, size_t most, bool *is_complete) {
     rk__trace part = {0};
     size_t depth = 0, kept;
+    if (leave_stub(cache, &stack, &at, frames))
+        depth++;
     do {
         part.depth = 0;
         walk_and_learn(cache, &at, &stack, &part);

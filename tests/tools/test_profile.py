@@ -134,6 +134,19 @@ class Profile(LiveTest):
             self.assertRegex(stacks, rf"(?m)^PE {pe};spinner;.*;spinner;{'descend;' * depth}{LEAF} ")
         self.assertIn("on 3 PEs", self.printed)
 
+    @unittest.skipIf(os.environ.get("SANITIZE"), "a sanitizer takes the place of strlen")
+    def test_cxx_names_and_calls_into_another_module(self) -> None:
+        program = self.start_ready(BUILD / "tests/tools/programs/profiled_cxx")
+        stacks: list[str] = []
+
+        def all_are_seen() -> None:
+            stacks.append(self.sample(program.pid, 0.3))
+            self.assertRegex("".join(stacks), r"(?m)^app;rk__context_start;.*;app;"
+                             r"\(anonymous namespace\)::cart::operator\(\);"
+                             r"shop::operator<<;shop::total;\[profiled_cxx\] ")
+
+        eventually(all_are_seen)
+
     def test_refusals(self) -> None:
         self.check_refusal(2, "one process id", "profile")
         self.check_refusal(2, "1 to 1000", "profile", "--rate", 1001, os.getpid())
