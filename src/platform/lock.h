@@ -61,7 +61,7 @@ RK_API void rk__back_off(unsigned *rounds);
 
 typedef _Atomic uint32_t rk__spin;
 
-void rk__spin_wait(rk__spin *spin);
+RK_API void rk__spin_wait(rk__spin *spin);
 RK_API void rk__mutex_wait(pthread_mutex_t *mutex);
 bool rk__mutex_acquire_in_time(pthread_mutex_t *mutex, rk__rank rank);
 bool rk__condition_sleep(rk__condition *condition, pthread_mutex_t *mutex, rk__rank rank,
