@@ -2,6 +2,8 @@
  * same. The kernel is the judge; the text only says what it gave. */
 #include "sim/stage.h"
 
+#include <linux/filter.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #define MOMENT RK_MILLIS(30)
@@ -45,6 +47,40 @@ static void see_write(rk_proc *self, scene *at, rk_term socket, const char *text
 static void close_end(rk_proc *self, rk_term socket) {
     rk_socket_close(self, socket);
     settle(self);
+}
+
+/* On the real network, a filter that drops all that comes to a socket stands for a cut wire. */
+static void deafen(rk_term socket, bool is_deaf) {
+    struct sock_filter drop = BPF_STMT(BPF_RET | BPF_K, 0);
+    check_int(setsockopt(rk_socket_fd(socket), SOL_SOCKET,
+                         is_deaf ? SO_ATTACH_FILTER : SO_DETACH_FILTER,
+                         &(struct sock_fprog){1, &drop}, sizeof(struct sock_fprog)),
+              0);
+}
+
+/* Cuts or mends the way to `socket`, which is the client's end or one of the server's sockets. */
+static void cut_way_to(rk_proc *self, scene *at, rk_term socket, bool is_cut) {
+    bool is_client = rk_equal(socket, at->near);
+    if (!rk_seed())
+        deafen(socket, is_cut);
+    else if (is_cut)
+        rk_sim_block(self, is_client ? at->server : at->client, is_client ? at->client : at->server);
+    else
+        rk_sim_heal(self, at->client, at->server);
+}
+
+/* On the real network, the server forgets the connection while the client cannot hear of it. */
+static void reboot_server(rk_proc *self, scene *at) {
+    if (rk_seed()) {
+        rk_sim_restart(self, at->server);
+        return;
+    }
+    deafen(at->near, true);
+    check_int(setsockopt(rk_socket_fd(at->far), SOL_SOCKET, SO_LINGER, &(struct linger){1, 0},
+                         sizeof(struct linger)),
+              0);
+    close_end(self, at->far);
+    deafen(at->near, false);
 }
 
 static struct {
@@ -179,6 +215,48 @@ SCENARIO(what_is_still_buffered_at_a_close_is_sent, "[ok, true, closed]") {
     check_ok(rk_socket_read_exactly(self, at->far, 50000, PATIENCE, &got));
     see(self, at, rk_bool(rk_equal(got, sent)));
     see_read(self, at, at->far);
+}
+
+SCENARIO(a_partition_holds_back_data_and_a_close, "[ok, timeout, <<\"late\">>, closed]") {
+    open_connection(self, at, NULL);
+    cut_way_to(self, at, at->far, true);
+    see_write(self, at, at->near, "late");
+    close_end(self, at->near);
+    see(self, at, read_within(self, at->far, MOMENT));
+    cut_way_to(self, at, at->far, false);
+    see_read(self, at, at->far);
+    see_read(self, at, at->far);
+}
+
+SCENARIO(with_no_acknowledgement_data_comes_once, "[ok, <<\"on\">>, ok, timeout, <<\"back\">>, timeout]") {
+    open_connection(self, at, NULL);
+    cut_way_to(self, at, at->near, true);
+    see_write(self, at, at->near, "on");
+    see_read(self, at, at->far);
+    see_write(self, at, at->far, "back");
+    see(self, at, read_within(self, at->near, RK_MILLIS(250)));
+    cut_way_to(self, at, at->near, false);
+    see_read(self, at, at->near);
+    see(self, at, read_within(self, at->far, MOMENT));
+}
+
+SCENARIO(a_connect_into_a_partition_is_not_refused, "[timeout, timeout, socket]") {
+    at->near = RK_NIL;
+    at->listener = listen_on(self, at->server, 0, NULL);
+    cut_way_to(self, at, at->listener, true);
+    see(self, at, dial(self, at, NULL, MOMENT));
+    cut_way_to(self, at, at->listener, false);
+    see(self, at, accept_on(self, at->server, at->listener, MOMENT));
+    see(self, at, dial(self, at, NULL, PATIENCE));
+}
+
+SCENARIO(a_half_open_connection_shows_at_a_write, "[timeout, ok, econnreset, epipe]") {
+    open_connection(self, at, NULL);
+    reboot_server(self, at);
+    see(self, at, read_within(self, at->near, MOMENT));
+    see_write(self, at, at->near, "anyone?");
+    see_read(self, at, at->near);
+    see_write(self, at, at->near, "x");
 }
 
 SCENARIO(ports_are_shared_only_by_agreement, "[eaddrinuse, eaddrinuse, socket, socket, socket]") {
