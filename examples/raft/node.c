@@ -151,11 +151,12 @@ static void lead(rk_proc *self, node *me) {
 
 /* `index` is the last that the peer shares with the leader; or if it refused, might share. */
 static void on_appended(rk_proc *self, node *me, int peer, bool accepted, uint64_t index) {
-    bool is_news = accepted ? index > me->match[peer] : index + 1 < me->next[peer];
+    bool is_news =
+        accepted ? index > me->match[peer] || index >= me->next[peer] : index + 1 < me->next[peer];
     if (me->role != LEADER || !is_news || index > me->disk.last)
         return;
     me->next[peer] = index + 1;
-    if (accepted) {
+    if (accepted && index > me->match[peer]) {
         me->match[peer] = index;
         commit_up_to(self, me, index);
     }

@@ -13,6 +13,7 @@
 #include "erlang/signal/outbound.h"
 #include "pe/routing/gateway.h"
 #include "pg/nodes.h"
+#include "process/lifecycle/cleanup.h"
 #include "process/lifecycle/spawn.h"
 #include "rookery.h"
 #include "term/core/atom.h"
@@ -292,7 +293,7 @@ static bool manage(rk_proc *self, rk_term *children, rk_term *peers, rk_term mes
     return !rk_match(self, message, "stop");
 }
 
-static void close_node(rk_proc *self, void *unused) {
+static RK_OWN_CLEANUP void close_node(rk_proc *self, void *unused) {
     (void)unused;
     rk__connections_close();
     rk__calls_close(self);
@@ -337,7 +338,7 @@ static void node_manager(rk_proc *self, rk_term arg) {
 
 /* Public calls */
 
-static void give_up_claim(rk_proc *self, void *has_manager) {
+static RK_OWN_CLEANUP void give_up_claim(rk_proc *self, void *has_manager) {
     (void)self;
     if (!*(bool *)has_manager)
         atomic_store(&the_node.claimed, false);
@@ -348,6 +349,7 @@ rk_status rk_node_start(rk_proc *self, const char *name, const rk_node_options *
     const rk_node_options given = options ? *options : (rk_node_options){0};
     if (atomic_exchange(&the_node.claimed, true))
         return rk__refusef(self, RK_EXISTS, "this runtime is a node already");
+    rk__note_own_cleanups(__start_rookery_cleanups, __stop_rookery_cleanups);
     bool has_manager = false;
     RK_DEFER(self, give_up_claim, &has_manager);
     rk_term peers;

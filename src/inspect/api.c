@@ -1,6 +1,7 @@
 /* api.c: snapshots as terms. */
 #include "inspect/document.h"
 #include "inspect/snapshot.h"
+#include "process/lifecycle/cleanup.h"
 #include "process/process.h"
 #include "rookery/binary.h"
 #include "rookery/inspect.h"
@@ -83,7 +84,7 @@ typedef struct {
     rk__findings found;
 } facts;
 
-static void free_facts(rk_proc *self, void *data) {
+static RK_OWN_CLEANUP void free_facts(rk_proc *self, void *data) {
     (void)self;
     facts *taken = data;
     rk__findings_free(&taken->found);

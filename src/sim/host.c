@@ -138,7 +138,7 @@ void rk__host_skew(rk__host *host, int64_t jump, int64_t rate) {
 
 rk_status rk__host_wait(rk_proc *self, int64_t time, int64_t deadline) {
     while (rk__seeded_now() < time) {
-        int64_t until = local_time(rk__host_of(self), time);
+        int64_t until = local_time(rk__host_of_process(self), time);
         until =
             until <= rk_now() ? rk_now() + 1 : until; /* a slow clock reads the same for a while */
         until = deadline < until ? deadline : until;
@@ -160,7 +160,7 @@ rk__standing rk__host_standing(rk__task *task) {
         return RK_TAKES_TURNS;
     if (rk__has_crashed(proc))
         return RK_GOES_FIRST;
-    return rk__host_of(proc)->pauses ? RK_IS_HELD : RK_TAKES_TURNS;
+    return rk__host_of_process(proc)->pauses ? RK_IS_HELD : RK_TAKES_TURNS;
 }
 
 static void set_pauses(rk__host *host, unsigned pauses) {

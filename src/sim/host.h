@@ -76,7 +76,7 @@ rk__host *rk__host_at(size_t index);
 rk__host *rk__host_named(const char *name, size_t length);
 rk__host *rk__host_with_address(uint32_t address);
 
-static inline rk__host *rk__host_of(rk_proc *proc) {
+static inline rk__host *rk__host_of_process(rk_proc *proc) {
     return rk__host_at(rk__life_of(proc) % RK_MOST_HOSTS);
 }
 

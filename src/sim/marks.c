@@ -27,7 +27,7 @@ static bool is_on_schedule(rk_proc *self) {
 }
 
 static rk__host *host_if_any(rk_proc *self) {
-    return rk__life_of(self) ? rk__host_of(self) : NULL;
+    return rk__life_of(self) ? rk__host_of_process(self) : NULL;
 }
 
 const char *rk_sim_host(rk_proc *self) {

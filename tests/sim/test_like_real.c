@@ -64,7 +64,8 @@ static void cut_way_to(rk_proc *self, scene *at, rk_term socket, bool is_cut) {
     if (!rk_seed())
         deafen(socket, is_cut);
     else if (is_cut)
-        rk_sim_block(self, is_client ? at->server : at->client, is_client ? at->client : at->server);
+        rk_sim_block(self, is_client ? at->server : at->client,
+                     is_client ? at->client : at->server);
     else
         rk_sim_heal(self, at->client, at->server);
 }
@@ -228,7 +229,8 @@ SCENARIO(a_partition_holds_back_data_and_a_close, "[ok, timeout, <<\"late\">>, c
     see_read(self, at, at->far);
 }
 
-SCENARIO(with_no_acknowledgement_data_comes_once, "[ok, <<\"on\">>, ok, timeout, <<\"back\">>, timeout]") {
+SCENARIO(with_no_acknowledgement_data_comes_once,
+         "[ok, <<\"on\">>, ok, timeout, <<\"back\">>, timeout]") {
     open_connection(self, at, NULL);
     cut_way_to(self, at, at->near, true);
     see_write(self, at, at->near, "on");

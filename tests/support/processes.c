@@ -5,15 +5,15 @@
 
 /* Written before the runtime starts, or read after it has been joined. */
 static void (*running_body)(rk_proc *self);
-static bool stressed, simulated, finished;
+static bool stressed, finished;
+static const char *simulated;
 
-static void end_at_once(rk_proc *self, rk_term arg) {
-}
+static void end_at_once(rk_proc *self, rk_term arg) {}
 
 static void app(rk_proc *self, rk_term argv) {
     if (simulated) { /* with a host, this process is on the simulated network too */
         rk_sim_start(self, "bystander", end_at_once, RK_NIL, NULL);
-        rk_sim_set_rate(self, NULL, RK_FAULT_SHORT, 0.2);
+        rk_sim_set_rate(self, NULL, RK_FAULT_SHORT, strtod(simulated, NULL));
     }
     running_body(self);
     finished = true;
@@ -24,7 +24,7 @@ void run_as_process(void (*body)(rk_proc *self), const rk_options *options) {
     stressed = options && options->stress;
     finished = false;
     rk_options chosen = options ? *options : (rk_options){0};
-    if ((simulated = !chosen.seed && getenv("TEST_SIMULATE")))
+    if ((simulated = chosen.seed ? NULL : getenv("TEST_SIMULATE")))
         chosen.seed = test_seed() + 1;
     char name[] = "test";
     int status = rk_main_with(1, (char *[]){name, NULL}, app, &chosen);

@@ -14,6 +14,7 @@
 #include "erlang/settings.h"
 #include "memory/pool.h"
 #include "platform/lock.h"
+#include "process/lifecycle/cleanup.h"
 #include "process/mailbox/inbox.h"
 #include "process/signal/signal.h"
 #include "rookery.h"
@@ -71,7 +72,7 @@ static uint64_t take_seat(void) {
     return taken ? seat : 0;
 }
 
-static void leave_seat(rk_proc *self, void *data) {
+static RK_OWN_CLEANUP void leave_seat(rk_proc *self, void *data) {
     (void)self;
     rk__mutex_lock(&handshakes.mutex);
     rk__table_pop(&handshakes.seats, ((const attempt *)data)->seat);
@@ -111,7 +112,7 @@ static bool stop_dialling(rk_proc *self, attempt *state) {
     return is_connector;
 }
 
-static void undo(rk_proc *self, void *data) {
+static RK_OWN_CLEANUP void undo(rk_proc *self, void *data) {
     attempt *state = data;
     unlist_handshake(state);
     rk_term manager = rk__connections_manager();

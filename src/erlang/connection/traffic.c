@@ -9,6 +9,7 @@
 #include "erlang/signal/inbound.h"
 #include "io/socket/write.h"
 #include "pg/nodes.h"
+#include "process/lifecycle/cleanup.h"
 #include "process/lifecycle/spawn.h"
 #include "process/wait.h"
 #include "rookery.h"
@@ -36,7 +37,7 @@ typedef enum {
     STOP
 } writer_action;
 
-static void free_writer(rk_proc *self, void *data) {
+static RK_OWN_CLEANUP void free_writer(rk_proc *self, void *data) {
     (void)self;
     writer *state = data;
     rk__vector_free(&state->batch);

@@ -7,6 +7,7 @@
 
 #include "erlang/rpc/calls.h"
 #include "erlang/signal/delivery.h"
+#include "process/lifecycle/cleanup.h"
 #include "process/lifecycle/spawn.h"
 #include "rookery.h"
 #include "term/core/atom.h"
@@ -91,7 +92,7 @@ static void on_down(rk_proc *self, rex_state *state, rk_term ref, rk_term pid, r
 }
 
 /* A call that has been started must be released, however its rex ends meanwhile. */
-static void release_call(rk_proc *self, void *pid) {
+static RK_OWN_CLEANUP void release_call(rk_proc *self, void *pid) {
     (void)self;
     rk__call_release(*(rk_term *)pid);
 }
@@ -157,7 +158,7 @@ static void on_message(rk_proc *self, rex_state *state, rk_term message) {
         on_bare_request(self, state, pid, body);
 }
 
-static void abandon_calls(rk_proc *self, void *data) {
+static RK_OWN_CLEANUP void abandon_calls(rk_proc *self, void *data) {
     (void)self;
     rk_term pid;
     for (rk_map_cursor at = rk_map_begin(((rex_state *)data)->calls); rk_map_next(&at, &pid, NULL);)

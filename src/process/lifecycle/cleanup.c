@@ -35,17 +35,26 @@ void rk_cleanup_pop(rk_proc *self, bool run) {
         rk__fail("badarg", "rk_cleanup_pop: there is no clean-up to remove");
 }
 
-/* The linker makes these, around the functions that are marked RK_OWN_CLEANUP. */
-extern __attribute__((visibility("hidden"))) const char __start_rookery_cleanups[],
-    __stop_rookery_cleanups[];
+/* Relaxed: only a seeded run reads these, on the thread that wrote them. */
+static _Atomic uintptr_t others_start, others_stop;
+
+void rk__note_own_cleanups(const char *start, const char *stop) {
+    atomic_store_explicit(&others_start, (uintptr_t)start, memory_order_relaxed);
+    atomic_store_explicit(&others_stop, (uintptr_t)stop, memory_order_relaxed);
+}
+
+static bool is_own(uintptr_t fn) {
+    return (fn >= (uintptr_t)__start_rookery_cleanups && fn < (uintptr_t)__stop_rookery_cleanups) ||
+           (fn >= atomic_load_explicit(&others_start, memory_order_relaxed) &&
+            fn < atomic_load_explicit(&others_stop, memory_order_relaxed));
+}
 
 /* Whether the innermost clean-up is to run. After a simulated crash only the runtime's own do. */
 static bool is_due(rk_proc *self) {
     if (RK_LIKELY(!rk__has_crashed(self)))
         return true;
     const cleanup *top = rk__vector_top(&rk__extras_if_any(self)->cleanups, sizeof *top);
-    return top && (uintptr_t)top->fn >= (uintptr_t)__start_rookery_cleanups &&
-           (uintptr_t)top->fn < (uintptr_t)__stop_rookery_cleanups;
+    return top && is_own((uintptr_t)top->fn);
 }
 
 void rk__run_cleanups(rk_proc *self) {

@@ -4,9 +4,16 @@
 
 #include "process/process.h"
 
-/* Marks a clean-up of the core's own. When a simulated host crashes these run, so that the runtime
- * leaks nothing, and the program's do not. */
+/* Marks a clean-up of the runtime's own. When a simulated host crashes these run, so that the
+ * runtime leaks nothing, and the program's do not. */
 #define RK_OWN_CLEANUP __attribute__((section("rookery_cleanups")))
+
+/* The linker makes these, around the marked functions of each shared library or program. */
+extern __attribute__((visibility("hidden"))) const char __start_rookery_cleanups[],
+    __stop_rookery_cleanups[];
+
+/* For the Erlang library, which may be a shared one with bounds of its own. */
+RK_API void rk__note_own_cleanups(const char *start, const char *stop);
 
 /* Runs and removes the clean-ups of `self`. */
 void rk__run_cleanups(rk_proc *self);

@@ -78,8 +78,8 @@ static int begin_on_path(rk_proc *self, const char *path, char plain[static PATH
                          bool *is_folder) {
     int error = normalise(path, plain, is_folder);
     if (!error)
-        error = take_time(self, rk__host_of(self), CALL_NS);
-    return error ? error : meet_fault(rk__host_of(self));
+        error = take_time(self, rk__host_of_process(self), CALL_NS);
+    return error ? error : meet_fault(rk__host_of_process(self));
 }
 
 static int find(rk_proc *self, int fd, open_file **opened) {
@@ -126,7 +126,7 @@ static int look_up(rk__volume *volume, const char *path, bool names_folder, unsi
 static int open_path(rk_proc *self, const char *path, unsigned flags, int *fd) {
     char plain[PATH_MAX];
     bool names_folder;
-    rk__host *host = rk__host_of(self);
+    rk__host *host = rk__host_of_process(self);
     rk__sim_file *file;
     *fd = -1;
     int error = begin_on_path(self, path, plain, &names_folder);
@@ -289,7 +289,7 @@ static int status_of_path(rk_proc *self, const char *path, struct stat *status) 
     int error = begin_on_path(self, path, plain, &names_folder);
     if (error)
         return error;
-    const rk__volume *volume = volume_of(rk__host_of(self));
+    const rk__volume *volume = volume_of(rk__host_of_process(self));
     const rk__sim_file *file = rk__volume_file(volume, plain);
     describe(file, status);
     if (names_folder)
@@ -302,9 +302,9 @@ static int rename_path(rk_proc *self, const char *from, const char *to) {
     bool names_folder;
     int error = normalise(to, target, &names_folder);
     if (error || (error = begin_on_path(self, from, source, &names_folder)) ||
-        (error = rk__volume_rename(volume_of(rk__host_of(self)), source, target)))
+        (error = rk__volume_rename(volume_of(rk__host_of_process(self)), source, target)))
         return error;
-    rk__outages_tempt(rk__host_of(self));
+    rk__outages_tempt(rk__host_of_process(self));
     return 0;
 }
 
@@ -312,9 +312,9 @@ static int remove_path(rk_proc *self, const char *path) {
     char plain[PATH_MAX];
     bool names_folder;
     int error = begin_on_path(self, path, plain, &names_folder);
-    if (error || (error = rk__volume_remove(volume_of(rk__host_of(self)), plain)))
+    if (error || (error = rk__volume_remove(volume_of(rk__host_of_process(self)), plain)))
         return error;
-    rk__outages_tempt(rk__host_of(self));
+    rk__outages_tempt(rk__host_of_process(self));
     return 0;
 }
 

@@ -125,7 +125,9 @@ void rk__sim_sockets_stop(void) {
 }
 
 static int open_socket(rk_proc *self, int family, int type, int *fd) {
-    *fd = rk__has_crashed(self) ? -1 : give_fd(rk__sim_socket_new(rk__host_of(self), family, type));
+    *fd = rk__has_crashed(self)
+              ? -1
+              : give_fd(rk__sim_socket_new(rk__host_of_process(self), family, type));
     return *fd < 0 ? ECANCELED : 0;
 }
 
@@ -398,7 +400,7 @@ static rk__outcome look_up(rk_proc *self, const char *name, int64_t deadline,
                            char address[static INET_ADDRSTRLEN]) {
     uint32_t ip = RK_LOOPBACK;
     if (strcasecmp(name, "localhost") != 0) {
-        const rk__host *asker = rk__host_of(self);
+        const rk__host *asker = rk__host_of_process(self);
         size_t length = strlen(name);
         int64_t time = rk__later(rk__seeded_now() + LOOKUP_NS,
                                  (int64_t)rk__fault(RK_CHOICE_delay, asker, NULL, 0));

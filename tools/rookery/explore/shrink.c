@@ -5,9 +5,10 @@
  * A kind with very many choices, as the order of steps has in a long run, starts as one entry that
  * leaves it to the seed; most failures do without it altogether.
  *
- * If such a kind is needed, leaving out any one of its choices may change all that follows, and so
- * hardly ever succeeds. What helps then is to draw the kind afresh at the same rates, as a
- * *variation* of the seed, until the failure happens to come early.
+ * Some failures need so many choices that leaving out any one changes all that follows, and so
+ * hardly ever succeeds. What helps then is to leave every kind to the seed, and to draw them afresh
+ * at the same rates, as *variations*: first to do without kinds, and then until the failure happens
+ * to come early.
  *
  * Candidates run side by side, and the first in order that fails is taken. So the result does not
  * depend on the number of cores, unless the time runs out.
@@ -21,13 +22,14 @@
 
 enum {
     MOST_OF_A_KIND = 200, /* choices of one kind, in the first plan */
-    MOST_VARIATIONS = 100,
-    FEW = 20,
+    MOST_VARIATIONS = 60,
+    TRIES_WITHOUT_A_KIND = 5,
+    FEW = 100, /* choices, for which no variations are tried */
     MOST_READABLE = 60
 };
 
 /* The entries that a candidate leaves out: those of `kind`, or else those from `first` to `end`.
- * With a `variation` it leaves out none, and tries that in place of the plan's. */
+ * It has `variation` in place of the plan's, unless that is zero. */
 typedef struct {
     const char *kind;
     size_t first, end;
@@ -39,8 +41,9 @@ typedef struct {
     const trial *failed;
     int64_t deadline;
     shrunk_plan *best;
-    char *journal; /* of the best plan's run */
-    cut *cuts;     /* room for `jobs` of them */
+    char *journal;       /* of the best plan's run */
+    unsigned variations; /* how many have been used */
+    cut *cuts;           /* room for `jobs` of them */
 } shrinker;
 
 static plan_entry *entries_of(const rk__vector *entries) {
@@ -174,7 +177,7 @@ static void adopt(shrinker *work, trial *success, cut without) {
 
 static bool is_better(const shrinker *work, const trial *tried, cut made) {
     return fails_alike(tried, work->failed) &&
-           (!made.variation || choices_in(tried->journal) < choices_in(work->journal));
+           (!made.variation || made.kind || choices_in(tried->journal) < choices_in(work->journal));
 }
 
 static bool has_time(const shrinker *work) {
@@ -206,14 +209,18 @@ static size_t try_cuts(shrinker *work, size_t count) {
     return first;
 }
 
-static void cut_kinds(shrinker *work) {
+/* Every try for a kind, after the first, is a new variation. */
+static void cut_kinds(shrinker *work, unsigned tries) {
     rk__vector kinds = kinds_in(&work->best->entries);
-    for (size_t next = 0; next < count_of(&kinds) && has_time(work);) {
-        size_t count = rk__min(work->setup.jobs, count_of(&kinds) - next);
-        for (size_t i = 0; i < count; i++)
-            work->cuts[i] = (cut){.kind = entries_of(&kinds)[next + i].kind};
-        next += rk__min(try_cuts(work, count) + 1, count);
+    for (size_t next = 0, end = count_of(&kinds) * tries; next < end && has_time(work);) {
+        size_t count = rk__min(work->setup.jobs, end - next);
+        for (size_t i = 0, at = next; i < count; i++, at++)
+            work->cuts[i] = (cut){.kind = entries_of(&kinds)[at / tries].kind,
+                                  .variation = at % tries ? work->variations + (unsigned)at : 0};
+        size_t made = try_cuts(work, count);
+        next = made < count ? ((next + made) / tries + 1) * tries : next + count;
     }
+    work->variations += (unsigned)count_of(&kinds) * tries;
     plan_free(&kinds);
 }
 
@@ -234,7 +241,7 @@ static void cut_all(shrinker *work) {
     const rk__vector *entries = &work->best->entries;
     for (size_t before = SIZE_MAX; count_of(entries) < before && has_time(work);) {
         before = count_of(entries);
-        cut_kinds(work);
+        cut_kinds(work, 1);
         for (size_t length = count_of(entries); length > 1;) {
             length = (rk__min(length, count_of(entries)) + 1) / 2;
             cut_runs(work, length);
@@ -246,15 +253,16 @@ static bool leaves_any_to_seed(const rk__vector *entries) {
     return count_of(entries) > 0 && entries_of(entries)->is_left_to_seed;
 }
 
-static void vary(shrinker *work) {
+static void find_shorter_variation(shrinker *work) {
     int64_t until = work->deadline - (work->deadline - rk__os_now()) / 2;
-    for (unsigned next = 1; next <= MOST_VARIATIONS && leaves_any_to_seed(&work->best->entries) &&
-                            choices_in(work->journal) > FEW && rk__os_now() < until;) {
-        size_t count = rk__min(work->setup.jobs, MOST_VARIATIONS + 1 - next);
+    for (unsigned next = 0; next < MOST_VARIATIONS && leaves_any_to_seed(&work->best->entries) &&
+                            rk__os_now() < until;) {
+        size_t count = rk__min(work->setup.jobs, MOST_VARIATIONS - next);
         for (unsigned i = 0; i < count; i++)
-            work->cuts[i] = (cut){.variation = next + i};
+            work->cuts[i] = (cut){.variation = work->variations + 1 + next + i};
         next += (unsigned)rk__min(try_cuts(work, count) + 1, count);
     }
+    work->variations += MOST_VARIATIONS;
 }
 
 /* Lists the choices that are still left to the seed, if few enough of them turn out to matter. */
@@ -273,19 +281,35 @@ static void spell_out(shrinker *work) {
     }
 }
 
-static void list_first_plan(shrinker *work) {
+/* Makes a plan of the whole `journal`, which leaves to the seed the kinds with over `most` choices.
+ */
+static void begin(shrinker *work, const char *journal, size_t most) {
     rk__vector all = {0};
-    add_choices(&all, work->journal);
-    work->best->original_count = count_of(&all);
+    add_choices(&all, journal);
     rk__vector kinds = kinds_in(&all);
-    for (size_t i = 0; i < count_of(&kinds); i++) {
-        const plan_entry *kind = &entries_of(&kinds)[i];
-        if (kind->count > MOST_OF_A_KIND)
-            leave_to_seed(&work->best->entries, kind->kind);
-    }
-    add_choices(&work->best->entries, work->journal);
+    *work->best = (shrunk_plan){.original_count = count_of(&all)};
+    for (size_t i = 0; i < count_of(&kinds) && entries_of(&kinds)[i].count > most; i++)
+        leave_to_seed(&work->best->entries, entries_of(&kinds)[i].kind);
+    add_choices(&work->best->entries, journal);
+    work->journal = must(strdup(journal));
     plan_free(&kinds);
     plan_free(&all);
+}
+
+/* Starts again from the whole `journal`, with variations, and keeps the plan with fewer choices. */
+static void try_variations(shrinker *work, const char *journal) {
+    shrunk_plan other = *work->best;
+    char *other_journal = work->journal;
+    begin(work, journal, 0);
+    cut_kinds(work, TRIES_WITHOUT_A_KIND);
+    find_shorter_variation(work);
+    bool is_shorter = choices_in(work->journal) < choices_in(other_journal);
+    plan_free(is_shorter ? &other.entries : &work->best->entries);
+    free(is_shorter ? other_journal : work->journal);
+    if (!is_shorter) {
+        *work->best = other;
+        work->journal = other_journal;
+    }
 }
 
 bool shrink(const trial_setup *setup, const trial *failed, int64_t budget, shrunk_plan *result) {
@@ -299,11 +323,11 @@ bool shrink(const trial_setup *setup, const trial *failed, int64_t budget, shrun
     if (10 * again.duration + RK_NS_PER_SECOND < setup->timeout)
         work.setup.timeout = 10 * again.duration + RK_NS_PER_SECOND;
     if (repeats) {
-        work.journal = must(strdup(again.journal));
         work.cuts = allocate(setup->jobs * sizeof *work.cuts);
-        list_first_plan(&work);
-        cut_kinds(&work);
-        vary(&work);
+        begin(&work, again.journal, MOST_OF_A_KIND);
+        cut_kinds(&work, 1);
+        if (choices_in(work.journal) > FEW)
+            try_variations(&work, again.journal);
         cut_all(&work);
         spell_out(&work);
         free(work.journal);
