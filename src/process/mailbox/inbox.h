@@ -86,8 +86,12 @@ static RK_ALWAYS_INLINE void rk__hand_over(const rk__delivery *delivery, rk_term
     rk_proc *to = delivery->to;
     if (may_note && RK_METERING(message_bytes))
         rk__note_send(from, rk__pid_of(to), NULL, delivery->words);
-    if (delivery->words > 0)
-        to->mutator.heap.top += delivery->words;
+    if (delivery->words > 0) {
+        uintptr_t top = (uintptr_t)(to->mutator.heap.top += delivery->words);
+        /* A line for the next message: a store that misses holds up the sender's next lock. */
+        __builtin_prefetch((const void *)(top + RK_CACHE_LINE), 1);
+        __builtin_prefetch((const void *)(top + 2 * (uintptr_t)RK_CACHE_LINE), 1);
+    }
     to->mutator.message = delivery->term;
     to->mutator.unread = true;
     rk__unlock(to, rk__state_awake(delivery->state));

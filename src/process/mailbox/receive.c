@@ -242,7 +242,7 @@ static RK_NOINLINE int select_by_search(rk_proc *self, const rk_case *cases, siz
     return rk__is_none(message) ? 0 : want.matched;
 }
 
-/* For select_next, when no message in the heap fits the first pattern. */
+/* For a select, when no message in the heap fits the first pattern. */
 static RK_NOINLINE int select_other(rk_proc *self, const rk_case *cases, size_t count,
                                     int64_t deadline) {
     int number =
@@ -256,8 +256,7 @@ static RK_NOINLINE int select_other(rk_proc *self, const rk_case *cases, size_t 
 
 /* The commonest case, with the smallest frame: the mailbox is empty, and then a message arrives in
  * the heap that the first pattern fits. */
-static RK_NOINLINE int select_next(rk_proc *self, const rk_case *cases, size_t count,
-                                   int64_t deadline) {
+static RK_ALWAYS_INLINE int select_next_in_frame(rk_proc *self, const rk_case *cases, size_t count, int64_t deadline) {
     self->awaited = rk__case_site(cases);
     if (!rk__has_mail(self))
         rk__wait(self, deadline, true, RK_BLOCK_RECEIVE);
@@ -266,6 +265,16 @@ static RK_NOINLINE int select_next(rk_proc *self, const rk_case *cases, size_t c
     rk__take_unread(self);
     rk__yield_point(self, RK_COST_RECEIVE);
     return 1;
+}
+
+static RK_NOINLINE int select_next(rk_proc *self, const rk_case *cases, size_t count,
+                                   int64_t deadline) {
+    return select_next_in_frame(self, cases, count, deadline);
+}
+
+/* With two values fewer to keep, this frame is smaller still. */
+static RK_NOINLINE int expect_forever(rk_proc *self, const rk_case *only) {
+    return select_next_in_frame(self, only, 1, RK_NEVER);
 }
 
 /* Selects among cases of which some are named or closed: the search sees only the open ones. */
@@ -315,6 +324,6 @@ static RK_NOINLINE int prepare_and_select(rk_proc *self, rk_time timeout, const 
 int rk_select_cases(rk_proc *self, rk_time timeout, const rk_case *cases, size_t count) {
     if (RK_LIKELY(count == 1 && timeout.ns == RK_NEVER && cases && cases->pattern &&
                   rk__case_is_ready(cases)))
-        return select_next(self, cases, count, RK_NEVER);
+        return expect_forever(self, cases);
     return prepare_and_select(self, timeout, cases, count);
 }
