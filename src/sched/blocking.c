@@ -12,7 +12,8 @@
 enum {
     QUICK_CALL_NS = 30000, /* about what a hand-off costs */
     QUICK_CALLS = 7,       /* after this many in a row, a task's calls are left to the watchdog */
-    TIMER_SOON_NS = 2000000
+    TIMER_SOON_NS = 2000000,
+    MOST_STAYS = 64 /* in a row; the stretch then ends, and the next is classified afresh */
 };
 
 static void hand_off_if_needed(rk__worker *worker, uint64_t watch) {
@@ -62,16 +63,28 @@ void rk__task_end_blocking(rk__task *task) {
     rk__worker *worker = task->worker;
     if (task->quick_calls < QUICK_CALLS && !rk__is_seeded) {
         change_state(worker, RK_WATCH_BLOCKING, RK_WATCH_RUNNING);
-        if (rk__os_now() - worker->call_began < QUICK_CALL_NS)
+        int64_t now = rk__os_now();
+        if (now - worker->call_began < QUICK_CALL_NS) {
             task->quick_calls++;
-        else
+        } else {
             task->quick_calls = 0;
+            worker->slept_until = now;
+        }
     } else if (RK_UNLIKELY(rk__slice_state(worker) == RK_WATCH_RELIEVED)) {
         task->quick_calls = 0;
         set_suspicion(task, 0); /* the watchdog caught this call, and no unannounced one */
     }
     if (RK_UNLIKELY(rk__slice_state(worker) == RK_WATCH_RELIEVED))
         atomic_store_explicit(&worker->head.limit, 0, memory_order_relaxed);
+}
+
+bool rk__stays_relieved(rk__worker *worker) {
+    if (rk__os_now() - worker->slept_until >= QUICK_CALL_NS || atomic_load(&rk__pressure) ||
+        worker->head.running->stack->shared || ++worker->stays % MOST_STAYS == 0)
+        return false;
+    /* The watchdog is to see a new slice. Relaxed: only the worker changes a relieved word. */
+    atomic_fetch_add_explicit(&worker->watch, RK_WATCH_STATES, memory_order_relaxed);
+    return true;
 }
 
 void rk__run_suspect(rk__worker *worker, rk__task *task) {

@@ -69,6 +69,7 @@ void rk__serve(rk__worker *worker) {
             rk__run_slice(worker, task);
         if (!close_slice(worker, slice) && !rk__rejoin(worker))
             return;
+        slice = atomic_load_explicit(&worker->watch, memory_order_relaxed);
         rk__consolidation_after_slice(worker, worker->scheduler);
     }
 }

@@ -313,7 +313,8 @@ static rk_status yield_to_thread(rk__task *task, enum rk__block_cause cause) {
 
 void rk__task_yield(rk__task *task, bool urgent, enum rk__block_cause cause) {
     rk__assert_unlocked("a yield");
-    if (task->has_thread)
+    if (task->has_thread ||
+        (rk__slice_state(task->worker) == RK_WATCH_RELIEVED && rk__stays_relieved(task->worker)))
         return;
     task->worker->has_yielded = cause == RK_BLOCK_YIELD;
     task->worker->left.kind = urgent ? RK_RUN_URGENT : RK_RUN_READY;

@@ -97,6 +97,8 @@ struct rk__worker {
     _Atomic uint64_t watch;      /* see spares.c */
     _Atomic uint32_t wake_event; /* a futex, set for a spare or for a guest */
     int64_t call_began;          /* of the running task's announced call */
+    int64_t slept_until;         /* when the last such call that was not quick ended */
+    unsigned stays;              /* counts the answers of rk__stays_relieved */
     uint64_t admitted; /* the id of a suspect that opened this slice, and has yet to block */
     bool favours_held; /* held and queued tasks take turns */
 
@@ -263,6 +265,10 @@ void rk__worker_enter(rk__worker *worker);
 void rk__worker_leave(rk__worker *worker);
 
 /* blocking.c */
+
+/* For a relieved worker whose task gives way. True if the task should go on where it is: it has only
+ * just woken from an announced call, keeps nobody waiting, and will probably make another. */
+bool rk__stays_relieved(rk__worker *worker);
 
 /* As rk__run_slice, for a suspect. */
 void rk__run_suspect(rk__worker *worker, rk__task *task);
