@@ -90,11 +90,15 @@ static double percentile_ms(rk_term sorted, size_t percent) {
            1e6;
 }
 
-/* Returns its worst lateness, and notes the rest as extras. */
-static double stop_ticker(rk_proc *self, rk_term clock) {
+/* Returns its worst lateness, and notes the rest as extras. Its ticks add up to `*covered` ms. */
+static double stop_ticker(rk_proc *self, rk_term clock, long *covered) {
     rk_term late;
     rk_send(self, clock, rk_make(self, "stop"));
     await(self, "{late, %}", &late);
+    int64_t ns = 0;
+    RK_FOR_EACH(lateness, late)
+        ns += 1000000 + rk_int_value(lateness);
+    *covered = (long)(ns / 1000000);
     late = rk_tuple_from_list(self, late);
     extra_number("p99_ms", percentile_ms(late, 99));
     extra_number("p50_ms", percentile_ms(late, 50));
@@ -119,7 +123,7 @@ void pause_times(rk_proc *self, long count) {
         stall = end - start > stall ? end - start : stall;
         start = end;
     }
-    double worst = stop_ticker(self, clock);
+    double worst = stop_ticker(self, clock, &(long){0});
     extra_number("holder_stall_ms", (double)stall / 1e6);
     extra_number("holder_step_cpu_ms", (double)longest.chunk / 1e6);
     extra_number("holder_call_cpu_ms", (double)longest.batch / 1e6);
@@ -178,7 +182,9 @@ static void tick_beside(rk_proc *self, long milliseconds, bool spinning) {
         usleep((useconds_t)milliseconds * 1000);
     while (rk_now() - start < length) {
     }
-    report(stop_ticker(self, clock), "ms", 0, 0);
+    long covered;
+    double worst = stop_ticker(self, clock, &covered);
+    report(worst, "ms", covered < milliseconds ? covered : milliseconds, milliseconds);
 }
 
 void hog_spin(rk_proc *self, long milliseconds) {

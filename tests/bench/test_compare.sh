@@ -34,6 +34,14 @@ compare '100 MB/s 1\n' '400 MB/s 1\n' --runs 1 --strict rate
 check_equal "$status" 1
 check_contains "$out" '| 0.250 | 0.250-0.250 | 2 | missed |'
 
+# A row with no target counts in the mean, and one of unequal work does not.
+printf 'hop\t2\tmock\thop\t-\nhop\t3\tmock\thop\t1\tunequal\nhop\t4\tsingle\thop\t0.9\n' >>"$scratch/targets"
+compare '1 ns 1\n1 ns 1\n1 ns 1\n4 ns 1\n2 ns 1\n' '8 ns 1\n2 ns 1\n500 ns 1\n' --runs 1 hop
+check_contains "$out" '| hop | 2 | ns | 1.00 | mock | 2.00 | 2.00 | 2.00-2.00 |  |  |'
+check_contains "$out" '| mock | 2 | 4.00 | 2.00, hop (2) |'
+check_contains "$out" '| single | 2.00 | 0.500 | 0.500-0.500 | 0.9 | missed |'
+check_contains "$out" '2 of 3 targets met, 1 missed.'
+
 compare '1 s 7\n' '2 s 8\n' --runs 1 sum crash
 check_equal "$status" 1
 check_contains "$err" 'sum: mock did other work'

@@ -30,8 +30,9 @@ static outcome pingpong(long n) {
     return (outcome){(now_ns() - start) / n / 1e3, "us/roundtrip", sum, triangle(n)};
 }
 
-/* Sends n messages of `words` words, WINDOW at a time; the value is messages a second. */
-static outcome stream(long n, int words) {
+/* Sends n messages of `words` words, WINDOW at a time; the value is messages a second. If the
+ * receiver `reuses`, it takes them one by one into the same buffer. */
+static outcome stream(long n, int words, int reuses) {
     size_t bytes = sizeof(long) * words * WINDOW;
     long sum = 0, *slots = malloc(bytes);
     MPI_Request pending[WINDOW];
@@ -45,12 +46,16 @@ static outcome stream(long n, int words) {
             if (rank == 0) {
                 slot[words - 1] = sent + i + 1;
                 MPI_Isend(slot, words, MPI_LONG, 1, 0, MPI_COMM_WORLD, &pending[i]);
+            } else if (reuses) {
+                get(slots, words);
+                sum += slots[words - 1];
+                pending[i] = MPI_REQUEST_NULL;
             } else {
                 MPI_Irecv(slot, words, MPI_LONG, 0, 0, MPI_COMM_WORLD, &pending[i]);
             }
         }
         MPI_Waitall(WINDOW, pending, MPI_STATUSES_IGNORE);
-        for (int i = 1; rank == 1 && i <= WINDOW; i++)
+        for (int i = 1; rank == 1 && !reuses && i <= WINDOW; i++)
             sum += slots[i * words - 1];
     }
     if (rank == 0)
@@ -71,9 +76,9 @@ int main(int argc, char **argv) {
     if (strcmp(argv[1], "mpi_pingpong") == 0) {
         r = pingpong(200000);
     } else if (strcmp(argv[1], "mpi_stream_small") == 0) {
-        r = stream(1000000, 2);
-    } else if (strcmp(argv[1], "mpi_stream") == 0) {
-        r = stream(4096, (1 << 20) / sizeof(long));
+        r = stream(1000000, 2, 0);
+    } else if (strcmp(argv[1], "mpi_stream") == 0 || strcmp(argv[1], "mpi_stream_reused") == 0) {
+        r = stream(4096, (1 << 20) / sizeof(long), strcmp(argv[1], "mpi_stream") != 0);
         r.value *= (1 << 20) / 1e9;
         r.unit = "GB/s";
     }
