@@ -48,7 +48,8 @@ void rk__caller_leave(rk_term caller, rk_term server) {
     rk_proc *proc = rk__lock_pid(server, &state);
     if (proc) {
         /* An emptied table is kept, since a server that had one caller will have another. */
-        rk__entry *entry = rk__table_find(&proc->links, rk__link_set_key(RK_LINK_KIND_CALLER, caller));
+        rk__entry *entry =
+            rk__table_find(&proc->links, rk__link_set_key(RK_LINK_KIND_CALLER, caller));
         if (entry)
             rk__table_remove(&proc->links, entry);
         rk__unlock(proc, state);

@@ -266,8 +266,8 @@ void rk__worker_leave(rk__worker *worker);
 
 /* blocking.c */
 
-/* For a relieved worker whose task gives way. True if the task should go on where it is: it has only
- * just woken from an announced call, keeps nobody waiting, and will probably make another. */
+/* For a relieved worker whose task gives way. True if the task should go on where it is: it has
+ * only just woken from an announced call, keeps nobody waiting, and will probably make another. */
 bool rk__stays_relieved(rk__worker *worker);
 
 /* As rk__run_slice, for a suspect. */

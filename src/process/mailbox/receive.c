@@ -256,7 +256,8 @@ static RK_NOINLINE int select_other(rk_proc *self, const rk_case *cases, size_t 
 
 /* The commonest case, with the smallest frame: the mailbox is empty, and then a message arrives in
  * the heap that the first pattern fits. */
-static RK_ALWAYS_INLINE int select_next_in_frame(rk_proc *self, const rk_case *cases, size_t count, int64_t deadline) {
+static RK_ALWAYS_INLINE int select_next_in_frame(rk_proc *self, const rk_case *cases, size_t count,
+                                                 int64_t deadline) {
     self->awaited = rk__case_site(cases);
     if (!rk__has_mail(self))
         rk__wait(self, deadline, true, RK_BLOCK_RECEIVE);
