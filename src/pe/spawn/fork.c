@@ -171,7 +171,8 @@ static bool read_settings(rk_term settings, rk_spawn_options *options) {
     options->own_stack = given.own_stack != 0;
     options->own_thread = given.own_thread != 0;
     options->compact = given.compact && !(given.stack_size | given.own_stack | given.own_thread);
-    options->priority = rk__is_priority(given.priority) ? given.priority : RK_PRIORITY_NORMAL;
+    options->priority =
+        rk__is_priority(given.priority) ? (rk_priority)given.priority : RK_PRIORITY_NORMAL;
     return rk__mailbox_options_are_known(&options->mailbox) && !RK_USES_RESERVED(&given.heap) &&
            !RK_USES_RESERVED(&given.mailbox);
 }
