@@ -6,7 +6,8 @@ if(NOT ROOKERY_TESTS OR NOT TARGET rookery-erlang)
 endif()
 
 rookery_glob(sources tests/fuzz/targets/*.c tests/tools/forge.c
-    tools/rookery/*.c tools/rookery/log/*.c tools/rookery/analysis/*.c tools/rookery/report/*.c)
+    tools/rookery/*.c tools/rookery/log/*.c tools/rookery/analysis/*.c tools/rookery/report/*.c
+    tools/rookery/live/*.c)
 list(FILTER sources EXCLUDE REGEX "^tools/rookery/(main|explore|sql)\\.c$")
 add_library(fuzz-targets STATIC EXCLUDE_FROM_ALL ${sources})
 rookery_compile(fuzz-targets)

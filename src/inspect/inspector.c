@@ -14,6 +14,7 @@
 #include "platform/private_socket.h"
 #include "platform/socket.h"
 #include "process/log/log.h"
+#include "telemetry/control.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -62,14 +63,23 @@ static const char *take_snapshot(rk__client *client, const void *bytes, size_t s
     return is_short ? "it has no memory left for a snapshot" : NULL;
 }
 
+static const char *become_tether(rk__client *client, const void *bytes, size_t size) {
+    (void)bytes, (void)size;
+    int fd = fcntl(client->fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    const char *refusal = fd < 0 ? "it has no descriptor left" : rk__telemetry_add_reader(fd);
+    if (refusal && fd >= 0)
+        close(fd);
+    client->has_gone = !refusal;
+    return refusal;
+}
+
 static const struct {
     uint32_t type;
     rk__request_handler *handle;
 } handlers[] = {
-    {RK_REQUEST_SNAPSHOT, take_snapshot},
-    {RK_REQUEST_PROFILE, rk__serve_profile},
-    {RK_REQUEST_METRICS, rk__serve_metrics},
-    {RK_REQUEST_METERING, rk__serve_metering},
+    {RK_REQUEST_SNAPSHOT, take_snapshot},    {RK_REQUEST_PROFILE, rk__serve_profile},
+    {RK_REQUEST_METRICS, rk__serve_metrics}, {RK_REQUEST_METERING, rk__serve_metering},
+    {RK_REQUEST_TETHER, become_tether},
 };
 
 /* One client */

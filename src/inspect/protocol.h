@@ -36,6 +36,9 @@ enum {
     RK_PART_END = 2,
     RK_PART_ERROR = 3, /* text, with no NUL */
 
+    /* Empty. Unless an ERROR answers it, the connection then carries telemetry as a tether does. */
+    RK_REQUEST_TETHER = 64,
+
     RK_REQUEST_SNAPSHOT = 16 /* an rk__snapshot_request; its answer has the parts of snapshot.h */
 };
 

@@ -9,10 +9,6 @@
 #include "term/core/data.h"
 #include "util/utf8.h"
 
-enum {
-    LABELS_PER_TURN = 4096
-};
-
 /* Copies as much of `from` as fits, without splitting a UTF-8 character. */
 static void copy_text(char to[static RK_LABEL_SIZE], const char *from) {
     size_t length = rk__utf8_cut(from, strnlen(from, RK_LABEL_SIZE - 1));
@@ -107,13 +103,6 @@ void rk__note_label(rk_term pid, uint32_t kinds) {
     uint64_t label;
     if (RK_KINDS_ON(kinds) && (label = label_id(pid)))
         RK_RECORD(process_label, pid.bits, label);
-}
-
-size_t rk__note_labels(size_t cursor) {
-    rk_term pid = rk__term(cursor);
-    for (int i = 0; i < LABELS_PER_TURN && !rk__is_none(pid = rk__next_pid(pid)); i++)
-        rk__note_label(pid, RK_KINDS_WITH_NAMES);
-    return pid.bits;
 }
 
 uint64_t rk__reason_label(rk_term reason) {

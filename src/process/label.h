@@ -35,7 +35,4 @@ uint64_t rk__reason_label(rk_term reason);
 /* Gives the log the name of `pid`, if one of `kinds` is on. */
 void rk__note_label(rk_term pid, uint32_t kinds);
 
-/* The `name_processes` of telemetry/control.h. */
-size_t rk__note_labels(size_t cursor);
-
 #endif

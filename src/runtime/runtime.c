@@ -4,6 +4,7 @@
 #include "behaviour/server.h"
 #include "inspect/inspector.h"
 #include "inspect/reports.h"
+#include "inspect/telemetry.h"
 #include "io/offload.h"
 #include "pe/lifecycle.h"
 #include "pe/transport/session.h"
@@ -175,7 +176,7 @@ static rk_status start(rk_runtime *runtime, const rk_options *given, bool progra
     }
     rk__telemetry_setup.warn = telemetry_warning;
     rk__telemetry_setup.schedulers = options->schedulers;
-    rk__telemetry_setup.name_processes = rk__note_labels;
+    rk__telemetry_setup.observe = rk__observe_for_telemetry;
     rk__telemetry_setup.must_not_wait = is_between_tasks;
     status = start_tables(options) ? RK_OK : RK_NO_MEMORY;
     if (status == RK_OK)
@@ -192,6 +193,7 @@ static rk_status start(rk_runtime *runtime, const rk_options *given, bool progra
     if (!options->no_fault_handler)
         rk__faults_catch(rk__report_fault);
     rk__stretch_log_start();
+    rk__telemetry_sample_with(rk__sample_for_telemetry);
     if (!options->no_inspector)
         rk__inspector_start();
     RK_EMIT(runtime_start, options->schedulers);
@@ -251,6 +253,7 @@ int rk__shut_down(rk_runtime *runtime) {
         return status;
     }
     rk__offload_stop();
+    rk__telemetry_sample_with(NULL);
     rk__sched_stop();
     rk__telemetry_stop();
     if (!runtime->options.no_fault_handler)

@@ -68,3 +68,16 @@ RK_UNWATCHED uintptr_t rk__task_unwind(const rk__task *task, bool is_waiting,
     trace->depth = 0;
     return 0;
 }
+
+size_t rk__running_tasks(rk__running_task_info *running, size_t most) {
+    size_t count = 0;
+    for (unsigned i = 0; i < rk__sched.options.schedulers && count < most; i++) {
+        /* Acquire pairs with the release that appoints a server. */
+        rk__worker *server =
+            atomic_load_explicit(&rk__sched.schedulers[i].server, memory_order_acquire);
+        if (server && rk__slice_state(server) == RK_WATCH_RUNNING)
+            running[count++] = (rk__running_task_info){
+                atomic_load_explicit(&server->running_id, memory_order_relaxed), i};
+    }
+    return count + rk__busy_stretches(running + count, most - count);
+}

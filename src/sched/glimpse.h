@@ -27,4 +27,16 @@ uintptr_t rk__task_unwind(const rk__task *task, bool is_waiting, rk__unwind_cach
 /* Whether the task's frames, if it has any, belong on a shared stack. */
 bool rk__task_is_compact(const rk__task *task);
 
+typedef struct {
+    uint64_t id;
+    unsigned scheduler; /* that it runs on, or was handed off from */
+} rk__running_task_info;
+
+/* The part of rk__running_tasks that spares.c does. */
+size_t rk__busy_stretches(rk__running_task_info *running, size_t most);
+
+/* Stores the tasks that run on schedulers, and those that compute after a hand-off, as they were a
+ * moment ago. Returns their number. This one needs no process to be locked. */
+size_t rk__running_tasks(rk__running_task_info *running, size_t most);
+
 #endif

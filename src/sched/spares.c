@@ -12,6 +12,7 @@
 #include "platform/lock.h"
 #include "platform/sampler.h"
 #include "platform/thread_probe.h"
+#include "sched/glimpse.h"
 #include "sched/poller.h"
 #include "sched/seeded.h"
 #include "sched/worker.h"
@@ -286,6 +287,20 @@ bool rk__rejoin(rk__worker *worker) {
         rk__announce_work();
     rk__watchdog_wake();
     return false;
+}
+
+size_t rk__busy_stretches(rk__running_task_info *running, size_t most) {
+    size_t count = 0, wanted = rk__min(most, rk__stretches_of(RK_STRETCH_BUSY));
+    if (wanted == 0)
+        return 0;
+    rk__mutex_lock(&workers.mutex);
+    for (rk__node *node = workers.relieved.first; node && count < wanted; node = node->next)
+        if (worker_of(node)->stretch == RK_STRETCH_BUSY)
+            running[count++] = (rk__running_task_info){
+                atomic_load_explicit(&worker_of(node)->running_id, memory_order_relaxed),
+                worker_of(node)->scheduler->index};
+    rk__mutex_unlock(&workers.mutex);
+    return count;
 }
 
 size_t rk__stretches_to_visit(rk__stretch_visit *visits, size_t most) {

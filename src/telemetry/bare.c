@@ -24,11 +24,16 @@ rk_status rk__telemetry_start(const rk_telemetry_options *options, char *error, 
 void rk__telemetry_stop(void) {}
 void rk__telemetry_leave_thread(void) {}
 void rk__telemetry_crash(void) {}
+void rk__telemetry_sample_with(rk__running_fn *sample) {}
 void rk__telemetry_close_logs(void) {}
 void rk__telemetry_align(int64_t offset_ns) {}
 void rk_telemetry_disable(uint32_t mask) {}
 void rk_meter_add(rk_meter *meter, double value) {}
 void rk_meter_emit(rk_meter *meter) {}
+
+const char *rk__telemetry_add_reader(int fd) {
+    return "it uses the bare library, which has no telemetry";
+}
 
 bool rk__telemetry_is_logging(void) {
     return false;

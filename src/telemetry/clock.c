@@ -52,6 +52,7 @@ rk__clock_mark rk__clock_mark_now(void) {
 void rk__clock_start(int64_t (*read)(void *context), void *context) {
     if (!read && !rk__cpu_ticks_are_steady())
         read = read_system_clock;
-    rk__clock = (rk__event_clock){.read = read, .context = context};
+    rk__clock =
+        (rk__event_clock){.read = read, .context = context, .wall_clock = rk__os_wall_clock()};
     rk__clock.first = read ? rk__clock_mark_now() : read_both_clocks();
 }

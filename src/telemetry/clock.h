@@ -11,6 +11,7 @@ typedef struct {
     int64_t (*read)(void *context); /* in nanoseconds; null to count the processor's ticks */
     void *context;
     rk__clock_mark first;
+    int64_t wall_clock; /* at the first mark, in nanoseconds since 1970 */
 } rk__event_clock;
 
 extern __attribute__((visibility("hidden"))) rk__event_clock rk__clock;

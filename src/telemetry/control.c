@@ -16,7 +16,9 @@
 #include "telemetry/file.h"
 #include "telemetry/meters.h"
 #include "telemetry/recorder.h"
+#include "telemetry/samples.h"
 #include "telemetry/settings.h"
+#include "telemetry/snapshot.h"
 #include "telemetry/tether.h"
 #include "telemetry/trigger.h"
 #include "telemetry/warn.h"
@@ -28,6 +30,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 rk__telemetry_host rk__telemetry_setup;
@@ -53,18 +56,12 @@ static struct {
     rk__log_file file;
     rk__sink sinks[2]; /* the file or the recorder, and the user's plinth */
     size_t sink_count;
+    rk__running_fn *sample;
 
     struct {
         rk__os_thread thread;
         int wake_event;
     } ticker;
-
-    /* Names for live readers, which are sent no faster than they are taken. */
-    struct {
-        bool due;
-        size_t cursor;
-        uint64_t lost_before;
-    } naming;
 } control;
 
 uint32_t rk_telemetry_mask(void) {
@@ -101,40 +98,68 @@ static void store_mask(uint32_t mask) {
     atomic_store_explicit(&rk__telemetry_mask, (uint8_t)mask, memory_order_relaxed);
 }
 
-/* Live readers choose the kinds, except that they take none away from the program's own log.
- * Returns whether processes now need names. */
-static bool update_mask(void) {
+typedef struct {
+    rk__sink *sinks[RK_COUNT_OF(control.sinks) + RK_TETHER_READERS];
+    size_t count;
+} sink_list;
+
+static sink_list all_sinks(void) {
+    sink_list all;
+    all.count = rk__tether_sinks(all.sinks);
+    for (size_t i = 0; i < control.sink_count; i++)
+        all.sinks[all.count++] = &control.sinks[i];
+    return all;
+}
+
+/* Whether the events of the kinds in `mask` would build on something that those in `old` have not
+ * told: the names of processes, which there are, their states or their mailboxes. */
+static bool needs_snapshot(uint32_t old, uint32_t mask) {
+    return (!(old & RK_KINDS_WITH_NAMES) && (mask & RK_KINDS_WITH_NAMES)) ||
+           (mask & ~old & (RK_KIND_process | RK_KIND_schedule | RK_KIND_signal));
+}
+
+/* Live readers choose the kinds, except that they take none away from the program's own log. */
+static void update_mask(void) {
     uint32_t old = rk_telemetry_mask(), mask = rk__tether_mask(control.own_mask);
     if (control.sink_count > 0 || rk__tether_reader_count() == 0)
         mask |= control.own_mask;
     if (mask == old)
-        return false;
+        return;
     store_mask(mask);
     if (rk__telemetry_is_logging()) {
         RK_RECORD(runtime_mask, mask);
         run_round(0, true);
     }
-    return !(old & RK_KINDS_WITH_NAMES) && (mask & RK_KINDS_WITH_NAMES);
-}
-
-static size_t name_some_processes(size_t cursor) {
-    bool wanted = rk__telemetry_setup.name_processes && RK_KINDS_ON(RK_KINDS_WITH_NAMES);
-    return wanted ? rk__telemetry_setup.name_processes(cursor) : 0;
-}
-
-static void begin_naming(void) {
-    control.naming.due = true;
-    control.naming.cursor = 0;
-    control.naming.lost_before = rk_telemetry_lost();
+    sink_list all = all_sinks();
+    for (size_t i = 0; i < all.count && needs_snapshot(old, mask); i++)
+        rk__snapshot_restart(all.sinks[i]);
 }
 
 static void each_second(void) {
-    if (rk__telemetry_setup.peek && rk__tether_reader_count() == 0)
-        return; /* a summary would advance the clock, so only the last ones are logged */
-    bool gaps = rk__tether_reader_count() > 0 && rk_telemetry_lost() != control.naming.lost_before;
-    rk__meters_emit(!gaps);
-    if (gaps && !control.naming.due)
-        begin_naming(); /* names may be among what a reader missed */
+    /* A summary would advance a seeded clock, so then only the last ones are logged. */
+    if (!rk__telemetry_setup.peek || rk__tether_reader_count() > 0)
+        rk__meters_emit(true);
+}
+
+/* Sends a part of each snapshot that is due and has room. Returns whether it sent any. */
+static bool send_snapshots(void) {
+    sink_list all = all_sinks();
+    bool sent = false;
+    for (size_t i = 0; i < all.count; i++) {
+        if (all.sinks[i]->snapshots.is_due && rk__tether_has_room(all.sinks[i])) {
+            rk__snapshot_step(all.sinks[i]);
+            sent = true;
+        }
+    }
+    return sent;
+}
+
+static bool is_sampling(void) {
+    sink_list all = all_sinks();
+    for (size_t i = 0; i < all.count; i++)
+        if (all.sinks[i]->wants_samples)
+            return true;
+    return false;
 }
 
 static bool is_ticking(void) {
@@ -145,8 +170,9 @@ static bool is_ticking(void) {
            (control.sink_count > 0 && rk_telemetry_mask() != 0);
 }
 
-static rk_status snapshot(const char *path) {
+static rk_status save_recording(const char *path) {
     rk__meters_emit(false);
+    rk__recorder_observe(false);
     rk__writer_lock();
     rk_status status = rk__recorder_save(path, RK_MARK_LAST);
     rk__writer_unlock();
@@ -155,7 +181,7 @@ static rk_status snapshot(const char *path) {
 
 static void answer_trigger(void) {
     const char *path = control.settings.file;
-    rk_status status = snapshot(path);
+    rk_status status = save_recording(path);
     if (status == RK_OK)
         rk__telemetry_warn("the last moments are in %.300s", path);
     else
@@ -164,10 +190,10 @@ static void answer_trigger(void) {
                                                   : rk__plinth_problem(status));
 }
 
-static void wait_and_serve(int64_t next_tick) {
+static void wait_and_serve(int64_t until) {
     struct pollfd fds[1 + RK_TETHER_FDS] = {{.fd = control.ticker.wake_event, .events = POLLIN}};
     rk__tether_watch(fds + 1);
-    int64_t wait = control.naming.due && !rk__tether_is_congested() ? 0 : next_tick - rk__os_now();
+    int64_t wait = until - rk__os_now();
     int milliseconds = !is_ticking() ? -1 : wait > 0 ? (int)(wait / 1000000) + 1 : 0;
     rk__mutex_unlock(&control_lock);
     (void)poll(fds, RK_COUNT_OF(fds), milliseconds);
@@ -179,13 +205,9 @@ static void wait_and_serve(int64_t next_tick) {
     if (rk__trigger_take())
         answer_trigger();
     bool joined = rk__tether_serve(fds + 1);
-    if (update_mask() || joined)
-        begin_naming();
+    update_mask();
     if (joined)
         rk__meters_emit(false);
-    if (control.naming.due && !rk__tether_is_congested())
-        control.naming.due =
-            (control.naming.cursor = name_some_processes(control.naming.cursor)) != 0;
 }
 
 /* Takes and returns the total so far, which is UINT64_MAX while the meter is off. It is real time,
@@ -199,6 +221,15 @@ static uint64_t meter_core_wait(uint64_t before) {
     return total;
 }
 
+static void review_snapshots(const sink_list *all) {
+    for (size_t i = 0; i < all->count; i++) {
+        bool had_gap = all->sinks[i]->snapshots.follows_gap;
+        rk__snapshot_review(all->sinks[i]);
+        if (all->sinks[i]->snapshots.follows_gap && !had_gap)
+            rk__meters_emit(false); /* their summaries may be among what was lost */
+    }
+}
+
 static void *tick(void *unused) {
     rk__os_adopt_thread("rk-telemetry");
     int64_t next_tick = rk__os_now() + TICK_NS;
@@ -210,12 +241,18 @@ static void *tick(void *unused) {
             core_wait = meter_core_wait(core_wait);
             if (++ticks % TICKS_PER_SECOND == 0)
                 each_second();
+            sink_list all = all_sinks();
+            if (is_sampling())
+                rk__samples_flush(all.sinks, all.count);
             run_round(0, false);
+            review_snapshots(&all);
             for (size_t i = 0; i < control.sink_count; i++)
                 report_failure(&control.sinks[i]);
             next_tick = rk__os_now() + TICK_NS;
         }
-        wait_and_serve(next_tick);
+        int64_t until =
+            control.sample && is_sampling() ? rk__samples_take(control.sample) : RK_NEVER;
+        wait_and_serve(send_snapshots() ? 0 : until < next_tick ? until : next_tick);
     }
     rk__mutex_unlock(&control_lock);
     return unused;
@@ -242,6 +279,7 @@ static void close_sinks(void) {
 
 static void finish(void) {
     control.running = false;
+    control.sample = NULL;
     rk__trigger_disarm();
     if (rk__telemetry_is_logging()) {
         rk__meters_emit(false);
@@ -349,9 +387,10 @@ static rk_status change_own_mask(uint32_t on, uint32_t off, char *error, size_t 
         return status;
     control.own_mask = mask;
     rk__tether_override(on, off);
-    if (update_mask())
-        for (size_t cursor = 0; (cursor = name_some_processes(cursor));)
-            continue;
+    update_mask();
+    for (size_t i = 0; i < control.sink_count; i++) /* before the events that will need it */
+        while (control.sinks[i].snapshots.is_due)
+            rk__snapshot_step(&control.sinks[i]);
     wake_ticker();
     return RK_OK;
 }
@@ -377,9 +416,31 @@ void rk_telemetry_disable(uint32_t mask) {
 
 rk_status rk_telemetry_snapshot(const char *path) {
     rk__mutex_lock(&control_lock);
-    rk_status status = snapshot(path ? path : control.settings.file);
+    rk_status status = save_recording(path ? path : control.settings.file);
     rk__mutex_unlock(&control_lock);
     return status;
+}
+
+void rk__telemetry_sample_with(rk__running_fn *sample) {
+    rk__mutex_lock(&control_lock);
+    control.sample = sample;
+    rk__mutex_unlock(&control_lock);
+}
+
+const char *rk__telemetry_add_reader(int fd) {
+    char error[200];
+    rk__mutex_lock(&control_lock);
+    const char *refusal = !control.running ? "it is ending"
+                          : start_ticker(error, sizeof error) != RK_OK
+                              ? "it cannot start another thread"
+                          : !rk__tether_add_reader(fd) ? "it has too many readers"
+                                                       : NULL;
+    if (!refusal) {
+        rk__meters_emit(false);
+        wake_ticker();
+    }
+    rk__mutex_unlock(&control_lock);
+    return refusal;
 }
 
 static int64_t read_host_clock(void *context) {
@@ -396,7 +457,6 @@ static rk_status start(char *error, size_t error_size) {
     rk__writer_reset();
     rk__writer_unlock();
     control.running = true;
-    control.naming.due = false;
     control.own_mask = settings->mask;
     store_mask(settings->mask);
     if (*settings->tether &&
@@ -452,6 +512,13 @@ void rk__telemetry_crash(void) {
     (void)rk__writer_round(RK_MARK_LAST | RK_MARK_CRASH, true);
     (void)rk__file_drain(&control.file);
     rk_status status = rk__recorder_save(control.settings.file, 0);
+    /* A look at processes that are corrupt may fault, so the recording is first saved without one.
+     */
+    struct stat file;
+    if (status == RK_OK && stat(control.settings.file, &file) == 0 && S_ISREG(file.st_mode)) {
+        rk__recorder_observe(true);
+        status = rk__recorder_save(control.settings.file, 0);
+    }
     rk__writer_unlock();
     if (status != RK_NOT_FOUND) {
         rk__last_words(status == RK_OK ? "rookery: telemetry: the last moments are in "

@@ -4,6 +4,18 @@
 
 #include "rookery/telemetry.h"
 
+/* The fields of a snapshot_process, in order; and then the runtime_far_pe that it needs, or zero.
+ */
+typedef struct {
+    uint64_t pid, label, state, cause, awaited, age, queue, heap, reductions, cpu;
+    uint64_t far_pe;
+} rk__seen_process;
+
+/* The first fields of a snapshot_sample. */
+typedef struct {
+    uint64_t pid, label, scheduler;
+} rk__running_process;
+
 /* Set before rk__telemetry_start, and left alone until rk__telemetry_stop. Zeroed, it is valid. */
 typedef struct {
     /* Reports a problem, given as one line with no newline. It is called under the control lock,
@@ -17,9 +29,10 @@ typedef struct {
      * they come at moments of real time, which must not show in the times of events. */
     int64_t (*peek)(void);
 
-    /* Records process_label for some live processes, starting at `cursor`, which is zero at first.
-     * Returns the next cursor, or zero when all are done. Any thread may call it. */
-    size_t (*name_processes)(size_t cursor);
+    /* Looks at the next processes after `*cursor`, which is zero at first, and moves that on.
+     * Returns how many it has stored; fewer than `most` only at the end. With `in_crash` it waits
+     * for no lock and allocates nothing, and so gives no labels. Any thread may call it. */
+    size_t (*observe)(uint64_t *cursor, bool in_crash, rk__seen_process *seen, size_t most);
 
     /* Whether the calling thread must go on however far behind the writer is. */
     bool (*must_not_wait)(void);
@@ -40,6 +53,17 @@ rk_status rk__telemetry_start(const rk_telemetry_options *options, char *error, 
 
 /* Writes what is left, and closes the log. Later events go nowhere. */
 void rk__telemetry_stop(void);
+
+/* Stores what the schedulers' threads are running now, and returns how many are. */
+typedef size_t rk__running_fn(rk__running_process *samples, size_t most);
+
+/* Sets where samples come from while the schedulers run. Once it has set null, no call is under
+ * way. */
+void rk__telemetry_sample_with(rk__running_fn *sample);
+
+/* Serves the connected socket `fd` as a reader of the tether, whether or not there is one, and
+ * takes the descriptor over. Returns null, or why it has not. */
+const char *rk__telemetry_add_reader(int fd);
 
 /* Whether there is an output, for which events may be waiting. */
 bool rk__telemetry_is_logging(void);

@@ -33,7 +33,7 @@
     X(runtime_deadlock, 17, runtime, "status:int")                                                 \
     X(snapshot_begin, 18, runtime, "number:count")                                                 \
     X(snapshot_process, 19, runtime, "pid:pid", "label:string", "state:state", "cause:cause",      \
-      "awaited:pid", "age:ns", "queue:count", "heap:bytes", "reductions:count")                    \
+      "awaited:pid", "age:ns", "queue:count", "heap:bytes", "reductions:count", "cpu:ns")          \
     X(snapshot_end, 20, runtime, "processes:count")                                                \
     X(snapshot_sample, 21, runtime, "pid:pid", "label:string", "scheduler:count", "ns:ns")         \
     X(runtime_cycle, 22, runtime, "pid:pid", "other:pid")                                          \
@@ -96,7 +96,8 @@
     X(RK_SEEN_RUNNABLE, "runnable")                                                                \
     X(RK_SEEN_RUNNING, "running")                                                                  \
     X(RK_SEEN_BLOCKING, "blocking") /* running, with leave to keep its thread */                   \
-    X(RK_SEEN_WAITING, "waiting")
+    X(RK_SEEN_WAITING, "waiting")                                                                  \
+    X(RK_SEEN_UNKNOWN, "unknown")
 
 #define RK_MAX_FIELDS 12
 

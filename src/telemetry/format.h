@@ -118,7 +118,9 @@ typedef struct {
 } rk__tether_request;
 
 enum {
-    RK_REQUEST_MASK = 1
+    RK_REQUEST_MASK = 1,
+    RK_REQUEST_SNAPSHOTS = 2, /* the milliseconds from one to the next; zero for no more */
+    RK_REQUEST_SAMPLES = 3    /* whether the reader wants them */
 };
 
 /* The folder that holds this user's default tethers, each named "PID.sock". */

@@ -2,22 +2,20 @@
  *
  * Chunks lie whole in a ring, and the oldest make way for the newest. A process may well outlive
  * the event that named it, so names are noted as their events leave, and a saved log starts with
- * them.
+ * them. It also starts with a snapshot, which rewind.c works back to that time.
  */
 #include "telemetry/recorder.h"
 
 #include "platform/float_mode.h"
 #include "platform/os.h"
+#include "telemetry/batch.h"
 #include "telemetry/file.h"
+#include "telemetry/rewind.h"
 #include "telemetry/writer.h"
 #include "util/table.h"
 
 #include <errno.h>
 #include <string.h>
-
-enum {
-    NAMES_PER_CHUNK = 256
-};
 
 static struct {
     char *bytes;
@@ -27,6 +25,7 @@ static struct {
     size_t oldest, wrap, newest_end;
     rk__table names; /* from a pid's slot plus one, to generation << 32 | label; zero once ended */
     bool overwritten, must_not_allocate;
+    rk__rewind snapshot; /* for the next save */
 } ring;
 
 static const rk__chunk *chunk_at(size_t offset) {
@@ -53,7 +52,7 @@ static void note_names(const rk__chunk *chunk) {
         unsigned code = *event & 0xff;
         if (code == RK_EVENT_process_spawn && event[3])
             note_name(event[1], event[3]);
-        else if (code == RK_EVENT_process_label && event[2])
+        else if ((code == RK_EVENT_process_label || code == RK_EVENT_snapshot_process) && event[2])
             note_name(event[1], event[2]);
         else if (code == RK_EVENT_process_exit)
             note_name(event[1], 0);
@@ -110,6 +109,11 @@ void rk__recorder_stop_allocating(void) {
     ring.must_not_allocate = true;
 }
 
+void rk__recorder_observe(bool in_crash) {
+    if (ring.bytes)
+        rk__rewind_take(&ring.snapshot, in_crash);
+}
+
 /* Steps through the chunks, oldest first. Null gives the first, and follows the last. */
 static const rk__chunk *next_chunk(const rk__chunk *chunk) {
     if (!chunk)
@@ -137,23 +141,17 @@ static rk__clock_mark first_mark(void) {
 }
 
 static rk_status send_names(rk__sink *sink, uint64_t ticks) {
-    static struct {
-        rk__chunk chunk;
-        uint64_t events[NAMES_PER_CHUNK][1 + RK_FIELDS_OF_process_label];
-    } batch;
+    static rk__batch batch;
     rk_status status = RK_OK;
     for (rk__entry *entry = rk__table_next(&ring.names, NULL); entry && status == RK_OK;) {
-        size_t count = 0;
-        for (; entry && count < NAMES_PER_CHUNK; entry = rk__table_next(&ring.names, entry)) {
-            uint64_t *event = batch.events[count];
-            event[0] = rk__stamp(ticks, RK_EVENT_process_label);
-            event[1] = ((entry->key - 1) * RK_LOG_GENERATIONS + (entry->value >> 32)) << 8 |
-                       RK_LOG_PID_TAG;
-            event[2] = (uint32_t)entry->value;
-            count += event[2] != 0;
+        for (batch.used = 0; entry && batch.used + RK_FIELDS_OF_process_label < RK_BATCH_WORDS;
+             entry = rk__table_next(&ring.names, entry)) {
+            uint64_t number = (entry->key - 1) * RK_LOG_GENERATIONS + (entry->value >> 32);
+            uint64_t fields[] = {number << 8 | RK_LOG_PID_TAG, (uint32_t)entry->value};
+            if (fields[1])
+                rk__batch_add(&batch, ticks, RK_EVENT_process_label, fields);
         }
-        rk__chunk_seal(&batch.chunk, RK_CHUNK_EVENTS, 0, count * sizeof batch.events[0]);
-        status = rk__sink_send(sink, &batch.chunk);
+        status = rk__batch_send(&batch, sink);
     }
     return status;
 }
@@ -163,16 +161,22 @@ static rk_status send_recording(rk__sink *sink, uint32_t flags) {
     if (ring.overwritten) {
         rk__clock_mark first = first_mark();
         status = rk__sink_send_mark(sink, first);
+        for (const rk__chunk *chunk = NULL; (chunk = next_chunk(chunk));)
+            rk__rewind_undo(&ring.snapshot, chunk);
         if (status == RK_OK)
             status = send_names(sink, first.ticks);
+        if (status == RK_OK)
+            status = rk__rewind_send_start(&ring.snapshot, sink, &first);
     }
     for (const rk__chunk *chunk = NULL; status == RK_OK && (chunk = next_chunk(chunk));)
         status = rk__sink_send(sink, chunk);
+    if (status == RK_OK)
+        status = rk__rewind_send_end(&ring.snapshot, sink);
     sink->flags = flags;
     return status == RK_OK ? rk__sink_send_mark(sink, rk__writer_mark()) : status;
 }
 
-rk_status rk__recorder_save(const char *path, uint32_t flags) {
+static rk_status save(const char *path, uint32_t flags) {
     static rk__log_file file; /* too large for a signal's stack */
     if (!ring.bytes)
         return RK_NOT_FOUND;
@@ -188,6 +192,14 @@ rk_status rk__recorder_save(const char *path, uint32_t flags) {
     status = send_recording(&sink, flags);
     int cause = errno;
     sink.plinth.close(&file);
+    errno = cause;
+    return status;
+}
+
+rk_status rk__recorder_save(const char *path, uint32_t flags) {
+    rk_status status = save(path, flags);
+    int cause = errno;
+    rk__rewind_free(&ring.snapshot);
     errno = cause;
     return status;
 }

@@ -36,7 +36,7 @@ void rk__sink_prepare_head(void) {
         (int)rk__min(strcspn(program, "\n"), RK_LABEL_MAX), program, RK_VERSION_MAJOR,
         RK_VERSION_MINOR, RK_VERSION_PATCH, RK_CHECKED ? "checked" : "standard", getpid(), host->pe,
         host->pe_count ? host->pe_count : 1, host->schedulers, rk__clock.first.ns,
-        rk__os_wall_clock(), rk__schema);
+        rk__clock.wall_clock, rk__schema);
     RK_REQUIRE(length > 0 && (size_t)length < sizeof head.text);
     rk__chunk_seal(&head.chunk, RK_CHUNK_HEAD, 0, rk__round_up((size_t)length, sizeof(uint64_t)));
 }

@@ -9,6 +9,17 @@
 #include "rookery/telemetry.h"
 #include "telemetry/format.h"
 
+/* How a sink gets its snapshots; see snapshot.h. The control lock guards it. */
+typedef struct {
+    bool is_due, has_begun;
+    bool follows_gap;       /* so it goes before events, if there is no room for both */
+    uint64_t cursor, count; /* of the processes so far */
+    uint64_t number;
+    uint64_t lost_before; /* the sink's `lost` when the last one began */
+    int64_t period;       /* ns; zero if they come only when needed */
+    int64_t began, cost;  /* of the last one: its time, and the CPU time that it took */
+} rk__snapshot_feed;
+
 typedef struct {
     rk_plinth plinth;
     const char *name;    /* for warnings */
@@ -24,6 +35,10 @@ typedef struct {
     bool reported; /* under the control lock */
     size_t strings_sent, addresses_sent;
     uint64_t lost;
+
+    rk__snapshot_feed snapshots;
+    bool wants_samples;  /* under the control lock */
+    bool sends_snapshot; /* the chunk that is being written is part of one */
 } rk__sink;
 
 /* Composes the head that each log of this run starts with. The clock has been started. */

@@ -2,7 +2,7 @@
  *
  * Nothing here waits for a reader. What its socket does not take goes to a backlog, and once that
  * is nearly full, whole chunks of events are refused and counted. The rest of the backlog is kept
- * for marks and labels, so that the reader learns of the loss.
+ * for marks, labels and snapshots, so that the reader learns of the loss.
  *
  * The writer's lock covers the backlogs, and the control lock all else.
  */
@@ -12,6 +12,7 @@
 #include "platform/output.h"
 #include "platform/socket.h"
 #include "telemetry/byte_queue.h"
+#include "telemetry/snapshot.h"
 #include "telemetry/writer.h"
 
 #include <errno.h>
@@ -22,6 +23,8 @@
 
 enum {
     BACKLOG_FOR_EVENTS = 7 << 20,
+    BACKLOG_AFTER_GAP = BACKLOG_FOR_EVENTS + (1 << 19), /* for a snapshot, which mends the gap */
+    LEAST_PERIOD_MS = 100,
     SOCKET_BUFFER = 1 << 20,
     RETRY_MS = 20,
     LINGER_NS = 250000000
@@ -55,7 +58,8 @@ static void push(live_reader *reader) {
 
 static rk_status offer(void *context, const void *bytes, size_t size) {
     live_reader *reader = context;
-    bool is_events = reader->sink.has_head && ((const rk__chunk *)bytes)->type == RK_CHUNK_EVENTS;
+    bool is_events = reader->sink.has_head && !reader->sink.sends_snapshot &&
+                     ((const rk__chunk *)bytes)->type == RK_CHUNK_EVENTS;
     bool fits =
         reader->backlog.used + size <= (is_events ? BACKLOG_FOR_EVENTS : RK_BYTE_QUEUE_SIZE);
     if (fits)
@@ -119,22 +123,13 @@ static bool is_owner(int fd) {
     return rk__os_peer_user(fd, &user) && (user == geteuid() || user == 0);
 }
 
-static bool admit(void) {
-    int fd = rk__os_accept(tether.listener, NULL);
-    if (fd < 0) {
-        if (errno != EAGAIN) /* out of descriptors, and poll would say at once to try again */
-            (void)poll(NULL, 0, RETRY_MS);
-        return false;
-    }
+bool rk__tether_add_reader(int fd) {
     live_reader *reader = tether.readers;
     while (reader < tether.readers + RK_TETHER_READERS && reader->backlog.bytes)
         reader++;
     rk__byte_queue backlog;
-    if (reader == tether.readers + RK_TETHER_READERS || !is_owner(fd) ||
-        !rk__byte_queue_open(&backlog)) {
-        close(fd);
+    if (reader == tether.readers + RK_TETHER_READERS || !rk__byte_queue_open(&backlog))
         return false;
-    }
     (void)setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){SOCKET_BUFFER}, sizeof(int));
     *reader = (live_reader){.sink = {.plinth = {.context = reader, .write = offer},
                                      .name = "the tether",
@@ -145,7 +140,21 @@ static bool admit(void) {
     rk__writer_lock();
     rk__writer_attach(&reader->sink);
     rk__writer_unlock();
+    rk__snapshot_restart(&reader->sink);
     return true;
+}
+
+static bool admit(void) {
+    int fd = rk__os_accept(tether.listener, NULL);
+    if (fd < 0) {
+        if (errno != EAGAIN) /* out of descriptors, and poll would say at once to try again */
+            (void)poll(NULL, 0, RETRY_MS);
+        return false;
+    }
+    bool is_admitted = is_owner(fd) && rk__tether_add_reader(fd);
+    if (!is_admitted)
+        close(fd);
+    return is_admitted;
 }
 
 static void detach(live_reader *reader) {
@@ -159,15 +168,25 @@ static void release(live_reader *reader) {
     rk__byte_queue_close(&reader->backlog);
 }
 
+static void obey(live_reader *reader, rk__tether_request request) {
+    if (request.type == RK_REQUEST_MASK) {
+        reader->mask = request.value & RK_TELEMETRY_ALL;
+        reader->has_asked = true;
+    } else if (request.type == RK_REQUEST_SNAPSHOTS) {
+        size_t milliseconds = request.value ? rk__max(request.value, LEAST_PERIOD_MS) : 0;
+        reader->sink.snapshots.period = (int64_t)milliseconds * 1000000;
+    } else if (request.type == RK_REQUEST_SAMPLES) {
+        reader->sink.wants_samples = request.value != 0;
+    }
+}
+
 static void hear(live_reader *reader) {
     ssize_t count = recv(reader->fd, (char *)&reader->request + reader->heard,
                          sizeof reader->request - reader->heard, 0);
     if (count > 0) {
         reader->heard = (reader->heard + (size_t)count) % sizeof reader->request;
-        if (reader->heard == 0 && reader->request.type == RK_REQUEST_MASK) {
-            reader->mask = reader->request.value & RK_TELEMETRY_ALL;
-            reader->has_asked = true;
-        }
+        if (reader->heard == 0)
+            obey(reader, reader->request);
     } else if (count == 0 || (errno != EAGAIN && errno != EINTR)) {
         detach(reader);
         release(reader);
@@ -206,10 +225,9 @@ void rk__tether_unlink(void) {
 }
 
 void rk__tether_close(void) {
-    if (tether.listener < 0)
-        return;
     rk__tether_unlink();
-    close(tether.listener);
+    if (tether.listener >= 0)
+        close(tether.listener);
     tether.listener = -1;
     int64_t deadline = rk__os_now() + LINGER_NS;
     FOR_EACH_READER(reader) {
@@ -243,12 +261,20 @@ void rk__tether_override(uint32_t on, uint32_t off) {
     }
 }
 
-bool rk__tether_is_congested(void) {
-    bool congested = false;
-    rk__writer_lock();
+size_t rk__tether_sinks(rk__sink *sinks[RK_TETHER_READERS]) {
+    size_t count = 0;
     FOR_EACH_READER(reader) {
-        congested |= reader->backlog.used > BACKLOG_FOR_EVENTS / 2;
+        sinks[count++] = &reader->sink;
     }
+    return count;
+}
+
+bool rk__tether_has_room(const rk__sink *sink) {
+    if (sink->plinth.write != offer)
+        return true;
+    const live_reader *reader = sink->plinth.context;
+    rk__writer_lock();
+    size_t used = reader->backlog.used;
     rk__writer_unlock();
-    return congested;
+    return used < (sink->snapshots.follows_gap ? BACKLOG_AFTER_GAP : BACKLOG_FOR_EVENTS / 2);
 }

@@ -94,6 +94,10 @@ static void write_buffers(bool all) {
     }
 }
 
+void rk__writer_expect_marks(void) {
+    writer.marks_due = MARKS_AFTER_EVENTS;
+}
+
 rk__clock_mark rk__writer_mark(void) {
     rk__clock_mark mark = rk__clock_mark_now();
     mark.offset = writer.offset;

@@ -33,6 +33,10 @@ void rk__writer_detach(rk__sink *sink);
  * Unless `forced`, a sink is sent no more marks once it has had nothing else for a while. */
 rk_status rk__writer_round(uint32_t flags, bool forced);
 
+/* Says that a sink has been sent events directly, which the next rounds are to follow with marks.
+ */
+void rk__writer_expect_marks(void);
+
 /* A mark for this moment. */
 rk__clock_mark rk__writer_mark(void);
 

@@ -45,3 +45,23 @@ void await_shell(const char *condition) {
 int64_t thread_count(void) {
     return shell_number("ls /proc/%d/task | wc -l", getpid());
 }
+
+static _Atomic uint64_t veterans;
+
+static size_t observe_veterans(uint64_t *cursor, bool in_crash, rk__seen_process *seen,
+                               size_t most) {
+    size_t count = 0;
+    for (; count < most && *cursor < veterans; count++) {
+        ++*cursor;
+        seen[count] =
+            (rk__seen_process){pid_in_slot(*cursor), rk__intern("veteran"),    RK_SEEN_WAITING,
+                               RK_BLOCK_RECEIVE,     .age = (uint64_t)1 << 50, .queue = *cursor};
+    }
+    return count;
+}
+
+void pretend_veterans(uint64_t count) {
+    veterans = count;
+    if (!rk__telemetry_setup.observe)
+        rk__telemetry_setup.observe = observe_veterans;
+}

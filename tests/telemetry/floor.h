@@ -21,6 +21,10 @@ static inline uint64_t pid_in_slot(uint64_t slot) {
     return (slot << 20 | 1) << 8 | 0x17;
 }
 
+/* Has snapshots find that many processes named "veteran", from slot 1 on, each waiting with as many
+ * messages as its slot. Any thread may change the number. */
+void pretend_veterans(uint64_t count);
+
 /* Waits until a line of shell succeeds. */
 void await_shell(const char *condition);
 

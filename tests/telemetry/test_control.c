@@ -122,13 +122,8 @@ TEST(a_log_that_another_program_is_writing_is_left_alone) {
     check_string(shell("cat rookery.rklog; rookery dump rookery.%d.rklog", getpid()), "theirs\n");
 }
 
-static size_t name_three(size_t cursor) {
-    RK_RECORD(process_label, pid_in_slot(cursor), rk__intern("veteran"));
-    return (cursor + 1) % 3;
-}
-
 TEST(processes_from_before_a_kind_was_on_are_named) {
-    rk__telemetry_setup.name_processes = name_three;
+    pretend_veterans(3);
     START(.mask = RK_TELEMETRY_RUNTIME);
     check_ok(rk_telemetry_enable(RK_TELEMETRY_GC));
     RK_EMIT(gc_begin, pid_in_slot(2), true);

@@ -49,6 +49,24 @@ TEST(a_process_keeps_its_name_after_its_spawn_is_overwritten) {
     check_contains(shell("rookery stats rookery.rklog"), "999 seen");
 }
 
+TEST(a_recording_starts_from_what_held_before_its_first_event) {
+    pretend_veterans(300);
+    START(.recorder = 256 << 10);
+    emit_ticks(0, 20000);
+    for (int i = 0; i < 50; i++)
+        RK_EMIT(signal_send, 0, pid_in_slot(200), 0, 8);
+    RK_EMIT(schedule_run, pid_in_slot(201), 0);
+    RK_EMIT(process_spawn, pid_in_slot(202), 0, 0);
+    check_ok(rk_telemetry_snapshot(NULL));
+    rk__telemetry_stop();
+    shell("rookery dump rookery.rklog | sed '/user_instant/,$d' >start");
+    check_int(shell_number("grep -c state=waiting start"), 298);
+    check_contains(shell("grep '<0.200.1>' start"), "queue=150 ");
+    check_contains(shell("grep '<0.201.1>' start"), "state=unknown");
+    check_contains(shell("rookery dump rookery.rklog | tail -n 302 | grep '<0.200.1>'"),
+                   "queue=200 ");
+}
+
 TEST(a_snapshot_says_why_it_failed) {
     START(.mask = RK_TELEMETRY_USER);
     check_status(rk_telemetry_snapshot("x"), RK_NOT_FOUND);

@@ -166,7 +166,7 @@ static void switch_on_late(rk_proc *self) {
 
 TEST(processes_from_before_a_kind_came_on_have_their_names) {
     record(switch_on_late, 0, (rk_options){0});
-    check_int(COUNT("--kind process_label --pid veteran"), 5000);
+    check_int(COUNT("--kind snapshot_process --pid veteran"), 5000);
     check_int(shell_number(
                   "rookery dump rookery.rklog | grep -c 'sender=.*(chief) receiver=.*(veteran)'"),
               1);

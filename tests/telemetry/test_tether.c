@@ -43,13 +43,8 @@ static int join(void) {
     return recv(fd, &(char){0}, 1, MSG_PEEK) == 1 ? fd : -1;
 }
 
-static size_t name_one(size_t cursor) {
-    RK_RECORD(process_label, pid_in_slot(4), rk__intern("veteran"));
-    return 0;
-}
-
 TEST(a_reader_that_joins_late_gets_the_labels_and_turns_on_what_it_wants) {
-    rk__telemetry_setup.name_processes = name_one;
+    pretend_veterans(4);
     START(.tether = "t.sock");
     rk_label early = rk_telemetry_intern("from before");
     for (int visit = 0; visit < 2; visit++) {
@@ -84,6 +79,23 @@ TEST(a_stalled_reader_never_stalls_the_program_and_learns_what_it_missed) {
     check_ends_well(reader);
     check_int(shell_number("grep -c tick seen"), 400000 - lost);
     check_logged("t.sock: the program could not deliver");
+}
+
+TEST(a_reader_gets_a_snapshot_larger_than_its_backlog_and_another_after_a_gap) {
+    pretend_veterans(120000);
+    START(.mask = RK_TELEMETRY_USER, .tether = "t.sock");
+    pid_t reader = start_reader("dump --kind snapshot_end,user_end");
+    await_shell("grep -q 'snapshot_end.*processes=120000' seen");
+    check_int(rk_telemetry_lost(), 0);
+    pretend_veterans(7);
+    kill(reader, SIGSTOP);
+    check_int(waitpid(reader, NULL, WUNTRACED), reader);
+    emit_ticks(0, 400000);
+    (void)!rk_telemetry_flush();
+    kill(reader, SIGCONT);
+    await_shell("tail -n 1 seen | grep -q 'snapshot_end.*processes=7$'");
+    rk__telemetry_stop();
+    check_ends_well(reader);
 }
 
 TEST(a_reader_takes_no_kind_away_from_the_programs_own_log) {

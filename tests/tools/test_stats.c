@@ -340,3 +340,50 @@ TEST(a_pe_that_is_lost_is_found_unless_it_was_asked_to_end) {
     check_contains(text, "!! PE 6 died at 0 ns It stopped answering");
     check(!strstr(text, "PE 2") && !strstr(text, "PE 3"));
 }
+
+static void see(uint64_t pid, enum rk__block_cause cause, uint64_t awaited, int64_t age) {
+    FORGE(log_file, snapshot_process, pid, 0, RK_SEEN_WAITING, cause, awaited, (uint64_t)age);
+}
+
+TEST(a_process_that_a_whole_snapshot_lacks_has_ended) {
+    for (uint64_t claimed = 1; claimed <= 2; claimed++) {
+        start("");
+        uint64_t stays = spawn(1, "stays"), ghost = spawn(2, "ghost");
+        run_for(ghost, 0, RK_BLOCK_CALL);
+        FORGE(log_file, snapshot_begin, 1);
+        run_for(spawn(3, "newcomer"), 0, RK_BLOCK_CALL);
+        see(stays, RK_BLOCK_CALL, 0, 0);
+        FORGE(log_file, snapshot_end, claimed); /* the second lacks one that it counts */
+        log_file->time += 6000LL * MS;
+        const char *text = stats("");
+        check_contains(text, "stays <0.1.1> waited");
+        check_contains(text, "newcomer <0.3.1> waited");
+        check_int(strstr(text, "ghost <0.2.1> waited") != NULL, claimed == 2);
+    }
+}
+
+TEST(a_cycle_counts_once_it_has_lasted_and_may_span_pes) {
+    for (int snapshots = 1; snapshots <= 2; snapshots++) {
+        start("pe_count 2\n");
+        forge *home = log_file, *far = log_file = forge_open("far", "pe 1\npe_count 2\n");
+        uint64_t c = spawn(3, "c");
+        FORGE(far, snapshot_begin, 1);
+        see(c, RK_BLOCK_MAILBOX_FULL, rk__pid_field(forge_pid(1), 0), 500 * MS);
+        FORGE(far, snapshot_end, 1);
+        forge_close(far);
+        log_file = home;
+        uint64_t a = spawn(1, "a"), b = spawn(2, "b"), bystander = spawn(4, "bystander");
+        for (int i = 0; i < snapshots; i++) {
+            home->time += MS;
+            FORGE(home, snapshot_begin, 1);
+            see(a, RK_BLOCK_CALL, b, 0);
+            see(b, RK_BLOCK_CALL, rk__pid_field(c, 1), 500 * MS);
+            see(bystander, RK_BLOCK_CALL, a, 500 * MS);
+            FORGE(home, snapshot_end, 3);
+        }
+        const char *text = stats("far");
+        check_int(strstr(text, "a <0.1.1> calls b <0.2.1>, which calls c <1.3.1>, which waits for "
+                               "room at the first.") != NULL,
+                  snapshots == 2);
+    }
+}

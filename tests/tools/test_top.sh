@@ -71,10 +71,17 @@ eventually has_tether
 # It finds the program, and processes that were there before it came.
 first='HEAP[v^]? *;<[0-9.]+> +'
 start_top --sort mailbox
-eventually shows "^watched +pid $program.*Processes 65 .*MAILBOXv +${first}hoarder"
+eventually shows "^watched +pid $program.*Processes 67 .*MAILBOXv +${first}backlog +sleep[^;]* 50,000 "
+check_contains "$screen" '1+runtime 2-gc 3-process 4-schedule 5-signal'
+[[ $screen != *' ? '*' ? '* ]] || fail "a state is unknown: $screen"
 
-# Sorting, scrolling and the views.
-press i "INv.*${first}reader"
+# Samples find who computes, after a hand-off too.
+touch spin
+press c "CPUv.*${first}spinner +running +[1-9][0-9]+%"
+rm spin
+
+# Sorting, scrolling and the views. A column's key turns on the kind that it needs.
+press i "5\+signal.*INv.*${first}reader"
 press Right "OUTv.*${first}ticker"
 press p 'PID\^.*q quit'
 grep -o '^<[0-9.]*' <<<"$screen" | sort --check --version-sort
@@ -92,15 +99,14 @@ press r "LABELv.*${first}日本-wide( +)[^;]*;<[0-9.]+> +ticker( +)"
 check_equal $((9 + ${#BASH_REMATCH[1]})) $((6 + ${#BASH_REMATCH[2]}))
 
 # The kinds on the screen are those that the program reports.
-check_contains "$screen" '4+schedule 5+signal 6-object'
-press 4 5 '4-schedule 5-signal.*ticker( +-){3} +0%( +-){5}'
-press 4 5 '4\+schedule 5\+signal.*ticker +(sleep|runn)'
+press 4 5 '4\+schedule 5-signal.*REDS +WAIT +RUNS +MAILBOX.*ticker +(sleep|runn)'
+press 3 5 7 '3\+process 4\+schedule 5\+signal 6-object 7\+user'
 
 for size in '20 3' '1 1' '200 60' '44 12'; do
     terminal resize-window -x "${size% *}" -y "${size#* }"
     sleep 0.15
 done
-eventually shows ';PID +LABELv +CPU +GC;.*;<[0-9.]+> +ticker +[0-9.]+% +0%;'
+eventually shows ';PID +LABELv +CPU;.*;<[0-9.]+> +ticker +[0-9.]+%;'
 terminal resize-window -x 150 -y 24
 press Space 'frozen.*HEAP.*q quit'
 before=$screen
@@ -108,19 +114,31 @@ sleep 0.3
 shows frozen
 check_equal "$screen" "$before"
 
-# A reader that falls behind costs the program nothing but events.
+# A reader that falls behind costs the program nothing but events, and a snapshot mends the gap.
 stopped=$(<top.pid)
 kill -STOP "$stopped"
 touch flood
 eventually test ! -e flood
 kill -CONT "$stopped"
 stopped=
-press Space m "[0-9,]+ events dropped.*MAILBOXv +${first}hoarder"
+press Space m "[0-9,]+ events dropped.*Processes 7 .*MAILBOXv +${first}backlog"
 
 press C-c 'status 0 restored'
-start_top "$program"
-eventually shows hoarder
 touch stop
 wait "$program"
-eventually shows '^watched +has ended'
-press q 'status 0 restored'
+rm stop
+
+# The PEs of a program are one program, whether it has tethers or is named by its process id.
+for tether in on off; do
+    ROOKERY_PES=4 ROOKERY_TELEMETRY_TETHER=$tether "$BUILD_DIR/tests/tools/programs/watched" &
+    program=$!
+    has_four() { [[ $("$rookery" stats --to 1ns "$program" 2>&1) == *"from 4 logs"* ]]; }
+    eventually has_four
+    if [[ $tether == on ]]; then start_top; else start_top "$program"; fi
+    eventually shows '^watched +4 PEs.*hoarder|^watched +4 PEs.*idler'
+    touch stop
+    wait "$program"
+    rm stop
+    eventually shows '^watched +has ended'
+    press q 'status 0 restored'
+done

@@ -14,7 +14,8 @@
     "running", "runnable", "collecting", "sent", "received", "top queue", "top heap", NULL
 
 enum {
-    LISTED_PES = 32 /* a service may have had thousands of workers */
+    SNAPSHOT_PERIOD = 500000000, /* so that a deadlock shows, whenever it forms */
+    LISTED_PES = 32              /* a service may have had thousands of workers */
 };
 
 typedef struct {
@@ -202,6 +203,7 @@ static void put_event_counts(stats_page *page) {
 static int run(const command_line *command) {
     size_t rows = command_number(command, "top", 10);
     log_reader *reader = reader_open(command->operands, command->operand_count, &command->filter);
+    reader_watch(reader, SNAPSHOT_PERIOD, false);
     run_analysis *analysis = analysis_new(reader, NULL);
     for (const log_event *event; (event = reader_next(reader));)
         analysis_add(analysis, event);
@@ -222,8 +224,8 @@ static int run(const command_line *command) {
 const command_verb stats_verb = {
     .name = "stats",
     .operands = "LOG...",
-    .summary = "Says what made a run slow, and lists the busiest processes and the meters",
-    .details = "Given a tether, it reads until the program ends or you press Ctrl-C.\n",
+    .summary = "Says what made a run slow or stuck, and lists the busiest processes and the meters",
+    .details = "Given a running program, it reads until that ends or you press Ctrl-C.\n",
     .example = "  ROOKERY_TELEMETRY=all ./program\n  rookery stats rookery.rklog\n",
     .options = {{"top", "N", "how many processes and labels to list; default 10, at most 256"}},
     .reads_logs = true,

@@ -358,9 +358,9 @@ static void on_event(tracer *t, const log_event *event, run_analysis *analysis) 
         on_scheduler_event(t, event, process);
         return;
     }
-    if (code == RK_EVENT_snapshot_process || code == RK_EVENT_gc_begin ||
-        code == RK_EVENT_gc_slice_begin || code == RK_EVENT_process_label ||
-        (code == RK_EVENT_object_alloc && !t->wants_allocations))
+    if (code == RK_EVENT_snapshot_process || code == RK_EVENT_snapshot_sample ||
+        code == RK_EVENT_gc_begin || code == RK_EVENT_gc_slice_begin ||
+        code == RK_EVENT_process_label || (code == RK_EVENT_object_alloc && !t->wants_allocations))
         return;
     if (code == RK_EVENT_runtime_lost ||
         (code == RK_EVENT_runtime_mask && !(event->runtime_mask.mask & RK_KIND_schedule)))

@@ -1,7 +1,10 @@
 /* troubled SCENE: a real run with something that the logs must explain. */
 #include <rookery.h>
 #include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 static void require(rk_proc *self, rk_status status) {
     if (status != RK_OK)
@@ -106,13 +109,57 @@ static void stuck(rk_proc *self) {
     rk_receive(self, RK_FOREVER);
 }
 
+static rk_result ask(rk_proc *self, rk_term other, rk_term from, void *state) {
+    static atomic_int asked;
+    for (asked++; asked < 2;)
+        rk_sleep(self, RK_MILLIS(1));
+    return RK_REPLY(rk_int(self, rk_call(self, other, other, RK_FOREVER, NULL)));
+}
+
+static const rk_server asker = {.handle_call = ask};
+static const rk_supervisor askers = {
+    .children = RK_CHILDREN({.id = "accounts", .server = &asker, .named = true},
+                            {.id = "ledger", .server = &asker, .named = true})};
+
+static void client(rk_proc *self, rk_term names) {
+    (void)!rk_call(self, rk_element(names, 0), rk_element(names, 1), RK_FOREVER, NULL);
+}
+
+static void spinner(rk_proc *self, rk_term unused) {
+    while (!rk_cancelled(self))
+        usleep(1000);
+}
+
+static void hoarder(rk_proc *self, rk_term unused) {
+    rk_sleep(self, RK_FOREVER);
+}
+
+/* A deadlock, a backlog and a process that never yields, and then enough events to push all that
+ * out of a flight recording. It lasts until SIGTERM. */
+static void hung(rk_proc *self) {
+    require(self, rk_signal_subscribe(self, SIGTERM));
+    rk_supervisor_start_link(self, &askers, RK_NONE);
+    rk_spawn(self, client, rk_make(self, "{accounts, ledger}"));
+    rk_spawn(self, client, rk_make(self, "{ledger, accounts}"));
+    rk_spawn(self, spinner, RK_NONE);
+    rk_term pid = rk_spawn(self, hoarder, RK_NONE);
+    for (int i = 0; i < 50000; i++)
+        rk_send(self, pid, RK_NIL);
+    rk_sleep(self, RK_MILLIS(1200));
+    for (int i = 0; i < 20000; i++)
+        note(self, RK_NIL, RK_NIL);
+    (void)puts("hung");
+    (void)fflush(stdout);
+    rk_expect(self, RK_SECONDS(300), "{signal, _}");
+}
+
 static void app(rk_proc *self, rk_term argv) {
     static const struct {
         const char *name;
         void (*play)(rk_proc *self);
     } scenes[] = {{"isolate", isolate}, {"late", late},   {"frozen", frozen},
                   {"deaths", deaths},   {"ports", ports}, {"restarts", restarts},
-                  {"stuck", stuck}};
+                  {"stuck", stuck},     {"hung", hung}};
     for (size_t i = 0; i < sizeof scenes / sizeof *scenes; i++)
         if (strcmp(scenes[i].name, rk_c_string(self, rk_head(argv))) == 0)
             scenes[i].play(self);

@@ -373,6 +373,9 @@ static void on_process_event(run_analysis *analysis, const log_event *event,
     case RK_EVENT_snapshot_process:
         take_from_snapshot(analysis, event, process);
         break;
+    case RK_EVENT_runtime_cycle:
+        note_cycle_member(analysis, event, process);
+        break;
     case RK_EVENT_process_host:
         process->host = (log_string)event->process_host.host;
         break;
@@ -470,7 +473,6 @@ static void on_mask(run_analysis *analysis, const log_event *event) {
 
 static void on_gap(run_analysis *analysis, const log_event *event) {
     forget_runs(analysis, event);
-    analysis->pes[event->log].in_snapshot = false;
     analysis->gap_start = event->time;
     lengthen_to(&analysis->gap_end, event->time + duration_of(event->runtime_lost.ns));
 }
@@ -523,6 +525,7 @@ process_info *analysis_add(run_analysis *analysis, const log_event *event) {
     process_info *process = follows ? follow(analysis, event->pid, event->time) : NULL;
     if (process && pid_node(event->pid) == event->node)
         process->snapshot = pe->snapshots;
+    pe->seen += code == RK_EVENT_snapshot_process;
     if (event->type->kind_mask == RK_KIND_schedule) {
         pe->saw_schedule = true;
         if (process)

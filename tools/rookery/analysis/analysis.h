@@ -136,7 +136,7 @@ typedef struct {
     struct {
         log_pid pid;
         log_string label;
-        bool for_room;
+        uint32_t cause;     /* of its wait, if that is known */
     } members[CYCLE_NAMED]; /* the first of them, from the lowest pid on */
 } wait_cycle;
 

@@ -5,6 +5,12 @@
 
 #define LONG_WAIT (5000ULL * MS)
 
+static const char *describe_wait(uint32_t cause) {
+    return cause == RK_BLOCK_CALL           ? "calls"
+           : cause == RK_BLOCK_MAILBOX_FULL ? "waits for room at"
+                                            : "waits for";
+}
+
 static void report_cycle(inquiry *in, const wait_cycle *cycle, size_t unlisted) {
     finding *f = add_finding(in, SEVERITY_SERIOUS, "deadlock", cycle->members[0].pid);
     place_finding(f, cycle->to, cycle->to - cycle->from);
@@ -26,7 +32,7 @@ static void report_cycle(inquiry *in, const wait_cycle *cycle, size_t unlisted) 
                            : named == cycle->length ? "the first"
                                                     : "the next, and so on";
         at += sprintf(at, "%s %s %.140s", i > 0 ? ", which" : "",
-                      cycle->members[i].for_room ? "waits for room at" : "calls", next);
+                      describe_wait(cycle->members[i].cause), next);
     }
     at += sprintf(at, ".");
     if (unlisted > 0)

@@ -9,13 +9,14 @@ enum {
     /* A slice that is shorter may be one that the system has interrupted. */
     LEAST_STRETCH = 1000000000,
     /* Waits that are shorter, read at different moments, may only seem to form a cycle. */
-    LEAST_WAIT = 100000000
+    LEAST_WAIT = 100000000,
+    LOGGED_CYCLE = 1000000000 /* the least that one has lasted when the runtime logs it */
 };
 
 void begin_snapshot(run_analysis *analysis, const log_event *event) {
     pe_state *pe = &analysis->pes[event->log];
     pe->snapshots++;
-    pe->in_snapshot = true;
+    pe->seen = 0;
     rk__table_clear(&pe->old_waits);
     pe->old_waits = pe->waits;
     pe->waits = (rk__table){0};
@@ -54,17 +55,17 @@ void take_from_snapshot(run_analysis *analysis, const log_event *event, process_
         process->label = (log_string)event->snapshot_process.label;
     set_queue(process, event->snapshot_process.queue, now);
     process->mid_batch = true;
+    if (field_state(event->snapshot_process.state) == RK_SEEN_UNKNOWN)
+        return;
     raise_to(&totals->heap_peak, process->heap = event->snapshot_process.heap);
     take_state(analysis, event, process);
     if (field_state(event->snapshot_process.state) == RK_SEEN_RUNNING && age >= LEAST_STRETCH)
         note_length(&totals->longest_run, &process->longest_run_at, age, now);
-    if (!waits_for_another(process) ||
-        field_state(event->snapshot_process.state) != RK_SEEN_WAITING)
-        return;
-    note_length(&totals->longest_wait, &process->longest_wait_at, age, now);
+    if (waits_for_another(process) && field_state(event->snapshot_process.state) == RK_SEEN_WAITING)
+        note_length(&totals->longest_wait, &process->longest_wait_at, age, now);
 
-    /* A wait counts towards a cycle if it is long, or was there in the snapshot before. The sign
-     * bit of the key marks one that does not count yet. */
+    /* A wait counts towards a cycle if it is long, or was there in the snapshot before. The key of
+     * one that does not count yet is inverted. A caller may be awake, to turn down other mail. */
     pe_state *pe = &analysis->pes[event->log];
     log_pid awaited = event->snapshot_process.awaited;
     bool lasts = age >= LEAST_WAIT || table_get(&pe->old_waits, process->pid) == awaited ||
@@ -92,7 +93,7 @@ static void note_cycle(run_analysis *analysis, log_pid member, int64_t now) {
         if (found.length < CYCLE_NAMED) {
             found.members[found.length].pid = pid;
             found.members[found.length].label = process->label;
-            found.members[found.length].for_room = process->cause == RK_BLOCK_MAILBOX_FULL;
+            found.members[found.length].cause = process->cause;
         }
         found.length++;
     } while ((pid = awaited_by(analysis, pid)) != lowest);
@@ -118,15 +119,26 @@ static void find_cycles(run_analysis *analysis, const pe_state *pe, int64_t now)
     rk__table_clear(&trails);
 }
 
+/* The runtime gives the members of a cycle in order, so the last one closes it. */
+void note_cycle_member(run_analysis *analysis, const log_event *event, process_info *process) {
+    pe_state *pe = &analysis->pes[event->log];
+    note_length(&process->totals.longest_wait, &process->longest_wait_at, LOGGED_CYCLE,
+                event->time);
+    if (process->pid != pe->next_in_cycle)
+        pe->cycle_start = process->pid;
+    pe->next_in_cycle = *table_slot(&pe->waits, process->pid) = event->runtime_cycle.other;
+    if (pe->next_in_cycle == pe->cycle_start)
+        find_cycles(analysis, pe, event->time);
+}
+
 void end_snapshot(run_analysis *analysis, const log_event *event) {
     pe_state *pe = &analysis->pes[event->log];
+    bool is_whole = pe->snapshots > 0 && pe->seen == event->snapshot_end.processes;
     process_info *process;
-    for (size_t cursor = 0;
-         pe->in_snapshot && (process = analysis_next_process(analysis, &cursor));)
+    for (size_t cursor = 0; is_whole && (process = analysis_next_process(analysis, &cursor));)
         if (pid_node(process->pid) == event->node && process->snapshot != pe->snapshots) {
             process->heap = 0;
             enter_state(analysis, process, STATE_EXITED, event->time);
         }
-    pe->in_snapshot = false;
     find_cycles(analysis, pe, event->time);
 }

@@ -24,9 +24,10 @@ typedef struct {
     bool saw_schedule; /* since that kind was last turned off */
 
     uint32_t snapshots;  /* how many have begun */
-    bool in_snapshot;    /* one has begun, and nothing has been lost since */
+    uint64_t seen;       /* the processes of the last one, so far */
     rk__table waits;     /* those that the last snapshot found: from a pid to the one it awaits */
     rk__table old_waits; /* the same, of the snapshot before */
+    log_pid cycle_start, next_in_cycle; /* of the one that the runtime is logging */
 } pe_state;
 
 struct run_analysis {
@@ -108,6 +109,7 @@ void summarize_ends(run_analysis *analysis);
 
 void begin_snapshot(run_analysis *analysis, const log_event *event);
 void take_from_snapshot(run_analysis *analysis, const log_event *event, process_info *process);
+void note_cycle_member(run_analysis *analysis, const log_event *event, process_info *process);
 void end_snapshot(run_analysis *analysis, const log_event *event);
 
 /* summary.c */

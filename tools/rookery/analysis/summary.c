@@ -125,7 +125,8 @@ static void summarize_schedulers(run_analysis *analysis, size_t index) {
     const log_info *log = reader_log(analysis->reader, index);
     rk__vector *all = &analysis->pes[index].schedulers;
     /* One that never ran has no event, and is the most worth showing. */
-    if (log->schedulers > 0 && (analysis->summary.kinds & RK_KIND_schedule))
+    if (log->schedulers > 0 && (analysis->summary.kinds & RK_KIND_schedule ||
+                                reader_filter(analysis->reader)->only_watches))
         (void)VECTOR_AT(all, scheduler_info, rk__min(log->schedulers, MAX_SCHEDULERS) - 1);
     for (uint32_t number = 0; number < VECTOR_COUNT(all, scheduler_info); number++) {
         scheduler_info *scheduler = &VECTOR_ITEMS(all, scheduler_info)[number];

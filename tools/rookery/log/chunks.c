@@ -115,6 +115,9 @@ void chunks_open(chunk_input *in, const char *path) {
     } else if (stat(path, &file) == 0 && S_ISSOCK(file.st_mode)) {
         in->is_tether = true;
         in->fd = tether_connect(path);
+    } else if (is_process_id(path)) {
+        in->is_tether = true;
+        in->fd = tether_of_process(path);
     } else {
         in->fd = open(path, O_RDONLY | O_CLOEXEC);
     }

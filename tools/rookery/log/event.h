@@ -94,9 +94,11 @@ typedef struct {
         NAMED_FIELDS(runtime_lost, events, ns);
         NAMED_FIELDS(runtime_pe_lost, peer, cause);
         NAMED_FIELDS(runtime_fault, fault, host, peer, ns);
+        NAMED_FIELDS(runtime_cycle, pid, other);
+        NAMED_FIELDS(snapshot_end, processes);
         NAMED_FIELDS(runtime_pe_end, peer, status, signal, asked);
         NAMED_FIELDS(snapshot_process, pid, label, state, cause, awaited, age, queue, heap,
-                     reductions);
+                     reductions, cpu);
         NAMED_FIELDS(snapshot_sample, pid, label, scheduler, ns);
         NAMED_FIELDS(gc_end, pid, major, copied, pinned, freed, allocated, heap, promoted);
         NAMED_FIELDS(gc_slice_end, pid, major, last, copied, freed, heap, live);

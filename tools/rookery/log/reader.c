@@ -6,6 +6,7 @@
 #include "log/nodes.h"
 #include "log/operands.h"
 #include "log/source.h"
+#include "log/tether.h"
 #include "text.h"
 
 #include <poll.h>
@@ -29,6 +30,7 @@ struct log_reader {
     message_matcher matcher;
     char *operands;
     uint64_t events_read;
+    uint32_t requested;
     bool live, numbers_messages, never_block, ended, picked_any, quiet;
     void (*idle)(void *context);
     void *idle_context;
@@ -104,18 +106,21 @@ static uint32_t choose_types(log_reader *reader) {
     return kinds;
 }
 
-static void request(const log_source *source, uint32_t mask) {
+static void request(const log_source *source, uint32_t type, uint32_t value) {
     /* A failure means that the program has gone, which the next read shows. */
     if (source->info.live)
-        (void)send(source->in.fd, &(rk__tether_request){RK_REQUEST_MASK, mask},
-                   sizeof(rk__tether_request), MSG_NOSIGNAL);
+        (void)send(source->in.fd, &(rk__tether_request){type, value}, sizeof(rk__tether_request),
+                   MSG_NOSIGNAL);
 }
 
-log_reader *reader_open(char *const *paths, size_t count, const log_filter *filter) {
+log_reader *reader_open(char *const *operands, size_t operand_count, const log_filter *filter) {
+    rk__vector named = tether_expand(operands, operand_count);
+    char **paths = named.items;
+    size_t count = VECTOR_COUNT(&named, char *);
     log_reader *reader = allocate(sizeof *reader + count * sizeof(log_source *));
     reader->ready = allocate(count * sizeof(log_source *));
     reader->waiting = allocate(count * sizeof(log_source *));
-    reader->operands = operands_as_words(paths, count);
+    reader->operands = operands_as_words(operands, operand_count);
     reader->filter = filter;
     reader->count = count;
     catalog_init(&reader->catalog);
@@ -124,7 +129,9 @@ log_reader *reader_open(char *const *paths, size_t count, const log_filter *filt
         reader->waiting[reader->waiting_count++] = reader->sources[i];
         if (i >= OPEN_FILES)
             chunks_spare_descriptor(&reader->sources[i]->in);
+        free(paths[i]);
     }
+    rk__vector_free(&named);
     number_nodes(reader);
     choose_origin(reader);
     for (size_t i = 0; i < VECTOR_COUNT(&filter->labels, const char *); i++) {
@@ -136,9 +143,15 @@ log_reader *reader_open(char *const *paths, size_t count, const log_filter *filt
     for (size_t i = 0; i < count; i++) {
         const log_source *source = reader->sources[i];
         reader->live |= source->info.live;
+        bool is_sparing = filter->only_watches && source->info.has_snapshots;
+        uint32_t otherwise = is_sparing ? RK_KIND_runtime : UINT8_MAX & ~RK_KIND_object;
+        uint32_t wanted = kinds ? kinds : source->info.mask ? source->info.mask : otherwise;
         if (kinds || source->info.mask == 0)
-            request(source, kinds ? kinds : UINT8_MAX & ~RK_KIND_object);
+            request(source, RK_REQUEST_MASK, wanted);
+        reader->requested |= wanted;
     }
+    for (size_t t = 0; t < reader_type_count(reader) && filter->only_watches; t++)
+        VECTOR_ITEMS(&reader->catalog.types, event_type *)[t]->wanted = true;
     if (reader->live) {
         struct sigaction once = {.sa_handler = note_interrupt, .sa_flags = (int)SA_RESETHAND};
         sigaction(SIGINT, &once, &reader->old_interrupt);
@@ -271,7 +284,8 @@ static bool passes(log_reader *reader, const log_event *event) {
     const event_type *type = event->type;
     if (event->time < reader->filter->from)
         return false;
-    if (type->code == RK_EVENT_runtime_lost)
+    bool is_bound = type->code == RK_EVENT_snapshot_begin || type->code == RK_EVENT_snapshot_end;
+    if (type->code == RK_EVENT_runtime_lost || (is_bound && reader->filter->only_watches))
         return true;
     if (!type->wanted || !filter_picks_processes(reader->filter))
         return type->wanted;
@@ -345,7 +359,19 @@ void reader_on_idle(log_reader *reader, void (*idle)(void *context), void *conte
 
 void reader_request(log_reader *reader, uint32_t mask) {
     for (size_t i = 0; i < reader->count; i++)
-        request(reader->sources[i], mask);
+        request(reader->sources[i], RK_REQUEST_MASK, mask);
+}
+
+uint32_t reader_requested(const log_reader *reader) {
+    return reader->requested;
+}
+
+void reader_watch(log_reader *reader, int64_t period, bool with_samples) {
+    uint32_t milliseconds = (uint32_t)rk__min((uint64_t)period / 1000000, UINT32_MAX);
+    for (size_t i = 0; i < reader->count; i++) {
+        request(reader->sources[i], RK_REQUEST_SNAPSHOTS, milliseconds);
+        request(reader->sources[i], RK_REQUEST_SAMPLES, with_samples);
+    }
 }
 
 const char *reader_operands(const log_reader *reader) {

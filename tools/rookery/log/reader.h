@@ -1,7 +1,8 @@
 /* reader.h: the events of one or more logs, merged by time and filtered, in bounded memory.
  *
- * A log is a file, a pipe, "-" or a running program's tether or process id. Damage and lost events
- * are warned of on standard error; what is no log ends the command.
+ * A log is a file, a pipe, "-" or a running program's tether or process id. The process id of PE 0
+ * stands for all the PEs of its program. Damage and lost events are warned of on standard error;
+ * what is no log ends the command.
  */
 #ifndef TOOL_LOG_READER_H
 #define TOOL_LOG_READER_H
@@ -26,7 +27,8 @@ typedef struct {
     bool partial;       /* it lacks the start of the run: a tether or a flight recording */
     bool complete;      /* its last mark has been read */
     bool crashed;
-    bool ended; /* there is no more to read */
+    bool has_snapshots; /* its release can give them */
+    bool ended;         /* there is no more to read */
 } log_info;
 
 typedef struct log_reader log_reader;
@@ -60,9 +62,11 @@ void reader_on_idle(log_reader *reader, void (*idle)(void *context), void *conte
 /* Asks each tether for exactly these kinds. log_info.mask shows the result a moment later. */
 void reader_request(log_reader *reader, uint32_t mask);
 
-/* The path of a tether, for free(): `name` itself, or the default one of the OS process with that
- * id, or if `name` is null that of this user's only such program. Else ends the command. */
-char *reader_find_tether(const char *name);
+/* The kinds that the tethers had, or were asked for, when they were opened. */
+uint32_t reader_requested(const log_reader *reader);
+
+/* Asks each tether for a snapshot every `period` ns, and perhaps for samples of who is running. */
+void reader_watch(log_reader *reader, int64_t period, bool with_samples);
 
 /* The logs as the operands of a shell command. Many become a pattern, and standard input "LOG". */
 const char *reader_operands(const log_reader *reader);

@@ -222,7 +222,7 @@ static void read_to_first_mark(log_source *source) {
 log_source *source_open(const char *path, log_catalog *catalog) {
     log_source *source = allocate(sizeof *source);
     source->catalog = catalog;
-    source->path = reader_find_tether(path);
+    source->path = must(strdup(path));
     chunks_open(&source->in, source->path);
     char *printable = text_clean(source->in.path, strlen(source->in.path), true);
     source->info =
@@ -234,6 +234,10 @@ log_source *source_open(const char *path, log_catalog *catalog) {
         catalog_read_schema(catalog, rk__schema, &source->schema);
         source->began = source->at.from.ns;
         source->has_head = true;
+    }
+    for (size_t code = 0; code < RK_COUNT_OF(source->schema.plans); code++) {
+        const event_type *type = source->schema.plans[code].type;
+        source->info.has_snapshots |= type && type->code == RK_EVENT_snapshot_process;
     }
     return source;
 }

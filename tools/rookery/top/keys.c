@@ -15,9 +15,17 @@ uint32_t kinds_on(const log_reader *reader) {
     return kinds;
 }
 
+uint32_t sources_of(const log_reader *reader) {
+    return kinds_on(reader) | (reader_log(reader, 0)->has_snapshots ? BY_SNAPSHOTS : 0);
+}
+
 /* A second key may come before the program has answered the first. */
-static void switch_kind(screen_state *state, log_reader *reader, int bit) {
-    state->asked = (state->asking ? state->asked : kinds_on(reader)) ^ 1U << bit;
+static uint32_t kinds_to_be(const screen_state *state, const log_reader *reader) {
+    return state->asking ? state->asked : kinds_on(reader);
+}
+
+static void ask_for(screen_state *state, log_reader *reader, uint32_t kinds) {
+    state->asked = kinds;
     state->asking = true;
     reader_request(reader, state->asked);
 }
@@ -33,11 +41,18 @@ static void sort_by(screen_state *state, const table_column *column) {
     state->scroll = 0;
 }
 
-static void sort_by_neighbour(screen_state *state, size_t step) {
+void screen_sort(screen_state *state, log_reader *reader, const table_column *column) {
+    uint32_t kinds = kinds_to_be(state, reader), needed = column->kinds & UINT8_MAX;
+    if (needed && !column_is_known(column, kinds | (sources_of(reader) & BY_SNAPSHOTS)))
+        ask_for(state, reader, kinds | needed);
+    sort_by(state, column);
+}
+
+static void sort_by_neighbour(screen_state *state, const log_reader *reader, size_t step) {
     size_t index = (size_t)(state->sort - table_columns);
     do
         index = (index + step) % COLUMN_COUNT;
-    while (!column_applies(&table_columns[index], state->view == VIEW_LABELS));
+    while (!column_applies(&table_columns[index], state->view == VIEW_LABELS, sources_of(reader)));
     sort_by(state, &table_columns[index]);
 }
 
@@ -62,7 +77,7 @@ static void obey(screen_state *state, log_reader *reader, int key) {
         break;
     case KEY_LEFT:
     case KEY_RIGHT:
-        sort_by_neighbour(state, key == KEY_RIGHT ? 1 : COLUMN_COUNT - 1);
+        sort_by_neighbour(state, reader, key == KEY_RIGHT ? 1 : COLUMN_COUNT - 1);
         break;
     case KEY_DOWN:
     case KEY_NPAGE:
@@ -80,10 +95,10 @@ static void obey(screen_state *state, log_reader *reader, int key) {
         break;
     default:
         if (key >= '1' && key <= '8')
-            switch_kind(state, reader, key - '1');
+            ask_for(state, reader, kinds_to_be(state, reader) ^ 1U << (key - '1'));
         for (size_t i = 0; i < COLUMN_COUNT; i++)
             if (table_columns[i].key == key)
-                sort_by(state, &table_columns[i]);
+                screen_sort(state, reader, &table_columns[i]);
     }
 }
 

@@ -13,6 +13,7 @@ typedef enum {
     MEASURE_RUNS,
     MEASURE_RECEIVED,
     MEASURE_SENT,
+    MEASURE_REDUCTIONS,
     AMOUNT_COUNT,
     /* Levels. */
     MEASURE_QUEUE = AMOUNT_COUNT,
@@ -39,6 +40,8 @@ typedef struct {
 
     const run_summary *summary;
     double events_per_second;
+    uint64_t snapshots;  /* whole ones, so far */
+    int64_t snapshot_at; /* when the last of them ended */
     sample_line whole;
     rk__vector processes, labels; /* of sample_line; only processes that are alive */
     rk__vector schedulers;        /* of scheduler_load */
@@ -47,14 +50,20 @@ typedef struct {
 
     /* The totals at the last look. A process's place in `past` is its `user`, less one. */
     int64_t time;
+    double seconds; /* from the look before that one */
     uint64_t events;
     rk__vector past, vacant_places;
     rk__vector by_label; /* of sample_line, by log_string: the amounts since then */
     rk__table scheduler_busy;
+    rk__table scheduler_sampled; /* the time that samples have found each at work, since then */
+    double brief_seconds;        /* the same, for processes that ended before they could be named */
 } live_sample;
 
-/* Starts the analysis, to which the caller adds the events. The sample must not move. */
+/* The sample must not move. */
 void sample_init(live_sample *sample, log_reader *reader);
+
+/* Takes the reader's current event. */
+void sample_add(live_sample *sample, const log_event *event);
 
 /* Renews the summary and the findings; and the lines, if asked and the log has advanced. */
 void sample_update(live_sample *sample, bool with_rates);

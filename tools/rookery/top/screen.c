@@ -4,6 +4,7 @@
 
 #include "log/nodes.h"
 #include "support.h"
+#include "telemetry/emit.h"
 #include "telemetry/format.h"
 
 #include <curses.h>
@@ -20,7 +21,8 @@ enum {
     BAR_WIDTH = 26,
     MAX_BAR_LINES = 4,
     MAX_LABEL_WIDTH = 48,
-    ESCAPE_DELAY_MS = 50
+    ESCAPE_DELAY_MS = 50,
+    STALE_NS = 1000000000 /* beyond the interval */
 };
 
 #define GOOD COLOR_PAIR(PAIR_GOOD)
@@ -119,19 +121,26 @@ static void draw_title(text_pen *pen, const screen_state *state, const live_samp
         put(pen, A_NORMAL, "  %zu PEs", logs);
     else
         put(pen, A_NORMAL, "  pid %u", log->os_pid);
-    put(pen, A_NORMAL, "  watched %s  %s events/s",
-        show_duration((double)(summary->end - summary->start)).text,
-        show_count((uint64_t)sample->events_per_second).text);
+    put(pen, A_NORMAL, "  watched %s", show_duration((double)(summary->end - summary->start)).text);
+    if (kinds_on(sample->reader) & RK_KINDS_WITH_NAMES)
+        put(pen, A_NORMAL, "  %s events/s", show_count((uint64_t)sample->events_per_second).text);
+    else if (sample->snapshots > 0 &&
+             summary->end - sample->snapshot_at > state->interval + STALE_NS)
+        put(pen, WARNING, "  snapshot %s old",
+            show_duration((double)(summary->end - sample->snapshot_at)).text);
     new_line(pen);
 
     const double *whole = sample->whole.value;
-    uint32_t kinds = kinds_on(sample->reader);
+    uint32_t kinds = sources_of(sample->reader);
     put(pen, A_NORMAL, "Processes %s", show_count((uint64_t)whole[MEASURE_ALIVE]).text);
     if (kinds & RK_KIND_signal)
         put(pen, A_NORMAL, "  messages %s/s, %s waiting",
             show_count((uint64_t)whole[MEASURE_SENT]).text,
             show_count((uint64_t)whole[MEASURE_QUEUE]).text);
-    if (kinds & RK_KIND_gc)
+    else if (kinds & BY_SNAPSHOTS)
+        put(pen, A_NORMAL, "  messages %s waiting",
+            show_count((uint64_t)whole[MEASURE_QUEUE]).text);
+    if (kinds & (RK_KIND_gc | BY_SNAPSHOTS))
         put(pen, A_NORMAL, "  heaps %s", show_bytes(whole[MEASURE_HEAP]).text);
     new_line(pen);
 }
@@ -171,14 +180,15 @@ static void draw_schedulers(text_pen *pen, const live_sample *sample) {
 }
 
 /* Gives each column its width, or zero if it does not fit. The label takes what is left. */
-static void lay_out(const screen_state *state, const table_column *sort, int widths[COLUMN_COUNT]) {
+static void lay_out(const screen_state *state, const table_column *sort, uint32_t kinds,
+                    int widths[COLUMN_COUNT]) {
     int room = COLS + 1, *label = widths;
     memset(widths, 0, COLUMN_COUNT * sizeof *widths);
     for (int importance = COLUMN_COUNT; importance >= 0; importance--) {
         for (size_t i = 0; i < COLUMN_COUNT; i++) {
             const table_column *column = &table_columns[i];
             if ((column == sort ? COLUMN_COUNT : column->importance) != importance ||
-                !column_applies(column, state->view == VIEW_LABELS))
+                !column_applies(column, state->view == VIEW_LABELS, kinds))
                 continue;
             if (column->form == FORM_LABEL)
                 label = &widths[i];
@@ -205,10 +215,11 @@ static void draw_table(text_pen *pen, screen_state *state, live_sample *sample) 
     bool of_labels = state->view == VIEW_LABELS;
     rk__vector *lines = of_labels ? &sample->labels : &sample->processes;
     const table_column *sort = state->sort;
-    if (!column_applies(sort, of_labels))
+    uint32_t kinds = sources_of(sample->reader);
+    if (!column_applies(sort, of_labels, kinds))
         sort = column_named("CPU");
     int widths[COLUMN_COUNT];
-    lay_out(state, sort, widths);
+    lay_out(state, sort, kinds, widths);
 
     put_clipped(pen, A_REVERSE, "", COLS);
     pen->x = 0;
@@ -229,16 +240,14 @@ static void draw_table(text_pen *pen, screen_state *state, live_sample *sample) 
     size_t height = pen->y < pen->bottom ? rk__min((size_t)(pen->bottom - pen->y), count) : 0;
     state->scroll = rk__min(state->scroll, count - height);
     sort_lines(lines, state->scroll + height, sort, state->reversed);
-    uint32_t kinds = kinds_on(sample->reader);
     for (size_t place = state->scroll; place < state->scroll + height; place++, new_line(pen)) {
         const sample_line *line = &VECTOR_ITEMS(lines, sample_line)[place];
         for (size_t i = 0; i < COLUMN_COUNT; i++) {
             const table_column *column = &table_columns[i];
             shown buffer;
-            bool known = !column->kinds || (column->kinds & kinds);
             if (widths[i])
                 put_cell(pen, column == sort ? A_BOLD : A_NORMAL, column, widths[i],
-                         known ? cell_text(column, line, &buffer) : "-");
+                         cell_text(column, line, &buffer));
         }
     }
 }
@@ -263,7 +272,8 @@ static void draw_findings(text_pen *pen, const live_sample *sample) {
 static void draw_help(text_pen *pen) {
     static const char *const keys[][2] = {
         {"Tab", "processes, labels, findings"},
-        {"1 to 8", "switch a kind of event on (+) or off (-) in the program"},
+        {"1 to 8", "switch a kind of event on (+) or off (-) in the program. gc, schedule and "
+                   "signal add columns, and slow a busy program"},
         {"Left Right", "sort by the next column; r reverses"},
         {"Up Down", "scroll; also PgUp, PgDn and Home"},
         {"Space", "freeze the figures, and let them go again"},
@@ -293,8 +303,9 @@ static void draw_foot(const screen_state *state, const live_sample *sample) {
     text_pen pen = {.y = LINES - 1, .bottom = LINES};
     put(&pen, state->view == VIEW_PROCESSES ? A_REVERSE : A_NORMAL, " Processes ");
     put(&pen, state->view == VIEW_LABELS ? A_REVERSE : A_NORMAL, " Labels ");
-    put(&pen, state->view == VIEW_FINDINGS ? A_REVERSE : A_NORMAL, " Findings (%zu) ",
-        sample->finding_count);
+    bool is_serious = sample->finding_count > 0 && sample->findings[0].severity == SEVERITY_SERIOUS;
+    put(&pen, (state->view == VIEW_FINDINGS ? A_REVERSE : A_NORMAL) | (is_serious ? BAD : 0),
+        " Findings (%zu) ", sample->finding_count);
     put(&pen, A_DIM, "  Tab view  1-8 kinds  ? help  q quit");
 }
 
@@ -304,7 +315,7 @@ void screen_draw(screen_state *state, live_sample *sample) {
     erase();
     draw_title(&pen, state, sample);
     draw_kinds(&pen, kinds_on(sample->reader));
-    if (kinds_on(sample->reader) & RK_KIND_schedule)
+    if (sources_of(sample->reader) & (RK_KIND_schedule | BY_SNAPSHOTS))
         draw_schedulers(&pen, sample);
     if (state->view == VIEW_PROCESSES || state->view == VIEW_LABELS)
         draw_table(&pen, state, sample);

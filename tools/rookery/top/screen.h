@@ -15,6 +15,7 @@ typedef struct {
     view_name view;
     const table_column *sort;
     bool reversed, frozen, quit;
+    int64_t interval;
     size_t scroll;  /* lines above the first shown */
     uint32_t asked; /* the kinds last asked for */
     bool asking;    /* the program has yet to show that it heard */
@@ -33,5 +34,11 @@ void screen_draw(screen_state *state, live_sample *sample);
 
 /* The kinds that are on in any of the programs. */
 uint32_t kinds_on(const log_reader *reader);
+
+/* The same, with BY_SNAPSHOTS if the programs give those. */
+uint32_t sources_of(const log_reader *reader);
+
+/* Sorts by `column`, and asks for the kind that it needs if that is off. */
+void screen_sort(screen_state *state, log_reader *reader, const table_column *column);
 
 #endif

@@ -13,9 +13,11 @@ const table_column table_columns[COLUMN_COUNT] = {
     {"LABEL", "its name, or its function's", 'l', 14, FORM_LABEL, .importance = 11},
     {"ALIVE", "how many processes have the label", 'a', 10, FORM_COUNT, MEASURE_ALIVE, 0, 8},
     {"STATE", "running, runnable, collecting, or what it is blocked in", 't', 12, FORM_STATE,
-     .kinds = RK_KIND_schedule, .importance = 6},
+     .kinds = RK_KIND_schedule | BY_SNAPSHOTS, .importance = 6},
     {"CPU", "time spent running or collecting, as a share of one core", 'c', 6, FORM_SHARE,
-     MEASURE_BUSY, RK_KIND_schedule, 10},
+     MEASURE_BUSY, RK_KIND_schedule | BY_SNAPSHOTS, 10},
+    {"REDS", "reductions each second: work done in the runtime's calls", 'e', 12, FORM_COUNT,
+     MEASURE_REDUCTIONS, BY_SNAPSHOTS, 4},
     {"WAIT", "time spent runnable, waiting for a scheduler", 'w', 8, FORM_SHARE, MEASURE_RUNNABLE,
      RK_KIND_schedule, 2},
     {"GC", "time spent collecting", 'g', 5, FORM_SHARE, MEASURE_COLLECTING, RK_KIND_gc, 3},
@@ -24,8 +26,10 @@ const table_column table_columns[COLUMN_COUNT] = {
     {"IN", "messages received each second", 'i', 10, FORM_COUNT, MEASURE_RECEIVED, RK_KIND_signal,
      4},
     {"OUT", "messages sent each second", 'o', 10, FORM_COUNT, MEASURE_SENT, RK_KIND_signal, 1},
-    {"MAILBOX", "messages waiting", 'm', 10, FORM_COUNT, MEASURE_QUEUE, RK_KIND_signal, 7},
-    {"HEAP", "its size after the last collection", 'h', 9, FORM_BYTES, MEASURE_HEAP, RK_KIND_gc, 5},
+    {"MAILBOX", "messages waiting", 'm', 10, FORM_COUNT, MEASURE_QUEUE,
+     RK_KIND_signal | BY_SNAPSHOTS, 7},
+    {"HEAP", "the size of its heap", 'h', 9, FORM_BYTES, MEASURE_HEAP, RK_KIND_gc | BY_SNAPSHOTS,
+     5},
 };
 
 const table_column *column_named(const char *title) {
@@ -35,7 +39,9 @@ const table_column *column_named(const char *title) {
     return NULL;
 }
 
-bool column_applies(const table_column *column, bool of_labels) {
+bool column_applies(const table_column *column, bool of_labels, uint32_t kinds) {
+    if (!column_is_known(column, kinds))
+        return false;
     if (column->form == FORM_PID || column->form == FORM_STATE)
         return !of_labels;
     return of_labels || column->measure != MEASURE_ALIVE;
@@ -60,8 +66,6 @@ const char *cell_text(const table_column *column, const sample_line *line, shown
         *buffer = show_count((uint64_t)llround(value));
         break;
     case FORM_BYTES:
-        if (value == 0)
-            return "-"; /* a heap is known only once it has been collected */
         *buffer = show_bytes(value);
         break;
     }

@@ -26,7 +26,8 @@ typedef struct {
 } table_column;
 
 enum {
-    COLUMN_COUNT = 12
+    COLUMN_COUNT = 13,
+    BY_SNAPSHOTS = 1 << 8 /* among the kinds: the program gives snapshots and samples */
 };
 
 extern const table_column table_columns[COLUMN_COUNT];
@@ -34,8 +35,12 @@ extern const table_column table_columns[COLUMN_COUNT];
 /* In any case of letters. Null if there is none. */
 const table_column *column_named(const char *title);
 
-/* Whether the table of labels, or else that of processes, has the column. */
-bool column_applies(const table_column *column, bool of_labels);
+static inline bool column_is_known(const table_column *column, uint32_t kinds) {
+    return !column->kinds || (column->kinds & kinds);
+}
+
+/* Whether the table of labels, or else that of processes, has the column while `kinds` are on. */
+bool column_applies(const table_column *column, bool of_labels, uint32_t kinds);
 
 /* The text of a cell, which may be in `buffer`. */
 const char *cell_text(const table_column *column, const sample_line *line, shown *buffer);

@@ -7,6 +7,7 @@
 
 #ifdef RK_HAVE_NCURSES
 
+#include "log/tether.h"
 #include "platform/os.h"
 #include "top/screen.h"
 
@@ -43,12 +44,12 @@ static bool read_events(live_sample *sample) {
         const log_event *event = reader_next(sample->reader);
         if (!event)
             return false;
-        analysis_add(sample->analysis, event);
+        sample_add(sample, event);
     }
     return true;
 }
 
-static void watch(screen_state *state, live_sample *sample, int64_t interval) {
+static void watch(screen_state *state, live_sample *sample) {
     log_reader *reader = sample->reader;
     int64_t next_look = rk__os_now() + FIRST_LOOK;
     bool shows_end = false;
@@ -57,8 +58,11 @@ static void watch(screen_state *state, live_sample *sample, int64_t interval) {
         if (stale)
             screen_draw(state, sample);
         uint32_t kinds = kinds_on(reader);
+        bool lacks_snapshots = sample->snapshots < reader_log_count(reader);
         if (!read_events(sample))
             reader_wait(reader, STDIN_FILENO, LONGEST_WAIT_MS);
+        if (lacks_snapshots && sample->snapshots >= reader_log_count(reader))
+            next_look = 0;
         stale = screen_read_keys(state, reader) || kinds != kinds_on(reader);
         if (reader_ended(reader)) {
             /* The last figures stay, since by now no process is left to show. */
@@ -68,7 +72,7 @@ static void watch(screen_state *state, live_sample *sample, int64_t interval) {
             shows_end = true;
         } else if (rk__os_now() >= next_look && !state->frozen) {
             sample_update(sample, true);
-            next_look = rk__os_now() + interval;
+            next_look = rk__os_now() + state->interval;
             stale = true;
         }
     }
@@ -76,8 +80,8 @@ static void watch(screen_state *state, live_sample *sample, int64_t interval) {
 
 static int run(const command_line *command) {
     const char *sort = command_option(command, "sort");
-    screen_state state = {.sort = column_named(sort ? sort : "cpu")};
-    if (!state.sort)
+    const table_column *column = column_named(sort ? sort : "cpu");
+    if (!column)
         usage_error(command, "--sort: there is no column \"%s\"", sort);
     int64_t interval = command_duration(command, "interval", DEFAULT_INTERVAL);
     if (interval < LEAST_INTERVAL)
@@ -90,12 +94,19 @@ static int run(const command_line *command) {
         if (stat(*operand, &file) == 0 && S_ISREG(file.st_mode))
             fatal("%s is a file, and top watches a running program; try `rookery stats`", *operand);
 
-    size_t count = rk__max(command->operand_count, 1);
-    char **tethers = allocate(count * sizeof *tethers);
-    for (size_t i = 0; i < count; i++)
-        tethers[i] = reader_find_tether(command->operands[i]);
-    log_reader *reader = reader_open(tethers, count, &command->filter);
+    log_filter filter = command->filter;
+    filter.only_watches = true;
+    rk__vector found = command->operand_count == 0 ? tether_find_only_program() : (rk__vector){0};
+    log_reader *reader = found.used > 0
+                             ? reader_open(found.items, VECTOR_COUNT(&found, char *), &filter)
+                             : reader_open(command->operands, command->operand_count, &filter);
+    for (char **name; (name = rk__vector_pop(&found, sizeof *name));)
+        free(*name);
+    rk__vector_free(&found);
     reader_never_block(reader);
+    reader_watch(reader, interval, true);
+    screen_state state = {.interval = interval, .asked = reader_requested(reader), .asking = true};
+    screen_sort(&state, reader, column);
     live_sample sample;
     sample_init(&sample, reader);
 
@@ -103,14 +114,11 @@ static int run(const command_line *command) {
     for (size_t i = 0; i < RK_COUNT_OF(endings); i++)
         sigaction(endings[i], &(struct sigaction){.sa_handler = note_stop}, NULL);
     screen_open();
-    watch(&state, &sample, interval);
+    watch(&state, &sample);
     screen_close();
 
     sample_free(&sample);
     reader_close(reader);
-    for (size_t i = 0; i < count; i++)
-        free(tethers[i]);
-    free(tethers);
     return EXIT_SUCCESS;
 }
 
@@ -127,11 +135,12 @@ const command_verb top_verb = {
     .name = "top",
     .operands = "[PID|SOCKET]...",
     .summary = "Shows the processes of a running program, live",
-    .details = "It finds your only tethered program by itself. Name several to watch PEs\n"
-               "together. The keys 1 to 8 switch kinds of event on and off, and ? lists the\n"
-               "others. Columns: pid, label, alive, state, cpu, wait, gc, runs, in, out,\n"
+    .details = "Name any program by its process id; with none, it finds your only tethered one.\n"
+               "It shows snapshots and samples, which cost the program little. The keys 1 to 8\n"
+               "switch kinds of event on, for the columns wait, gc, runs, in and out; ? lists\n"
+               "the other keys. The other columns: pid, label, alive, state, cpu, reds,\n"
                "mailbox, heap.\n",
-    .example = "  ROOKERY_TELEMETRY_TETHER=on ./program &\n  rookery top --sort mailbox\n",
+    .example = "  ./program &\n  rookery top --sort mailbox $!\n",
     .options = {{"sort", "COLUMN", "the column to sort by at first; default cpu"},
                 {"interval", "TIME", "how often the figures change; default 1s"}},
     .run = run,
