@@ -295,3 +295,26 @@ TEST(thousands_of_logs_are_merged_with_few_descriptors) {
     check_range(shell_number("ulimit -n 64; rookery report run.* - | wc -c"), 1, 2 << 20);
     check_string(captured_log(), "");
 }
+
+TEST(many_live_processes_take_little_memory_and_keep_their_totals) {
+    const uint64_t count = 300000;
+    forge *log = start("log", "schedulers 1\n");
+    uint64_t label = forge_string(log, "idle");
+    for (uint64_t turn = 0; turn < 2 * count; turn++) {
+        uint64_t pid = forge_pid(turn % count);
+        if (turn < count)
+            FORGE(log, process_spawn, pid, 0, label);
+        FORGE(log, schedule_run, pid, 0);
+        log->time += turn % count == 77 ? 4000 : 100;
+        FORGE(log, schedule_block, pid, RK_BLOCK_RECEIVE);
+    }
+    forge_close(log);
+    const char *text = shell("rookery stats log | tr -s '\\n ' ' '");
+    check_contains(text, "top queue <0.77.1> idle 8.00 us");
+    check_contains(text, "idle 300,000 60.0 ms");
+    check_range(shell_number("rookery report log - | wc -c"), 1, 5 << 20);
+    struct rusage usage;
+    getrusage(RUSAGE_CHILDREN, &usage);
+    if (!RK_ASAN && !RK_TSAN)
+        check_range(usage.ru_maxrss, 0, 85 << 10);
+}

@@ -13,6 +13,7 @@ run_analysis *analysis_new(const log_reader *reader, const span_observer *observ
     run_analysis *analysis = allocate(sizeof *analysis);
     analysis->reader = reader;
     analysis->event_counts = allocate(reader_type_count(reader) * sizeof(uint64_t));
+    analysis->processes = store_new();
     analysis->summary.deadlock_at = -1;
     if (observer)
         analysis->observer = *observer;
@@ -34,24 +35,21 @@ run_analysis *analysis_new(const log_reader *reader, const span_observer *observ
 }
 
 void analysis_free(run_analysis *analysis) {
-    for (process_info **block; (block = rk__vector_pop(&analysis->blocks, sizeof(void *)));)
-        free(*block);
+    store_free(analysis->processes);
     for (size_t i = 0; i < reader_log_count(analysis->reader); i++) {
         rk__vector_free(&analysis->pes[i].schedulers);
         rk__table_clear(&analysis->pes[i].waits);
         rk__table_clear(&analysis->pes[i].old_waits);
     }
-    rk__vector *vectors[] = {&analysis->blocks,           &analysis->meters,
-                             &analysis->reasons,          &analysis->records,
-                             &analysis->pe_ends,          &analysis->cycles,
-                             &analysis->groups,           &analysis->ranking.kept,
-                             &analysis->shown.groups,     &analysis->shown.ranking.kept,
-                             &analysis->shown.schedulers, &analysis->shown.pes,
-                             &analysis->shown.reasons,    &analysis->shown.records,
-                             &analysis->shown.deaths};
+    rk__vector *vectors[] = {
+        &analysis->meters,           &analysis->reasons,      &analysis->records,
+        &analysis->pe_ends,          &analysis->cycles,       &analysis->groups,
+        &analysis->ranking.kept,     &analysis->shown.groups, &analysis->shown.ranking.kept,
+        &analysis->shown.schedulers, &analysis->shown.pes,    &analysis->shown.reasons,
+        &analysis->shown.records,    &analysis->shown.deaths};
     for (size_t i = 0; i < RK_COUNT_OF(vectors); i++)
         rk__vector_free(vectors[i]);
-    rk__table *tables[] = {&analysis->by_seat, &analysis->meter_index, &analysis->record_index,
+    rk__table *tables[] = {&analysis->meter_index, &analysis->record_index,
                            &analysis->record_counts, &analysis->pe_end_index};
     for (size_t i = 0; i < RK_COUNT_OF(tables); i++)
         rk__table_clear(tables[i]);
@@ -67,16 +65,12 @@ const char *state_name(process_state state) {
 }
 
 process_info *analysis_process(const run_analysis *analysis, log_pid pid) {
-    process_info *process = (process_info *)table_get(&analysis->by_seat, pid_seat(pid));
+    process_info *process = store_find(analysis->processes, pid);
     return process && process->pid == pid ? process : NULL;
 }
 
 process_info *analysis_next_process(const run_analysis *analysis, size_t *cursor) {
-    if (*cursor >= analysis->process_count)
-        return NULL;
-    size_t index = (*cursor)++;
-    return VECTOR_ITEMS(&analysis->blocks, process_info *)[index / PROCESSES_PER_BLOCK] +
-           index % PROCESSES_PER_BLOCK;
+    return store_next(analysis->processes, cursor);
 }
 
 void count_demand(pe_state *pe, int64_t now) {
@@ -170,28 +164,17 @@ static void retire(run_analysis *analysis, process_info *process, int64_t now) {
         tally_for_pe(process, &pe->retired);
 }
 
-static process_info *add_process(run_analysis *analysis) {
-    if (analysis->process_count % PROCESSES_PER_BLOCK == 0)
-        *VECTOR_PUSH(&analysis->blocks, process_info *) =
-            must(malloc(PROCESSES_PER_BLOCK * sizeof(process_info)));
-    size_t cursor = analysis->process_count++;
-    return analysis_next_process(analysis, &cursor);
-}
-
 /* Finds or starts following a process. Null for one that a newer has already replaced. */
 static process_info *follow(run_analysis *analysis, log_pid pid, int64_t now) {
-    if (analysis->latest && analysis->latest->pid == pid)
-        return analysis->latest;
-    uint64_t *seat = table_slot(&analysis->by_seat, pid_seat(pid));
-    process_info *process = (process_info *)*seat;
+    process_info *process = store_find(analysis->processes, pid);
     if (process && process->pid == pid)
-        return analysis->latest = process;
+        return process;
     if (process && !rk__is_later_generation(pid, process->pid))
         return NULL;
     if (process)
         retire(analysis, process, now);
     else
-        *seat = (uintptr_t)(process = add_process(analysis));
+        process = store_add(analysis->processes, pid);
     *process = (process_info){.pid = pid,
                               .label = reader_label(analysis->reader, pid),
                               .scheduler = NO_SCHEDULER,
@@ -200,7 +183,7 @@ static process_info *follow(run_analysis *analysis, log_pid pid, int64_t now) {
                               .run_began = NOT_RUNNING};
     analysis->summary.processes++;
     raise_to(&analysis->summary.alive_peak, ++analysis->summary.alive);
-    return analysis->latest = process;
+    return process;
 }
 
 /* With its time counted up to the event's. Null for a thread that is no scheduler. */

@@ -56,7 +56,10 @@ typedef struct {
     work_totals totals;
     /* When its longest queue was reached, and when its longest run, pause and wait ended. */
     int64_t queue_peak_at, longest_run_at, longest_pause_at, longest_wait_at;
-    uint64_t user; /* the caller's own; zero at first */
+    union { /* the caller's own; zero at first */
+        uint64_t user;
+        unsigned char user_bytes[40];
+    };
 
     uint32_t fetched;  /* the queue, as its last receive gave it */
     uint32_t snapshot; /* how many its log had begun, when an event was last about it */
@@ -209,8 +212,8 @@ typedef struct run_analysis run_analysis;
 run_analysis *analysis_new(const log_reader *reader, const span_observer *observer);
 void analysis_free(run_analysis *analysis);
 
-/* Takes the reader's current event. Returns the process that it is about, or null. A process
- * stays at its address until it is retired, which is when another takes its slot. */
+/* Takes the reader's current event. Returns the process that it is about, or null. A process is
+ * retired when another takes its slot. A pointer to one lasts only as long as store.h says. */
 process_info *analysis_add(run_analysis *analysis, const log_event *event);
 
 /* Null if no event has been about `pid`, or it is retired. */

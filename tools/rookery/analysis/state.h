@@ -3,9 +3,9 @@
 #define TOOL_ANALYSIS_STATE_H
 
 #include "analysis/ranking.h"
+#include "analysis/store.h"
 
 enum {
-    PROCESSES_PER_BLOCK = 256,
     MAX_SCHEDULERS = 4096,
     RECENT_EXITS = 1024
 };
@@ -35,10 +35,7 @@ struct run_analysis {
     span_observer observer;
     run_summary summary;
 
-    rk__vector blocks; /* of process_info *, each to PROCESSES_PER_BLOCK */
-    size_t process_count;
-    rk__table by_seat; /* to process_info * */
-    process_info *latest;
+    process_store *processes;
 
     pe_state *pes;         /* by log */
     rk__vector meters;     /* of meter_info */

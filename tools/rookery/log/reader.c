@@ -5,6 +5,7 @@
 #include "log/matcher.h"
 #include "log/nodes.h"
 #include "log/operands.h"
+#include "log/seats.h"
 #include "log/source.h"
 #include "log/tether.h"
 #include "text.h"
@@ -24,7 +25,7 @@ enum {
 struct log_reader {
     log_catalog catalog;
     const log_filter *filter;
-    rk__table labels;        /* from a seat to generation << 32 | label */
+    seat_map labels;         /* generation << 32 | label */
     rk__table wanted_labels; /* the filter's, as log_strings */
     rk__vector by_node;      /* of uint32_t: the index of its log, plus one */
     message_matcher matcher;
@@ -166,7 +167,7 @@ void reader_close(log_reader *reader) {
     for (size_t i = 0; i < reader->count; i++)
         source_close(reader->sources[i]);
     catalog_free(&reader->catalog);
-    rk__table_clear(&reader->labels);
+    seats_clear(&reader->labels);
     matcher_clear(&reader->matcher);
     rk__table_clear(&reader->wanted_labels);
     rk__vector_free(&reader->by_node);
@@ -186,7 +187,7 @@ bool reader_rewind(log_reader *reader) {
     }
     reader->waiting_count = reader->count;
     reader->ready_count = 0;
-    rk__table_clear(&reader->labels);
+    seats_clear(&reader->labels);
     matcher_clear(&reader->matcher);
     reader->ended = false;
     reader->quiet = true;
@@ -258,14 +259,14 @@ static void track_label(log_reader *reader, const log_event *event) {
     if (!(spawn || seen || code == RK_EVENT_process_label) || !event->pid)
         return;
     /* A process_label may race with its process's end, and come after the slot's next spawn. */
-    uint64_t *entry = table_slot(&reader->labels, pid_seat(event->pid));
+    uint64_t *entry = seat_word(&reader->labels, event->pid);
     if (spawn || *entry == 0 || rk__is_later_generation(event->pid, *entry >> 32))
         *entry = event->pid % RK_LOG_GENERATIONS << 32 | event->field[spawn ? 2 : 1];
 }
 
 log_string reader_label(const log_reader *reader, log_pid pid) {
-    uint64_t entry = table_get(&reader->labels, pid_seat(pid));
-    return entry >> 32 == pid % RK_LOG_GENERATIONS ? (log_string)entry : 0;
+    const uint64_t *entry = seat_find(&reader->labels, pid);
+    return entry && *entry >> 32 == pid % RK_LOG_GENERATIONS ? (log_string)*entry : 0;
 }
 
 void reader_number_messages(log_reader *reader) {

@@ -15,9 +15,9 @@ enum {
     MAX_SPAN_NAMES = 1024
 };
 
-/* What one process now adds to the tracks, and to whose. Its place in `shares`, plus one, is in
- * process_info.user. There may be millions, so rows are named by their index plus one. */
-typedef struct {
+/* What one process now adds to the tracks, and to whose. It lies in process_info.user_bytes, so
+ * rows are named by their index plus one. */
+typedef struct __attribute__((may_alias)) {
     uint32_t own, group;
     uint32_t scheduler; /* while it is on one; or, with `is_off`, the one that it was on */
     log_string label, host;
@@ -27,10 +27,10 @@ typedef struct {
     uint64_t heap, queue;
 } share;
 
-/* It lasts until another process gets one. */
-static share *share_of(const run_timeline *timeline, const process_info *process) {
-    return process && process->user ? &VECTOR_ITEMS(&timeline->shares, share)[process->user - 1]
-                                    : NULL;
+/* Its `group` is zero until the process has been mirrored. */
+static share *share_of(process_info *process) {
+    _Static_assert(sizeof(share) <= sizeof process->user_bytes, "a share fits");
+    return (share *)(void *)process->user_bytes;
 }
 
 static uint32_t number_of(const page_row *row) {
@@ -141,17 +141,11 @@ static void show_span(page_row *own, int64_t now) {
     spans->tag = depth > 0 ? (int32_t)own->spans[depth - 1] : 0;
 }
 
-static share *add_share(run_timeline *timeline, process_info *process) {
-    const uint64_t *vacant = rk__vector_pop(&timeline->vacant_shares, sizeof *vacant);
-    process->user = vacant ? *vacant : VECTOR_COUNT(&timeline->shares, share) + 1;
-    share *added = VECTOR_AT(&timeline->shares, share, process->user - 1);
-    *added = (share){.own = number_of(process_row(&timeline->rows, process))};
-    return added;
-}
-
 static void mirror(run_timeline *timeline, process_info *process) {
     static const share nothing;
-    share *part = process->user ? share_of(timeline, process) : add_share(timeline, process);
+    share *part = share_of(process);
+    if (!part->group)
+        part->own = number_of(process_row(&timeline->rows, process));
     const share before = *part;
     page_row *own = row_of(timeline, part->own);
     bool alive = part->is_alive = process->state != STATE_EXITED;
@@ -191,12 +185,12 @@ static void touch(void *context, process_info *process, int64_t from, int64_t to
     (void)from, (void)to;
     run_timeline *timeline = context;
     if (timeline->now >= 0)
-        *VECTOR_PUSH(&timeline->touched, process_info *) = process;
+        *VECTOR_PUSH(&timeline->touched, log_pid) = process->pid;
 }
 
 static void release(run_timeline *timeline, process_info *process) {
-    const share *part = share_of(timeline, process);
-    if (!part)
+    const share *part = share_of(process);
+    if (!part->group)
         return;
     if (part->own)
         row_of(timeline, part->own)->process = *process;
@@ -204,8 +198,6 @@ static void release(run_timeline *timeline, process_info *process) {
         row->processes++;
         add_totals(&row->totals, &process->totals);
     }
-    *VECTOR_PUSH(&timeline->vacant_shares, uint64_t) = process->user;
-    process->user = 0;
 }
 
 static void retire(void *context, process_info *process) {
@@ -217,23 +209,22 @@ static void retire(void *context, process_info *process) {
 static page_row *party(run_timeline *timeline, const log_event *event, log_pid pid) {
     if (pid == 0)
         return node_row(&timeline->rows, event->node);
-    const share *part = share_of(timeline, analysis_process(timeline->analysis, pid));
-    return part ? closest_row(timeline, part)
-                : nearest_row(&timeline->rows, pid, 0, reader_label(timeline->reader, pid));
+    process_info *process = analysis_process(timeline->analysis, pid);
+    return process && share_of(process)->group
+               ? closest_row(timeline, share_of(process))
+               : nearest_row(&timeline->rows, pid, 0, reader_label(timeline->reader, pid));
 }
 
-static page_row *actor(run_timeline *timeline, const log_event *event,
-                       const process_info *process) {
-    return process ? closest_row(timeline, share_of(timeline, process))
-                   : party(timeline, event, event->pid);
+static page_row *actor(run_timeline *timeline, const log_event *event, process_info *process) {
+    return process ? closest_row(timeline, share_of(process)) : party(timeline, event, event->pid);
 }
 
-static void on_send(run_timeline *timeline, const log_event *event, const process_info *sender) {
+static void on_send(run_timeline *timeline, const log_event *event, process_info *sender) {
     process_info *receiver = analysis_process(timeline->analysis, event->signal_send.receiver);
     if (receiver)
         mirror(timeline, receiver);
     page_row *from = actor(timeline, event, sender);
-    page_row *to = receiver ? closest_row(timeline, share_of(timeline, receiver))
+    page_row *to = receiver ? closest_row(timeline, share_of(receiver))
                             : party(timeline, event, event->signal_send.receiver);
     traffic_send(&timeline->traffic, event, from, to);
 }
@@ -296,9 +287,12 @@ static void forget_sleepers(run_timeline *timeline, const log_event *event) {
 static void add_event(run_timeline *timeline, const log_event *event) {
     timeline->now = event->time;
     process_info *process = analysis_add(timeline->analysis, event);
-    for (process_info **other; (other = rk__vector_pop(&timeline->touched, sizeof(void *)));)
-        if (*other != process)
-            mirror(timeline, *other);
+    for (const log_pid *pid; (pid = rk__vector_pop(&timeline->touched, sizeof *pid));) {
+        process_info *other =
+            *pid == event->pid ? NULL : analysis_process(timeline->analysis, *pid);
+        if (other)
+            mirror(timeline, other);
+    }
     if (process)
         mirror(timeline, process);
 
@@ -341,8 +335,8 @@ static void add_event(run_timeline *timeline, const log_event *event) {
         break;
     case RK_EVENT_user_begin:
     case RK_EVENT_user_end:
-        if (process && share_of(timeline, process)->own)
-            on_span(timeline, event, closest_row(timeline, share_of(timeline, process)));
+        if (process && share_of(process)->own)
+            on_span(timeline, event, closest_row(timeline, share_of(process)));
         break;
     case RK_EVENT_user_counter:
         on_counter(timeline, event);
@@ -425,8 +419,7 @@ void timeline_free(run_timeline *timeline) {
     traffic_free(&timeline->traffic);
     traffic_free(&timeline->frames);
     rk__table_clear(&timeline->span_names);
-    rk__vector *vectors[] = {&timeline->touched, &timeline->faults, &timeline->marked,
-                             &timeline->shares, &timeline->vacant_shares};
+    rk__vector *vectors[] = {&timeline->touched, &timeline->faults, &timeline->marked};
     for (size_t i = 0; i < RK_COUNT_OF(vectors); i++)
         rk__vector_free(vectors[i]);
 }

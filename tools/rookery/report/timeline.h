@@ -29,8 +29,7 @@ typedef struct {
 
     run_analysis *analysis;
     int64_t now;
-    rk__vector shares, vacant_shares; /* what each process adds to the rows; see timeline.c */
-    rk__vector touched; /* of process_info *: those that the current event may have changed */
+    rk__vector touched; /* of log_pid: those that the current event may have changed */
 } run_timeline;
 
 /* `segments` bounds the size of the page. The timeline must not move. */
