@@ -231,9 +231,9 @@ static rk_status listen_on(rk_proc *self, rk_term *children, const char *address
 }
 
 /* A node written with `ei` cannot spawn, and takes whatever comes next for the answer to its call.
- */
+ * A scope in a parent VM could not answer, since it cannot send to our pids. */
 static rk_term nodes_with_scopes(rk_proc *self) {
-    return rk__connections_up(self, RK_FLAG_SPAWN);
+    return rk_is_none(rk__settings.parent) ? rk__connections_up(self, RK_FLAG_SPAWN) : RK_NIL;
 }
 
 /* The peer is made here, so that signals can queue for it as soon as rk_node_start returns. */

@@ -4,6 +4,7 @@
 #include "pg/members.h"
 #include "pg/nodes.h"
 #include "process/mailbox/inbox.h"
+#include "process/wait.h"
 #include "rookery.h"
 #include "term/core/atom.h"
 #include "term/core/data.h"
@@ -13,6 +14,7 @@ bool rk__is_scope(const rk_proc *self) {
 }
 
 rk_term rk__recount(rk_proc *self, rk_term counts, rk_term key, int change) {
+    rk__yield_point(self, RK_COST_SIGNAL);
     rk_term before = rk_map_get(counts, key);
     int64_t count = (rk__is_none(before) ? 0 : rk__small_value(before)) + change;
     return count > 0 ? rk_map_put(self, counts, key, rk__small(count))

@@ -41,7 +41,7 @@ bool rk__scope_call(rk_proc *self, rk_term scope, rk_term request, rk_term *repl
 void rk__scope_change(rk_proc *self, rk__scope *scope, rk_term source, rk_term group, rk_term pids,
                       int change);
 
-/* `counts` with `change` added to the number at `key`, which goes when that is zero. */
+/* `counts` with `change` added to the number at `key`, which goes when that is zero. Yields. */
 rk_term rk__recount(rk_proc *self, rk_term counts, rk_term key, int change);
 
 /* peers.c */
