@@ -61,7 +61,7 @@ rk_status rk__settle_peers(rk_proc *self, const char *given, rk__node_settings *
     const char *text = given ? given : rk__variable("ROOKERY_PEERS");
     *peers = rk_map_new(self);
     for (size_t size; text && *(text += strspn(text, SEPARATORS)); text += size) {
-        rk_term node;
+        rk_term node = RK_NONE;
         uint16_t port;
         size = strcspn(text, SEPARATORS);
         if (rk__read_peer(self, text, size, &node, &port) != RK_OK)

@@ -80,7 +80,7 @@ PROCESS_TEST(a_peer_is_tried_ever_more_seldom_and_warned_of_once) {
     START_ALONE(self, .peers = peer);
     for (int i = 0; i < 4; i++)
         rk_socket_close(self, accept_attempt(self, listener));
-    check(rk_now() - start >= RK_MILLIS((100 + 200 + 400) / 2).ns);
+    check(rk_now() - start >= RK_MILLIS(50 + 100 + 200).ns);
     check_logged("cannot reach the peer");
     check(!strstr(strstr(captured_log(), "cannot reach") + 1, "cannot reach"));
 }

@@ -165,8 +165,7 @@ static const char *const dialogues[] = {
     "[{{6, from, '', rex}, {'$gen_call', {from, theirs}, {call, fuzz, echo, [1], user}}}]",
     "[{{6, from, '', rex}, {from, {call, fuzz, none, [], user}}}]",
     "[{{6, from, '', rex}, {'$gen_cast', {cast, fuzz, echo, [to], user}}}]",
-    "[{{6, from, '', rex}, {'EXIT', to, a}}, {{6, from, '', rex}, {'DOWN', theirs, process, to, "
-    "a}}]",
+    "[{{6, from, '', rex}, {'EXIT', to, a}}, {{6, from, '', rex}, {'DOWN', a, process, to, a}}]",
     "[{{33, from, own_alias}, a}, {{34, from, own_alias, token}, b}]",
     "[{{37, 4, from, own_alias}, a}]",
     "[{{22, from, afar}, a}, {{8, from, afar, why}}, {{1, from, afar}}]",

@@ -277,7 +277,7 @@ enum {
 /* A silence lasts from half of the time that the nodes wait, to twice that. */
 static void inflict(rk_proc *self, node *nodes, int fault) {
     int a = (int)dice(self, NODES), b = (a + 1) % NODES;
-    rk_time silence = RK_NANOS(TICK_TIME.ns * (50 + (int64_t)dice(self, 150)) / 100);
+    rk_time silence = RK_NANOS((double)TICK_TIME.ns * (0.5 + (double)dice(self, 150) / 100));
     if (fault == PARTITION) {
         stalled[a][b] = true;
         rk_sleep(self, silence);
