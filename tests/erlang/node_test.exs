@@ -46,6 +46,26 @@ defmodule Rookery.NodeTest do
     until(fn -> not running?(os_pid) end)
   end
 
+  test "crashes are logged as errors, and stay under a supervisor's default limit" do
+    child = {Rookery.Node, kv(:crashing@localhost, name: :keeper)}
+    {:ok, supervisor} = Supervisor.start_link([child], strategy: :one_for_one)
+
+    for _ <- 1..4 do
+      keeper = Process.whereis(:keeper)
+      :os.cmd(~c"kill -KILL #{Rookery.Node.os_pid(keeper)}")
+      until(fn -> Process.whereis(:keeper) not in [nil, keeper] end)
+    end
+
+    log =
+      ExUnit.CaptureLog.capture_log([level: :error], fn ->
+        Rookery.Node.os_pid(:keeper)
+        catch_exit(GenServer.call({:kv, :crashing@localhost}, {:crash, :on_purpose}))
+        Supervisor.stop(supervisor)
+      end)
+
+    assert log =~ ~r/\[error\] crashing@localhost: .*on_purpose/
+  end
+
   test "a frozen node is killed" do
     {:ok, keeper} = Rookery.Node.start_link(kv(:frozen@localhost, stop_timeout: 50))
     os_pid = Rookery.Node.os_pid(keeper)

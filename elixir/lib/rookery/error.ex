@@ -22,6 +22,8 @@ defmodule Rookery.Error do
   def message(%{reason: reason, call: {module, function, arity}}),
     do: "#{Exception.format_mfa(module, function, arity)} failed: #{explain(reason)}"
 
-  defp explain({:exited, reason}) when reason != :system_limit, do: "its process ended with #{inspect(reason)}"
+  defp explain({:exited, reason}) when reason != :system_limit,
+    do: "its process ended with #{inspect(reason)}"
+
   defp explain(reason), do: IO.chardata_to_string(:rookery.format_error(reason))
 end

@@ -71,10 +71,10 @@ defmodule Rookery.Node do
     Process.flag(:trap_exit, true)
     path = System.find_executable(options.executable) || Path.expand(options.executable)
 
-    cond do
-      not Node.alive?() -> {:stop, :not_distributed}
-      not File.regular?(path) -> {:stop, {:no_executable, path}}
-      true -> path |> launch(options) |> await_ready(now() + options.start_timeout)
+    case {Node.alive?(), File.regular?(path)} do
+      {false, _} -> {:stop, :not_distributed}
+      {_, false} -> {:stop, {:no_executable, path}}
+      _ -> path |> launch(options) |> await_ready(now() + options.start_timeout)
     end
   end
 
@@ -170,7 +170,7 @@ defmodule Rookery.Node do
     send(state.port, {self(), {:command, @end_of_transmission}})
 
     with :timeout <- await_exit(state, now() + state.stop_timeout) do
-      :os.cmd(~c"kill -KILL #{state.os_pid}")
+      _ = :os.cmd(~c"kill -KILL #{state.os_pid}")
       await_exit(state, now() + 2_000)
     end
 
