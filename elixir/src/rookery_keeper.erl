@@ -15,7 +15,7 @@
 -include("rookery_protocol.hrl").
 
 -type request() :: {call, rookery_wire:frame()} | {proxy, pid() | atom()} | await.
--type asker() :: {Alias :: reference(), Caller :: pid() | gone, timeout()}.
+-type asker() :: {Tag :: reference(), Caller :: pid() | gone, timeout()}.
 
 %% One run of the program.
 -record(run, {program :: pid(),
@@ -35,6 +35,7 @@
                  calls = #{} :: #{integer() => asker()},
                  is_sweeping = false :: boolean(),
                  socket = none :: gen_tcp:socket() | none,
+                 torn = none :: rookery_wire:torn(),
                  max_message = 0 :: non_neg_integer(),
                  signals = none :: rookery_signals:signals() | none,
                  batch = [] :: iolist(),
@@ -44,7 +45,8 @@
 %% that the keeper has handled since it began.
 -define(FULL_BATCH, 65536).
 -define(MESSAGE_WEIGHT, 256).
--define(PACKETS_AT_ONCE, 4096).
+-define(READS_AT_ONCE, 256).
+-define(UNWATCHED, 50). % ms that a caller waits before it monitors the keeper
 -define(SWEEP_EVERY, 50). % ms between looks for callers that have ended
 -define(EXIT_WAIT, 1000). % ms for a program that has hung up to end by itself
 -define(FIRST_BACKOFF, 10). % ms
@@ -58,15 +60,15 @@ start_link(#{keeper := Name} = Options) ->
 
 -spec call(pid(), module(), atom(), list(), timeout()) -> rookery:outcome().
 call(Keeper, Module, Function, Args, Timeout) ->
-    Id = erlang:unique_integer([positive]),
-    Frame = rookery_wire:frame({?PARENT_CALL, Id, self(), Module, Function}, Args),
+    Id = new_id(),
+    Frame = rookery_wire:frame({?PARENT_CALL, Id, self(), Module, Function, Args}),
     case ask(Keeper, Id, {call, Frame}, Timeout) of
-        Encoded when is_binary(Encoded) -> outcome(Id, Encoded);
-        Error -> Error
+        {error, _} = Error -> Error;
+        Encoded -> outcome(Id, Encoded)
     end.
 
 outcome(Id, Encoded) ->
-    try binary_to_term(Encoded) of
+    try binary_to_term(iolist_to_binary(Encoded)) of
         {Id, return, Value} -> {ok, Value};
         {Id, error, Reason, Stack} -> {raise, error, Reason, Stack};
         {Id, Class, Reason} when Class =:= throw; Class =:= exit -> {raise, Class, Reason, []};
@@ -78,27 +80,39 @@ outcome(Id, Encoded) ->
 -spec proxy(pid(), pid() | atom(), timeout()) ->
           {ok, pid() | {atom(), node()}} | {error, rookery:failure()}.
 proxy(Keeper, Process, Timeout) ->
-    ask(Keeper, erlang:unique_integer(), {proxy, Process}, Timeout).
+    ask(Keeper, new_id(), {proxy, Process}, Timeout).
 
 %% Waits until the program is up.
 -spec await(pid(), timeout()) -> {ok, {node(), pos_integer()}} | {error, rookery:failure()}.
 await(Keeper, Timeout) ->
-    ask(Keeper, erlang:unique_integer(), await, Timeout).
+    ask(Keeper, new_id(), await, Timeout).
 
+%% These count up by one, and so take few bytes for as long as can be.
+new_id() ->
+    erlang:unique_integer([positive, monotonic]).
+
+%% A request gets exactly one answer, even one that times out. Most come too soon to be worth a
+%% monitor of the keeper.
 ask(Keeper, Id, Request, Timeout) ->
-    Alias = monitor(process, Keeper, [{alias, reply_demonitor}]),
-    Keeper ! {request, Id, {Alias, self(), Timeout}, Request},
+    Tag = make_ref(),
+    Keeper ! {request, Id, {Tag, self(), Timeout}, Request},
     receive
-        {Alias, Answer} -> Answer;
-        {'DOWN', Alias, process, _, _} -> {error, stopped}
+        {Tag, Answer} -> Answer
+    after min(Timeout, ?UNWATCHED) ->
+        Monitor = monitor(process, Keeper),
+        Left = case Timeout of infinity -> infinity; _ -> max(Timeout - ?UNWATCHED, 0) end,
+        Answer = await_answer(Keeper, Id, Tag, Monitor, Left),
+        demonitor(Monitor, [flush]),
+        Answer
+    end.
+
+await_answer(Keeper, Id, Tag, Monitor, Timeout) ->
+    receive
+        {Tag, Answer} -> Answer;
+        {'DOWN', Monitor, process, _, _} -> {error, stopped}
     after Timeout ->
-        demonitor(Alias, [flush]),
-        receive
-            {Alias, Answer} -> Answer
-        after 0 ->
-            Keeper ! {timed_out, Id},
-            {error, timeout}
-        end
+        Keeper ! {timed_out, Id},
+        await_answer(Keeper, Id, Tag, Monitor, infinity)
     end.
 
 -spec restart(pid()) -> ok.
@@ -154,12 +168,13 @@ handle({request, Id, Asker, Request}, #keeper{phase = up} = K) ->
     serve(Id, Asker, Request, K);
 handle({request, Id, Asker, Request}, #keeper{held = Held} = K) ->
     K#keeper{held = Held#{Id => {Asker, Request}}};
-handle({tcp, Socket, Packet}, #keeper{socket = Socket} = K) ->
-    try take_packet(Packet, K)
+handle({tcp, Socket, Bytes}, #keeper{socket = Socket} = K) ->
+    try rookery_wire:fold(fun take_frame/2, K, Bytes, K#keeper.torn) of
+        {Next, Torn} -> Next#keeper{torn = Torn}
     catch error:_ -> end_run("it sent a malformed frame", 0, K)
     end;
 handle({tcp_passive, Socket}, #keeper{socket = Socket} = K) ->
-    _ = inet:setopts(Socket, [{active, ?PACKETS_AT_ONCE}]),
+    _ = inet:setopts(Socket, [{active, ?READS_AT_ONCE}]),
     K;
 handle({tcp_closed, Socket}, #keeper{socket = Socket} = K) ->
     end_run(none, ?EXIT_WAIT, K);
@@ -168,9 +183,14 @@ handle({tcp_error, Socket, _}, #keeper{socket = Socket} = K) ->
 handle({nodedown, _}, #keeper{phase = up} = K) ->
     end_run(none, ?EXIT_WAIT, K);
 handle({timed_out, Id}, #keeper{calls = Calls} = K) when is_map_key(Id, Calls) ->
-    after_timeout(post(rookery_wire:frame({?PARENT_ABANDON, Id}), K));
-handle({timed_out, Id}, #keeper{held = Held} = K) ->
-    K#keeper{held = maps:remove(Id, Held)};
+    answer(map_get(Id, Calls), {error, timeout}),
+    after_timeout(abandon(Id, K));
+handle({timed_out, Id}, #keeper{held = Held} = K) when is_map_key(Id, Held) ->
+    {{Asker, _}, Left} = maps:take(Id, Held),
+    answer(Asker, {error, timeout}),
+    K#keeper{held = Left};
+handle({timed_out, _Answered}, K) ->
+    K;
 handle(sweep, K) ->
     sweep(K#keeper{is_sweeping = false});
 handle(launch, #keeper{phase = resting} = K) ->
@@ -208,23 +228,21 @@ serve(_Id, Asker, await, #keeper{run = #run{os_pid = OsPid}, options = #{node_na
     answer(Asker, {ok, {Node, OsPid}}),
     K.
 
-answer({Alias, _Caller, _Timeout}, Answer) ->
-    Alias ! {Alias, Answer},
+answer({_Tag, gone, _Timeout}, _Answer) ->
+    ok;
+answer({Tag, Caller, _Timeout}, Answer) ->
+    Caller ! {Tag, Answer},
     ok.
 
-%% A tick means that the program has been idle, so both sides let go of what the last calls left.
-take_packet(<<>>, K) ->
+take_frame({result, Id, Outcome}, #keeper{calls = Calls} = K) ->
+    {Asker, Left} = maps:take(Id, Calls),
+    answer(Asker, Outcome),
+    K#keeper{calls = Left};
+take_frame({signal, Control, Payload}, #keeper{signals = Signals} = K) ->
+    post_all(rookery_signals:from_program(Control, Payload, Signals), K);
+take_frame(tick, K) -> % the program has been idle, so both sides let go of what the last calls left
     garbage_collect(),
-    post(rookery_wire:tick(), K);
-take_packet(Packet, #keeper{calls = Calls, signals = Signals} = K) ->
-    case rookery_wire:split(Packet) of
-        {{?PAYLOAD_DOWN, _, _, Id}, Outcome} when is_integer(Id) ->
-            {Asker, Left} = maps:take(Id, Calls),
-            answer(Asker, Outcome),
-            K#keeper{calls = Left};
-        {Control, Payload} ->
-            post_all(rookery_signals:from_program(Control, Payload, Signals), K)
-    end.
+    post(rookery_wire:tick(), K).
 
 after_timeout(#keeper{phase = up, options = #{on_timeout := restart, label := Label}} = K) ->
     logger:error("~ts: a call has timed out, so the program is being restarted", [Label]),
@@ -241,14 +259,15 @@ start_sweeping(K) ->
 %% Most calls are over long before a sweep, and so cost no monitor. A caller that has ended cannot
 %% time its call out, so the keeper then does.
 sweep(#keeper{calls = Calls} = K) ->
-    Orphans = [{Id, Asker} || {Id, {_, Caller, _} = Asker} <- maps:to_list(Calls),
-                              Caller =/= gone, not is_process_alive(Caller)],
-    start_sweeping(lists:foldl(fun abandon/2, K, Orphans)).
+    Orphans = [{Id, Timeout} || {Id, {_, Caller, Timeout}} <- maps:to_list(Calls),
+                                Caller =/= gone, not is_process_alive(Caller)],
+    _ = [erlang:send_after(Timeout, self(), {timed_out, Id})
+         || {Id, Timeout} <- Orphans, Timeout =/= infinity],
+    start_sweeping(lists:foldl(fun({Id, _}, Next) -> abandon(Id, Next) end, K, Orphans)).
 
-abandon({Id, {Alias, _Caller, Timeout}}, #keeper{calls = Calls} = K) ->
-    _ = is_integer(Timeout) andalso erlang:send_after(Timeout, self(), {timed_out, Id}),
+abandon(Id, #keeper{calls = Calls} = K) ->
     post(rookery_wire:frame({?PARENT_ABANDON, Id}),
-         K#keeper{calls = Calls#{Id := {Alias, gone, Timeout}}}).
+         K#keeper{calls = Calls#{Id := setelement(2, map_get(Id, Calls), gone)}}).
 
 show_load(#keeper{options = #{load := none}} = K) ->
     K;
@@ -278,7 +297,7 @@ flush(#keeper{weight = 0} = K) ->
     K;
 flush(#keeper{socket = Socket, batch = Batch} = K) ->
     Flushed = K#keeper{batch = [], weight = 0},
-    case gen_tcp:send(Socket, Batch) of
+    case rookery_wire:send(Socket, Batch) of
         ok -> Flushed;
         {error, timeout} -> end_run("it does not read its calls", 0, Flushed);
         {error, _Closed} -> self() ! {tcp_closed, Socket}, Flushed
@@ -319,7 +338,7 @@ connect_by(Connect, #keeper{run = Run} = K) ->
     K#keeper{run = Run#run{connector = spawn_link(fun() -> exit(self(), Connect()) end)}}.
 
 connected({ok, Socket, Node, MaxMessage}, K) ->
-    _ = inet:setopts(Socket, [{active, ?PACKETS_AT_ONCE}]),
+    _ = inet:setopts(Socket, [{active, ?READS_AT_ONCE}]),
     come_up(K#keeper{socket = Socket, max_message = MaxMessage,
                      signals = rookery_signals:new(Node)});
 connected({dialled, true}, #keeper{options = #{node_name := Node}} = K) ->
@@ -364,8 +383,8 @@ hang_up(#keeper{phase = Phase, socket = Socket, signals = Signals, options = Opt
             gen_tcp:close(Socket),
             rookery_signals:close(Signals)
     end,
-    K#keeper{phase = ending, run = stop_connecting(K#keeper.run), socket = none, signals = none,
-             batch = [], weight = 0}.
+    K#keeper{phase = ending, run = stop_connecting(K#keeper.run), socket = none, torn = none,
+             signals = none, batch = [], weight = 0}.
 
 %% The program's last results may still be in the socket, which is about to close.
 ended(Ending, #keeper{socket = Socket} = K) when Socket =/= none ->

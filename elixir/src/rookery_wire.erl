@@ -1,15 +1,29 @@
 %% @private The socket to a program, and the frames on it. Design: docs/design/parent.md.
 %%
-%% A frame is that of Erlang's distribution protocol, in its form without a header. The program
-%% sends one frame to a packet; this VM sends any number, each led by its own length.
+%% A frame is that of Erlang's distribution protocol, in its form without a header. This VM
+%% also leads each batch of frames that it sends with the length of the whole.
 -module(rookery_wire).
 
--export([listen/0, accept/2, frame/1, frame/2, tick/0, split/1]).
--export_type([frame/0]).
+-export([listen/0, accept/2, frame/1, frame/2, tick/0, send/2, fold/4]).
+-export_type([frame/0, torn/0, arrival/0]).
+
+-include("rookery_protocol.hrl").
 
 -type frame() :: {Size :: pos_integer(), iodata()}.
 
+%% The start of a frame that has not all come: some of its length, or pieces in reverse.
+-type torn() :: none | binary() | {Missing :: pos_integer(), [binary()]}.
+
+%% Payloads are left for whoever they are for to decode.
+-type arrival() :: {result, Id :: integer(), iodata()} | {signal, Control :: term(), binary()} | tick.
+
 -define(PASS_THROUGH, 112).
+
+%% How most results begin: the control message `{?PAYLOAD_DOWN, 0, 0, Id}', in the external format.
+%% Matching these bytes is quicker than decoding them.
+-define(RESULT(Id), ?PASS_THROUGH, 131, 104, 4, 97, ?PAYLOAD_DOWN, 97, 0, 97, 0, 98, Id:32/signed).
+-define(RESULT_SIZE, 15).
+
 -define(SOL_SOCKET, 1).
 -define(SO_PEERCRED, 17).
 
@@ -60,6 +74,7 @@ greet(Socket, Owner) ->
     _ = gen_tcp:send(Socket, [<<(flags()):64>>, atom_to_binary(node())]),
     case gen_tcp:recv(Socket, 0) of
         {ok, <<MaxMessage:32, Name/binary>>} ->
+            _ = inet:setopts(Socket, [{packet, raw}]),
             ok = gen_tcp:controlling_process(Socket, Owner),
             {ok, Socket, binary_to_atom(Name), MaxMessage};
         {error, _} = Error ->
@@ -74,11 +89,11 @@ flags() ->
         _ -> ?FLAGS
     end.
 
+%% Large binaries are not copied.
 -spec frame(tuple()) -> frame().
 frame(Control) ->
-    framed([term_to_binary(Control)]).
+    framed(erlang:term_to_iovec(Control)).
 
-%% Large binaries in the payload are not copied.
 -spec frame(tuple(), term()) -> frame().
 frame(Control, Payload) ->
     framed([term_to_binary(Control) | erlang:term_to_iovec(Payload)]).
@@ -91,9 +106,45 @@ framed(Terms) ->
 tick() ->
     {4, <<0:32>>}.
 
-%% Decodes the control message of a packet. The payload is left to whoever it is for.
--spec split(binary()) -> {Control :: term(), Payload :: binary()}.
-split(<<?PASS_THROUGH, Terms/binary>>) ->
+-spec send(gen_tcp:socket(), iolist()) -> ok | {error, term()}.
+send(Socket, Frames) ->
+    gen_tcp:send(Socket, [<<(iolist_size(Frames)):32>> | Frames]).
+
+%% Folds over the frames that the bytes of one read complete. Raises if one is malformed.
+-spec fold(fun((arrival(), Acc) -> Acc), Acc, binary(), torn()) -> {Acc, torn()}.
+fold(Fun, Acc, Bytes, none) ->
+    cut(Bytes, Fun, Acc);
+fold(Fun, Acc, Bytes, Length) when is_binary(Length) ->
+    cut(<<Length/binary, Bytes/binary>>, Fun, Acc);
+fold(Fun, Acc, Bytes, {Missing, Pieces}) ->
+    case Bytes of
+        <<Last:Missing/binary, Rest/binary>> ->
+            cut(Rest, Fun, Fun(arrival_of_pieces(lists:reverse(Pieces, [Last])), Acc));
+        _ ->
+            {Acc, {Missing - byte_size(Bytes), [Bytes | Pieces]}}
+    end.
+
+cut(<<Size:32, ?RESULT(Id), Outcome:(Size - ?RESULT_SIZE)/binary, Rest/binary>>, Fun, Acc) ->
+    cut(Rest, Fun, Fun({result, Id, Outcome}, Acc));
+cut(<<Size:32, Frame:Size/binary, Rest/binary>>, Fun, Acc) ->
+    cut(Rest, Fun, Fun(arrival(Frame), Acc));
+cut(<<Size:32, Start/binary>>, _Fun, Acc) ->
+    {Acc, {Size - byte_size(Start), [Start]}};
+cut(<<>>, _Fun, Acc) ->
+    {Acc, none};
+cut(Length, _Fun, Acc) ->
+    {Acc, Length}.
+
+%% A large result is joined by its caller.
+arrival_of_pieces([<<?RESULT(Id), Start/binary>> | Pieces]) -> {result, Id, [Start | Pieces]};
+arrival_of_pieces(Pieces) -> arrival(iolist_to_binary(Pieces)).
+
+arrival(<<>>) ->
+    tick;
+arrival(<<?PASS_THROUGH, Terms/binary>>) ->
     {Control, Used} = binary_to_term(Terms, [used]),
     <<_:Used/binary, Payload/binary>> = Terms,
-    {Control, Payload}.
+    case Control of
+        {?PAYLOAD_DOWN, 0, 0, Id} -> {result, Id, Payload};
+        _ -> {signal, Control, Payload}
+    end.

@@ -87,7 +87,7 @@ the_environment_is_passed_but_the_socket_is_not_passed_on_test() ->
     false = call(Pool, variable, [<<"ROOKERY_PARENT">>]).
 
 nothing_listens_test() ->
-    [OsPid] = rookery:os_pids(start()),
+    [OsPid] = rookery:os_pids(start(#{env => [{"ROOKERY_NO_INSPECTOR", "1"}]})),
     Links = [file:read_link(File) || Pid <- [os:getpid(), integer_to_list(OsPid)],
                                      File <- filelib:wildcard("/proc/" ++ Pid ++ "/fd/*")],
     Inodes = [list_to_binary(lists:droplast(Inode)) || {ok, "socket:[" ++ Inode} <- Links],

@@ -2,6 +2,7 @@
 # An Erlang VM that is not distributed starts programs as its children, and calls them.
 source tests/erlang/cluster.sh
 ulimit -c 0
+export BUILD_DIR
 "$otp_bin/erlc" -o "$scratch" tests/erlang/suite.erl tests/mix/children.erl elixir/src/*.erl
 timeout 500 "$erl" -noinput -pa "$scratch" -s suite main children
 
@@ -13,7 +14,9 @@ coproc vm {
 read -r -t 60 -u "${vm[0]}" program
 [[ -e /proc/$program/exe ]] || fail "there is no program $program"
 # shellcheck disable=SC2154
-kill -KILL "$vm_PID"
+victim=$vm_PID
+kill -KILL "$victim"
+wait "$victim" 2>/dev/null || true
 for ((deadline = SECONDS + 60; SECONDS < deadline; )); do
     [[ -e /proc/$program/exe ]] || exit 0
     sleep 0.05

@@ -18,7 +18,8 @@
 enum {
     TICKS_IN_TICKTIME = 4,
     QUIET_BEFORE_ANSWER_NS = 100000000, /* so that two nodes do not answer each other's answers */
-    WORTH_FREEING = 4 << 20             /* bytes */
+    BURST_NS = 20000,
+    WORTH_FREEING = 4 << 20 /* bytes */
 };
 
 typedef struct {
@@ -86,6 +87,14 @@ static bool tick_after(rk_proc *self, writer *state, int64_t quiet) {
            write_bytes(self, state, empty_frame, sizeof empty_frame);
 }
 
+/* A writer that is woken runs next, and so would write once for each of many brief calls. Woken so
+ * soon after its last write, it first lets the processes that are ready add their results. */
+static void gather_burst(rk_proc *self, const writer *state) {
+    if (rk__connection_flags(state->peer) & RK_FLAG_PARENT &&
+        rk_now() - state->last_write < BURST_NS)
+        rk_yield(self);
+}
+
 /* Returns whether to go on. */
 static bool step_writer(rk_proc *self, writer *state) {
     int64_t interval = rk__settings.options.tick_time.ns / TICKS_IN_TICKTIME;
@@ -98,6 +107,8 @@ static bool step_writer(rk_proc *self, writer *state) {
         self->awaited = NULL; /* it waits for no pattern */
         rk_status status =
             rk__wait(self, rk__later(state->last_write, interval), false, RK_BLOCK_RECEIVE);
+        if (status == RK_OK)
+            gather_burst(self, state);
         return status == RK_TIMEOUT ? tick_after(self, state, 0) : status == RK_OK;
     }
     case LINGER:

@@ -7,6 +7,7 @@
 
 #include "erlang/connection/traffic.h"
 #include "erlang/settings.h"
+#include "io/socket/tuning.h"
 #include "rookery.h"
 #include "term/core/atom.h"
 #include "term/core/status.h"
@@ -68,6 +69,7 @@ void rk__serve_parent(rk_proc *self, rk_term socket) {
                      RK_ATOM(shutdown)};
     RK_DEFER(self, part, &state);
     rk_set_label(self, "parent");
+    rk__stream_tune_for_round_trips(socket);
     if (!state.peer ||
         !rk__connection_claim(state.peer, rk_self(self), rk__settings.parent_flags) ||
         greet(self, socket) != RK_OK)

@@ -68,10 +68,23 @@ void rk__call_answer(rk_proc *self, rk_term how, rk_term result) {
         rk_send(self, to, rk_make(self, "{rex, %}", result));
 }
 
+/* Copies at most a label's worth of the name of `atom`, and then `separator`. */
+static char *put_name(char *to, rk_term atom, char separator) {
+    const char *name = rk_atom_name(atom);
+    to = mempcpy(to, name, strnlen(name, RK_LABEL_SIZE));
+    *to = separator;
+    return to + 1;
+}
+
+/* It is rk_set_label that cuts the label, between characters. Most calls are spared snprintf, which
+ * would take a tenth of a brief one's time. */
 void rk__call_label(rk_proc *self, rk_term module, rk_term function, size_t arity) {
-    char label[2 * RK_LABEL_SIZE]; /* so that it is rk_set_label that cuts it, between characters */
-    (void)snprintf(label, sizeof label, "%s:%s/%zu", rk_atom_name(module), rk_atom_name(function),
-                   arity);
+    char label[2 * (RK_LABEL_SIZE + 1) + sizeof "18446744073709551615"];
+    char *end = put_name(put_name(label, module, ':'), function, '/');
+    if (arity < 10)
+        memcpy(end, (char[]){(char)('0' + arity), '\0'}, 2);
+    else
+        (void)snprintf(end, (size_t)(label + sizeof label - end), "%zu", arity);
     rk_set_label(self, label);
 }
 

@@ -249,7 +249,7 @@ static const struct {
     [RK_OP_SPAWN_TT] = {"rf_eo_+", on_spawn, false},
     [RK_OP_NODE_LINK] = {"", on_nothing, false},
     [RK_OP_GROUP_LEADER] = {"__", on_nothing, false},
-    [RK_OP_PARENT_CALL] = {"#fen+", on_parent_call, false}, /* the entry is a module alone */
+    [RK_OP_PARENT_CALL] = {"#fenb", on_parent_call, false}, /* the entry is a module alone */
     [RK_OP_PARENT_ABANDON] = {"#", on_parent_abandon, false},
 };
 

@@ -7,6 +7,7 @@
 #include "io/socket/socket.h"
 
 #include "io/simulated.h"
+#include "io/socket/tuning.h"
 #include "term/core/check.h"
 #include "term/core/resource.h"
 
@@ -34,6 +35,8 @@ static void on_event(rk__watch *watch, unsigned events) {
     }
     if (events & RK_POLL_OUT)
         rk__socket_notify(socket, RK_WRITING);
+    if (RK_UNLIKELY(socket->asks_for_room) && events & RK_POLL_OUT)
+        rk__watch_renew(&socket->watch, RK_POLL_IN);
     rk__mutex_unlock(&socket->mutex);
 }
 
@@ -46,6 +49,16 @@ void rk__socket_renew(rk__socket *socket) {
         rk__simulated_network->watch(socket->fd, &socket->watch);
     else
         rk__watch_renew(&socket->watch, EDGES);
+}
+
+void rk__stream_tune_for_round_trips(rk_term socket) {
+    rk__socket *record = rk__socket_of(__func__, socket, RK_STREAM);
+    rk__mutex_lock(&record->mutex);
+    if (!record->is_simulated) {
+        record->trusts_short_reads = true;
+        record->asks_for_room = true;
+    }
+    rk__mutex_unlock(&record->mutex);
 }
 
 static int watch(rk__socket *socket) {

@@ -42,10 +42,11 @@ typedef struct {
     bool trusts_short_reads; /* to mean that nothing is left: true of TCP, until RK_POLL_ODD */
     bool readable;           /* a read may find something; if not, an event will say when */
     bool drained;            /* the peer's last byte has been read */
-    bool has_told;         /* it has sent a message, which an owner may still have in its mailbox */
-    bool in_handshake;     /* a process is using the descriptor and the layer with no lock */
-    bool is_simulated;     /* never changes; the simulator then stands in for the poller */
-    unsigned handing_over; /* former owners that are forwarding its messages; delivery waits */
+    bool has_told;     /* it has sent a message, which an owner may still have in its mailbox */
+    bool in_handshake; /* a process is using the descriptor and the layer with no lock */
+    bool is_simulated; /* never changes; the simulator then stands in for the poller */
+    unsigned handing_over : 31; /* former owners that are forwarding its messages; delivery waits */
+    unsigned asks_for_room : 1; /* the poller reports room only after rk__socket_renew */
     rk__watch watch;
     rk__attachment ownership;
     rk_term owner;

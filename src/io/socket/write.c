@@ -52,6 +52,8 @@ static rk__outcome attempt_write(rk__socket *socket, rk__operation *operation) {
     }
     if (rk__is_blocked(outcome)) {
         operation->torn |= socket->layer != NULL; /* TLS has begun a record, and must finish it */
+        if (socket->asks_for_room)
+            rk__socket_renew(socket);
         return outcome;
     }
     /* The kernel reports a reset only once, and a reader would take it for an orderly end. */
