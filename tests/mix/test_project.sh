@@ -6,7 +6,7 @@ command -v mix >/dev/null || skip "Elixir is not installed"
 ulimit -c 0
 export LC_ALL=C.UTF-8 CFLAGS=-O0 TEST_TIMEOUT=500 REPOSITORY=$scratch/repository
 export ERL_AFLAGS=${ERL_AFLAGS/+S 1:1 /} # the schedulers say how many compilers run at once
-unset MIX_ENV MIX_BUILD_PATH MIX_BUILD_ROOT MIX_DEPS_PATH
+unset MIX_BUILD_PATH MIX_BUILD_ROOT MIX_DEPS_PATH
 
 # succeed COMMAND...
 succeed() {
@@ -30,6 +30,7 @@ for header in zlib.h openssl/{ssl,evp,rand,crypto}.h; do
 done
 export CPATH=$scratch/absent
 
+export MIX_ENV=test
 succeed mix "do" deps.get, test
 check_contains "$out" "Compiling Rookery"
 check_contains "$out" "6 tests, 0 failures"
@@ -37,7 +38,7 @@ check_contains "$out" "6 tests, 0 failures"
 
 # A mistake in C stops the build, and a change to a header reaches the program.
 echo '#define MOTTO undeclared' >c_src/node/motto.h
-MIX_ENV="test" run mix compile
+run mix compile
 check_equal "$status" 1
 check_contains "$out$err" "undeclared"
 echo '#define MOTTO "changed"' >c_src/node/motto.h
