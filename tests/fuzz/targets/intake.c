@@ -53,9 +53,7 @@ static void leave_queued(rk__wire *wire) {
     rk__mutex_unlock(&wire->mutex);
 }
 
-__typeof__(rk__session_abandon) abandon_stand_in __asm__("__wrap_rk__session_abandon");
-
-void abandon_stand_in(rk_pe pe) {
+static void on_abandon(rk_pe pe) {
     note('a', &pe, sizeof pe);
     refused = true;
     longjmp(abandoned, 1);
@@ -64,6 +62,7 @@ void abandon_stand_in(rk_pe pe) {
 static void prepare(rk_proc *self) {
     (void)self;
     fuzz_on_receive = on_receive;
+    fuzz_on_abandon = on_abandon;
 }
 
 static void open_wires(bool as_ranks) {

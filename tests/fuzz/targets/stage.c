@@ -15,11 +15,13 @@
 rk_status (*fuzz_on_connect)(rk_proc *self, const rk_socket_options *options, rk_term *socket);
 rk_status (*fuzz_on_frame)(rk_pe to, const rk__frame *frame);
 rk_status (*fuzz_on_receive)(rk_pe from, const rk__frame *frame);
+void (*fuzz_on_abandon)(rk_pe pe);
 
 __typeof__(rk_tcp_connect) connect_stand_in __asm__("__wrap_rk_tcp_connect");
 __typeof__(rk__transport_send) send_stand_in __asm__("__wrap_rk__transport_send");
 __typeof__(rk__pe_receive) receive_stand_in __asm__("__wrap_rk__pe_receive");
 __typeof__(rk__pe_receive) real_receive __asm__("__real_rk__pe_receive");
+void abandon_stand_in(rk_pe pe) __asm__("__wrap_rk__session_abandon");
 int random_stand_in(uint8_t *bytes, int count) __asm__("__wrap_RAND_bytes");
 
 rk_status connect_stand_in(rk_proc *self, const char *host, uint16_t port,
@@ -35,6 +37,11 @@ rk_status send_stand_in(rk_pe to, const rk__frame *frame) {
 
 rk_status receive_stand_in(rk_pe from, const rk__frame *frame) {
     return (fuzz_on_receive ? fuzz_on_receive : real_receive)(from, frame);
+}
+
+void abandon_stand_in(rk_pe pe) {
+    RK_REQUIRE(fuzz_on_abandon);
+    fuzz_on_abandon(pe);
 }
 
 int random_stand_in(uint8_t *bytes, int count) {

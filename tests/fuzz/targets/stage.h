@@ -21,6 +21,9 @@ extern rk_status (*fuzz_on_frame)(rk_pe to, const rk__frame *frame);
 /* While it is set, it stands in for rk__pe_receive. */
 extern rk_status (*fuzz_on_receive)(rk_pe from, const rk__frame *frame);
 
+/* It stands in for rk__session_abandon, and must not return. */
+extern void (*fuzz_on_abandon)(rk_pe pe);
+
 /* Starts FUZZ_NODE, which does not listen, and exports `fuzz:echo/1`. Its messages have at most 256
  * bytes, or the usual limit if it is roomy. */
 void fuzz_start_node(rk_proc *self);
