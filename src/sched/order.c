@@ -43,7 +43,7 @@ static uint64_t draw(uint64_t bound) {
 void rk__order_start(void) {
     order.site = rk__site_of(RK_CHOICE_run_ahead, "");
     uint64_t strategy = draw(4);
-    order.strategy = strategy < PCT ? strategy : PCT;
+    order.strategy = strategy == 0 ? UNIFORM : strategy == 1 ? RANKED : PCT;
     order.candidates = (uint64_t)2 << draw(3);
     order.epoch_length = (uint64_t)4 << 2 * draw(order.strategy == PCT ? 6 : 5);
     order.drops = order.strategy == PCT ? (unsigned)draw(MOST_DROPS + 1) : 0;

@@ -10,7 +10,7 @@ check_equal "$status $out$err" "0 Seeds 1 to 20 pass, and repeat."
 check_equal "$("$raft" --list-bugs | wc -l)" 4
 for bug in $("$raft" --list-bugs); do
     run "${explore[@]}" --seeds 500 -- "$raft" --bug "$bug"
-    [[ $status == 1 && $err =~ two_leaders_in_term|lost_entry ]] || fail "$bug: $out $err"
+    [[ $status == 1 && $err =~ two_leaders_in_term|lost_entry|no_progress ]] || fail "$bug: $out $err"
 done
 run "$raft" --bug absent
 check_equal "$status" 2
