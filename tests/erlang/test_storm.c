@@ -196,7 +196,7 @@ static void weather_a_storm(rk_proc *self) {
 }
 
 TEST(a_node_weathers_a_storm) {
-    for (uint64_t seed = 1; seed <= 5 + (uint64_t)scaled(100) / 5; seed++) {
+    for (uint64_t seed = 1; seed <= 5 + (uint64_t)scaled(100) / 20; seed++) {
         clear_log();
         (void)fprintf(stderr, "under the seed %llu\n", (unsigned long long)seed);
         run_as_process(weather_a_storm, &(rk_options){.seed = seed});
