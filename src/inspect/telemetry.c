@@ -17,8 +17,10 @@ typedef struct {
 static uint64_t label_of(rk__observation *seen, last_function *last) {
     if (seen->row.label[0])
         return rk__intern(seen->row.label);
-    if (!last->label || last->origin != seen->origin)
-        *last = (last_function){seen->origin, rk__intern(rk__observation_label(seen))};
+    if (!last->label || last->origin != seen->origin) {
+        rk__origin_name(seen->origin, seen->row.label); /* as in a process_spawn */
+        *last = (last_function){seen->origin, rk__intern(seen->row.label)};
+    }
     return last->label;
 }
 

@@ -3,11 +3,10 @@
 #include "telemetry/samples.h"
 
 #include "platform/os.h"
+#include "platform/sampler.h"
 #include "telemetry/batch.h"
 #include "telemetry/clock.h"
 #include "telemetry/writer.h"
-
-#include <time.h>
 
 enum {
     CPU_PER_SAMPLE_NS = 4000000,
@@ -40,12 +39,6 @@ int64_t rk__samples_take(rk__running_fn *sample) {
     return now + sampler.period;
 }
 
-static int64_t process_cpu_time(void) {
-    struct timespec used = {0};
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
-    return (int64_t)used.tv_sec * 1000000000 + used.tv_nsec;
-}
-
 void rk__samples_flush(rk__sink *const *sinks, size_t count) {
     rk__writer_lock();
     for (size_t i = 0; i < count; i++)
@@ -54,7 +47,7 @@ void rk__samples_flush(rk__sink *const *sinks, size_t count) {
     rk__writer_unlock();
     sampler.batch.used = 0;
 
-    int64_t now = rk__os_now(), cpu = process_cpu_time();
+    int64_t now = rk__os_now(), cpu = rk__os_process_cpu_time();
     int64_t affordable = (cpu - sampler.cpu_at_flush) / CPU_PER_SAMPLE_NS;
     int64_t period = affordable > 0 ? (now - sampler.flushed_at) / affordable : LONGEST_PERIOD_NS;
     sampler.period =

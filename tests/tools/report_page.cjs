@@ -219,7 +219,7 @@ describe(`the report in ${BROWSER}`, () => {
 
   it("goes to a finding's moment, advises commands that run, and reloads in place", async () => {
     await trouble();
-    await tab.click(".finding button", "Show in the timeline");
+    await tab.click(".finding:nth-child(2) button", "Show in the timeline");
     await is(tab.text("#range"), "750 ms in view from 175 ms");
     const commands = await tab.texts("#findings code, #notes code");
     assert.ok(commands.length >= 3);
@@ -245,7 +245,8 @@ describe(`the report in ${BROWSER}`, () => {
     await is(tab.text("#tip"), "");
     await dialogue();
     await tab.page.focus("#flows button:last-child");
-    await tab.press("Tab", 3);
+    const isOnRibbon = () => tab.page.evaluate(() => document.activeElement.matches("#flows path"));
+    for (let i = 0; i < 6 && !(await isOnRibbon()); i++) await tab.press("Tab");
     await has(tab.text("#tip"), "message");
   });
 
@@ -347,6 +348,7 @@ describe(`the report in ${BROWSER}`, () => {
     await tab.click("#totals button", "Processes");
     await tab.click("#totals td button", "<0.37.1>");
     await is(tab.texts(".lane[aria-pressed=true] .name"), ["<0.37.1>"]);
+    await tab.click("#arrows");
     await is(painted("<0.37.1>", 0.3635), ["running"]);
   });
 

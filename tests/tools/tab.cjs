@@ -46,7 +46,10 @@ class Tab {
     tab.page.on("console", (line) => line.type() === "error" && tab.faults.push(line.text()));
     tab.page.on(
       "request",
-      (request) => request.isNavigationRequest() || request.url().startsWith("data:") || tab.requests.push(request.url()),
+      (request) =>
+        request.isNavigationRequest() ||
+        request.url().startsWith("data:") ||
+        tab.requests.push(request.url()),
     );
     await tab.resize();
     return tab;

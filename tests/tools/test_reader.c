@@ -315,6 +315,6 @@ TEST(many_live_processes_take_little_memory_and_keep_their_totals) {
     check_range(shell_number("rookery report log - | wc -c"), 1, 5 << 20);
     struct rusage usage;
     getrusage(RUSAGE_CHILDREN, &usage);
-    if (!RK_ASAN && !RK_TSAN)
+    if (!(RK_ASAN + RK_TSAN))
         check_range(usage.ru_maxrss, 0, 85 << 10);
 }

@@ -387,3 +387,15 @@ TEST(a_cycle_counts_once_it_has_lasted_and_may_span_pes) {
                   snapshots == 2);
     }
 }
+
+TEST(a_log_that_stops_short_tells_of_a_death_that_no_event_does) {
+    start("pe_count 2\n");
+    forge *far = forge_open("far", "pe 1\npe_count 2\n");
+    far->time = 3 * MS;
+    forge_round(far);
+    check(fflush(far->file) == 0);
+    check_contains(stats("far"), "!! PE 1 died at 3.00 ms It left its log unfinished");
+    check(!strstr(stats("--to 1ms far"), "died"));
+    check_contains(shell("rookery stats far"), "The program was killed, or is still running");
+    forge_close(far);
+}

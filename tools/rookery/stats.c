@@ -150,7 +150,7 @@ static void put_schedulers(stats_page *page) {
     }
     put_columns(page->out, "Schedulers",
                 (const char *[]){"PE", "number", "busy", "asleep", "runs", "steals", "hand-offs",
-                                 "run after those", NULL},
+                                 "handed off", NULL},
                 &page->table);
 }
 

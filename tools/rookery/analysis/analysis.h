@@ -126,6 +126,7 @@ typedef struct {
     int64_t status;   /* its exit status, if it exited */
     uint64_t signal;  /* that ended it, if one did */
     log_string cause; /* as the other PEs had it */
+    bool is_inferred; /* only its own log tells of it, by stopping short */
 } pe_death;
 
 enum {
@@ -172,7 +173,7 @@ typedef struct {
     const meter_info *meters;
     const exit_info *reasons;   /* the commonest first */
     const exit_record *records; /* by time */
-    const pe_death *deaths;     /* by time */
+    const pe_death *deaths;
     const wait_cycle *cycles;
     size_t leader_count, group_count, scheduler_count, pe_count, meter_count, reason_count;
     size_t record_count, death_count, cycle_count;
@@ -183,6 +184,11 @@ static inline int64_t time_in_log(const run_summary *summary, const log_info *lo
     int64_t from = log->start > summary->start ? log->start : summary->start;
     int64_t to = log->end < summary->end ? log->end : summary->end;
     return to > from ? to - from : 0;
+}
+
+/* Whether all of a log has been read, and its program did not end it. */
+static inline bool is_unfinished(const log_info *log) {
+    return log->ended && !log->complete && !log->live && log->damaged == 0;
 }
 
 static inline int64_t busy_time(const work_totals *totals) {

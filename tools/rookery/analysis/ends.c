@@ -114,6 +114,19 @@ static int compare_records(const void *a, const void *b) {
     return order ? order : RK_ORDER_OF(first->pid, second->pid);
 }
 
+/* Adds the PEs whose logs stop short, though no event says why, while another's was finished. */
+static void infer_deaths(const run_analysis *analysis, rk__vector *deaths) {
+    bool any_finished = false;
+    for (size_t i = 0; i < reader_log_count(analysis->reader); i++)
+        any_finished |= reader_log(analysis->reader, i)->complete;
+    for (size_t i = 0; i < reader_log_count(analysis->reader) && any_finished; i++) {
+        const log_info *log = reader_log(analysis->reader, i);
+        if (is_unfinished(log) && log->pe_count > 1 && log->end <= analysis->summary.end &&
+            !table_get(&analysis->pe_end_index, (uint64_t)log->pe + 1))
+            *VECTOR_PUSH(deaths, pe_death) = (pe_death){log->pe, log->end, .is_inferred = true};
+    }
+}
+
 void summarize_ends(run_analysis *analysis) {
     run_summary *summary = &analysis->summary;
     rk__vector *reasons = &analysis->shown.reasons, *deaths = &analysis->shown.deaths;
@@ -133,6 +146,7 @@ void summarize_ends(run_analysis *analysis) {
     for (size_t i = 0; i < VECTOR_COUNT(&analysis->pe_ends, pe_end); i++)
         if (is_death(analysis, &VECTOR_ITEMS(&analysis->pe_ends, pe_end)[i]))
             *VECTOR_PUSH(deaths, pe_death) = VECTOR_ITEMS(&analysis->pe_ends, pe_end)[i].death;
+    infer_deaths(analysis, deaths);
     summary->deaths = deaths->items;
     summary->death_count = VECTOR_COUNT(deaths, pe_death);
 }

@@ -91,6 +91,8 @@ death_text describe_death(const log_reader *reader, const pe_death *death) {
               strsignal((int)death->signal));
     else if (death->status != 0)
         WRITE(result.text, "exited with status %lld", (long long)death->status);
+    else if (death->is_inferred)
+        WRITE(result.text, "left its log unfinished, so it was probably killed");
     else
         WRITE(result.text, "was lost to the others%s",
               strcmp(cause, "killed") ? "" : ": it was killed");
@@ -142,13 +144,29 @@ static void judge_crashes(inquiry *in) {
     }
 }
 
+/* When PE 0 is killed, or any PE under MPI, the rest go too and none is left to record it. */
+static void judge_silence(inquiry *in) {
+    size_t count = reader_log_count(in->reader);
+    for (size_t i = 0; i < count; i++)
+        if (!is_unfinished(reader_log(in->reader, i)))
+            return;
+    finding *f = add_finding(in, SEVERITY_NOTE, "unfinished", 0);
+    WRITE(f->title, "%s, or is still running",
+          count > 1 ? "A PE died and took the others with it, or the program was killed"
+                    : "The program was killed");
+    WRITE(f->detail, "%s before any shutdown, at %s.",
+          count > 1 ? "Every log ends" : "The log ends",
+          show_duration((double)in->summary->end).text);
+    WRITE(f->advice, "The last lines of `rookery dump %s` show what it was doing.", in->logs);
+}
+
 static void judge_exits(inquiry *in) {
     const run_summary *summary = in->summary;
     uint64_t failures = summary->totals.failures;
     if (summary->reason_count == 0)
         return;
     const exit_info *commonest = summary->reasons;
-    finding *f = add_finding(in, SEVERITY_NOTE, "exits", 0);
+    finding *f = add_finding(in, SEVERITY_WARNING, "exits", 0);
     for (size_t i = 0; i < summary->record_count && !f->pid; i++) {
         if (summary->records[i].failed && summary->records[i].reason == commonest->reason) {
             f->pid = summary->records[i].pid;
@@ -177,4 +195,6 @@ void judge_faults(inquiry *in) {
     if (!in->is_stuck)
         judge_waits(in, LONG_WAIT);
     judge_exits(in);
+    if (in->summary->death_count == 0)
+        judge_silence(in);
 }

@@ -3,6 +3,8 @@
 
 #include "telemetry/format.h"
 
+#include <math.h>
+
 #define MIB ((uint64_t)1 << 20)
 
 enum {
@@ -176,8 +178,8 @@ static void report_idle(inquiry *in, double worked, double capacity) {
     double own = (double)busy_time(&busiest->totals);
     bool serial = own > 0.6 * (double)busy_time(&summary->totals);
     finding *f = add_finding(in, SEVERITY_WARNING, "idle", serial ? busiest->pid : 0);
-    WRITE(f->title, "Cores were idle: on average %.1f of %.3g had work", worked / in->duration,
-          capacity / in->duration);
+    WRITE(f->title, "Cores were idle: on average %.1f of %g had work", worked / in->duration,
+          round(10 * capacity / in->duration) / 10);
     WRITE(f->detail, "%s%.200s was busy for %s of the run.%s",
           serial ? "" : "Processes mostly took turns; even ", name_of(in, busiest).text,
           show_share(own, in->duration).text,

@@ -33,9 +33,9 @@ typedef struct {
 
 typedef struct log_reader log_reader;
 
-/* `paths` and `filter` must outlive the reader. A tether is asked for the filter's kinds; failing
+/* `filter` must outlive the reader. A tether is asked for the filter's kinds; failing
  * that, if no kind is on, for all but `object`. An interrupt ends a tether's log. */
-log_reader *reader_open(char *const *paths, size_t count, const log_filter *filter);
+log_reader *reader_open(char *const *operands, size_t operand_count, const log_filter *filter);
 void reader_close(log_reader *reader);
 
 /* Starts again, for a second pass, with no warning repeated. Strings keep their indices. False if

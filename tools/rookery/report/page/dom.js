@@ -93,7 +93,7 @@ function withTip(element, ...lines) {
     requestAnimationFrame(() => {
       const box = element.getBoundingClientRect();
       const middle = { clientX: box.x + box.width / 2, clientY: box.y + box.height / 2 };
-      if (element.matches(":focus")) showTip(middle, lines);
+      if (element === document.activeElement) showTip(middle, lines);
     });
   return element;
 }

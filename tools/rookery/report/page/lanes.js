@@ -138,7 +138,7 @@ function nodeLanes(report, node, openGroups) {
   const groups = (row) =>
     row.childrenOf("group").flatMap((group) => groupLanes(report, group, openGroups.has(group)));
   const threads = report.data.kinds.schedule
-    ? [...report.schedulersOf(node), ...node.childrenOf("threads")]
+    ? [...report.schedulersOf(node), ...(report.usesOtherThreads ? node.childrenOf("threads") : [])]
     : [];
   return [
     ...heading(node),

@@ -161,6 +161,8 @@ class RunReport {
     this.manyNodes = this.rowsOf("node").length > 1;
     this.hosts = this.rowsOf("host").sort((a, b) => collating.compare(a.label, b.label));
     this.byPid = new Map(this.rowsOf("process").map((row) => [row.pid, row]));
+    /** Whether more ran off the schedulers than the start of the program always does. */
+    this.usesOtherThreads = data.offSchedulers > this.duration / 500;
     this.marks = makeMarks(this);
 
     /** @type {(...cells: number[]) => Flow} */

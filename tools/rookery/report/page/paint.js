@@ -182,7 +182,7 @@ class Painter {
     });
     const isExact = peak === 0 || chart.series.some(({ track }) => track.reaches(peak, this.view));
     const ofOnePe = chart.series.filter(({ filled }) => filled).length > 1;
-    return `${isExact ? "peak" : "at most"} ${chart.show(peak)}${ofOnePe ? " on one PE" : ""}`;
+    return `${isExact ? "peak" : "at most"} ${chart.show(peak)}${ofOnePe ? " on a PE" : ""}`;
   }
 
   /** Draws a lane, and returns a figure for what is in view. @param {Lane} lane */
@@ -204,10 +204,9 @@ class Painter {
     return showShare(states.mean(BUSY, this.view), 1);
   }
 
-  /** Draws the marks of a lane that are in view, but no two alike on one spot. @param {Lane} lane */
+  /** Draws the marks of a lane that are in view, but none over another of its kind. @param {Lane} lane */
   marks(lane) {
     const y = lane.top + lane.height / 2;
-    const drawn = new Set();
     const inView = lane.marks.filter(
       ({ from, to }) => to >= this.view.from && from <= this.view.to,
     );
@@ -217,12 +216,15 @@ class Painter {
       this.pen.fillRect(left, lane.top + 2, right - left, lane.height - 3);
     }
     // A restart often follows within a pixel, and must not hide the crash.
-    for (const kind of /** @type {const} */ (["stop", "restart", "fault", "crash"]))
+    for (const kind of /** @type {const} */ (["stop", "restart", "fault", "crash"])) {
+      let free = -Infinity;
       for (const mark of inView.filter((item) => item.kind === kind)) {
         const x = clamp(Math.round(this.x(mark.from)), MARK_RADIUS, this.width - MARK_RADIUS);
-        if (mark.from >= this.view.from && !drawn.has(`${kind}${x}`)) this.sign(kind, x, y);
-        drawn.add(`${kind}${x}`);
+        if (mark.from < this.view.from || x < free) continue;
+        this.sign(kind, x, y);
+        free = x + 2 * MARK_RADIUS;
       }
+    }
   }
 
   /** @param {Mark["kind"]} kind @param {number} x @param {number} y */

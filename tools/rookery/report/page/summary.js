@@ -34,7 +34,7 @@ function showHead(report) {
   const figures = [
     [true, "Duration", showDuration(report.duration)],
     [kinds.schedule, "Schedulers busy", showShare(data.onSchedulers, data.capacity)],
-    [data.offSchedulers > 0, "On other threads", showDuration(data.offSchedulers)],
+    [report.usesOtherThreads, "On other threads", showDuration(data.offSchedulers)],
     [true, "Processes", showCount(data.processes)],
     [kinds.signal, "Messages", showCount(totals.sent)],
     [kinds.gc, "Allocated", showBytes(totals.allocated)],
@@ -174,7 +174,7 @@ function showNotes(report) {
       `One message in ${showCount(2 ** data.arrowHalvings)} has an arrow. "Who sends to whom" counts them all.`,
     `The row of a PE or a label stacks its processes' states, up to one for each scheduler. The figure
       beside a row is its time running or collecting in the view, as a share of one core.`,
-    data.offSchedulers > 0 &&
+    report.usesOtherThreads &&
       `A process that keeps its thread for long runs on, while another thread takes over its scheduler. That
       time, and the time of processes with threads of their own, is in the row "other threads". A PE's row is
       the sum of that and its schedulers.`,

@@ -197,7 +197,7 @@ function showTotals(report, timeline) {
       "Hosts",
       sortableTable([hostColumn(), processesColumn(), ...totalsColumns(report)], hosts),
     );
-  if (data.pes.length > 1 || data.offSchedulers > 0)
+  if (data.pes.length > 1 || report.usesOtherThreads)
     tables.set("PEs", sortableTable(peColumns(report), data.pes));
   /** @param {string} chosen */
   const pick = (chosen) => tables.forEach((table, name) => (table.hidden = name !== chosen));
