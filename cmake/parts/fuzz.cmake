@@ -16,8 +16,7 @@ target_include_directories(fuzz-targets PUBLIC src tests PRIVATE tools/rookery)
 target_compile_definitions(fuzz-targets PUBLIC RK_CHECKED=1 PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_options(fuzz-targets INTERFACE # see tests/fuzz/targets/stage.h
     LINKER:--wrap=rk_tcp_connect,--wrap=rk__transport_send,--wrap=RAND_bytes
-    LINKER:--wrap=rk__pe_receive,--wrap=rk__session_abandon
-    LINKER:--undefined=__wrap_rk__session_abandon) # only the core, which is linked later, needs it
+    LINKER:--wrap=rk__pe_receive,--wrap=rk__session_abandon)
 include(${PROJECT_SOURCE_DIR}/cmake/report.cmake)
 rookery_embed_report_page(fuzz-targets)
 

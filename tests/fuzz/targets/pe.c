@@ -287,6 +287,8 @@ static bool hear(rk_proc *self, rk__bytes input) {
     if (input.size % 2)
         replace_peer();
     fuzz_dismiss(self, pid, watch);
+    fuzz_settle(self);
+    replace_peer(); /* now, since the loss can start a relay, which must not outlast the input */
     return accepted;
 }
 
