@@ -2,21 +2,16 @@
  *
  * From each process near a mark (see process/wait_marks.h) it follows the waits. A cycle is known
  * by a signature of its members' waits, and is logged if it has the same one a second later; so it
- * is no artefact of looking at one process after another, and it is logged once.
+ * is no artefact of looking at one process after another, and it is logged once. Where the waits
+ * lead to another PE, and still do a second later, probes.c takes over.
  */
-#include "inspect/findings.h"
 #include "inspect/reports.h"
-#include "inspect/writer.h"
 #include "platform/thread_probe.h"
-#include "process/label.h"
-#include "process/log/log.h"
 #include "process/wait_marks.h"
-#include "telemetry/emit.h"
 #include "term/identity/home.h"
 #include "util/hash.h"
 
 enum {
-    LASTS_NS = RK_NS_PER_SECOND,
     SHORT_CHAIN = 16,   /* steps that are taken without noting them, which would allocate */
     REST_FACTOR = 100,  /* a search is followed by this many times its length without one */
     MOST_KNOWN = 100000 /* signatures; with more, a cycle may be logged again */
@@ -26,7 +21,7 @@ typedef struct {
     rk_term member;
     uint64_t signature;
     int64_t found_at;
-    size_t most; /* members */
+    size_t most; /* members of its cycle; zero if it waits for a process of another PE */
 } suspect;
 
 static struct {
@@ -42,20 +37,23 @@ static rk_term next_after(rk_term pid, rk__observation *seen) {
                                                                              : RK_NONE;
 }
 
+static uint64_t signature_of_wait(const rk__observation *seen) {
+    return rk__hash_word(seen->row.pid, seen->row.wait_id) | 1;
+}
+
 /* Zero unless the waits lead from `member` back to it, in at most `most` steps. */
 static uint64_t signature_of(rk_term member, size_t most) {
     rk__observation seen;
     uint64_t signature = 0;
     for (rk_term at = member; most-- > 0 && !rk__is_none(at = next_after(at, &seen));) {
-        signature += rk__hash_word(seen.row.pid, seen.row.wait_id);
+        signature += signature_of_wait(&seen);
         if (rk__same(at, member))
             return signature | 1;
     }
     return 0;
 }
 
-static void suspect_cycle(rk_term member, size_t most) {
-    uint64_t signature = signature_of(member, most);
+static void add_suspect(rk_term member, uint64_t signature, size_t most) {
     if (!signature || rk__table_find(&cycles.known, signature))
         return;
     if (cycles.known.count >= MOST_KNOWN)
@@ -70,57 +68,61 @@ static void suspect_cycle(rk_term member, size_t most) {
 static void follow(rk_term start, void *unused) {
     (void)unused;
     rk__observation seen;
+    seen.row.wait_id = 0;
     rk_term at = start;
     for (size_t steps = 1; !rk__is_none(at = next_after(at, &seen)); steps++) {
         rk__entry *visit = steps > SHORT_CHAIN ? rk__table_insert(&cycles.visits, at.bits)
                                                : rk__table_find(&cycles.visits, at.bits);
         if (visit && visit->value == start.bits)
-            suspect_cycle(at, steps);
+            add_suspect(at, signature_of(at, steps), steps);
         if (visit ? visit->value != 0 : steps > SHORT_CHAIN)
             return;
         if (visit)
             visit->value = start.bits;
     }
+    if (seen.row.wait_id && seen.row.awaited.pe >= 0 && seen.row.awaited.pe != rk__own_pe)
+        add_suspect(rk__term(seen.row.pid), signature_of_wait(&seen), 0);
 }
 
 static void log_cycle(const suspect *cycle, int64_t now) {
-    rk__snapshot members;
-    rk__snapshot_init(&members);
-    members.totals.pe = rk__own_pe;
-    rk__snapshot_writer out = {.sink = &members.sink};
+    rk__vector members = {0};
     rk__observation seen;
     rk_term at = cycle->member;
-    while (out.status == RK_OK && !rk__snapshot_row_of(&members, at.bits) &&
-           !rk__is_none(at = next_after(at, &seen))) {
-        rk__note_label(rk__term(seen.row.pid), RK_KIND_runtime);
-        RK_EMIT(runtime_cycle, seen.row.pid, at.bits);
-        seen.row.flags |= RK_ROW_LASTS;
+    for (rk__cycle_member *member; members.used / sizeof *member < cycle->most &&
+                                   !rk__is_none(at = next_after(at, &seen)) &&
+                                   (member = rk__vector_push(&members, sizeof *member));) {
+        rk__observation_label(&seen);
         if (seen.row.age < now - cycle->found_at)
             seen.row.age = now - cycle->found_at;
-        rk__snapshot_put_row(&out, &seen);
+        *member = (rk__cycle_member){rk__own_pe, seen.row};
+        if (rk__same(at, cycle->member)) {
+            rk__log_cycle(members.items, members.used / sizeof *member);
+            break;
+        }
     }
-    rk__snapshot_finish(&out);
-    rk__findings found;
-    rk__findings_make(&members, 1, &found);
-    const rk__finding *first = found.findings.items;
-    if (first && first->kind == RK_FOUND_CYCLE && rk__log_admits(RK_LOG_ERROR)) {
-        rk__words words = {0};
-        rk__say_cycle(&words, &found, first, true);
-        rk__log_write(RK_LOG_ERROR, cycle->member, words.text, RK_NONE, NULL);
+    rk__vector_free(&members);
+}
+
+/* Returns whether its signature is to stay known. */
+static bool judge(const suspect *found, int64_t now) {
+    rk__observation seen;
+    if (found->most > 0 && signature_of(found->member, found->most) == found->signature) {
+        log_cycle(found, now);
+        return true;
     }
-    rk__findings_free(&found);
-    rk__snapshot_free(&members);
+    if (found->most == 0 && rk__observe_process(found->member, &seen) &&
+        signature_of_wait(&seen) == found->signature)
+        rk__probe_start(found->member);
+    return false;
 }
 
 static void judge_suspects(int64_t now) {
     suspect *suspects = cycles.suspects.items;
     size_t kept = 0;
     for (size_t i = 0; i < cycles.suspects.used / sizeof *suspects; i++) {
-        if (now - suspects[i].found_at < LASTS_NS)
+        if (now - suspects[i].found_at < RK_CYCLE_LASTS_NS)
             suspects[kept++] = suspects[i];
-        else if (signature_of(suspects[i].member, suspects[i].most) == suspects[i].signature)
-            log_cycle(&suspects[i], now);
-        else
+        else if (!judge(&suspects[i], now))
             rk__table_pop(&cycles.known, suspects[i].signature);
     }
     cycles.suspects.used = kept * sizeof *suspects;

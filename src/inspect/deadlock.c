@@ -1,10 +1,11 @@
-/* deadlock.c: the last report of a program that cannot go on: who waits for what. */
+/* deadlock.c: the log's entries for a cycle, and for a program that cannot go on. */
 #include "inspect/findings.h"
-#include "inspect/observe.h"
 #include "inspect/reports.h"
 #include "process/label.h"
 #include "process/log/log.h"
 #include "rookery/text.h"
+#include "telemetry/emit.h"
+#include "term/identity/home.h"
 
 #include <stdio.h>
 
@@ -14,6 +15,32 @@ enum {
     LINE_SIZE = 480,
     CYCLE_SIZE = 1000
 };
+
+/* Turns a pid of `pe` into what it is on this PE. */
+static bool here(int64_t pe, rk_term *pid) {
+    return pe == rk__own_pe || rk__abroad((int32_t)pe, *pid, pid) == RK_OK;
+}
+
+void rk__log_cycle(const rk__cycle_member *members, size_t count) {
+    rk__cycle_summary cycle = {count, .age = INT64_MAX};
+    for (size_t i = 0; i < count; i++) {
+        const rk__cycle_member *member = &members[i], *next = &members[(i + 1) % count];
+        rk_term pid = rk__term(member->row.pid), other = rk__term(next->row.pid);
+        cycle.calls += member->row.cause == RK_BLOCK_CALL;
+        cycle.age = member->row.age < cycle.age ? member->row.age : cycle.age;
+        if (i <= RK_NAMED_IN_CYCLE)
+            cycle.first[i] = (rk__cycle_step){&member->row, member->pe};
+        if (RK_TELEMETRY_ON(runtime) && here(member->pe, &pid) && here(next->pe, &other)) {
+            rk__note_label(pid, RK_KIND_runtime);
+            RK_RECORD(runtime_cycle, rk__logged_pid(pid), rk__logged_pid(other));
+        }
+    }
+    if (!rk__log_admits(RK_LOG_ERROR))
+        return;
+    rk__words words = {0};
+    rk__say_cycle(&words, &cycle);
+    rk__log_write(RK_LOG_ERROR, rk__term(members->row.pid), words.text, RK_NONE, NULL);
+}
 
 static size_t add_line(char *text, size_t size, const rk__words *words) {
     return (size_t)snprintf(text, size, "  %.*s\n", (int)size - (int)sizeof "  \n", words->text);
@@ -32,7 +59,9 @@ static size_t write_cycles(char *text) {
         if (finding->kind != RK_FOUND_CYCLE || count++ == LISTED_CYCLES)
             break;
         rk__words words = {0};
-        rk__say_cycle(&words, &found, finding, false);
+        rk__cycle_summary cycle = rk__cycle_summary_of(&found, finding);
+        cycle.age = -1;
+        rk__say_cycle(&words, &cycle);
         used += add_line(text + used, CYCLE_SIZE, &words);
     }
     rk__findings_free(&found);

@@ -116,3 +116,36 @@ void rk__say_doing(rk__words *words, const rk__doing *doing, bool plural) {
     else
         rk__say(words, "%s %s", is, rk__activity_name(doing->activity));
 }
+
+static void say_step(rk__words *words, rk__cycle_step step) {
+    rk__say_process(words, step.row->label, (rk__global_pid){step.row->pid, step.pe});
+}
+
+void rk__say_cycle(rk__words *words, const rk__cycle_summary *cycle) {
+    rk__say(words, "a cycle of %s",
+            cycle->calls == cycle->count ? "calls"
+            : cycle->calls == 0          ? "full mailboxes"
+                                         : "calls and full mailboxes");
+    if (cycle->age >= 0) {
+        rk__say(words, " has lasted ");
+        rk__say_duration(words, cycle->age);
+    }
+    rk__say(words, ": ");
+    say_step(words, cycle->first[0]);
+    for (size_t i = 0; i < rk__min(cycle->count, RK_NAMED_IN_CYCLE); i++) {
+        rk__words next = {0};
+        say_step(&next, cycle->first[(i + 1) % cycle->count]);
+        rk__say(words, "%s", i == 0 ? " " : ", which ");
+        say_wait(words,
+                 &(rk__doing){.cause = cycle->first[i].row->cause,
+                              .pattern = "",
+                              .file = "",
+                              .awaited = next.text},
+                 "s");
+    }
+    if (cycle->count > RK_NAMED_IN_CYCLE) {
+        rk__say(words, ", and so on, through ");
+        rk__say_count(words, cycle->count);
+        rk__say(words, " processes");
+    }
+}

@@ -36,4 +36,20 @@ rk__doing rk__doing_of_group(const rk__snapshot *snapshot, const rk__snapshot_gr
 /* "waits for a reply from ledger <0.5.1>"; with `plural`, "wait for...". */
 void rk__say_doing(rk__words *words, const rk__doing *doing, bool plural);
 
+#define RK_NAMED_IN_CYCLE 8
+
+typedef struct {
+    const rk__snapshot_row *row;
+    int64_t pe;
+} rk__cycle_step;
+
+typedef struct {
+    uint64_t count, calls; /* of its members, and of those that wait for a reply */
+    int64_t age;           /* negative if it is not to be told */
+    rk__cycle_step first[RK_NAMED_IN_CYCLE + 1]; /* as many as there are */
+} rk__cycle_summary;
+
+/* "a cycle of calls has lasted 2.0 s: a <0.1.1> waits for a reply from b <0.2.1>, which..." */
+void rk__say_cycle(rk__words *words, const rk__cycle_summary *cycle);
+
 #endif

@@ -49,11 +49,9 @@ static void add_backtrace(rk__document *to, const rk__snapshot *snapshot,
                           const rk__snapshot_group *group) {
     add(to, RK_VALUE_LIST, "backtrace");
     for (size_t i = 0; i < group->depth; i++)
-        to->add(to, &(rk__value){RK_VALUE_FRAME,
-                                 NULL,
-                                 (int64_t)group->frames[i],
+        to->add(to, &(rk__value){RK_VALUE_FRAME, NULL, (int64_t)group->frames[i],
                                  rk__snapshot_text(snapshot, group->frame_names[i]),
-                                 {.pe = snapshot->totals.pe}});
+                                 .frame = {snapshot, group, i}});
     end(to);
     add_flag(to, "backtrace_is_cut", group->is_cut);
 }

@@ -16,7 +16,7 @@ typedef enum {
     RK_VALUE_WORD, /* one of a few texts of our own */
     RK_VALUE_TEXT, /* any bytes */
     RK_VALUE_PID,
-    RK_VALUE_FRAME /* `number` is an address on the PE of `pid`, and `text` names its function */
+    RK_VALUE_FRAME /* `number` is its address, and `text` names its function */
 } rk__value_kind;
 
 typedef struct {
@@ -25,6 +25,11 @@ typedef struct {
     int64_t number;
     const char *text;
     rk__global_pid pid;
+    struct {
+        const rk__snapshot *snapshot;
+        const rk__snapshot_group *group;
+        size_t depth;
+    } frame;
 } rk__value;
 
 typedef struct rk__document {

@@ -2,10 +2,6 @@
 #include "inspect/findings.h"
 #include "telemetry/events.h"
 
-enum {
-    MOST_NAMED = 8 /* members of a cycle */
-};
-
 const char *rk__finding_kind_name(rk__finding_kind kind) {
 #define NAME_OF(constant, name) name,
     static const char *const names[] = {RK_FINDING_KINDS(NAME_OF)};
@@ -57,31 +53,21 @@ static void say_age(rk__words *words, const rk__finding *finding) {
     rk__say_duration(words, finding->age);
 }
 
-void rk__say_cycle(rk__words *words, const rk__findings *found, const rk__finding *finding,
-                   bool with_age) {
-    const rk__member *members = rk__finding_members(found, finding);
-    size_t calls = 0;
-    for (size_t i = 0; i < finding->member_count; i++)
-        calls += members[i].row->cause == RK_BLOCK_CALL;
-    rk__say(words, "a cycle of %s",
-            calls == finding->count ? "calls"
-            : calls == 0            ? "full mailboxes"
-                                    : "calls and full mailboxes");
-    if (with_age) {
-        rk__say(words, " has lasted ");
-        rk__say_duration(words, finding->age);
+rk__cycle_summary rk__cycle_summary_of(const rk__findings *found, const rk__finding *cycle) {
+    const rk__member *members = rk__finding_members(found, cycle);
+    rk__cycle_summary summary = {cycle->count, .age = cycle->age};
+    for (size_t i = 0; i < cycle->member_count; i++) {
+        summary.calls += members[i].row->cause == RK_BLOCK_CALL;
+        if (i <= RK_NAMED_IN_CYCLE)
+            summary.first[i] = (rk__cycle_step){members[i].row, members[i].snapshot->totals.pe};
     }
-    rk__say(words, ": ");
-    say_member(words, members[0]);
-    for (size_t i = 0; i < rk__min(finding->member_count, MOST_NAMED); i++) {
-        rk__say(words, "%s", i == 0 ? " " : ", which ");
-        rk__say_member_doing(words, found, members[i], false);
-    }
-    if (finding->count > MOST_NAMED) {
-        rk__say(words, ", and so on, through ");
-        rk__say_count(words, finding->count);
-        rk__say(words, " processes");
-    }
+    return summary;
+}
+
+static void say_deadlock(rk__words *words, const rk__findings *found, const rk__finding *cycle) {
+    rk__cycle_summary summary = rk__cycle_summary_of(found, cycle);
+    rk__say(words, "Deadlock: ");
+    rk__say_cycle(words, &summary);
 }
 
 static void say_stuck(rk__words *words, const rk__finding *finding, const rk__member *members) {
@@ -136,8 +122,7 @@ void rk__finding_text(const rk__findings *found, const rk__finding *finding, rk_
     const rk__member *members = rk__finding_members(found, finding);
     switch (finding->kind) {
     case RK_FOUND_CYCLE:
-        rk__say(words, "Deadlock: ");
-        rk__say_cycle(words, found, finding, true);
+        say_deadlock(words, found, finding);
         break;
     case RK_FOUND_STUCK_IN_C:
         say_stuck(words, finding, members);

@@ -67,9 +67,7 @@ const char *rk__finding_kind_name(rk__finding_kind kind);
 /* Adds one sentence, with no full stop. */
 void rk__finding_text(const rk__findings *found, const rk__finding *finding, rk__words *words);
 
-/* Adds the sentence of a cycle, perhaps with its age. */
-void rk__say_cycle(rk__words *words, const rk__findings *found, const rk__finding *finding,
-                   bool with_age);
+rk__cycle_summary rk__cycle_summary_of(const rk__findings *found, const rk__finding *cycle);
 
 /* Adds what a process is doing, and whom it waits for. */
 void rk__say_member_doing(rk__words *words, const rk__findings *found, rk__member member,

@@ -7,6 +7,7 @@
 
 #include "inspect/metrics.h"
 #include "inspect/profiler.h"
+#include "inspect/relay.h"
 #include "inspect/snapshot.h"
 #include "pe/transport/session.h"
 #include "platform/list.h"
@@ -47,7 +48,10 @@ static struct {
     rk__os_thread thread;
 
     RK_MUTEX(RK_RANK_INSPECTOR) mutex; /* guards the rest */
-    int spare; /* a descriptor to give up for a client when the program has no other; or -1 */
+    /* Descriptors to give up when the program has no other: one for a client, and one for the files
+     * that a snapshot reads. */
+    int spares[2];
+    size_t spare_count;
     rk__list clients;
     size_t client_count;
     rk__condition none_left;
@@ -79,7 +83,7 @@ static const struct {
 } handlers[] = {
     {RK_REQUEST_SNAPSHOT, take_snapshot},    {RK_REQUEST_PROFILE, rk__serve_profile},
     {RK_REQUEST_METRICS, rk__serve_metrics}, {RK_REQUEST_METERING, rk__serve_metering},
-    {RK_REQUEST_TETHER, become_tether},
+    {RK_REQUEST_TETHER, become_tether},      {RK_REQUEST_RELAY, rk__relay_snapshots},
 };
 
 /* One client */
@@ -173,19 +177,27 @@ static bool answer_one(rk__client *client) {
 }
 
 /* The mutex is held. */
-static void keep_a_spare(void) {
-    if (inspector.spare < 0)
-        inspector.spare = fcntl(inspector.listener, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+static void keep_spares(void) {
+    for (int fd; inspector.client_count == 0 &&
+                 inspector.spare_count < RK_COUNT_OF(inspector.spares) &&
+                 (fd = fcntl(inspector.listener, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)) >= 0;)
+        inspector.spares[inspector.spare_count++] = fd;
+}
+
+/* The mutex is held. */
+static void give_up_spares(void) {
+    while (inspector.spare_count > 0)
+        close(inspector.spares[--inspector.spare_count]);
 }
 
 /* The mutex is held. */
 static void dismiss(rk__client *client) {
     rk__list_remove(&inspector.clients, &client->node);
     close(client->fd);
-    keep_a_spare();
     rk__os_unmap(client, sizeof *client);
     if (--inspector.client_count == 0)
         rk__condition_wake_all(&inspector.none_left);
+    keep_spares();
 }
 
 static void *client_main(void *argument) {
@@ -236,9 +248,8 @@ static const char *admit(int fd) {
 static bool accept_one(void) {
     rk__mutex_lock(&inspector.mutex);
     int fd = rk__os_accept(inspector.listener, NULL);
-    if (fd < 0 && errno == EMFILE && inspector.spare >= 0) {
-        close(inspector.spare);
-        inspector.spare = -1;
+    if (fd < 0 && errno == EMFILE) {
+        give_up_spares();
         fd = rk__os_accept(inspector.listener, NULL);
     }
     fd = rk__os_above_standard_streams(fd);
@@ -247,7 +258,7 @@ static bool accept_one(void) {
         refuse(fd, refusal);
         close(fd);
     }
-    keep_a_spare();
+    keep_spares();
     rk__mutex_unlock(&inspector.mutex);
     return fd >= 0;
 }
@@ -265,15 +276,12 @@ static void *listener_main(void *unused) {
 }
 
 void rk__inspector_start(void) {
-    if (rk__os_is_privileged())
-        return;
     char name[96];
     (void)snprintf(name, sizeof name, RK_INSPECTOR_NAME, rk__session.program, rk__session.self,
                    (int32_t)getpid(), rk__os_seed());
-    inspector.spare = -1;
     inspector.listener = rk__os_listen_privately(name);
     if (inspector.listener >= 0) {
-        keep_a_spare();
+        keep_spares();
         if (rk__os_deaf_thread_start(&inspector.thread, LISTENER_STACK, listener_main, NULL))
             return;
         errno = EAGAIN;
@@ -293,8 +301,7 @@ void rk__inspector_stop(void) {
     while (inspector.client_count > 0)
         rk__condition_wait(&inspector.none_left, &inspector.mutex, RK_NEVER);
     rk__os_thread_join(&inspector.last_ended);
-    if (inspector.spare >= 0)
-        close(inspector.spare);
+    give_up_spares();
     close(inspector.listener);
     inspector.listener = -1;
     rk__mutex_unlock(&inspector.mutex);

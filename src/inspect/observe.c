@@ -8,6 +8,7 @@
 #include "process/call.h"
 #include "process/lifecycle/spawn.h"
 #include "process/mailbox/inbox.h"
+#include "process/names.h"
 #include "process/signal/link_set.h"
 #include "process/signal/signal.h"
 #include "process/timer/alarm.h"
@@ -27,6 +28,14 @@ rk__global_pid rk__global_pid_of(rk_term pid) {
         return (rk__global_pid){0};
     rk__home home = rk__home_of(pid);
     return home.pe < 0 ? (rk__global_pid){.pe = -1} : (rk__global_pid){home.term.bits, home.pe};
+}
+
+rk_term rk__process_asked_for(uint64_t bits, const char *name, size_t size) {
+    rk_term pid = rk__term(bits);
+    if (bits)
+        return rk__is_local_pid(pid) && rk__is_slot_id(rk__payload(pid)) ? pid : RK_NONE;
+    rk_term atom = rk_existing_atom(name, strnlen(name, size));
+    return rk__is_none(atom) ? RK_NONE : rk__whereis(atom);
 }
 
 static void copy_text(char *to, size_t size, const char *from) {

@@ -47,6 +47,10 @@ bool rk__observe_with_trace(rk_term pid, rk__unwind_cache *cache, rk__observatio
 void rk__observe_threads(rk__observation *seen, rk__trace *traces, size_t count,
                          rk__unwind_cache *cache, int64_t deadline);
 
+/* The local process that `bits` from outside stand for; or, if they are zero, the one that has the
+ * name in a field of `size` bytes. It may have ended, and is RK_NONE if it cannot exist. */
+rk_term rk__process_asked_for(uint64_t bits, const char *name, size_t size);
+
 rk__global_pid rk__global_pid_of(rk_term pid);
 
 #endif

@@ -39,6 +39,12 @@ enum {
     /* Empty. Unless an ERROR answers it, the connection then carries telemetry as a tether does. */
     RK_REQUEST_TETHER = 64,
 
+    /* In the answer to RK_REQUEST_RELAY. */
+    RK_PART_PE = 4,          /* an int32_t: the parts that follow are of this PE */
+    RK_PART_WORKER = 5,      /* an int32_t: a PE that it has started */
+    RK_PART_RELAY_ERROR = 6, /* text: why it has no snapshot */
+
+    RK_REQUEST_RELAY = 15,   /* an rk__relay_request */
     RK_REQUEST_SNAPSHOT = 16 /* an rk__snapshot_request; its answer has the parts of snapshot.h */
 };
 

@@ -43,6 +43,15 @@ typedef struct {
     char name[1024];
 } rk__snapshot_request;
 
+#define RK_MOST_RELAYED 512
+
+/* Asks one PE for the snapshots of others. */
+typedef struct {
+    uint32_t count;
+    int32_t pes[RK_MOST_RELAYED];
+    rk__snapshot_request snapshot;
+} rk__relay_request;
+
 /* A pid as its own PE has it. Zeroed, it is none; `pe` is negative for one of an Erlang node. */
 typedef struct {
     uint64_t bits;
@@ -92,8 +101,9 @@ typedef struct {
     uint8_t cause;  /* of their wait: an rk__block_cause */
     uint8_t is_cut; /* the backtrace goes on past these frames */
     uint8_t depth;
-    uint64_t frames[RK_MOST_FRAMES];      /* the innermost first; each lies inside its call */
-    uint32_t frame_names[RK_MOST_FRAMES]; /* texts */
+    uint64_t frames[RK_MOST_FRAMES];       /* the innermost first; each lies inside its call */
+    uint32_t frame_names[RK_MOST_FRAMES];  /* texts */
+    uint32_t frame_places[RK_MOST_FRAMES]; /* texts: "name (module+0xoffset)" */
 } rk__snapshot_group;
 
 enum {

@@ -1,9 +1,9 @@
 /* stretches.c: logging a long stretch with its backtrace.
  *
- * Taking one may need a few ticks of the kernel's clock, which the watchdog cannot spare. So a
- * thread is started for the purpose, and ends when there are no more to take.
+ * Taking one may need a few ticks of the kernel's clock, which the watchdog cannot spare. So
+ * stretches are queued for an errand, which takes all their backtraces together.
  */
-#include "inspect/observe.h"
+#include "inspect/errands.h"
 #include "inspect/reports.h"
 #include "platform/backtrace.h"
 #include "platform/capture.h"
@@ -14,8 +14,6 @@
 #include "telemetry/emit.h"
 
 #include <stdio.h>
-
-#define THREAD_STACK ((size_t)256 << 10)
 
 enum {
     LOGGED_FRAMES = 32
@@ -30,9 +28,6 @@ typedef struct {
 static struct {
     RK_MUTEX(RK_RANK_STRETCH_LOG) mutex;
     rk__vector queue;
-    bool is_open, is_served;
-    rk__condition served;
-    rk__os_thread last_ended;
 } stretches;
 
 static void log_stretch(const stretch *found, const rk__trace *trace) {
@@ -61,28 +56,19 @@ static void log_batch(const stretch *batch, size_t count, rk__unwind_cache *cach
     }
 }
 
-static void *serve(void *unused) {
-    rk__os_adopt_thread("rk-backtrace");
+static void log_all_queued(void *unused, size_t size) {
+    (void)unused, (void)size;
     rk__mutex_lock(&stretches.mutex);
-    while (stretches.queue.used > 0) {
-        rk__vector taken = stretches.queue;
-        stretches.queue = (rk__vector){0};
-        rk__mutex_unlock(&stretches.mutex);
-        rk__unwind_cache *cache = rk__unwind_cache_new();
-        size_t count = taken.used / sizeof(stretch);
-        for (size_t done = 0; done < count; done += RK_MOST_CAPTURES)
-            log_batch((const stretch *)taken.items + done, rk__min(count - done, RK_MOST_CAPTURES),
-                      cache);
-        rk__unwind_cache_free(cache);
-        rk__vector_free(&taken);
-        rk__mutex_lock(&stretches.mutex);
-    }
-    rk__os_thread earlier = rk__os_thread_retire(&stretches.last_ended);
-    stretches.is_served = false;
-    rk__condition_wake_all(&stretches.served);
+    rk__vector taken = stretches.queue;
+    stretches.queue = (rk__vector){0};
     rk__mutex_unlock(&stretches.mutex);
-    rk__os_thread_join(&earlier);
-    return unused;
+    rk__unwind_cache *cache = rk__unwind_cache_new();
+    size_t count = taken.used / sizeof(stretch);
+    for (size_t done = 0; done < count; done += RK_MOST_CAPTURES)
+        log_batch((const stretch *)taken.items + done, rk__min(count - done, RK_MOST_CAPTURES),
+                  cache);
+    rk__unwind_cache_free(cache);
+    rk__vector_free(&taken);
 }
 
 void rk__report_long_stretch(uint64_t id, int64_t ns) {
@@ -93,29 +79,11 @@ void rk__report_long_stretch(uint64_t id, int64_t ns) {
     stretch found = {rk__term(id), ns, rk__os_wall_clock()};
     rk__describe(found.pid, true, found.name);
     rk__mutex_lock(&stretches.mutex);
-    if (stretches.is_open && !stretches.is_served)
-        stretches.is_served = rk__os_deaf_thread_start(NULL, THREAD_STACK, serve, NULL);
-    stretch *queued = stretches.is_open && stretches.is_served
-                          ? rk__vector_push(&stretches.queue, sizeof *queued)
-                          : NULL;
+    bool has_errand = stretches.queue.used > 0 || rk__errand_add(log_all_queued, NULL, 0);
+    stretch *queued = has_errand ? rk__vector_push(&stretches.queue, sizeof *queued) : NULL;
     if (queued)
         *queued = found;
     rk__mutex_unlock(&stretches.mutex);
     if (!queued)
         log_stretch(&found, NULL);
-}
-
-void rk__stretch_log_start(void) {
-    rk__mutex_lock(&stretches.mutex);
-    stretches.is_open = true;
-    rk__mutex_unlock(&stretches.mutex);
-}
-
-void rk__stretch_log_stop(void) {
-    rk__mutex_lock(&stretches.mutex);
-    stretches.is_open = false;
-    while (stretches.is_served)
-        rk__condition_wait(&stretches.served, &stretches.mutex, RK_NEVER);
-    rk__os_thread_join(&stretches.last_ended);
-    rk__mutex_unlock(&stretches.mutex);
 }

@@ -7,7 +7,6 @@
 #include "inspect/writer.h"
 #include "memory/pages.h"
 #include "platform/capture.h"
-#include "process/names.h"
 #include "rookery/term.h"
 #include "sched/sched.h"
 #include "sched/seeded.h"
@@ -209,14 +208,6 @@ static void take_all(walk *state) {
 
 /* One process */
 
-static rk_term pid_asked_for(const rk__snapshot_request *request) {
-    rk_term pid = rk__term(request->pid);
-    if (request->pid)
-        return rk__is_local_pid(pid) && rk__is_slot_id(rk__payload(pid)) ? pid : RK_NONE;
-    rk_term name = rk_existing_atom(request->name, strnlen(request->name, sizeof request->name));
-    return rk__is_none(name) ? RK_NONE : rk__whereis(name);
-}
-
 /* A busy process may have moved on by the time that its thread is caught. */
 static bool observe_until_traced(walk *state, rk_term pid) {
     rk__observation *seen = state->seen;
@@ -232,7 +223,7 @@ static bool observe_until_traced(walk *state, rk_term pid) {
 }
 
 static bool take_one(walk *state, const rk__snapshot_request *request) {
-    rk_term pid = pid_asked_for(request);
+    rk_term pid = rk__process_asked_for(request->pid, request->name, sizeof request->name);
     if (rk__is_none(pid) || !observe_until_traced(state, pid))
         return false;
     rk__snapshot_count(&state->out, state->seen, state->traces);

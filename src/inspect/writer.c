@@ -84,6 +84,8 @@ static void open_new(rk__snapshot_writer *out, open_group *group, const rk__obse
         part->frames[i] = trace->frames[i];
         rk__symbol_name((const void *)trace->frames[i], name, sizeof name);
         part->frame_names[i] = rk__snapshot_intern(out, name);
+        rk__symbol_place((const void *)trace->frames[i], name, sizeof name);
+        part->frame_places[i] = rk__snapshot_intern(out, name);
     }
 }
 

@@ -10,6 +10,7 @@
 #include "platform/capture.h"
 
 #include "platform/lock.h"
+#include "platform/sampler.h"
 #include "platform/thread_probe.h"
 
 #include <errno.h>
@@ -25,8 +26,7 @@
 
 enum {
     PIECE = 4096,
-    RED_ZONE = 128,         /* below the stack pointer, where a leaf function may keep registers */
-    FIRST_SPARE_SIGNAL = 8, /* past SIGRTMIN; programs take theirs from either end */
+    RED_ZONE = 128, /* below the stack pointer, where a leaf function may keep registers */
     POLL_NS = 1000000
 };
 
@@ -49,8 +49,8 @@ typedef struct {
 static struct {
     RK_MUTEX(RK_RANK_CAPTURE) mutex; /* held for a whole call */
     slot slots[RK_MOST_CAPTURES];
-    int signal; /* that has been borrowed, or zero */
-    struct sigaction before;
+    bool has_sigurg, has_samplers; /* the signals that have been borrowed */
+    struct sigaction before;       /* of SIGURG */
 } shared;
 
 static bool has_its_tag(const rk__capture *capture) {
@@ -138,8 +138,8 @@ static bool change_state(slot *place, int from, int to) {
                                                    memory_order_acquire);
 }
 
-static void on_signal(int number, siginfo_t *info, void *context) {
-    (void)number, (void)info;
+static void fill_slots(const void *context, unsigned periods) {
+    (void)periods;
     int saved = errno, thread = rk__os_thread_id();
     for (slot *place = shared.slots; place < shared.slots + RK_MOST_CAPTURES; place++) {
         if (atomic_load_explicit(&place->thread, memory_order_relaxed) != thread ||
@@ -154,36 +154,29 @@ static void on_signal(int number, siginfo_t *info, void *context) {
     errno = saved;
 }
 
-static bool borrow(int number) {
-    struct sigaction ours = {.sa_sigaction = on_signal,
+static void on_sigurg(int number, siginfo_t *info, void *context) {
+    (void)number, (void)info;
+    fill_slots(context, 1);
+}
+
+static bool borrow_sigurg(void) {
+    struct sigaction ours = {.sa_sigaction = on_sigurg,
                              .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
     sigfillset(&ours.sa_mask);
-    if (sigaction(number, NULL, &shared.before) != 0 || shared.before.sa_handler != SIG_DFL ||
-        sigaction(number, &ours, NULL) != 0)
-        return false;
-    shared.signal = number;
-    return true;
+    if (!shared.has_sigurg)
+        shared.has_sigurg = sigaction(SIGURG, NULL, &shared.before) == 0 &&
+                            shared.before.sa_handler == SIG_DFL &&
+                            sigaction(SIGURG, &ours, NULL) == 0;
+    return shared.has_sigurg;
 }
 
-/* SIGURG comes first, since debuggers pass it on in silence, and by default it does nothing. */
-static bool borrow_signal(void) {
-    if (shared.signal || borrow(SIGURG))
-        return true;
-    for (int number = SIGRTMIN + FIRST_SPARE_SIGNAL; number < SIGRTMAX; number++)
-        if (borrow(number))
-            return true;
-    return false;
-}
-
-/* Ignoring a signal discards it where it is pending. */
-static void return_signal(void) {
+static void return_signals(void) {
     struct sigaction now;
-    if (shared.signal && sigaction(shared.signal, NULL, &now) == 0 &&
-        now.sa_sigaction == on_signal) {
-        sigaction(shared.signal, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
-        sigaction(shared.signal, &shared.before, NULL);
-    }
-    shared.signal = 0;
+    if (shared.has_sigurg && sigaction(SIGURG, NULL, &now) == 0 && now.sa_sigaction == on_sigurg)
+        sigaction(SIGURG, &shared.before, NULL);
+    if (shared.has_samplers)
+        rk__sampler_release_signal();
+    shared.has_sigurg = shared.has_samplers = false;
 }
 
 bool rk__thread_blocks(int thread, int number) {
@@ -216,8 +209,17 @@ void rk__thread_timer_stop(int timer) {
         syscall(SYS_timer_delete, timer);
 }
 
+/* SIGURG comes first, since debuggers pass it on in silence, and by default it does nothing. */
 static bool set_timer(slot *place) {
-    place->timer = rk__thread_timer_start(place->capture->thread, shared.signal, NULL, 1, POLL_NS);
+    int thread = place->capture->thread;
+    if (!rk__thread_blocks(thread, SIGURG) && borrow_sigurg()) {
+        place->timer = rk__thread_timer_start(thread, SIGURG, NULL, 1, POLL_NS);
+    } else {
+        if (!shared.has_samplers)
+            rk__sampler_borrow_signal(fill_slots);
+        shared.has_samplers = true;
+        place->timer = rk__sampler_borrowed_timer(thread, POLL_NS);
+    }
     return place->timer != RK_NO_TIMER;
 }
 
@@ -233,8 +235,7 @@ static bool attend(slot *place, bool is_last_chance) {
     if (capture_asleep(capture) || is_last_chance || !has_its_tag(capture) ||
         rk__os_thread_cpu_time(capture->thread) == 0)
         return true;
-    if (!is_armed && (!borrow_signal() || rk__thread_blocks(capture->thread, shared.signal) ||
-                      !set_timer(place)))
+    if (!is_armed && !set_timer(place))
         return true;
     atomic_store_explicit(&place->state, ARMED, memory_order_release);
     return false;
@@ -267,6 +268,6 @@ void rk__capture_threads(rk__capture *captures, size_t count, int64_t deadline) 
         if (left > 0)
             rk__os_wait(&never, 0, rk__os_now() + POLL_NS);
     }
-    return_signal();
+    return_signals();
     rk__mutex_unlock(&shared.mutex);
 }

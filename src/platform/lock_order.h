@@ -16,6 +16,7 @@
     X(INSPECTOR)                                                                                   \
     X(STRETCH_LOG)                                                                                 \
     X(CAPTURE)                                                                                     \
+    X(SAMPLE_SIGNAL)                                                                               \
     X(TABLES)                                                                                      \
     X(TABLE_RESIZING)                                                                              \
     X(TABLE_ROWS)                                                                                  \
@@ -49,6 +50,8 @@
     X(PE_LOSSES)                                                                                   \
     X(PE_WIRE)                                                                                     \
     X(PE_SERVICE)                                                                                  \
+    X(INSPECTOR_RELAY)                                                                             \
+    X(ERRANDS)                                                                                     \
     X(LOG_QUEUE)                                                                                   \
     X(LOG_RATE)                                                                                    \
     X(WHEEL)                                                                                       \

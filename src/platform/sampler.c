@@ -2,7 +2,7 @@
 #include "platform/sampler.h"
 
 #include "platform/capture.h"
-#include "platform/os.h"
+#include "platform/lock.h"
 #include "platform/thread_probe.h"
 
 #include <dirent.h>
@@ -29,9 +29,13 @@ typedef struct {
 
 static struct {
     int64_t period;
-    struct sigaction before;
     sampled_thread *threads; /* in the order of their ids */
     size_t count;
+
+    RK_MUTEX(RK_RANK_SAMPLE_SIGNAL) mutex; /* guards these two */
+    unsigned holders;                      /* of the signal: the sampler, and a borrower */
+    struct sigaction before;
+    _Atomic(rk__sample_fn *) borrower; /* relaxed: it is set before any timer of its own */
 
     /* Sequentially consistent: a handler either sees null, or is waited for. */
     _Atomic(rk__sample_fn *) take;
@@ -61,6 +65,10 @@ static void pass_to_host(int number, siginfo_t *info, void *context) {
 }
 
 static void on_signal(int number, siginfo_t *info, void *context) {
+    if (info->si_code == SI_TIMER && info->si_value.sival_ptr == &sampler.borrower) {
+        atomic_load_explicit(&sampler.borrower, memory_order_relaxed)(context, 1);
+        return;
+    }
     if (info->si_code != SI_TIMER || info->si_value.sival_ptr != &sampler) {
         pass_to_host(number, info, context);
         return;
@@ -74,19 +82,42 @@ static void on_signal(int number, siginfo_t *info, void *context) {
     errno = saved;
 }
 
-void rk__sampler_start(int64_t period, rk__sample_fn *take) {
-    sampler.period = period;
-    atomic_store(&sampler.take, take);
-    struct sigaction action = {.sa_sigaction = on_signal,
-                               .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
-    sigfillset(&action.sa_mask); /* a handler of the host's could jump out of ours */
-    sigaction(SAMPLE_SIGNAL, NULL, &sampler.before);
-    sigaction(SAMPLE_SIGNAL, &action, NULL);
-}
-
 static bool has_signal(void) {
     struct sigaction now;
     return sigaction(SAMPLE_SIGNAL, NULL, &now) == 0 && now.sa_sigaction == on_signal;
+}
+
+static void hold_signal(void) {
+    struct sigaction action = {.sa_sigaction = on_signal,
+                               .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
+    sigfillset(&action.sa_mask); /* a handler of the host's could jump out of ours */
+    rk__mutex_lock(&sampler.mutex);
+    if (sampler.holders++ == 0) {
+        sigaction(SAMPLE_SIGNAL, NULL, &sampler.before);
+        sigaction(SAMPLE_SIGNAL, &action, NULL);
+    }
+    rk__mutex_unlock(&sampler.mutex);
+}
+
+void rk__sampler_release_signal(void) {
+    rk__mutex_lock(&sampler.mutex);
+    if (--sampler.holders == 0 && has_signal()) {
+        /* Ignoring a signal discards it wherever it is still pending. */
+        sigaction(SAMPLE_SIGNAL, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
+        sigaction(SAMPLE_SIGNAL, &sampler.before, NULL);
+    }
+    rk__mutex_unlock(&sampler.mutex);
+}
+
+void rk__sampler_start(int64_t period, rk__sample_fn *take) {
+    sampler.period = period;
+    atomic_store(&sampler.take, take);
+    hold_signal();
+}
+
+void rk__sampler_borrow_signal(rk__sample_fn *take) {
+    atomic_store_explicit(&sampler.borrower, take, memory_order_relaxed);
+    hold_signal();
 }
 
 /* A thread that blocks the signal may collect it, with sigwait, and would not know what it is.
@@ -99,6 +130,12 @@ static bool may_interrupt(int thread) {
     return !atomic_load_explicit(&sampler.host_blocks_signal, memory_order_relaxed) ||
            (rk__read_thread_file(thread, "comm", name, sizeof name) &&
             strncmp(name, "rk-", 3) == 0);
+}
+
+int rk__sampler_borrowed_timer(int thread, int64_t period) {
+    return has_signal() && may_interrupt(thread)
+               ? rk__thread_timer_start(thread, SAMPLE_SIGNAL, &sampler.borrower, 1, period)
+               : RK_NO_TIMER;
 }
 
 /* The first period is cut at random, or threads that use less than one would never be sampled. */
@@ -178,11 +215,7 @@ void rk__sampler_stop(void) {
     atomic_store(&sampler.take, NULL);
     while (atomic_load(&sampler.handlers) > 0)
         rk__os_yield();
-    if (has_signal()) {
-        /* Ignoring a signal discards it wherever it is still pending. */
-        sigaction(SAMPLE_SIGNAL, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
-        sigaction(SAMPLE_SIGNAL, &sampler.before, NULL);
-    }
+    rk__sampler_release_signal();
 }
 
 void rk__os_thread_name(char name[static 16]) {

@@ -28,6 +28,13 @@ bool rk__sampler_find_threads(void);
 /* After this `take` is not running, and the signal is handled as it was before. */
 void rk__sampler_stop(void);
 
+/* Lets one other user share the signal, whether or not the sampler runs, until it releases that.
+ * Its timers call `take`, which has to bear being called late. rk__sampler_borrowed_timer is as
+ * rk__thread_timer_start, and also fails for a thread that must not get the signal. */
+void rk__sampler_borrow_signal(rk__sample_fn *take);
+int rk__sampler_borrowed_timer(int thread, int64_t period);
+void rk__sampler_release_signal(void);
+
 /* The name of the calling thread. A signal handler may call this. */
 void rk__os_thread_name(char name[static 16]);
 

@@ -13,8 +13,8 @@ enum {
 static _Atomic uint8_t marks[RK_SLOTS_MAX / SLOTS_PER_MARK]; /* how many visits each has left */
 static _Atomic size_t marks_in_use;
 
-void rk__mark_wait(rk_proc *self) {
-    size_t at = rk__slot_index(rk__payload(rk__pid_of(self))) / SLOTS_PER_MARK;
+void rk__mark_wait(rk_term pid) {
+    size_t at = rk__slot_index(rk__payload(pid)) / SLOTS_PER_MARK;
     /* In a seeded run, another thread that locked a process would change the course of the run. */
     if (atomic_load_explicit(&marks[at], memory_order_relaxed) == FRESH || rk__is_seeded)
         return;

@@ -10,8 +10,8 @@
 
 #include "process/process.h"
 
-/* For a process that is about to begin such a wait. */
-void rk__mark_wait(rk_proc *self);
+/* For a local process that is about to begin such a wait. Any thread may call. */
+void rk__mark_wait(rk_term pid);
 
 /* Calls `visit` for each process near a mark, and returns whether any marks are left. A mark lasts
  * for two calls, since its wait may not have begun by the first. Only the janitor calls this. */

@@ -51,7 +51,7 @@ static rk_status give_way(rk_proc *self) {
 static rk_status sleep_until_woken(rk_proc *self, const rk__wait_spec *wait) {
     self->awaited_term = wait->owner;
     if (!rk__is_none(wait->owner))
-        rk__mark_wait(self);
+        rk__mark_wait(rk__pid_of(self));
     if (wait->external)
         rk__sched_hold();
     rk_status status = rk__wait(self, wait->deadline, wait->mail, wait->cause);

@@ -2,7 +2,8 @@
 #include "runtime/runtime.h"
 
 #include "behaviour/server.h"
-#include "inspect/inspector.h"
+#include "inspect/errands.h"
+#include "inspect/relay.h"
 #include "inspect/reports.h"
 #include "inspect/telemetry.h"
 #include "io/offload.h"
@@ -10,6 +11,7 @@
 #include "pe/transport/session.h"
 #include "platform/context.h"
 #include "platform/fault.h"
+#include "platform/private_socket.h"
 #include "process/label.h"
 #include "process/lifecycle/exit.h"
 #include "process/lifecycle/spawn.h"
@@ -164,6 +166,8 @@ static rk_status start(rk_runtime *runtime, const rk_options *given, bool progra
     if (!rk__options_settle(given, &runtime->options, error, size))
         return RK_INVALID;
     rk__keep_debug_layout();
+    bool can_be_inspected = !options->no_inspector && !rk__os_is_privileged();
+    rk__inspect_relay_start(can_be_inspected);
     rk__initial_mode_record();
     rk__log_start(options->log_level, options->log_rate, options->log_times);
     rk_status status =
@@ -192,9 +196,9 @@ static rk_status start(rk_runtime *runtime, const rk_options *given, bool progra
         rk__warn_of_idle_variables(options);
     if (!options->no_fault_handler)
         rk__faults_catch(rk__report_fault);
-    rk__stretch_log_start();
     rk__telemetry_sample_with(rk__sample_for_telemetry);
-    if (!options->no_inspector)
+    rk__errands_start();
+    if (can_be_inspected)
         rk__inspector_start();
     RK_EMIT(runtime_start, options->schedulers);
     if (rk__is_seeded && !program)
@@ -243,9 +247,9 @@ int rk__shut_down(rk_runtime *runtime) {
         RK_RECORD(runtime_stop, status);
     rk__session_finish(status);
     bool all_ended = rk__end_processes(runtime);
+    rk__errands_stop();
     status = rk__session_close(status, runtime->options.grace.ns);
     rk__inspector_stop();
-    rk__stretch_log_stop();
     bool log_is_stuck = !rk__log_queue_flush() && rk__log_queue_needs_runtime();
     if (!all_ended || log_is_stuck) { /* what still runs may use anything, so nothing is freed */
         rk__telemetry_stop();

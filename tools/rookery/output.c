@@ -4,6 +4,7 @@
 #include "support.h"
 #include "telemetry/format.h"
 #include "text.h"
+#include "util/utf8.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -208,18 +209,17 @@ void put_json_real(output *out, double x) {
 
 void put_json_string(output *out, const char *text) {
     put_char(out, '"');
-    for (; *text; text++) {
-        uint8_t c = (uint8_t)*text;
-        unsigned code = c;
-        /* The C1 controls are escaped as well, since JSON is often shown on a terminal. */
-        if (c == 0xc2 && (uint8_t)text[1] >= 0x80 && (uint8_t)text[1] < 0xa0)
-            code = (uint8_t) * ++text;
-        if (c == '"' || c == '\\')
-            put_bytes(out, (char[]){'\\', (char)c}, 2);
-        else if (code != c || c < 0x20 || c == 0x7f || c == '<' || c == '>' || c == '&')
+    for (size_t left = strlen(text), length; left > 0; text += length, left -= length) {
+        uint32_t code = ' ';
+        length = rk__max(rk__utf8_decode((const uint8_t *)text, left, &code), 1);
+        /* JSON is often shown on a terminal, so whatever would steer one is escaped as well. */
+        if (code == '"' || code == '\\')
+            put_bytes(out, (char[]){'\\', (char)code}, 2);
+        else if (rk__is_control(code) || rk__disturbs_layout(code) || code == '<' || code == '>' ||
+                 code == '&')
             put_format(out, "\\u%04x", code);
         else
-            put_char(out, (char)c);
+            put_bytes(out, text, length);
     }
     put_char(out, '"');
 }

@@ -25,6 +25,7 @@
     X(TERMINATE) /* to an outport or an export: [] */                                              \
     X(WITHDRAW)  /* to an inport: Outport, which is answered with TERMINATE */                     \
     X(CREDIT)    /* to an outport: how much more it may send */                                    \
+    X(INSPECT)   /* no terms: see inspect/relay.c */                                               \
     X(STALL)     /* to an outport: a label; see stall.c */                                         \
     X(SIGNAL)    /* its id is the kind: {From, To, Ref, Payload} */                                \
     X(ATOMS)     /* no terms, but for each atom its word, its size and its padded text */          \

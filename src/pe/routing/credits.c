@@ -12,6 +12,7 @@
 #include "process/names.h"
 #include "process/wait.h"
 #include "process/wait_queue.h"
+#include "rookery/term.h"
 #include "term/core/atom.h"
 #include "util/hash.h"
 
@@ -153,6 +154,7 @@ static rk_status await(rk_proc *self, account *it, bool for_credit, int64_t dead
                           .queue = for_credit ? &it->senders : &it->askers,
                           RK_GUARDED_BY(&it->peer->credit_mutex),
                           .cause = RK_BLOCK_MAILBOX_FULL,
+                          .owner = for_credit && rk_is_pid(it->sink.name) ? it->sink.name : RK_NONE,
                           .deadline = deadline};
     return rk__wait_until(self, &wait);
 }

@@ -38,6 +38,8 @@ static rk__pe_handler *const handlers[RK_PE_MESSAGE_COUNT] = {
     [RK_PE_ROOM] = rk__on_room,         [RK_PE_GATEWAY] = rk__on_gateway,
 };
 
+rk_status (*rk__on_inspect)(rk_pe from, const rk__frame *frame);
+
 /* Sending */
 
 rk_status rk__peer_send(rk__peer *peer, uint64_t id, rk__pe_message message, rk_term body,
@@ -126,7 +128,7 @@ static rk_status receive_elements(rk__unpacker *in, rk__inport *inport, rk__port
 }
 
 static rk_status receive(rk__unpacker *in, unsigned message, uint64_t id) {
-    if (message >= RK_PE_MESSAGE_COUNT)
+    if (message >= RK_PE_MESSAGE_COUNT || message == RK_PE_INSPECT) /* which has been refused */
         return RK_INVALID;
     if (message == RK_PE_ATOMS)
         return rk__unpack_atoms(in);
@@ -169,6 +171,9 @@ size_t rk__frame_bytes(const rk__frame *frame) {
 
 rk_status rk__pe_receive(rk_pe from, const rk__frame *frame) {
     RK_EMIT(signal_pe_receive, from, rk__message_label(frame), rk__frame_bytes(frame));
+    if (RK_UNLIKELY((uint8_t)frame->words[0] == RK_PE_INSPECT) &&
+        rk__on_inspect(from, frame) == RK_OK)
+        return RK_OK;
     rk__peer *peer = rk__peer_of(from);
     rk_status status = RK_NO_MEMORY;
     if (RK_LIKELY(peer)) {

@@ -35,4 +35,7 @@ void rk__check_sent(rk_proc *self, rk_status status, rk_term term);
 uint64_t rk__message_label(const rk__frame *frame);
 size_t rk__frame_bytes(const rk__frame *frame);
 
+/* Takes an INSPECT frame, as rk__pe_receive does. The runtime sets it before any frame can come. */
+extern rk_status (*rk__on_inspect)(rk_pe from, const rk__frame *frame);
+
 #endif

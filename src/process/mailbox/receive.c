@@ -180,10 +180,10 @@ static RK_ALWAYS_INLINE rk_status await(rk_proc *self, search *want, int64_t dea
         if (rk__has_passed(deadline))
             return RK_TIMEOUT;
         if (cause == RK_BLOCK_CALL)
-            rk__mark_wait(self);
+            rk__mark_wait(rk__pid_of(self));
         if (rk__task_charge(rk__task_of(self), 1) && !self->no_yield) {
             rk__task_yield(rk__task_of(self), false, RK_BLOCK_PREEMPTED);
-            if (rk__has_mail(self) && !rk_cancelled(self)) /* it may have come in time */
+            if (rk__peek(self) & RK_HAS_MAIL && !rk_cancelled(self)) /* it may have come in time */
                 return RK_OK;
         }
     }

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -20,6 +21,14 @@ static atomic_int started;
 
 static void spawn_as(rk_proc *self, const char *name, rk_proc_fn *fn, rk_term arg) {
     rk_spawn_with(self, fn, arg, &(rk_spawn_options){.name = rk_atom(name)});
+}
+
+static void say_ready(void) {
+    static bool has_said;
+    if (!has_said)
+        puts("ready");
+    has_said = true;
+    (void)fflush(stdout);
 }
 
 static void await_started(rk_proc *self, int count) {
@@ -100,6 +109,22 @@ static void ring(rk_proc *self) {
         rk_send(self, pid, rk_atom("go"));
 }
 
+static void hires(rk_proc *self, rk_term parent) {
+    rk_pe worker;
+    if (rk_worker_start(self, NULL, &worker) != RK_OK)
+        rk_halt(self, 2);
+    rk_spawn_on(self, worker, idler, RK_NIL);
+    rk_send(self, parent, rk_atom("hired"));
+    idler(self, RK_NIL);
+}
+
+RK_REGISTER(hires);
+
+static void worker(rk_proc *self) {
+    rk_spawn_on(self, 1, hires, rk_self(self));
+    rk_expect(self, RK_FOREVER, "hired");
+}
+
 /* Mailboxes */
 
 static void picky(rk_proc *self, rk_term arg) {
@@ -155,6 +180,7 @@ static void block(rk_proc *self) {
 
 /* With no spare threads left, nothing else runs after this. */
 static void jam(rk_proc *self) {
+    say_ready();
     for (int i = 0; i < 8; i++)
         rk_spawn(self, blocker, RK_NIL);
 }
@@ -176,6 +202,7 @@ static void hostile(rk_proc *self) {
 }
 
 static void no_descriptors(rk_proc *self) {
+    (void)!rk_fd_wait(self, STDIN_FILENO, RK_READABLE, RK_MILLIS(10), NULL); /* opens the poller */
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){64, 64});
     while (open("/dev/null", O_RDONLY | O_CLOEXEC) >= 0) {
     }
@@ -188,7 +215,7 @@ static void on_signal(int number) {
 /* Takes every signal that it can but the last few. */
 static void handlers(rk_proc *self) {
     for (int number = SIGUSR1; number < SIGRTMAX - 4; number++)
-        if (number != SIGSEGV && number != SIGTERM)
+        if (number != SIGSEGV && number != SIGTERM && number != SIGCHLD)
             sigaction(number, &(struct sigaction){.sa_handler = on_signal}, NULL);
 }
 
@@ -196,17 +223,22 @@ static void app(rk_proc *self, rk_term argv) {
     static const struct {
         const char *name;
         void (*cause)(rk_proc *self);
-    } troubles[] = {{"cycle", cycle},       {"ring", ring},
-                    {"backlog", backlog},   {"spin", spin},
-                    {"block", block},       {"jam", jam},
-                    {"crowd", crowd},       {"hostile", hostile},
-                    {"handlers", handlers}, {"no_descriptors", no_descriptors}};
+    } troubles[] = {{"cycle", cycle},
+                    {"worker", worker},
+                    {"ring", ring},
+                    {"backlog", backlog},
+                    {"spin", spin},
+                    {"block", block},
+                    {"jam", jam},
+                    {"crowd", crowd},
+                    {"hostile", hostile},
+                    {"handlers", handlers},
+                    {"no_descriptors", no_descriptors}};
     RK_FOR_EACH(argument, argv)
         for (size_t i = 0; i < sizeof troubles / sizeof *troubles; i++)
             if (rk_equal(argument, rk_text(self, troubles[i].name)))
                 troubles[i].cause(self);
-    puts("ready");
-    (void)fflush(stdout);
+    say_ready();
     if (getenv("ROOKERY_SEED")) /* it goes on for ever, on the virtual clock */
         for (;;)
             rk_sleep(self, RK_SECONDS(1));
@@ -214,5 +246,11 @@ static void app(rk_proc *self, rk_term argv) {
 }
 
 int main(int argc, char **argv) {
+    /* With APART set, every PE but the first has a network of its own, as on another machine. */
+    const char *apart = getenv("APART");
+    if (apart && strcmp(apart, "now") == 0 && unshare(CLONE_NEWNET) != 0)
+        return 2;
+    if (apart)
+        setenv("APART", "now", 1);
     return rk_main(argc, argv, app);
 }

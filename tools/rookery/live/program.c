@@ -155,7 +155,7 @@ static bool connect_all(live_program *program, pid_t os_pid) {
             continue;
         uid_t user = owner;
         int fd = found == known ? known_fd : live_connect(found, &user);
-        live_pe pe = {.fd = fd, .os_pid = found->os_pid, .hello.pe = found->pe};
+        live_pe pe = {.fd = fd, .os_pid = found->os_pid, .socket = *found, .hello.pe = found->pe};
         if (fd < 0)
             (void)snprintf(pe.error, sizeof pe.error, "cannot connect: %s", strerror(errno));
         if (fd >= 0 ? user == owner : errno != ECONNREFUSED)
@@ -222,11 +222,25 @@ bool live_reopen(live_program *program, uint64_t id, uid_t user, char *error, si
     return os_pid && live_try_open(program, os_pid, error, size);
 }
 
-void live_close(live_program *program) {
-    for (size_t i = 0; i < program->count; i++) {
-        hang_up(&program->pes[i], "");
-        rk__vector_free(&program->pes[i].input);
+live_pe live_reconnect(const live_pe *pe) {
+    uid_t user;
+    live_pe again = {live_connect(&pe->socket, &user), pe->os_pid, pe->socket,
+                     .error = "it has ended"};
+    if (again.fd >= 0) {
+        again.error[0] = '\0';
+        await_hello(&again, seconds_from_now(HELLO_SECONDS));
     }
+    return again;
+}
+
+void live_disconnect(live_pe *pe) {
+    hang_up(pe, "");
+    rk__vector_free(&pe->input);
+}
+
+void live_close(live_program *program) {
+    for (size_t i = 0; i < program->count; i++)
+        live_disconnect(&program->pes[i]);
     free(program->pes);
     *program = (live_program){0};
 }

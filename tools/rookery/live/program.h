@@ -8,6 +8,7 @@
 typedef struct {
     int fd; /* -1 once it has failed */
     pid_t os_pid;
+    live_socket socket;
     rk__hello hello; /* its `pe` is right even if the PE has not answered */
     char error[200]; /* why the last answer ended early; empty if it did not */
     rk__vector input;
@@ -33,6 +34,10 @@ void live_open(live_program *program, const char *os_pid);
 bool live_reopen(live_program *program, uint64_t id, uid_t user, char *error, size_t size);
 
 void live_close(live_program *program);
+
+/* A second connection to a PE, for a request at the same time. A failure shows in the answer. */
+live_pe live_reconnect(const live_pe *pe);
+void live_disconnect(live_pe *pe);
 
 /* Sends a request. A failure shows in the answer. */
 void live_ask(live_pe *pe, uint32_t type, const void *request, size_t size);

@@ -29,7 +29,7 @@ static size_t runtime_root(const char *file) {
 static size_t make_lines(survey *all, const rk__snapshot *snapshot, const rk__snapshot_group *group,
                          rk__vector *lines) {
     for (size_t i = 0; i < group->depth; i++) {
-        const symbol *place = survey_symbol(all, snapshot->totals.pe, group->frames[i]);
+        const symbol *place = survey_symbol(all, snapshot, group, i);
         if (!place)
             *VECTOR_PUSH(lines, frame_line) =
                 (frame_line){NULL, rk__snapshot_text(snapshot, group->frame_names[i])};

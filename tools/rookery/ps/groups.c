@@ -130,8 +130,7 @@ static void put_group(output *out, survey *all, const merged_group *group) {
 void put_groups(output *out, survey *all) {
     rk__vector groups = {0};
     rk__table numbers = {0};
-    for (const rk__snapshot *from = all->snapshots; from < all->snapshots + all->program.count;
-         from++) {
+    for (const rk__snapshot *from = all->snapshots; from < all->snapshots + all->count; from++) {
         RK_FOR_EACH_IN(rk__snapshot_group, group, &from->groups) {
             uint64_t *number = table_slot(&numbers, key_of(all, from, group));
             if (*number == 0)

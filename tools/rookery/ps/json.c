@@ -24,7 +24,8 @@ static void put_string(output *out, const char *text) {
 /* A function that has been inlined gets an item of its own, with the same address. */
 static void put_frame(json_writer *writer, const rk__value *frame) {
     output *out = writer->out;
-    const symbol *place = survey_symbol(writer->all, frame->pid.pe, (uint64_t)frame->number);
+    const symbol *place =
+        survey_symbol(writer->all, frame->frame.snapshot, frame->frame.group, frame->frame.depth);
     do {
         put_text(out, "{\"function\":");
         put_string(out, place ? place->function : frame->text);
@@ -85,7 +86,7 @@ void put_survey_json(output *out, survey *all, const rk__vector *processes) {
     add_value(to, &(rk__value){RK_VALUE_TEXT, "program", .text = all->program.first->hello.name});
     add_value(to, &(rk__value){RK_VALUE_LIST, "gaps"});
     rk__words gap = {0};
-    for (size_t i = 0; survey_gap(all, i, &gap); i++, gap.length = 0)
+    for (size_t cursor = 0; survey_gap(all, &cursor, &gap); gap.length = 0)
         add_value(to, &(rk__value){RK_VALUE_TEXT, .text = gap.text});
     add_value(to, &end);
     if (processes) {

@@ -46,7 +46,7 @@ static void say_figures(rk__words *line, const rk__snapshot_totals *totals) {
 void put_summary(output *out, const survey *all) {
     const live_program *program = &all->program;
     rk__snapshot_totals sum = {0};
-    for (size_t i = 0; i < program->count; i++) {
+    for (size_t i = 0; i < all->count; i++) {
         const rk__snapshot_totals *totals = &all->snapshots[i].totals;
         sum.processes += totals->processes;
         sum.queued += totals->queued;
@@ -58,15 +58,16 @@ void put_summary(output *out, const survey *all) {
     rk__say(&line, "%s (process %d): ", program->first->hello.name, program->pes->os_pid);
     say_figures(&line, &sum);
     put_line(out, 0, &line);
-    for (size_t i = 0; program->count > 1 && i < rk__min(program->count, all->limit); i++) {
-        if (program->pes[i].error[0])
+    for (size_t i = 0; all->count > 1 && i < rk__min(all->count, all->limit); i++) {
+        if (all->pes[i].error[0])
             continue;
-        rk__say(&line, "PE %d (process %d): ", program->pes[i].hello.pe, program->pes[i].os_pid);
+        say_pe(&line, &all->pes[i]);
+        rk__say(&line, ": ");
         say_figures(&line, &all->snapshots[i].totals);
         put_line(out, 2, &line);
     }
-    if (program->count > all->limit && program->count > 1)
-        put_format(out, "  and %zu more PEs\n", program->count - all->limit);
+    if (all->count > all->limit && all->count > 1)
+        put_format(out, "  and %zu more PEs\n", all->count - all->limit);
 }
 
 void put_findings(output *out, const survey *all) {
@@ -74,10 +75,13 @@ void put_findings(output *out, const survey *all) {
     size_t count = VECTOR_COUNT(&all->found.findings, rk__finding), gaps = 0;
     rk__words line = {0};
     put_text(out, "\nFindings\n");
-    for (rk__say(&line, "* "); survey_gap(all, gaps, &line); gaps++, rk__say(&line, "* ")) {
+    for (size_t cursor = 0; line = (rk__words){2, "* "}, survey_gap(all, &cursor, &line);) {
         rk__say(&line, ".");
-        put_line(out, 2, &line);
+        if (gaps++ < all->limit)
+            put_line(out, 2, &line);
     }
+    if (gaps > all->limit)
+        put_format(out, "    and %s more PEs\n", show_count(gaps - all->limit).text);
     for (size_t first = 0, end = 0; first < count; first = end) {
         for (; end < count && findings[end].kind == findings[first].kind; end++) {
             if (end - first >= all->limit)
@@ -100,8 +104,7 @@ void put_rows(output *out, const survey *all) {
                                            "For",  "<It",    NULL};
     columns table = {0};
     rk__words cell = {0};
-    for (const rk__snapshot *from = all->snapshots; from < all->snapshots + all->program.count;
-         from++) {
+    for (const rk__snapshot *from = all->snapshots; from < all->snapshots + all->count; from++) {
         RK_FOR_EACH_IN(rk__snapshot_row, row, &from->rows) {
             rk__say_pid(&cell, (rk__global_pid){row->pid, from->totals.pe});
             add_clean_cell(&table, &cell);
@@ -156,7 +159,7 @@ void put_tables(output *out, const survey *all) {
     static const char *const headings[] = {"<Name", "<Kind",  "Entries", "Memory",
                                            "Limit", "<Owner", NULL};
     rk__vector tables = {0};
-    for (size_t i = 0; i < all->program.count; i++)
+    for (size_t i = 0; i < all->count; i++)
         RK_FOR_EACH_IN(rk__snapshot_table, table, &all->snapshots[i].tables)
             *VECTOR_PUSH(&tables, listed_table) = (listed_table){&all->snapshots[i], table};
     VECTOR_SORT(&tables, listed_table, by_memory);

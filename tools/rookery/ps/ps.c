@@ -96,12 +96,11 @@ static void show_process(output *out, survey *all, const command_line *command, 
         usage_error(command, "a process is named by its pid, or by its registered name");
     survey_take(all, &request, pid.bits ? pid.pe : -1);
     rk__vector processes = {0};
-    for (const rk__snapshot *from = all->snapshots; from < all->snapshots + all->program.count;
-         from++)
+    for (const rk__snapshot *from = all->snapshots; from < all->snapshots + all->count; from++)
         if (from->groups.used > 0 && from->rows.used > 0)
             *VECTOR_PUSH(&processes, rk__member) = (rk__member){from, from->rows.items};
     rk__words gap = {0};
-    for (size_t i = 0; survey_gap(all, i, &gap); i++, gap.length = 0)
+    for (size_t cursor = 0; survey_gap(all, &cursor, &gap); gap.length = 0)
         warning("%s", gap.text);
     if (processes.used == 0)
         fatal("the program has no process %s%s", pid.bits ? "" : "that is registered as ", which);

@@ -8,23 +8,43 @@
 #include "symbols.h"
 
 typedef struct {
+    int32_t number;
+    live_pe *direct;       /* null unless it is on this machine */
+    char error[200];       /* why it has no snapshot; or empty */
+    rk__snapshot snapshot; /* while it is being taken */
+    symbols *symbols;      /* null until they are needed */
+} surveyed_pe;
+
+/* Open the program, set `limit`, and zero the rest. */
+typedef struct {
     live_program program;
-    rk__snapshot *snapshots; /* one for each of the program's PEs; empty if that has an error */
-    symbols **symbols;       /* likewise; null until it is needed */
-    rk__findings found;
     size_t limit; /* of the lines of one list */
+
+    size_t count, room;
+    surveyed_pe *pes;        /* in order */
+    rk__snapshot *snapshots; /* one for each; empty if that has an error */
+    rk__findings found;
+
+    rk__table places;  /* from each PE, plus one, to its place in `pes`, plus one */
+    rk__table modules; /* see frames.c */
+    live_pe *relay, relay_pe;
 } survey;
 
-/* For a survey whose program is open. With one process in `request`, only the PE `pe` is asked for
- * it; or every PE, if that is negative. */
-void survey_take(survey *all, const rk__snapshot_request *request, int64_t pe);
+/* Asks only the PE `only`; or every PE, if that is negative. */
+void survey_take(survey *all, const rk__snapshot_request *request, int64_t only);
 void survey_free(survey *all);
 
-/* The place of a frame of the PE `pe`. Null if the command cannot name it. */
-const symbol *survey_symbol(survey *all, int64_t pe, uint64_t address);
+void say_pe(rk__words *words, const surveyed_pe *pe);
 
-/* Adds a sentence about the PEs that are missing, if the `index`th such exists. */
-bool survey_gap(const survey *all, size_t index, rk__words *words);
+/* Adds a sentence about the next PE that is left out, if there is one. `*cursor` starts at zero. */
+bool survey_gap(const survey *all, size_t *cursor, rk__words *words);
+
+/* frames.c */
+
+/* Null if the command cannot name the frame. `snapshot` is one of the survey's. */
+const symbol *survey_symbol(survey *all, const rk__snapshot *snapshot,
+                            const rk__snapshot_group *group, size_t frame);
+void survey_forget_modules(survey *all);
 
 /* print.c */
 

@@ -136,7 +136,7 @@ static void put_nodes(output *out, const tree *shape) {
 void put_tree(output *out, const survey *all) {
     bool is_empty = true;
     put_text(out, "\nSupervision tree\n");
-    for (size_t i = 0; i < all->program.count; i++) {
+    for (size_t i = 0; i < all->count; i++) {
         tree shape = {all, &all->snapshots[i]};
         gather(&shape);
         put_nodes(out, &shape);
