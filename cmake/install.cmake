@@ -13,12 +13,14 @@ install(DIRECTORY tools/gdb/ DESTINATION ${CMAKE_INSTALL_DATADIR}/rookery/gdb FI
 
 # GDB loads the commands by itself with a shared library that has a script in its own folder. It
 # looks under /usr alone.
-set(gdb_script /usr/${CMAKE_INSTALL_DATADIR}/rookery/gdb/rookery.py)
+cmake_path(ABSOLUTE_PATH CMAKE_INSTALL_DATADIR BASE_DIRECTORY /usr OUTPUT_VARIABLE usr_data)
+cmake_path(ABSOLUTE_PATH CMAKE_INSTALL_LIBDIR BASE_DIRECTORY /usr OUTPUT_VARIABLE usr_libraries)
+set(gdb_script ${usr_data}/rookery/gdb/rookery.py)
 file(CONFIGURE OUTPUT auto-load.py CONTENT "import gdb\n\ngdb.execute(\"source ${gdb_script}\")\n")
 foreach(variety "" -bare -checked)
     install(CODE "if(CMAKE_INSTALL_PREFIX STREQUAL /usr)
         file(INSTALL \"${PROJECT_BINARY_DIR}/auto-load.py\" RENAME $<TARGET_FILE_NAME:rookery${variety}>-gdb.py
-            DESTINATION /usr/${CMAKE_INSTALL_DATADIR}/gdb/auto-load/usr/${CMAKE_INSTALL_LIBDIR})
+            DESTINATION ${usr_data}/gdb/auto-load${usr_libraries})
     endif()")
 endforeach()
 

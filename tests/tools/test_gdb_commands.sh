@@ -14,11 +14,12 @@ program=$scratch/debugged
 mkdir "$scratch/tests"
 ln -s "$PWD/tests/encoding" "$scratch/tests"
 cd "$scratch"
+echo "gdb.execute('source $SOURCE_DIR/tools/gdb/rookery.py')" >auto-load.py # as when installed
 
 # debug ARGUMENT...: runs GDB, and sets $out to all that it says.
 debug() {
     LC_ALL=C.UTF-8 run bash -c 'exec gdb "$@" 2>&1' gdb -nx -batch -iex 'set debuginfod enabled off' \
-        -iex 'set print thread-events off' -x "$SOURCE_DIR/tools/gdb/rookery.py" "$@"
+        -iex 'set print thread-events off' -x auto-load.py "$@"
     [[ $out != *ptrace* ]] || skip "this system does not allow debugging"
     [[ $out != *Python* && $out != *corrupt* ]] || fail "$out"
 }

@@ -65,7 +65,7 @@ class Metrics(LiveTest):
             reply = client.getresponse()
             return reply.status, reply.read().decode()
 
-        with socket.create_connection(("127.0.0.1", url.port)) as dawdler:
+        with socket.create_connection(("127.0.0.1", url.port or 0)) as dawdler:
             dawdler.sendall(b"GET /met")
             eventually(lambda: series(get()[1])['rookery_schedule_delay_seconds_count{pe="0"}'] > 0)
         self.assertEqual(get(method="HEAD"), (200, ""))

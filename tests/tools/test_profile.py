@@ -14,6 +14,7 @@ from live_program import BUILD, PATIENCE, ROOKERY, LiveTest, eventually, rookery
 
 PROFILED = BUILD / "tests/tools/programs/profiled"
 HOSTILE = r"a;b <i>&\x1b[2J\x0a\xff" + "\uffff]]>"
+SIGSTKFLT = 16
 LEAF = "descend;compute;inlined_loop"
 
 
@@ -23,7 +24,7 @@ def cpu_seconds(pid: int) -> float:
 
 
 def is_sampled(pid: int) -> bool:
-    return f"signal: {signal.SIGSTKFLT.value}/" in Path(f"/proc/{pid}/timers").read_text()
+    return f"signal: {SIGSTKFLT}/" in Path(f"/proc/{pid}/timers").read_text()
 
 
 def children_of(pid: int) -> list[int]:
@@ -111,7 +112,7 @@ class Profile(LiveTest):
         program = self.start_ready(PROFILED, "handlers")
         command = self.begin(program.pid)
         self.check_refusal(1, "being profiled already", "profile", program.pid)
-        os.kill(program.pid, signal.SIGSTKFLT)  # the host's own still reaches its handler
+        os.kill(program.pid, SIGSTKFLT)  # the host's own still reaches its handler
         eventually(lambda: "ShdPnd:\t0000000000000000" in Path(
             f"/proc/{program.pid}/status").read_text())
         command.kill()
@@ -131,7 +132,8 @@ class Profile(LiveTest):
         program.communicate(timeout=PATIENCE)
         stacks = self.finish(command)
         for pe, depth in enumerate((0, 0, 3)):
-            self.assertRegex(stacks, rf"(?m)^PE {pe};spinner;.*;spinner;{'descend;' * depth}{LEAF} ")
+            self.assertRegex(stacks,
+                             rf"(?m)^PE {pe};spinner;.*;spinner;{'descend;' * depth}{LEAF} ")
         self.assertIn("on 3 PEs", self.printed)
 
     @unittest.skipIf(os.environ.get("SANITIZE"), "a sanitizer takes the place of strlen")

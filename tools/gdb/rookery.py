@@ -4,7 +4,8 @@ import sys
 
 
 def load_rookery_commands() -> None:
-    folder = os.path.dirname(os.path.realpath(__file__))
+    # If another Python script has sourced this one, __file__ is that script.
+    folder = os.path.dirname(os.path.realpath(load_rookery_commands.__code__.co_filename))
     writes_no_bytecode = sys.dont_write_bytecode
     sys.dont_write_bytecode = True  # a package manager would not know of it
     sys.path.insert(0, folder)

@@ -27,7 +27,7 @@ def show(line: str) -> None:
 
 
 def spelled(text: str) -> str:
-    charset = gdb.host_charset()  # type: ignore[attr-defined]
+    charset = gdb.host_charset()
     return text.encode(charset, "backslashreplace").decode(charset)
 
 
@@ -247,5 +247,5 @@ def register() -> None:
     Rookery()
     for command in Subcommand.__subclasses__():
         command()
-    gdb.unwinder.register_unwinder(None, graft, replace=True)
+    layout.untyped_gdb.unwinder.register_unwinder(None, graft, replace=True)
     gdb.printing.register_pretty_printer(None, TermPrinters("rookery"), replace=True)

@@ -14,6 +14,7 @@ from typing import BinaryIO, Iterator
 
 import gdb
 
+from .layout import untyped_gdb
 from .processes import Runtime
 
 PAGES_AT_ONCE = 1 << 16
@@ -47,7 +48,7 @@ def pages_with_data(pagemap: BinaryIO, address: int, size: int) -> Iterator[int]
 
 
 def save_core(runtime: Runtime, path: str) -> None:
-    if gdb.selected_inferior().connection.type != "native":  # type: ignore[attr-defined]
+    if untyped_gdb.selected_inferior().connection.type != "native":
         raise gdb.GdbError("This needs a program that is running on this machine.")
     stacks = {process["stack"] for process in runtime} - {0}
     bases = sorted(runtime.layout.field(stack, "stack.base") for stack in stacks)

@@ -13,9 +13,8 @@ import tempfile
 from typing import Any, Iterator, NamedTuple
 
 import gdb
-import gdb.unwinder
 
-from .layout import WORD, read, read_words
+from .layout import WORD, read, read_words, untyped_gdb
 from .processes import Process
 
 
@@ -38,12 +37,11 @@ class FrameId(NamedTuple):
     pc: gdb.Value
 
 
-class Graft(gdb.unwinder.Unwinder):
+class Graft:
     """Is both the unwinder and the filter. Without `registers` it does nothing."""
 
     def __init__(self) -> None:
-        super().__init__("rookery")
-        self.priority = 100
+        self.name, self.enabled, self.priority = "rookery", True, 100
         self.registers: dict[str, int] = {}
         self.hidden = 0  # the thread's innermost frame, and the functions inlined there
 
@@ -51,8 +49,9 @@ class Graft(gdb.unwinder.Unwinder):
         if not self.registers or pending_frame.level() != self.hidden - 1:
             return None
 
-        def value(name: str, number: int) -> gdb.Value:
-            return gdb.Value(struct.pack("<Q", number), pending_frame.read_register(name).type)
+        def value(name: str, number: int) -> Any:
+            register = pending_frame.read_register(name)
+            return untyped_gdb.Value(struct.pack("<Q", number), register.type)
 
         # GDB stops at a frame that lies below its callee.
         caller = pending_frame.create_unwind_info(FrameId(value("sp", WORD), value("pc", WORD)))
@@ -130,14 +129,14 @@ def grafted(context: Context, address: int) -> Iterator[None]:
         graft.hidden += 1
     graft.registers = {name: number for name, number in saved.items() if name != "-"}
     graft.registers.update(pc=saved[context.return_address], sp=address + WORD * len(context.words))
-    gdb.frame_filters["rookery"] = graft  # type: ignore[attr-defined]
+    untyped_gdb.frame_filters["rookery"] = graft
     gdb.invalidate_cached_frames()
     try:
         frame_at(graft.hidden).select()
         yield
     finally:
         graft.registers = {}
-        del gdb.frame_filters["rookery"]  # type: ignore[attr-defined]
+        del untyped_gdb.frame_filters["rookery"]
         gdb.invalidate_cached_frames()
 
 

@@ -3,8 +3,11 @@ from __future__ import annotations
 
 import itertools
 import struct
+from typing import Any, Dict
 
 import gdb
+
+untyped_gdb: Any = gdb  # for what the published type stubs lack
 
 ROW = struct.Struct("<36sIQ")
 WORD = 8
@@ -29,7 +32,7 @@ def read_string(address: int, limit: int) -> bytes:
     return text.partition(b"\0")[0][:limit]
 
 
-class Layout(dict):  # type: ignore[type-arg]
+class Layout(Dict[str, int]):
     """The table's constants and addresses by name, and its fields."""
 
     def __init__(self, address: int) -> None:

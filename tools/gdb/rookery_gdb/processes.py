@@ -66,8 +66,8 @@ class Process:
 
     def number(self) -> tuple[int, int]:
         """The slot and the generation."""
-        return divmod(self["state"] >> self.layout["STATE_SHIFT"],
-                      1 << int(self.layout["GENERATION_BITS"]))
+        number = self["state"] >> self.layout["STATE_SHIFT"]
+        return divmod(number, 1 << self.layout["GENERATION_BITS"])
 
     def pid(self) -> str:
         return "<{}.{}.{}>".format(self.runtime.pe, *self.number())
@@ -82,7 +82,7 @@ class Process:
         return self.runtime.function_name(self["origin"]) if self["origin"] else "attached thread"
 
     def heap_size(self) -> int:
-        return self["heap_lines"] * int(self.layout["CACHE_LINE"])
+        return self["heap_lines"] * self.layout["CACHE_LINE"]
 
     def task(self) -> int:
         return self.address + int(self.layout.place("process.task").start)

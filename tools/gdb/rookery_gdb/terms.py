@@ -179,10 +179,12 @@ class Printer:
         separator = "["
         while term & 3 == 2:
             head, term = read_words(term & ~7, 2)
-            yield from (separator, head)
+            yield separator
+            yield head
             separator = ","
         if term != self.layout["IMM_NIL"]:
-            yield from ("|", term)
+            yield "|"
+            yield term
         yield "]"
 
     def write_tuple(self, box: Box) -> Iterator[Piece]:
