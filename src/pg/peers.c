@@ -15,6 +15,7 @@
 #include "pg/members.h"
 #include "pg/nodes.h"
 #include "process/signal/signal.h"
+#include "process/wait.h"
 #include "rookery.h"
 #include "term/core/atom.h"
 #include "term/core/data.h"
@@ -76,6 +77,7 @@ static rk_term take_out(rk_proc *self, rk_term *counts, rk_term group, rk_term p
     rk_term chosen = RK_NIL;
     RK_FOR_EACH(pid, pids) {
         rk_term key = rk_tuple2(self, group, pid);
+        rk__yield_point(self, RK_COST_SIGNAL);
         bool is_there = !rk__is_none(rk_map_get(*counts, key));
         if (is_there)
             *counts = rk__recount(self, *counts, key, -1);
@@ -261,8 +263,9 @@ static bool hear_peer(rk_proc *self, rk__scope *scope, rk_term message) {
         if (is_peer(scope, peer))
             on_join(self, scope, peer, group, members_in(self, peer, pids));
     } else if (rk_match(self, message, "{leave, %, %, %}", &peer, &pids, &groups)) {
-        for (; is_peer(scope, peer) && rk__is_cons(groups); groups = rk__tail(groups))
-            on_leave(self, scope, peer, rk__head(groups), members_in(self, peer, pids));
+        pids = is_peer(scope, peer) ? members_in(self, peer, pids) : RK_NIL;
+        for (; !rk__is_nil(pids) && rk__is_cons(groups); groups = rk__tail(groups))
+            on_leave(self, scope, peer, rk__head(groups), pids);
     } else if (rk_match(self, message, "{sync, %, %}", &peer, &groups)) {
         if (could_be_peer(peer))
             (is_peer(scope, peer) ? on_sync : on_first_sync)(self, scope, peer, groups);

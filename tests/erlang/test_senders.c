@@ -134,3 +134,31 @@ PROCESS_TEST(each_senders_messages_arrive_once_and_in_order) {
         }
     }
 }
+
+static void hang_up_on_all(rk_proc *self, rk_term arg) {
+    for (rk_term socket;
+         rk_socket_accept(self, rk_element(arg, 0), RK_FOREVER, &socket) == RK_OK;) {
+        rk_send(self, rk_element(arg, 1), rk_atom("dialled"));
+        rk_socket_close(self, socket);
+    }
+}
+
+static void send_slowly(rk_proc *self, rk_term unused) {
+    rk_term vast = count_to(self, 1000);
+    for (int i = 0; i < (RK_TSAN ? 8 : 12); i++)
+        vast = rk_tuple2(self, vast, vast);
+    rk_send(self, sink(self), vast);
+}
+
+PROCESS_TEST(a_message_that_takes_longer_to_encode_than_a_dial_to_fail_is_given_up) {
+    rk_term listener, monitor;
+    check_ok(rk_tcp_listen(self, NULL, 0, NULL, &listener));
+    START_ALONE(self, .peer_port = rk_socket_port(listener), .setup_time = PATIENCE);
+    rk_spawn(self, hang_up_on_all, rk_tuple2(self, listener, rk_self(self)));
+    rk_spawn_with(self, send_slowly, RK_NONE,
+                  &(rk_spawn_options){.own_thread = true, .monitor = &monitor});
+    rk_term message;
+    for (int dials = 1; rk_match(self, message = rk_receive(self, PATIENCE), "dialled"); dials++)
+        check_range(dials, 1, 3);
+    check_term_contains(self, message, ",normal}");
+}

@@ -17,6 +17,7 @@
 
 /* From the steps below: the peer was lost before it took the signal. */
 #define TRY_AGAIN RK_CLOSED
+#define MOST_TRIES 3
 
 /* `to` is known to be a destination, so any tuple is one. */
 static bool is_name_at_node(rk_term to) {
@@ -236,10 +237,15 @@ static RK_NOINLINE rk_status make_stripe(rk_proc *self, rk_term node, const rk__
     return status;
 }
 
+/* A sender may have heard of a loss, and still find that peer listed; it may then have to wait for
+ * the next one's flags. After that its signal goes down with the connection. Without a limit, one
+ * that takes longer to encode than a dial takes to fail would dial for ever. */
 static rk_status route(rk_proc *self, rk_term node, const rk__signal *signal, int64_t deadline) {
     rk__encoded packet;
-    rk_status status;
-    do {
+    rk_status status = TRY_AGAIN;
+    for (int tries = 0; status == TRY_AGAIN; tries++) {
+        if (RK_UNLIKELY(tries == MOST_TRIES))
+            return RK_NOCONNECTION;
         rk__stripe *stripe = rk__stripe_find(node, signal->from);
         if (RK_UNLIKELY(!stripe) && (status = make_stripe(self, node, signal, &stripe)) != RK_OK)
             continue;
@@ -247,7 +253,7 @@ static rk_status route(rk_proc *self, rk_term node, const rk__signal *signal, in
         status = send_to(self, stripe, signal, deadline, &packet);
         rk__encoded_free(&packet);
         rk__stripe_release(stripe);
-    } while (status == TRY_AGAIN);
+    }
     if (RK_UNLIKELY(status == RK_INVALID || status == RK_LIMIT))
         rk__fail(status == RK_LIMIT ? "system_limit" : "badarg", "cannot send this to %s: %s",
                  rk_atom_name(node), packet.encoder.error.cause);
