@@ -89,12 +89,10 @@ function withTip(element, ...lines) {
   element.onpointermove = element.onpointerup = (event) => showTip(event, lines);
   element.onpointerleave = (event) => event.pointerType === "touch" || hideTip();
   element.onblur = hideTip;
-  element.onfocus = () =>
-    requestAnimationFrame(() => {
-      const box = element.getBoundingClientRect();
-      const middle = { clientX: box.x + box.width / 2, clientY: box.y + box.height / 2 };
-      if (element === document.activeElement) showTip(middle, lines);
-    });
+  element.onkeyup = (event) => {
+    const { x, y, width, height } = element.getBoundingClientRect();
+    if (event.key === "Tab") showTip({ clientX: x + width / 2, clientY: y + height / 2 }, lines);
+  };
   return element;
 }
 
