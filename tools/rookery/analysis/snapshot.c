@@ -133,7 +133,10 @@ void note_cycle_member(run_analysis *analysis, const log_event *event, process_i
 
 void end_snapshot(run_analysis *analysis, const log_event *event) {
     pe_state *pe = &analysis->pes[event->log];
-    bool is_whole = pe->snapshots > 0 && pe->seen == event->snapshot_end.processes;
+    /* A file may be damaged. From a tether, only --pid keeps back a part, and that is not followed.
+     */
+    bool is_whole = pe->snapshots > 0 && (pe->seen == event->snapshot_end.processes ||
+                                          reader_log(analysis->reader, event->log)->live);
     process_info *process;
     for (size_t cursor = 0; is_whole && (process = analysis_next_process(analysis, &cursor));)
         if (pid_node(process->pid) == event->node && process->snapshot != pe->snapshots) {

@@ -22,7 +22,8 @@ enum {
     FIRST_LOOK = 300 * MILLISECOND,
     LEAST_INTERVAL = 100 * MILLISECOND,
     DEFAULT_INTERVAL = 1000 * MILLISECOND,
-    LONGEST_WAIT_MS = 200
+    LONGEST_WAIT_MS = 200,
+    REST_FACTOR = 4 /* so that a look at a million processes leaves the machine to the program */
 };
 
 static volatile sig_atomic_t stopped;
@@ -71,8 +72,10 @@ static void watch(screen_state *state, live_sample *sample) {
             stale |= !shows_end;
             shows_end = true;
         } else if (rk__os_now() >= next_look && !state->frozen) {
+            int64_t began = rk__os_now();
             sample_update(sample, true);
-            next_look = rk__os_now() + state->interval;
+            int64_t rest = (rk__os_now() - began) * REST_FACTOR;
+            next_look = rk__os_now() + (rest > state->interval ? rest : state->interval);
             stale = true;
         }
     }
