@@ -40,6 +40,9 @@ workload_fn scale_spawn, scale_messages, scale_timers, scale_sockets, scale_tabl
  * and how many operations that had. */
 __attribute__((weak)) void scaling_window(bool opens, long operations);
 
+/* inspection.c */
+workload_fn snapshots;
+
 /* terms.c */
 workload_fn big_map, quicksort;
 

@@ -65,6 +65,7 @@ static const workload workloads[] = {
     {"window", window, 1000000},
     {"big_map", big_map, 1000000},
     {"quicksort", quicksort, 500000},
+    {"snapshot", snapshots, 1000000},
     {"hog_spin", hog_spin, 1000},
     {"hog_sleep", hog_sleep, 1000},
     {"tiny_map", tiny_map, 2000000},

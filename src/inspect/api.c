@@ -1,12 +1,19 @@
 /* api.c: snapshots as terms. */
+#include "behaviour/server.h"
 #include "inspect/document.h"
 #include "inspect/snapshot.h"
 #include "process/lifecycle/cleanup.h"
-#include "process/process.h"
+#include "process/lifecycle/spawn.h"
 #include "rookery/binary.h"
 #include "rookery/inspect.h"
+#include "rookery/link.h"
+#include "rookery/pattern.h"
 #include "rookery/term.h"
+#include "sched/glimpse.h"
+#include "sched/seeded.h"
+#include "term/core/atom.h"
 #include "term/core/check.h"
+#include "term/core/data.h"
 #include "term/core/options.h"
 #include "term/core/status.h"
 #include "term/identity/home.h"
@@ -92,7 +99,7 @@ static RK_OWN_CLEANUP void free_facts(rk_proc *self, void *data) {
 }
 
 /* RK_NONE if the one process that is asked for has ended. */
-static rk_term take_as_term(rk_proc *self, const rk__snapshot_request *request) {
+static rk_term take_here(rk_proc *self, const rk__snapshot_request *request) {
     facts taken = {0};
     rk__snapshot_init(&taken.snapshot);
     RK_DEFER(self, free_facts, &taken);
@@ -112,6 +119,32 @@ static rk_term take_as_term(rk_proc *self, const rk__snapshot_request *request) 
     else
         rk__document_program(&builder.document, &taken.found);
     return builder.open[0].term;
+}
+
+static void take_for_another(rk_proc *self, rk_term asked) {
+    rk__snapshot_request request = {(uint32_t)rk__small_value(rk__field(asked, 0)), MOST_DETAILS};
+    if (rk__is_local_pid(rk__field(asked, 1)))
+        request.pid = rk__field(asked, 1).bits;
+    rk_term taken = take_here(self, &request);
+    rk_exit(self, rk_make(self, "{shutdown, %}", rk__is_none(taken) ? RK_NIL : taken));
+}
+
+/* A compact process would hold up all that share its stack, so another takes its snapshot. */
+static rk_term take_as_term(rk_proc *self, const rk__snapshot_request *request) {
+    if (!rk__task_is_compact(rk__task_of(self)) || self->no_yield || rk__is_seeded)
+        return take_here(self, request);
+    rk_term monitor, taker, reason;
+    rk_term asked = rk_make(self, "{%, %}", (long)request->flags,
+                            request->pid ? rk__term(request->pid) : RK_NIL);
+    if (rk__try_spawn_private(self, take_for_another, asked,
+                              &(rk_spawn_options){.monitor = &monitor, .label = "snapshot"},
+                              &taker) != RK_OK)
+        return take_here(self, request);
+    if (rk__await_down(self, monitor, RK_NEVER, &reason) == RK_OK &&
+        rk__is_tagged(reason, RK_ATOM(shutdown), 2))
+        return rk_is_map(rk__field(reason, 1)) ? rk__field(reason, 1) : RK_NONE;
+    rk_demonitor_flush(self, monitor); /* one of the two has been killed */
+    return take_here(self, request);
 }
 
 rk_term rk_snapshot(rk_proc *self, const rk_snapshot_options *options) {

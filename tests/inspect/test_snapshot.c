@@ -96,6 +96,24 @@ PROCESS_TEST(a_process_that_has_ended_is_refused_and_a_name_is_a_mistake) {
     check_term_contains(self, exit_reason_of(self, snapshots_a_name, rk_atom("a")), "badarg");
 }
 
+static void looks_at_itself(rk_proc *self, rk_term ended) {
+    rk_term snapshot;
+    check_status(rk_process_snapshot(self, ended, &snapshot), RK_NOPROC);
+    check(rk_length(at(rk_snapshot(self, NULL), "groups")) > 0);
+    rk_exit(self, at(snapshot_of(self, rk_self(self)), "flags"));
+}
+
+STRESSED_TEST(a_compact_process_has_its_snapshot_taken_by_another) {
+    rk_term ended = rk_spawn(self, wait_for_ever, RK_NIL), ref, flags;
+    rk_monitor(self, ended);
+    rk_kill(self, ended);
+    rk_receive(self, RK_FOREVER);
+    rk_spawn_with(self, looks_at_itself, ended,
+                  &(rk_spawn_options){.compact = true, .monitor = &ref});
+    check(rk_expect(self, RK_FOREVER, "{'DOWN', _, _, _, %}", &flags));
+    check_term(self, flags, "[compact]");
+}
+
 /* The whole PE */
 
 PROCESS_TEST(like_processes_are_one_group_whatever_their_labels) {
