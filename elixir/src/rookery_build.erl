@@ -219,8 +219,14 @@ read_stamp(File) ->
     end.
 
 digests(Files) ->
-    [{File, case file:read_file(File) of {ok, Bytes} -> erlang:md5(Bytes); _ -> none end}
-     || Name <- Files, File <- [unicode:characters_to_binary(Name)]].
+    [{File, content_digest(File)} || Name <- Files, File <- [unicode:characters_to_binary(Name)]].
+
+%% Every Mix command reads megabytes for this, and MD5 would double its time.
+content_digest(File) ->
+    case file:read_file(File) of
+        {ok, Bytes} -> {byte_size(Bytes), erlang:crc32(Bytes)};
+        {error, _} -> none
+    end.
 
 %% The files that a depfile names. It has make's escapes.
 prerequisites(Depfile) ->

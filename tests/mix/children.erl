@@ -53,6 +53,9 @@ signal(Name, OsPid) ->
 puppet(Pool) ->
     rookery:proxy(Pool, call(Pool, start_puppet, [self(), []])).
 
+ask(Server, Request) ->
+    gen_server:call(Server, Request, 60000).
+
 sleeper() ->
     spawn(fun() -> receive Reason -> exit(Reason) end end).
 
@@ -70,6 +73,28 @@ many_callers_get_their_own_answers_test() ->
     Caller = fun(N) -> [{N, I} = call(Pool, echo, [{N, I}]) || I <- lists:seq(1, 10)] end,
     Monitors = [element(2, spawn_monitor(fun() -> Caller(N) end)) || N <- lists:seq(1, 600)],
     [normal = receive {'DOWN', Monitor, _, _, Reason} -> Reason end || Monitor <- Monitors].
+
+frames_are_found_wherever_a_read_ends_test() ->
+    Frames = [rookery_wire:frame({28, 0, 0, 7}, short_id), rookery_wire:tick(),
+              rookery_wire:frame({28, 0, 0, 70000}, long_id), rookery_wire:frame({2, '', self()}, hello)],
+    Stream = iolist_to_binary([Bytes || {_, Bytes} <- Frames]),
+    Decode = fun({Kind, Detail, Payload}, Found) -> [{Kind, Detail, binary_to_term(iolist_to_binary(Payload))} | Found];
+                (tick, Found) -> [tick | Found]
+             end,
+    Read = fun(Bytes, {Found, Torn}) -> rookery_wire:fold(Decode, Found, Bytes, Torn) end,
+    Expected = {[{signal, {2, '', self()}, hello}, {result, 70000, long_id}, tick, {result, 7, short_id}], none},
+    [Expected = lists:foldl(Read, {[], none}, [binary:part(Stream, 0, A), binary:part(Stream, A, B - A),
+                                               binary:part(Stream, B, byte_size(Stream) - B)])
+     || A <- lists:seq(1, byte_size(Stream) - 2), B <- lists:seq(A + 1, byte_size(Stream) - 1)].
+
+an_idle_connection_outlasts_its_tick_time_test() ->
+    Pool = start(#{env => [{"ROOKERY_TICKTIME", "4ms"}]}),
+    [OsPid] = rookery:os_pids(Pool),
+    Keeper = hd(rookery_pool:keepers(Pool)),
+    ok = sys:suspend(Keeper),
+    until(fun() -> element(2, process_info(Keeper, message_queue_len)) > 10 end),
+    ok = sys:resume(Keeper),
+    OsPid = call(Pool, os_pid, [0]).
 
 a_failed_call_leaves_the_program_running_test() ->
     Pool = start(),
@@ -216,19 +241,22 @@ a_pool_spreads_calls_and_keeps_handles_at_home_test() ->
 the_program_sends_to_pids_names_and_aliases_test() ->
     Puppet = puppet(start()),
     register(addressee, self()),
-    ok = gen_server:call(Puppet, {send, {nobody, node()}, lost}),
-    ok = gen_server:call(Puppet, {send, {addressee, other@nohost}, lost}),
-    [begin ok = gen_server:call(Puppet, {send, To, {to, To}}), {to, To} = next() end
-     || To <- [self(), {addressee, node()}, alias()]].
+    ok = ask(Puppet, {send, {nobody, node()}, lost}),
+    ok = ask(Puppet, {send, {addressee, other@nohost}, lost}),
+    [begin ok = ask(Puppet, {send, To, {to, To}}), {to, To} = next() end
+     || To <- [self(), {addressee, node()}, alias()]],
+    Large = rand:bytes(3 bsl 20),
+    ok = ask(Puppet, {send, self(), Large}),
+    Large = next().
 
 the_program_monitors_test() ->
     Puppet = puppet(start()),
     Pid = sleeper(),
-    [Dropped, Kept] = [gen_server:call(Puppet, {monitor, Pid}) || _ <- [1, 2]],
-    ok = gen_server:call(Puppet, {demonitor, Dropped}),
+    [Dropped, Kept] = [ask(Puppet, {monitor, Pid}) || _ <- [1, 2]],
+    ok = ask(Puppet, {demonitor, Dropped}),
     Pid ! done,
     {heard, {'DOWN', Kept, process, Pid, done}} = next(),
-    [begin Ref = gen_server:call(Puppet, {monitor, Name}), {heard, {'DOWN', Ref, process, Name, Reason}} = next() end
+    [begin Ref = ask(Puppet, {monitor, Name}), {heard, {'DOWN', Ref, process, Name, Reason}} = next() end
      || {Name, Reason} <- [{{nobody, node()}, noproc}, {{nobody, other@nohost}, noconnection}]].
 
 the_program_links_test() ->
@@ -237,18 +265,18 @@ the_program_links_test() ->
     Theirs = call(Pool, start_puppet, [self(), []]),
     Puppet = rookery:proxy(Pool, Theirs),
     [Unlinked, Ending, Victim] = Pids = [sleeper() || _ <- [1, 2, 3]],
-    [ok = gen_server:call(Puppet, {link, Pid}) || Pid <- [self() | Pids]],
-    ok = gen_server:call(Puppet, {unlink, Unlinked}),
+    [ok = ask(Puppet, {link, Pid}) || Pid <- [self() | Pids]],
+    ok = ask(Puppet, {unlink, Unlinked}),
     Ending ! done,
     {heard, {'EXIT', Ending, done}} = next(),
-    ok = gen_server:call(Puppet, {exit, self(), nudge}),
+    ok = ask(Puppet, {exit, self(), nudge}),
     {'EXIT', Theirs, nudge} = next(),
     Monitor = monitor(process, Victim),
-    ok = gen_server:call(Puppet, {stop, {shutdown, now}}),
+    ok = ask(Puppet, {stop, {shutdown, now}}),
     receive {'EXIT', Theirs, {shutdown, now}} -> ok end,
     {'DOWN', Monitor, _, _, {shutdown, now}} = next(),
     true = is_process_alive(Unlinked),
-    ok = gen_server:call(puppet(Pool), {link, self()}),
+    ok = ask(puppet(Pool), {link, self()}),
     rookery:restart(Pool),
     {'EXIT', _, noconnection} = next().
 
@@ -268,13 +296,13 @@ a_proxy_and_its_process_end_together_test() ->
     Proxy = rookery:proxy(Pool, named),
     Proxy ! hello,
     {heard, hello} = next(),
-    Test = sys:get_state(Proxy),
+    Test = sys:get_state(Proxy, 60000),
     ok = gen_server:stop(Proxy),
-    {noproc, _} = failure(fun() -> gen_server:call(rookery:proxy(Pool, named), ping) end),
+    {noproc, _} = failure(fun() -> ask(rookery:proxy(Pool, named), ping) end),
 
     Watcher = puppet(Pool),
     Theirs = call(Pool, start_puppet, [Test, []]),
-    Ref = gen_server:call(Watcher, {monitor, Theirs}),
+    Ref = ask(Watcher, {monitor, Theirs}),
     exit(rookery:proxy(Pool, Theirs), kill),
     {heard, {'DOWN', Ref, process, Theirs, killed}} = next(),
 
@@ -293,7 +321,7 @@ the_vm_can_change_its_name_test() ->
     Works = fun(Which) ->
                     Test = self(),
                     Test = call(Which, echo, [Test]),
-                    ok = gen_server:call(puppet(Which), {send, Test, hello}),
+                    ok = ask(puppet(Which), {send, Test, hello}),
                     hello = next(),
                     Node = node(),
                     Node = call(Which, apply_at, [Test, node, []])

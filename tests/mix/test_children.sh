@@ -6,6 +6,18 @@ export BUILD_DIR
 "$otp_bin/erlc" -o "$scratch" tests/erlang/suite.erl tests/mix/children.erl elixir/src/*.erl
 timeout 500 "$erl" -noinput -pa "$scratch" -s suite main children
 
+# The socket takes no connection from another user.
+if ((EUID == 0)) && command -v setpriv >/dev/null; then
+    chmod 755 "$scratch"
+    install -m 755 "$BUILD_DIR/tests/mix/programs/child" "$scratch/child"
+    printf '#!/bin/sh\nexec setpriv --reuid=65534 %q "$@"\n' "$scratch/child" >"$scratch/stranger"
+    chmod +x "$scratch/stranger"
+    run "$erl" -noinput -pa "$scratch" -eval "
+        {error, {cannot_start, Cause}} = children:outcome(children:start(#{executable => \"$scratch/stranger\"}), echo, [1]),
+        io:put_chars(Cause), halt()."
+    check_contains "$out" "cannot reach the VM"
+fi
+
 # A program that is stuck in a loop still ends when its VM is killed.
 coproc vm {
     exec "$erl" -noinput -pa "$scratch" -eval \

@@ -30,7 +30,11 @@ defmodule Rookery.Definition do
     Enum.each(targets, &build(env, &1))
     run_options = [executable: within(app, executable)] ++ Keyword.take(options, @run_keys)
 
-    exports = if library, do: exports(env, found(app, executable), found(app, library)), else: []
+    exports = if library, do: exports(found(app, executable), found(app, library)), else: []
+
+    if library && options[:nif] != true && is_binary(found(app, library)),
+      do: Module.put_attribute(env.module, :external_resource, found(app, library))
+
     own_module = with [{module, _, _} | _] <- exports, do: module, else: (_ -> env.module)
 
     %{
@@ -79,12 +83,10 @@ defmodule Rookery.Definition do
   end
 
   # The library is not asked if it is built later, or for another machine. The stubs then tell.
-  defp exports(env, host, library) do
+  defp exports(host, library) do
     with true <- is_binary(host) and is_binary(library) and File.regular?(library),
          path when path != nil <- System.find_executable(host),
          {listing, 0} <- System.cmd(path, ["--list", library]) do
-      Module.put_attribute(env.module, :external_resource, library)
-
       for line <- String.split(listing, "\n"),
           {:ok, tokens, _} <- [:erl_scan.string(to_charlist(line))],
           {:ok, {_, _, _} = export} <- [:erl_parse.parse_term(tokens)],
