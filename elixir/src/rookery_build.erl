@@ -1,7 +1,8 @@
 %% @doc Compiles C against Rookery, with nothing but a compiler and `ar'. It is also a script:
 %%
 %% ```
-%% escript rookery_build.erl [--nif-host | --nif] [--with-openssl] [--with-zlib] OUTPUT [SOURCE | FLAG]...
+%% escript rookery_build.erl [--nif-host | --nif] [--with-openssl] [--with-zlib]
+%%                           OUTPUT [SOURCE | FLAG]...
 %% '''
 %%
 %% A step is run again only if its command has changed, or the content of a file that it read or
@@ -71,8 +72,8 @@ add(Key, Value, Target) ->
 %% @doc Brings the target up to date. `Say' is given news of progress, and the compiler's warnings.
 -spec build(target(), fun((unicode:chardata()) -> term())) -> ok | {error, unicode:chardata()}.
 build(Target, Say) ->
-    Build = fun() -> lists:foreach(fun(Stage) -> run_stage(Stage, Target, Say) end, plan(Target)) end,
-    try global:trans({?MODULE, self()}, Build, [node()])
+    Run = fun(Stage) -> run_stage(Stage, Target, Say) end,
+    try global:trans({?MODULE, self()}, fun() -> lists:foreach(Run, plan(Target)) end, [node()])
     catch throw:{failed, Text} -> {error, Text}
     end.
 
@@ -90,7 +91,8 @@ fail(Format, Values) ->
 
 plan(Given) ->
     #{kind := Kind, output := Output} = Target = maps:merge(?DEFAULTS, Given),
-    {Sources, Libraries} = lists:partition(fun(File) -> compiler_for(File) =/= none end, files(Target)),
+    {Sources, Libraries} =
+        lists:partition(fun(File) -> compiler_for(File) =/= none end, files(Target)),
     Objects = [compile(Source, own_flags(Target), Target) || Source <- Sources],
     Runtime = case Kind of nif_library -> []; _ -> runtime(Target) end,
     Archive = [archive(outputs(Runtime), Target) || Runtime =/= []],
@@ -129,15 +131,19 @@ root(Root, Path) ->
     filename:absname(Path, filename:absname(Root)).
 
 runtime(#{root := Root, with := With} = Target) ->
-    Needs = ["src/io/tls/", "src/erlang/connection/handshake.c", "src/erlang/connection/setup.c"],
-    Skipped = [root(Root, Path) || Path <- ["src/pe/transport/mpi/module/" |
-                                            [Path || not lists:member(openssl, With), Path <- Needs]]],
-    Parts = ["-DRK_HAVE_" ++ string:uppercase(atom_to_list(Part)) ++ "=1" || Part <- lists:usort(With)],
+    Secure = ["io/tls/", "erlang/connection/handshake.c", "erlang/connection/setup.c"],
+    Skipped = ["pe/transport/mpi/module/" | [P || not lists:member(openssl, With), P <- Secure]],
+    Source = root(Root, "src") ++ "/",
+    IsIn = fun(File, Path) -> lists:prefix(Source ++ Path, File) end,
+    Parts = [element(1, part(Part)) || Part <- lists:usort(With)],
     Flags = ["-fno-plt", "-DRK_BUILD_LIBDIR=\"/usr/local/lib\"",
              "-DRK_INSTALL_LIBDIR=\"/usr/local/lib\"" | inside_flags(Target)],
-    [compile(File, [Part || lists:prefix(root(Root, "src/erlang"), File), Part <- Parts] ++ Flags, Target)
+    [compile(File, [Part || IsIn(File, "erlang/"), Part <- Parts] ++ Flags, Target)
      || File <- in_root("src/**/*.{c,S}", Target),
-        not lists:any(fun(Path) -> lists:prefix(Path, File) end, Skipped)].
+        not lists:any(fun(Path) -> IsIn(File, Path) end, Skipped)].
+
+part(openssl) -> {"-DRK_HAVE_OPENSSL=1", ["-lssl", "-lcrypto"]};
+part(zlib) -> {"-DRK_HAVE_ZLIB=1", ["-lz"]}.
 
 usage_flags(#{root := Root}) ->
     ["-O2", "-pthread", "-fstack-clash-protection", "-fasynchronous-unwind-tables",
@@ -165,8 +171,9 @@ link_flags(#{kind := nif_library, ldflags := Flags}) ->
     ["-shared" | Flags] ++ words("LDFLAGS", "");
 link_flags(#{kind := Kind, ldflags := Flags, with := With}) ->
     Flags ++ [Flag || Kind =:= nif_host, Flag <- ["-rdynamic", "-Wl,--exclude-libs,ALL"]] ++
-        lists:append([map_get(Part, #{openssl => ["-lssl", "-lcrypto"], zlib => ["-lz"]}) || Part <- With]) ++
-        ["-pthread", "-lm", "-ldl", "-Wl,--eh-frame-hdr,-z,now,-z,noexecstack" | words("LDFLAGS", "")].
+        lists:append([element(2, part(Part)) || Part <- With]) ++
+        ["-pthread", "-lm", "-ldl", "-Wl,--eh-frame-hdr,-z,now,-z,noexecstack"] ++
+        words("LDFLAGS", "").
 
 compiler_for(File) ->
     maps:get(filename:extension(File),
@@ -174,13 +181,16 @@ compiler_for(File) ->
 
 compile(Source, Flags, Target) ->
     Language = compiler_for(Source),
-    Command = tool(Language) ++ Flags ++ words(map_get(Language, #{cc => "CFLAGS", cxx => "CXXFLAGS"}), "") ++
+    Given = words(map_get(Language, #{cc => "CFLAGS", cxx => "CXXFLAGS"}), ""),
+    Command = tool(Language) ++ Flags ++ Given ++
         ["-MMD", "-MF", depfile, "-MT", "object", "-c", Source, "-o", output],
-    #step{output = cached(filename:basename(Source), Command, ".o", Target), command = Command}.
+    #step{output = cached(filename:basename(Source), Command, ".o", Target), command = Command,
+          inputs = [Source]}.
 
 archive(Objects, Target) ->
     Command = tool(ar) ++ ["rcs", output | Objects],
-    #step{output = cached("librookery", Command, ".a", Target), command = Command, inputs = Objects}.
+    #step{output = cached("librookery", Command, ".a", Target), command = Command,
+          inputs = Objects}.
 
 tool(cc) -> words("CC", "cc");
 tool(cxx) -> words("CXX", "c++");
@@ -232,8 +242,10 @@ content_digest(File) ->
 prerequisites(Depfile) ->
     case file:read_file(Depfile) of
         {ok, <<"object:", Rule/binary>>} ->
-            {match, Names} = re:run(Rule, "(?:\\\\[ #]|[^ \\t\\n\\\\])+", [global, {capture, first, binary}]),
-            [filename:absname(re:replace(Name, "\\\\(?=[ #])|\\$(?=\\$)", "", [global, {return, binary}]))
+            {match, Names} =
+                re:run(Rule, "(?:\\\\[ #]|[^ \\t\\n\\\\])+", [global, {capture, first, binary}]),
+            Escapes = "\\\\(?=[ #])|\\$(?=\\$)",
+            [filename:absname(re:replace(Name, Escapes, "", [global, {return, binary}]))
              || [Name] <- Names];
         _ ->
             []
@@ -244,7 +256,8 @@ prerequisites(Depfile) ->
 run_stage({Title, Steps}, Target, Say) ->
     Stale = stale_among(Steps, Target),
     _ = Title =/= none andalso Stale =/= [] andalso
-        Say(io_lib:format("Compiling ~ts (~b file~s)", [Title, length(Stale), [$s || tl(Stale) =/= []]])),
+        Say(io_lib:format("Compiling ~ts (~b file~s)",
+                          [Title, length(Stale), [$s || tl(Stale) =/= []]])),
     run_steps(Stale, #{}, Target, Say).
 
 run_steps([], Running, _Target, _Say) when map_size(Running) =:= 0 ->
@@ -281,12 +294,15 @@ run(#step{output = Output, command = [Tool | Args] = Command, inputs = Inputs} =
     [Draft, Depfile] = [Name ++ "." ++ os:getpid() || Name <- [Output, Stamp]],
     lists:foreach(fun(File) -> check(filelib:ensure_dir(File), File) end, [Output, Stamp]),
     _ = file:delete(Draft),
-    {Status, Text} = execute(Tool, [maps:get(Arg, #{output => Draft, depfile => Depfile}, Arg) || Arg <- Args]),
-    Read = Inputs ++ prerequisites(Depfile),
+    Before = digests(Inputs), % so that an edit made meanwhile is not missed
+    Names = #{output => Draft, depfile => Depfile},
+    {Status, Text} = execute(Tool, [maps:get(Arg, Names, Arg) || Arg <- Args]),
+    Read = prerequisites(Depfile),
     _ = file:delete(Depfile),
     Status =:= 0 orelse fail("~ts~n~ts ended with status ~b", [Text, Tool, Status]),
     check(file:rename(Draft, Output), Output),
-    check(file:write_file(Stamp, term_to_binary({digest(Command), digests([Output | Read])})), Stamp),
+    Digests = Before ++ digests([Output | Read]),
+    check(file:write_file(Stamp, term_to_binary({digest(Command), Digests})), Stamp),
     {done, Text}.
 
 check(ok, _File) -> ok;

@@ -18,8 +18,8 @@
 -spec start_link(atom(), rookery:options()) -> supervisor:startlink_ret().
 start_link(Name, Given) when is_atom(Name), is_map(Given) ->
     is_map_key(executable, Given) orelse error({missing_option, executable}),
-    maps:foreach(fun(Key, Value) -> is_sound(Key, Value) orelse error({bad_option, {Key, Value}}) end,
-                 Given),
+    _ = [error({bad_option, Option})
+         || {Key, Value} = Option <- maps:to_list(Given), not is_sound(Key, Value)],
     supervisor:start_link({local, suffixed(Name, "pool")}, ?MODULE,
                           {Name, maps:merge(?DEFAULTS, Given)}).
 
@@ -52,11 +52,11 @@ init({Name, #{pool_size := Size, stop_timeout := StopTimeout} = Options}) ->
                         node_name => node_name(Name, Options, Place),
                         load => case Size of 1 -> none; _ -> {Loads, Place} end}
                || Place <- Places],
+    Nodes = [Node || #{node_name := Node} <- Members],
     persistent_term:put({?MODULE, Name},
                         #pool{options = Options,
                               keepers = list_to_tuple([Keeper || #{keeper := Keeper} <- Members]),
-                              places = maps:from_list(
-                                         lists:zip([Node || #{node_name := Node} <- Members], Places)),
+                              places = maps:from_list(lists:zip(Nodes, Places)),
                               loads = Loads}),
     {ok, {#{intensity => 10 * Size, period => 1},
           [#{id => Keeper, start => {rookery_keeper, start_link, [Member]},

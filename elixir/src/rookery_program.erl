@@ -45,7 +45,8 @@ launch(Owner, #{label := Label, stop_timeout := StopTimeout} = Options, Env) ->
     Port = open(Options, Env),
     OsPid = case erlang:port_info(Port, os_pid) of {os_pid, Pid} -> Pid; undefined -> undefined end,
     Owner ! {self(), {started, OsPid}},
-    loop(#run{label = Label, owner = Owner, port = Port, os_pid = OsPid, stop_timeout = StopTimeout}).
+    loop(#run{label = Label, owner = Owner, port = Port, os_pid = OsPid,
+              stop_timeout = StopTimeout}).
 
 open(#{executable := Executable, args := Args, env := Given, node_name := Node}, Ours) ->
     Path = locate(resolve(Executable)),

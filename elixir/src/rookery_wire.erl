@@ -15,7 +15,9 @@
 -type torn() :: none | binary() | {Missing :: pos_integer(), [binary()]}.
 
 %% Payloads are left for whoever they are for to decode.
--type arrival() :: {result, Id :: integer(), iodata()} | {signal, Control :: term(), binary()} | tick.
+-type arrival() :: {result, Id :: integer(), iodata()}
+                 | {signal, Control :: term(), binary()}
+                 | tick.
 
 -define(PASS_THROUGH, 112).
 
@@ -27,7 +29,7 @@
 -define(SOL_SOCKET, 1).
 -define(SO_PEERCRED, 17).
 
-%% Monitors, by name too; a sender in each message; reasons as payloads; aliases; acknowledged unlinks.
+%% Monitors, by name too; a sender in each message; reasons as payloads; aliases; unlink ids.
 -define(FLAGS, (1 bsl 3) bor (1 bsl 5) bor (1 bsl 19) bor (1 bsl 22) bor (1 bsl 25) bor (1 bsl 35)).
 -define(FLAG_OF_28, 1 bsl 37).
 -define(FLAG_OF_29, 1 bsl 38).

@@ -16,9 +16,17 @@ defmodule Rookery.Application do
     case Supervisor.start_child(__MODULE__, child) do
       {:ok, _} -> :ok
       {:error, {:already_started, _}} -> :ok
-      {:error, {{:already_started, _}, _child}} -> :ok
+      {:error, {{:already_started, pool}, _child}} -> await_start(pool)
       {:error, {{:EXIT, {reason, stack}}, _child}} -> :erlang.raise(:error, reason, stack)
     end
+  end
+
+  # A supervisor answers only once its children have started.
+  defp await_start(pool) do
+    _ = Supervisor.count_children(pool)
+    :ok
+  catch
+    :exit, _ -> :ok
   end
 
   @spec start_link(module(), keyword()) :: Supervisor.on_start()

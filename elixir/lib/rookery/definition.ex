@@ -7,7 +7,6 @@ defmodule Rookery.Definition do
   @run_keys ~w(timeout on_timeout pool_size load_info args env max_backoff start_timeout
                stop_timeout node)a
   @sources "c_src/**/*.{c,cc,cpp,cxx}"
-  @host "priv/rookery-nif"
 
   @type t :: %{
           module: module(),
@@ -21,13 +20,16 @@ defmodule Rookery.Definition do
     options = Keyword.validate!(options, @build_keys ++ @run_keys)
     app = if in_mix_project?(), do: Mix.Project.config()[:app]
     name = env.module |> inspect() |> Macro.underscore() |> String.replace(~r/\W/, "_")
-    {executable, library, outputs} = layout("priv/#{name}", options[:nif], options[:executable])
+    {executable, library, outputs} = layout("priv/#{name}", options)
 
     if outputs != [] and app == nil,
       do: fail(env, "outside a Mix project, `use Rookery` needs the option :executable")
 
     targets = for {kind, output} <- outputs, do: target(kind, output, options)
+    outdated? = :rookery_pool.keepers(env.module) != [] and stale?(targets)
     Enum.each(targets, &build(env, &1))
+    # After `recompile` in IEx, the next call runs the new code.
+    if outdated?, do: :rookery.restart(env.module)
     run_options = [executable: within(app, executable)] ++ Keyword.take(options, @run_keys)
 
     exports = if library, do: exports(found(app, executable), found(app, library)), else: []
@@ -51,9 +53,11 @@ defmodule Rookery.Definition do
   end
 
   # The program to run, the library for it to host, and what must be built.
-  defp layout(own, nif, executable) do
+  defp layout(own, options) do
+    {nif, executable} = {options[:nif], options[:executable]}
+    host = Enum.join(["priv/rookery-nif" | Enum.sort(parts(options))], "-")
     library = if nif == true, do: own <> ".so", else: shared_object(nif)
-    program = if library, do: {:nif_host, @host}, else: {:program, own}
+    program = if library, do: {:nif_host, host}, else: {:program, own}
     libraries = if nif == true, do: [nif_library: library], else: []
 
     if executable,
