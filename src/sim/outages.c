@@ -11,6 +11,7 @@
 #include "sim/net/link.h"
 #include "util/vector.h"
 
+#include <math.h>
 #include <string.h>
 
 #define MOST_TEMPTING 0.05 /* the chance of a crash at one moment */
@@ -209,21 +210,10 @@ static uint64_t draw_outage(source *from, char subject[static SUBJECT_SIZE]) {
                                         : rk__draw_outage(random);
 }
 
-/* Von Neumann's method, which needs no logarithm: the mean is one. */
-static double draw_exponential(uint64_t *random) {
-    for (unsigned whole = 0;; whole++) {
-        double first = rk__next_fraction(random), last = first, next;
-        bool is_odd = true;
-        for (; (next = rk__next_fraction(random)) < last; last = next)
-            is_odd = !is_odd;
-        if (is_odd)
-            return whole + first;
-    }
-}
-
+/* Outages come as a Poisson process does, at whole milliseconds. */
 static void draw_time(source *from) {
     double rate = rk__choice_is_drawn(from->site->kind) ? total_rate(from->fault) : 0;
-    double wait = rate > 0 ? draw_exponential(&from->site->random) * 1000 / rate : 1e18;
+    double wait = rate > 0 ? -log(1 - rk__next_fraction(&from->site->random)) * 1000 / rate : 1e18;
     from->drawn_at = wait < 1e12
                          ? (rk__seeded_now() / RK_MILLISECOND + 1 + (int64_t)wait) * RK_MILLISECOND
                          : RK_NEVER;

@@ -142,7 +142,8 @@ static change *oldest(const rk__volume *volume) {
     return volume->unsynced.first ? RK_CONTAINER_OF(volume->unsynced.first, change, node) : NULL;
 }
 
-/* A change that is stored late must not undo a later one that was stored before it. */
+/* Frees a change that has left the list. One that is stored late must not undo a later one that was
+ * stored before it. */
 static void settle(rk__volume *volume, change *settled, bool is_stored) {
     for (const binding *next; (next = rk__vector_pop(&settled->bindings, sizeof *next));) {
         rk__sim_file *unwanted = next->file;
@@ -154,13 +155,16 @@ static void settle(rk__volume *volume, change *settled, bool is_stored) {
         let_go(volume, unwanted);
     }
     rk__vector_free(&settled->bindings);
-    rk__list_remove(&volume->unsynced, &settled->node);
     free(settled);
+}
+
+static void settle_oldest(rk__volume *volume, bool is_stored) {
+    settle(volume, RK_CONTAINER_OF(rk__list_pop(&volume->unsynced), change, node), is_stored);
 }
 
 static void write_back(rk__volume *volume) {
     while (oldest(volume) && oldest(volume)->time + RK_WRITE_BACK_NS <= rk__seeded_now())
-        settle(volume, oldest(volume), true);
+        settle_oldest(volume, true);
 }
 
 static change *begin_change(rk__volume *volume, const name *one, const name *other) {
@@ -192,8 +196,10 @@ void rk__volume_sync(rk__volume *volume, const char *folder, uint64_t changes) {
         for (size_t i = 0; i < RK_COUNT_OF(unsynced->touched); i++)
             touches |= lies_in(unsynced->touched[i]->path, folder) &&
                        folder_length(unsynced->touched[i]->path) == strlen(folder);
-        if (touches && unsynced->number <= changes)
+        if (touches && unsynced->number <= changes) {
+            rk__list_remove(&volume->unsynced, node);
             settle(volume, unsynced, true);
+        }
     }
 }
 
@@ -286,7 +292,7 @@ static void keep_some_changes(rk__volume *volume, const rk__host *host) {
     uint64_t fate = rk__next_below(&site->random, 3), some = rk__next_below(&site->random, count);
     uint64_t kept = rk__choose(site, fate == 0 ? count : fate == 1 ? some : 0);
     for (uint64_t i = 0; i < count; i++)
-        settle(volume, oldest(volume), i < kept);
+        settle_oldest(volume, i < kept);
 }
 
 void rk__volume_crash(rk__volume *volume, const rk__host *host) {
@@ -312,7 +318,7 @@ void rk__volume_crash(rk__volume *volume, const rk__host *host) {
 
 void rk__volume_free(rk__volume *volume) {
     while (oldest(volume))
-        settle(volume, oldest(volume), false);
+        settle_oldest(volume, false);
     rk__vector all = all_names(volume);
     for (name **next; (next = rk__vector_pop(&all, sizeof *next));) {
         set_present(volume, *next, NULL);

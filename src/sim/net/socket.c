@@ -113,8 +113,10 @@ void rk__sim_socket_free(rk__sim_socket *socket) {
 }
 
 void rk__sim_sockets_drop(rk__host *host) {
-    while (host->net.sockets.first)
-        rk__sim_socket_free(RK_CONTAINER_OF(host->net.sockets.first, rk__sim_socket, node));
+    for (rk__node *node = host->net.sockets.first, *next; node; node = next) {
+        next = node->next;
+        rk__sim_socket_free(RK_CONTAINER_OF(node, rk__sim_socket, node));
+    }
     rk__table_clear(&host->net.ports);
 }
 
