@@ -6,6 +6,7 @@
 #include "process/lifecycle/exit.h"
 #include "process/lifecycle/spawn.h"
 #include "process/log/log.h"
+#include "process/timer/timers.h"
 #include "process/wait.h"
 #include "rookery/term.h"
 #include "rookery/text.h"
@@ -195,7 +196,7 @@ bool rk__hosts_resume_all(void) {
 
 /* The program */
 
-/* Kills every process of the host, and so ends its present life. */
+/* Kills every process of the host and cancels its timers, and so ends its present life. */
 static void end_life(rk__host *host, bool crashes) {
     for (rk_term pid = RK_NONE; !rk__is_none(pid = rk__next_pid(pid));) {
         uint64_t state;
@@ -212,6 +213,7 @@ static void end_life(rk__host *host, bool crashes) {
         }
         rk__kill_locked(proc, state, crashes ? rk__message_pack(RK_ATOM(noconnection)) : NULL);
     }
+    rk__timers_cancel_all(&host->wheel);
     host->life += RK_MOST_HOSTS;
     host->is_running = false;
 }

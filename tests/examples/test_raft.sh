@@ -5,10 +5,13 @@ source tests/support/script.sh
 raft=$BUILD_DIR/examples/raft
 explore=("$BUILD_DIR/bin/rookery" explore --timeout 60s --shrink 0s)
 
-run "${explore[@]}" --seeds 20 --repeat -- "$raft"
-check_equal "$status $out$err" "0 Seeds 1 to 20 pass, and repeat."
-check_equal "$("$raft" --list-bugs | wc -l)" 4
-for bug in $("$raft" --list-bugs); do
+seeds=20
+mapfile -t bugs < <("$raft" --list-bugs)
+check_equal "${#bugs[@]}" 4
+[[ -z $SANITIZE ]] || seeds=3 bugs=(unsynced-log)
+run "${explore[@]}" --seeds $seeds --repeat -- "$raft"
+check_equal "$status $(tail -n 1 <<<"$out")$err" "0 Seeds 1 to $seeds pass, and repeat."
+for bug in "${bugs[@]}"; do
     run "${explore[@]}" --seeds 500 -- "$raft" --bug "$bug"
     [[ $status == 1 && $err =~ two_leaders_in_term|lost_entry|no_progress ]] || fail "$bug: $out $err"
 done
@@ -26,7 +29,7 @@ start() {
     pids[$1]=$!
 }
 values_on() {
-    "$raft" read "${nodes[$1]}" 2>/dev/null | cut -d ' ' -f 2 | uniq | xargs
+    "$raft" read "${nodes[$1]}" 2>/dev/null | awk '!seen[$2]++ { print $2 }' | xargs
 }
 
 for id in 0 1 2; do

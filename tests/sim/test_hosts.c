@@ -101,6 +101,19 @@ SEEDED_TEST(a_paused_host_does_nothing_and_then_catches_up, 3) {
     rk_sim_pause(self, "a"); /* which must not hold up the end of the run */
 }
 
+static void set_timer(rk_proc *self, rk_term tester) {
+    rk_send_every(self, RK_SECONDS(1), tester, rk_int(self, 0));
+}
+
+SEEDED_TEST(the_timers_of_a_host_end_with_it, 1) {
+    int64_t zero;
+    start_idle(self, "a", NULL);
+    run_on(self, "a", set_timer, rk_self(self));
+    check_int(ticks_in(self, RK_SECONDS(2.5), &zero), 2);
+    rk_sim_restart(self, "a");
+    check_int(ticks_in(self, RK_SECONDS(10), &zero), 0);
+}
+
 SEEDED_TEST(timers_follow_a_skewed_clock, 3) {
     int64_t latest, start = rk_now();
     rk_sim_start(self, "a", ticker, rk_self(self), NULL);

@@ -190,6 +190,18 @@ static void fire(rk__timer *fired) {
     free_timer(timer);
 }
 
+void rk__timers_cancel_all(rk__wheel *wheel) {
+    for (size_t slot = 0; slot < (size_t)RK_WHEEL_LEVELS * RK_WHEEL_SLOTS; slot++) {
+        rk__node *node = wheel->slots[slot / RK_WHEEL_SLOTS][slot % RK_WHEEL_SLOTS].first;
+        for (rk__node *next; node; node = next) {
+            next = node->next;
+            rk__timer *timer = RK_CONTAINER_OF(node, rk__timer, node);
+            if (timer->fire == fire)
+                cancel(RK_CONTAINER_OF(timer, message_timer, timer), timer->id);
+        }
+    }
+}
+
 /* Setting */
 
 /* Null if the timer can keep `term` itself. */

@@ -3,6 +3,7 @@
 #define RK_PROCESS_TIMER_TIMERS_H
 
 #include "process/process.h"
+#include "sched/wheel.h"
 
 void rk__timers_start(void);
 
@@ -25,5 +26,9 @@ typedef struct {
  * returns whether it has more. */
 bool rk__timers_visit(rk_proc *proc, size_t most,
                       void (*visit)(const rk__pending_timer *timer, void *context), void *context);
+
+/* Cancels the timers of rk_send_after and rk_send_every on a simulated host's wheel, which no other
+ * thread uses. */
+void rk__timers_cancel_all(rk__wheel *wheel);
 
 #endif
