@@ -1,7 +1,8 @@
 %% Calls from an Erlang VM that echo a binary: to a Rookery program, or through a plain port.
 %%
 %% A lone caller owns the port, and sends it the bytes as they are. Many callers share it through
-%% its owner, a gen_server, which writes each request at once and so keeps all of them in flight.
+%% its owner, a gen_server. For "port" that waits for each answer. For "port-async" it writes each
+%% request at once, and so keeps all of them in flight.
 -module(vm_bench).
 -behaviour(gen_server).
 
@@ -34,10 +35,15 @@ start("rookery", _Callers, Executable) ->
     fun(Data) -> rookery:call(bench, bench, echo, [Data]) end;
 start("port", 1, Executable) ->
     Port = open(Executable),
-    fun(Data) -> port_command(Port, Data), receive {Port, {data, Reply}} -> Reply end end;
-start("port", _Callers, Executable) ->
+    fun(Data) -> exchange(Port, Data) end;
+start(Side, _Callers, Executable) ->
     {ok, Owner} = gen_server:start_link(?MODULE, Executable, []),
-    fun(Data) -> gen_server:call(Owner, Data) end.
+    Manner = map_get(Side, #{"port" => wait, "port-async" => go_on}),
+    fun(Data) -> gen_server:call(Owner, {Manner, Data}) end.
+
+exchange(Port, Data) ->
+    port_command(Port, Data),
+    receive {Port, {data, Reply}} -> Reply end.
 
 open(Executable) ->
     open_port({spawn_executable, Executable}, [binary, {packet, 4}]).
@@ -58,8 +64,11 @@ repeat(Echo, Data, Count, Bytes) -> repeat(Echo, Data, Count - 1, Bytes + byte_s
 init(Executable) ->
     {ok, {open(Executable), queue:new()}}.
 
--spec handle_call(binary(), gen_server:from(), owner()) -> {noreply, owner()}.
-handle_call(Data, From, {Port, Waiting}) ->
+-spec handle_call({wait | go_on, binary()}, gen_server:from(), owner()) ->
+          {reply, binary(), owner()} | {noreply, owner()}.
+handle_call({wait, Data}, _From, {Port, _} = Owner) ->
+    {reply, exchange(Port, Data), Owner};
+handle_call({go_on, Data}, From, {Port, Waiting}) ->
     port_command(Port, Data),
     {noreply, {Port, queue:in(From, Waiting)}}.
 
