@@ -151,18 +151,25 @@ defmodule Rookery.Node do
   end
 
   defp await_ready(state, deadline) do
-    with :ready <- await(state, deadline),
-         true <- :net_kernel.hidden_connect_node(state.node) do
+    case await(state, deadline) do
+      :ready -> connect(state)
+      :timeout -> give_up(state, :start_timeout)
+      {:exit_status, _} = reason -> {:stop, reason}
+    end
+  end
+
+  defp connect(state) do
+    if :net_kernel.hidden_connect_node(state.node) == true do
       Node.monitor(state.node, true)
       {:ok, state}
     else
-      {:exit_status, _} = reason ->
-        {:stop, reason}
-
-      failure ->
-        stop_program(state)
-        {:stop, if(failure == :timeout, do: :start_timeout, else: :cannot_connect)}
+      give_up(state, :cannot_connect)
     end
+  end
+
+  defp give_up(state, reason) do
+    stop_program(state)
+    {:stop, reason}
   end
 
   # Waiting for the end means that a restart finds the node's name free.
