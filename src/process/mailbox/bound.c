@@ -55,10 +55,11 @@ static size_t weigh(const rk__message *message) {
                : rk__message_weight(message);
 }
 
-/* With no `message`, whether there is any room at all. */
+static bool has_any_room(const bound *limits) {
+    return limits->count < limits->max_count && limits->bytes < limits->max_bytes;
+}
+
 static bool has_room(const bound *limits, const rk__message *message) {
-    if (!message)
-        return limits->count < limits->max_count && limits->bytes < limits->max_bytes;
     return limits->count == 0 ||
            (limits->count < limits->max_count &&
             (limits->max_bytes == SIZE_MAX || limits->bytes + weigh(message) <= limits->max_bytes));
@@ -100,6 +101,11 @@ static void serve_asker(rk_proc *proc, uint64_t state, blocked_sender *sender) {
     asker.tell(asker.pe, asker.name, room);
 }
 
+static bool may_go(const bound *limits, const blocked_sender *sender) {
+    return sender->asker.tell ? has_any_room(limits)
+                              : fits(limits, sender->message, sender->backlog);
+}
+
 /* Lets in the blocked senders of the locked `proc` while their messages fit, or turns them all away
  * if `proc` is closing. Unlocks `proc`, and notifies each sender with no lock held. */
 static void serve_senders(rk_proc *proc, uint64_t state) {
@@ -108,7 +114,7 @@ static void serve_senders(rk_proc *proc, uint64_t state) {
         bound *limits = bound_of(proc);
         rk__node *node = limits->senders.first;
         blocked_sender *first = node ? RK_CONTAINER_OF(node, blocked_sender, waiter.node) : NULL;
-        if (!first || !(state & RK_CLOSING || fits(limits, first->message, first->backlog))) {
+        if (!first || !(state & RK_CLOSING || may_go(limits, first))) {
             rk__unlock(proc, state);
             return;
         }
@@ -277,7 +283,7 @@ static rk__room look_for_room(rk_term to, rk__asker asker, blocked_sender **send
     if (limits && limits->overflow != RK_OVERFLOW_KILL) {
         room.state = limits->overflow == RK_OVERFLOW_REFUSE ? RK_ROOM_REFUSED : RK_ROOM_NONE;
         room.count = limits->taken;
-        if (!limits->senders.first && has_room(limits, NULL)) {
+        if (!limits->senders.first && has_any_room(limits)) {
             room = room_of(limits);
         } else if (*sender && !*waits && rk__table_insert(&limits->askers, key_of(asker))) {
             rk__waiter_join(&(*sender)->waiter, &limits->senders);
