@@ -172,11 +172,19 @@ static void *alloc_small(unsigned rank) {
     return object;
 }
 
+static void *alloc_any(size_t size) {
+    return size > RK_POOL_MAX ? rk__run_alloc(size) : alloc_small(rk__size_class(size));
+}
+
 void *rk__pool_alloc_slow(size_t size) {
     RK_ASSERT(size > 0);
     if (rk__pool_injected_fault())
         return NULL;
-    void *object = size > RK_POOL_MAX ? rk__run_alloc(size) : alloc_small(rk__size_class(size));
+    void *object = alloc_any(size);
+    if (!object) { /* what the shards keep may be what is in the way */
+        rk__pool_drain();
+        object = alloc_any(size);
+    }
     if (object)
         RK_ALLOW(object, size);
     return object;

@@ -175,12 +175,16 @@ static void shrink(stock *from, size_t count) {
     memmove(from->ids, from->ids + count, from->count * sizeof *from->ids);
 }
 
-static void drain(stock *all) {
+/* Returns whether any stock had a slot. */
+static bool drain(stock *all) {
+    bool any = false;
     for (stock *from = all; from < all + rk__shards_used(); from++) {
         rk__lock_acquire(&from->lock);
+        any |= from->count > 0;
         shrink(from, from->count);
         rk__lock_release(&from->lock);
     }
+    return any;
 }
 
 void rk__slots_drain(void) {
@@ -206,10 +210,8 @@ rk_status rk__slots_take_slow(rk__slots *slots, uint64_t *id) {
         return take_from_table(slots, id, 1, &(size_t){0});
     rk__slot_cache *cache = &rk__thread_self()->slots[slots->cache];
     rk_status status = refill(slots, cache);
-    if (status == RK_LIMIT) {
-        drain(stocks[slots->cache]);
-        status = refill(slots, cache);
-    }
+    for (bool any = true; status == RK_LIMIT && any; status = refill(slots, cache))
+        any = drain(stocks[slots->cache]);
     if (status == RK_OK)
         *id = cache->ids[--cache->count];
     return status;

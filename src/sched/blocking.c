@@ -12,9 +12,11 @@
 enum {
     QUICK_CALL_NS = 30000, /* about what a hand-off costs */
     QUICK_CALLS = 7,       /* after this many in a row, a task's calls are left to the watchdog */
-    TIMER_SOON_NS = 2000000,
-    MOST_STAYS = 64 /* in a row; the stretch then ends, and the next is classified afresh */
+    TIMER_SOON_NS = 2000000
 };
+
+/* Workers that stay relieved and are between two calls. Relaxed: it only bounds their number. */
+static _Atomic unsigned stayers;
 
 static void hand_off_if_needed(rk__worker *worker, uint64_t watch) {
     if (rk__scheduler_is_wanted(worker, worker->scheduler, rk__os_now() + TIMER_SOON_NS))
@@ -51,6 +53,7 @@ bool rk__task_queues_to_block(rk__task *task) {
 
 void rk__task_begin_blocking(rk__task *task) {
     rk__worker *worker = task->worker;
+    rk__end_stay(worker);
     if (task->quick_calls == QUICK_CALLS || rk__is_seeded)
         return;
     uint64_t watch = change_state(worker, RK_WATCH_RUNNING, RK_WATCH_BLOCKING);
@@ -78,13 +81,26 @@ void rk__task_end_blocking(rk__task *task) {
         atomic_store_explicit(&worker->head.limit, 0, memory_order_relaxed);
 }
 
+void rk__end_stay(rk__worker *worker) {
+    if (worker->is_staying)
+        atomic_fetch_sub_explicit(&stayers, 1, memory_order_relaxed);
+    worker->is_staying = false;
+}
+
 bool rk__stays_relieved(rk__worker *worker) {
     if (rk__os_now() - worker->slept_until >= QUICK_CALL_NS || atomic_load(&rk__pressure) ||
-        worker->head.running->stack->shared || ++worker->stays % MOST_STAYS == 0)
+        worker->head.running->stack->shared)
         return false;
-    /* The watchdog is to see a new slice. Relaxed: only the worker changes a relieved word. */
-    atomic_fetch_add_explicit(&worker->watch, RK_WATCH_STATES, memory_order_relaxed);
-    return true;
+    if (worker->is_staying)
+        return true;
+    /* The watchdog is to see a new slice, and must not have stopped looking. The two accesses pair
+     * with those in rk__stretch_reclassify. */
+    atomic_fetch_add(&worker->watch, RK_WATCH_STATES);
+    if (atomic_load(&worker->stretch) != RK_STRETCH_ASLEEP)
+        return false;
+    worker->is_staying = true; /* any of them may turn to computing, so they must be few */
+    return atomic_fetch_add_explicit(&stayers, 1, memory_order_relaxed) <
+           rk__sched.options.spare_threads;
 }
 
 void rk__run_suspect(rk__worker *worker, rk__task *task) {

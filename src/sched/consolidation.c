@@ -66,7 +66,7 @@ static uint64_t per_ms(_Atomic uint64_t *counter, uint64_t *seen, int64_t length
 }
 
 static void set_home(rk__scheduler *scheduler, rk__scheduler *home) {
-    atomic_store_explicit(&scheduler->home, home, memory_order_relaxed);
+    atomic_store(&scheduler->home, home);
 }
 
 typedef struct {

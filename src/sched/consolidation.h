@@ -4,7 +4,7 @@
  * parted them. Whether that outweighs the extra cores depends on the machine and on who talks to
  * whom, so it is measured: the watchdog tries both ways, and keeps the faster. During a
  * consolidation, its members pass their queues to one *home* scheduler after each slice, and only
- * new tasks are stolen from the home. Design: docs/design/scheduler.md
+ * new tasks are stolen from the home's queue. Design: docs/design/scheduler.md
  *
  * Invariant: tasks are kept from thieves only while their scheduler is awake, and for no more than
  * a tick after it has slowed down.
@@ -14,10 +14,10 @@
 
 #include "sched/worker.h"
 
-/* Relaxed: the watchdog announces work after it has cleared this, and a late reading only moves
- * tasks once more. */
+/* Sequentially consistent: the watchdog clears this and then reads who searches; a scheduler stops
+ * searching, and reads this before it sleeps. */
 static inline rk__scheduler *rk__home_of(rk__scheduler *scheduler) {
-    return atomic_load_explicit(&scheduler->home, memory_order_relaxed);
+    return atomic_load(&scheduler->home);
 }
 
 static inline bool rk__is_home(rk__scheduler *scheduler) {

@@ -265,6 +265,7 @@ static bool take_back(rk__worker *worker) {
 
 bool rk__rejoin(rk__worker *worker) {
     rk__scheduler *scheduler = worker->scheduler;
+    rk__end_stay(worker);
     rk__run_next_demote(worker, &scheduler->queue);
     if (take_back(worker)) {
         if (rk__admission_has_work())
@@ -321,9 +322,13 @@ void rk__stretch_reclassify(const rk__stretch_visit *visit, rk__stretch_kind kin
     rk__worker *worker = visit->worker;
     rk__mutex_lock(&workers.mutex);
     if (atomic_load_explicit(&worker->watch, memory_order_relaxed) == visit->watch) {
-        rk__stretch_count(kind, 1);
-        rk__stretch_count(worker->stretch, -1);
-        worker->stretch = kind;
+        rk__stretch_kind before = atomic_exchange(&worker->stretch, kind);
+        if (atomic_load(&worker->watch) == visit->watch) {
+            rk__stretch_count(kind, 1);
+            rk__stretch_count(before, -1);
+        } else { /* it has just stayed on; see rk__stays_relieved */
+            atomic_store(&worker->stretch, before);
+        }
     }
     rk__mutex_unlock(&workers.mutex);
 }

@@ -98,7 +98,7 @@ struct rk__worker {
     _Atomic uint32_t wake_event; /* a futex, set for a spare or for a guest */
     int64_t call_began;          /* of the running task's announced call */
     int64_t slept_until;         /* when the last such call that was not quick ended */
-    unsigned stays;              /* counts the answers of rk__stays_relieved */
+    bool is_staying;             /* see rk__stays_relieved */
     uint64_t admitted; /* the id of a suspect that opened this slice, and has yet to block */
     bool favours_held; /* held and queued tasks take turns */
 
@@ -109,8 +109,8 @@ struct rk__worker {
     rk__node node;
     bool is_starting; /* start_spare has yet to list it */
     bool is_spare;
-    bool is_appointed;        /* it has been appointed, and has not yet begun to serve */
-    rk__stretch_kind stretch; /* while it is relieved */
+    bool is_appointed;                /* it has been appointed, and has not yet begun to serve */
+    _Atomic rk__stretch_kind stretch; /* while it is relieved; it also reads this itself */
     int64_t cpu_at_relief;
 
     rk__sighting sighting;
@@ -269,6 +269,9 @@ void rk__worker_leave(rk__worker *worker);
 /* For a relieved worker whose task gives way. True if the task should go on where it is: it has
  * only just woken from an announced call, keeps nobody waiting, and will probably make another. */
 bool rk__stays_relieved(rk__worker *worker);
+
+/* Says that the task has made that call, or that its slice has ended. */
+void rk__end_stay(rk__worker *worker);
 
 /* As rk__run_slice, for a suspect. */
 void rk__run_suspect(rk__worker *worker, rk__task *task);

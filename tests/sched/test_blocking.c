@@ -243,6 +243,21 @@ PROCESS_TEST_WITH(a_kill_waits_for_the_end_and_the_call_is_no_long_stretch, .sch
     check_int(times_logged("(notes_its_return): long stretch"), 0);
 }
 
+static void sleeps_and_then_computes(rk_proc *self, rk_term micros) {
+    rk_blocking_begin(self);
+    usleep((useconds_t)rk_int_value(micros));
+    rk_blocking_end(self);
+    for (size_t before = times_logged("long stretch"); times_logged("long stretch") == before;) {
+    }
+}
+
+PROCESS_TEST_WITH(a_long_stretch_is_reported_after_an_announced_call_too, .schedulers = 1,
+                  .long_stretch = RK_MILLIS(100)) {
+    for (long micros = 1000; micros <= 100000; micros *= 100)
+        check_term(self, exit_reason_of(self, sleeps_and_then_computes, rk_int(self, micros)),
+                   "normal");
+}
+
 static atomic_long most_inside;
 
 static void naps_often(rk_proc *self, rk_term arg) {

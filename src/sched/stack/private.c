@@ -135,12 +135,7 @@ static rk__stack *take_from_any_stock(void) {
     return stack;
 }
 
-rk_status rk__private_stack_take(bool past_limit, rk__stack **stack) {
-    size_t limit = past_limit ? SIZE_MAX : pool.limit;
-    bool pool_has_none = count_of(&pool.taken) >= rk__min(limit, count_of(&pool.mapped));
-    if ((*stack = take_from_stock(&stocks[rk__shard()])) ||
-        (pool_has_none && (*stack = take_from_any_stock())))
-        return RK_OK;
+static rk_status take_from_pool(size_t limit, rk__stack **stack) {
     if (count_of(&pool.taken) >= limit) /* spares the lock while millions of tasks overflow */
         return RK_LIMIT;
     rk__lock_acquire(&pool.free.lock);
@@ -153,6 +148,16 @@ rk_status rk__private_stack_take(bool past_limit, rk__stack **stack) {
     if (!allowed)
         return RK_LIMIT;
     return *stack || (*stack = take_from_new_slab()) ? RK_OK : RK_NO_MEMORY;
+}
+
+rk_status rk__private_stack_take(bool past_limit, rk__stack **stack) {
+    size_t limit = past_limit ? SIZE_MAX : pool.limit, taken = count_of(&pool.taken);
+    bool must_map = taken < limit && taken >= count_of(&pool.mapped);
+    if ((*stack = take_from_stock(&stocks[rk__shard()])) ||
+        (must_map && (*stack = take_from_any_stock())))
+        return RK_OK;
+    rk_status status = take_from_pool(limit, stack);
+    return status == RK_OK || (*stack = take_from_any_stock()) ? RK_OK : status;
 }
 
 static void give_to_pool(rk__stack *stack) {
