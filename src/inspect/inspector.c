@@ -22,6 +22,7 @@
 #include <limits.h>
 #include <poll.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define LISTENER_STACK ((size_t)64 << 10)
@@ -45,6 +46,7 @@ struct rk__client {
 
 static struct {
     int listener;
+    ino_t inode; /* of the listener */
     rk__os_thread thread;
 
     RK_MUTEX(RK_RANK_INSPECTOR) mutex; /* guards the rest */
@@ -176,9 +178,21 @@ static bool answer_one(rk__client *client) {
     return fits && !client->has_gone;
 }
 
+/* Zero if `fd` is no socket. */
+static ino_t inode_of(int fd) {
+    struct stat status;
+    return fstat(fd, &status) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
+}
+
+/* A host may close every descriptor that it does not know, and then open others with those numbers.
+ */
+static bool is_the_listener(int fd) {
+    return inode_of(fd) == inspector.inode;
+}
+
 /* The mutex is held. */
 static void keep_spares(void) {
-    for (int fd; inspector.client_count == 0 &&
+    for (int fd; is_the_listener(inspector.listener) && inspector.client_count == 0 &&
                  inspector.spare_count < RK_COUNT_OF(inspector.spares) &&
                  (fd = fcntl(inspector.listener, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)) >= 0;)
         inspector.spares[inspector.spare_count++] = fd;
@@ -187,7 +201,8 @@ static void keep_spares(void) {
 /* The mutex is held. */
 static void give_up_spares(void) {
     while (inspector.spare_count > 0)
-        close(inspector.spares[--inspector.spare_count]);
+        if (is_the_listener(inspector.spares[--inspector.spare_count]))
+            close(inspector.spares[inspector.spare_count]);
 }
 
 /* The mutex is held. */
@@ -245,8 +260,8 @@ static const char *admit(int fd) {
     return NULL;
 }
 
+/* The mutex is held. */
 static bool accept_one(void) {
-    rk__mutex_lock(&inspector.mutex);
     int fd = rk__os_accept(inspector.listener, NULL);
     if (fd < 0 && errno == EMFILE) {
         give_up_spares();
@@ -259,18 +274,24 @@ static bool accept_one(void) {
         close(fd);
     }
     keep_spares();
-    rk__mutex_unlock(&inspector.mutex);
     return fd >= 0;
 }
 
-/* It ends when the socket is shut down, or when the host has closed it. */
-static void *listener_main(void *unused) {
+/* It ends when the socket is shut down, or when it finds that the host has closed it. */
+static void *listener_main(void *argument) {
     rk__os_adopt_thread("rk-inspector");
+    int fd = (int)(intptr_t)argument;
     for (;;) {
-        struct pollfd listener = {inspector.listener, POLLIN};
+        struct pollfd listener = {fd, POLLIN};
         if (poll(&listener, 1, -1) > 0 && listener.revents != POLLIN)
-            return unused;
-        if (!accept_one()) /* poll would say at once to try again */
+            return NULL;
+        rk__mutex_lock(&inspector.mutex);
+        bool is_open = fd == inspector.listener && is_the_listener(fd);
+        bool has_accepted = is_open && accept_one();
+        rk__mutex_unlock(&inspector.mutex);
+        if (!is_open)
+            return NULL;
+        if (!has_accepted) /* poll would say at once to try again */
             (void)poll(NULL, 0, RETRY_MS);
     }
 }
@@ -279,10 +300,15 @@ void rk__inspector_start(void) {
     char name[96];
     (void)snprintf(name, sizeof name, RK_INSPECTOR_NAME, rk__session.program, rk__session.self,
                    (int32_t)getpid(), rk__os_seed());
-    inspector.listener = rk__os_listen_privately(name);
-    if (inspector.listener >= 0) {
+    int fd = rk__os_listen_privately(name);
+    if (fd >= 0) {
+        rk__mutex_lock(&inspector.mutex);
+        inspector.listener = fd;
+        inspector.inode = inode_of(fd);
         keep_spares();
-        if (rk__os_deaf_thread_start(&inspector.thread, LISTENER_STACK, listener_main, NULL))
+        rk__mutex_unlock(&inspector.mutex);
+        if (rk__os_deaf_thread_start(&inspector.thread, LISTENER_STACK, listener_main,
+                                     (void *)(intptr_t)fd))
             return;
         errno = EAGAIN;
     }
@@ -293,8 +319,14 @@ void rk__inspector_start(void) {
 void rk__inspector_stop(void) {
     if (inspector.listener < 0)
         return;
-    shutdown(inspector.listener, SHUT_RDWR);
-    rk__os_thread_join(&inspector.thread);
+    bool is_open = is_the_listener(inspector.listener);
+    if (is_open) {
+        shutdown(inspector.listener, SHUT_RDWR);
+        rk__os_thread_join(&inspector.thread);
+    } else if (inspector.thread.started) { /* nothing can wake it */
+        pthread_detach(inspector.thread.handle);
+        inspector.thread.started = false;
+    }
     rk__mutex_lock(&inspector.mutex);
     for (rk__node *node = inspector.clients.first; node; node = node->next)
         shutdown(RK_CONTAINER_OF(node, rk__client, node)->fd, SHUT_RDWR);
@@ -302,7 +334,8 @@ void rk__inspector_stop(void) {
         rk__condition_wait(&inspector.none_left, &inspector.mutex, RK_NEVER);
     rk__os_thread_join(&inspector.last_ended);
     give_up_spares();
-    close(inspector.listener);
+    if (is_open)
+        close(inspector.listener);
     inspector.listener = -1;
     rk__mutex_unlock(&inspector.mutex);
 }

@@ -162,7 +162,7 @@ bool rk__observe_process(rk_term pid, rk__observation *seen) {
 bool rk__try_observe_process(rk_term pid, rk__observation *seen) {
     rk_proc *proc = rk__record_of(pid);
     uint64_t state = proc ? rk__peek(proc) : 0;
-    if (!rk__state_is_of(state, pid) || state & RK_LOCKED || !rk__lock_if(proc, state))
+    if (!proc || !rk__state_is_of(state, pid) || state & RK_LOCKED || !rk__lock_if(proc, state))
         return false;
     read_locked(proc, state, seen);
     rk__unlock(proc, state);

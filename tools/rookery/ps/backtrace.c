@@ -52,8 +52,9 @@ static size_t make_lines(survey *all, const rk__snapshot *snapshot, const rk__sn
 static void say_line(rk__words *words, const frame_line *line) {
     const symbol *place = line->stands_for_several ? NULL : line->place;
     rk__say(words, "at %s", line->function);
+    const char *slash = place && place->file ? strrchr(place->file, '/') : NULL;
     if (place && place->file)
-        rk__say(words, " (%s:%u)", basename(place->file), place->line);
+        rk__say(words, " (%s:%u)", slash ? slash + 1 : place->file, place->line);
     else if (place)
         rk__say(words, " (%s+0x%" PRIx64 ")", place->module, place->offset);
 }

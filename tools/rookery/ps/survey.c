@@ -28,7 +28,7 @@ static surveyed_pe *find_pe(const survey *all, int64_t number) {
 static void add_pe(survey *all, int32_t number, live_pe *direct) {
     if (number < 0 || find_pe(all, number))
         return;
-    if (all->count == all->room)
+    if (!all->pes || all->count == all->room)
         all->pes = must(reallocarray(all->pes, all->room = 2 * all->room + 8, sizeof *all->pes));
     surveyed_pe *pe = &all->pes[all->count++];
     *pe = (surveyed_pe){number, direct};

@@ -82,7 +82,8 @@ static void say_node(rk__words *line, const tree *shape, const tree_node *node, 
     const char *id = node->child ? rk__snapshot_text(shape->snapshot, node->child->id) : "";
     rk__member member = {shape->snapshot, row};
     if (!row) {
-        rk__say(line, "%s %s", id, node->child->is_restarting ? "is restarting" : "is stopped");
+        rk__say(line, "%s %s", id,
+                node->child && node->child->is_restarting ? "is restarting" : "is stopped");
         return;
     }
     if (*id && strcmp(id, row->label) != 0)
