@@ -55,7 +55,7 @@ void rk__snapshot_put_row(rk__snapshot_writer *out, rk__observation *seen) {
 /* Groups */
 
 static uint64_t key_of(const rk__observation *seen, const uintptr_t *frames, size_t depth) {
-    uint64_t kind = seen->row.activity << 8 | seen->row.cause;
+    uint64_t kind = (uint64_t)seen->row.activity << 8 | seen->row.cause;
     uint64_t hash = rk__hash_word((uintptr_t)seen->origin, (uint64_t)seen->site.line << 16 | kind);
     hash = rk__hash_word(hash, seen->row.flags & RK_ROW_ASLEEP);
     if (seen->site.pattern[0])
