@@ -190,6 +190,7 @@ static void computes_deafly(rk_proc *self, rk_term arg) {
 }
 
 PROCESS_TEST(a_thread_that_blocks_signals_is_sent_none) {
+    need_thread_backtraces();
     rk_term pid = rk_spawn(self, computes_deafly, rk_self(self));
     wait_until(self, arrived == 1);
     check_term(self, at(snapshot_of(self, pid), "state"), "running");
