@@ -63,13 +63,23 @@ void rk__task_start(rk__task *task, rk__task *parent) {
     rk__announce_work();
 }
 
-void rk__timer_set(rk__timer *timer, int64_t deadline) {
-    if (RK_UNLIKELY(rk__is_seeded) && rk__seeded_set_timer(timer, deadline))
-        return;
+static RK_ALWAYS_INLINE void set_on_scheduler(rk__timer *timer, int64_t deadline) {
     rk__scheduler *scheduler = rk__worker_self()->scheduler;
     /* The scheduler may be asleep, if the caller is a guest or has been relieved. */
     if (rk__wheel_add(&scheduler->wheel, timer, deadline))
         rk__wake_scheduler(scheduler);
+}
+
+static RK_COLD void set_when_seeded(rk__timer *timer, int64_t deadline) {
+    if (!rk__seeded_set_timer(timer, deadline))
+        set_on_scheduler(timer, deadline);
+}
+
+void rk__timer_set(rk__timer *timer, int64_t deadline) {
+    if (RK_UNLIKELY(rk__is_seeded))
+        set_when_seeded(timer, deadline);
+    else
+        set_on_scheduler(timer, deadline);
 }
 
 uint64_t rk__task_serial(rk__task *task) {
