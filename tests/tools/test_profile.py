@@ -136,8 +136,7 @@ class Profile(LiveTest):
                              rf"(?m)^PE {pe};spinner;.*;spinner;{'descend;' * depth}{LEAF} ")
         self.assertIn("on 3 PEs", self.printed)
 
-    @unittest.skipIf(os.environ.get("SANITIZE"), "a sanitizer takes the place of strlen")
-    def test_cxx_names_and_calls_into_another_module(self) -> None:
+    def test_cxx_names_and_the_callers_of_a_stub(self) -> None:
         program = self.start_ready(BUILD / "tests/tools/programs/profiled_cxx")
         stacks: list[str] = []
 

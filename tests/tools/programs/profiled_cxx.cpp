@@ -1,8 +1,7 @@
-/* profiled_cxx.cpp: computes for ever, under C++ names and in the stub of a call into libc. */
+/* profiled_cxx.cpp: computes for ever, under C++ names and in code like a linker's stub. */
 #include <rookery.h>
 
 #include <cstdio>
-#include <cstring>
 #include <utility>
 
 #ifdef __clang__
@@ -11,13 +10,20 @@
 #define FRAME __attribute__((noipa))
 #endif
 
+/* It has no frame, no rule to unwind by, and no function's symbol. */
+extern "C" void count_down(size_t count);
+#if defined(__x86_64__)
+__asm__(".pushsection .text\ncount_down: dec %rdi\njnz count_down\nret\n.popsection");
+#else
+__asm__(".pushsection .text\ncount_down: subs x0, x0, 1\nb.ne count_down\nret\n.popsection");
+#endif
+
 namespace shop {
-const char *volatile text = "";
 volatile size_t sink;
 
 template <typename T> FRAME std::pair<T, const char *> total(T count) {
-    for (T i = 0; i < count; i++)
-        sink = strlen(text);
+    count_down(count);
+    sink = 0;
     return {count, nullptr};
 }
 
