@@ -112,19 +112,26 @@ static void walk_and_learn(rk__unwind_cache *cache, rk__registers *at, const rk_
         rk__unwind_learn(cache, pc);
 }
 
-/* Whether the call that ends at `pc`, in a function that starts at `caller`, names a function other
- * than `callee`. It may still have led there, by way of a jump. */
-static RK_UNWATCHED bool calls_another(uintptr_t pc, uintptr_t caller, uintptr_t callee) {
+/* How well a call fits the function that it is thought to have called. */
+typedef enum {
+    NO_CALL,
+    NAMES_ANOTHER, /* which may have jumped there */
+    NAMES_NONE,
+    NAMES_IT
+} call_fit;
+
+/* For the call that ends at `pc`, in a function that starts at `caller`. */
+static RK_UNWATCHED call_fit fit_of(uintptr_t pc, uintptr_t caller, uintptr_t callee) {
 #if defined(__x86_64__)
     const uint8_t call_opcode = 0xe8, *call = (const uint8_t *)pc - sizeof(int32_t);
     if ((uintptr_t)call < caller || *call != call_opcode)
-        return false;
+        return NAMES_NONE;
     int32_t distance;
     __builtin_memcpy(&distance, call + 1, sizeof distance);
-    return pc + 1 + (uintptr_t)(intptr_t)distance != callee;
+    return pc + 1 + (uintptr_t)(intptr_t)distance == callee ? NAMES_IT : NAMES_ANOTHER;
 #else
     (void)pc, (void)caller, (void)callee;
-    return false;
+    return NAMES_NONE;
 #endif
 }
 
@@ -136,24 +143,22 @@ static void search_for_frame_pointer(rk__unwind_cache *cache, rk__registers at,
                                      const rk__stack_image *stack, rk__trace *trace) {
     const rk__frame_rule rule = rk__frame_rule_at(at.pc);
     const rk__trace before = *trace;
-    bool has_fallback = false;
+    call_fit best = NO_CALL;
     at.fp_is_known = true;
     for (at.fp = rk__round_up(at.sp, FRAME_ALIGNMENT);
-         rule.cfa.base == RK_FROM_FP && at.fp - stack->low < stack->size;
+         rule.cfa.base == RK_FROM_FP && best != NAMES_IT && at.fp - stack->low < stack->size;
          at.fp += FRAME_ALIGNMENT) {
         rk__registers caller = at;
         uintptr_t start = step(&rule, stack, &caller) ? rk__frame_rule_at(caller.pc).function : 0;
-        bool is_doubtful = start && calls_another(caller.pc, start, rule.function);
-        if (!start || (is_doubtful && has_fallback))
+        call_fit fit = start ? fit_of(caller.pc, start, rule.function) : NO_CALL;
+        if (fit <= best)
             continue;
         rk__trace tried = before;
         walk_and_learn(cache, &caller, stack, &tried);
         if (!tried.is_complete && tried.depth < RK_TRACE_DEPTH)
             continue;
         *trace = tried;
-        has_fallback = true;
-        if (!is_doubtful)
-            return;
+        best = fit;
     }
 }
 
