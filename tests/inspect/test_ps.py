@@ -210,12 +210,17 @@ class Reach(unittest.TestCase):
         if subprocess.run(["unshare", "--net", "true"], check=False).returncode != 0:
             self.skipTest("it takes the privilege to make namespaces")
         program = Program(self.addCleanup, "ring", "worker", ROOKERY_PES="3", APART="1")
-        text = program.await_text("Deadlock")
+        text = program.await_text("Deadlock", "PE 4: 2 processes")
         self.assertEqual(re.findall(r"(?m)^  (PE \d+[: ])", text),
                          ["PE 0 ", "PE 1:", "PE 2:", "PE 4:"])
         self.assertRegex(text, r"Deadlock: .* relay <0\S+ .* relay <1\S+ .* relay <2\S+ ")
         relays = program.json("relay")["processes"]
         self.assertEqual(len(relays), 3)
+        hired = [process["pid"] for process in program.json("--all")["processes"]
+                 if process["label"] == "idler" and process["pid"].startswith("<4.")]
+        self.assertIn(f"idler {hired[0]}", program.text(hired[0]))
+        self.assertEqual(rookery("ps", program.pid, "7.1.1").stderr,
+                         "rookery: the program has no process 7.1.1\n")
         self.assertRegex(program.text(relays[1]["pid"]), r"from relay <2.*\n(.*\n)* +at relay \(")
 
     def test_the_ranks_of_an_mpi_job_are_one_program(self) -> None:

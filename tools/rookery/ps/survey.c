@@ -61,7 +61,13 @@ static void set_error(surveyed_pe *pe, const char *text, size_t size) {
     (void)snprintf(pe->error, sizeof pe->error, "%.*s", (int)rk__min(size, sizeof pe->error), text);
 }
 
+/* The relay gets a connection of its own, so that its PE's snapshot is taken along with the rest.
+ */
 static void ask_by_relay(survey *all, rk__relay_request *request) {
+    if (!all->relay) {
+        all->relay_pe = live_reconnect(all->program.first);
+        all->relay = &all->relay_pe;
+    }
     live_ask(all->relay, RK_REQUEST_RELAY, request, sizeof *request);
 }
 
@@ -96,21 +102,12 @@ static bool next_batch(const survey *all, size_t *next, int64_t only, rk__relay_
     return request->count > 0;
 }
 
-/* The relay gets a connection of its own, so that its PE's snapshot is taken along with the rest.
- */
-static void open_relay(survey *all) {
-    all->relay_pe = live_reconnect(all->program.first);
-    all->relay = &all->relay_pe;
-}
-
 static void take_all(survey *all, const rk__snapshot_request *request, int64_t only) {
     rk__relay_request relayed = {.snapshot = *request};
     size_t next = 0;
     bool is_relaying = next_batch(all, &next, only, &relayed);
-    if (is_relaying) {
-        open_relay(all);
+    if (is_relaying)
         ask_by_relay(all, &relayed);
-    }
     for (size_t i = 0; i < all->count; i++)
         if (all->pes[i].direct && (only < 0 || all->pes[i].number == only))
             live_ask(all->pes[i].direct, RK_REQUEST_SNAPSHOT, request, sizeof *request);
@@ -125,6 +122,18 @@ static void take_all(survey *all, const rk__snapshot_request *request, int64_t o
     }
 }
 
+/* A worker is asked only once its parent has named it: a frame to one that does not exist yet would
+ * have it taken for lost. Those of a parent on this machine are known already. */
+static void find_workers_of(survey *all, int64_t parent) {
+    const surveyed_pe *pe = find_pe(all, parent);
+    if (!pe || pe->direct)
+        return;
+    const rk__snapshot_request of_no_process = {.pid = UINT64_MAX};
+    rk__relay_request request = {1, {pe->number}, of_no_process};
+    ask_by_relay(all, &request);
+    read_relayed(all, &request);
+}
+
 /* Processes that are awaited from afar */
 
 static uint32_t copy_text(rk__snapshot *to, const rk__snapshot *from, uint32_t number) {
@@ -136,8 +145,6 @@ static uint32_t copy_text(rk__snapshot *to, const rk__snapshot *from, uint32_t n
 /* Adds the row of one more process to the snapshot of its PE. */
 static void fetch_row(survey *all, surveyed_pe *pe, const rk__snapshot_request *request) {
     rk__snapshot one;
-    if (!pe->direct && !all->relay)
-        open_relay(all);
     if (pe->direct)
         live_ask(pe->direct, RK_REQUEST_SNAPSHOT, request, sizeof *request);
     else
@@ -182,8 +189,8 @@ void survey_take(survey *all, const rk__snapshot_request *request, int64_t only)
         add_pe(all, program->pes[i].hello.pe, &program->pes[i]);
     for (int32_t pe = 0; pe < program->first->hello.pe_count && pe < RK_MAX_PES; pe++)
         add_pe(all, pe, NULL);
-    if (only >= 0 && only < RK_MAX_PES)
-        add_pe(all, (int32_t)only, NULL);
+    if (only >= 0 && !find_pe(all, only))
+        find_workers_of(all, only % (int64_t)rk__max((size_t)program->first->hello.pe_count, 1));
     take_all(all, request, only);
     fetch_the_awaited(all);
     sort_pes(all);
