@@ -23,7 +23,7 @@ static const char *const others[] = {
     PREFIX "TELEMETRY_RECORDER", PREFIX "TELEMETRY_SIGNAL", PREFIX "COOKIE",
     PREFIX "TICKTIME",           PREFIX "STOP_ON_EOF",      PREFIX "MPI_MODULE",
     PREFIX "PE_TICKET",          PREFIX "NO_INSTALL",       PREFIX "PARENT",
-    PREFIX "SEED_PLAN",          PREFIX "SEED_JOURNAL"};
+    PREFIX "SEED_PLAN",          PREFIX "SEED_JOURNAL",     PREFIX "PEERS"};
 
 /* Null past the last. */
 static const char *known_name(size_t index) {

@@ -1,8 +1,10 @@
 #include "io/loopback.h"
 
 #include <dirent.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 static connection connect_with(rk_proc *self, const rk_socket_options *near,
                                const rk_socket_options *far) {
@@ -47,8 +49,12 @@ size_t open_descriptors(void) {
     DIR *folder = opendir("/proc/self/fd");
     check(folder);
     size_t count = 0;
-    while (readdir(folder))
-        count++;
+    /* The watchdog may have a thread's file in /proc open for a moment. */
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        char target[8] = "";
+        count += readlinkat(dirfd(folder), entry->d_name, target, sizeof target) > 0 &&
+                 memcmp(target, "/proc/", strlen("/proc/")) != 0;
+    }
     closedir(folder);
     return count;
 }

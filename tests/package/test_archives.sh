@@ -34,6 +34,6 @@ with_cmake -DCMAKE_PREFIX_PATH="$scratch/root/usr" rookery
 check_programs "$scratch/root/usr" "$scratch/consumer/first-rookery"
 
 # GDB looks for a library's script under the library's own path, and the script names the commands.
-library=$(find "$scratch/root" -type f -name 'librookery.so.*' -printf '/%P')
+library=$(find "$scratch/root" -type f -name 'librookery.so.*' -not -name '*.py' -printf '/%P')
 script=$(grep -o '/usr/.*\.py' "$scratch/root/usr/share/gdb/auto-load$library-gdb.py")
 [[ -f $scratch/root$script ]] || fail "the package lacks $script"

@@ -132,6 +132,6 @@ TEST(no_variable_in_the_manual_is_warned_of) {
     }
     fclose(page);
     check_range(count, 30, 1000);
-    rk__warn_of_idle_variables(&(rk_options){0});
+    rk__warn_of_idle_variables(&(rk_options){.seed = 1});
     check_string(captured_log(), "");
 }

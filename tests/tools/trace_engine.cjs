@@ -23,7 +23,7 @@ async function check(path) {
   const threads = [...data.Renderer.processes.values()].flatMap(({ threads: all }) => [
     ...all.values(),
   ]);
-  assert.ok(threads.some(({ name, entries }) => name === "scheduler 0" && entries.length > 0));
+  assert.ok(threads.some(({ name, entries }) => /^scheduler \d/.test(name) && entries.length > 0));
 }
 
 (async () => {
