@@ -9,7 +9,7 @@ DIR ?= $(wildcard README.md docs/design docs/reference include src tools example
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: all demo test soak fuzz test-collector test-aarch64 bench lint format reference install package clean
-.PHONY: scaling check check-compilers test-musl check-abi record-abi test-sanitizers
+.PHONY: scaling check-release check check-compilers test-musl check-abi record-abi test-sanitizers
 
 # The generator is chosen once for a build folder; so is the compiler, from CC and CXX.
 configure = cmake -S . -B "$(BUILD)" -DROOKERY_SANITIZE="$(SANITIZE)" \
@@ -115,6 +115,12 @@ bench:
 	@$(build) rookery-bench example-redis_server
 	bench/compare --bench "$(BUILD)/bin/rookery-bench" $(BENCH_FLAGS) $(WORKLOADS)
 	$(if $(WORKLOADS),,bench/redis --server "$(BUILD)/examples/redis_server" $(filter --strict,$(BENCH_FLAGS)))
+
+check-release:
+	@scripts/need build demo parts test
+	@$(configure)
+	@$(build) all
+	JOBS=$(JOBS) scripts/check-release "$(BUILD)"
 
 scaling:
 	@scripts/need build

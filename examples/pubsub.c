@@ -20,8 +20,8 @@
 #include <string.h>
 
 #define WRITE_TIMEOUT RK_SECONDS(30)
-#define PUBLISH_TIMEOUT RK_SECONDS(1) /* for a node that has stopped reading, but is not yet down  \
-                                       */
+/* For a node that has stopped reading, but is not yet down. */
+#define PUBLISH_TIMEOUT RK_SECONDS(1)
 
 enum {
     LONGEST_LINE = 65536,

@@ -3,10 +3,11 @@
  * A line is *common* if at least half of the schedulers write to it during the run. On few cores a
  * thread runs alone for milliseconds, so that says more than how often a line changes hands.
  *
- * The library is compiled for ThreadSanitizer, which makes it report each access to memory, and is
- * linked with these functions in place of that tool. Writes inside the C library are not seen.
+ * scripts/count-sharing runs it. The library is compiled for ThreadSanitizer, which makes it report
+ * each access to memory, and is linked with these functions in place of that tool. Writes inside
+ * the C library are not seen.
  */
-#include "../bench.h"
+#include "../../bench/bench.h"
 #include "platform/thread.h"
 
 #include <pthread.h>
