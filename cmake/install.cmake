@@ -4,7 +4,7 @@ include(CMakePackageConfigHelpers)
 
 install(DIRECTORY include/ TYPE INCLUDE FILES_MATCHING PATTERN *.h)
 install(DIRECTORY docs/ TYPE DOC OPTIONAL PATTERN *.1 EXCLUDE)
-rookery_glob(pages README.md CONTRIBUTING.md LICENSE*)
+rookery_glob(pages README.md CHANGELOG.md CONTRIBUTING.md LICENSE*)
 install(FILES ${pages} TYPE DOC)
 rookery_glob(manual_pages docs/*.1 tools/rookery/*.1)
 install(FILES ${manual_pages} DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)

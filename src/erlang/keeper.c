@@ -21,8 +21,9 @@
  * text, or null if there is none. */
 static const char *cut_port(char *entry) {
     char *host = strchr(entry, '@'), *colon = strrchr(entry, ':');
-    if (!host++ || !colon || colon < host)
+    if (!host || !colon || colon < host)
         return NULL;
+    host++;
     if (*host == '[' && colon[-1] == ']') {
         colon[-1] = '\0';
         memmove(host, host + 1, strlen(host));

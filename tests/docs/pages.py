@@ -5,7 +5,8 @@ import re
 
 ROOT = pathlib.Path(os.environ.get("SOURCE_DIR", ".")).resolve()
 BUILD = pathlib.Path(os.environ.get("BUILD_DIR", "build")).resolve()
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md",
+         *sorted((ROOT / "docs").rglob("*.md"))]
 WRITTEN_PAGES = [page for page in PAGES if page.parent.name != "reference"]
 
 # A fenced block: the comment on the line before it, its language and its text.

@@ -102,12 +102,13 @@ death_text describe_death(const log_reader *reader, const pe_death *death) {
 static void judge_deaths(inquiry *in) {
     const run_summary *summary = in->summary;
     size_t listed = rk__min(summary->death_count, MOST_PER_RULE);
-    for (const pe_death *death = summary->deaths; death < summary->deaths + listed; death++) {
+    for (size_t i = 0; i < listed; i++) {
+        const pe_death *death = &summary->deaths[i];
         finding *f = add_finding(in, SEVERITY_SERIOUS, "pe", 0);
         place_finding(f, death->time, 0);
         WRITE(f->title, "PE %u died at %s", death->pe, show_duration((double)death->time).text);
         short_name more = {""};
-        if (death + 1 == summary->deaths + listed && summary->death_count > listed)
+        if (i + 1 == listed && summary->death_count > listed)
             WRITE(more.text, " In all, %s PEs died.", show_count(summary->death_count).text);
         WRITE(f->detail, "It %s, and its processes went with it.%.60s",
               describe_death(in->reader, death).text, more.text);
