@@ -34,16 +34,23 @@ bool rk__janitor_holds_stacks(void) {
 }
 
 /* Returns whether there will be more to do. */
-static bool make_round(void) {
+static bool give_memory_back(void) {
     rk__pool_drain();
     rk__slots_drain();
     rk__pages_age();
     while (!rk__stopping() && (rk__pages_trim() || rk__sched.options.hooks.trim())) {
     }
     atomic_store(&janitor.holds_stacks, true);
-    bool stacks_warm = !rk__is_seeded && rk__stacks_trim(); /* holding one can delay a task */
+    bool stacks_warm = rk__stacks_trim();
     atomic_store(&janitor.holds_stacks, false);
-    return rk__sched.options.hooks.patrol() || stacks_warm || rk__pages_any_warm();
+    return stacks_warm || rk__pages_any_warm();
+}
+
+/* Rounds come by the real clock, so under a seed they leave memory alone. They would change which
+ * pids come next, and which objects lie where a stale word points. */
+static bool make_round(void) {
+    bool more = !rk__is_seeded && give_memory_back();
+    return rk__sched.options.hooks.patrol() || more;
 }
 
 static void interrupt_wait(void) {
@@ -55,7 +62,7 @@ static void interrupt_wait(void) {
 static void stock_until(int64_t deadline) {
     do {
         atomic_store(&janitor.interrupt, 0);
-        while (!rk__stopping() && rk__pages_stock()) {
+        while (!rk__stopping() && !rk__is_seeded && rk__pages_stock()) {
         }
         if (atomic_load(&janitor.stop))
             return;

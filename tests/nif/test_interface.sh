@@ -3,6 +3,8 @@
 source tests/nif/nif.sh
 
 ulimit -c 0
+# The node exits without waiting for calls that hang, and so joins no thread.
+export TSAN_OPTIONS=${TSAN_OPTIONS:-}:report_thread_leaks=0
 export PROBE=$scratch/probe.so
 build_library "$PROBE" tests/nif/library/*.c
 "$otp_bin/erlc" -o "$scratch" tests/erlang/suite.erl tests/nif/{probe,interface,lifetimes}.erl \
