@@ -52,6 +52,6 @@ void snapshots(rk_proc *self, long count) {
     await(self, "{%, %}", &processes, &ns);
     extra_number("worst_round_trip_ms", (double)worst / 1e6);
     extra_number("worst_without_ms", (double)ask_around(self, pids, rk_now() + ns) / 1e6);
-    report((double)ns / SNAPSHOTS / 1e6, "ms/snapshot", processes > count ? count : processes,
-           count);
+    report((double)ns / (double)SNAPSHOTS / 1e6, "ms/snapshot",
+           processes > count ? count : processes, count);
 }
