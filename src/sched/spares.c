@@ -12,6 +12,7 @@
 #include "platform/lock.h"
 #include "platform/sampler.h"
 #include "platform/thread_probe.h"
+#include "sched/clock.h"
 #include "sched/glimpse.h"
 #include "sched/poller.h"
 #include "sched/seeded.h"
@@ -346,6 +347,11 @@ void rk__task_hand_off(rk__task *task) {
         rk__stretches_of(RK_STRETCH_BUSY) < rk__sched.options.spare_threads &&
         rk__scheduler_is_wanted(worker, worker->scheduler, RK_NEVER - 1))
         rk__relieve(worker, watch, RK_STRETCH_BUSY);
+}
+
+void rk__task_hand_off_if_late(rk__task *task) {
+    if (rk__has_passed(rk__wheel_due(&task->worker->scheduler->wheel)))
+        rk__task_hand_off(task);
 }
 
 void rk__workers_retry(void) {

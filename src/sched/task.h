@@ -180,6 +180,9 @@ rk__departure rk__worker_move_on(rk__worker *worker);
  * scheduler, another thread takes it over. */
 void rk__task_hand_off(rk__task *task);
 
+/* The same, but only if a timer of the scheduler is already due. */
+void rk__task_hand_off_if_late(rk__task *task);
+
 /* How many blocking regions the running `task` is in. */
 static inline uint32_t rk__task_blocking_depth(const rk__task *task) {
     rk__worker_head *head = rk__head_of(task->worker);

@@ -63,7 +63,9 @@ bool rk__heap_run_slice(rk_proc *self, rk__work work, bool frameless) {
     RK_EMIT(gc_slice_begin, owner->task.id, cycle->major);
 
     work = rk__cycle_advance(owner, work, frameless);
-    rk__task_charge(&owner->task, SLICE_COST + (uint64_t)work / RK_WORK_PER_REDUCTION);
+    /* An allocation is no yield point, so the process may go on for many slices more. */
+    if (rk__task_charge(&owner->task, SLICE_COST + (uint64_t)work / RK_WORK_PER_REDUCTION))
+        rk__task_hand_off_if_late(&owner->task);
     rk__note_size(owner);
     bool major = cycle->major, last = cycle->phase == RK_PHASE_DONE;
     if (major && cycle->phase > RK_PHASE_RELEASE &&
