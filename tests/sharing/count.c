@@ -97,6 +97,15 @@ bool __wrap_rk__relieve(void) {
     return false;
 }
 
+/* The janitor empties the shards by the clock, and this run is a thousand times slower than a real
+ * one. */
+bool __wrap_rk__janitor_start(void) {
+    return true;
+}
+
+void __wrap_rk__janitor_stop(void) {
+}
+
 void __tsan_init(void) {}
 
 void __tsan_read_range(void *start, long size) {

@@ -126,8 +126,7 @@ static rk__stack *take_from_stock(stock *from) {
     return stack;
 }
 
-/* A new stack costs microseconds, so one of another shard is better, and at the limit it is all
- * that there is. */
+/* A last resort, since shards that lived off each other would share their locks. */
 static rk__stack *take_from_any_stock(void) {
     rk__stack *stack = NULL;
     for (unsigned shard = 0; !stack && shard < rk__shards_used(); shard++)
@@ -151,12 +150,9 @@ static rk_status take_from_pool(size_t limit, rk__stack **stack) {
 }
 
 rk_status rk__private_stack_take(bool past_limit, rk__stack **stack) {
-    size_t limit = past_limit ? SIZE_MAX : pool.limit, taken = count_of(&pool.taken);
-    bool must_map = taken < limit && taken >= count_of(&pool.mapped);
-    if ((*stack = take_from_stock(&stocks[rk__shard()])) ||
-        (must_map && (*stack = take_from_any_stock())))
+    if ((*stack = take_from_stock(&stocks[rk__shard()])))
         return RK_OK;
-    rk_status status = take_from_pool(limit, stack);
+    rk_status status = take_from_pool(past_limit ? SIZE_MAX : pool.limit, stack);
     return status == RK_OK || (*stack = take_from_any_stock()) ? RK_OK : status;
 }
 
