@@ -54,8 +54,8 @@ unsanitized = abi/ models/ package/ scripts/ bench/compare docs/names docs/refer
 	runtime/valgrind telemetry/bare term/pattern_misuse tools/report_page tools/trace_engine mix/project
 # QUICK=1 also leaves out slow tests that add little under a sanitizer.
 slow_address = bench/ docs/manual skeleton/examples skeleton/many_pes pe/mpi_network erlang/elixir
-slow_thread = $(slow_address) examples/wordfreq fuzz/ encoding/round_trip term/map term/order \
-	tools/reader tools/stats tools/exports
+slow_thread = $(slow_address) fuzz/ encoding/round_trip term/map term/order \
+	tools/ examples/ skeleton/scenarios inspect/ps nif/libraries mix/ pe/local pe/mpi
 sanitized = $(MAKE) test CC=clang CXX=clang++ \
 	CTEST_FLAGS="--exclude-regex '^($(subst $() ,|,$(strip $(unsanitized) $(if $(QUICK),$(1)))))'" \
 	CMAKE_FLAGS="-DROOKERY_ALL_CHECKED=ON $(foreach language,C CXX, \
