@@ -103,8 +103,7 @@ bool __wrap_rk__janitor_start(void) {
     return true;
 }
 
-void __wrap_rk__janitor_stop(void) {
-}
+void __wrap_rk__janitor_stop(void) {}
 
 void __tsan_init(void) {}
 
