@@ -16,7 +16,7 @@ bool rk__os_is_privileged(void) {
 
 int rk__os_listen_privately(const char *name) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    size_t length = strnlen(name, sizeof address.sun_path - 1);
+    size_t length = rk__min(strlen(name), sizeof address.sun_path - 1);
     memcpy(address.sun_path + 1, name, length);
     socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + length);
     int fd = rk__os_above_standard_streams(rk__os_socket(AF_UNIX, SOCK_STREAM));
