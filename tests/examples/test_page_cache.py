@@ -97,7 +97,7 @@ class Polling(Blocking):
     flags = ("--polling",)
 
     def test_the_manual_shows_this_code(self) -> None:
-        section = (ROOT / "docs/io.md").read_text().split("## A library's own event loop")[1]
+        section = (ROOT / "docs/blocking.md").read_text().split("## A library's own event loop")[1]
         recipe = section.split("```c\n")[1].split("```")[0]
         source = (ROOT / "examples/page_cache/fetch.c").read_text()
         self.assertIn("rk_fd_wait", recipe)
