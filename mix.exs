@@ -5,7 +5,7 @@ defmodule Rookery.Repository.MixProject do
   def project do
     [
       app: :rookery,
-      version: "1.0.0",
+      version: "1.1.0",
       elixir: "~> 1.14",
       elixirc_paths: ["elixir/lib"],
       erlc_paths: ["elixir/src"]

@@ -5,7 +5,7 @@ defmodule Rookery.MixProject do
   def project do
     [
       app: :rookery,
-      version: "1.0.0",
+      version: "1.1.0",
       elixir: "~> 1.14",
       description: "Runs native code beside the VM, in an OS process of its own"
     ]

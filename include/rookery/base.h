@@ -13,7 +13,7 @@
 
 /** The version of these headers. A program runs with any later library of the same major one. */
 #define RK_VERSION_MAJOR 1
-#define RK_VERSION_MINOR 0
+#define RK_VERSION_MINOR 1
 #define RK_VERSION_PATCH 0
 
 /** How these headers mark their declarations. A program has no need of them. */
