@@ -2,6 +2,16 @@
  *
  *     chat [--host ADDRESS] [--port N] [--database FILE]
  *
+ *     NICK name               OK
+ *     SUB topic, UNSUB topic  OK; in between, `MSG topic nick text` for each message
+ *     PUB topic text          OK, once it is stored and on its way to every subscriber
+ *     HISTORY topic [count]   `PAST topic nick text` for the last 20, or up to 1,000; then OK
+ *     QUIT                    BYE
+ *
+ * A bad command gets ERR and the cause. A line has at most 4,096 bytes and no control characters, a
+ * name 64 bytes, and a client 100 subscriptions. A client that falls far behind is cut off, as is
+ * one that reads nothing for 30 s. It listens on loopback by default, and asks for no password.
+ *
  * SIGTERM or SIGINT drains it: every message that was acknowledged still reaches its subscribers,
  * and each client is told goodbye.
  */

@@ -3,7 +3,12 @@
  *     redis_server PORT [ADDRESS]
  *
  * It listens on 127.0.0.1 unless given an address, and asks for no password. commands.c lists what
- * it understands.
+ * it understands, and it answers as Redis 7.0 does. It saves nothing. Connections run in parallel,
+ * so a command with several keys is atomic for each key, and not as a whole.
+ *
+ * A connection is closed for a request over 512 MiB or 1,048,576 words, a line over 64 KiB, 32 MiB
+ * of waiting messages, or a write that it does not take in 60 s. The server reads at most 256 times
+ * ahead of a client that is not taking its replies. A lifetime of over 126 years never ends.
  */
 #include "../argument.h"
 #include "client.h"
