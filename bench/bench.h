@@ -87,9 +87,6 @@ long status_kb(const char *key);
 /* Runs `fn` as a linked process, and waits for it to end. */
 void run_to_end(rk_proc *self, rk_proc_fn *fn, rk_term arg, rk_mailbox_options mailbox);
 
-/* Waits for the oldest message that matches a pattern. */
-#define await(self, ...) require(rk_expect(self, RK_FOREVER, __VA_ARGS__), "cancelled")
-
 static inline long triangle(long n) {
     return n * (n + 1) / 2;
 }

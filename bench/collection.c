@@ -94,7 +94,7 @@ static double percentile_ms(rk_term sorted, size_t percent) {
 static double stop_ticker(rk_proc *self, rk_term clock, long *covered) {
     rk_term late;
     rk_send(self, clock, rk_make(self, "stop"));
-    await(self, "{late, %}", &late);
+    rk_assert_receive(self, RK_FOREVER, "{late, %}", &late);
     int64_t ns = 0;
     RK_FOR_EACH(lateness, late)
         ns += 1000000 + rk_int_value(lateness);

@@ -27,7 +27,7 @@ static int64_t ask_around(rk_proc *self, rk_term pids, int64_t end) {
         RK_FOR_EACH(pid, pids) {
             int64_t asked = rk_now();
             rk_send(self, pid, rk_self(self));
-            await(self, "[]");
+            rk_assert_receive(self, RK_FOREVER, "[]");
             int64_t answered = rk_now();
             worst = answered - asked > worst ? answered - asked : worst;
             rk_process_stats own;
@@ -43,13 +43,13 @@ void snapshots(rk_proc *self, long count) {
     for (long i = 0; i < count; i++) {
         pids = rk_cons(self, rk_spawn(self, echo, RK_NONE), pids);
         rk_send(self, rk_head(pids), rk_self(self));
-        await(self, "[]");
+        rk_assert_receive(self, RK_FOREVER, "[]");
     }
     rk_collect(self);
     rk_spawn_link(self, take_snapshots, rk_self(self));
     int64_t worst = ask_around(self, pids, INT64_MAX);
     long processes, ns;
-    await(self, "{%, %}", &processes, &ns);
+    rk_assert_receive(self, RK_FOREVER, "{%, %}", &processes, &ns);
     extra_number("worst_round_trip_ms", (double)worst / 1e6);
     extra_number("worst_without_ms", (double)ask_around(self, pids, rk_now() + ns) / 1e6);
     report((double)ns / (double)SNAPSHOTS / 1e6, "ms/snapshot",

@@ -129,7 +129,7 @@ void run_to_end(rk_proc *self, rk_proc_fn *fn, rk_term arg, rk_mailbox_options m
     rk_term monitor;
     rk_spawn_with(self, fn, arg,
                   &(rk_spawn_options){.link = true, .monitor = &monitor, .mailbox = mailbox});
-    await(self, "{'DOWN', %, process, _, normal}", monitor);
+    rk_assert_receive(self, RK_FOREVER, "{'DOWN', %, process, _, normal}", monitor);
 }
 
 static void app(rk_proc *self, rk_term argv) {

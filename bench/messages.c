@@ -16,7 +16,7 @@ static void relay(rk_proc *self, rk_term arg) {
     rk_term parent, next;
     long id, n;
     rk_assert_match(self, arg, "{%, %}", &parent, &id);
-    await(self, "{next, %}", &next);
+    rk_assert_receive(self, RK_FOREVER, "{next, %}", &next);
     rk_send(self, parent, rk_make(self, "ready"));
     while (rk_match(self, rk_receive(self, RK_FOREVER), "%", &n) && n > 0)
         rk_send(self, next, rk_make(self, "%", n - 1));
@@ -29,13 +29,13 @@ void ring(rk_proc *self, long hops) {
         pids[i] = rk_spawn(self, relay, rk_make(self, "{%, %}", rk_self(self), i + 1));
     for (int i = 0; i < RING_SIZE; i++) {
         rk_send(self, pids[i], rk_make(self, "{next, %}", pids[(i + 1) % RING_SIZE]));
-        await(self, "ready");
+        rk_assert_receive(self, RK_FOREVER, "ready");
     }
 
     long last;
     int64_t start = rk_now();
     rk_send(self, pids[0], rk_make(self, "%", hops));
-    await(self, "{last, %}", &last);
+    rk_assert_receive(self, RK_FOREVER, "{last, %}", &last);
     report(ns_each(start, hops), "ns/hop", last, hops % RING_SIZE + 1);
 }
 
@@ -79,7 +79,7 @@ static void wide_relay(rk_proc *self, rk_term arg) {
     ring_place place;
     long frames;
     rk_assert_match(self, arg, "{%, %, %}", &place.parent, &place.id, &frames);
-    await(self, "{next, %}", &place.next);
+    rk_assert_receive(self, RK_FOREVER, "{next, %}", &place.next);
     long sum = frames > 0 ? descend(self, &place, frames) : forward(self, &place);
     rk_send(self, place.parent, rk_int(self, sum));
 }
@@ -92,13 +92,13 @@ static void wide_ring(rk_proc *self, long size, long frames, const rk_spawn_opti
                                 rk_make(self, "{%, %, %}", rk_self(self), i + 1, frames), options);
     for (long i = 0; i < size; i++) {
         rk_send(self, pids[i], rk_make(self, "{next, %}", pids[(i + 1) % size]));
-        await(self, "ready");
+        rk_assert_receive(self, RK_FOREVER, "ready");
     }
 
     long sum;
     int64_t start = rk_now();
     rk_send(self, pids[0], rk_int(self, WIDE_HOPS));
-    await(self, "{last, %}", &sum);
+    rk_assert_receive(self, RK_FOREVER, "{last, %}", &sum);
     double ns = ns_each(start, WIDE_HOPS);
 
     for (long i = 0; i < size; i++) {
@@ -139,7 +139,7 @@ void pingpong(rk_proc *self, long trips) {
     int64_t start = rk_now();
     for (long n = trips; n > 0; n--) {
         rk_send(self, peer, rk_make(self, "{ping, %, %}", rk_self(self), n));
-        await(self, "{pong, %}", &reply);
+        rk_assert_receive(self, RK_FOREVER, "{pong, %}", &reply);
         sum += reply;
     }
     report(ns_each(start, trips), "ns/roundtrip", sum, triangle(trips));
@@ -159,7 +159,7 @@ static void feed(rk_proc *self, rk_term arg) {
     long index, each;
     rk_assert_match(self, arg, "{%, %, %, %, %}", &to, &timekeeper, &index, &each, &payload);
     bool plain = rk_is_nil(payload);
-    await(self, "go");
+    rk_assert_receive(self, RK_FOREVER, "go");
     for (long seq = 1; seq <= each; seq++)
         rk_send(self, to,
                 plain ? rk_make(self, "{%, %}", index, seq)
@@ -248,10 +248,10 @@ static sending time_senders(rk_proc *self, crowd c, rk_lanes lanes) {
 
     int64_t start = release(self, c, to, rk_self(self)), all_sent = start, at;
     for (int i = 0; i < c.senders; i++) {
-        await(self, "{sent, %}", &at);
+        rk_assert_receive(self, RK_FOREVER, "{sent, %}", &at);
         all_sent = at > all_sent ? at : all_sent;
     }
-    await(self, "{received, %, %}", &sum, &at);
+    rk_assert_receive(self, RK_FOREVER, "{received, %, %}", &sum, &at);
     rk_runtime_info(self, &after);
     return (sending){
         .sent_per_s = (double)count * 1e9 / (double)(all_sent - start),
@@ -295,7 +295,7 @@ void selective(rk_proc *self, long rounds) {
     int64_t start = rk_now();
     for (long n = rounds; n > 0; n--) {
         rk_send(self, rk_self(self), rk_make(self, "{wanted, %}", n));
-        await(self, "{wanted, %}", &got);
+        rk_assert_receive(self, RK_FOREVER, "{wanted, %}", &got);
         sum += got;
     }
     report(ns_each(start, rounds), "ns/receive", sum, triangle(rounds));
@@ -319,7 +319,7 @@ static void drain(rk_proc *self, rk_term arg) {
 
     start = rk_now();
     for (long i = 0; i < count; i++) {
-        await(self, "{job, %}", &job);
+        rk_assert_receive(self, RK_FOREVER, "{job, %}", &job);
         /* A result that is dropped at once, so that the heap is collected all the way through. */
         sum += rk_int_value(rk_element(rk_make(self, "{done, %}", job), 1));
     }

@@ -63,7 +63,7 @@ static atomic_long started; /* only a count, so relaxed */
 static void sleeper(rk_proc *self, rk_term arg) {
     (void)arg;
     atomic_fetch_add_explicit(&started, 1, memory_order_relaxed);
-    await(self, "stop");
+    rk_assert_receive(self, RK_FOREVER, "stop");
 }
 
 /* Page tables are a third of what a private stack costs, and are no part of the resident size. */

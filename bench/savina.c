@@ -5,7 +5,7 @@
 static long gather(rk_proc *self, long count) {
     long sum = 0, n;
     for (; count > 0; count--, sum += n)
-        await(self, "{done, %}", &n);
+        rk_assert_receive(self, RK_FOREVER, "{done, %}", &n);
     return sum;
 }
 
@@ -14,7 +14,7 @@ static long gather(rk_proc *self, long count) {
 static void mall(rk_proc *self, rk_term meetings) {
     for (long left = rk_int_value(meetings); left > 0; left--) {
         rk_term first;
-        await(self, "{meet, %, _}", &first);
+        rk_assert_receive(self, RK_FOREVER, "{meet, %, _}", &first);
         rk_send(self, first, rk_receive(self, RK_FOREVER));
     }
     for (rk_term late; rk_expect(self, RK_FOREVER, "{meet, %, _}", &late);)
@@ -67,7 +67,7 @@ static void talker(rk_proc *self, rk_term arg) {
     rk_term parent, everyone;
     long own, rounds, sum = 0;
     rk_assert_match(self, arg, "{%, %, %}", &parent, &own, &rounds);
-    await(self, "{everyone, %}", &everyone);
+    rk_assert_receive(self, RK_FOREVER, "{everyone, %}", &everyone);
     for (long x = own; rounds > 0; rounds--) {
         x = draw(x);
         rk_send(self, rk_element(everyone, (size_t)x % TALKERS),
@@ -105,8 +105,8 @@ static void buffer(rk_proc *self, rk_term arg) {
         rk_term from;
         long *next = &items[(oldest + count) % CAPACITY];
         switch (rk_select(self, RK_FOREVER,
-                          RK_NAMED(PUT, RK_CASE_IF(count < CAPACITY, "{put, %, %}", &from, next)),
-                          RK_NAMED(GET, RK_CASE_IF(count > 0, "{get, %}", &from)))) {
+                          RK_CASE_AS(PUT, RK_CASE_IF(count < CAPACITY, "{put, %, %}", &from, next)),
+                          RK_CASE_AS(GET, RK_CASE_IF(count > 0, "{get, %}", &from)))) {
         case PUT:
             count++;
             rk_send(self, from, rk_make(self, "ok"));
@@ -126,7 +126,7 @@ static void producer(rk_proc *self, rk_term arg) {
     long n;
     for (rk_assert_match(self, arg, "{_, %, %}", &store, &n); n > 0; n--) {
         rk_send(self, store, rk_make(self, "{put, %, %}", rk_self(self), n));
-        await(self, "ok");
+        rk_assert_receive(self, RK_FOREVER, "ok");
     }
 }
 
@@ -135,7 +135,7 @@ static void consumer(rk_proc *self, rk_term arg) {
     long n, item, sum = 0;
     for (rk_assert_match(self, arg, "{%, %, %}", &parent, &store, &n); n > 0; n--) {
         rk_send(self, store, rk_make(self, "{get, %}", rk_self(self)));
-        await(self, "{item, %}", &item);
+        rk_assert_receive(self, RK_FOREVER, "{item, %}", &item);
         sum += item;
     }
     rk_send(self, parent, rk_make(self, "{done, %}", sum));
@@ -162,7 +162,7 @@ static void account(rk_proc *self, rk_term teller) {
             balance -= amount;
             ref = rk_make_ref(self);
             rk_send(self, other, rk_make(self, "{deposit, %, %, %}", rk_self(self), ref, amount));
-            await(self, "{ok, %}", ref);
+            rk_assert_receive(self, RK_FOREVER, "{ok, %}", ref);
             rk_send(self, teller, rk_make(self, "{done, 1}"));
         } else if (rk_match(self, message, "{deposit, %, %, %}", &other, &ref, &amount)) {
             balance += amount;

@@ -82,7 +82,7 @@ static void run_jobs(rk_proc *self, const job_kind *chosen, rk_term shared, long
     is_over = true;
     long sum = 0;
     for (long left = (long)jobs, number; left > 0; left--, sum += number)
-        await(self, "{done, %}", &number);
+        rk_assert_receive(self, RK_FOREVER, "{done, %}", &number);
     free(tallies);
     report(1e9 / ns, "ops/s", sum, triangle((long)jobs));
 }
@@ -129,7 +129,7 @@ static long message_burst(rk_proc *self, rk_term partners) {
     for (size_t i = 0; i < BURST; i++)
         rk_send(self, rk_element(partners, i % PARTNERS), rk_make(self, "{request, %}", i));
     for (int i = 0; i < BURST; i++)
-        await(self, "{reply, _}");
+        rk_assert_receive(self, RK_FOREVER, "{reply, _}");
     return BURST;
 }
 

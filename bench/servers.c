@@ -76,7 +76,7 @@ void call_many(rk_proc *self, long each) {
     for (int i = 1; i <= CLIENTS; i++)
         rk_spawn(self, client, rk_make(self, "{%, %, %, %}", rk_self(self), all, i, each));
     for (int i = 0; i < CLIENTS; i++)
-        await(self, "done");
+        rk_assert_receive(self, RK_FOREVER, "done");
     double ns = ns_each(start, CLIENTS * each);
     long sum = 0;
     for (int i = 0; i < SERVERS; i++)

@@ -50,8 +50,8 @@ static rk_term sorted(rk_proc *self, rk_term list) {
     start_sorter(self, rk_make(self, "below"), below);
     start_sorter(self, rk_make(self, "above"), above);
     rk_term low, high;
-    await(self, "{below, %}", &low);
-    await(self, "{above, %}", &high);
+    rk_assert_receive(self, RK_FOREVER, "{below, %}", &low);
+    rk_assert_receive(self, RK_FOREVER, "{above, %}", &high);
     return rk_append(self, low, rk_cons(self, pivot, high));
 }
 
@@ -70,7 +70,7 @@ void quicksort(rk_proc *self, long count) {
 
     int64_t start = rk_now();
     start_sorter(self, rk_make(self, "all"), list);
-    await(self, "{all, %}", &all);
+    rk_assert_receive(self, RK_FOREVER, "{all, %}", &all);
     double each = ns_each(start, count);
 
     long sum = 0, place = 0;

@@ -36,9 +36,23 @@
 #define rk_assert_match(self, term, ...)                                                           \
     RK__SCOPE(rk__assert_match(self, term, RK_CASE(__VA_ARGS__)))
 
+/** `RK_UNPACK(self, arg, (rk_term, parent), (long, count));` declares those variables, and binds
+ * them to the elements of a tuple as rk_assert_match does. */
+#define RK_UNPACK(self, tuple, ...)                                                                \
+    RK__EACH(RK__DECLARATION, , __VA_ARGS__)                                                       \
+    rk_assert_match(                                                                               \
+        self, tuple,                                                                               \
+        "{%" RK__EACH(RK__ELEMENT, __VA_ARGS__) "}" RK__EACH(RK__ADDRESS, , __VA_ARGS__))
+
 /** `bool rk_expect(rk_proc *self, rk_time timeout, "pattern", ...)` takes the oldest message that
  * matches, waiting up to `timeout` for one. The others stay queued, in order. Yields. */
 #define rk_expect(self, timeout, ...) rk__selected(rk_select(self, timeout, RK_CASE(__VA_ARGS__)))
+
+/** `void rk_assert_receive(rk_proc *self, rk_time timeout, "pattern", ...)` is as rk_expect, but
+ * returns only with a message. It ends `self` with `{timeout, Text}` if the time runs out, and with
+ * the kill's reason if the wait is cancelled, even under rk_unwind_on_kill. */
+#define rk_assert_receive(self, timeout, ...)                                                      \
+    RK__SCOPE(rk__assert_receive(self, timeout, RK_CASE(__VA_ARGS__)))
 
 /** `int rk_select(rk_proc *self, rk_time timeout, RK_CASE("pattern", ...), ...)` takes the oldest
  * message that matches any case, and returns the number of the first case that it matches, from 1.
@@ -52,9 +66,10 @@
  * The condition is evaluated once, before the receive, so it cannot see what the case binds. */
 #define RK_CASE_IF(condition, ...) rk__case_if(!!(condition), RK_CASE(__VA_ARGS__))
 
-/** `RK_NAMED(name, RK_CASE(...))` is that case, or an RK_CASE_IF, but rk_select returns `name` for
- * it in place of its number. The name is an `int` other than zero, usually an enumerator. */
-#define RK_NAMED(name, ...) rk__named(RK__INDIRECT(rk__named_case, __VA_ARGS__, rk__int(name)))
+/** `RK_CASE_AS(name, RK_CASE(...))` is that case, or an RK_CASE_IF, but rk_select returns `name`
+ * for it in place of its number. The name is an `int` other than zero, usually an enumerator. If
+ * one case of a select has a name, all must. */
+#define RK_CASE_AS(name, ...) rk__named(RK__INDIRECT(rk__named_case, __VA_ARGS__, rk__int(name)))
 
 /** Values that C's types do not tell apart: a binary of the bytes before a NUL, a binary of `size`
  * bytes, the atom with a name, and `true` or `false`. Comparing with a name creates no atom. */
@@ -148,10 +163,12 @@ typedef struct rk_case {
     const rk_arg *args;
 } rk_case;
 
-/** The functions behind rk_make, rk_match, rk_assert_match and rk_select. */
+/** The functions behind rk_make, rk_match, rk_assert_match, rk_assert_receive and rk_select. */
 RK_API rk_term rk_pattern_make(rk_proc *self, rk_pattern *pattern, const rk_arg *args);
 RK_API bool rk_pattern_match(rk_proc *self, rk_term term, rk_pattern *pattern, const rk_arg *args);
 RK_API void rk_pattern_assert(rk_proc *self, rk_term term, rk_pattern *pattern, const rk_arg *args);
+RK_API void rk_pattern_receive(rk_proc *self, rk_time timeout, rk_pattern *pattern,
+                               const rk_arg *args);
 RK_API int rk_select_cases(rk_proc *self, rk_time timeout, const rk_case *cases, size_t count);
 
 /** Compiles a pattern whose `count` arguments have the rk_arg_kind values in `kinds`. Keeps neither

@@ -100,6 +100,10 @@ static inline void rk__assert_match(rk_proc *self, rk_term term, rk_case c) {
     rk_pattern_assert(self, term, c.pattern, c.args);
 }
 
+static inline void rk__assert_receive(rk_proc *self, rk_time timeout, rk_case c) {
+    rk_pattern_receive(self, timeout, c.pattern, c.args);
+}
+
 /* A case with no pattern is closed if it has no arguments either. Otherwise `args` points to one of
  * these. Only rk_select_cases takes either. */
 typedef struct rk__named_case {
@@ -134,6 +138,48 @@ static inline size_t rk__size(size_t size) {
 }
 
 #define RK__FIRST(first, ...) first
+#define RK__SECOND(first, second) second
+
+/* What RK_UNPACK makes of each `(type, name)`. */
+#define RK__DECLARATION(pair) RK__FIRST pair RK__SECOND pair;
+#define RK__ELEMENT(pair) ", %"
+#define RK__ADDRESS(pair) , &RK__SECOND pair
+
+/* Applies `f` to each argument after the first. */
+#define RK__EACH(f, ...) RK__EACH_OF(RK__COUNT(__VA_ARGS__), f, __VA_ARGS__)
+#define RK__EACH_OF(n, ...) RK__EACH_NOW(n, __VA_ARGS__)
+#define RK__EACH_NOW(n, ...) RK__EACH_##n(__VA_ARGS__)
+#define RK__COUNT(...)                                                                             \
+    RK__PICK(__VA_ARGS__, 25, 24, 23, 22, 21, 20, 19, 18, 17, 16, 15, 14, 13, 12, 11, 10, 9, 8, 7, \
+             6, 5, 4, 3, 2, 1, 0)
+#define RK__PICK(a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, a11, a12, a13, a14, a15, a16, a17, a18,  \
+                 a19, a20, a21, a22, a23, a24, a25, n, ...)                                        \
+    n
+#define RK__EACH_1(f, text)
+#define RK__EACH_2(f, text, a) f(a)
+#define RK__EACH_3(f, text, a, ...) f(a) RK__EACH_2(f, text, __VA_ARGS__)
+#define RK__EACH_4(f, text, a, ...) f(a) RK__EACH_3(f, text, __VA_ARGS__)
+#define RK__EACH_5(f, text, a, ...) f(a) RK__EACH_4(f, text, __VA_ARGS__)
+#define RK__EACH_6(f, text, a, ...) f(a) RK__EACH_5(f, text, __VA_ARGS__)
+#define RK__EACH_7(f, text, a, ...) f(a) RK__EACH_6(f, text, __VA_ARGS__)
+#define RK__EACH_8(f, text, a, ...) f(a) RK__EACH_7(f, text, __VA_ARGS__)
+#define RK__EACH_9(f, text, a, ...) f(a) RK__EACH_8(f, text, __VA_ARGS__)
+#define RK__EACH_10(f, text, a, ...) f(a) RK__EACH_9(f, text, __VA_ARGS__)
+#define RK__EACH_11(f, text, a, ...) f(a) RK__EACH_10(f, text, __VA_ARGS__)
+#define RK__EACH_12(f, text, a, ...) f(a) RK__EACH_11(f, text, __VA_ARGS__)
+#define RK__EACH_13(f, text, a, ...) f(a) RK__EACH_12(f, text, __VA_ARGS__)
+#define RK__EACH_14(f, text, a, ...) f(a) RK__EACH_13(f, text, __VA_ARGS__)
+#define RK__EACH_15(f, text, a, ...) f(a) RK__EACH_14(f, text, __VA_ARGS__)
+#define RK__EACH_16(f, text, a, ...) f(a) RK__EACH_15(f, text, __VA_ARGS__)
+#define RK__EACH_17(f, text, a, ...) f(a) RK__EACH_16(f, text, __VA_ARGS__)
+#define RK__EACH_18(f, text, a, ...) f(a) RK__EACH_17(f, text, __VA_ARGS__)
+#define RK__EACH_19(f, text, a, ...) f(a) RK__EACH_18(f, text, __VA_ARGS__)
+#define RK__EACH_20(f, text, a, ...) f(a) RK__EACH_19(f, text, __VA_ARGS__)
+#define RK__EACH_21(f, text, a, ...) f(a) RK__EACH_20(f, text, __VA_ARGS__)
+#define RK__EACH_22(f, text, a, ...) f(a) RK__EACH_21(f, text, __VA_ARGS__)
+#define RK__EACH_23(f, text, a, ...) f(a) RK__EACH_22(f, text, __VA_ARGS__)
+#define RK__EACH_24(f, text, a, ...) f(a) RK__EACH_23(f, text, __VA_ARGS__)
+#define RK__EACH_25(f, text, a, ...) f(a) RK__EACH_24(f, text, __VA_ARGS__)
 
 #ifdef __cplusplus
 extern "C++" {
@@ -250,42 +296,6 @@ inline int rk__select(rk_proc *self, rk_time timeout, std::initializer_list<rk_c
 #define RK__KIND_BIT(x) | 1 << RK__KIND(x)
 #define RK__KIND_ITEM(x) RK__KIND(x),
 #define RK__PASS(x) _Generic((x), RK__ARG_TYPES(RK__MAKER_OF) default : rk__arg_in)(x),
-
-/* Applies `f` to each argument after the first. */
-#define RK__EACH(f, ...) RK__EACH_OF(RK__COUNT(__VA_ARGS__), f, __VA_ARGS__)
-#define RK__EACH_OF(n, ...) RK__EACH_NOW(n, __VA_ARGS__)
-#define RK__EACH_NOW(n, ...) RK__EACH_##n(__VA_ARGS__)
-#define RK__COUNT(...)                                                                             \
-    RK__PICK(__VA_ARGS__, 25, 24, 23, 22, 21, 20, 19, 18, 17, 16, 15, 14, 13, 12, 11, 10, 9, 8, 7, \
-             6, 5, 4, 3, 2, 1, 0)
-#define RK__PICK(a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, a11, a12, a13, a14, a15, a16, a17, a18,  \
-                 a19, a20, a21, a22, a23, a24, a25, n, ...)                                        \
-    n
-#define RK__EACH_1(f, text)
-#define RK__EACH_2(f, text, a) f(a)
-#define RK__EACH_3(f, text, a, ...) f(a) RK__EACH_2(f, text, __VA_ARGS__)
-#define RK__EACH_4(f, text, a, ...) f(a) RK__EACH_3(f, text, __VA_ARGS__)
-#define RK__EACH_5(f, text, a, ...) f(a) RK__EACH_4(f, text, __VA_ARGS__)
-#define RK__EACH_6(f, text, a, ...) f(a) RK__EACH_5(f, text, __VA_ARGS__)
-#define RK__EACH_7(f, text, a, ...) f(a) RK__EACH_6(f, text, __VA_ARGS__)
-#define RK__EACH_8(f, text, a, ...) f(a) RK__EACH_7(f, text, __VA_ARGS__)
-#define RK__EACH_9(f, text, a, ...) f(a) RK__EACH_8(f, text, __VA_ARGS__)
-#define RK__EACH_10(f, text, a, ...) f(a) RK__EACH_9(f, text, __VA_ARGS__)
-#define RK__EACH_11(f, text, a, ...) f(a) RK__EACH_10(f, text, __VA_ARGS__)
-#define RK__EACH_12(f, text, a, ...) f(a) RK__EACH_11(f, text, __VA_ARGS__)
-#define RK__EACH_13(f, text, a, ...) f(a) RK__EACH_12(f, text, __VA_ARGS__)
-#define RK__EACH_14(f, text, a, ...) f(a) RK__EACH_13(f, text, __VA_ARGS__)
-#define RK__EACH_15(f, text, a, ...) f(a) RK__EACH_14(f, text, __VA_ARGS__)
-#define RK__EACH_16(f, text, a, ...) f(a) RK__EACH_15(f, text, __VA_ARGS__)
-#define RK__EACH_17(f, text, a, ...) f(a) RK__EACH_16(f, text, __VA_ARGS__)
-#define RK__EACH_18(f, text, a, ...) f(a) RK__EACH_17(f, text, __VA_ARGS__)
-#define RK__EACH_19(f, text, a, ...) f(a) RK__EACH_18(f, text, __VA_ARGS__)
-#define RK__EACH_20(f, text, a, ...) f(a) RK__EACH_19(f, text, __VA_ARGS__)
-#define RK__EACH_21(f, text, a, ...) f(a) RK__EACH_20(f, text, __VA_ARGS__)
-#define RK__EACH_22(f, text, a, ...) f(a) RK__EACH_21(f, text, __VA_ARGS__)
-#define RK__EACH_23(f, text, a, ...) f(a) RK__EACH_22(f, text, __VA_ARGS__)
-#define RK__EACH_24(f, text, a, ...) f(a) RK__EACH_23(f, text, __VA_ARGS__)
-#define RK__EACH_25(f, text, a, ...) f(a) RK__EACH_24(f, text, __VA_ARGS__)
 
 #endif
 

@@ -120,6 +120,13 @@ RK_API bool rk_sleep(rk_proc *self, rk_time time);
 /** Ends `self` with `reason`: its clean-ups run, then its links and monitors fire. */
 RK_API RK_NORETURN void rk_exit(rk_proc *self, rk_term reason);
 
+/** `void rk_assert_ok(rk_proc *self, rk_status status)` does nothing for RK_OK. Otherwise it ends
+ * `self` with `{badmatch, {error, Reason}}`, which has rk_reason, and logs the file and line. */
+#define rk_assert_ok(self, ...) rk_assert_ok_at(self, (__VA_ARGS__), __FILE__, __LINE__)
+
+/** The function behind rk_assert_ok. */
+RK_API void rk_assert_ok_at(rk_proc *self, rk_status status, const char *file, size_t line);
+
 /** Drops the frames of `self`, shrinks its heap to what `arg` and its roots need, and calls
  * `fn(self, arg)` once there is a message. Pending clean-ups run first, since their frames go. */
 RK_API RK_NORETURN void rk_hibernate(rk_proc *self, rk_proc_fn *fn, rk_term arg);
@@ -194,6 +201,20 @@ RK_API void rk_no_yield_end(rk_proc *self);
  * outermost pair yields, and the begin waits if every thread is taken. The end keeps errno. */
 RK_API void rk_blocking_begin(rk_proc *self);
 RK_API void rk_blocking_end(rk_proc *self);
+
+/** Makes the rest of the enclosing block a blocking region, which a C++ exception ends too. */
+#define RK_BLOCKING(self)                                                                          \
+    __attribute__((cleanup(rk__blocking_leave), unused)) rk_proc *const RK__JOIN(                  \
+        rk__blocking_, __COUNTER__) = rk__blocking_enter(self)
+
+static inline rk_proc *rk__blocking_enter(rk_proc *self) {
+    rk_blocking_begin(self);
+    return self;
+}
+
+static inline void rk__blocking_leave(rk_proc *const *self) {
+    rk_blocking_end(*self);
+}
 
 /** Whether `self` has been told to end. Never yields, so long C code and callbacks can poll it. */
 RK_API bool rk_cancelled(rk_proc *self);

@@ -144,12 +144,14 @@ PROCESS_TEST_WITH(a_flood_of_other_messages_does_not_put_off_a_timeout, .schedul
 
 enum {
     PUT = 10,
-    GET = -1
+    GET = -1,
+    STOP = 1
 };
 
 static int serve_buffer(rk_proc *self, int count, long *item) {
-    return rk_select(self, RK_NO_WAIT, RK_NAMED(PUT, RK_CASE_IF(count < 2, "{put, %}", item)),
-                     RK_NAMED(GET, RK_CASE_IF(count > 0, "get")), RK_CASE("stop"));
+    return rk_select(self, RK_NO_WAIT, RK_CASE_AS(PUT, RK_CASE_IF(count < 2, "{put, %}", item)),
+                     RK_CASE_AS(GET, RK_CASE_IF(count > 0, "get")),
+                     RK_CASE_AS(STOP, RK_CASE("stop")));
 }
 
 STRESSED_TEST(a_closed_case_leaves_its_messages_queued_and_names_replace_numbers) {
@@ -160,7 +162,7 @@ STRESSED_TEST(a_closed_case_leaves_its_messages_queued_and_names_replace_numbers
         rk_send(self, rk_self(self), message);
     check(serve_buffer(self, 0, &item) == PUT && item == 1);
     check_int(serve_buffer(self, 2, &item), GET);
-    check_int(serve_buffer(self, 2, &item), 3);
+    check_int(serve_buffer(self, 2, &item), STOP);
     check(serve_buffer(self, 2, &item) == 0 && item == 1);
     check(serve_buffer(self, 1, &item) == PUT && item == 2);
 }
@@ -172,10 +174,63 @@ PROCESS_TEST(with_every_case_closed_a_select_times_out) {
 }
 
 static void select_by_the_name_zero(rk_proc *self, rk_term arg) {
-    rk_select(self, RK_NO_WAIT, RK_CASE("a"), RK_NAMED(0, RK_CASE("b")));
+    rk_select(self, RK_NO_WAIT, RK_CASE_AS(1, RK_CASE("a")), RK_CASE_AS(0, RK_CASE("b")));
 }
 
 PROCESS_TEST(a_case_cannot_have_the_name_of_a_timeout) {
     check_term_contains(self, exit_reason_of(self, select_by_the_name_zero, RK_NIL),
                         "one name for case 2, and not 0");
+}
+
+static void select_by_a_name_and_a_number(rk_proc *self, rk_term arg) {
+    rk_select(self, RK_NO_WAIT, RK_CASE_AS(2, RK_CASE("a")), RK_CASE("b"));
+}
+
+PROCESS_TEST(a_name_cannot_be_taken_for_the_number_of_another_case) {
+    check_term_contains(self, exit_reason_of(self, select_by_a_name_and_a_number, RK_NIL),
+                        "names for all cases, or for none");
+}
+
+static void answer_twice(rk_proc *self, rk_term arg) {
+    RK_UNPACK(self, arg, (rk_term, parent), (int, count), (double, share));
+    rk_send(self, parent, rk_make(self, "noise"));
+    rk_send(self, parent, rk_make(self, "{answer, %}", count * share));
+}
+
+STRESSED_TEST(an_asserted_receive_skips_other_messages_and_binds) {
+    double answer;
+    rk_spawn_link(self, answer_twice, rk_make(self, "{%, 3, 0.5}", rk_self(self)));
+    rk_assert_receive(self, RK_FOREVER, "{answer, %}", &answer);
+    check(answer == 1.5);
+    rk_assert_receive(self, RK_NO_WAIT, "noise");
+}
+
+PROCESS_TEST(unpacking_a_tuple_of_another_shape_is_a_badmatch) {
+    check(rk_match(self, exit_reason_of(self, answer_twice, rk_make(self, "{a, 3}")),
+                   "{badmatch, {a, 3}}"));
+}
+
+static void receive_nothing(rk_proc *self, rk_term arg) {
+    rk_assert_receive(self, RK_MILLIS(1), "{never, _}");
+}
+
+PROCESS_TEST(an_asserted_receive_that_times_out_names_its_pattern) {
+    rk_term reason = exit_reason_of(self, receive_nothing, RK_NIL);
+    check(rk_match(self, reason, "{timeout, _}"));
+    check_term_contains(self, reason, "test_select.c:");
+    check_term_contains(self, reason, "{never, _}");
+}
+
+static void receive_while_unwinding(rk_proc *self, rk_term parent) {
+    rk_unwind_on_kill(self, true);
+    rk_send(self, parent, rk_make(self, "ready"));
+    rk_assert_receive(self, RK_FOREVER, "never");
+    rk_send(self, parent, rk_make(self, "returned"));
+}
+
+PROCESS_TEST(an_asserted_receive_that_is_cancelled_does_not_return) {
+    rk_term ref, pid = rk_spawn_monitor(self, receive_while_unwinding, rk_self(self), &ref);
+    rk_assert_receive(self, RK_FOREVER, "ready");
+    rk_send_exit(self, pid, rk_make(self, "enough"));
+    check(rk_match(self, rk_receive(self, RK_FOREVER), "{'DOWN', %, process, _, enough}", ref));
 }

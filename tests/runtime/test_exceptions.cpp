@@ -97,3 +97,14 @@ PROCESS_TEST(a_killed_process_that_unwinds_runs_its_destructors) {
     check(rk_expect(self, RK_FOREVER, "{'DOWN', %, process, _, killed}", ref));
     check_int(destroyed, 1);
 }
+
+PROCESS_TEST(an_exception_ends_a_scoped_blocking_region) {
+    bool caught = false;
+    try {
+        RK_BLOCKING(self);
+        throw std::exception();
+    } catch (const std::exception &) {
+        caught = true;
+    }
+    check(caught && rk_sleep(self, RK_MILLIS(1)));
+}

@@ -140,3 +140,17 @@ PROCESS_TEST(a_result_asks_for_one_thing) {
         check_term_contains(self, rk_reason(self), "two things to do next");
     }
 }
+
+/* A status that was taken for granted */
+
+static void take_a_name_twice(rk_proc *self, rk_term arg) {
+    rk_assert_ok(self, rk_register(self, rk_atom("once"), rk_self(self)));
+    rk_send(self, arg, rk_make(self, "registered"));
+    rk_assert_ok(self, rk_register(self, rk_atom("once"), rk_self(self)));
+}
+
+PROCESS_TEST(an_asserted_status_ends_the_process_only_if_it_is_not_ok) {
+    check(rk_match(self, exit_reason_of(self, take_a_name_twice, rk_self(self)),
+                   "{badmatch, {error, exists}}"));
+    check(rk_expect(self, RK_NO_WAIT, "registered"));
+}

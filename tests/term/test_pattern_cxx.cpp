@@ -58,8 +58,16 @@ PROCESS_TEST(cases_take_names_and_conditions) {
     };
     int value = 0;
     rk_send(self, rk_self(self), rk_make(self, "<<%:16>>", 300));
-    check_int(rk_select(self, RK_NO_WAIT, RK_NAMED(first, RK_CASE_IF(value > 0, "_")),
-                        RK_NAMED(second, RK_CASE("<<%:16>>", &value))),
+    check_int(rk_select(self, RK_NO_WAIT, RK_CASE_AS(first, RK_CASE_IF(value > 0, "_")),
+                        RK_CASE_AS(second, RK_CASE("<<%:16>>", &value))),
               second);
     check_int(value, 300);
+}
+
+PROCESS_TEST(an_asserted_receive_and_an_unpacked_tuple_bind) {
+    rk_term pair;
+    rk_send(self, rk_self(self), rk_make(self, "{pair, {7, true}}"));
+    rk_assert_receive(self, RK_NO_WAIT, "{pair, %}", &pair);
+    RK_UNPACK(self, pair, (long, number), (bool, flag));
+    check(number == 7 && flag);
 }

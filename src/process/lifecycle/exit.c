@@ -26,6 +26,8 @@
 #include "term/core/check.h"
 #include "term/core/data.h"
 
+#include <stdio.h>
+
 enum {
     QUICK_BACKLOG = 1000,
     COST_OF_A_FREE = 4,
@@ -299,6 +301,21 @@ void rk__end_with_thread(rk__task *task) {
 void rk_exit(rk_proc *self, rk_term reason) {
     RK_CHECK_TERM(reason);
     exit_with(self, reason, RK_ENDS_BY_EXIT);
+}
+
+static RK_NORETURN RK_COLD void fail_status(rk_proc *self, rk_status status, const char *file,
+                                            size_t line) {
+    if (status == RK_CANCELLED && rk__peek(self) & RK_KILLED)
+        rk__exit_killed(self);
+    char where[400];
+    (void)snprintf(where, sizeof where, "%s:%zu: %s", file ? file : "", line,
+                   rk_status_text(status));
+    rk__fail_with("badmatch", rk_tuple2(self, RK_ATOM(error), rk_reason(self)), where);
+}
+
+void rk_assert_ok_at(rk_proc *self, rk_status status, const char *file, size_t line) {
+    if (RK_UNLIKELY(status != RK_OK))
+        fail_status(self, status, file, line);
 }
 
 void rk__exit_killed(rk_proc *self) {

@@ -3,6 +3,7 @@
  * they lie, and only the one that is taken enters the heap. */
 #include "process/mailbox/receive.h"
 
+#include "process/lifecycle/exit.h"
 #include "process/mailbox/bookmarks.h"
 #include "process/mailbox/bound.h"
 #include "process/signal/monitor.h"
@@ -278,6 +279,10 @@ static RK_NOINLINE int expect_forever(rk_proc *self, const rk_case *only) {
     return select_next_in_frame(self, only, 1, RK_NEVER);
 }
 
+static bool is_named(const rk_case *c) {
+    return !c->pattern && c->args;
+}
+
 /* Selects among cases of which some are named or closed: the search sees only the open ones. */
 static RK_NOINLINE int select_open(rk_proc *self, rk_time timeout, const rk_case *cases,
                                    size_t count) {
@@ -289,9 +294,11 @@ static RK_NOINLINE int select_open(rk_proc *self, rk_time timeout, const rk_case
     size_t open_count = 0;
     for (size_t i = 0; i < count; i++) {
         rk__named_case named = {cases[i], (int)i + 1};
-        if (!cases[i].pattern && cases[i].args)
+        if (is_named(&cases[i]) != is_named(cases))
+            rk__fail("badarg", "rk_select: expected names for all cases, or for none");
+        if (is_named(cases))
             named = *(const rk__named_case *)(const void *)cases[i].args;
-        if (named.name == 0 || (!named.inner.pattern && named.inner.args))
+        if (named.name == 0 || is_named(&named.inner))
             rk__fail("badarg",
                      "rk_select: expected one name for case %zu, and not 0, which means "
                      "a timeout",
@@ -327,4 +334,18 @@ int rk_select_cases(rk_proc *self, rk_time timeout, const rk_case *cases, size_t
                   rk__case_is_ready(cases)))
         return expect_forever(self, cases);
     return prepare_and_select(self, timeout, cases, count);
+}
+
+static RK_NORETURN RK_COLD void fail_to_receive(rk_proc *self, const rk_pattern *pattern) {
+    if (rk__peek(self) & RK_KILLED)
+        rk__exit_killed(self);
+    rk__fail("timeout", "%s:%zu: no message came that matches the pattern \"%s\"", pattern->file,
+             pattern->line, pattern->text);
+}
+
+void rk_pattern_receive(rk_proc *self, rk_time timeout, rk_pattern *pattern, const rk_arg *args) {
+    const rk_case only = {pattern, args};
+    rk__case_prepare(&only);
+    if (RK_UNLIKELY(select_next_in_frame(self, &only, 1, rk__deadline_of(timeout)) == 0))
+        fail_to_receive(self, only.pattern);
 }
