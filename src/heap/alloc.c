@@ -6,7 +6,8 @@
 #include "telemetry/emit.h"
 
 enum {
-    WORDS_BETWEEN_SLICES = 256
+    WORDS_BETWEEN_SLICES = 256,
+    FEW_ROOTS = 16
 };
 
 /* Adds a full block, and leaves the open one open. */
@@ -51,6 +52,48 @@ bool rk__heap_seed(rk_proc *proc, rk_term *term) {
     *term = rk__moved_to(*term, bump(heap, words));
     rk__publish_size(rk__mutator_of(proc), RK_BLOCK_FIRST);
     return true;
+}
+
+/* Whether any of these roots points into `block`. */
+static RK_ALWAYS_INLINE bool any_within(const rk_term *roots, size_t count, rk__block *block) {
+    size_t size = (size_t)1 << block->shift;
+    for (size_t i = 0; i < count; i++)
+        if (roots[i].bits - (uintptr_t)block < size)
+            return true;
+    return false;
+}
+
+/* Whether the accounts show, in a few steps, that nothing but the record's roots needs `eden`. */
+static RK_ALWAYS_INLINE bool state_can_spare(const rk__heap_state *state, rk__block *eden) {
+    if (state->cycle || state->young.refs || state->paused || state->frozen ||
+        state->roots.capacity > FEW_ROOTS || any_within(&state->explanation, 1, eden))
+        return false;
+    const rk__entry *root = state->roots.entries;
+    for (size_t left = state->roots.count; left > 0; root++) {
+        if (!root->key)
+            continue;
+        if (root->value > FEW_ROOTS || any_within((const rk_term *)root->key, root->value, eden))
+            return false;
+        left--;
+    }
+    return true;
+}
+
+/* No older object points to eden. Telemetry counts what was allocated when it is collected, so
+ * nothing is rewound while it watches. */
+void rk__heap_rewind(rk_proc *self) {
+    rk__mutator *owner = rk__mutator_of(self);
+    rk__heap *heap = &owner->heap;
+    rk__block *eden = heap->eden;
+    if (!heap->top || eden->next || owner->unread || RK_METERING(gc_pause_ns) ||
+        any_within(&owner->resume_arg, 1, eden) ||
+        (heap->state && !state_can_spare(heap->state, eden)))
+        return;
+    if (rk__is_movable(owner->message.bits))
+        owner->message = RK_NONE;
+    rk__poison(eden->words, (size_t)(heap->top - eden->words) * sizeof(rk__word));
+    heap->top = eden->words;
+    bump(heap, 0);
 }
 
 /* A pinned object keeps its whole block, so a block is a small part of the budget. */

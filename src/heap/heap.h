@@ -142,6 +142,10 @@ rk__tidy_result rk__heap_tidy(rk_proc *self, bool frameless);
  * rk__heap_tidy. Ends the process if memory runs out. */
 void rk__heap_shrink(rk_proc *self, bool frameless);
 
+/* For an owner that is dropping its frames: empties eden, if that is one block to which no root
+ * points. A server whose state has not changed then handles each message in the same memory. */
+void rk__heap_rewind(rk_proc *self);
+
 /* The message that `self` read last, or RK_NONE if that has been collected. */
 rk_term rk__heap_last_message(rk_proc *self);
 

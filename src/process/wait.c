@@ -157,6 +157,7 @@ rk__departure rk__park_until(rk_proc *self, int64_t deadline) {
         rk__fail_to_wait(self);
     self->cause = RK_BLOCK_RECEIVE;
     stamp_wait(self);
+    rk__heap_rewind(self);
     if (RK_UNLIKELY(!rk__alarm_serves(self, deadline)))
         rk__alarm_set(self, deadline, true);
     rk__task_means_to_wait(rk__task_of(self));
