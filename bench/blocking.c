@@ -8,9 +8,7 @@ enum {
 };
 
 static void caller(rk_proc *self, rk_term arg) {
-    rk_term parent;
-    long calls, announces;
-    rk_assert_match(self, arg, "{%, %, %}", &parent, &calls, &announces);
+    RK_UNPACK(self, arg, (rk_term, parent), (long, calls), (long, announces));
     for (long i = 0; i < calls; i++) {
         if (announces)
             rk_blocking_begin(self);

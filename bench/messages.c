@@ -13,9 +13,9 @@ enum {
 /* ring */
 
 static void relay(rk_proc *self, rk_term arg) {
-    rk_term parent, next;
-    long id, n;
-    rk_assert_match(self, arg, "{%, %}", &parent, &id);
+    RK_UNPACK(self, arg, (rk_term, parent), (long, id));
+    rk_term next;
+    long n;
     rk_assert_receive(self, RK_FOREVER, "{next, %}", &next);
     rk_send(self, parent, rk_make(self, "ready"));
     while (rk_match(self, rk_receive(self, RK_FOREVER), "%", &n) && n > 0)
@@ -155,9 +155,8 @@ typedef struct {
 
 /* Sends its messages, and then tells `timekeeper`, if that is a pid, when it had finished. */
 static void feed(rk_proc *self, rk_term arg) {
-    rk_term to, timekeeper, payload;
-    long index, each;
-    rk_assert_match(self, arg, "{%, %, %, %, %}", &to, &timekeeper, &index, &each, &payload);
+    RK_UNPACK(self, arg, (rk_term, to), (rk_term, timekeeper), (long, index), (long, each),
+              (rk_term, payload));
     bool plain = rk_is_nil(payload);
     rk_assert_receive(self, RK_FOREVER, "go");
     for (long seq = 1; seq <= each; seq++)
@@ -226,9 +225,7 @@ void fanin_1k(rk_proc *self, long each) {
 }
 
 static void sink(rk_proc *self, rk_term arg) {
-    rk_term parent;
-    long count;
-    rk_assert_match(self, arg, "{%, %}", &parent, &count);
+    RK_UNPACK(self, arg, (rk_term, parent), (long, count));
     long sum = gather(self, count);
     rk_send(self, parent, rk_make(self, "{received, %, %}", sum, rk_now()));
 }
@@ -304,9 +301,7 @@ void selective(rk_proc *self, long rounds) {
 /* queued */
 
 static void fill(rk_proc *self, rk_term arg) {
-    rk_term to;
-    long count;
-    rk_assert_match(self, arg, "{%, %}", &to, &count);
+    RK_UNPACK(self, arg, (rk_term, to), (long, count));
     for (long i = 1; i <= count; i++)
         rk_send(self, to, rk_make(self, "{job, %}", i));
 }

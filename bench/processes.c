@@ -17,9 +17,7 @@ static long add_replies(rk_proc *self, int count) {
 }
 
 static void branch(rk_proc *self, rk_term arg) {
-    rk_term parent;
-    long first, leaves;
-    rk_assert_match(self, arg, "{%, %, %}", &parent, &first, &leaves);
+    RK_UNPACK(self, arg, (rk_term, parent), (long, first), (long, leaves));
     if (leaves == 1) {
         rk_send(self, parent, rk_int(self, first));
         return;
@@ -41,8 +39,7 @@ void spawn_tree(rk_proc *self, long leaves) {
 /* spawn_serial */
 
 static void answer(rk_proc *self, rk_term arg) {
-    rk_term parent, n;
-    rk_assert_match(self, arg, "{%, %}", &parent, &n);
+    RK_UNPACK(self, arg, (rk_term, parent), (rk_term, n));
     rk_send(self, parent, n);
 }
 

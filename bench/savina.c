@@ -22,9 +22,9 @@ static void mall(rk_proc *self, rk_term meetings) {
 }
 
 static void creature(rk_proc *self, rk_term arg) {
-    rk_term parent, place, other;
-    int colour, theirs;
-    rk_assert_match(self, arg, "{%, %, %}", &parent, &place, &colour);
+    RK_UNPACK(self, arg, (rk_term, parent), (rk_term, place), (int, colour));
+    rk_term other;
+    int theirs;
     for (long count = 0;; count++) {
         rk_send(self, place, rk_make(self, "{meet, %, %}", rk_self(self), colour));
         rk_term answer = rk_receive(self, RK_FOREVER);

@@ -33,9 +33,7 @@ static tally *tallies;
 static atomic_bool is_over;
 
 static void job(rk_proc *self, rk_term arg) {
-    rk_term parent, shared;
-    size_t number;
-    rk_assert_match(self, arg, "{%, %, %}", &parent, &number, &shared);
+    RK_UNPACK(self, arg, (rk_term, parent), (size_t, number), (rk_term, shared));
     rk_term state = kind->prepare ? kind->prepare(self, shared) : shared;
     for (long done = 0; !is_over; rk_yield(self)) {
         done += kind->step(self, state);

@@ -59,9 +59,7 @@ enum {
 };
 
 static void client(rk_proc *self, rk_term arg) {
-    rk_term parent, servers;
-    size_t own, count;
-    rk_assert_match(self, arg, "{%, %, %, %}", &parent, &servers, &own, &count);
+    RK_UNPACK(self, arg, (rk_term, parent), (rk_term, servers), (size_t, own), (size_t, count));
     for (size_t n = 1; n <= count; n++)
         ask(self, rk_element(servers, (100 * own + n) % SERVERS), rk_make(self, "{add, %}", n));
     rk_send(self, parent, rk_make(self, "done"));

@@ -44,9 +44,8 @@ static rk_result echo_message(rk_proc *self, rk_term msg, void *state) {
 static const rk_server echo_server = {.init = take_socket, .handle_info = echo_message};
 
 static void acceptor(rk_proc *self, rk_term arg) {
-    rk_term listener, socket;
-    bool active;
-    rk_assert_match(self, arg, "{%, %}", &listener, &active);
+    RK_UNPACK(self, arg, (rk_term, listener), (bool, active));
+    rk_term socket;
     while (rk_socket_accept(self, listener, RK_FOREVER, &socket) == RK_OK) {
         if (active)
             rk_server_start_link(self, &echo_server, socket);

@@ -135,9 +135,8 @@ static void app(rk_proc *self, rk_term argv) {
     }
 
     rk_spawn_options named = {.name = rk_atom("kv_sup"), .link = true};
-    if (rk_supervisor_start(self, &kv_sup, RK_NONE, &named, NULL) != RK_OK ||
-        rk_signal_subscribe(self, SIGTERM) != RK_OK)
-        rk_exit(self, rk_reason(self));
+    rk_assert_ok(self, rk_supervisor_start(self, &kv_sup, RK_NONE, &named, NULL));
+    rk_assert_ok(self, rk_signal_subscribe(self, SIGTERM));
     if (rk_node_start(self, name, &options) != RK_OK) {
         rk_term reason = rk_reason(self);
         fprintf(stderr, "kv_node: %s\n",
@@ -146,7 +145,7 @@ static void app(rk_proc *self, rk_term argv) {
     }
     puts("ready");
     fflush(stdout);
-    (void)rk_expect(self, RK_FOREVER, "{signal, _}");
+    rk_assert_receive(self, RK_FOREVER, "{signal, _}");
 }
 
 int main(int argc, char **argv) {

@@ -62,9 +62,8 @@ static rk_term multiply(rk_proc *self, const rk_torus_node *node, rk_term input)
         rk_stream_put(self, node->to_left, a); /* first, so that they travel while it works */
         rk_stream_put(self, node->to_above, b);
         add_product(sum, cells_of(self, a), cells_of(self, b), width);
-        if (rk_stream_next(self, node->from_right, RK_FOREVER, &a) != RK_OK ||
-            rk_stream_next(self, node->from_below, RK_FOREVER, &b) != RK_OK)
-            rk_exit(self, rk_reason(self));
+        rk_assert_ok(self, rk_stream_next(self, node->from_right, RK_FOREVER, &a));
+        rk_assert_ok(self, rk_stream_next(self, node->from_below, RK_FOREVER, &b));
     }
     add_product(sum, cells_of(self, a), cells_of(self, b), width);
     return rk_builder_finish(self, &product);
@@ -106,8 +105,7 @@ static void app(rk_proc *self, rk_term argv) {
     l.side = number(self, side, "SIDE", 1, 64);
     l.width = (l.n + l.side - 1) / l.side;
 
-    if (rk_torus(self, multiply, deal_blocks(self, l), &product) != RK_OK)
-        rk_exit(self, rk_reason(self));
+    rk_assert_ok(self, rk_torus(self, multiply, deal_blocks(self, l), &product));
     print_product(self, l, product);
 }
 

@@ -44,8 +44,7 @@ static __attribute__((noinline)) int64_t nth_prime(rk_proc *self, long n) {
         {.run = two_and_the_odd}, {.each = without_small_factors}, {.each = without_large_factors}};
     rk_term primes = rk_pipeline(self, RK_NONE, 3, stages), prime = RK_NONE;
     while (n-- > 0)
-        if (rk_stream_next(self, primes, RK_FOREVER, &prime) != RK_OK)
-            rk_exit(self, rk_reason(self));
+        rk_assert_ok(self, rk_stream_next(self, primes, RK_FOREVER, &prime));
     return rk_int_value(prime);
 }
 

@@ -177,7 +177,7 @@ static void app(rk_proc *self, rk_term argv) {
     rk_spawn_link(self, door, listener);
     printf("ready on port %u\n", rk_socket_port(listener));
     fflush(stdout);
-    (void)rk_expect(self, RK_FOREVER, "{signal, _}");
+    rk_assert_receive(self, RK_FOREVER, "{signal, _}");
 }
 
 int main(int argc, char **argv) {

@@ -53,8 +53,7 @@ static void app(rk_proc *self, rk_term argv) {
         usage(self, "queens N");
     rk_term empty = rk_make(self, "{%, 0, 0}", (1U << number(self, argument, "N", 1, 27)) - 1);
 
-    if (rk_divide_and_conquer(self, divide, add_up, empty, NULL, &ways) != RK_OK)
-        rk_exit(self, rk_reason(self));
+    rk_assert_ok(self, rk_divide_and_conquer(self, divide, add_up, empty, NULL, &ways));
     printf("%lld\n", (long long)rk_int_value(ways));
 }
 

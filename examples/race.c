@@ -24,14 +24,14 @@ static void account(rk_proc *self, rk_term arg) {
 static long balance_of(rk_proc *self, rk_term pid) {
     long balance = 0;
     rk_send(self, pid, rk_make(self, "{read, %}", rk_self(self)));
-    rk_expect(self, RK_FOREVER, "{balance, %}", &balance);
+    rk_assert_receive(self, RK_FOREVER, "{balance, %}", &balance);
     return balance;
 }
 
 static void clerk(rk_proc *self, rk_term pid) {
     long balance = balance_of(self, pid);
     rk_send(self, pid, rk_make(self, "{write, %, %}", rk_self(self), balance + 10));
-    rk_expect(self, RK_FOREVER, "written");
+    rk_assert_receive(self, RK_FOREVER, "written");
 }
 
 static void app(rk_proc *self, rk_term argv) {
@@ -41,7 +41,7 @@ static void app(rk_proc *self, rk_term argv) {
     for (int i = 0; i < 2; i++)
         rk_spawn_monitor(self, clerk, pid, &ref);
     for (int i = 0; i < 2; i++)
-        rk_expect(self, RK_FOREVER, "{'DOWN', _, process, _, _}");
+        rk_assert_receive(self, RK_FOREVER, "{'DOWN', _, process, _, _}");
     long balance = balance_of(self, pid);
     printf("%ld\n", balance);
     if (balance != 20)

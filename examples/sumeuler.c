@@ -37,8 +37,8 @@ static void app(rk_proc *self, rk_term argv) {
     for (long n = number(self, argument, "N", 0, 10000000); n > 0; n--)
         numbers = rk_cons(self, rk_int(self, n), numbers);
 
-    if (rk_parallel_reduce(self, totient, add, rk_int(self, 0), numbers, NULL, &sum) != RK_OK)
-        rk_exit(self, rk_reason(self));
+    rk_assert_ok(self,
+                 rk_parallel_reduce(self, totient, add, rk_int(self, 0), numbers, NULL, &sum));
     printf("%lld\n", (long long)rk_int_value(sum));
 }
 

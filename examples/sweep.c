@@ -169,8 +169,8 @@ static void app(rk_proc *self, rk_term argv) {
     /* A worker holds one point at a time, so no command runs again for another's fault. */
     rk_job_options options = {.batch = 1, .prefetch = 1};
     rk_term axes = read_arguments(self, argv, &options), points = grid_of(self, axes);
-    if (rk_signal_subscribe(self, SIGINT) != RK_OK || rk_signal_subscribe(self, SIGTERM) != RK_OK)
-        rk_exit(self, rk_reason(self));
+    rk_assert_ok(self, rk_signal_subscribe(self, SIGINT));
+    rk_assert_ok(self, rk_signal_subscribe(self, SIGTERM));
     RK_FOR_EACH(axis, axes)
         print_field(rk_element(axis, 0), ',');
     puts("status,output");

@@ -9,8 +9,7 @@ static rk_term echo(rk_proc *self, rk_term args) {
 static void app(rk_proc *self, rk_term argv) {
     rk_node_options options = {
         .exports = RK_EXPORTS({.module = "bench", .function = "echo", .arity = 1, .fn = echo})};
-    if (rk_node_start(self, rk_c_string(self, rk_head(argv)), &options) != RK_OK)
-        rk_exit(self, rk_reason(self));
+    rk_assert_ok(self, rk_node_start(self, rk_c_string(self, rk_head(argv)), &options));
     rk_sleep(self, RK_FOREVER);
 }
 

@@ -73,16 +73,14 @@ static rk_term read_settings(rk_proc *self, rk_term argv) {
 
 static void app(rk_proc *self, rk_term argv) {
     rk_term settings = read_settings(self, argv);
-    if (rk_signal_subscribe(self, SIGTERM) != RK_OK || rk_signal_subscribe(self, SIGINT) != RK_OK)
-        rk_exit(self, rk_reason(self));
+    rk_assert_ok(self, rk_signal_subscribe(self, SIGTERM));
+    rk_assert_ok(self, rk_signal_subscribe(self, SIGINT));
     rk_term tree = rk_supervisor_start_link(self, &chat, settings);
 
-    if (!rk_expect(self, RK_FOREVER, "{signal, _}"))
-        return;
+    rk_assert_receive(self, RK_FOREVER, "{signal, _}");
     rk_log(self, RK_LOG_INFO, RK_NONE, "draining");
-    if (rk_call(self, rk_atom("archive"), rk_atom("drain"), RK_SECONDS(30), NULL) != RK_OK ||
-        rk_server_stop(self, tree, rk_atom("normal"), RK_FOREVER) != RK_OK)
-        rk_exit(self, rk_reason(self));
+    rk_assert_ok(self, rk_call(self, rk_atom("archive"), rk_atom("drain"), RK_SECONDS(30), NULL));
+    rk_assert_ok(self, rk_server_stop(self, tree, rk_atom("normal"), RK_FOREVER));
 }
 
 int main(int argc, char **argv) {

@@ -117,7 +117,7 @@ static void app(rk_proc *self, rk_term argv) {
 
     printf("listening on port %u\n", rk_socket_port(listener));
     fflush(stdout);
-    rk_expect(self, RK_FOREVER, "{signal, _}");
+    rk_assert_receive(self, RK_FOREVER, "{signal, _}");
 }
 
 int main(int argc, char **argv) {

@@ -159,16 +159,15 @@ static void app(rk_proc *self, rk_term argv) {
     }
     store_open(self, rk_c_string(self, database));
     rk_socket_options lines = {.framing = RK_FRAME_LINE, .max_frame = LONGEST_LINE};
-    if (rk_signal_subscribe(self, SIGTERM) != RK_OK || rk_signal_subscribe(self, SIGINT) != RK_OK ||
-        rk_tcp_listen(self, "127.0.0.1", port, &lines, &listener) != RK_OK)
-        rk_exit(self, rk_reason(self));
+    rk_assert_ok(self, rk_signal_subscribe(self, SIGTERM));
+    rk_assert_ok(self, rk_signal_subscribe(self, SIGINT));
+    rk_assert_ok(self, rk_tcp_listen(self, "127.0.0.1", port, &lines, &listener));
     port = rk_socket_port(listener);
     rk_term tree = rk_supervisor_start_link(self, &service, listener);
     rk_log(self, RK_LOG_INFO, RK_NONE, "listening on 127.0.0.1 port %u", port);
 
-    if (rk_expect(self, RK_FOREVER, "{signal, _}") &&
-        rk_server_stop(self, tree, rk_atom("normal"), RK_FOREVER) != RK_OK)
-        rk_exit(self, rk_reason(self));
+    rk_assert_receive(self, RK_FOREVER, "{signal, _}");
+    rk_assert_ok(self, rk_server_stop(self, tree, rk_atom("normal"), RK_FOREVER));
 }
 
 int main(int argc, char **argv) {

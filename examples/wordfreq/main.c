@@ -74,9 +74,8 @@ static bool print_commonest(tally *totals) {
 }
 
 static void collector(rk_proc *self, rk_term arg) {
-    rk_term parent, batch;
-    unsigned working;
-    rk_assert_match(self, arg, "{%, %}", &parent, &working);
+    RK_UNPACK(self, arg, (rk_term, parent), (unsigned, working));
+    rk_term batch;
     tally totals = {0};
     RK_DEFER(self, tally_clear, &totals);
 

@@ -141,8 +141,7 @@ static const rk_server gzip_stream = {
 /* The server is not linked to this process, which ends with the call. */
 static rk_term open_stream(rk_proc *self, rk_term args) {
     rk_term pid;
-    if (rk_server_start(self, &gzip_stream, args, NULL, &pid) != RK_OK)
-        rk_exit(self, rk_reason(self));
+    rk_assert_ok(self, rk_server_start(self, &gzip_stream, args, NULL, &pid));
     return pid;
 }
 
@@ -160,8 +159,7 @@ static void app(rk_proc *self, rk_term argv) {
         fputs("usage: zlib_node NAME@HOST\n", stderr);
         rk_halt(self, 2);
     }
-    if (rk_node_start(self, name, &(rk_node_options){.exports = exports}) != RK_OK)
-        rk_exit(self, rk_reason(self));
+    rk_assert_ok(self, rk_node_start(self, name, &(rk_node_options){.exports = exports}));
     puts("ready");
     fflush(stdout);
     rk_sleep(self, RK_FOREVER); /* until Rookery.Node closes the input */
