@@ -11,8 +11,9 @@ defmodule Rookery do
 
   `mix compile` builds `c_src/` into `priv/`. The module then has each function of the NIF library,
   and each that `:functions` names or whose body is `:erlang.nif_error/1`. These call the program,
-  which starts at the first call. To start it sooner, put the module in a supervision tree. A call
-  that the program cannot answer raises `Rookery.Error`.
+  which starts at the first call. To start it sooner, put the module in a supervision tree, or call
+  its `start_link/1`; no call starts it after that. A call that the program cannot answer raises
+  `Rookery.Error`.
 
   ## What to build and call
 
@@ -38,7 +39,9 @@ defmodule Rookery do
     * `:load_info` - the term for a NIF library's `load`. Default 0.
     * `:args`, `:env` - further arguments, and environment variables as `{name, value}`.
     * `:max_backoff` - the longest pause before a restart, in milliseconds. Default 2,000.
-    * `:start_timeout`, `:stop_timeout` - milliseconds. Defaults 30,000 and 5,000.
+    * `:on_start` - `{module, function, args}`, run after every start, before any other call.
+    * `:start_timeout` - milliseconds, or `:infinity`. Default 30,000.
+    * `:stop_timeout` - milliseconds. Default 10,000.
     * `:node` - makes the program a hidden node of this name, which other nodes can reach.
   """
 
@@ -57,20 +60,37 @@ defmodule Rookery do
   """
   @spec call(module(), atom(), list(), timeout: timeout(), module: module()) :: term()
   def call(module, function, args, options \\ []) do
+    {exported, timeout} = call_options(module, options)
+    dispatch(module, exported, function, args, timeout)
+  end
+
+  @doc """
+  As `call/4`, but raises nothing. Returns `{:ok, value}`; `{:raise, kind, reason, stacktrace}` if
+  the function raised; or `{:error, reason}`, with a reason of `Rookery.Error`.
+  """
+  @spec try_call(module(), atom(), list(), timeout: timeout(), module: module()) ::
+          :rookery.outcome()
+  def try_call(module, function, args, options \\ []) do
+    {exported, timeout} = call_options(module, options)
+    outcome(module, exported, function, args, timeout)
+  end
+
+  defp call_options(module, options) do
     options = Keyword.validate!(options, timeout: :default, module: module.__rookery__(:module))
-    dispatch(module, options[:module], function, args, options[:timeout])
+    {options[:module], options[:timeout]}
+  end
+
+  defp outcome(module, exported, function, args, timeout) do
+    with :none <- :rookery_pool.call(module, exported, function, args, timeout) do
+      Rookery.Application.ensure_started(module)
+      :rookery.try_call(module, exported, function, args, timeout)
+    end
   end
 
   @doc false
   @spec dispatch(module(), module(), atom(), list(), timeout() | :default) :: term()
   def dispatch(module, exported, function, args, timeout) do
-    outcome =
-      with {:error, :not_started} <- :rookery.try_call(module, exported, function, args, timeout) do
-        Rookery.Application.ensure_started(module)
-        :rookery.try_call(module, exported, function, args, timeout)
-      end
-
-    case outcome do
+    case outcome(module, exported, function, args, timeout) do
       {:ok, value} ->
         value
 
@@ -84,11 +104,11 @@ defmodule Rookery do
   end
 
   @doc """
-  A local process that stands for a process of the program, given by its pid or registered name.
+  A pid that stands for a process of the program, given by its pid or registered name.
 
   Use it with `GenServer`, `send/2`, monitors and links. The two processes end together.
   """
-  @spec proxy(module(), pid() | atom()) :: GenServer.server()
+  @spec proxy(module(), pid() | atom()) :: pid()
   def proxy(module, process), do: once_started(module, fn -> :rookery.proxy(module, process) end)
 
   @doc "Kills the module's programs and starts new ones. The calls under way fail."

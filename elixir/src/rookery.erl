@@ -17,14 +17,14 @@
                      pool_size => pos_integer(),
                      timeout => timeout(),
                      on_timeout => abandon | restart,
-                     start_timeout => non_neg_integer(),
+                     on_start => {module(), atom(), list()},
+                     start_timeout => timeout(),
                      stop_timeout => non_neg_integer(),
                      max_backoff => non_neg_integer(),
                      node => node()}.
 
 -type failure() :: timeout
                  | restarted
-                 | not_started
                  | stopped
                  | bad_result
                  | {crashed, Signal :: atom() | {exit_status, integer()}}
@@ -36,10 +36,11 @@
                  | {raise, error | exit | throw, Reason :: term(), Stack :: list()}
                  | {error, failure()}.
 
-%% @doc Starts the pool `Name'. It returns at once, and calls wait until a program is ready.
+%% @doc Starts the pool `Name'. It returns once all its programs are ready, or with
+%% `{error, {cannot_start, Cause}}' if one of them fails first.
 -spec start_link(atom(), options()) -> supervisor:startlink_ret().
 start_link(Name, Options) ->
-    rookery_pool:start_link(Name, Options).
+    rookery_pool:start_link(Name, Options, wait).
 
 -spec child_spec(atom(), options()) -> supervisor:child_spec().
 child_spec(Name, Options) ->
@@ -56,29 +57,24 @@ call(Name, Module, Function, Args, Timeout) ->
 
 %% @doc As call/5, but returns every outcome.
 -spec try_call(atom(), module(), atom(), list(), timeout() | default) -> outcome().
-try_call(Name, Module, Function, Args, Timeout)
-  when is_atom(Module), is_atom(Function), length(Args) >= 0,
-       is_integer(Timeout) andalso Timeout >= 0 orelse Timeout =:= infinity orelse
-       Timeout =:= default ->
-    case rookery_pool:choose(Name, Args) of
-        {Keeper, #{timeout := Usual} = Options} ->
-            Limit = case Timeout of default -> Usual; _ -> Timeout end,
-            case is_map_key(node, Options) of
-                false -> rookery_keeper:call(Keeper, Module, Function, Args, Limit);
-                true -> rookery_cluster:call(Keeper, Module, Function, Args, Limit)
-            end;
-        none ->
-            {error, not_started}
+try_call(Name, Module, Function, Args, Timeout) ->
+    case rookery_pool:call(Name, Module, Function, Args, Timeout) of
+        none -> {error, stopped};
+        Outcome -> Outcome
     end.
 
-%% @doc A local process that stands for a process of the program, given by its pid or its name.
+%% @doc A pid that this VM can use for a process of the program, given by its pid or its name.
 %% Messages and exit signals for the proxy go to that process, and the two end together.
--spec proxy(atom(), pid() | atom()) -> pid() | {atom(), node()}.
+-spec proxy(atom(), pid() | atom()) -> pid().
 proxy(Name, Process) when is_pid(Process); is_atom(Process) ->
-    case rookery_pool:home_of(Name, Process) of
-        {Keeper, #{timeout := Timeout}} -> value_of(rookery_keeper:proxy(Keeper, Process, Timeout));
-        none -> error({rookery, not_started})
-    end.
+    value_of(case rookery_pool:home_of(Name, Process) of
+                 {Keeper, #{node := _, timeout := Timeout}} ->
+                     rookery_cluster:pid_of(Keeper, Process, Timeout);
+                 {Keeper, #{timeout := Timeout}} ->
+                     rookery_keeper:proxy(Keeper, Process, Timeout);
+                 none ->
+                     {error, stopped}
+             end).
 
 %% @doc Kills the pool's programs and starts new ones. Calls under way fail with `restarted'.
 -spec restart(atom()) -> ok.
@@ -97,10 +93,8 @@ format_error(timeout) ->
     "it timed out";
 format_error(restarted) ->
     "the program was restarted before it answered";
-format_error(not_started) ->
-    "the program has not been started";
 format_error(stopped) ->
-    "the program was stopped before it answered";
+    "the program has been stopped, or was never started";
 format_error(bad_result) ->
     "this VM cannot decode the result";
 format_error({crashed, {exit_status, Status}}) ->
@@ -120,7 +114,7 @@ format_error({too_large, Size, Limit}) ->
 
 keepers(Name) ->
     case rookery_pool:keepers(Name) of
-        [] -> error({rookery, not_started});
+        [] -> error({rookery, stopped});
         Keepers -> Keepers
     end.
 

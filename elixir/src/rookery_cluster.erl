@@ -2,7 +2,7 @@
 %% reach too. This VM then talks to it by Erlang's own distribution.
 -module(rookery_cluster).
 
--export([environment/1, call/5]).
+-export([environment/1, call/5, pid_of/3]).
 
 %% The cookie travels in the environment, since any user can read a command line.
 -spec environment(node()) -> [{string(), string() | false}].
@@ -27,7 +27,8 @@ call(Keeper, Module, Function, Args, Timeout) ->
                 error:{erpc, timeout} ->
                     rookery_keeper:note_timeout(Keeper, OsPid),
                     {error, timeout};
-                error:{erpc, noconnection} -> {error, {crashed, noconnection}};
+                error:{erpc, noconnection} ->
+                    rookery_keeper:await_end(Keeper, OsPid, remaining(Timeout, Start));
                 error:{erpc, Refusal} -> {error, {exited, Refusal}};
                 exit:{signal, Reason} -> {error, {exited, Reason}};
                 error:{exception, Reason, Stack} -> {raise, error, Reason, Stack};
@@ -36,6 +37,19 @@ call(Keeper, Module, Function, Args, Timeout) ->
             end;
         {error, _} = Error ->
             Error
+    end.
+
+%% The program's pids need no proxy. A name that nobody has gives a process that has ended.
+-spec pid_of(pid(), pid() | atom(), timeout()) -> rookery:outcome().
+pid_of(_Keeper, Pid, _Timeout) when is_pid(Pid) ->
+    {ok, Pid};
+pid_of(Keeper, Name, Timeout) ->
+    case call(Keeper, erlang, whereis, [Name], Timeout) of
+        {ok, undefined} ->
+            {Pid, Monitor} = spawn_monitor(fun() -> ok end),
+            receive {'DOWN', Monitor, process, Pid, _} -> {ok, Pid} end;
+        Outcome ->
+            Outcome
     end.
 
 remaining(infinity, _Start) -> infinity;

@@ -3,33 +3,40 @@
 %% A keeper outlives its program, so that no crash counts against a supervisor. It never waits for
 %% the program, and never encodes or decodes the terms of a call: the caller does.
 %%
-%%   starting -> up -> ending -> resting -> starting
+%%   starting -> preparing -> up -> ending -> resting -> starting
 %%
-%% In any phase but `up', requests are held, and are served once the next program is ready.
+%% In any phase but `up', requests are held, and are served once the next program is ready. While
+%% `preparing', only the process that runs `on_start' is served. A program that has never been up
+%% is tried again only for a request: until one comes, the keeper is `idle'.
 -module(rookery_keeper).
 -behaviour(gen_server).
 
--export([start_link/1, call/5, proxy/3, await/2, restart/1, note_timeout/2]).
+-export([start_link/1, call/5, proxy/3, await/2, await_first_start/1, await_end/3, restart/1,
+         note_timeout/2]).
 -export([init/1, handle_continue/2, handle_call/3, handle_cast/2, handle_info/2, terminate/2]).
 
 -include("rookery_protocol.hrl").
 
--type request() :: {call, rookery_wire:frame()} | {proxy, pid() | atom()} | await.
+-type request() :: {call, rookery_wire:frame()} | {proxy, pid() | atom()} | await
+                 | await_first_start | {await_end, OsPid :: pos_integer()}.
 -type asker() :: {Tag :: reference(), Caller :: pid() | gone, timeout()}.
 
 %% One run of the program.
 -record(run, {program :: pid(),
               began :: integer(),
-              timer :: reference(), % of the start's timeout
+              timer :: reference() | none, % of the start's timeout
               os_pid :: pos_integer() | undefined,
               listener = none :: gen_tcp:socket() | none,
               connector = none :: pid() | none,
+              preparer = none :: pid() | none, % runs `on_start'
               was_up = false :: boolean(),
               cause = none :: none | restarted | unicode:chardata()}). % why the keeper has ended it
 
 -record(keeper, {options :: map(),
-                 phase = resting :: starting | up | ending | resting,
+                 phase = resting :: starting | preparing | up | ending | resting | idle,
                  run = none :: #run{} | none,
+                 has_been_up = false :: boolean(),
+                 last_end = none :: {OsPid :: integer() | undefined, rookery:failure()} | none,
                  backoff = 0 :: non_neg_integer(),
                  held = #{} :: #{integer() => {asker(), request()}},
                  calls = #{} :: #{integer() => asker()},
@@ -51,6 +58,7 @@
 -define(EXIT_WAIT, 1000). % ms for a program that has hung up to end by itself
 -define(FIRST_BACKOFF, 10). % ms
 -define(NOT_READY, (1 bsl 32)). % the load of a keeper whose program is not up
+-define(IS_CONNECTED(Phase), (Phase =:= preparing orelse Phase =:= up)).
 
 %% In the caller
 
@@ -77,8 +85,7 @@ outcome(Id, Encoded) ->
         error:badarg -> {error, bad_result}
     end.
 
--spec proxy(pid(), pid() | atom(), timeout()) ->
-          {ok, pid() | {atom(), node()}} | {error, rookery:failure()}.
+-spec proxy(pid(), pid() | atom(), timeout()) -> {ok, pid()} | {error, rookery:failure()}.
 proxy(Keeper, Process, Timeout) ->
     ask(Keeper, new_id(), {proxy, Process}, Timeout).
 
@@ -86,6 +93,17 @@ proxy(Keeper, Process, Timeout) ->
 -spec await(pid(), timeout()) -> {ok, {node(), pos_integer()}} | {error, rookery:failure()}.
 await(Keeper, Timeout) ->
     ask(Keeper, new_id(), await, Timeout).
+
+%% The same, but a first start that has failed already is not tried again.
+-spec await_first_start(pid()) -> {ok, {node(), pos_integer()}} | {error, rookery:failure()}.
+await_first_start(Keeper) ->
+    ask(Keeper, new_id(), await_first_start, infinity).
+
+%% For a call to the program `OsPid' that did not pass through the keeper, and got `noconnection'.
+%% Waits for the exit status, which tells why.
+-spec await_end(pid(), pos_integer(), timeout()) -> {error, rookery:failure()}.
+await_end(Keeper, OsPid, Timeout) ->
+    ask(Keeper, new_id(), {await_end, OsPid}, Timeout).
 
 %% These count up by one, and so take few bytes for as long as can be.
 new_id() ->
@@ -161,11 +179,22 @@ terminate(_Reason, #keeper{run = none}) ->
 terminate(_Reason, #keeper{run = #run{program = Program}, phase = Phase, options = Options} = K) ->
     _ = hang_up(flush(K)),
     rookery_program:close_input(Program),
-    rookery_program:stop(Program, case Phase of up -> map_get(stop_timeout, Options); _ -> 0 end),
+    Grace = case ?IS_CONNECTED(Phase) of true -> map_get(stop_timeout, Options); false -> 0 end,
+    rookery_program:stop(Program, Grace),
     receive {'EXIT', Program, _} -> ok end.
 
+handle({request, Id, Asker, {await_end, OsPid}}, K) ->
+    explain_end(Id, Asker, OsPid, K);
 handle({request, Id, Asker, Request}, #keeper{phase = up} = K) ->
     serve(Id, Asker, Request, K);
+handle({request, Id, {_, Caller, _} = Asker, Request}, #keeper{run = #run{preparer = Caller}} = K) ->
+    serve(Id, Asker, Request, K);
+handle({request, _Id, Asker, await_first_start},
+       #keeper{has_been_up = false, last_end = {_, {cannot_start, _} = Failure}} = K) ->
+    answer(Asker, {error, Failure}),
+    K;
+handle({request, Id, Asker, Request}, #keeper{phase = idle} = K) ->
+    launch(K#keeper{held = #{Id => {Asker, Request}}});
 handle({request, Id, Asker, Request}, #keeper{held = Held} = K) ->
     K#keeper{held = Held#{Id => {Asker, Request}}};
 handle({tcp, Socket, Bytes}, #keeper{socket = Socket} = K) ->
@@ -180,7 +209,7 @@ handle({tcp_closed, Socket}, #keeper{socket = Socket} = K) ->
     end_run(none, ?EXIT_WAIT, K);
 handle({tcp_error, Socket, _}, #keeper{socket = Socket} = K) ->
     end_run(none, ?EXIT_WAIT, K);
-handle({nodedown, _}, #keeper{phase = up} = K) ->
+handle({nodedown, _}, #keeper{phase = Phase} = K) when ?IS_CONNECTED(Phase) ->
     end_run(none, ?EXIT_WAIT, K);
 handle({timed_out, Id}, #keeper{calls = Calls} = K) when is_map_key(Id, Calls) ->
     answer(map_get(Id, Calls), {error, timeout}),
@@ -193,16 +222,20 @@ handle({timed_out, _Answered}, K) ->
     K;
 handle(sweep, K) ->
     sweep(K#keeper{is_sweeping = false});
+handle(launch, #keeper{phase = resting, has_been_up = false, held = Held} = K) when Held =:= #{} ->
+    K#keeper{phase = idle};
 handle(launch, #keeper{phase = resting} = K) ->
     launch(K);
-handle({timeout, Timer, start}, #keeper{phase = starting, run = #run{timer = Timer}} = K) ->
-    end_run("it did not start its node within start_timeout", 0, K);
+handle({timeout, Timer, start}, #keeper{run = #run{timer = Timer}} = K) ->
+    end_run([what_is_late(K), " within start_timeout"], 0, K);
 handle({Program, {started, OsPid}}, #keeper{run = #run{program = Program} = Run} = K) ->
     accept(K#keeper{run = Run#run{os_pid = OsPid}});
 handle({Program, ready}, #keeper{phase = starting, run = #run{program = Program}} = K) ->
     dial(K);
 handle({'EXIT', Connector, Outcome}, #keeper{run = #run{connector = Connector}} = K) ->
     connected(Outcome, K);
+handle({'EXIT', Preparer, Reason}, #keeper{run = #run{preparer = Preparer} = Run} = K) ->
+    prepared(Reason, K#keeper{run = Run#run{preparer = none}});
 handle({'EXIT', Program, Ending}, #keeper{run = #run{program = Program}} = K) ->
     ended(Ending, K);
 handle(_Other, #keeper{signals = none} = K) ->
@@ -217,15 +250,27 @@ serve(_Id, Asker, {call, {Size, _}}, #keeper{max_message = Limit} = K) when Size
     K;
 serve(Id, Asker, {call, Frame}, #keeper{calls = Calls} = K) ->
     start_sweeping(post(Frame, K#keeper{calls = Calls#{Id => Asker}}));
-serve(_Id, Asker, {proxy, Process}, #keeper{signals = none, options = #{node_name := Node}} = K) ->
-    answer(Asker, {ok, case is_pid(Process) of true -> Process; false -> {Process, Node} end}),
-    K;
 serve(_Id, Asker, {proxy, Process}, #keeper{signals = Signals} = K) ->
     {Proxy, Result} = rookery_signals:proxy(Process, Signals),
     answer(Asker, {ok, Proxy}),
     post_all(Result, K);
-serve(_Id, Asker, await, #keeper{run = #run{os_pid = OsPid}, options = #{node_name := Node}} = K) ->
+serve(_Id, Asker, Await, #keeper{run = #run{os_pid = OsPid}, options = #{node_name := Node}} = K)
+  when Await =:= await; Await =:= await_first_start ->
     answer(Asker, {ok, {Node, OsPid}}),
+    K.
+
+%% If the connection stands, `noconnection' was only the reason that the call's process ended with.
+explain_end(Id, Asker, OsPid, #keeper{run = #run{os_pid = OsPid}, phase = Phase} = K) ->
+    #keeper{options = #{node_name := Node}, calls = Calls} = K,
+    case ?IS_CONNECTED(Phase) andalso lists:member(Node, nodes(connected)) of
+        true -> answer(Asker, {error, {exited, noconnection}}), K;
+        false -> K#keeper{calls = Calls#{Id => Asker}}
+    end;
+explain_end(_Id, Asker, OsPid, #keeper{last_end = {OsPid, Failure}} = K) ->
+    answer(Asker, {error, Failure}),
+    K;
+explain_end(_Id, Asker, _Forgotten, K) ->
+    answer(Asker, {error, {crashed, noconnection}}),
     K.
 
 answer({_Tag, gone, _Timeout}, _Answer) ->
@@ -274,6 +319,7 @@ show_load(#keeper{options = #{load := none}} = K) ->
 show_load(#keeper{options = #{load := {Loads, Place}}, phase = Phase} = K) ->
     atomics:put(Loads, Place, case Phase of
                                   up -> map_size(K#keeper.calls);
+                                  idle -> 0;
                                   _ -> ?NOT_READY + map_size(K#keeper.held)
                               end),
     K.
@@ -319,8 +365,15 @@ launch(Listener, Env, #keeper{options = #{start_timeout := Timeout} = Options} =
     K#keeper{phase = starting,
              run = #run{program = rookery_program:start_link(Options, Env),
                         began = erlang:monotonic_time(millisecond),
-                        timer = erlang:start_timer(Timeout, self(), start),
+                        timer = start_timer(Timeout),
                         listener = Listener}}.
+
+start_timer(infinity) -> none;
+start_timer(Timeout) -> erlang:start_timer(Timeout, self(), start).
+
+what_is_late(#keeper{phase = preparing}) -> "on_start did not return";
+what_is_late(#keeper{options = #{node := _}}) -> "it did not print the line `ready`";
+what_is_late(_K) -> "it did not start its node".
 
 accept(#keeper{phase = starting, run = #run{listener = Listener}} = K) when Listener =/= none ->
     Keeper = self(),
@@ -339,23 +392,45 @@ connect_by(Connect, #keeper{run = Run} = K) ->
 
 connected({ok, Socket, Node, MaxMessage}, K) ->
     _ = inet:setopts(Socket, [{active, ?READS_AT_ONCE}]),
-    come_up(K#keeper{socket = Socket, max_message = MaxMessage,
+    prepare(K#keeper{socket = Socket, max_message = MaxMessage,
                      signals = rookery_signals:new(Node)});
 connected({dialled, true}, #keeper{options = #{node_name := Node}} = K) ->
     monitor_node(Node, true),
-    come_up(K);
+    prepare(K);
 connected({dialled, _}, #keeper{options = #{node_name := Node}} = K) ->
     end_run(["this VM cannot connect to ", atom_to_list(Node)], 0, K);
 connected(_Failure, K) ->
     end_run(none, ?EXIT_WAIT, K).
 
-come_up(#keeper{run = Run, held = Held} = K) ->
-    Up = K#keeper{phase = up, held = #{}, run = (stop_connecting(Run))#run{was_up = true}},
-    maps:fold(fun(Id, {Asker, Request}, Next) -> flush(serve(Id, Asker, Request, Next)) end,
-              Up, Held).
+prepare(#keeper{run = Run, options = #{on_start := OnStart, pool := Pool, keeper := Name}} = K) ->
+    Preparer = spawn_link(rookery_pool, run_on_start, [Pool, Name, OnStart]),
+    K#keeper{phase = preparing, run = (stop_connecting(Run))#run{preparer = Preparer}};
+prepare(K) ->
+    come_up(K).
 
-stop_connecting(#run{timer = Timer, listener = Listener, connector = Connector} = Run) ->
-    _ = erlang:cancel_timer(Timer),
+prepared(normal, K) ->
+    come_up(K);
+prepared(Reason, K) ->
+    end_run(io_lib:format("on_start failed with ~0tp", [Reason], [{chars_limit, 1000}]), 0, K).
+
+come_up(#keeper{run = Run, held = Held} = K) ->
+    Up = K#keeper{phase = up, has_been_up = true, held = #{},
+                  run = (stop_starting(Run))#run{was_up = true}},
+    maps:fold(fun serve_held/3, Up, Held).
+
+%% The caller may be the `on_start' of an earlier run.
+serve_held(Id, {{_, Caller, _} = Asker, Request}, K) ->
+    case is_process_alive(Caller) of
+        true -> flush(serve(Id, Asker, Request, K));
+        false -> K
+    end.
+
+stop_starting(#run{timer = Timer, preparer = Preparer} = Run) ->
+    _ = Timer =/= none andalso erlang:cancel_timer(Timer),
+    _ = Preparer =/= none andalso exit(Preparer, kill),
+    stop_connecting(Run#run{timer = none, preparer = none}).
+
+stop_connecting(#run{listener = Listener, connector = Connector} = Run) ->
     _ = Connector =/= none andalso exit(Connector, kill),
     _ = Listener =/= none andalso gen_tcp:close(Listener),
     Run#run{listener = none, connector = none}.
@@ -364,7 +439,7 @@ stop_connecting(#run{timer = Timer, listener = Listener, connector = Connector} 
 
 %% The calls under way fail once the program has ended, since only then is the cause known.
 end_run(Cause, Grace, #keeper{phase = Phase, run = #run{program = Program}} = K)
-  when Phase =:= starting; Phase =:= up ->
+  when Phase =:= starting; ?IS_CONNECTED(Phase) ->
     rookery_program:stop(Program, Grace),
     #keeper{run = Run} = Ending = hang_up(K),
     Ending#keeper{run = Run#run{cause = Cause}};
@@ -374,7 +449,7 @@ end_run(_Cause, _Grace, K) ->
 %% What is still unsent is dropped, so that closing never waits.
 hang_up(#keeper{phase = Phase, socket = Socket, signals = Signals, options = Options} = K) ->
     case Socket of
-        none when Phase =:= up ->
+        none when ?IS_CONNECTED(Phase) ->
             monitor_node(map_get(node_name, Options), false);
         none ->
             true;
@@ -383,7 +458,7 @@ hang_up(#keeper{phase = Phase, socket = Socket, signals = Signals, options = Opt
             gen_tcp:close(Socket),
             rookery_signals:close(Signals)
     end,
-    K#keeper{phase = ending, run = stop_connecting(K#keeper.run), socket = none, torn = none,
+    K#keeper{phase = ending, run = stop_starting(K#keeper.run), socket = none, torn = none,
              signals = none, batch = [], weight = 0}.
 
 %% The program's last results may still be in the socket, which is about to close.
@@ -401,18 +476,19 @@ ended(Ending, #keeper{phase = Phase} = K) when Phase =/= ending ->
 ended(Ending, #keeper{run = Run, options = #{node_name := Node} = Options} = K) ->
     _ = is_map_key(node, Options) andalso disconnect_node(Node),
     close_strays(),
-    Lasted = erlang:monotonic_time(millisecond) - Run#run.began,
-    Settled = Run#run.was_up andalso Lasted > map_get(max_backoff, Options),
+    #run{os_pid = OsPid, began = Began, was_up = WasUp} = Run,
+    Lasted = erlang:monotonic_time(millisecond) - Began,
+    Settled = WasUp andalso Lasted > map_get(max_backoff, Options),
     Over = K#keeper{run = none, backoff = case Settled of true -> 0; false -> K#keeper.backoff end},
     case {Run, Ending} of
         {#run{cause = restarted}, _} ->
-            launch(fail_calls(restarted, Over));
+            launch(fail_calls(OsPid, restarted, Over));
         {_, {cannot_start, Cause}} ->
             cannot_start(Cause, Over);
         {#run{was_up = false, cause = Cause}, {ended, How, LastWords}} ->
             cannot_start(account(Cause, How, LastWords), Over);
         {#run{cause = Cause}, {ended, How, LastWords}} ->
-            fail_calls({crashed, How}, rest(account(Cause, How, LastWords), Over))
+            fail_calls(OsPid, {crashed, How}, rest(account(Cause, How, LastWords), Over))
     end.
 
 %% A connector may have handed its socket over just as it was killed.
@@ -427,17 +503,18 @@ account(Cause, How, LastWords) ->
      end,
      [[$\n, LastWords] || LastWords =/= <<>>]].
 
-fail_calls(Failure, #keeper{calls = Calls} = K) ->
+fail_calls(OsPid, Failure, #keeper{calls = Calls} = K) ->
     maps:foreach(fun(_, Asker) -> answer(Asker, {error, Failure}) end, Calls),
-    K#keeper{calls = #{}}.
+    K#keeper{calls = #{}, last_end = {OsPid, Failure}}.
 
 cannot_start(Cause, #keeper{held = Held} = K) ->
     Failure = {cannot_start, unicode:characters_to_binary(Cause)},
     Resting = rest(rookery:format_error(Failure), K#keeper{held = #{}}),
     maps:foreach(fun(_, {Asker, _}) -> answer(Asker, {error, Failure}) end, Held),
-    Resting.
+    fail_calls(undefined, Failure, Resting).
 
 rest(Account, #keeper{backoff = Backoff, options = #{label := Label, max_backoff := Most}} = K) ->
-    logger:error("~ts: ~ts~nIt starts again in ~b ms.", [Label, Account, Backoff]),
+    Outlook = [io_lib:format("~nIt starts again in ~b ms.", [Backoff]) || K#keeper.has_been_up],
+    logger:error("~ts: ~ts~ts", [Label, Account, Outlook]),
     _ = erlang:send_after(Backoff, self(), launch),
     K#keeper{phase = resting, backoff = min(max(2 * Backoff, ?FIRST_BACKOFF), Most)}.

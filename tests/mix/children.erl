@@ -35,6 +35,14 @@ start(Options) ->
     {ok, _} = rookery:start_link(Name, maps:merge(#{executable => executable(), timeout => 60000}, Options)),
     Name.
 
+%% Why a pool does not start. It leaves nothing behind.
+refusal(Options) ->
+    process_flag(trap_exit, true),
+    {error, {cannot_start, Text}} = rookery:start_link(refused, maps:merge(#{executable => executable()}, Options)),
+    receive {'EXIT', _, {shutdown, _}} -> ok end,
+    {error, stopped} = outcome(refused, echo, [1]),
+    Text.
+
 call(Pool, Function, Args) -> rookery:call(Pool, child, Function, Args).
 outcome(Pool, Function, Args) -> rookery:try_call(Pool, child, Function, Args, default).
 
@@ -125,7 +133,9 @@ bad_options_are_named_test() ->
     {missing_option, executable} = failure(fun() -> rookery:start_link(a, #{}) end),
     {bad_option, {pool_size, 0}} = failure(fun() -> start(#{pool_size => 0}) end),
     {bad_option, {timeuot, 1}} = failure(fun() -> start(#{timeuot => 1}) end),
-    {error, not_started} = outcome(no_such_pool, echo, [1]).
+    {bad_option, {on_start, {a, b, 0}}} = failure(fun() -> start(#{on_start => {a, b, 0}}) end),
+    {error, stopped} = outcome(no_such_pool, echo, [1]),
+    {rookery, stopped} = failure(fun() -> rookery:os_pids(no_such_pool) end).
 
 %% Crashes and hangs
 
@@ -160,12 +170,50 @@ output_is_logged_by_its_level_test() ->
     logged(error, "at print ").
 
 a_failed_start_says_why_test() ->
-    Cause = fun(Options) -> {error, {cannot_start, Text}} = outcome(start(Options), echo, [1]), Text end,
+    Cause = fun refusal/1,
     <<"/no/such: no such file or directory">> = Cause(#{executable => "/no/such"}),
     <<"there is no application absent">> = Cause(#{executable => {absent, "priv/x"}}),
     <<"the program exited with status 3\nno licence">> = Cause(#{args => ["fail"]}),
     <<"the program was killed, since it did not start", _/binary>> = Cause(#{args => ["stall"], start_timeout => 50}),
-    <<"the option `node` needs", _/binary>> = Cause(#{node => a}).
+    <<"the option `node` needs", _/binary>> = Cause(#{node => a}),
+    <<"the program was killed, since on_start failed with no_data">> = Cause(#{on_start => {erlang, exit, [no_data]}}),
+    <<"the program crashed with SIGABRT", _/binary>> = Cause(#{on_start => {?MODULE, call, [refused, abort_now, []]}}),
+    <<"the program exited with status 3", _/binary>> = Cause(#{args => ["fail"], pool_size => 2, start_timeout => infinity}).
+
+a_program_that_has_never_run_is_tried_again_only_for_a_call_test() ->
+    register(log_reader, self()),
+    {ok, _} = rookery_pool:start_link(lazy, #{executable => "/no/such", timeout => 60000}, no_wait),
+    [Keeper] = rookery_pool:keepers(lazy),
+    [begin
+         nomatch = string:find(logged(error, "lazy: the program cannot start"), "again"),
+         until(fun() -> lists:member(idle, tuple_to_list(sys:get_state(Keeper))) end),
+         {error, {cannot_start, _}} = outcome(lazy, echo, [1])
+     end || _ <- [1, 2]].
+
+%% An `on_start' that registers a server, and returns when it is told to.
+load(Pool, Test) ->
+    _ = call(Pool, start_puppet, [Test, loaded]),
+    [OsPid] = rookery:os_pids(Pool),
+    Test ! {loading, self(), OsPid},
+    receive go -> ok end.
+
+on_start_runs_for_each_program_before_any_other_call_test() ->
+    Test = self(),
+    Options = #{executable => executable(), timeout => 60000, pool_size => 2, on_start => {?MODULE, load, [warm, Test]}},
+    Owner = spawn_link(fun() -> Test ! rookery:start_link(warm, Options), receive _ -> ok end end),
+    Load = fun() ->
+                   Loading = [receive {loading, Loader, OsPid} -> {Loader, OsPid} end || _ <- [1, 2]],
+                   {error, timeout} = rookery:try_call(warm, child, echo, [1], 20),
+                   nothing(),
+                   [Loader ! go || {Loader, _} <- Loading],
+                   true = lists:sort([OsPid || {_, OsPid} <- Loading]) =:= lists:sort(rookery:os_pids(warm)),
+                   ok = ask(rookery:proxy(warm, loaded), ping)
+           end,
+    Load(),
+    {ok, _} = next(),
+    ok = rookery:restart(warm),
+    Load(),
+    Owner ! done.
 
 a_call_that_times_out_is_abandoned_test() ->
     Pool = start(),
@@ -335,15 +383,23 @@ a_program_can_be_a_node_of_the_cluster_test() ->
     distributed('long@127.0.0.1', longnames, fun be_in_cluster/0).
 
 be_in_cluster() ->
-    {ok, Supervisor} = rookery:start_link(open, #{executable => executable(), node => open, on_timeout => restart, timeout => 60000}),
+    {ok, Supervisor} = rookery:start_link(open, #{executable => executable(), node => open, on_timeout => restart, timeout => 60000,
+                                                  on_start => {?MODULE, call, [open, echo, [1]]}}),
     1 = call(open, echo, [1]),
     2 = erpc:call('open@127.0.0.1', child, echo, [2]),
     'open@127.0.0.1' = node(puppet(open)),
     {raise, error, undef, _} = outcome(open, absent, []),
     {error, {exited, why}} = outcome(open, end_call, [why]),
-    [First] = rookery:os_pids(open),
-    {error, {crashed, _}} = outcome(open, abort_now, []),
-    until(fun() -> rookery:os_pids(open) =/= [First] end),
+    {error, {exited, noconnection}} = outcome(open, end_call, [noconnection]),
+    Named = call(open, start_puppet, [self(), named]),
+    Named = rookery:proxy(open, named),
+    false = is_process_alive(rookery:proxy(open, nobody)),
+    begin_call(open, await_abandonment),
+    {error, {crashed, sigabrt}} = outcome(open, abort_now, []),
+    receive {outcome, Crashed} -> {error, {crashed, sigabrt}} = Crashed end,
+    begin_call(open, await_abandonment),
+    ok = rookery:restart(open),
+    receive {outcome, Restarted} -> {error, restarted} = Restarted end,
     [Second] = rookery:os_pids(open),
     {error, timeout} = rookery:try_call(open, child, await_abandonment, [sleeper()], 50),
     await_end(Second),

@@ -13,8 +13,7 @@ if ((EUID == 0)) && command -v setpriv >/dev/null; then
     printf '#!/bin/sh\nexec setpriv --reuid=65534 %q "$@"\n' "$scratch/child" >"$scratch/stranger"
     chmod +x "$scratch/stranger"
     run "$erl" -noinput -pa "$scratch" -eval "
-        {error, {cannot_start, Cause}} = children:outcome(children:start(#{executable => \"$scratch/stranger\"}), echo, [1]),
-        io:put_chars(Cause), halt()."
+        io:put_chars(children:refusal(#{executable => \"$scratch/stranger\"})), halt()."
     check_contains "$out" "cannot reach the VM"
 fi
 

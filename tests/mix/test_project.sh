@@ -33,7 +33,7 @@ export CPATH=$scratch/absent
 export MIX_ENV=test
 succeed mix "do" deps.get, test
 check_contains "$out" "Compiling Rookery"
-check_contains "$out" "6 tests, 0 failures"
+check_contains "$out" "8 tests, 0 failures"
 [[ $out$err != *warning* ]] || fail "there are warnings: $out$err"
 
 # A mistake in C stops the build, and a change to a header reaches the program.

@@ -5,7 +5,7 @@ defmodule Rookery.Definition do
 
   @build_keys [:nif, :executable, :sources, :cflags, :ldflags, :with, :module, :functions]
   @run_keys ~w(timeout on_timeout pool_size load_info args env max_backoff start_timeout
-               stop_timeout node)a
+               stop_timeout on_start node)a
   @sources "c_src/**/*.{c,cc,cpp,cxx}"
 
   @type t :: %{
@@ -162,11 +162,19 @@ defmodule Rookery.Definition do
     quote do
       unquote_splicing(for function <- functions, do: define(env.module, definition, function))
 
-      @doc "Starts this module's program under a supervisor. See `Rookery` for the options."
-      @spec child_spec(keyword()) :: Supervisor.child_spec()
-      def child_spec(options) do
-        start = {Rookery.Application, :start_link, [__MODULE__, options]}
-        %{id: __MODULE__, start: start, type: :supervisor}
+      unless Module.defines?(__MODULE__, {:start_link, 1}) do
+        @doc "Starts this module's program, and waits for it. See `Rookery` for the options."
+        @spec start_link(keyword()) :: Supervisor.on_start()
+        def start_link(options), do: Rookery.Application.start_link(__MODULE__, options)
+      end
+
+      unless Module.defines?(__MODULE__, {:child_spec, 1}) do
+        @doc "Starts this module's program under a supervisor. See `Rookery` for the options."
+        @spec child_spec(keyword()) :: Supervisor.child_spec()
+        def child_spec(options) do
+          start = {Rookery.Application, :start_link, [__MODULE__, options]}
+          %{id: __MODULE__, start: start, type: :supervisor}
+        end
       end
 
       @doc false

@@ -6,7 +6,9 @@ defmodule Rookery.Error do
   |---|---|
   | `:timeout` | The call took too long |
   | `{:crashed, how}` | The program ended: by a signal such as `:sigsegv`, or `{:exit_status, n}` |
-  | `:restarted`, `:stopped` | The program was killed on purpose, or shut down |
+  | `:restarted` | The program was killed on purpose |
+  | `:stopped` | Its supervisor has stopped the program |
+  | `:bad_result` | The VM cannot decode the result |
   | `{:exited, reason}` | Only the call's own process ended |
   | `{:cannot_start, text}` | The program does not start |
   | `{:too_large, size, limit}` | The arguments are over the program's `max_message` |

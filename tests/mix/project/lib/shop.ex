@@ -8,6 +8,14 @@ defmodule Shop.Till do
   defp tell(_till, _pid), do: :erlang.nif_error(:not_loaded)
 end
 
+defmodule Shop.Spare do
+  @moduledoc "The same library, which is built already."
+  require Shop.Till
+  use Rookery, nif: "priv/shop_till", load_info: {:start, 0}, timeout: 60_000
+
+  def start_link(_options), do: :its_own
+end
+
 defmodule Shop.Text do
   @moduledoc "A Rookery program."
   use Rookery, sources: "c_src/node/*.c", module: :text, functions: [size: 1, motto: 0, hang: 0]

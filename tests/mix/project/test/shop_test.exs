@@ -1,7 +1,7 @@
 defmodule ShopTest do
   use ExUnit.Case
   import ExUnit.CaptureLog
-  alias Shop.{Text, Till}
+  alias Shop.{Spare, Text, Till}
 
   defp until(test) do
     unless test.() do
@@ -10,8 +10,12 @@ defmodule ShopTest do
     end
   end
 
-  test "a program's functions need no start" do
+  test "a program's functions return, or raise" do
+    assert {:ok, supervisor} = Text.start_link(start_timeout: :infinity)
     assert Text.size("hello") == 5
+    assert Rookery.try_call(Text, :size, ["hi"]) == {:ok, 2}
+    assert {:raise, :error, :undef, _} = Rookery.try_call(Text, :absent, [])
+    assert {:error, {:exited, {:badarg, _}}} = Rookery.try_call(Text, :size, [:none])
     assert Rookery.call(Text, :size, ["hi"], timeout: :infinity) == 2
 
     assert_raise Rookery.Error,
@@ -19,9 +23,12 @@ defmodule ShopTest do
                  fn ->
                    Text.size(:none)
                  end
+
+    Supervisor.stop(supervisor)
   end
 
   test "a NIF has its resources, its messages and its exceptions" do
+    start_supervised!(Till)
     till = Till.open()
     assert Till.add(till) == 101
     assert Task.await(Task.async(fn -> Till.add(till, 9) end), :infinity) == 110
@@ -33,6 +40,7 @@ defmodule ShopTest do
   end
 
   test "a resource goes when the process that holds it does" do
+    start_supervised!(Till)
     till = Task.await(Task.async(&Till.open/0), :infinity)
     resources = fn -> Rookery.call(Till, :info, [], module: :rookery_nif).resources end
     until(fn -> resources.() == 0 end)
@@ -55,10 +63,30 @@ defmodule ShopTest do
     Supervisor.stop(supervisor)
   end
 
-  test "a supervision tree takes a module over, with options of its own" do
-    [before] = Rookery.os_pids(Till)
-    start_supervised!({Till, pool_size: 2, load_info: {:start, 7}})
-    assert [_, _] = Rookery.os_pids(Till) -- [before]
+  test "a call starts a module, until a supervision tree has had it" do
+    assert Spare.add(Spare.open(), 1) == 1
+    [before] = Rookery.os_pids(Spare)
+    log = capture_log(fn -> start_supervised!({Spare, pool_size: 2}) end)
+    assert log =~ "Shop.Spare: a call had started the program"
+    assert [_, _] = Rookery.os_pids(Spare) -- [before]
+
+    stop_supervised!(Spare)
+    assert %{reason: :stopped} = assert_raise(Rookery.Error, &Spare.open/0)
+    assert %{reason: :stopped} = assert_raise(Rookery.Error, fn -> Rookery.os_pids(Spare) end)
+    assert Spare.start_link(:anything) == :its_own
+  end
+
+  test "a program that cannot start fails its supervisor's start" do
+    capture_log(fn ->
+      assert {:error, {{:cannot_start, "/no/such: " <> _}, _child}} =
+               start_supervised({Text, executable: "/no/such"})
+    end)
+  end
+
+  test "a supervision tree gives options of its own" do
+    on_start = {Kernel, :send, [self(), :started]}
+    start_supervised!({Till, pool_size: 2, load_info: {:start, 7}, on_start: on_start})
+    for _ <- 1..2, do: assert_received(:started)
 
     1..20
     |> Task.async_stream(fn n -> assert Till.add(Till.open(), n) == 7 + n end, timeout: :infinity)
