@@ -2,6 +2,8 @@
 #include "inspect/findings.h"
 #include "telemetry/events.h"
 
+#include <string.h>
+
 const char *rk__finding_kind_name(rk__finding_kind kind) {
 #define NAME_OF(constant, name) name,
     static const char *const names[] = {RK_FINDING_KINDS(NAME_OF)};
@@ -70,6 +72,26 @@ static void say_deadlock(rk__words *words, const rk__findings *found, const rk__
     rk__say_cycle(words, &summary);
 }
 
+/* Whether a frame, "name (module+0xoffset)", is in neither Rookery, the C++ library, the kernel's
+ * code, nor a library with a version in its name, as the system's have. */
+static bool is_in_program(const char *place) {
+    return strstr(place, "+0x") && !strstr(place, ".so.") && strncmp(place, "rk_", 3) != 0 &&
+           strncmp(place, "std::", 5) != 0;
+}
+
+/* The innermost frame, and the program's own innermost if that is another. */
+static void say_where(rk__words *words, const rk__snapshot *snapshot,
+                      const rk__snapshot_group *group) {
+    size_t own = 0;
+    while (own < group->depth &&
+           !is_in_program(rk__snapshot_text(snapshot, group->frame_places[own])))
+        own++;
+    if (group->depth > 0)
+        rk__say(words, ", in %s", rk__snapshot_text(snapshot, group->frame_names[0]));
+    if (own > 0 && own < group->depth)
+        rk__say(words, ", called from %s", rk__snapshot_text(snapshot, group->frame_names[own]));
+}
+
 static void say_stuck(rk__words *words, const rk__finding *finding, const rk__member *members) {
     const rk__snapshot_group *group = rk__snapshot_group_at(members->snapshot, members->row->group);
     rk__say(words, "Stuck in C: ");
@@ -78,8 +100,7 @@ static void say_stuck(rk__words *words, const rk__finding *finding, const rk__me
             members->row->flags & RK_ROW_ASLEEP ? "been blocked in a system call"
                                                 : "run without a yield point");
     say_age(words, finding);
-    if (group->depth > 0)
-        rk__say(words, ", in %s", rk__snapshot_text(members->snapshot, group->frame_names[0]));
+    say_where(words, members->snapshot, group);
 }
 
 static void say_mailbox(rk__words *words, const rk__findings *found, const rk__finding *finding,

@@ -30,6 +30,9 @@ enum {
     RK_SNAPSHOT_TREE = 1 << 3,   /* rows for supervisors and their children */
     RK_SNAPSHOT_EVERY_ROW = 1 << 4,
     RK_SNAPSHOT_TABLES = 1 << 5,
+    /* If nobody has registered the request's `name`, take the first process with that label. The
+     * totals then say how many processes have it. */
+    RK_SNAPSHOT_BY_LABEL = 1 << 6,
     RK_SNAPSHOT_USUAL =
         RK_SNAPSHOT_GROUPS | RK_SNAPSHOT_BACKTRACES | RK_SNAPSHOT_GROWTH | RK_SNAPSHOT_TABLES
 };

@@ -222,8 +222,20 @@ static bool observe_until_traced(walk *state, rk_term pid) {
     return false;
 }
 
+static rk_term first_with_label(walk *state, const char *label) {
+    rk_term first = RK_NONE;
+    for (rk_term pid = RK_NONE; !rk__is_none(pid = rk__next_pid(pid));)
+        if (rk__observe_process(pid, state->seen) &&
+            strncmp(rk__observation_label(state->seen), label, RK_LABEL_SIZE) == 0 &&
+            state->totals.processes++ == 0)
+            first = pid;
+    return first;
+}
+
 static bool take_one(walk *state, const rk__snapshot_request *request) {
     rk_term pid = rk__process_asked_for(request->pid, request->name, sizeof request->name);
+    if (rk__is_none(pid) && !request->pid && request->flags & RK_SNAPSHOT_BY_LABEL)
+        pid = first_with_label(state, request->name);
     if (rk__is_none(pid) || !observe_until_traced(state, pid))
         return false;
     rk__snapshot_count(&state->out, state->seen, state->traces);

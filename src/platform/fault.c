@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdatomic.h>
 
 static struct {
     int number;
@@ -17,6 +18,7 @@ static struct {
               {.number = SIGABRT, .name = "SIGABRT"}};
 
 static rk__fault_reporter *reporter;
+static _Atomic unsigned reporting; /* relaxed: what matters is that a thread sees its own count */
 
 static void on_fault(int number, siginfo_t *info, void *context) {
     int saved = errno;
@@ -24,7 +26,9 @@ static void on_fault(int number, siginfo_t *info, void *context) {
     while (faults[i].number != number)
         i++;
     bool from_hardware = info->si_code > 0;
+    atomic_fetch_add_explicit(&reporting, 1, memory_order_relaxed);
     reporter(faults[i].name, from_hardware ? info->si_addr : NULL);
+    atomic_fetch_sub_explicit(&reporting, 1, memory_order_relaxed);
 
     const struct sigaction *before = &faults[i].before;
     if (before->sa_handler == SIG_DFL || before->sa_handler == SIG_IGN ||
@@ -39,6 +43,10 @@ static void on_fault(int number, siginfo_t *info, void *context) {
         before->sa_handler(number);
     }
     errno = saved;
+}
+
+bool rk__is_reporting_fault(void) {
+    return atomic_load_explicit(&reporting, memory_order_relaxed) > 0;
 }
 
 static bool is_ours(int number) {

@@ -11,6 +11,9 @@ typedef void rk__fault_reporter(const char *signal_name, const void *address);
  * been done without us, which is to call the host's handler or to die of the signal. */
 void rk__faults_catch(rk__fault_reporter *report);
 
+/* Whether any thread is in `report`, and so the state of malloc may be anything. */
+bool rk__is_reporting_fault(void);
+
 /* Puts the host's handlers back, unless it has since installed others. */
 void rk__faults_release(void);
 

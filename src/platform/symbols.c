@@ -9,6 +9,7 @@
 #include "platform/symbols.h"
 
 #include "platform/compiler.h"
+#include "platform/cxx_names.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -280,6 +281,17 @@ static void put_offset(writer *out, const module *m, uintptr_t address) {
     put_hex(out, m ? address - m->bias : address);
 }
 
+static void put_function(writer *out, const char *symbol) {
+    size_t length = strcspn(symbol, "."); /* without a compiler's ".cold" or ".isra.0" */
+    if (rk__cxx_decode(symbol, length, out->at, out->room + 1)) {
+        length = strlen(out->at);
+        out->at += length;
+        out->room -= length;
+    } else {
+        put(out, symbol, length);
+    }
+}
+
 static size_t describe(uintptr_t address, bool with_offset, char *buffer, size_t size) {
     if (size == 0)
         return 0;
@@ -289,7 +301,7 @@ static size_t describe(uintptr_t address, bool with_offset, char *buffer, size_t
     if (!name) {
         put_offset(&out, m, address);
     } else {
-        put(&out, name, strcspn(name, ".")); /* without a compiler's ".cold" or ".isra.0" */
+        put_function(&out, name);
         if (with_offset) {
             put(&out, " (", 2);
             put_offset(&out, m, address);

@@ -1,9 +1,9 @@
 /* symbols.h: the names of functions, from their addresses.
  *
- * Any thread may call these, also in a signal handler: they take no lock, call neither malloc nor
- * stdio, keep `errno`, and never read the address itself. The first look-up in a module takes about
- * 5 KiB of stack. Both write a NUL unless `size` is zero, cut what does not fit, and return the
- * length written.
+ * Any thread may call these, also a reporter of faults: there they take no lock, and call neither
+ * malloc nor stdio. They keep `errno`, and never read the address itself. The first look-up in a
+ * module takes about 5 KiB of stack. C++ names are as in cxx_names.h. Both write a NUL unless
+ * `size` is zero, cut what does not fit, and return the length written.
  */
 #ifndef RK_PLATFORM_SYMBOLS_H
 #define RK_PLATFORM_SYMBOLS_H

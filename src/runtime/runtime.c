@@ -10,6 +10,7 @@
 #include "pe/lifecycle.h"
 #include "pe/transport/session.h"
 #include "platform/context.h"
+#include "platform/cxx_names.h"
 #include "platform/fault.h"
 #include "platform/private_socket.h"
 #include "process/label.h"
@@ -30,6 +31,7 @@
 #include "runtime/variables.h"
 #include "sched/sched.h"
 #include "sched/seeded.h"
+#include "sched/stack/stack.h"
 #include "table/table.h"
 #include "telemetry/control.h"
 #include "term/core/atom.h"
@@ -194,6 +196,7 @@ static rk_status start(rk_runtime *runtime, const rk_options *given, bool progra
     }
     if (rk__session.self == 0)
         rk__warn_of_idle_variables(options);
+    atomic_store_explicit(&rk__cxx_stack_room, rk__stack_room, memory_order_relaxed);
     if (!options->no_fault_handler)
         rk__faults_catch(rk__report_fault);
     rk__telemetry_sample_with(rk__sample_for_telemetry);

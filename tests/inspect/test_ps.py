@@ -111,6 +111,8 @@ class Troubled(unittest.TestCase):
         self.assertRegex(findings, r"Deadlock: .* accounts <0\S+ waits for a reply from ledger <0")
         self.assertRegex(findings, r"Deadlock: .* relay <0\S+ .* relay <1\S+ .* relay <2\S+ ")
         self.assertRegex(findings, r"blocker \S+ has been blocked in a system call for")
+        if not os.environ.get("SANITIZE"):  # which may put its own `poll` in the program
+            self.assertIn(", called from block_for_ever.", " ".join(findings.split()))
         self.assertRegex(findings, r"picky \S+ has 5\d,\d+ messages, and gains .* \{never, comes\}")
         self.assertRegex(findings, r"Long wait.* client \S+ waits for a reply from ledger")
 
@@ -134,6 +136,12 @@ class Troubled(unittest.TestCase):
         self.assertEqual([relay["awaited"] for relay in relays],
                          [relay["pid"] for relay in relays[1:] + relays[:1]])
         self.assertIn(f"from relay {relays[0]['pid']}", self.program.text(relays[2]["pid"]))
+
+    def test_a_process_is_found_by_its_label(self) -> None:
+        self.assertIn("at block_for_ever", self.program.text("blocker"))
+        ran = rookery("ps", self.program.pid, "idler", "--json")
+        shown = len(json.loads(ran.stdout)["processes"])
+        self.assertIn(f"shared with {CROWD + 51 + 3 - shown} more", ran.stderr)
 
     def test_the_tree(self) -> None:
         self.assertRegex(self.program.text("--tree").split("Supervision tree\n")[1], re.compile(
@@ -181,10 +189,10 @@ class Troubled(unittest.TestCase):
     def test_mistakes_are_explained(self) -> None:
         pid = self.program.pid
         mistakes: list[tuple[list[object], int, str]] = [
-                ([pid, "nobody"], 1, "no process that is registered as nobody"),
+                ([pid, "nobody"], 1, "no process with the name or label nobody"),
                 ([pid, "<0.9999999.1>"], 1, "no process <0.9999999.1>"),
                 ([pid, "0.0.0"], 1, "no process 0.0.0"), ([pid, "7.1.1"], 1, "no process 7.1.1"),
-                ([pid, "x" * 2000], 2, "by its registered name"), (["abc"], 1, "no process id"),
+                ([pid, "x" * 2000], 2, "its registered name or its label"), (["abc"], 1, "no process id"),
                 ([2**31 - 1], 1, "there is no process"), ([pid, "a", "--tree"], 2, "takes a PID")]
         for arguments, status, complaint in mistakes:
             ran = rookery("ps", *arguments)

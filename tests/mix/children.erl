@@ -167,7 +167,7 @@ output_is_logged_by_its_level_test() ->
     logged(info, "plain \\x1B[2Jÿ"),
     logged(warning, ": mind\n  the gap"),
     {error, {exited, {badarg, _}}} = outcome(Pool, print, [42]),
-    logged(error, "at print ").
+    nomatch = string:find(logged(error, "at print "), "last_message").
 
 a_failed_start_says_why_test() ->
     Cause = fun refusal/1,

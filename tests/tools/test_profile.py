@@ -146,7 +146,13 @@ class Profile(LiveTest):
                              r"\(anonymous namespace\)::cart::operator\(\);"
                              r"shop::operator<<;shop::total;\[profiled_cxx\] ")
 
+        def ps_has_the_same_names() -> None:
+            shown = subprocess.run([BUILD / "bin/rookery", "ps", str(program.pid), "app"],
+                                   capture_output=True, text=True, timeout=PATIENCE, check=True)
+            self.assertIn("at (anonymous namespace)::cart::operator() (", shown.stdout)
+
         eventually(all_are_seen)
+        eventually(ps_has_the_same_names)
 
     def test_refusals(self) -> None:
         self.check_refusal(2, "one process id", "profile")

@@ -111,6 +111,7 @@ static void exported_call(rk_proc *self, rk_term job) {
                     &call.caller);
     if (!rk_expect(self, RK_FOREVER, "'$turn'") || rk_caller_gone(self))
         return;
+    self->mutator.message = RK_NONE; /* or a crash report would show it as the last message */
     bool is_erpc = rk_match(self, how, "{erpc, %}", &ref);
     rk_term result = apply(self, &call);
     if (rk_is_none(result)) {

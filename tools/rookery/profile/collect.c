@@ -6,7 +6,6 @@
 #include "inspect/profiler.h"
 #include "live/program.h"
 #include "platform/os.h"
-#include "profile/short_name.h"
 #include "symbols.h"
 #include "text.h"
 
@@ -179,13 +178,6 @@ static void push_frame(rk__vector *stack, call_tree *tree, frame_kind kind, cons
     *VECTOR_PUSH(stack, uint32_t) = call_tree_frame(tree, kind, name, file);
 }
 
-static void push_function(rk__vector *stack, call_tree *tree, frame_kind kind, const symbol *place,
-                          const char *file) {
-    char *name = short_name(place->function);
-    push_frame(stack, tree, kind, name, file);
-    free(name);
-}
-
 /* Code with no symbol counts as its module, or a function would be cut into its instructions. */
 static void push_place(rk__vector *stack, call_tree *tree, const symbol *place) {
     char name[300];
@@ -194,8 +186,8 @@ static void push_place(rk__vector *stack, call_tree *tree, const symbol *place) 
     (void)snprintf(name, sizeof name, *place->module == '[' ? "%s" : "[%s]",
                    *place->module ? place->module : "generated code");
     if (place->is_named)
-        push_function(stack, tree, FRAME_FUNCTION, place,
-                      place->file ? place->file : place->module);
+        push_frame(stack, tree, FRAME_FUNCTION, place->function,
+                   place->file ? place->file : place->module);
     else
         push_frame(stack, tree, FRAME_FUNCTION, name, NULL);
 }
@@ -206,7 +198,7 @@ static void push_label(rk__vector *stack, call_tree *tree, const sampled_pe *pe,
         const symbol *place = symbols_find(pe->names, head->function);
         while (place->caller)
             place = place->caller;
-        push_function(stack, tree, FRAME_LABEL, place, NULL);
+        push_frame(stack, tree, FRAME_LABEL, place->function, NULL);
         return;
     }
     char *clean = text_clean(head->label, strnlen(head->label, sizeof head->label), true);

@@ -86,24 +86,29 @@ static rk__global_pid parse_pid(const char *text) {
                                                    : (rk__global_pid){0};
 }
 
-/* A name may be registered on several PEs. */
+/* A name may be registered on several PEs. Of those that share a label, each PE gives one. */
 static void show_process(output *out, survey *all, const command_line *command, const char *which) {
     rk__global_pid pid = parse_pid(which);
     size_t most = command_option(command, "limit") ? all->limit : USUAL_DETAILS;
-    rk__snapshot_request request = {RK_SNAPSHOT_BACKTRACES, (uint32_t)rk__min(most, UINT32_MAX),
-                                    pid.bits};
+    rk__snapshot_request request = {RK_SNAPSHOT_BACKTRACES | RK_SNAPSHOT_BY_LABEL,
+                                    (uint32_t)rk__min(most, UINT32_MAX), pid.bits};
     if (!pid.bits && (!*which || !memccpy(request.name, which, '\0', sizeof request.name)))
-        usage_error(command, "a process is named by its pid, or by its registered name");
+        usage_error(command, "a process is named by its pid, its registered name or its label");
     survey_take(all, &request, pid.bits ? pid.pe : -1);
     rk__vector processes = {0};
-    for (const rk__snapshot *from = all->snapshots; from < all->snapshots + all->count; from++)
+    uint64_t others = 0;
+    for (const rk__snapshot *from = all->snapshots; from < all->snapshots + all->count; from++) {
         if (from->groups.used > 0 && from->rows.used > 0)
             *VECTOR_PUSH(&processes, rk__member) = (rk__member){from, from->rows.items};
+        others += from->totals.processes - (from->totals.processes > 0);
+    }
     rk__words gap = {0};
     for (size_t cursor = 0; survey_gap(all, &cursor, &gap); gap.length = 0)
         warning("%s", gap.text);
     if (processes.used == 0)
-        fatal("the program has no process %s%s", pid.bits ? "" : "that is registered as ", which);
+        fatal("the program has no process %s%s", pid.bits ? "" : "with the name or label ", which);
+    if (others > 0)
+        warning("that label is shared with %" PRIu64 " more; --all lists their pids", others);
     if (command_option(command, "json"))
         put_survey_json(out, all, &processes);
     else
@@ -152,8 +157,8 @@ const command_verb ps_verb = {
     .operands = "[PID [PROCESS]]",
     .summary = "Shows what is stuck in a running program, where, and why",
     .details = "PID is the id of any OS process of the program, which needs no settings. Without\n"
-               "it, the programs are listed. PROCESS is a pid, such as 0.12.1, or a registered\n"
-               "name: that process is shown in detail.\n",
+               "it, the programs are listed. PROCESS is a pid, such as 0.12.1, a registered\n"
+               "name or a label: that process is shown in detail.\n",
     .example = "  rookery ps 4711\n"
                "  rookery ps 4711 ledger\n",
     .options = {{"tree", NULL, "show the supervision tree"},

@@ -1,6 +1,7 @@
 /* module.c: reads symbol tables and DWARF, through libdw. */
 #include "symbols/module.h"
 
+#include "platform/cxx_names.h"
 #include "support.h"
 #include "text.h"
 
@@ -121,15 +122,19 @@ static char *demangle(const char *name) {
     return decode ? decode(name, NULL, NULL, NULL) : NULL;
 }
 
-/* Leaves out a version, and the suffixes of a compiler's copies, such as ".isra.0" and ".cold". */
+/* Leaves out a version, the suffixes of a compiler's copies, such as ".isra.0" and ".cold", and the
+ * types in a C++ name. */
 static void set_function(symbol *place, const char *name) {
     if (!name)
         return;
     char *plain = must(strndup(name, strcspn(name, ".@")));
     char *decoded = is_mangled(plain) ? demangle(plain) : NULL;
-    const char *best = decoded ? decoded : plain;
-    place->function = text_clean(best, strlen(best), true);
+    const char *whole = decoded ? decoded : plain;
+    char *brief = allocate(strlen(whole) + 1);
+    rk__cxx_shorten(whole, brief);
+    place->function = text_clean(brief, strlen(brief), true);
     place->is_named = true;
+    free(brief);
     free(decoded);
     free(plain);
 }
