@@ -85,11 +85,11 @@ static void start_hosts(rk_proc *self) {
     for (int id = 0; id < NODES; id++)
         rk_sim_start(self, cluster.nodes[id].host, raft_node,
                      rk_make(self, "{%, <<\"/var/raft\">>}", id),
-                     &(rk_host_options){.respawn = true});
+                     &(rk_sim_host_options){.respawn = true});
     for (int id = 0; id < CLIENTS; id++) {
         char name[16];
         snprintf(name, sizeof name, "c%d", id);
-        rk_sim_start(self, name, writer, rk_int(self, id), &(rk_host_options){.spared = true});
+        rk_sim_start(self, name, writer, rk_int(self, id), &(rk_sim_host_options){.spared = true});
     }
 }
 
@@ -98,11 +98,11 @@ void simulate(rk_proc *self) {
     int64_t start = rk_now();
     start_hosts(self);
 
-    rk_sim_faults(self, RK_FAULT_ALL);
+    rk_sim_set_faults(self, RK_SIM_FAULT_ALL);
     for (rk_time calm = rk_deadline(STORM); rk_remaining(calm) > 0;)
         observe(self, &seen, rk_receive(self, calm));
 
-    rk_sim_faults(self, 0);
+    rk_sim_set_faults(self, 0);
     uint64_t index = rk_map_size(seen.values);
     for (rk_time limit = rk_deadline(RECOVERY); !has_passed(&seen, index);) {
         if (rk_remaining(limit) == 0)

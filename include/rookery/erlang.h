@@ -59,7 +59,7 @@ typedef struct rk_node_options {
     rk_time max_backoff; /**< the longest pause between two tries to reach a peer; default 5 s */
     /** Bytes from other nodes that a full mailbox with RK_OVERFLOW_WAIT takes before their
      * connection waits; default 4 MiB. */
-    size_t max_backlog;
+    size_t max_overflow;
     uint64_t reserved[12];
 } rk_node_options;
 

@@ -29,7 +29,7 @@ RK_API RK_NODISCARD rk_status rk_file_read_all(rk_proc *self, const char *path, 
 RK_API RK_NODISCARD rk_status rk_file_write_all(rk_proc *self, const char *path, rk_term data);
 
 /** Adds `data` to the end of a file, which is created if need be. It does not sync. */
-RK_API RK_NODISCARD rk_status rk_file_append(rk_proc *self, const char *path, rk_term data);
+RK_API RK_NODISCARD rk_status rk_file_append_all(rk_proc *self, const char *path, rk_term data);
 
 /** Creates or replaces a file in one step: a reader, or the disk after a crash, has all of the old
  * content or all of the new. Once this returns RK_OK, the file and its folder have been synced.

@@ -46,7 +46,7 @@ RK_API size_t rk_pg_publish(rk_proc *self, rk_term scope, rk_term group, rk_term
 RK_API rk_term rk_pg_monitor(rk_proc *self, rk_term scope, rk_term group, rk_term *members);
 
 /** Ends that, and removes its messages from the mailbox. Returns whether `ref` was active. */
-RK_API bool rk_pg_demonitor(rk_proc *self, rk_term scope, rk_term ref);
+RK_API bool rk_pg_demonitor_flush(rk_proc *self, rk_term scope, rk_term ref);
 
 RK_END_DECLS
 

@@ -44,7 +44,7 @@ typedef enum rk_priority {
 
 /** A process's mailbox. Exits, DOWNs, replies, timers, socket input and sends to oneself pass the
  * bounds. Each other PE's senders may fill the room that they were last told of. A message from an
- * Erlang node is dropped by RK_OVERFLOW_REFUSE, and passes RK_OVERFLOW_WAIT by `max_backlog`. */
+ * Erlang node is dropped by RK_OVERFLOW_REFUSE, and passes RK_OVERFLOW_WAIT by `max_overflow`. */
 typedef struct rk_mailbox_options {
     rk_queue_mode mode;
     rk_lanes lanes; /**< a bounded mailbox has none */

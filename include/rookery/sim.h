@@ -26,7 +26,7 @@ RK_API uint64_t rk_seed(void);
 RK_API uint64_t rk_random(rk_proc *self, uint64_t bound);
 
 /** Guards a rare but legal branch, such as a batch of one. False without a seed. With one, it is
- * true now and then for some of the names, while RK_FAULT_RARE is allowed. Never yields. */
+ * true now and then for some of the names, while RK_SIM_FAULT_RARE is allowed. Never yields. */
 RK_API bool rk_sim_rarely(rk_proc *self, const char *name);
 
 /** Says that `reached` must be true under some seed. `rookery explore` lists each `name` for which
@@ -39,13 +39,13 @@ RK_API const char *rk_sim_host(rk_proc *self);
 /* Hosts */
 
 /** How to start a host. */
-typedef struct rk_host_options {
+typedef struct rk_sim_host_options {
     const char *address; /**< numeric, in IPv4; default: the next free one from 10.0.0.2 */
     uint64_t disk_size;  /**< bytes; default 1 GiB */
     bool respawn;        /**< run the program again 100 ms after it ends, as systemd would */
     bool spared;         /**< the seed injects no faults into the host and its disk */
     uint64_t reserved[8];
-} rk_host_options;
+} rk_sim_host_options;
 
 /** Starts the host `name`, of up to 63 letters, digits, dots, dashes and underscores, and returns
  * the pid of its program: `fn` with a copy of `arg`. Every restart runs that again. `options` may
@@ -54,7 +54,7 @@ typedef struct rk_host_options {
  * When the program ends, the host's other processes are killed. Unless its reason is `normal`,
  * `shutdown`, `{shutdown, _}` or `killed`, the whole run fails with status 1. Yields. */
 RK_API rk_term rk_sim_start(rk_proc *self, const char *name, rk_proc_fn *fn, rk_term arg,
-                            const rk_host_options *options);
+                            const rk_sim_host_options *options);
 
 /** Starts one more process on `host`, to look at its files, say. Returns its pid, or RK_NONE if the
  * host is down. Yields. */
@@ -96,32 +96,32 @@ RK_API void rk_sim_set_latency(rk_proc *self, const char *a, const char *b, rk_t
 
 /** The kinds of fault, as bits. */
 enum {
-    RK_FAULT_CRASH = 1,         /**< one host or several crash, and later restart */
-    RK_FAULT_PAUSE = 2,         /**< a host stops for a while */
-    RK_FAULT_SKEW = 4,          /**< a clock runs at half to twice the true speed */
-    RK_FAULT_PARTITION = 8,     /**< hosts are cut off for a while, in one direction or both */
-    RK_FAULT_DELAY = 16,        /**< a packet or a look-up is late; datagrams so change order */
-    RK_FAULT_LOSS = 32,         /**< a packet is lost; TCP sends it again */
-    RK_FAULT_DUPLICATE = 64,    /**< a datagram arrives twice */
-    RK_FAULT_RESET = 128,       /**< a connection is reset */
-    RK_FAULT_SHORT = 256,       /**< short reads and writes, and small buffers */
-    RK_FAULT_LOOKUP = 512,      /**< a look-up fails with `servfail` */
-    RK_FAULT_DISK_DELAY = 1024, /**< a file call is slow */
-    RK_FAULT_DISK_ERROR = 2048, /**< a file call fails with `eio` */
-    RK_FAULT_DISK_FULL = 4096,  /**< writes fail with `enospc` for a while */
-    RK_FAULT_RARE = 8192,       /**< rk_sim_rarely is true */
-    RK_FAULT_ALL = 16383
+    RK_SIM_FAULT_CRASH = 1,         /**< one host or several crash, and later restart */
+    RK_SIM_FAULT_PAUSE = 2,         /**< a host stops for a while */
+    RK_SIM_FAULT_SKEW = 4,          /**< a clock runs at half to twice the true speed */
+    RK_SIM_FAULT_PARTITION = 8,     /**< hosts are cut off for a while, in one direction or both */
+    RK_SIM_FAULT_DELAY = 16,        /**< a packet or a look-up is late; datagrams so change order */
+    RK_SIM_FAULT_LOSS = 32,         /**< a packet is lost; TCP sends it again */
+    RK_SIM_FAULT_DUPLICATE = 64,    /**< a datagram arrives twice */
+    RK_SIM_FAULT_RESET = 128,       /**< a connection is reset */
+    RK_SIM_FAULT_SHORT = 256,       /**< short reads and writes, and small buffers */
+    RK_SIM_FAULT_LOOKUP = 512,      /**< a look-up fails with `servfail` */
+    RK_SIM_FAULT_DISK_DELAY = 1024, /**< a file call is slow */
+    RK_SIM_FAULT_DISK_ERROR = 2048, /**< a file call fails with `eio` */
+    RK_SIM_FAULT_DISK_FULL = 4096,  /**< writes fail with `enospc` for a while */
+    RK_SIM_FAULT_RARE = 8192,       /**< rk_sim_rarely is true */
+    RK_SIM_FAULT_ALL = 16383
 };
 
-/** Lets the seed inject the faults in `kinds`, and no others; at first it is RK_FAULT_RARE. Each
- * seed uses some of the kinds, at rates of its own. Faults of the seed's that are under way end
- * now, and rates from rk_sim_set_rate are forgotten: so zero brings calm. Never yields. */
-RK_API void rk_sim_faults(rk_proc *self, unsigned kinds);
+/** Lets the seed inject the faults in `kinds`, and no others; at first it is RK_SIM_FAULT_RARE.
+ * Each seed uses some of the kinds, at rates of its own. Faults of the seed's that are under way
+ * end now, and rates from rk_sim_set_rate are forgotten: so zero brings calm. Never yields. */
+RK_API void rk_sim_set_faults(rk_proc *self, unsigned kinds);
 
 /** Fixes how often `host`, or every host if that is null, has the faults in `kinds`, whatever
- * rk_sim_faults allows. For crashes, pauses, skews and partitions, `rate` is how many a host has in
- * a second, up to 1,000. For the others it is the chance at each packet or call, so 1 is always.
- * Never yields. */
+ * rk_sim_set_faults allows. For crashes, pauses, skews and partitions, `rate` is how many a host
+ * has in a second, up to 1,000. For the others it is the chance at each packet or call, so 1 is
+ * always. Never yields. */
 RK_API void rk_sim_set_rate(rk_proc *self, const char *host, unsigned kinds, double rate);
 
 RK_END_DECLS

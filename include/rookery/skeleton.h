@@ -51,7 +51,7 @@ typedef struct rk_job_options {
     size_t pe_count;
     /** A duration to wait before an item that has failed is tried again; it doubles with each of
      * the first five tries. By default 100 ms after a timeout, and none after other failures. */
-    rk_time retry_pause;
+    rk_time backoff;
     uint64_t reserved[6];
 } rk_job_options;
 

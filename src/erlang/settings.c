@@ -190,7 +190,7 @@ static rk_status settle_options(rk_proc *self, rk_node_options *options) {
     fill(&options->max_queued, (size_t)1 << 20);
     fill(&options->max_calls, 256);
     fill(&options->max_waiting_calls, 16384);
-    fill(&options->max_backlog, (size_t)4 << 20);
+    fill(&options->max_overflow, (size_t)4 << 20);
     options->cookie = options->address = options->peers = NULL;
     options->exports = NULL;
     options->tls = NULL;

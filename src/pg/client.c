@@ -140,7 +140,7 @@ rk_term rk_pg_monitor(rk_proc *self, rk_term scope, rk_term group, rk_term *memb
     return rk__field(reply, 0);
 }
 
-bool rk_pg_demonitor(rk_proc *self, rk_term scope, rk_term ref) {
+bool rk_pg_demonitor_flush(rk_proc *self, rk_term scope, rk_term ref) {
     RK_CHECK_ARGUMENT(rk_is_ref(ref), "a reference", ref);
     bool was_active =
         ask(self, scope_named(self, __func__, scope), rk_make(self, "{demonitor, %}", ref));

@@ -7,9 +7,9 @@
 
 #define UNSET (-1.0)
 #define HOST_FAULTS                                                                                \
-    (RK_TIMED_FAULTS | RK_FAULT_DISK_DELAY | RK_FAULT_DISK_ERROR | RK_FAULT_DISK_FULL)
+    (RK_TIMED_FAULTS | RK_SIM_FAULT_DISK_DELAY | RK_SIM_FAULT_DISK_ERROR | RK_SIM_FAULT_DISK_FULL)
 
-_Static_assert(RK_FAULT_ALL == (1 << RK_FAULT_KINDS) - 1, "each kind has a rate");
+_Static_assert(RK_SIM_FAULT_ALL == (1 << RK_FAULT_KINDS) - 1, "each kind has a rate");
 
 /* The middling rate of each kind: in a second, over all hosts, for a timed one; otherwise the
  * chance at an opportunity. A seed takes a quarter of it, all of it, four times as much, or none.
@@ -17,28 +17,29 @@ _Static_assert(RK_FAULT_ALL == (1 << RK_FAULT_KINDS) - 1, "each kind has a rate"
 static const struct {
     unsigned fault;
     double rate;
-} usual[] = {
-    {RK_FAULT_CRASH, 0.5},        {RK_FAULT_PAUSE, 0.3},       {RK_FAULT_SKEW, 0.2},
-    {RK_FAULT_PARTITION, 0.5},    {RK_FAULT_DELAY, 0.01},      {RK_FAULT_LOSS, 0.005},
-    {RK_FAULT_DUPLICATE, 0.02},   {RK_FAULT_RESET, 0.002},     {RK_FAULT_SHORT, 0.05},
-    {RK_FAULT_LOOKUP, 0.02},      {RK_FAULT_DISK_DELAY, 0.01}, {RK_FAULT_DISK_ERROR, 0.001},
-    {RK_FAULT_DISK_FULL, 0.0005}, {RK_FAULT_RARE, 1}};
+} usual[] = {{RK_SIM_FAULT_CRASH, 0.5},        {RK_SIM_FAULT_PAUSE, 0.3},
+             {RK_SIM_FAULT_SKEW, 0.2},         {RK_SIM_FAULT_PARTITION, 0.5},
+             {RK_SIM_FAULT_DELAY, 0.01},       {RK_SIM_FAULT_LOSS, 0.005},
+             {RK_SIM_FAULT_DUPLICATE, 0.02},   {RK_SIM_FAULT_RESET, 0.002},
+             {RK_SIM_FAULT_SHORT, 0.05},       {RK_SIM_FAULT_LOOKUP, 0.02},
+             {RK_SIM_FAULT_DISK_DELAY, 0.01},  {RK_SIM_FAULT_DISK_ERROR, 0.001},
+             {RK_SIM_FAULT_DISK_FULL, 0.0005}, {RK_SIM_FAULT_RARE, 1}};
 
 /* For each choice that rk__fault makes: its fault, and for a duration the longest. */
 static const struct {
     unsigned fault;
     int64_t longest;
-} choices[RK_CHOICE_KINDS] = {[RK_CHOICE_delay] = {RK_FAULT_DELAY, RK_SECOND},
-                              [RK_CHOICE_loss] = {RK_FAULT_LOSS},
-                              [RK_CHOICE_duplicate] = {RK_FAULT_DUPLICATE, RK_SECOND},
-                              [RK_CHOICE_reset] = {RK_FAULT_RESET},
-                              [RK_CHOICE_short_read] = {RK_FAULT_SHORT},
-                              [RK_CHOICE_short_write] = {RK_FAULT_SHORT},
-                              [RK_CHOICE_small_buffers] = {RK_FAULT_SHORT},
-                              [RK_CHOICE_lookup_error] = {RK_FAULT_LOOKUP},
-                              [RK_CHOICE_disk_delay] = {RK_FAULT_DISK_DELAY, RK_SECOND},
-                              [RK_CHOICE_disk_error] = {RK_FAULT_DISK_ERROR},
-                              [RK_CHOICE_disk_full] = {RK_FAULT_DISK_FULL, 2 * RK_SECOND}};
+} choices[RK_CHOICE_KINDS] = {[RK_CHOICE_delay] = {RK_SIM_FAULT_DELAY, RK_SECOND},
+                              [RK_CHOICE_loss] = {RK_SIM_FAULT_LOSS},
+                              [RK_CHOICE_duplicate] = {RK_SIM_FAULT_DUPLICATE, RK_SECOND},
+                              [RK_CHOICE_reset] = {RK_SIM_FAULT_RESET},
+                              [RK_CHOICE_short_read] = {RK_SIM_FAULT_SHORT},
+                              [RK_CHOICE_short_write] = {RK_SIM_FAULT_SHORT},
+                              [RK_CHOICE_small_buffers] = {RK_SIM_FAULT_SHORT},
+                              [RK_CHOICE_lookup_error] = {RK_SIM_FAULT_LOOKUP},
+                              [RK_CHOICE_disk_delay] = {RK_SIM_FAULT_DISK_DELAY, RK_SECOND},
+                              [RK_CHOICE_disk_error] = {RK_SIM_FAULT_DISK_ERROR},
+                              [RK_CHOICE_disk_full] = {RK_SIM_FAULT_DISK_FULL, 2 * RK_SECOND}};
 
 static struct {
     unsigned allowed;
@@ -60,7 +61,7 @@ void rk__faults_start(void) {
         faults.drawn[index_of(usual[i].fault)] =
             usual[i].rate * factors[rk__next_below(&random, RK_COUNT_OF(factors))];
     faults.longest_outage = longest[rk__next_below(&random, RK_COUNT_OF(longest))];
-    rk__faults_allow(RK_FAULT_RARE);
+    rk__faults_allow(RK_SIM_FAULT_RARE);
 }
 
 void rk__faults_stop(void) {
@@ -80,11 +81,11 @@ void rk__faults_set_rate(rk__host *host, unsigned kinds, double rate) {
 
 void rk__faults_allow(unsigned kinds) {
     faults.allowed = kinds;
-    rk__faults_set_rate(NULL, RK_FAULT_ALL, UNSET);
+    rk__faults_set_rate(NULL, RK_SIM_FAULT_ALL, UNSET);
 }
 
 void rk__faults_adopt(rk__host *host) {
-    set_rates(host->rates, RK_FAULT_ALL, UNSET);
+    set_rates(host->rates, RK_SIM_FAULT_ALL, UNSET);
 }
 
 static double forced_rate(const rk__host *host, unsigned fault) {

@@ -4,13 +4,14 @@
 
 #include "sim/host.h"
 
-#define RK_TIMED_FAULTS (RK_FAULT_CRASH | RK_FAULT_PAUSE | RK_FAULT_SKEW | RK_FAULT_PARTITION)
+#define RK_TIMED_FAULTS                                                                            \
+    (RK_SIM_FAULT_CRASH | RK_SIM_FAULT_PAUSE | RK_SIM_FAULT_SKEW | RK_SIM_FAULT_PARTITION)
 
 /* Draws this run's mix of faults. */
 void rk__faults_start(void);
 void rk__faults_stop(void);
 
-/* As rk_sim_faults and rk_sim_set_rate, but faults that are under way go on. */
+/* As rk_sim_set_faults and rk_sim_set_rate, but faults that are under way go on. */
 void rk__faults_allow(unsigned kinds);
 void rk__faults_set_rate(rk__host *host, unsigned kinds, double rate);
 

@@ -297,7 +297,7 @@ static rk__host *add(const char *name, uint32_t address) {
     return hosts.all[hosts.count++] = host;
 }
 
-rk__host *rk__host_new(const char *name, uint32_t address, const rk_host_options *options,
+rk__host *rk__host_new(const char *name, uint32_t address, const rk_sim_host_options *options,
                        rk_proc_fn *program, rk__message *argument) {
     if (hosts.count == 0)
         add("tester", TESTER_ADDRESS + (address == TESTER_ADDRESS))->options.spared = true;

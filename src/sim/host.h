@@ -9,7 +9,7 @@
 #include "sim/events.h"
 
 #define RK_LONGEST_HOST_NAME 63
-#define RK_FAULT_KINDS 14 /* the bits of RK_FAULT_ALL */
+#define RK_FAULT_KINDS 14 /* the bits of RK_SIM_FAULT_ALL */
 #define RK_TRUE_RATE 1000000
 
 /* Why a host is paused. */
@@ -24,7 +24,7 @@ typedef struct rk__host {
     const char *name;
     uint32_t index;
     uint32_t address; /* IPv4, in the host's byte order */
-    rk_host_options options;
+    rk_sim_host_options options;
     rk_proc_fn *program;
     rk__message *argument; /* null for RK_NONE */
 
@@ -65,7 +65,7 @@ void rk__hosts_stop(void);
 
 /* Adds a host that is up, and runs no program yet. The name and the address are free, and there is
  * room. With no `address` it gets the next free one. Takes over `argument`. */
-rk__host *rk__host_new(const char *name, uint32_t address, const rk_host_options *options,
+rk__host *rk__host_new(const char *name, uint32_t address, const rk_sim_host_options *options,
                        rk_proc_fn *program, rk__message *argument);
 
 /* The tester counts too. It is made along with the first host. */

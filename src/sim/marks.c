@@ -64,8 +64,8 @@ uint64_t rk_random(rk_proc *self, uint64_t bound) {
  */
 static double chance_of(const char *name, const rk__host *host) {
     static const double chances[] = {0, 0.01, 0.1, 0.5};
-    if (rk__fault_is_forced(host, RK_FAULT_RARE))
-        return rk__fault_rate(host, RK_FAULT_RARE);
+    if (rk__fault_is_forced(host, RK_SIM_FAULT_RARE))
+        return rk__fault_rate(host, RK_SIM_FAULT_RARE);
     return chances[rk__sequence_of(name, 0) % RK_COUNT_OF(chances)];
 }
 
@@ -74,7 +74,7 @@ bool rk_sim_rarely(rk_proc *self, const char *name) {
         return false;
     rk__check_pointer(__func__, name, "a name");
     const rk__host *host = host_if_any(self);
-    if (rk__fault_rate(host, RK_FAULT_RARE) < 0)
+    if (rk__fault_rate(host, RK_SIM_FAULT_RARE) < 0)
         return false;
     char subject[LONGEST_MARK + RK_LONGEST_HOST_NAME + 2];
     size_t length = 0;

@@ -49,7 +49,7 @@ static bool allows(const rk__host *host, unsigned fault) {
 /* Carrying out */
 
 static void crash_for(rk__host *host, int64_t downtime) {
-    if (!host->is_up || !allows(host, RK_FAULT_CRASH))
+    if (!host->is_up || !allows(host, RK_SIM_FAULT_CRASH))
         return;
     rk__host_crash(host);
     host->outage.is_down = true;
@@ -63,11 +63,11 @@ static void resume(rk__sim_event *event) {
 static void strike(rk__choice_kind kind, rk__host *host, uint64_t value) {
     if (kind == RK_CHOICE_crash) {
         crash_for(host, (int64_t)value);
-    } else if (kind == RK_CHOICE_pause && allows(host, RK_FAULT_PAUSE)) {
+    } else if (kind == RK_CHOICE_pause && allows(host, RK_SIM_FAULT_PAUSE)) {
         rk__host_pause(host, RK_PAUSED_BY_SEED);
         host->outage.resume.fire = resume;
         rk__sim_event_after(&host->outage.resume, (int64_t)value);
-    } else if (kind == RK_CHOICE_skew && allows(host, RK_FAULT_SKEW)) {
+    } else if (kind == RK_CHOICE_skew && allows(host, RK_SIM_FAULT_SKEW)) {
         rk__host_skew(host, 0, (int64_t)rk__min(value, 10000) * (RK_TRUE_RATE / 100));
         host->outage.is_skewed = true;
     }
@@ -84,7 +84,8 @@ static void heal(rk__sim_event *event) {
 }
 
 static void cut(partition *made, rk__host *from, rk__host *to) {
-    if (from == to || (!allows(from, RK_FAULT_PARTITION) && !allows(to, RK_FAULT_PARTITION)))
+    if (from == to ||
+        (!allows(from, RK_SIM_FAULT_PARTITION) && !allows(to, RK_SIM_FAULT_PARTITION)))
         return;
     rk__sim_link **place = rk__vector_push(&made->links, sizeof *place);
     RK_REQUIRE(place);
@@ -199,15 +200,16 @@ static void draw_partition(source *from, uint64_t several, char *subject) {
 static uint64_t draw_outage(source *from, char subject[static SUBJECT_SIZE]) {
     uint64_t *random = &from->site->random;
     uint64_t several = 1 + rk__next_below(random, rk__min(rk__host_count() - 1, MOST_NAMED));
-    uint64_t extent = from->fault == RK_FAULT_CRASH ? rk__next_below(random, 8) : 2;
-    if (from->fault == RK_FAULT_PARTITION)
+    uint64_t extent = from->fault == RK_SIM_FAULT_CRASH ? rk__next_below(random, 8) : 2;
+    if (from->fault == RK_SIM_FAULT_PARTITION)
         draw_partition(from, several, subject);
     else if (extent == 0)
         stpcpy(subject, "*");
     else
         draw_set(from, extent == 1 ? several : 1, subject);
-    return from->fault == RK_FAULT_SKEW ? SLOWEST + rk__next_below(random, FASTEST - SLOWEST + 1)
-                                        : rk__draw_outage(random);
+    return from->fault == RK_SIM_FAULT_SKEW
+               ? SLOWEST + rk__next_below(random, FASTEST - SLOWEST + 1)
+               : rk__draw_outage(random);
 }
 
 /* Outages come as a Poisson process does, at whole milliseconds. */
@@ -258,7 +260,7 @@ static void crash_tempted(rk__sim_event *event) {
 /* The chance is such that these crashes are about as frequent as the timed ones, however busy the
  * disk is. */
 void rk__outages_tempt(rk__host *host) {
-    double rate = rk__fault_rate(host, RK_FAULT_CRASH);
+    double rate = rk__fault_rate(host, RK_SIM_FAULT_CRASH);
     if (rate < 0 || rk__sim_event_is_set(&host->outage.crash))
         return;
     double seconds = (double)(rk__seeded_now() - RK_SEEDED_START) / RK_SECOND;
@@ -296,10 +298,11 @@ void rk__outages_end(void) {
 }
 
 void rk__outages_start(void) {
-    static const unsigned faults[RK_TIMED_CHOICES] = {[RK_CHOICE_crash] = RK_FAULT_CRASH,
-                                                      [RK_CHOICE_pause] = RK_FAULT_PAUSE,
-                                                      [RK_CHOICE_skew] = RK_FAULT_SKEW,
-                                                      [RK_CHOICE_partition] = RK_FAULT_PARTITION};
+    static const unsigned faults[RK_TIMED_CHOICES] = {[RK_CHOICE_crash] = RK_SIM_FAULT_CRASH,
+                                                      [RK_CHOICE_pause] = RK_SIM_FAULT_PAUSE,
+                                                      [RK_CHOICE_skew] = RK_SIM_FAULT_SKEW,
+                                                      [RK_CHOICE_partition] =
+                                                          RK_SIM_FAULT_PARTITION};
     for (rk__choice_kind kind = 0; kind < RK_TIMED_CHOICES; kind++)
         outages.sources[kind] = (source){{.fire = come}, rk__site_of(kind, ""), faults[kind]};
 }

@@ -64,20 +64,21 @@ static uint32_t new_address(const char *text) {
         return 0;
     uint32_t address = inet_pton(AF_INET, text, &parsed) == 1 ? ntohl(parsed.s_addr) : 0;
     if (address >> 24 == 0 || rk__is_loopback(address) || address >= 0xE0000000U)
-        rk__fail("badarg", "rk_host_options: expected a host's IPv4 address, got \"%.80s\"", text);
+        rk__fail("badarg", "rk_sim_host_options: expected a host's IPv4 address, got \"%.80s\"",
+                 text);
     if (rk__host_with_address(address))
-        rk__fail("badarg", "rk_host_options: %s has the address %s already",
+        rk__fail("badarg", "rk_sim_host_options: %s has the address %s already",
                  rk__host_with_address(address)->name, text);
     return address;
 }
 
 rk_term rk_sim_start(rk_proc *self, const char *name, rk_proc_fn *fn, rk_term arg,
-                     const rk_host_options *options) {
+                     const rk_sim_host_options *options) {
     check_caller(__func__, self);
-    RK_CHECK_RESERVED(rk_host_options, options);
+    RK_CHECK_RESERVED(rk_sim_host_options, options);
     if (!fn)
         rk__fail("badarg", "rk_sim_start: expected a function, got a null pointer");
-    rk_host_options settled = options ? *options : (rk_host_options){0};
+    rk_sim_host_options settled = options ? *options : (rk_sim_host_options){0};
     rk__yield_point(self, RK_COST_SPAWN);
     check_new_name(name);
     uint32_t address = new_address(settled.address);
@@ -208,11 +209,11 @@ void rk_sim_set_latency(rk_proc *self, const char *a, const char *b, rk_time lat
 
 static void check_kinds(const char *function, rk_proc *self, unsigned kinds) {
     check_caller(function, self);
-    if (kinds > RK_FAULT_ALL)
-        rk__fail("badarg", "%s: expected bits of RK_FAULT_ALL, got %#x", function, kinds);
+    if (kinds > RK_SIM_FAULT_ALL)
+        rk__fail("badarg", "%s: expected bits of RK_SIM_FAULT_ALL, got %#x", function, kinds);
 }
 
-void rk_sim_faults(rk_proc *self, unsigned kinds) {
+void rk_sim_set_faults(rk_proc *self, unsigned kinds) {
     check_kinds(__func__, self, kinds);
     rk__faults_allow(kinds);
     rk__outages_end();

@@ -38,7 +38,7 @@ static void check_options(const char *caller, const rk_job_options *options) {
     if (options->prefetch > RK_MAX_PREFETCH)
         rk__fail("badarg", "%s: prefetch is at most %d", caller, RK_MAX_PREFETCH);
     rk__check_duration("rk_job_options.item_timeout", options->item_timeout);
-    rk__check_duration("rk_job_options.retry_pause", options->retry_pause);
+    rk__check_duration("rk_job_options.backoff", options->backoff);
     if (!options->pes != !options->pe_count)
         rk__fail("badarg", "%s: set both of pes and pe_count, or neither", caller);
     for (size_t i = 0; options->pes && i < options->pe_count; i++) {
@@ -72,8 +72,8 @@ static rk_term new_resource(rk_proc *self, const request *asked, const rk_job_op
     job->batch = options->batch ? options->batch : DEFAULT_BATCH;
     job->window = options->window;
     job->item_timeout = rk_remaining(options->item_timeout);
-    bool pauses = options->retry_pause.kind != RK_TIME_UNSET;
-    job->failure_pause = pauses ? rk_remaining(options->retry_pause) : 0;
+    bool pauses = options->backoff.kind != RK_TIME_UNSET;
+    job->failure_pause = pauses ? rk_remaining(options->backoff) : 0;
     job->timeout_pause = pauses ? job->failure_pause : RK_MILLIS(DEFAULT_PAUSE_MS).ns;
     if (!rk_is_placeholder(asked->items))
         rk__job_write(&job->total, rk__length(asked->caller, "a list or a stream", asked->items));

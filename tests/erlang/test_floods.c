@@ -73,7 +73,7 @@ static void flood(rk_proc *self, rk_term socket) {
 }
 
 static void check_held_back(rk_proc *self, rk_mailbox_options mailbox) {
-    START_ALONE(self, .max_backlog = BACKLOG);
+    START_ALONE(self, .max_overflow = BACKLOG);
     rk_term socket = connect_fake(self, RK_FLAGS_OFFERED);
     rk_term sink = start_sink(self, count_when_told, mailbox);
     for (int i = 0; i < 20; i++)
@@ -96,13 +96,13 @@ PROCESS_TEST(so_does_one_that_is_bounded_in_bytes) {
 }
 
 PROCESS_TEST(a_receiver_that_is_stuck_costs_the_connection_and_never_more_memory) {
-    START_ALONE(self, .max_backlog = 100, .tick_time = RK_SECONDS(1));
+    START_ALONE(self, .max_overflow = 100, .tick_time = RK_SECONDS(1));
     rk_term sink = start_sink(self, sleep_for_ever, (rk_mailbox_options){.max_count = 1});
     for (int round = 0; round < 2; round++) {
         rk_term socket = connect_fake(self, RK_FLAGS_OFFERED);
         for (int i = 0; i < 10; i++)
             put_to_sink(self, socket, i);
-        check_dropped(self, socket, "past max_backlog");
+        check_dropped(self, socket, "past max_overflow");
         check_int(stats_of(self, sink).queue_length, 4);
     }
 }

@@ -179,9 +179,9 @@ static void weather_a_storm(rk_proc *self) {
     rk_set_log_level(RK_LOG_ERROR);
     rk_sim_start(self, "far", far_program, RK_NIL, NULL);
     rk_sim_start(self, "near", near_program, RK_NIL, NULL);
-    rk_sim_faults(self, RK_FAULT_ALL);
+    rk_sim_set_faults(self, RK_SIM_FAULT_ALL);
     rk_sleep(self, RK_SECONDS(20));
-    rk_sim_faults(self, 0);
+    rk_sim_set_faults(self, 0);
     rk_sleep(self, RK_SECONDS(20));
     losses_in_storms += seen.losses;
     seen.heard_near = seen.heard_far = seen.losses = 0;

@@ -50,8 +50,8 @@ static void use_whole_files(rk_proc *self) {
     size_t before = open_descriptors();
     check_ok(rk_file_write_all(self, "a", rk_text(self, "something longer")));
     check_ok(rk_file_write_all(self, "a", rk_make(self, "[<<\"one\">>, [$,], <<>>]")));
-    check_ok(rk_file_append(self, "a", rk_text(self, "two")));
-    check_ok(rk_file_append(self, "b", RK_NIL));
+    check_ok(rk_file_append_all(self, "a", rk_text(self, "two")));
+    check_ok(rk_file_append_all(self, "b", RK_NIL));
     check_content(self, "b", "");
     check_ok(rk_file_rename(self, "a", "b"));
     check_content(self, "b", "one,two");

@@ -48,8 +48,8 @@ STRESSED_TEST(watchers_hear_of_each_change_until_they_stop) {
     rk_kill(self, first);
     check(rk_expect(self, PATIENCE, "{%, leave, a, [%]}", of_a, first));
     check(rk_expect(self, PATIENCE, "{%, leave, b, [%]}", of_all, first));
-    check(rk_pg_demonitor(self, RK_NONE, of_all));
-    check(!rk_pg_demonitor(self, RK_NONE, of_all));
+    check(rk_pg_demonitor_flush(self, RK_NONE, of_all));
+    check(!rk_pg_demonitor_flush(self, RK_NONE, of_all));
     check_no_mail();
 
     rk_pg_join(self, RK_NONE, a, first); /* which has ended */

@@ -11,7 +11,7 @@ void for_each_seed(void (*body)(rk_proc *self), uint64_t count) {
     }
 }
 
-rk_term start_idle(rk_proc *self, const char *host, const rk_host_options *options) {
+rk_term start_idle(rk_proc *self, const char *host, const rk_sim_host_options *options) {
     return rk_sim_start(self, host, wait_for_ever, RK_NIL, options);
 }
 

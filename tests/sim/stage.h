@@ -19,7 +19,7 @@
 void for_each_seed(void (*body)(rk_proc *self), uint64_t count);
 
 /* Starts a host whose program only waits. */
-rk_term start_idle(rk_proc *self, const char *host, const rk_host_options *options);
+rk_term start_idle(rk_proc *self, const char *host, const rk_sim_host_options *options);
 
 /* Runs `fn` on `host`, and returns its exit reason. */
 rk_term run_on(rk_proc *self, const char *host, rk_proc_fn *fn, rk_term arg);

@@ -61,7 +61,7 @@ static rk_term random_call(rk_proc *self, uint64_t *random, rk_term *files) {
     case 0:
         return outcome(self, rk_file_write_all(self, path, data));
     case 1:
-        return outcome(self, rk_file_append(self, path, data));
+        return outcome(self, rk_file_append_all(self, path, data));
     case 2:
         return outcome(self, rk_file_rename(self, path, other));
     case 3:
@@ -194,9 +194,9 @@ static void replace_for_ever(rk_proc *self, rk_term arg) {
 
 SEEDED_TEST(a_replaced_file_is_whole_and_lasts_through_any_fault, 10) {
     sure_version = boots = 0;
-    rk_sim_start(self, "a", replace_for_ever, RK_NIL, &(rk_host_options){.respawn = true});
-    rk_sim_set_rate(self, "a", RK_FAULT_CRASH, 100);
-    rk_sim_set_rate(self, "a", RK_FAULT_DISK_ERROR | RK_FAULT_DISK_FULL, 0.01);
+    rk_sim_start(self, "a", replace_for_ever, RK_NIL, &(rk_sim_host_options){.respawn = true});
+    rk_sim_set_rate(self, "a", RK_SIM_FAULT_CRASH, 100);
+    rk_sim_set_rate(self, "a", RK_SIM_FAULT_DISK_ERROR | RK_SIM_FAULT_DISK_FULL, 0.01);
     wait_until(self, boots > 40 && sure_version > 0);
 }
 
@@ -216,7 +216,7 @@ static void fill_the_disk(rk_proc *self, rk_term arg) {
 }
 
 SEEDED_TEST(a_disk_fills_up, 3) {
-    start_idle(self, "a", &(rk_host_options){.disk_size = 65536});
+    start_idle(self, "a", &(rk_sim_host_options){.disk_size = 65536});
     check_term(self, run_on(self, "a", fill_the_disk, RK_NIL), "normal");
     rk_sim_crash(self, "a");
 }
@@ -225,10 +225,10 @@ static void sync_again(rk_proc *self, rk_term arg) {
     check_ok(rk_file_replace(self, "log", rk_text(self, "old ")));
     rk_term log = open_file(self, "log", RK_FILE_APPEND);
     check_ok(rk_file_write(self, log, rk_text(self, "new")));
-    rk_sim_set_rate(self, "a", RK_FAULT_DISK_ERROR, 1);
+    rk_sim_set_rate(self, "a", RK_SIM_FAULT_DISK_ERROR, 1);
     check_term(self, outcome(self, rk_file_sync(self, log)), "eio");
-    rk_sim_set_rate(self, "a", RK_FAULT_DISK_ERROR, 0);
-    rk_sim_set_rate(self, "a", RK_FAULT_DISK_DELAY, 1);
+    rk_sim_set_rate(self, "a", RK_SIM_FAULT_DISK_ERROR, 0);
+    rk_sim_set_rate(self, "a", RK_SIM_FAULT_DISK_DELAY, 1);
     int64_t start = rk_now();
     check_ok(rk_file_sync(self, log));
     check_range(ms_since(start), 2, 1000);

@@ -134,7 +134,7 @@ static void end_with(rk_proc *self, rk_term reason) {
 SEEDED_TEST(a_program_that_ends_in_good_order_can_respawn, 1) {
     cleaned = 0;
     rk_sim_start(self, "a", end_with, rk_make(self, "{shutdown, eio}"),
-                 &(rk_host_options){.respawn = true});
+                 &(rk_sim_host_options){.respawn = true});
     rk_sleep(self, RK_MILLIS(450));
     check_int(cleaned, 5);
 }
@@ -155,7 +155,7 @@ static void write_to_nobody(rk_proc *self, rk_term argv) {
     start_idle(self, "a", NULL);
     listen_on(self, "a", PORT, NULL);
     rk_term socket = connect_from(self, NULL, "a", PORT, NULL, PATIENCE);
-    rk_sim_faults(self, RK_FAULT_SKEW);
+    rk_sim_set_faults(self, RK_SIM_FAULT_SKEW);
     check_ok(rk_socket_write(self, socket, pattern_of(self, 1 << 20, 1), RK_FOREVER));
 }
 
@@ -173,10 +173,10 @@ static void misuse(rk_proc *self, rk_term which) {
         start_idle(self, "two words", NULL);
         break;
     case 2:
-        start_idle(self, "b", &(rk_host_options){.address = "192.168.0.7"});
+        start_idle(self, "b", &(rk_sim_host_options){.address = "192.168.0.7"});
         break;
     case 3:
-        start_idle(self, "b", &(rk_host_options){.address = "127.0.0.2"});
+        start_idle(self, "b", &(rk_sim_host_options){.address = "127.0.0.2"});
         break;
     case 4:
         rk_sim_partition(self, "a", "absent");
@@ -188,7 +188,7 @@ static void misuse(rk_proc *self, rk_term which) {
         rk_sim_skew(self, "a", RK_NO_WAIT, 0);
         break;
     default:
-        rk_sim_set_rate(self, "a", RK_FAULT_LOSS, 2);
+        rk_sim_set_rate(self, "a", RK_SIM_FAULT_LOSS, 2);
     }
 }
 
@@ -196,7 +196,7 @@ SEEDED_TEST(mistakes_end_the_caller_and_say_why, 1) {
     const char *expected[] = {"already a host", "letters, digits", "has the address",
                               "IPv4",           "no host",         "only a network",
                               "from 0.01",      "from 0 to 1,"};
-    start_idle(self, "a", &(rk_host_options){.address = "192.168.0.7"});
+    start_idle(self, "a", &(rk_sim_host_options){.address = "192.168.0.7"});
     for (int i = 0; i < 8; i++)
         check_term_contains(self, exit_reason_of(self, misuse, rk_int(self, i)), expected[i]);
 }
@@ -238,13 +238,13 @@ static void count_boots(rk_proc *self, rk_term counter) {
 
 SEEDED_TEST(the_seed_crashes_a_host_at_the_rate_given_and_calm_brings_it_back, 3) {
     int64_t one;
-    rk_term spared = start_idle(self, "spared", &(rk_host_options){.spared = true});
+    rk_term spared = start_idle(self, "spared", &(rk_sim_host_options){.spared = true});
     rk_sim_start(self, "a", count_boots, rk_self(self), NULL);
-    rk_sim_set_rate(self, NULL, RK_FAULT_CRASH, 0.01);
+    rk_sim_set_rate(self, NULL, RK_SIM_FAULT_CRASH, 0.01);
     check_range(ticks_in(self, RK_SECONDS(20000), &one), 150, 250);
-    rk_sim_set_rate(self, NULL, RK_FAULT_CRASH | RK_FAULT_PAUSE, 100);
+    rk_sim_set_rate(self, NULL, RK_SIM_FAULT_CRASH | RK_SIM_FAULT_PAUSE, 100);
     ticks_in(self, RK_SECONDS(1), &one);
-    rk_sim_faults(self, 0);
+    rk_sim_set_faults(self, 0);
     ticks_in(self, RK_MILLIS(1), &one);
     check_term(self, run_on(self, "a", end_with, rk_atom("up")), "up");
     check_int(ticks_in(self, RK_SECONDS(1000), &one), 0);

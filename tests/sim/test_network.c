@@ -19,7 +19,7 @@ static connection connect_hosts(rk_proc *self, const rk_socket_options *options)
 
 SEEDED_TEST(hosts_have_names_and_addresses, 1) {
     connection c = connect_hosts(self, NULL);
-    start_idle(self, "db.example", &(rk_host_options){.address = "192.168.0.7"});
+    start_idle(self, "db.example", &(rk_sim_host_options){.address = "192.168.0.7"});
     rk_term found;
     check_ok(rk_resolve(self, "db.example.", PATIENCE, &found));
     check_term(self, found, "[<<\"192.168.0.7\">>]");
@@ -28,7 +28,7 @@ SEEDED_TEST(hosts_have_names_and_addresses, 1) {
     check_term(self, connect_from(self, "a", "absent", PORT, NULL, PATIENCE), "nxdomain");
     check_term(self, connect_from(self, "a", "localhost", PORT, NULL, PATIENCE), "econnrefused");
     check_term(self, outcome(self, rk_tcp_listen(self, "b", PORT, NULL, &found)), "eaddrnotavail");
-    rk_sim_set_rate(self, "a", RK_FAULT_LOOKUP, 1);
+    rk_sim_set_rate(self, "a", RK_SIM_FAULT_LOOKUP, 1);
     check_term(self, connect_from(self, "a", "b", PORT, NULL, PATIENCE), "servfail");
 }
 
@@ -100,7 +100,7 @@ SEEDED_TEST(keep_alive_finds_a_dead_peer_and_keeps_a_live_one, 1) {
 
 SEEDED_TEST(a_reset_reaches_both_ends, 1) {
     connection c = connect_hosts(self, NULL);
-    rk_sim_set_rate(self, "a", RK_FAULT_RESET, 1);
+    rk_sim_set_rate(self, "a", RK_SIM_FAULT_RESET, 1);
     write_text(self, c.near, "x");
     check_term(self, read_within(self, c.near, PATIENCE), "econnreset");
     check_term(self, read_within(self, c.far, PATIENCE), "econnreset");
@@ -108,7 +108,7 @@ SEEDED_TEST(a_reset_reaches_both_ends, 1) {
 
 SEEDED_TEST(a_read_can_be_short, 1) {
     connection c = connect_hosts(self, NULL);
-    rk_sim_set_rate(self, NULL, RK_FAULT_SHORT, 1);
+    rk_sim_set_rate(self, NULL, RK_SIM_FAULT_SHORT, 1);
     write_text(self, c.near, "0123456789");
     check_range(rk_binary_size(read_within(self, c.far, PATIENCE)), 1, 9);
 }
@@ -121,7 +121,7 @@ static tally send_datagrams(rk_proc *self, rk_term from, rk_term to, unsigned fa
     enum {
         COUNT = 100
     };
-    rk_sim_faults(self, 0);
+    rk_sim_set_faults(self, 0);
     rk_sim_set_rate(self, "a", faults, 0.2);
     for (int i = 0; i < COUNT; i++)
         check_ok(rk_udp_send(self, from, rk_make(self, "{<<\"10.0.0.3\">>, %}", PORT),
@@ -144,10 +144,10 @@ SEEDED_TEST(datagrams_are_lost_doubled_and_reordered_only_when_asked, 3) {
     rk_term from = udp_on(self, "a", 0), to = udp_on(self, "b", PORT);
     tally got = send_datagrams(self, from, to, 0);
     check(got.received == 100 && got.repeated == 0 && got.late == 0);
-    got = send_datagrams(self, from, to, RK_FAULT_LOSS);
+    got = send_datagrams(self, from, to, RK_SIM_FAULT_LOSS);
     check(got.received > 60 && got.received < 95 && got.repeated == 0 && got.late == 0);
-    got = send_datagrams(self, from, to, RK_FAULT_DUPLICATE);
+    got = send_datagrams(self, from, to, RK_SIM_FAULT_DUPLICATE);
     check(got.received == 100 && got.repeated > 5);
-    got = send_datagrams(self, from, to, RK_FAULT_DELAY);
+    got = send_datagrams(self, from, to, RK_SIM_FAULT_DELAY);
     check(got.received == 100 && got.repeated == 0 && got.late > 0);
 }

@@ -135,9 +135,10 @@ static void stream(rk_proc *self) {
                                           RK_FRAME_LINE};
     options = (rk_socket_options){.framing = framings[rk_seed() % 4], .keep_alive = true};
     memset(next, 0, sizeof next);
-    rk_sim_faults(self, RK_FAULT_ALL & ~(unsigned)(RK_FAULT_CRASH | RK_FAULT_PARTITION |
-                                                   (is_violent ? 0 : RK_FAULT_RESET)));
-    rk_sim_set_rate(self, NULL, RK_FAULT_SHORT, 0.3);
+    rk_sim_set_faults(self,
+                      RK_SIM_FAULT_ALL & ~(unsigned)(RK_SIM_FAULT_CRASH | RK_SIM_FAULT_PARTITION |
+                                                     (is_violent ? 0 : RK_SIM_FAULT_RESET)));
+    rk_sim_set_rate(self, NULL, RK_SIM_FAULT_SHORT, 0.3);
     rk_sim_start(self, "server", server, rk_self(self), NULL);
     rk_sim_start(self, "client", client, RK_NIL, NULL);
     rk_term ending = rk_receive(self, RK_SECONDS(is_violent ? 60 : 3600));

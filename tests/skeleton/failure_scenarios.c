@@ -66,7 +66,7 @@ static void an_item_that_times_out_is_tried_elsewhere_after_a_pause(rk_proc *sel
 
 static void the_pause_between_tries_doubles_and_holds_up_no_other_item(rk_proc *self) {
     rk_term item = rk_make(self, "{ask, 0}"), items = rk_make(self, "[%, {tell, 1}]", item);
-    rk_job_options options = {.shared = rk_self(self), .retries = 2, .retry_pause = RK_MILLIS(20)};
+    rk_job_options options = {.shared = rk_self(self), .retries = 2, .backoff = RK_MILLIS(20)};
     rk_term job = rk_job_map(self, obey, items, &options), worker = asker(self, item);
     for (int64_t pause = 20; pause <= 40; pause *= 2) {
         int64_t failed_at = rk_now();
@@ -78,7 +78,7 @@ static void the_pause_between_tries_doubles_and_holds_up_no_other_item(rk_proc *
     check_term(self, failures_of(self, job, items), "[]");
     check(rk_expect(self, PATIENCE, "{ran, _}"));
 
-    options.retry_pause = RK_SECONDS(3600);
+    options.backoff = RK_SECONDS(3600);
     options.workers = 1;
     job = rk_job_map(self, obey, rk_make(self, "[{exit, 1}, {tell, 2}]"), &options);
     check(rk_expect(self, PATIENCE, "{ran, _}"));

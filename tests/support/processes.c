@@ -13,7 +13,7 @@ static void end_at_once(rk_proc *self, rk_term arg) {}
 static void app(rk_proc *self, rk_term argv) {
     if (simulated) { /* with a host, this process is on the simulated network too */
         rk_sim_start(self, "bystander", end_at_once, RK_NIL, NULL);
-        rk_sim_set_rate(self, NULL, RK_FAULT_SHORT, strtod(simulated, NULL));
+        rk_sim_set_rate(self, NULL, RK_SIM_FAULT_SHORT, strtod(simulated, NULL));
         rk_sleep(self, RK_SECONDS(1)); /* so that a count of processes leaves its program out */
     }
     running_body(self);

@@ -14,7 +14,7 @@ static RK_COLD rk_status report(rk_proc *self, rk_status status, rk_term to, uin
     rk__heed_kill(self);
     if (status == RK_TIMEOUT)
         rk_log(self, RK_LOG_ERROR, rk_make(self, "#{receiver => %}", to),
-               "dropping the connection: a mailbox is past max_backlog, and has not been read for "
+               "dropping the connection: a mailbox is past max_overflow, and has not been read for "
                "tick_time");
     if (status == RK_FULL && __builtin_popcountll(++*refused) == 1)
         rk_log(self, RK_LOG_WARNING, rk_make(self, "#{receiver => %}", to),
@@ -32,6 +32,6 @@ rk_status rk__deliver_incoming(rk_proc *self, rk_term from, rk_term to, rk_term 
     const rk__signal signal = {RK_SIGNAL_MESSAGE, from, to, .payload = message};
     bool is_here = RK_LIKELY(rk__is_local_pid(to)) || rk__is_none(rk__remote_node(to));
     rk_status status = (is_here ? rk__signal_admit : rk__pe_admit)(
-        self, &signal, rk__settings.options.max_backlog, rk__settings.options.tick_time.ns);
+        self, &signal, rk__settings.options.max_overflow, rk__settings.options.tick_time.ns);
     return RK_LIKELY(status == RK_OK) ? RK_OK : report(self, status, to, refused);
 }

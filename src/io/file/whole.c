@@ -38,7 +38,7 @@ rk_status rk_file_write_all(rk_proc *self, const char *path, rk_term data) {
     return write_to(self, __func__, path, RK_FILE_WRITE | RK_FILE_TRUNCATE, data);
 }
 
-rk_status rk_file_append(rk_proc *self, const char *path, rk_term data) {
+rk_status rk_file_append_all(rk_proc *self, const char *path, rk_term data) {
     return write_to(self, __func__, path, RK_FILE_APPEND, data);
 }
 

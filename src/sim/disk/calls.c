@@ -194,7 +194,7 @@ static int read_fd(rk_proc *self, int fd, int64_t offset, void *bytes, size_t *s
 /* The pages that are free. While a fault has the disk full there are none. */
 static uint64_t room_on(rk__host *host) {
     rk__volume *volume = host->volume;
-    if (rk__fault_rate(host, RK_FAULT_DISK_FULL) < 0)
+    if (rk__fault_rate(host, RK_SIM_FAULT_DISK_FULL) < 0)
         volume->full_until = 0;
     else if (volume->full_until <= rk__seeded_now())
         volume->full_until =

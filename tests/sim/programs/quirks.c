@@ -19,8 +19,8 @@ static void trust_datagrams(rk_proc *self) {
     rk_sim_start(self, "sender", send_numbers, RK_NIL, NULL);
     if (rk_udp_open(self, "tester", 9, NULL, &socket) != RK_OK)
         rk_exit(self, rk_reason(self));
-    rk_sim_faults(self, RK_FAULT_DUPLICATE | RK_FAULT_PAUSE | RK_FAULT_SKEW);
-    rk_sim_set_rate(self, NULL, RK_FAULT_LOSS | RK_FAULT_DELAY, 0.3);
+    rk_sim_set_faults(self, RK_SIM_FAULT_DUPLICATE | RK_SIM_FAULT_PAUSE | RK_SIM_FAULT_SKEW);
+    rk_sim_set_rate(self, NULL, RK_SIM_FAULT_LOSS | RK_SIM_FAULT_DELAY, 0.3);
     for (int i = 0; i < 200 && rk_udp_receive(self, socket, RK_FOREVER, NULL, &data) == RK_OK;
          i++) {
         if (!rk_is_none(rk_map_get(seen, data)))

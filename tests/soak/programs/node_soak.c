@@ -149,7 +149,7 @@ static void be_a_node(rk_proc *self, int number) {
                                .tick_time = TICK_TIME,
                                .setup_time = RK_SECONDS(1),
                                .max_backoff = RK_MILLIS(100),
-                               .max_backlog = 16384};
+                               .max_overflow = 16384};
     for (int i = 0; i < FIXED_MEMBERS; i++)
         rk_pg_join(self, RK_NONE, rk_atom("fixed"), rk_spawn(self, wait_for_ever, RK_NONE));
     require(self, rk_node_start(self, rk_atom_name(node_name(number)), &options) == RK_OK);
