@@ -99,12 +99,13 @@ RK_API bool rk_node_disconnect(rk_proc *self, rk_term node);
 /** Keeps the node connected to `peer`, which is `name@host` or `name@host:port`, until
  * rk_node_remove_peer. It connects in the background, and again after each loss, with growing
  * pauses. A port replaces EPMD and `peer_port` for that node. Adding one again updates its port.
- * Yields. Fails with RK_INVALID and text as the reason, or RK_NOPROC if no node is running. */
+ * Yields. Fails with RK_INVALID and text as the reason, or with RK_NOCONNECTION and `not_a_node` if
+ * no node is running. */
 RK_API RK_NODISCARD rk_status rk_node_add_peer(rk_proc *self, const char *peer);
 
-/** Stops reconnecting to `node`, and returns whether it was a peer. A connection that is up stays
- * up. Yields. */
-RK_API bool rk_node_remove_peer(rk_proc *self, rk_term node);
+/** Stops reconnecting to `peer`, and returns whether it was one. It is written as for
+ * rk_node_add_peer, and a port is ignored. A connection that is up stays up. Yields. */
+RK_API bool rk_node_remove_peer(rk_proc *self, const char *peer);
 
 /** With `on`, connects to `node`, and has `{nodedown, Node}` sent to `self` once, when that fails
  * or the connection ends. Without, withdraws that. Asking twice changes nothing. Never yields. */

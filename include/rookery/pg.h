@@ -16,12 +16,13 @@
 
 RK_BEGIN_DECLS
 
-/** Adds the local process `pid`. As in Erlang, one that joins twice is listed twice, and has to
- * leave twice. When this returns, the caller's PE and PE 0 list the member.
+/** Adds the local process `pid`. Returns false if it has ended. As in Erlang, one that joins twice
+ * is listed twice, and has to leave twice. When this returns, the caller's PE and PE 0 list the
+ * member.
  *
  * Ends `self` with `badarg` if `group` is over 1 MiB, or has a part that some PE or release of
  * Erlang cannot take: a resource, a placeholder, a channel, a record, NaN, an infinity or -0.0. */
-RK_API void rk_pg_join(rk_proc *self, rk_term scope, rk_term group, rk_term pid);
+RK_API bool rk_pg_join(rk_proc *self, rk_term scope, rk_term group, rk_term pid);
 
 /** Undoes one join of the local process `pid`. Returns whether it was a member. */
 RK_API bool rk_pg_leave(rk_proc *self, rk_term scope, rk_term group, rk_term pid);

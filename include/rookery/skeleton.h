@@ -49,8 +49,9 @@ typedef struct rk_job_options {
                             whose result is due; by default some thousands of items */
     const rk_pe *pes;  /**< `pe_count` PEs to work on; by default all that were launched */
     size_t pe_count;
-    /** A duration to wait before an item that has failed is tried again; it doubles with each of
-     * the first five tries. By default 100 ms after a timeout, and none after other failures. */
+    /** A duration to wait before an item that has failed is tried again. It doubles for each later
+     * try, up to 32 times as long. RK_NO_WAIT is none, and RK_FOREVER is refused. By default 100 ms
+     * after a timeout, and none after other failures. */
     rk_time backoff;
     uint64_t reserved[6];
 } rk_job_options;

@@ -2,6 +2,7 @@
 #include "erlang/keeper.h"
 
 #include "erlang/connection/connection.h"
+#include "erlang/connection/warnings.h"
 #include "rookery.h"
 #include "term/core/status.h"
 #include "term/identity/home.h"
@@ -105,8 +106,9 @@ void rk__keep_connected(rk_proc *self, rk_term node) {
         } else if (!rk__same(reported, rk_reason(self)) && !rk__connections_are_leaving() &&
                    !rk_is_none(rk__connections_manager())) {
             reported = rk_reason(self);
-            rk_log(self, RK_LOG_WARNING, RK_NONE, "cannot reach the peer %s: %s; still trying",
-                   rk_atom_name(node), rk_atom_name(reported));
+            rk_log(self, rk__warn_once(rk_atom_name(node), reported), RK_NONE,
+                   "cannot reach the peer %s: %s; still trying", rk_atom_name(node),
+                   rk_atom_name(reported));
         }
         pause = pause == 0 ? FIRST_PAUSE.ns : pause < longest / 2 ? 2 * pause : longest;
         pause = pause < longest ? pause : longest;

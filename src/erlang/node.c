@@ -5,6 +5,7 @@
  */
 #include "erlang/connection/epmd.h"
 #include "erlang/connection/setup.h"
+#include "erlang/connection/warnings.h"
 #include "erlang/keeper.h"
 #include "erlang/parent/parent.h"
 #include "erlang/rpc/calls.h"
@@ -266,6 +267,7 @@ static rk_status open_node(rk_proc *self, rk_term *children, const char *address
     rk__set_local_node(rk_atom(rk__settings.name), creation | 4);
     rk__add_router(&rk__erlang_router);
     rk__calls_open(rk__settings.options.max_calls, rk__settings.options.max_waiting_calls);
+    rk__warnings_forget(NULL);
     rk__connections_set_manager(rk_self(self));
     rk__gateway_open(&rk__erlang_router);
     status = rk__pg_open_node(self, nodes_with_scopes);

@@ -60,9 +60,11 @@ static rk_status ask_manager(rk_proc *self, rk_term request) {
     rk_term manager = rk__connections_manager(), reply;
     rk_status status =
         rk_is_none(manager) ? RK_NOPROC : rk_call(self, manager, request, RK_FOREVER, &reply);
+    if (status == RK_NOPROC || status == RK_EXITED)
+        return rk__explain(self, RK_NOCONNECTION, rk_atom("not_a_node"));
     if (status == RK_OK)
         status = (rk_status)rk_int_value(reply);
-    return status == RK_OK ? RK_OK : rk__refuse(self, status == RK_EXITED ? RK_NOPROC : status);
+    return status == RK_OK ? RK_OK : rk__refuse(self, status);
 }
 
 rk_status rk_node_add_peer(rk_proc *self, const char *peer) {
@@ -70,14 +72,18 @@ rk_status rk_node_add_peer(rk_proc *self, const char *peer) {
     rk_term node;
     uint16_t port;
     rk_status status = rk__read_peer(self, peer, strlen(peer), &node, &port);
-    if (status != RK_OK || rk__same(node, rk__local_node()))
+    bool is_node = !rk_is_none(rk__connections_manager());
+    if (status != RK_OK || (is_node && rk__same(node, rk__local_node())))
         return status;
     return ask_manager(self, rk_make(self, "{add_peer, {%, %}}", node, port));
 }
 
-bool rk_node_remove_peer(rk_proc *self, rk_term node) {
-    RK_CHECK_ARGUMENT(rk_is_atom(node), "a node", node);
-    return ask_manager(self, rk_make(self, "{remove_peer, %}", node)) == RK_OK;
+bool rk_node_remove_peer(rk_proc *self, const char *peer) {
+    rk__check_pointer(__func__, peer, "a peer");
+    rk_term node;
+    uint16_t port;
+    return rk__read_peer(self, peer, strlen(peer), &node, &port) == RK_OK &&
+           ask_manager(self, rk_make(self, "{remove_peer, %}", node)) == RK_OK;
 }
 
 /* The watcher is added with the peer locked, so that it hears of this very connection. */

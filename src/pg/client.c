@@ -72,18 +72,16 @@ static rk_term members_of(rk_proc *self, const char *function, rk_term scope, rk
     return rk__is_none(table) ? RK_NIL : rk__members_of(self, table, group);
 }
 
-void rk_pg_join(rk_proc *self, rk_term scope, rk_term group, rk_term pid) {
-    RK_CHECK_ARGUMENT(!rk__is_none(group) && rk__group_can_travel(group),
-                      "a group of up to 1 MiB that every PE and node can hold", group);
-    RK_CHECK_ARGUMENT(rk__is_local_pid(pid), "a local pid", pid);
-    rk_term reply;
-    rk__scope_call(self, scope_named(self, __func__, scope),
-                   rk_make(self, "{join, %, %}", group, pid), &reply);
-}
-
 static bool ask(rk_proc *self, rk_term scope, rk_term request) {
     rk_term reply;
     return rk__scope_call(self, scope, request, &reply) && rk_bool_value(reply);
+}
+
+bool rk_pg_join(rk_proc *self, rk_term scope, rk_term group, rk_term pid) {
+    RK_CHECK_ARGUMENT(!rk__is_none(group) && rk__group_can_travel(group),
+                      "a group of up to 1 MiB that every PE and node can hold", group);
+    RK_CHECK_ARGUMENT(rk__is_local_pid(pid), "a local pid", pid);
+    return ask(self, scope_named(self, __func__, scope), rk_make(self, "{join, %, %}", group, pid));
 }
 
 bool rk_pg_leave(rk_proc *self, rk_term scope, rk_term group, rk_term pid) {

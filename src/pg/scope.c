@@ -80,7 +80,9 @@ static bool unwatch(rk_proc *self, rk__scope *scope, rk_term ref) {
 
 /* Local members */
 
-static void join(rk_proc *self, rk__scope *scope, rk_term group, rk_term pid) {
+static bool join(rk_proc *self, rk__scope *scope, rk_term group, rk_term pid) {
+    if (!rk_is_alive(self, pid))
+        return false;
     rk_term monitor, groups;
     if (!rk_match(self, rk_map_get(scope->own, pid), "{%, %}", &monitor, &groups)) {
         monitor = rk_monitor(self, pid);
@@ -89,6 +91,7 @@ static void join(rk_proc *self, rk__scope *scope, rk_term group, rk_term pid) {
     groups = rk__recount(self, groups, group, 1);
     scope->own = rk_map_put(self, scope->own, pid, rk_tuple2(self, monitor, groups));
     rk__scope_change(self, scope, RK_NONE, group, rk_cons(self, pid, RK_NIL), 1);
+    return true;
 }
 
 static bool leave(rk_proc *self, rk__scope *scope, rk_term group, rk_term pid) {
@@ -142,10 +145,8 @@ static rk_result handle_call(rk_proc *self, rk_term request, rk_term from, void 
     if (!rk_match(self, from, "{%, _}", &caller) || !rk__is_local_pid(caller))
         return RK_REPLY(rk_make(self, "{error, not_local}"));
     if (rk_match(self, request, "{join, %, %}", &group, &pid) && rk__is_local_pid(pid) &&
-        rk__group_can_travel(group)) {
-        join(self, scope, group, pid);
-        return rk__hub_reply_after(self, scope, from, RK_ATOM(true));
-    }
+        rk__group_can_travel(group))
+        return rk__hub_reply_after(self, scope, from, rk_bool(join(self, scope, group, pid)));
     if (rk_match(self, request, "{leave, %, %}", &group, &pid))
         return rk__hub_reply_after(self, scope, from, rk_bool(leave(self, scope, group, pid)));
     if (rk_match(self, request, "table"))

@@ -39,6 +39,9 @@ static void check_options(const char *caller, const rk_job_options *options) {
         rk__fail("badarg", "%s: prefetch is at most %d", caller, RK_MAX_PREFETCH);
     rk__check_duration("rk_job_options.item_timeout", options->item_timeout);
     rk__check_duration("rk_job_options.backoff", options->backoff);
+    if (options->backoff.ns == RK_FOREVER.ns)
+        rk__fail("badarg", "%s: backoff cannot be RK_FOREVER; for no retry, leave retries at zero",
+                 caller);
     if (!options->pes != !options->pe_count)
         rk__fail("badarg", "%s: set both of pes and pe_count, or neither", caller);
     for (size_t i = 0; options->pes && i < options->pe_count; i++) {

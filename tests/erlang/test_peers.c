@@ -1,6 +1,7 @@
 /* Nodes that come and go: the list of peers, and what their connections leave behind. */
 #include "erlang/fake.h"
 
+#include "erlang/connection/warnings.h"
 #include "erlang/keeper.h"
 #include "support/probes.h"
 
@@ -53,8 +54,9 @@ PROCESS_TEST(a_bad_peer_is_named) {
         check_status(START(self, .no_epmd = true, .peers = bad[i]), RK_INVALID);
         check_term_contains(self, rk_reason(self), bad[i] == too_long ? "a@000" : bad[i]);
     }
-    check_status(rk_node_add_peer(self, "a@127.0.0.1:1"), RK_NOPROC);
-    check(!rk_node_remove_peer(self, rk_atom("a@127.0.0.1")));
+    check_status(rk_node_add_peer(self, "a@127.0.0.1:1"), RK_NOCONNECTION);
+    check_term(self, rk_reason(self), "not_a_node");
+    check(!rk_node_remove_peer(self, "a@127.0.0.1"));
 }
 
 static rk_term listen_as(rk_proc *self, char peer[static 64]) {
@@ -85,6 +87,67 @@ PROCESS_TEST(a_peer_is_tried_ever_more_seldom_and_warned_of_once) {
     check(!strstr(strstr(captured_log(), "cannot reach") + 1, "cannot reach"));
 }
 
+static int warnings_logged(void) {
+    int count = 0;
+    check(rk_log_flush());
+    for (const char *at = captured_log(); (at = strstr(at, "warning")); at++)
+        count++;
+    return count;
+}
+
+PROCESS_TEST(a_peer_that_refuses_our_handshake_is_warned_of_once) {
+    char peer[64];
+    rk_term listener = listen_as(self, peer);
+    START_ALONE(self, .peers = peer, .max_backoff = RK_MILLIS(2), .setup_time = PATIENCE);
+    for (int i = 0; i < 5; i++) {
+        rk_term socket = accept_attempt(self, listener);
+        put(self, socket, rk_text(self, "snot_allowed"));
+        check_hung_up(self, socket);
+    }
+    check_int(warnings_logged(), 1);
+    check_contains(captured_log(), "not_allowed");
+}
+
+/* The node logs a refusal before it hangs up. */
+static void offer_bad_cookie(rk_proc *self, const char *name) {
+    rk_term socket = dial(self);
+    introduce(self, socket, RK_FLAGS_OFFERED, name);
+    put(self, socket, rk_text(self, "r1234sixteen bytes...."));
+    check_hung_up(self, socket);
+}
+
+PROCESS_TEST(a_refusal_is_warned_of_once_for_each_peer_and_cause_until_it_connects) {
+    START_ALONE(self, .setup_time = PATIENCE);
+    for (int i = 0; i < 3; i++) {
+        offer_bad_cookie(self, FAKE);
+        offer_bad_cookie(self, "other@127.0.0.1");
+        rk_term old = dial(self), nameless = dial(self);
+        introduce(self, old, RK_FLAGS_OF_25, FAKE);
+        check_hung_up(self, old);
+        put(self, nameless, rk_text(self, "GET /"));
+        check_hung_up(self, nameless);
+        check_int(warnings_logged(), 4);
+    }
+    rk_term socket = connect_fake(self, RK_FLAGS_OFFERED);
+    rk_socket_close(self, socket);
+    check(rk_expect(self, PATIENCE, "{nodedown, _}"));
+    check(rk_log_flush());
+    clear_log();
+    offer_bad_cookie(self, FAKE);
+    offer_bad_cookie(self, "other@127.0.0.1");
+    check_int(warnings_logged(), 1);
+}
+
+PROCESS_TEST(only_the_latest_warnings_are_remembered) {
+    char name[32];
+    for (int i = 0; i <= 1024; i++) {
+        (void)snprintf(name, sizeof name, "n%d@h", i);
+        check_int(rk__warn_once(name, rk_atom("bad_cookie")), RK_LOG_WARNING);
+    }
+    check_int(rk__warn_once("n1@h", rk_atom("bad_cookie")), RK_LOG_DEBUG);
+    check_int(rk__warn_once("n0@h", rk_atom("bad_cookie")), RK_LOG_WARNING);
+}
+
 PROCESS_TEST(peers_are_added_moved_and_removed) {
     char peer[64];
     START_ALONE(self, .max_backoff = RK_MILLIS(2), .setup_time = PATIENCE);
@@ -99,8 +162,9 @@ PROCESS_TEST(peers_are_added_moved_and_removed) {
             rk_socket_close(self, accept_attempt(self, listener));
         rk_socket_close(self, listener);
     }
-    check(rk_node_remove_peer(self, rk_atom(FAKE)));
-    check(!rk_node_remove_peer(self, rk_atom(FAKE)));
+    check(!rk_node_remove_peer(self, "no name"));
+    check(rk_node_remove_peer(self, FAKE ":1"));
+    check(!rk_node_remove_peer(self, FAKE));
     wait_until(self, rk_is_none(keeper(self)));
 }
 

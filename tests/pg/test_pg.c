@@ -9,7 +9,7 @@ static rk_term members(rk_proc *self, rk_term scope, rk_term group) {
 
 static rk_term new_member(rk_proc *self, rk_term group) {
     rk_term pid = rk_spawn(self, wait_for_ever, RK_NONE);
-    rk_pg_join(self, RK_NONE, group, pid);
+    check(rk_pg_join(self, RK_NONE, group, pid));
     return pid;
 }
 
@@ -19,7 +19,7 @@ STRESSED_TEST(joins_are_counted_and_groups_and_scopes_are_apart) {
     RK_FOR_EACH(group, groups) {
         check_term(self, members(self, RK_NONE, group), "[]");
         rk_pg_join(self, RK_NONE, group, me);
-        rk_pg_join(self, rk_atom("pg"), group, me);
+        check(rk_pg_join(self, rk_atom("pg"), group, me));
     }
     check_equal(self, rk_pg_groups(self, RK_NONE), groups);
     check_term(self, rk_pg_groups(self, other), "[]");
@@ -52,9 +52,8 @@ STRESSED_TEST(watchers_hear_of_each_change_until_they_stop) {
     check(!rk_pg_demonitor_flush(self, RK_NONE, of_all));
     check_no_mail();
 
-    rk_pg_join(self, RK_NONE, a, first); /* which has ended */
-    check(rk_expect(self, PATIENCE, "{%, join, a, [%]}", of_a, first));
-    check(rk_expect(self, PATIENCE, "{%, leave, a, [%]}", of_a, first));
+    check(!rk_pg_join(self, RK_NONE, a, first)); /* which has ended */
+    check_no_mail();
     check_term(self, rk_pg_groups(self, RK_NONE), "[]");
 }
 

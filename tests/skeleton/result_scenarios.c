@@ -188,6 +188,10 @@ static void with_a_deadline(rk_proc *self, rk_term unused) {
     rk_job_map(self, obey, RK_NIL, &(rk_job_options){.item_timeout = rk_deadline(PATIENCE)});
 }
 
+static void with_an_endless_backoff(rk_proc *self, rk_term unused) {
+    rk_job_map(self, obey, RK_NIL, &(rk_job_options){.backoff = RK_FOREVER});
+}
+
 static void with_too_much_prefetch(rk_proc *self, rk_term unused) {
     rk_job_pool(self, branch, RK_NIL, &(rk_job_options){.prefetch = RK_MAX_PREFETCH + 1});
 }
@@ -204,6 +208,7 @@ static void bad_arguments_are_refused(rk_proc *self) {
     check_refused(self, with_no_name, "rk_job_map: the function is not registered");
     check_refused(self, with_no_list, "expected a list or a stream");
     check_refused(self, with_a_deadline, "must be a duration");
+    check_refused(self, with_an_endless_backoff, "backoff cannot be RK_FOREVER");
     check_refused(self, with_too_much_prefetch, "rk_job_pool: prefetch is at most");
     check_refused(self, with_no_count_of_pes, "pes and pe_count");
     check_refused(self, with_no_job, "expected a job");

@@ -11,6 +11,7 @@
 #include "erlang/connection/epmd.h"
 #include "erlang/connection/handshake.h"
 #include "erlang/connection/traffic.h"
+#include "erlang/connection/warnings.h"
 #include "erlang/settings.h"
 #include "memory/pool.h"
 #include "platform/lock.h"
@@ -138,6 +139,7 @@ static void serve(rk_proc *self, attempt *state, const rk__handshake *shake) {
     state->answers_for = RK_CONNECTION_UP;
     state->cause = RK_ATOM(shutdown);
     unlist_handshake(state);
+    rk__warnings_forget(shake->name);
     rk_set_label(self, shake->name);
     state->cause = rk__carry_traffic(self, state->peer, shake->socket);
 }
@@ -221,8 +223,8 @@ void rk__dial(rk_proc *self, rk_term target) {
         if (status != RK_EXISTS && !is_connecting_to_us(shake.name)) {
             state.cause = cause_of(self, status);
             if (status == RK_INVALID && is_pending(&state))
-                rk_log(self, RK_LOG_WARNING, RK_NONE, "the handshake with %s failed: %s",
-                       shake.name, rk_atom_name(state.cause));
+                rk_log(self, rk__warn_once(shake.name, state.cause), RK_NONE,
+                       "the handshake with %s failed: %s", shake.name, rk_atom_name(state.cause));
             return;
         }
         rk_sleep(self, RETRY_TIME);
@@ -302,6 +304,24 @@ static rk__connection *pending_peer(rk_term node) {
     return NULL;
 }
 
+/* An address without its port, which differs at every try. */
+static const char *host_in(rk_proc *self, rk_term address) {
+    rk_term host;
+    bool has_host = !rk_is_none(address) && rk_match(self, address, "{%, _}", &host);
+    return has_host && rk_is_binary(host) ? rk_c_string(self, host) : "";
+}
+
+static void log_refusal(rk_proc *self, rk_term address, const char *name, rk_status status) {
+    rk_term cause = cause_of(self, status);
+    rk_log_level level = status == RK_CLOSED
+                             ? RK_LOG_DEBUG
+                             : rk__warn_once(*name ? name : host_in(self, address), cause);
+    rk_log(self, level,
+           rk_make(self, "#{from => %, name => %}",
+                   rk_is_none(address) ? RK_ATOM(undefined) : address, RK_AS_TEXT(name)),
+           "refused a connection: %s", rk_atom_name(cause));
+}
+
 void rk__accept_node(rk_proc *self, rk_term socket) {
     attempt state = {.cause = RK_ATOM(shutdown)};
     RK_DEFER(self, leave_seat, &state);
@@ -311,14 +331,12 @@ void rk__accept_node(rk_proc *self, rk_term socket) {
                            .deadline = rk_deadline(rk__settings.options.setup_time)};
     rk_status status = shake_hands(self, &state, &shake);
     if (status == RK_OK && (status = name_as_atom(self, shake.name, &node)) == RK_OK) {
+        rk__warnings_forget(host_in(self, address));
         if (shake.given_creation)
             forget_earlier_bearer(node);
         if ((state.peer = pending_peer(node)))
             serve(self, &state, &shake);
     } else if (status != RK_EXISTS) {
-        rk_log(self, status == RK_CLOSED ? RK_LOG_DEBUG : RK_LOG_WARNING,
-               rk_make(self, "#{from => %, name => %}",
-                       rk_is_none(address) ? RK_ATOM(undefined) : address, RK_AS_TEXT(shake.name)),
-               "refused a connection: %s", rk_atom_name(cause_of(self, status)));
+        log_refusal(self, address, shake.name, status);
     }
 }
