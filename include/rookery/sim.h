@@ -77,7 +77,8 @@ RK_API void rk_sim_resume(rk_proc *self, const char *host);
  * times the true speed, from 0.01 to 100. Its timeouts and timers follow. Never yields. */
 RK_API void rk_sim_skew(rk_proc *self, const char *host, rk_time jump, double rate);
 
-/* The network. A null name stands for every host so far, other than "tester". None yields. */
+/* The network. These calls take "tester" too. A null name stands for every host so far, other than
+ * "tester". None yields. */
 
 /** Drops every packet between `a` and `b`. */
 RK_API void rk_sim_partition(rk_proc *self, const char *a, const char *b);
@@ -85,7 +86,8 @@ RK_API void rk_sim_partition(rk_proc *self, const char *a, const char *b);
 /** Drops every packet from `from` to `to`, and lets those in the other direction pass. */
 RK_API void rk_sim_block(rk_proc *self, const char *from, const char *to);
 
-/** Undoes rk_sim_partition and rk_sim_block between `a` and `b`, in both directions. */
+/** Undoes rk_sim_partition and rk_sim_block between `a` and `b`, in both directions. Here a null
+ * name includes "tester", so two of them heal all that those calls have cut. */
 RK_API void rk_sim_heal(rk_proc *self, const char *a, const char *b);
 
 /** Has a packet between `a` and `b` take from one to one and a half times the duration `latency`,
@@ -115,13 +117,17 @@ enum {
 
 /** Lets the seed inject the faults in `kinds`, and no others; at first it is RK_SIM_FAULT_RARE.
  * Each seed uses some of the kinds, at rates of its own. Faults of the seed's that are under way
- * end now, and rates from rk_sim_set_rate are forgotten: so zero brings calm. Never yields. */
+ * end now. Rates from rk_sim_set_rate stay, unless `kinds` is zero, which so brings calm. Never
+ * yields. */
 RK_API void rk_sim_set_faults(rk_proc *self, unsigned kinds);
 
 /** Fixes how often `host`, or every host if that is null, has the faults in `kinds`, whatever
  * rk_sim_set_faults allows. For crashes, pauses, skews and partitions, `rate` is how many a host
- * has in a second, up to 1,000. For the others it is the chance at each packet or call, so 1 is
- * always. Never yields. */
+ * has in a second, up to 1,000. For the others it is the chance at each packet or call. Kinds of
+ * both sorts in one call end `self` with `badarg`.
+ *
+ * A chance of 1 is part of the script, and holds under ROOKERY_SEED_PLAN too. At any other rate the
+ * seed chooses, and so a plan does. Never yields. */
 RK_API void rk_sim_set_rate(rk_proc *self, const char *host, unsigned kinds, double rate);
 
 RK_END_DECLS

@@ -262,6 +262,7 @@ int rk__shut_down(rk_runtime *runtime) {
     rk__offload_stop();
     rk__telemetry_sample_with(NULL);
     rk__sched_stop();
+    rk__seeding_warn_of_unused_plan();
     rk__telemetry_stop();
     if (!runtime->options.no_fault_handler)
         rk__faults_release();

@@ -3,11 +3,16 @@
 
 #include "process/host.h"
 #include "process/lifecycle/exit.h"
+#include "process/log/log.h"
 #include "process/signal/delayed_signals.h"
 #include "runtime/runtime.h"
 #include "sched/choices.h"
 #include "sim/sim.h"
 #include "telemetry/control.h"
+
+enum {
+    MOST_UNUSED_SHOWN = 10
+};
 
 static struct {
     uint64_t kill_one_in;
@@ -76,6 +81,19 @@ bool rk__seeding_start(rk_runtime *runtime, char *error, size_t size) {
     rk__telemetry_setup.clock = rk__seeded_event_time;
     rk__telemetry_setup.peek = rk__seeded_last_event_time;
     return true;
+}
+
+void rk__seeding_warn_of_unused_plan(void) {
+    for (int shown = 0; shown < MOST_UNUSED_SHOWN && rk__planned_count() > 0; shown++) {
+        rk__planned entry = rk__planned_take_earliest();
+        rk__logf(RK_LOG_WARNING, RK_NONE,
+                 "ROOKERY_SEED_PLAN has \"%s\", which had no effect: from that time on the run had "
+                 "no occasion for it that the program allowed",
+                 entry.text);
+    }
+    if (rk__planned_count() > 0)
+        rk__logf(RK_LOG_WARNING, RK_NONE, "ROOKERY_SEED_PLAN has %zu more that had no effect",
+                 rk__planned_count());
 }
 
 void rk__seeding_stop(void) {

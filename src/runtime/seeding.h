@@ -9,6 +9,10 @@
 bool rk__seeding_start(rk_runtime *runtime, char *error, size_t size);
 void rk__seeding_stop(void);
 
+/* Logs the plan's entries that the run never came to. The schedulers have stopped, and the log has
+ * not. */
+void rk__seeding_warn_of_unused_plan(void);
+
 /* Exempts a process from random kills. */
 void rk__seeding_spare(rk_term pid);
 

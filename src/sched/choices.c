@@ -21,6 +21,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#define BLANKS " \t\r"
+
 enum {
     LINE_SIZE = 2048,
     TIME_SIZE = 32
@@ -31,13 +33,6 @@ typedef enum {
     COUNT,
     DURATION
 } value_form;
-
-typedef struct rk__planned {
-    struct rk__planned *next;
-    int64_t time;
-    uint64_t value;
-    const char *subject; /* in the plan's text */
-} planned;
 
 static const struct {
     const char *name;
@@ -53,6 +48,7 @@ static struct {
     uint64_t seed, variation;
     char *plan; /* its text, cut into words; null if there is none */
     bool drawn[RK_CHOICE_KINDS];
+    size_t planned_count;
     rk__table sites; /* by the hash of the kind and the subject */
     int journal;
 } choices = {.journal = -1};
@@ -138,13 +134,27 @@ int64_t rk__planned_time(const rk__site *site) {
     return site->planned ? site->planned->time : RK_NEVER;
 }
 
-uint64_t rk__planned_take(rk__site *site, const char **subject) {
-    planned taken = *site->planned;
+rk__planned rk__planned_take(rk__site *site) {
+    rk__planned taken = *site->planned;
     free(site->planned);
     site->planned = taken.next;
-    if (subject)
-        *subject = taken.subject;
-    return taken.value;
+    choices.planned_count--;
+    return taken;
+}
+
+size_t rk__planned_count(void) {
+    return choices.planned_count;
+}
+
+rk__planned rk__planned_take_earliest(void) {
+    rk__site *earliest = NULL;
+    for (rk__entry *entry = NULL; (entry = rk__table_next(&choices.sites, entry));) {
+        rk__site *site = (rk__site *)entry->value;
+        if (!earliest || rk__planned_time(site) < rk__planned_time(earliest))
+            earliest = site;
+    }
+    RK_REQUIRE(earliest && earliest->planned);
+    return rk__planned_take(earliest);
 }
 
 /* The roundest time that names the opportunity at `now` and not the one at `before`. It reads well,
@@ -163,7 +173,7 @@ uint64_t rk__choose(rk__site *site, uint64_t drawn) {
     site->last = now > before ? now : before + 1;
     uint64_t outcome = choices.drawn[site->kind] ? drawn : 0;
     if (rk__planned_time(site) <= site->last)
-        outcome = rk__planned_take(site, NULL);
+        outcome = rk__planned_take(site).value;
     if (outcome)
         rk__choice_note(site->kind, time_between(before, site->last), site->subject, outcome);
     return outcome;
@@ -198,20 +208,21 @@ static rk__choice_kind kind_named(const char *name) {
     return kind;
 }
 
-static void add_in_order(rk__site *site, planned entry) {
+static void add_in_order(rk__site *site, rk__planned entry) {
     bool is_latest = site->planned && site->last_planned->time <= entry.time;
-    planned **link = is_latest ? &site->last_planned->next : &site->planned;
+    rk__planned **link = is_latest ? &site->last_planned->next : &site->planned;
     while (*link && (*link)->time <= entry.time)
         link = &(*link)->next;
     entry.next = *link;
     RK_REQUIRE(*link = malloc(sizeof entry));
     **link = entry;
+    choices.planned_count++;
     if (!entry.next)
         site->last_planned = *link;
 }
 
-/* Returns what is wrong with the entry, or null. */
-static const char *parse_entry(char *const *words, size_t count) {
+/* Returns what is wrong with the entry, or null. `entry` comes with its text. */
+static const char *parse_entry(char *const *words, size_t count, rk__planned entry) {
     if (count == 1 && strcmp(words[0], "none") == 0)
         return NULL;
     if (strcmp(words[0], "variation") == 0)
@@ -240,25 +251,38 @@ static const char *parse_entry(char *const *words, size_t count) {
         return "it does not end with a duration above zero, such as 40ms";
     if (kinds[kind].form == COUNT && (!rk__setting_count(words[count - 1], &value) || value == 0))
         return "it does not end with a whole number above zero";
-    const char *subject = kinds[kind].has_subject ? words[2] : "";
-    add_in_order(rk__site_of(kind, kind < RK_TIMED_CHOICES ? "" : subject),
-                 (planned){NULL, RK_SEEDED_START + (int64_t)time, value, subject});
+    entry.time = RK_SEEDED_START + (int64_t)time;
+    entry.value = value;
+    entry.subject = kinds[kind].has_subject ? words[2] : "";
+    add_in_order(rk__site_of(kind, kind < RK_TIMED_CHOICES ? "" : entry.subject), entry);
     return NULL;
+}
+
+/* An entry that has only its text, without the blanks around that. */
+static rk__planned quote(const char *text) {
+    rk__planned entry = {0};
+    text += strspn(text, BLANKS);
+    size_t length = strnlen(text, sizeof entry.text - 1);
+    while (length > 0 && strchr(BLANKS, text[length - 1]))
+        length--;
+    memcpy(entry.text, text, length);
+    return entry;
 }
 
 static bool parse_plan(char *error, size_t size) {
     for (char *rest = choices.plan, *line; (line = strsep(&rest, "\n"));) {
         line[strcspn(line, "#")] = '\0';
         for (char *entry; (entry = strsep(&line, ";"));) {
-            char shown[80], *words[5], *place;
-            (void)snprintf(shown, sizeof shown, "%s", entry + strspn(entry, " \t"));
+            rk__planned parsed = quote(entry);
+            char *words[5], *place;
             size_t count = 0;
             while (count < RK_COUNT_OF(words) &&
-                   (words[count] = strtok_r(count ? NULL : entry, " \t\r", &place)))
+                   (words[count] = strtok_r(count ? NULL : entry, BLANKS, &place)))
                 count++;
-            const char *fault = count ? parse_entry(words, count) : NULL;
+            const char *fault = count ? parse_entry(words, count, parsed) : NULL;
             if (fault) {
-                (void)snprintf(error, size, "ROOKERY_SEED_PLAN has \"%s\", but %s", shown, fault);
+                (void)snprintf(error, size, "ROOKERY_SEED_PLAN has \"%s\", but %s", parsed.text,
+                               fault);
                 return false;
             }
         }
@@ -309,7 +333,7 @@ void rk__choices_stop(void) {
     for (rk__entry *entry = NULL; (entry = rk__table_next(&choices.sites, entry));) {
         rk__site *site = (rk__site *)entry->value;
         while (site->planned)
-            rk__planned_take(site, NULL);
+            rk__planned_take(site);
         free(site);
     }
     rk__table_clear(&choices.sites);

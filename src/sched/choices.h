@@ -50,12 +50,21 @@ typedef enum {
 /* The virtual clock at the start of a run. Times in a plan count from here. */
 #define RK_SEEDED_START ((int64_t)1000000000)
 
+/* An entry of the plan. */
+typedef struct rk__planned {
+    struct rk__planned *next;
+    int64_t time;
+    uint64_t value;
+    const char *subject; /* lasts until the stop */
+    char text[80];       /* as it was written, for messages */
+} rk__planned;
+
 /* Where choices of one kind are made about one subject, such as a host or a link. */
 typedef struct rk__site {
     uint64_t random; /* a sequence of its own, so that other sites do not disturb its draws */
     rk__choice_kind kind;
     int64_t last; /* the time of its latest opportunity */
-    struct rk__planned *planned, *last_planned;
+    rk__planned *planned, *last_planned;
     char subject[];
 } rk__site;
 
@@ -78,7 +87,11 @@ bool rk__choice_is_drawn(rk__choice_kind kind);
 /* For a timed kind: when the plan's next entry is due, or RK_NEVER; and that entry, which is then
  * used up. */
 int64_t rk__planned_time(const rk__site *site);
-uint64_t rk__planned_take(rk__site *site, const char **subject);
+rk__planned rk__planned_take(rk__site *site);
+
+/* How many entries have not been used up; and the earliest of those, which then is. */
+size_t rk__planned_count(void);
+rk__planned rk__planned_take_earliest(void);
 
 /* Writes down a choice of a timed kind. */
 void rk__choice_note(rk__choice_kind kind, int64_t time, const char *subject, uint64_t value);

@@ -61,6 +61,7 @@ void rk__faults_start(void) {
         faults.drawn[index_of(usual[i].fault)] =
             usual[i].rate * factors[rk__next_below(&random, RK_COUNT_OF(factors))];
     faults.longest_outage = longest[rk__next_below(&random, RK_COUNT_OF(longest))];
+    rk__faults_allow(0);
     rk__faults_allow(RK_SIM_FAULT_RARE);
 }
 
@@ -81,7 +82,8 @@ void rk__faults_set_rate(rk__host *host, unsigned kinds, double rate) {
 
 void rk__faults_allow(unsigned kinds) {
     faults.allowed = kinds;
-    rk__faults_set_rate(NULL, RK_SIM_FAULT_ALL, UNSET);
+    if (kinds == 0)
+        rk__faults_set_rate(NULL, RK_SIM_FAULT_ALL, UNSET);
 }
 
 void rk__faults_adopt(rk__host *host) {
@@ -143,6 +145,10 @@ uint64_t rk__draw_outage(uint64_t *random) {
                          faults.longest_outage);
 }
 
+uint64_t rk__fault_choose(rk__site *site, double chance, uint64_t drawn) {
+    return chance >= 1 ? drawn : rk__choose(site, drawn);
+}
+
 uint64_t rk__fault(rk__choice_kind kind, const rk__host *host, const rk__host *peer,
                    uint64_t most) {
     unsigned fault = choices[kind].fault;
@@ -155,7 +161,7 @@ uint64_t rk__fault(rk__choice_kind kind, const rk__host *host, const rk__host *p
     if (rk__next_fraction(&site->random) < rate)
         drawn = longest ? draw_duration(&site->random, RK_MILLISECOND, longest)
                         : 1 + rk__next_below(&site->random, most);
-    uint64_t value = rk__choose(site, drawn);
+    uint64_t value = rk__fault_choose(site, rate, drawn);
     if (value)
         rk__host_note(rk__choice_name(kind), host, peer, longest ? (int64_t)value : 0);
     return longest ? value : rk__min(value, most);

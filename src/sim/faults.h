@@ -29,6 +29,10 @@ bool rk__fault_is_forced(const rk__host *host, unsigned fault);
 /* The site for choices about `host`, or about the link from it to `peer`. */
 rk__site *rk__fault_site(rk__choice_kind kind, const rk__host *host, const rk__host *peer);
 
+/* As rk__choose, for a fault that has `chance`. One that is certain is the script's doing and no
+ * choice, so a plan neither lists it nor can take it away. */
+uint64_t rk__fault_choose(rk__site *site, double chance, uint64_t drawn);
+
 /* An opportunity for a fault on `host`, or on its link to `peer`. Returns zero, or the fault's
  * value: a duration, a count of at most `most`, or 1. */
 uint64_t rk__fault(rk__choice_kind kind, const rk__host *host, const rk__host *peer, uint64_t most);

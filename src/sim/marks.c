@@ -82,7 +82,8 @@ bool rk_sim_rarely(rk_proc *self, const char *name) {
         subject[length] = isalnum((unsigned char)name[length]) ? name[length] : '_';
     stpcpy(stpcpy(subject + length, host || length == 0 ? "@" : ""), host ? host->name : "");
     rk__site *site = rk__site_of(RK_CHOICE_rare, subject);
-    bool is_taken = rk__choose(site, rk__next_fraction(&site->random) < chance_of(name, host)) != 0;
+    double chance = chance_of(name, host);
+    bool is_taken = rk__fault_choose(site, chance, rk__next_fraction(&site->random) < chance) != 0;
     if (is_taken && host)
         rk__host_note(name, host, NULL, 0);
     return is_taken;

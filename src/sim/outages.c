@@ -46,31 +46,35 @@ static bool allows(const rk__host *host, unsigned fault) {
     return rk__fault_rate(host, fault) >= 0;
 }
 
-/* Carrying out */
+/* Carrying out. Those functions that return a bool say whether the outage had any effect. */
 
-static void crash_for(rk__host *host, int64_t downtime) {
+static bool crash_for(rk__host *host, int64_t downtime) {
     if (!host->is_up || !allows(host, RK_SIM_FAULT_CRASH))
-        return;
+        return false;
     rk__host_crash(host);
     host->outage.is_down = true;
     rk__sim_event_after(&host->boot, downtime);
+    return true;
 }
 
 static void resume(rk__sim_event *event) {
     rk__host_resume(RK_CONTAINER_OF(event, rk__host, outage.resume), RK_PAUSED_BY_SEED);
 }
 
-static void strike(rk__choice_kind kind, rk__host *host, uint64_t value) {
-    if (kind == RK_CHOICE_crash) {
-        crash_for(host, (int64_t)value);
-    } else if (kind == RK_CHOICE_pause && allows(host, RK_SIM_FAULT_PAUSE)) {
+static bool strike(rk__choice_kind kind, rk__host *host, uint64_t value) {
+    if (kind == RK_CHOICE_crash)
+        return crash_for(host, (int64_t)value);
+    if (!allows(host, outages.sources[kind].fault))
+        return false;
+    if (kind == RK_CHOICE_pause) {
         rk__host_pause(host, RK_PAUSED_BY_SEED);
         host->outage.resume.fire = resume;
         rk__sim_event_after(&host->outage.resume, (int64_t)value);
-    } else if (kind == RK_CHOICE_skew && allows(host, RK_SIM_FAULT_SKEW)) {
+    } else {
         rk__host_skew(host, 0, (int64_t)rk__min(value, 10000) * (RK_TRUE_RATE / 100));
         host->outage.is_skewed = true;
     }
+    return true;
 }
 
 static void heal(rk__sim_event *event) {
@@ -114,7 +118,7 @@ static void read_sides(const char *subject, uint8_t sides[static RK_MOST_HOSTS])
         sides[i] = sides[i] ? sides[i] : others;
 }
 
-static void part(const uint8_t *sides, bool both_ways, int64_t duration) {
+static bool part(const uint8_t *sides, bool both_ways, int64_t duration) {
     partition *made = rk__sim_alloc(sizeof *made);
     for (size_t a = 1; a < rk__host_count(); a++) {
         for (size_t b = 1; sides[a] & 1 && b < rk__host_count(); b++) {
@@ -127,17 +131,19 @@ static void part(const uint8_t *sides, bool both_ways, int64_t duration) {
     made->heal.fire = heal;
     rk__list_append(&outages.partitions, &made->node);
     rk__sim_event_after(&made->heal, duration);
+    return made->links.used > 0;
 }
 
-static void carry_out(rk__choice_kind kind, int64_t time, const char *subject, uint64_t value) {
+static bool carry_out(rk__choice_kind kind, int64_t time, const char *subject, uint64_t value) {
     uint8_t sides[RK_MOST_HOSTS];
     rk__choice_note(kind, time, subject, value);
     read_sides(subject, sides);
     if (kind == RK_CHOICE_partition)
-        part(sides, strchr(subject, '|') != NULL, (int64_t)value);
-    for (size_t i = 1; kind != RK_CHOICE_partition && i < rk__host_count(); i++)
-        if (sides[i])
-            strike(kind, rk__host_at(i), value);
+        return part(sides, strchr(subject, '|') != NULL, (int64_t)value);
+    bool has_struck = false;
+    for (size_t i = 1; i < rk__host_count(); i++)
+        has_struck |= sides[i] && strike(kind, rk__host_at(i), value);
+    return has_struck;
 }
 
 /* Drawing */
@@ -232,16 +238,19 @@ static void schedule(source *from) {
 
 static void come(rk__sim_event *event) {
     source *from = RK_CONTAINER_OF(event, source, due);
-    char drawn[SUBJECT_SIZE];
-    const char *subject = drawn;
-    uint64_t value;
     if (event->time == from->drawn_at) {
-        value = draw_outage(from, drawn);
+        char subject[SUBJECT_SIZE];
+        uint64_t value = draw_outage(from, subject);
         draw_time(from);
+        carry_out(from->site->kind, event->time, subject, value);
     } else {
-        value = rk__planned_take(from->site, &subject);
+        rk__planned entry = rk__planned_take(from->site);
+        if (!carry_out(from->site->kind, event->time, entry.subject, entry.value))
+            rk__logf(RK_LOG_WARNING, RK_NONE,
+                     "ROOKERY_SEED_PLAN has \"%s\", which had no effect: at that time it named no "
+                     "host that was up and for which the program allowed that fault",
+                     entry.text);
     }
-    carry_out(from->site->kind, event->time, subject, value);
     schedule(from);
 }
 

@@ -163,12 +163,18 @@ void rk_sim_skew(rk_proc *self, const char *host, rk_time jump, double rate) {
 
 typedef void link_change(rk__sim_link *link, int64_t value);
 
+/* The index of the first host that a null name stands for. */
+enum {
+    WITH_TESTER = 0,
+    WITHOUT_TESTER = 1
+};
+
 /* Changes every link from one of `from` to one of `to`. */
 static void change_links(const char *function, rk_proc *self, const char *from, const char *to,
-                         link_change *change, int64_t value) {
+                         size_t first, link_change *change, int64_t value) {
     check_caller(function, self);
-    size_t first_from = from ? find(function, self, from)->index : 1;
-    size_t first_to = to ? find(function, self, to)->index : 1;
+    size_t first_from = from ? find(function, self, from)->index : first;
+    size_t first_to = to ? find(function, self, to)->index : first;
     for (size_t a = first_from; a < (from ? first_from + 1 : rk__host_count()); a++)
         for (size_t b = first_to; b < (to ? first_to + 1 : rk__host_count()); b++)
             if (a != b)
@@ -186,23 +192,23 @@ static void set_latency(rk__sim_link *link, int64_t latency) {
 }
 
 void rk_sim_block(rk_proc *self, const char *from, const char *to) {
-    change_links(__func__, self, from, to, set_blocked, true);
+    change_links(__func__, self, from, to, WITHOUT_TESTER, set_blocked, true);
 }
 
 void rk_sim_partition(rk_proc *self, const char *a, const char *b) {
-    change_links(__func__, self, a, b, set_blocked, true);
-    change_links(__func__, self, b, a, set_blocked, true);
+    change_links(__func__, self, a, b, WITHOUT_TESTER, set_blocked, true);
+    change_links(__func__, self, b, a, WITHOUT_TESTER, set_blocked, true);
 }
 
 void rk_sim_heal(rk_proc *self, const char *a, const char *b) {
-    change_links(__func__, self, a, b, set_blocked, false);
-    change_links(__func__, self, b, a, set_blocked, false);
+    change_links(__func__, self, a, b, WITH_TESTER, set_blocked, false);
+    change_links(__func__, self, b, a, WITH_TESTER, set_blocked, false);
 }
 
 void rk_sim_set_latency(rk_proc *self, const char *a, const char *b, rk_time latency) {
     int64_t ns = finite_duration("rk_sim_set_latency: the latency", latency);
-    change_links(__func__, self, a, b, set_latency, ns);
-    change_links(__func__, self, b, a, set_latency, ns);
+    change_links(__func__, self, a, b, WITHOUT_TESTER, set_latency, ns);
+    change_links(__func__, self, b, a, WITHOUT_TESTER, set_latency, ns);
 }
 
 /* Faults from the seed */
@@ -222,7 +228,11 @@ void rk_sim_set_faults(rk_proc *self, unsigned kinds) {
 
 void rk_sim_set_rate(rk_proc *self, const char *host, unsigned kinds, double rate) {
     check_kinds(__func__, self, kinds);
-    int most = kinds & ~(unsigned)RK_TIMED_FAULTS ? 1 : 1000;
+    bool is_chance = kinds & ~(unsigned)RK_TIMED_FAULTS;
+    if (is_chance && kinds & RK_TIMED_FAULTS)
+        rk__fail("badarg", "rk_sim_set_rate: crashes, pauses, skews and partitions have a rate in "
+                           "a second, and the other kinds a chance; set them in two calls");
+    int most = is_chance ? 1 : 1000;
     if (!(rate >= 0 && rate <= most))
         rk__fail("badarg", "rk_sim_set_rate: expected a rate from 0 to %d, got %g", most, rate);
     rk__faults_set_rate(host ? find(__func__, self, host) : NULL, kinds, rate);

@@ -23,6 +23,15 @@ printf '# A plan may be a file.\n50ms loss sender>tester\n0.5s duplicate sender>
     >"$scratch/plan"
 ROOKERY_SEED=1 ROOKERY_SEED_PLAN=@$scratch/plan run "$quirks" datagrams
 check_contains "$err" "{twice,<<0,0,0,49>>}"
+[[ $err != *"no effect"* ]] || fail "a warning of an entry that acted: $err"
+ROOKERY_SEED=1 ROOKERY_SEED_PLAN="0.1s crash sender 1s ; 0.2s pause sender 1ms; 9s loss sender>tester" \
+    run "$quirks" datagrams
+check_equal "$status $(grep -c 'no effect' <<<"$err")" "0 2"
+check_contains "$err" '"0.1s crash sender 1s", which had no effect'
+check_contains "$err" '"9s loss sender>tester", which had no effect'
+ROOKERY_SEED=1 ROOKERY_SEED_PLAN=$(printf '%ss reset a>b;' {1..12}) run "$quirks"
+check_contains "$err" '"10s reset a>b"'
+check_contains "$err" "has 2 more that had no effect"
 for plan in "1s quake a" "soon crash a 1s" "1s crash a" "1s crash a 0s" "1s tear a x" "@$scratch/no"; do
     ROOKERY_SEED=1 ROOKERY_SEED_PLAN=$plan run "$quirks"
     check_contains "$status $err" "2 rookery: error: cannot start a runtime: ROOKERY_SEED_PLAN"

@@ -187,17 +187,20 @@ static void misuse(rk_proc *self, rk_term which) {
     case 6:
         rk_sim_skew(self, "a", RK_NO_WAIT, 0);
         break;
-    default:
+    case 7:
         rk_sim_set_rate(self, "a", RK_SIM_FAULT_LOSS, 2);
+        break;
+    default:
+        rk_sim_set_rate(self, "a", RK_SIM_FAULT_LOSS | RK_SIM_FAULT_CRASH, 0.5);
     }
 }
 
 SEEDED_TEST(mistakes_end_the_caller_and_say_why, 1) {
     const char *expected[] = {"already a host", "letters, digits", "has the address",
                               "IPv4",           "no host",         "only a network",
-                              "from 0.01",      "from 0 to 1,"};
+                              "from 0.01",      "from 0 to 1,",    "in two calls"};
     start_idle(self, "a", &(rk_sim_host_options){.address = "192.168.0.7"});
-    for (int i = 0; i < 8; i++)
+    for (int i = 0; i < 9; i++)
         check_term_contains(self, exit_reason_of(self, misuse, rk_int(self, i)), expected[i]);
 }
 

@@ -106,6 +106,14 @@ SEEDED_TEST(a_reset_reaches_both_ends, 1) {
     check_term(self, read_within(self, c.far, PATIENCE), "econnreset");
 }
 
+SEEDED_TEST(healing_every_host_heals_the_tester_too, 1) {
+    connect_hosts(self, NULL);
+    rk_sim_partition(self, "tester", NULL);
+    check_term(self, connect_from(self, NULL, "b", PORT, NULL, PATIENCE), "timeout");
+    rk_sim_heal(self, NULL, NULL);
+    check(rk_is_socket(connect_from(self, NULL, "b", PORT, NULL, PATIENCE)));
+}
+
 SEEDED_TEST(a_read_can_be_short, 1) {
     connection c = connect_hosts(self, NULL);
     rk_sim_set_rate(self, NULL, RK_SIM_FAULT_SHORT, 1);
