@@ -83,8 +83,7 @@ static void start_hosts(rk_proc *self) {
         cluster.nodes[id].port = PORT;
     }
     for (int id = 0; id < NODES; id++)
-        rk_sim_start(self, cluster.nodes[id].host, raft_node,
-                     rk_make(self, "{%, <<\"/var/raft\">>}", id),
+        rk_sim_start(self, cluster.nodes[id].host, raft_node, rk_make(self, "{%, <<\".\">>}", id),
                      &(rk_sim_host_options){.respawn = true});
     for (int id = 0; id < CLIENTS; id++) {
         char name[16];

@@ -11,7 +11,7 @@
  *     RK_CLOSED      eof, closed (the file has been), epipe
  *     RK_LIMIT       enospc, edquot, efbig, emfile, enfile
  *     RK_INVALID     einval, enametoolong, ebadf (the file is not open for that)
- *     RK_SYSTEM      any other errno, in lower case: eacces, eisdir, exdev, eio
+ *     RK_SYSTEM      any other errno, in lower case: eacces, eisdir, enotdir, enotempty, eio
  */
 #ifndef ROOKERY_FILE_H
 #define ROOKERY_FILE_H
@@ -46,6 +46,17 @@ RK_API RK_NODISCARD rk_status rk_file_rename(rk_proc *self, const char *from, co
 /** Removes a file, a symbolic link or an empty folder. */
 RK_API RK_NODISCARD rk_status rk_file_remove(rk_proc *self, const char *path);
 
+/* Folders */
+
+/** Makes an empty folder, with the mode 0777 less the umask, in a folder that exists. Fails with
+ * RK_EXISTS if a folder or a file has that name. It does not sync: until the folder that it is in
+ * has been synced, a crash can take it away, with all that it holds. */
+RK_API RK_NODISCARD rk_status rk_file_make_folder(rk_proc *self, const char *path);
+
+/** Stores the names in a folder, other than "." and "..", as a list of binaries that is sorted by
+ * their bytes. A name has no path before it. */
+RK_API RK_NODISCARD rk_status rk_file_list(rk_proc *self, const char *path, rk_term *names);
+
 /* Open files. An open file is a term, which any local process that has it may use. It closes when
  * the process that opened it ends, or when the collector finds that nobody has it. */
 
@@ -60,7 +71,8 @@ enum {
     RK_FILE_PRIVATE = 64    /**< if it is created, only its user may read and write it */
 };
 
-/** Opens a file. A folder can be opened with RK_FILE_READ, in order to sync it. */
+/** Opens a file. A folder can be opened with RK_FILE_READ, in order to sync it. Ends `self` with
+ * `badarg` if `flags` is not as described. */
 RK_API RK_NODISCARD rk_status rk_file_open(rk_proc *self, const char *path, unsigned flags,
                                            rk_term *file);
 

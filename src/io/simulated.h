@@ -10,6 +10,7 @@
 #include "io/outcome.h"
 #include "process/host.h"
 #include "sched/poller.h"
+#include "util/vector.h"
 
 #include <netinet/in.h>
 #include <sys/socket.h>
@@ -57,6 +58,8 @@ typedef struct {
     int (*status_of)(rk_proc *self, const char *path, struct stat *status);
     int (*rename)(rk_proc *self, const char *from, const char *to);
     int (*remove)(rk_proc *self, const char *path);
+    int (*make_folder)(rk_proc *self, const char *path);
+    int (*list)(rk_proc *self, const char *path, rk__vector *names);
 } rk__disk_simulator;
 
 /* The simulator sets these as a seeded run starts. */

@@ -5,6 +5,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -66,6 +67,28 @@ TEST(whole_files_are_written_and_read_in_every_mode) {
     run_as_process(use_whole_files, NULL);
     run_as_process(use_whole_files, &(rk_options){.stress = true});
     run_as_process(use_whole_files, &(rk_options){.seed = 1});
+}
+
+PROCESS_TEST(folders_are_made_and_listed) {
+    enter_scratch();
+    size_t before = open_descriptors();
+    umask(027);
+    check_ok(rk_file_make_folder(self, "made"));
+    check_int(status_of("made").st_mode & 0777, 0750);
+    check_failure(self, rk_file_make_folder(self, "made"), RK_EXISTS, "eexist");
+    rk_term names, expected = RK_NIL;
+    for (int i = 300; i-- > 0;) { /* more than one read of the folder gives, and not UTF-8 */
+        char path[300];
+        (void)snprintf(path, sizeof path, "made/\xff%0254d", i);
+        check_ok(rk_file_write_all(self, path, RK_NIL));
+        expected = rk_cons(self, rk_binary(self, path + strlen("made/"), 255), expected);
+    }
+    check_ok(rk_file_list(self, "made", &names));
+    check_equal(self, names, expected);
+    check_failure(self, rk_file_list(self, "absent", &names), RK_NOT_FOUND, "enoent");
+    check_int(mkfifo("pipe", 0600), 0);
+    check_failure(self, rk_file_list(self, "pipe", &names), RK_SYSTEM, "enotdir");
+    check_int(open_descriptors(), before);
 }
 
 PROCESS_TEST(a_large_file_of_many_pieces_comes_back_whole) {

@@ -1,8 +1,10 @@
 /* Each scenario runs on the kernel's loopback, and between two simulated hosts, and must see the
- * same. The kernel is the judge; the text only says what it gave. */
+ * same; so must calls on a real disk and a simulated one. The kernel is the judge; the text only
+ * says what it gave. */
 #include "sim/stage.h"
 
 #include <linux/filter.h>
+#include <stdio.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -302,4 +304,95 @@ SCENARIO(unix_sockets, "[enoent, ok, eaddrinuse, ok, ok, {local, <<\"door\">>}, 
     see(self, at, rk_socket_peer(self, at->near));
     see_write(self, at, at->near, "in");
     see_read(self, at, at->far);
+}
+
+/* Folders. Each step is a call and its paths, and what it must give on both disks. */
+
+typedef struct {
+    enum {
+        MAKE,
+        LIST,
+        READ,
+        WRITE,
+        REPLACE,
+        RENAME,
+        REMOVE
+    } call;
+    const char *path, *expected, *to;
+} disk_step;
+
+static const disk_step folder_steps[] = {
+    {LIST, ".", "[]"},
+    {WRITE, "data/wal", "enoent"},
+    {REPLACE, "data/wal", "enoent"},
+    {READ, "data/", "enoent"},
+    {LIST, "data", "enoent"},
+    {LIST, "", "enoent"},
+    {MAKE, "data/inner", "enoent"},
+    {WRITE, "wal", "ok"},
+    {RENAME, "wal", "enoent", "data/wal"},
+    {READ, "data/../wal", "enoent"},
+    {MAKE, "data/", "ok"},
+    {MAKE, "data", "eexist"},
+    {MAKE, "wal", "eexist"},
+    {MAKE, ".", "eexist"},
+    {READ, "data/../wal", "<<\"wal\">>"},
+    {RENAME, "wal", "enotdir", "data/wal/"},
+    {RENAME, "wal", "eisdir", "data"},
+    {RENAME, "wal", "ok", "data/wal"},
+    {REPLACE, "data/Z", "ok"},
+    {MAKE, "data//inner", "ok"},
+    {WRITE, "data/.hidden", "ok"},
+    {LIST, "data/inner/..", "[<<\".hidden\">>, <<\"Z\">>, <<\"inner\">>, <<\"wal\">>]"},
+    {LIST, "data/wal", "enotdir"},
+    {MAKE, "data/wal/x", "enotdir"},
+    {READ, "data/wal/", "enotdir"},
+    {READ, "data/wal/..", "enotdir"},
+    {REMOVE, "data/wal/", "enotdir"},
+    {WRITE, "data/new/", "eisdir"},
+    {READ, "data", "eisdir"},
+    {WRITE, "data", "eisdir"},
+    {REPLACE, "data", "eisdir"},
+    {REMOVE, "data", "enotempty"},
+    {REMOVE, "data/inner/.", "einval"},
+    {RENAME, "data/inner/.", "ebusy", "other"},
+    {RENAME, "data", "einval", "data/inner/data"},
+    {RENAME, "data/inner", "enotempty", "data"},
+    {RENAME, "data/inner", "enotdir", "data/wal"},
+    {RENAME, "data", "ok", "./data/"},
+    {MAKE, "empty", "ok"},
+    {RENAME, "empty", "enotempty", "data"},
+    {RENAME, "data", "ok", "empty"},
+    {READ, "data/wal", "enoent"},
+    {READ, "empty/wal", "<<\"wal\">>"},
+    {RENAME, "empty/inner", "ok", "outer"},
+    {LIST, "outer/..", "[<<\"empty\">>, <<\"outer\">>]"},
+    {REMOVE, "outer/", "ok"},
+    {WRITE, "outer/x", "enoent"},
+    {LIST, ".", "[<<\"empty\">>]"}};
+
+static rk_term take_step(rk_proc *self, const disk_step *step) {
+    rk_term found = rk_atom("ok"), data = rk_text(self, step->path);
+    rk_status status = step->call == MAKE      ? rk_file_make_folder(self, step->path)
+                       : step->call == LIST    ? rk_file_list(self, step->path, &found)
+                       : step->call == READ    ? rk_file_read_all(self, step->path, &found)
+                       : step->call == WRITE   ? rk_file_write_all(self, step->path, data)
+                       : step->call == REPLACE ? rk_file_replace(self, step->path, data)
+                       : step->call == RENAME  ? rk_file_rename(self, step->path, step->to)
+                                               : rk_file_remove(self, step->path);
+    return status == RK_OK ? found : rk_reason(self);
+}
+
+static void take_folder_steps(rk_proc *self, rk_term unused) {
+    for (size_t i = 0; i < sizeof folder_steps / sizeof *folder_steps; i++) {
+        (void)fprintf(stderr, "step %zu, on %s\n", i, folder_steps[i].path);
+        check_term(self, take_step(self, &folder_steps[i]), folder_steps[i].expected);
+    }
+}
+
+SEEDED_TEST(folders, 1) {
+    check_int(chdir(scratch_dir()), 0);
+    check_term(self, exit_reason_of(self, take_folder_steps, RK_NIL), "normal");
+    start_idle(self, "a", NULL);
+    check_term(self, run_on(self, "a", take_folder_steps, RK_NIL), "normal");
 }

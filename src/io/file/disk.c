@@ -7,10 +7,12 @@
 #include "platform/output.h"
 #include "rookery/sim.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 /* Makes a system call off the scheduler, again if a signal interrupts it, and returns zero or its
@@ -163,4 +165,49 @@ int rk__disk_remove(rk_proc *self, const char *path) {
     if (rk__has_simulated_disk(self))
         return rk__simulated_disk->remove(self, path);
     RETURN_ERROR_OF(self, remove(path));
+}
+
+int rk__disk_make_folder(rk_proc *self, const char *path) {
+    if (rk__has_simulated_disk(self))
+        return rk__simulated_disk->make_folder(self, path);
+    rk__note_escape(RK_ESCAPE_FILE);
+    RETURN_ERROR_OF(self, mkdir(path, 0777));
+}
+
+/* Returns zero or an errno. */
+static int read_names(DIR *folder, rk__vector *names) {
+    for (;;) {
+        errno = 0;
+        /* NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread has this stream */
+        const struct dirent *entry = readdir(folder);
+        if (!entry)
+            return errno;
+        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
+            continue;
+        size_t size = strlen(entry->d_name) + 1;
+        char *copy = rk__vector_push(names, size);
+        if (!copy)
+            return ENOMEM;
+        memcpy(copy, entry->d_name, size);
+    }
+}
+
+/* Fails as a system call does, and then leaves `names` as it was. */
+static int list_folder(const char *path, rk__vector *names) {
+    DIR *folder = opendir(path);
+    if (!folder)
+        return -1;
+    size_t before = names->used;
+    int error = read_names(folder, names);
+    closedir(folder);
+    if (error)
+        names->used = before;
+    errno = error;
+    return error ? -1 : 0;
+}
+
+int rk__disk_list(rk_proc *self, const char *path, rk__vector *names) {
+    if (rk__has_simulated_disk(self))
+        return rk__simulated_disk->list(self, path, names);
+    RETURN_ERROR_OF(self, list_folder(path, names));
 }

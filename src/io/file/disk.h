@@ -8,6 +8,7 @@
 #define RK_IO_FILE_DISK_H
 
 #include "rookery/base.h"
+#include "util/vector.h"
 
 #include <limits.h>
 #include <sys/stat.h>
@@ -46,5 +47,9 @@ int rk__disk_read_link(rk_proc *self, const char *path, char target[static PATH_
 
 int rk__disk_rename(rk_proc *self, const char *from, const char *to);
 int rk__disk_remove(rk_proc *self, const char *path);
+int rk__disk_make_folder(rk_proc *self, const char *path);
+
+/* Appends the names in a folder, other than "." and "..", to `names`, each with its null byte. */
+int rk__disk_list(rk_proc *self, const char *path, rk__vector *names);
 
 #endif

@@ -1,6 +1,7 @@
 /* whole.c: the calls that take a path, and leave nothing open. */
 #include "io/file/transfer.h"
 #include "io/outcome.h"
+#include "process/lifecycle/cleanup.h"
 #include "process/wait.h"
 #include "rookery.h"
 #include "term/core/check.h"
@@ -53,6 +54,43 @@ rk_status rk_file_remove(rk_proc *self, const char *path) {
     rk__check_pointer(__func__, path, "a path");
     rk__yield_point(self, RK_COST_IO);
     return rk__file_status(self, rk__disk_remove(self, path));
+}
+
+/* Folders */
+
+rk_status rk_file_make_folder(rk_proc *self, const char *path) {
+    rk__check_pointer(__func__, path, "a path");
+    rk__yield_point(self, RK_COST_IO);
+    return rk__file_status(self, rk__disk_make_folder(self, path));
+}
+
+static RK_OWN_CLEANUP void free_names(rk_proc *self, void *names) {
+    (void)self;
+    rk__vector_free(names);
+}
+
+rk_status rk_file_list(rk_proc *self, const char *path, rk_term *names) {
+    rk__check_pointer(__func__, path, "a path");
+    rk__check_pointer(__func__, names, "a place for the names");
+    rk__yield_point(self, RK_COST_IO);
+    rk__vector found = {0};
+    RK_DEFER(self, free_names, &found);
+    int error = rk__disk_list(self, path, &found);
+    if (error == EMFILE || error == ENFILE) { /* files that `self` has dropped may be the cause */
+        rk_collect(self);
+        error = rk__disk_list(self, path, &found);
+    }
+    if (error)
+        return rk__file_status(self, error);
+    rk_term list = RK_NIL;
+    for (size_t at = 0, size; at < found.used; at += size + 1) {
+        const char *name = (const char *)found.items + at;
+        size = strlen(name);
+        list = rk_cons(self, rk_binary(self, name, size), list);
+        rk__yield_point(self, 1);
+    }
+    *names = rk_sort(self, list);
+    return RK_OK;
 }
 
 /* Replacing: the new content goes to a temporary file beside the target, which is synced and

@@ -9,7 +9,6 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <string.h>
 
 #define CALL_NS (10 * RK_MICROSECOND)
 #define SYNC_NS RK_MILLISECOND
@@ -21,44 +20,20 @@ typedef struct {
     rk__node node; /* in its volume's list */
     int fd;
     rk__host *host;
-    rk__sim_file *file; /* null for a folder */
+    rk__sim_file *file;
     unsigned flags;
     uint64_t position;
-    char path[]; /* of a folder */
 } open_file;
 
 static rk__table by_fd;
 static int last_fd;
 
 static rk__volume *volume_of(rk__host *host) {
-    return host->volume ? host->volume : (host->volume = rk__sim_alloc(sizeof *host->volume));
+    return host->volume ? host->volume : (host->volume = rk__volume_new());
 }
 
 bool rk__sim_files_are_unsynced(const rk__host *host) {
     return host->volume && (host->volume->unsynced_files > 0 || host->volume->unsynced.first);
-}
-
-/* Makes `path` absolute, from the root, and plain. Stores whether it can only name a folder. */
-static int normalise(const char *path, char plain[static PATH_MAX], bool *is_folder) {
-    if (!*path || strlen(path) >= PATH_MAX - 1)
-        return *path ? ENAMETOOLONG : ENOENT;
-    size_t used = 0;
-    for (size_t length;; path += length + 1) {
-        if ((length = strcspn(path, "/")) > NAME_MAX)
-            return ENAMETOOLONG;
-        *is_folder = length <= 2 && strncmp(path, "..", length) == 0;
-        while (*is_folder && length == 2 && used > 0 && plain[--used] != '/') {
-        }
-        if (!*is_folder) {
-            plain[used] = '/';
-            memcpy(plain + used + 1, path, length);
-            used += length + 1;
-        }
-        if (!path[length])
-            break;
-    }
-    plain[used] = '\0';
-    return 0;
 }
 
 /* The time that a call on the disk of `host` takes. A kill cuts it short, and the call goes on. */
@@ -74,12 +49,12 @@ static int meet_fault(const rk__host *host) {
     return rk__fault(RK_CHOICE_disk_error, host, NULL, 1) ? EIO : 0;
 }
 
-static int begin_on_path(rk_proc *self, const char *path, char plain[static PATH_MAX],
-                         bool *is_folder) {
-    int error = normalise(path, plain, is_folder);
-    if (!error)
-        error = take_time(self, rk__host_of_process(self), CALL_NS);
-    return error ? error : meet_fault(rk__host_of_process(self));
+static int begin_on_path(rk_proc *self, const char *path, rk__sim_place *place) {
+    rk__host *host = rk__host_of_process(self);
+    int error = take_time(self, host, CALL_NS);
+    if (error || (error = meet_fault(host)))
+        return error;
+    return rk__volume_resolve(volume_of(host), path, place);
 }
 
 static int find(rk_proc *self, int fd, open_file **opened) {
@@ -109,37 +84,33 @@ static void resize(const open_file *opened, uint64_t size) {
 
 /* Opening and closing */
 
-static int look_up(rk__volume *volume, const char *path, bool names_folder, unsigned flags,
-                   rk__sim_file **file) {
+/* Leaves in `place` the file to open, which it may have created. */
+static int look_up(rk__volume *volume, rk__sim_place *place, unsigned flags) {
     bool creates = flags & (RK_FILE_CREATE | RK_FILE_EXCLUSIVE);
-    *file = rk__volume_file(volume, path);
-    if (names_folder || rk__volume_has_folder(volume, path)) {
-        if (flags & RK_FILE_EXCLUSIVE && !names_folder)
-            return EEXIST;
-        return creates || flags & WRITES ? EISDIR : rk__volume_make_folder(volume, path);
+    if (creates && place->is_plain && place->has_slash)
+        return EISDIR;
+    if (creates && !place->file) {
+        place->file = rk__volume_create(volume, place, false);
+        return 0;
     }
-    if (*file)
-        return flags & RK_FILE_EXCLUSIVE ? EEXIST : 0;
-    return creates ? rk__volume_create(volume, path, file) : ENOENT;
+    int error = flags & RK_FILE_EXCLUSIVE ? EEXIST : rk__volume_check_found(place);
+    return !error && place->file->is_folder && (creates || flags & WRITES) ? EISDIR : error;
 }
 
 static int open_path(rk_proc *self, const char *path, unsigned flags, int *fd) {
-    char plain[PATH_MAX];
-    bool names_folder;
     rk__host *host = rk__host_of_process(self);
-    rk__sim_file *file;
+    rk__sim_place place;
     *fd = -1;
-    int error = begin_on_path(self, path, plain, &names_folder);
-    if (error || (error = look_up(volume_of(host), plain, names_folder, flags, &file)))
+    int error = begin_on_path(self, path, &place);
+    if (error || (error = look_up(host->volume, &place, flags)))
         return error;
     RK_REQUIRE(last_fd < INT_MAX - RK_FIRST_SIMULATED_FD);
-    open_file *opened = rk__sim_alloc(sizeof *opened + strlen(plain) + 1);
-    *opened = (open_file){{0}, *fd = RK_FIRST_SIMULATED_FD + last_fd++, host, file, flags};
-    stpcpy(opened->path, plain);
+    open_file *opened = rk__sim_alloc(sizeof *opened);
+    *opened = (open_file){{0}, *fd = RK_FIRST_SIMULATED_FD + last_fd++, host, place.file, flags};
     RK_REQUIRE(rk__table_set(&by_fd, (uint64_t)*fd, (uintptr_t)opened));
     rk__list_append(&host->volume->open_files, &opened->node);
-    rk__volume_use(host->volume, file);
-    if (file && flags & RK_FILE_TRUNCATE)
+    rk__volume_use(host->volume, place.file);
+    if (flags & RK_FILE_TRUNCATE)
         resize(opened, 0);
     if (flags & WRITES && rk__sim_files_are_unsynced(host))
         rk__outages_tempt(host);
@@ -183,8 +154,8 @@ static int read_fd(rk_proc *self, int fd, int64_t offset, void *bytes, size_t *s
     int error = begin_on_fd(self, fd, CALL_NS, &opened);
     if (error || (error = meet_fault(opened->host)))
         return error;
-    if (!opened->file || !(opened->flags & RK_FILE_READ))
-        return opened->file ? EBADF : EISDIR;
+    if (opened->file->is_folder || !(opened->flags & RK_FILE_READ))
+        return opened->file->is_folder ? EISDIR : EBADF;
     *size = rk__content_read(&opened->file->content,
                              offset < 0 ? opened->position : (uint64_t)offset, bytes, *size);
     opened->position += offset < 0 ? *size : 0;
@@ -254,23 +225,27 @@ static int sync_fd(rk_proc *self, int fd) {
     int error = find(self, fd, &opened);
     if (error)
         return error;
-    uint64_t changes = opened->file ? opened->file->content.changes : opened->host->volume->changes;
+    uint64_t changes =
+        opened->file->is_folder ? opened->host->volume->changes : opened->file->content.changes;
     if ((error = begin_on_fd(self, fd, SYNC_NS, &opened)))
         return error;
     error = meet_fault(opened->host);
-    if (opened->file) {
+    if (!opened->file->is_folder) {
         count_in_totals(opened, -1);
         rk__content_sync(&opened->file->content, changes, error != 0);
         count_in_totals(opened, 1);
     } else if (!error) {
-        rk__volume_sync(opened->host->volume, opened->path, changes);
+        rk__volume_sync(opened->host->volume, opened->file, changes);
     }
     return error;
 }
 
 static void describe(const rk__sim_file *file, struct stat *status) {
-    *status = (struct stat){.st_mode = file ? S_IFREG | 0644 : S_IFDIR | 0755,
-                            .st_size = file ? (off_t)file->content.cached.size : RK_SIM_PAGE};
+    if (file->is_folder)
+        *status = (struct stat){.st_mode = S_IFDIR | 0755, .st_size = RK_SIM_PAGE};
+    else
+        *status =
+            (struct stat){.st_mode = S_IFREG | 0644, .st_size = (off_t)file->content.cached.size};
 }
 
 static int status_of_fd(rk_proc *self, int fd, struct stat *status) {
@@ -284,38 +259,51 @@ static int status_of_fd(rk_proc *self, int fd, struct stat *status) {
 /* Names */
 
 static int status_of_path(rk_proc *self, const char *path, struct stat *status) {
-    char plain[PATH_MAX];
-    bool names_folder;
-    int error = begin_on_path(self, path, plain, &names_folder);
-    if (error)
-        return error;
-    const rk__volume *volume = volume_of(rk__host_of_process(self));
-    const rk__sim_file *file = rk__volume_file(volume, plain);
-    describe(file, status);
-    if (names_folder)
-        return file ? ENOTDIR : 0;
-    return file || rk__volume_has_folder(volume, plain) ? 0 : ENOENT;
+    rk__sim_place place;
+    int error = begin_on_path(self, path, &place);
+    if (!error && !(error = rk__volume_check_found(&place)))
+        describe(place.file, status);
+    return error;
 }
 
 static int rename_path(rk_proc *self, const char *from, const char *to) {
-    char source[PATH_MAX], target[PATH_MAX];
-    bool names_folder;
-    int error = normalise(to, target, &names_folder);
-    if (error || (error = begin_on_path(self, from, source, &names_folder)) ||
-        (error = rk__volume_rename(volume_of(rk__host_of_process(self)), source, target)))
+    rk__host *host = rk__host_of_process(self);
+    rk__sim_place source, target;
+    int error = begin_on_path(self, from, &source);
+    if (error || (error = rk__volume_resolve(host->volume, to, &target)) ||
+        (error = rk__volume_rename(host->volume, &source, &target)))
         return error;
-    rk__outages_tempt(rk__host_of_process(self));
+    rk__outages_tempt(host);
     return 0;
 }
 
 static int remove_path(rk_proc *self, const char *path) {
-    char plain[PATH_MAX];
-    bool names_folder;
-    int error = begin_on_path(self, path, plain, &names_folder);
-    if (error || (error = rk__volume_remove(volume_of(rk__host_of_process(self)), plain)))
+    rk__host *host = rk__host_of_process(self);
+    rk__sim_place place;
+    int error = begin_on_path(self, path, &place);
+    if (error || (error = rk__volume_remove(host->volume, &place)))
         return error;
-    rk__outages_tempt(rk__host_of_process(self));
+    rk__outages_tempt(host);
     return 0;
+}
+
+static int make_folder(rk_proc *self, const char *path) {
+    rk__host *host = rk__host_of_process(self);
+    rk__sim_place place;
+    int error = begin_on_path(self, path, &place);
+    if (error || place.file)
+        return error ? error : EEXIST;
+    rk__volume_create(host->volume, &place, true);
+    rk__outages_tempt(host);
+    return 0;
+}
+
+static int list_folder(rk_proc *self, const char *path, rk__vector *names) {
+    rk__sim_place place;
+    int error = begin_on_path(self, path, &place);
+    if (error || (error = rk__volume_check_found(&place)))
+        return error;
+    return place.file->is_folder ? rk__volume_list(place.file, names) : ENOTDIR;
 }
 
 const rk__disk_simulator rk__sim_disk = {.open = open_path,
@@ -327,4 +315,6 @@ const rk__disk_simulator rk__sim_disk = {.open = open_path,
                                          .status = status_of_fd,
                                          .status_of = status_of_path,
                                          .rename = rename_path,
-                                         .remove = remove_path};
+                                         .remove = remove_path,
+                                         .make_folder = make_folder,
+                                         .list = list_folder};
