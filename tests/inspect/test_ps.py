@@ -192,7 +192,8 @@ class Troubled(unittest.TestCase):
                 ([pid, "nobody"], 1, "no process with the name or label nobody"),
                 ([pid, "<0.9999999.1>"], 1, "no process <0.9999999.1>"),
                 ([pid, "0.0.0"], 1, "no process 0.0.0"), ([pid, "7.1.1"], 1, "no process 7.1.1"),
-                ([pid, "x" * 2000], 2, "its registered name or its label"), (["abc"], 1, "no process id"),
+                ([pid, "x" * 2000], 2, "its registered name or its label"),
+                (["abc"], 1, "no process id"),
                 ([2**31 - 1], 1, "there is no process"), ([pid, "a", "--tree"], 2, "takes a PID")]
         for arguments, status, complaint in mistakes:
             ran = rookery("ps", *arguments)

@@ -147,9 +147,9 @@ class Profile(LiveTest):
                              r"shop::operator<<;shop::total;\[profiled_cxx\] ")
 
         def ps_has_the_same_names() -> None:
-            shown = subprocess.run([BUILD / "bin/rookery", "ps", str(program.pid), "app"],
+            shown = subprocess.run([BUILD / "bin/rookery", "ps", str(program.pid), "shop::clerk"],
                                    capture_output=True, text=True, timeout=PATIENCE, check=True)
-            self.assertIn("at (anonymous namespace)::cart::operator() (", shown.stdout)
+            self.assertRegex(shown.stdout, r"at shop::await_customer \(.*\n +at shop::clerk \(")
 
         eventually(all_are_seen)
         eventually(ps_has_the_same_names)

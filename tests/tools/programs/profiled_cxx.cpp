@@ -1,4 +1,5 @@
-/* profiled_cxx.cpp: computes for ever, under C++ names and in code like a linker's stub. */
+/* profiled_cxx.cpp: computes for ever, under C++ names and in code like a linker's stub.
+ * Another process waits. */
 #include <rookery.h>
 
 #include <cstdio>
@@ -33,6 +34,16 @@ template <typename T> FRAME till operator<<(till to, T count) {
     sink = total(count).first;
     return to;
 }
+
+template <typename T> FRAME void await_customer(rk_proc *self, T patience) {
+    rk_receive(self, patience);
+    sink = 0;
+}
+
+void clerk(rk_proc *self, rk_term arg) {
+    await_customer(self, RK_FOREVER);
+    sink = 0;
+}
 } // namespace shop
 
 namespace {
@@ -45,6 +56,7 @@ template <typename T> struct cart {
 } // namespace
 
 static void app(rk_proc *self, rk_term argv) {
+    rk_spawn(self, shop::clerk, RK_NIL);
     puts("ready");
     (void)fflush(stdout);
     for (; !rk_cancelled(self); rk_yield(self))
