@@ -40,15 +40,31 @@ static const char *column_type(field_type type) {
     return type == FIELD_REAL ? "REAL" : "INTEGER";
 }
 
+/* A log of another release may have names that this verb or SQLite keeps for itself. Those get a
+ * prefix with a colon, which no name has. */
+static const char *table_prefix(const char *name) {
+    bool is_kept = strcmp(name, "logs") == 0 || strncmp(name, "sqlite_", strlen("sqlite_")) == 0;
+    return is_kept ? "event:" : "";
+}
+
+static const char *column_prefix(const char *name) {
+    const char *last_word = strrchr(name, '_');
+    bool is_kept = strcmp(name, "time") == 0 || strcmp(name, "pe") == 0 ||
+                   strcmp(name, "thread") == 0 || (last_word && strcmp(last_word, "_label") == 0);
+    return is_kept ? "field:" : "";
+}
+
 /* Makes the table for `type`, and returns the statement that adds a row to it. */
 static sqlite3_stmt *create_table(const database *base, const event_type *type) {
     sqlite3_str *create = sqlite3_str_new(base->db), *insert = sqlite3_str_new(base->db);
-    sqlite3_str_appendf(create, "CREATE TABLE \"%w\" (time INTEGER, pe INTEGER, thread INTEGER",
+    sqlite3_str_appendf(create, "CREATE TABLE \"%s%w\" (time INTEGER, pe INTEGER, thread INTEGER",
+                        table_prefix(type->name), type->name);
+    sqlite3_str_appendf(insert, "INSERT INTO \"%s%w\" VALUES (?, ?, ?", table_prefix(type->name),
                         type->name);
-    sqlite3_str_appendf(insert, "INSERT INTO \"%w\" VALUES (?, ?, ?", type->name);
     for (const event_field *field = type->fields; field < type->fields + type->field_count;
          field++) {
-        sqlite3_str_appendf(create, ", \"%w\" %s", field->name, column_type(field->type));
+        sqlite3_str_appendf(create, ", \"%s%w\" %s", column_prefix(field->name), field->name,
+                            column_type(field->type));
         sqlite3_str_appendall(insert, ", ?");
         if (can_have_label(field->type)) {
             sqlite3_str_appendf(create, ", \"%w_label\" TEXT", field->name);
