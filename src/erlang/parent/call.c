@@ -103,3 +103,8 @@ void rk__parent_abandon(rk_term id) {
     if (!rk__is_none(pid))
         rk__call_abandon(pid);
 }
+
+/* No lock is needed, since lock_parent now fails. */
+void rk__parent_forget_calls(void) {
+    rk__table_clear(&pid_of_call);
+}

@@ -59,6 +59,7 @@ static void part(rk_proc *self, void *data) {
     if (state->peer) {
         rk__connection_lose(state->peer, RK_CONNECTION_UP, state->cause);
         rk__connection_release(state->peer);
+        rk__parent_forget_calls();
     }
     if (!is_leaving)
         rk_stop(rk_runtime_of(self), !rk__same(state->cause, RK_ATOM(closed)));

@@ -24,4 +24,7 @@ void rk__parent_call(rk_proc *self, rk_term id, rk_term caller, rk_term module, 
 /* Tells the call `id`, if it is still under way, that its caller has gone. */
 void rk__parent_abandon(rk_term id);
 
+/* Forgets the calls that are under way. The parent's connection has been lost. */
+void rk__parent_forget_calls(void);
+
 #endif
