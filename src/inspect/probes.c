@@ -90,6 +90,8 @@ void rk__probe_follow(void *data, size_t size) {
     probe state;
     rk__part_read(&state, sizeof state, data, size);
     state.count = (uint32_t)rk__min(state.count, MOST_MEMBERS);
+    for (size_t i = 0; i < state.count; i++)
+        state.members[i].row.label[sizeof state.members[i].row.label - 1] = '\0';
     rk_term at = rk__process_asked_for(state.pid, state.name, sizeof state.name);
     rk__observation seen;
     while (!rk__is_none(at) && rk__observe_process(at, &seen) && seen.row.wait_id &&

@@ -157,6 +157,11 @@ static void await_answers(rk__client *client, const relay_round *round) {
     }
 }
 
+/* The client would take these for the end of the whole answer, or for the start of another PE's. */
+static bool is_the_relays_own(uint32_t type) {
+    return type == RK_PART_END || type == RK_PART_ERROR || type == RK_PART_PE;
+}
+
 static void pass_on(rk__part_sink *sink, rk_pe pe, const answer *from) {
     const char *error = from->is_over ? from->error : "it does not answer";
     const char *bytes = from->bytes.items;
@@ -167,7 +172,8 @@ static void pass_on(rk__part_sink *sink, rk_pe pe, const answer *from) {
     for (size_t at = 0; !error && from->bytes.used - at >= sizeof head; at += head.size) {
         memcpy(&head, bytes + at, sizeof head);
         at += sizeof head;
-        if (head.size > from->bytes.used - at || !sink->put(sink, head.type, bytes + at, head.size))
+        if (head.size > from->bytes.used - at || is_the_relays_own(head.type) ||
+            !sink->put(sink, head.type, bytes + at, head.size))
             return;
     }
 }
