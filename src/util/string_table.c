@@ -9,6 +9,7 @@
 #include "memory/pool.h"
 #include "util/hash.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -129,4 +130,13 @@ rk_status rk__string_add(rk__string_table *table, const void *bytes, size_t size
     status = add_locked(table, bytes, size, number);
     rk__mutex_unlock(&table->lock);
     return status;
+}
+
+void rk__string_table_free(rk__string_table *table) {
+    for (size_t i = 0; i < rk__string_count(table); i++)
+        free((void *)rk__string_at(table, i)->bytes);
+    for (string_index *index = current_index(table), *older; index; index = older) {
+        older = index->replaced;
+        free(index);
+    }
 }

@@ -1,5 +1,5 @@
 /* string_table.h: a table that numbers byte strings for good. Any thread may use it; only adding
- * locks. It outlives runtimes, so it takes its memory from malloc and never gives it back.
+ * locks. It may outlive runtimes, so it takes its memory from malloc.
  */
 #ifndef RK_UTIL_STRING_TABLE_H
 #define RK_UTIL_STRING_TABLE_H
@@ -32,6 +32,9 @@ rk_status rk__string_find(rk__string_table *table, const void *bytes, size_t siz
 rk_status rk__string_add(rk__string_table *table, const void *bytes, size_t size, uint32_t *number);
 
 size_t rk__string_count(rk__string_table *table);
+
+/* Frees a table that started empty, and that no thread will use again. */
+void rk__string_table_free(rk__string_table *table);
 
 static inline const rk__string *rk__string_at(rk__string_table *table, size_t number) {
     /* Acquire pairs with the release in grow, which moves the strings. */

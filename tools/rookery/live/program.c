@@ -4,6 +4,7 @@
 #include "platform/os.h"
 #include "platform/socket.h"
 #include "support.h"
+#include "term/identity/home.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -110,13 +111,22 @@ bool live_snapshot(live_pe *pe, const rk__snapshot_request *request, rk__snapsho
 
 /* Connecting */
 
+/* Takes a greeting, if it is from the PE that the socket is named after. */
+static bool take_hello(live_pe *pe, const live_part *part) {
+    rk__hello hello;
+    rk__part_read(&hello, sizeof hello, part->bytes, part->size);
+    hello.name[sizeof hello.name - 1] = '\0';
+    if (part->type != RK_PART_HELLO || hello.pe != pe->socket.pe || hello.pe_count < 1 ||
+        hello.pe_count > RK_MAX_PES)
+        return false;
+    pe->hello = hello;
+    return true;
+}
+
 static void await_hello(live_pe *pe, int64_t deadline) {
     live_part part;
-    if (next_by(pe, &part, deadline) && part.type == RK_PART_HELLO) {
-        rk__part_read(&pe->hello, sizeof pe->hello, part.bytes, part.size);
-        pe->hello.name[sizeof pe->hello.name - 1] = '\0';
+    if (next_by(pe, &part, deadline) && take_hello(pe, &part))
         return;
-    }
     char cause[sizeof pe->error];
     (void)snprintf(cause, sizeof cause, "%s",
                    pe->error[0] ? pe->error : "its answer makes no sense");

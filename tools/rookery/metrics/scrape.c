@@ -122,6 +122,13 @@ static void read_os_figures(reading *pe, pid_t os_pid) {
     pe->max_files = prlimit(os_pid, RLIMIT_NOFILE, NULL, &limit) == 0 ? limit.rlim_cur : 0;
 }
 
+/* A line that is not whole would run into the next on the page. */
+static char *whole_lines(const live_part *part) {
+    char *text = must(strndup(part->bytes, part->size)), *last = strrchr(text, '\n');
+    *(last ? last + 1 : text) = '\0';
+    return text;
+}
+
 static bool read_answer(live_pe *link, reading *pe) {
     *pe = (reading){0};
     (void)snprintf(pe->pe, sizeof pe->pe, "%d", link->hello.pe);
@@ -131,7 +138,7 @@ static bool read_answer(live_pe *link, reading *pe) {
         else if (part.type == RK_PART_COUNTERS)
             rk__part_read(&pe->counters, sizeof pe->counters, part.bytes, part.size);
         else if (part.type == RK_PART_METERS && !pe->meters)
-            pe->meters = must(strndup(part.bytes, part.size));
+            pe->meters = whole_lines(&part);
     }
     read_os_figures(pe, link->os_pid);
     return !link->error[0] && pe->meters;
@@ -221,11 +228,13 @@ static const char *next_line(const char *at) {
 }
 
 static void split_meters(const reading *pe, rk__vector *meters) {
-    static const char help[] = "# HELP ";
+    static const char help[] = "# HELP ", type[] = "# TYPE ";
     for (const char *at = pe->meters; at && strncmp(at, help, strlen(help)) == 0;) {
         meter_lines meter = {.head = at, .name = at + strlen(help), .pe = pe};
         meter.name_size = strcspn(meter.name, " \n");
-        for (at = meter.series = next_line(next_line(at)); *at && *at != '#';)
+        at = next_line(at);
+        meter.series = strncmp(at, type, strlen(type)) == 0 ? next_line(at) : at;
+        for (at = meter.series; *at && *at != '#';)
             at = next_line(at);
         meter.end = at;
         *VECTOR_PUSH(meters, meter_lines) = meter;

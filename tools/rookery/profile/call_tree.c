@@ -66,6 +66,12 @@ void call_tree_finish(call_tree *tree) {
     rk__table_clear(&tree->children);
 }
 
+void call_tree_free(call_tree *tree) {
+    rk__vector_free(&tree->nodes);
+    rk__vector_free(&tree->frames);
+    rk__string_table_free(&tree->names);
+}
+
 typedef struct ancestry {
     const char *name;
     const struct ancestry *parent;

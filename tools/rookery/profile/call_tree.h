@@ -27,7 +27,7 @@ typedef struct {
     uint64_t self, total;
 } call_node;
 
-/* Zeroed, it is empty. It lasts until the command ends. */
+/* Zeroed, it is empty. */
 typedef struct {
     rk__vector nodes, frames;
     rk__string_table names; /* a kind, a name and a file for each frame */
@@ -43,6 +43,9 @@ void call_tree_add(call_tree *tree, const uint32_t *frames, size_t depth, uint64
 
 /* Links each node's children, in the order of their names. Nothing is added afterwards. */
 void call_tree_finish(call_tree *tree);
+
+/* For a tree that is finished. */
+void call_tree_free(call_tree *tree);
 
 static inline const call_node *node_at(const call_tree *tree, uint32_t node) {
     return &VECTOR_ITEMS(&tree->nodes, call_node)[node];

@@ -246,7 +246,7 @@ static void report_trouble(const sampled_pe *pe) {
 }
 
 void collect_profile(const char *os_pid, const profile_settings *settings, cpu_profile *profile) {
-    static collection all = {.samples.limit = UINT32_MAX};
+    collection all = {.samples.limit = UINT32_MAX};
     live_program program;
     live_open(&program, os_pid);
     all.settings = settings;
@@ -260,11 +260,14 @@ void collect_profile(const char *os_pid, const profile_settings *settings, cpu_p
         sampled_pe *pe = VECTOR_AT(&all.pes, sampled_pe, i);
         report_trouble(pe);
         profile->pes += pe->has_begun;
-        profile->cpu_time += pe->progress.cpu_time;
+        profile->cpu_time += (double)pe->progress.cpu_time;
         profile->lost += pe->progress.lost;
         live_close(&pe->connection);
         symbols_free(pe->names);
     }
+    rk__vector_free(&all.pes);
+    rk__vector_free(&all.periods);
+    rk__string_table_free(&all.samples);
     if (profile->pes == 0)
         fatal("no PE of process %s could be sampled", os_pid);
 }

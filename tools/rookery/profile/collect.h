@@ -14,7 +14,8 @@ typedef struct {
     call_tree tree;
     char name[64]; /* of the program; any bytes */
     size_t pes;
-    int64_t elapsed, cpu_time;
+    int64_t elapsed;
+    double cpu_time; /* ns; the sum of whatever the PEs have said */
     uint64_t lost;
 } cpu_profile;
 

@@ -29,7 +29,7 @@ static void describe(const summary *of, char *text, size_t size) {
     const cpu_profile *profile = of->profile;
     char *name = text_clean(profile->name, strlen(profile->name), true);
     (void)snprintf(text, size, "%s: %s of CPU time in %s, on %zu PE%s; %s sample%s", name,
-                   show_duration((double)profile->cpu_time).text,
+                   show_duration(profile->cpu_time).text,
                    show_duration((double)profile->elapsed).text, profile->pes,
                    profile->pes == 1 ? "" : "s", show_count(sample_count(profile)).text,
                    sample_count(profile) == 1 ? "" : "s");
@@ -84,16 +84,16 @@ static void put_summary(output *out, const summary *of, const char *headline) {
 /* Small gaps are chance. */
 static void warn_of_gaps(const summary *of) {
     const cpu_profile *profile = of->profile;
-    int64_t missed =
-        profile->cpu_time - (int64_t)(sample_count(profile) + profile->lost) * of->period;
+    double period = (double)of->period;
+    double missed = profile->cpu_time - (double)(sample_count(profile) + profile->lost) * period;
     if (profile->lost > 0)
         warning("%s samples were lost, since they came faster than the program could send them; "
                 "try a lower --rate",
                 show_count(profile->lost).text);
-    if (missed > profile->cpu_time / 5 && missed > 20 * of->period)
+    if (missed > profile->cpu_time / 5 && missed > 20 * period)
         warning("%s of the CPU time is in no sample: it went to threads that ran too briefly, or "
                 "that block every signal",
-                show_share((double)missed, (double)profile->cpu_time).text);
+                show_share(missed, profile->cpu_time).text);
 }
 
 static bool is_standard_output(const char *path) {
@@ -115,7 +115,7 @@ static int run(const command_line *command) {
         usage_error(command, "--duration must be above 0");
     if (folded && svg && strcmp(folded, svg) == 0)
         usage_error(command, "--folded and --svg name the same file");
-    static cpu_profile profile;
+    cpu_profile profile = {0};
     const summary whole = {&profile, RK_NS_PER_SECOND / (int64_t)rate,
                            command_number(command, "top", DEFAULT_TOP)};
     output_check(folded);
@@ -138,6 +138,7 @@ static int run(const command_line *command) {
         output_close(out);
     }
     warn_of_gaps(&whole);
+    call_tree_free(&profile.tree);
     return EXIT_SUCCESS;
 }
 

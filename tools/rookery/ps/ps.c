@@ -86,8 +86,9 @@ static rk__global_pid parse_pid(const char *text) {
                                                    : (rk__global_pid){0};
 }
 
-/* A name may be registered on several PEs. Of those that share a label, each PE gives one. */
-static void show_process(output *out, survey *all, const command_line *command, const char *which) {
+/* A name may be registered on several PEs. Of those that share a label, each PE gives one.
+ * Returns whether there is any. */
+static bool show_process(output *out, survey *all, const command_line *command, const char *which) {
     rk__global_pid pid = parse_pid(which);
     size_t most = command_option(command, "limit") ? all->limit : USUAL_DETAILS;
     rk__snapshot_request request = {RK_SNAPSHOT_BACKTRACES | RK_SNAPSHOT_BY_LABEL,
@@ -105,8 +106,11 @@ static void show_process(output *out, survey *all, const command_line *command, 
     rk__words gap = {0};
     for (size_t cursor = 0; survey_gap(all, &cursor, &gap); gap.length = 0)
         warning("%s", gap.text);
-    if (processes.used == 0)
-        fatal("the program has no process %s%s", pid.bits ? "" : "with the name or label ", which);
+    if (processes.used == 0) {
+        warning("the program has no process %s%s", pid.bits ? "" : "with the name or label ",
+                which);
+        return false;
+    }
     if (others > 0)
         warning("that label is shared with %" PRIu64 " more; --all lists their pids", others);
     if (command_option(command, "json"))
@@ -115,6 +119,7 @@ static void show_process(output *out, survey *all, const command_line *command, 
         RK_FOR_EACH_IN(rk__member, process, &processes)
             put_process(out, all, *process);
     rk__vector_free(&processes);
+    return true;
 }
 
 static int run(const command_line *command) {
@@ -128,13 +133,14 @@ static int run(const command_line *command) {
         return list_programs(command);
     live_open(&all.program, command->operands[0]);
     output *out = output_open("-");
+    bool is_shown = true;
     if (command->operand_count == 2)
-        show_process(out, &all, command, command->operands[1]);
+        is_shown = show_process(out, &all, command, command->operands[1]);
     else
         show_program(out, &all, command);
     output_close(out);
     survey_free(&all);
-    return EXIT_SUCCESS;
+    return is_shown ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 void describe_hang(pid_t os_pid, FILE *file) {

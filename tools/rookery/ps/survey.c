@@ -3,7 +3,6 @@
 #include "ps/survey.h"
 
 #include "support.h"
-#include "term/identity/home.h"
 #include "util/hash.h"
 
 #include <stdio.h>
@@ -187,10 +186,10 @@ void survey_take(survey *all, const rk__snapshot_request *request, int64_t only)
     live_program *program = &all->program;
     for (size_t i = 0; i < program->count; i++)
         add_pe(all, program->pes[i].hello.pe, &program->pes[i]);
-    for (int32_t pe = 0; pe < program->first->hello.pe_count && pe < RK_MAX_PES; pe++)
+    for (int32_t pe = 0; pe < program->first->hello.pe_count; pe++)
         add_pe(all, pe, NULL);
     if (only >= 0 && !find_pe(all, only))
-        find_workers_of(all, only % (int64_t)rk__max((size_t)program->first->hello.pe_count, 1));
+        find_workers_of(all, only % program->first->hello.pe_count);
     take_all(all, request, only);
     fetch_the_awaited(all);
     sort_pes(all);

@@ -123,11 +123,14 @@ static int run(const command_line *command) {
     work_totals original = read_collections(reader, &recorded, limit);
     reader_close(reader);
     size_t count = VECTOR_COUNT(&recorded.stints, stint);
-    if (count == 0)
-        fatal("%s",
-              recorded.cut_short
-                  ? "the first collection is past --limit"
-                  : "there is no collection to replay; record with ROOKERY_TELEMETRY=gc,schedule");
+    if (count == 0) {
+        warning(
+            "%s",
+            recorded.cut_short
+                ? "the first collection is past --limit"
+                : "there is no collection to replay; record with ROOKERY_TELEMETRY=gc,schedule");
+        return EXIT_FAILURE;
+    }
     model_lifetimes(recorded.stints.items, count);
 
     columns table = {0};
