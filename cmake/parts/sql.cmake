@@ -1,2 +1,3 @@
+include_guard()
 rookery_find(sqlite "`rookery sql`" sqlite3)
 rookery_programs(tools/rookery/sql MAY_USE sqlite)

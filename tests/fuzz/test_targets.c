@@ -2,34 +2,59 @@
 #include "fuzz/targets.h"
 #include "support/harness.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 enum {
-    CHANGES = 10
+    CHANGES = 10,
+    MOST_SEEDS = 256
 };
 
-static void try_seeds(rk_proc *self, const fuzz_target *target) {
-    fuzz_prepare(self, target);
-    size_t count = 0, refused = 0;
-    for (rk_term seeds = target->seeds(self), seed; rk_list_next(&seeds, &seed);) {
-        rk_builder input = {0};
-        rk_builder_append(self, &input, rk_binary_bytes(seed), rk_binary_size(seed));
-        count++;
-        if (!target->run(self, input.bytes, input.size))
-            fail_test("seed %zu is refused", count);
+static const fuzz_target *target;
+
+/* They are kept outside the runtime, since a target may need that to have ended. */
+static struct {
+    uint8_t *bytes;
+    size_t size;
+} seeds[MOST_SEEDS];
+static size_t seed_count;
+
+static void try_seeds(rk_proc *self) {
+    size_t refused = 0;
+    for (size_t number = 0; number < seed_count; number++) {
+        uint8_t *bytes = seeds[number].bytes;
+        size_t size = seeds[number].size;
+        if (!target->run(self, bytes, size))
+            fail_test("seed %zu is refused", number + 1);
         for (size_t i = 0; i < CHANGES; i++) {
-            size_t at = input.size * i / CHANGES;
-            refused += !target->run(self, input.bytes, at);
-            input.bytes[at] ^= 1 << i % 8;
-            target->run(self, input.bytes, input.size);
-            input.bytes[at] ^= 1 << i % 8;
+            size_t at = size * i / CHANGES;
+            refused += !target->run(self, bytes, at);
+            bytes[at] ^= 1 << i % 8;
+            target->run(self, bytes, size);
+            bytes[at] ^= 1 << i % 8;
         }
-        RK_KEEP_ALIVE(rk_builder_finish(self, &input));
+        free(bytes);
     }
-    check(count > 0 && refused >= count);
+    check(seed_count > 0 && refused >= seed_count);
+}
+
+static void make_seeds(rk_proc *self) {
+    fuzz_prepare(self, target);
+    for (rk_term all = target->seeds(self), seed; rk_list_next(&all, &seed); seed_count++) {
+        size_t size = rk_binary_size(seed);
+        check(seed_count < MOST_SEEDS && (seeds[seed_count].bytes = malloc(size)));
+        memcpy(seeds[seed_count].bytes, rk_binary_bytes(seed), seeds[seed_count].size = size);
+    }
+    if (!target->starts_runtimes)
+        try_seeds(self);
 }
 
 #define TARGET_TEST(name)                                                                          \
-    PROCESS_TEST_WITH(name##_holds_near_its_seeds, FUZZ_OPTIONS) {                                 \
-        try_seeds(self, &fuzz_##name);                                                             \
+    TEST(name##_holds_near_its_seeds) {                                                            \
+        target = &fuzz_##name;                                                                     \
+        run_as_process(make_seeds, &(rk_options){FUZZ_OPTIONS});                                   \
+        if (target->starts_runtimes)                                                               \
+            try_seeds(NULL);                                                                       \
     }
 
 TARGET_TEST(decode)
@@ -41,3 +66,7 @@ TARGET_TEST(handshake)
 TARGET_TEST(control)
 TARGET_TEST(request)
 TARGET_TEST(log)
+TARGET_TEST(inspect)
+TARGET_TEST(answer)
+TARGET_TEST(setting)
+TARGET_TEST(frame)

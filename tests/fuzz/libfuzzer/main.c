@@ -30,6 +30,7 @@ static void start(void) {
 /* LeakSanitizer cannot see into the runtime's own allocator. */
 static void stop(void) {
     rk_detach(self);
+    self = NULL;
     rk_stop(runtime, 0);
     RK_REQUIRE(rk_join(runtime) == 0);
     RK_REQUIRE(rk__pages_in_use() == 0 && !rk__atoms_are_scarce());
@@ -51,19 +52,22 @@ int LLVMFuzzerInitialize(const int *argc, char ***argv) {
     (void)argc, (void)argv;
     const char *folder = getenv("FUZZ_SEEDS"); /* NOLINT(concurrency-mt-unsafe): one thread */
     start();
-    RK_REQUIRE(atexit(stop) == 0);
     if (folder) {
         rk_term monitor;
         rk_spawn_monitor(self, write_seeds, rk_text(self, folder), &monitor);
         RK_REQUIRE(rk_match(self, rk_receive(self, RK_FOREVER), "{'DOWN', _, _, _, normal}"));
     }
+    if (FUZZ_TARGET.starts_runtimes)
+        stop();
+    else
+        RK_REQUIRE(atexit(stop) == 0);
     return 0;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     static size_t count;
     FUZZ_TARGET.run(self, bytes, size);
-    if (++count % INPUTS_PER_RUNTIME == 0) {
+    if (self && ++count % INPUTS_PER_RUNTIME == 0) {
         stop();
         start();
     }

@@ -1,7 +1,9 @@
 /* control.c: the input is what a connected Erlang node sends, after a byte of choices. It is aimed
  * at a process that is made for it, whose pid and references it gives by fixed stand-ins. */
 #include "erlang/connection/frames.h"
+#include "erlang/parent/parent.h"
 #include "erlang/protocol.h"
+#include "erlang/settings.h"
 #include "erlang/signal/inbound.h"
 #include "erlang/signal/outbound.h"
 #include "fuzz/targets/stage.h"
@@ -14,16 +16,17 @@ enum {
     OLD_PEER = 1,    /* it has none of the optional flags */
     UNLINKING = 2,   /* the process has an unlink that awaits its acknowledgement */
     LOSE_FIRST = 4,  /* the connection ends before the process does */
-    PIECE_SHIFT = 3, /* the rest is how many bytes are read at a time */
+    PARENT = 8,      /* it is the VM that has started this program */
+    PIECE_SHIFT = 4, /* the rest is how many bytes are read at a time */
 };
 
 #define SOME_PID rk__immediate(RK_IMM_PID, 0x1234567890)
 #define SOME_MONITOR rk__immediate(RK_IMM_REF, 0x6D6F6E69746F72)
 #define SOME_ALIAS rk__immediate(RK_IMM_REF, 0x616C696173)
 
-static rk_term remote_pid(void) {
+static rk_term pid_on(const char *node) {
     rk_term pid;
-    RK_REQUIRE(rk__remote_pid((rk__origin){rk_atom(FUZZ_PEER), 7, 0}, 9, &pid) == RK_OK);
+    RK_REQUIRE(rk__remote_pid((rk__origin){rk_atom(node), 7, 0}, 9, &pid) == RK_OK);
     return pid;
 }
 
@@ -36,11 +39,11 @@ static rk_term pid_of_another_pe(void) {
 static void recipient(rk_proc *self, rk_term arg) {
     rk_trap_exits(self, true);
     RK_REQUIRE(rk_register(self, rk_atom("recipient"), rk_self(self)) == RK_OK);
-    rk_link(self, remote_pid());
+    rk_link(self, pid_on(FUZZ_PEER));
     if (rk_int_value(rk_element(arg, 1)) & UNLINKING)
-        rk_unlink(self, remote_pid());
+        rk_unlink(self, pid_on(FUZZ_PEER));
     rk_send(self, rk_element(arg, 0),
-            rk_make(self, "{ready, %, %}", rk__unaliased(rk_monitor(self, remote_pid())),
+            rk_make(self, "{ready, %, %}", rk__unaliased(rk_monitor(self, pid_on(FUZZ_PEER))),
                     rk__unaliased(rk_alias(self))));
     for (;;) {
         rk_term message = rk_receive(self, RK_FOREVER), from;
@@ -121,9 +124,10 @@ static bool hear(rk_proc *self, rk__bytes input) {
     int choices = input.bytes[0];
     rk_trap_exits(self, true); /* the connection's rex links to its reader */
     rk__connection *peer = rk__connection_get(rk_atom(FUZZ_PEER), RK_CONNECTION_MAKE);
-    RK_REQUIRE(peer &&
-               rk__connection_claim(peer, RK_NONE,
-                                    choices & OLD_PEER ? RK_FLAGS_REQUIRED : RK_FLAGS_OFFERED));
+    uint64_t flags = choices & OLD_PEER ? RK_FLAGS_REQUIRED : RK_FLAGS_OFFERED;
+    rk__settings.parent = choices & PARENT ? rk_atom(FUZZ_PEER) : RK_NONE;
+    rk__settings.parent_flags = flags |= choices & PARENT ? RK_FLAG_PARENT : 0;
+    RK_REQUIRE(peer && rk__connection_claim(peer, RK_NONE, flags));
     rk_term watch, monitor, alias;
     rk_term pid =
         rk_spawn_monitor(self, recipient, rk_make(self, "{%, %}", rk_self(self), choices), &watch);
@@ -147,6 +151,7 @@ static bool hear(rk_proc *self, rk__bytes input) {
     require_sound_answers(self, peer);
     rk__connection_lose(peer, RK_CONNECTION_UP, RK_ATOM(closed));
     rk__connection_release(peer);
+    rk__parent_forget_calls();
     return accepted;
 }
 
@@ -178,6 +183,13 @@ static const char *const dialogues[] = {
     "[{{29, theirs, from, from, {fuzz, echo, 1}, [link, {monitor, []}]}, [1]}]",
     "[{{30, theirs, from, from, {erpc, execute_call, 4}, [monitor], 1}, [a, fuzz, echo, [1]]}]",
     "[{{29, theirs, from, from, {erpc, execute_cast, 3}, []}, [fuzz, echo, [1]]}]",
+};
+
+/* Only a parent may call so, or speak for a pid of another node. */
+static const char *const dialogues_of_parent[] = {
+    "[{{64, 1, from, fuzz, echo, [to]}}, {{64, 2, from, fuzz, none, []}}, {{65, 1}}, {{65, 3}}]",
+    "[{{1, stranger, to}}, {{19, stranger, recipient, theirs}}, {{3, stranger, to, why}}]",
+    "[{{6, stranger, '', rex}, {stranger, {call, fuzz, echo, [1], user}}}]",
 };
 
 static rk_term framed(rk_proc *self, rk_term signals, bool with_headers) {
@@ -221,7 +233,7 @@ static rk_term framed_dialogues(rk_proc *self) {
     for (size_t i = 1; i < RK_REF_FIELDS; i++)
         theirs[i] = rk__small(RK_REF_MAX_PIECES);
     rk_term roles = rk_make(self, "#{from => %, to => %, ours => %, own_alias => %, theirs => %}",
-                            remote_pid(), SOME_PID, SOME_MONITOR,
+                            pid_on(FUZZ_PEER), SOME_PID, SOME_MONITOR,
                             rk__object(self, RK_BOX_ALIAS, 0, RK_COUNT_OF(alias), alias),
                             rk__object(self, RK_BOX_REMOTE_REF, 0, RK_REF_FIELDS, theirs));
     roles = rk_map_put(self, roles, rk_atom("afar"), pid_of_another_pe());
@@ -233,6 +245,13 @@ static rk_term framed_dialogues(rk_proc *self) {
         seeds = with_seed(self, seeds, OLD_PEER | UNLINKING, framed(self, signals, false));
         seeds = with_seed(self, seeds, LOSE_FIRST, framed(self, signals, true));
         seeds = with_seed(self, seeds, 7 << PIECE_SHIFT, in_fragments(self, first));
+    }
+    roles = rk_map_put(self, roles, rk_atom("stranger"), pid_on("other@host"));
+    for (size_t i = 0; i < RK_COUNT_OF(dialogues_of_parent); i++) {
+        const char *text = dialogues_of_parent[i];
+        RK_REQUIRE(rk_parse(self, text, strlen(text), &signals) == RK_OK);
+        seeds =
+            with_seed(self, seeds, PARENT, framed(self, fuzz_cast(self, signals, roles), false));
     }
     return seeds;
 }

@@ -1,8 +1,10 @@
-/* handshake.c: a node greets, dials or registers, and the input is all that the other end says.
- * Its first byte picks the part that the node plays. */
+/* handshake.c: a node greets, dials, registers or meets its parent, and the input is all that the
+ * other end says. Its first byte picks the part that the node plays. */
 #include "erlang/connection/connection.h"
 #include "erlang/connection/epmd.h"
 #include "erlang/connection/setup.h"
+#include "erlang/parent/parent.h"
+#include "erlang/settings.h"
 #include "fuzz/targets/stage.h"
 #include "term/core/atom.h"
 
@@ -18,6 +20,7 @@ typedef enum {
     DIAL,
     LOOK_UP,
     REGISTER,
+    MEET_PARENT,
     PARTS
 } part;
 
@@ -73,13 +76,23 @@ static bool ask_epmd(rk_proc *self, part role) {
     return status == RK_OK;
 }
 
+static bool meet_parent(rk_proc *self) {
+    rk_term socket = RK_NONE;
+    bool is_met = rk__parent_connect(self, &socket) == RK_OK;
+    RK_REQUIRE(is_met == rk_is_atom(rk__settings.parent));
+    RK_REQUIRE(!is_met || (rk__settings.parent_flags & ~RK_FLAGS_OFFERED) == RK_FLAG_PARENT);
+    rk__settings.parent = RK_NONE;
+    rk_socket_close(self, socket);
+    return is_met;
+}
+
 /* Returns whether the other end was believed, and stores what the node has said to it. */
 static bool converse(rk_proc *self, part role, rk__bytes heard, rk_term *said) {
     connections = script_count = 0;
     if (role == DIAL)
         scripts[script_count++] = (rk__bytes){(const uint8_t *)PORT_ANSWER, sizeof PORT_ANSWER - 1};
     scripts[script_count++] = heard;
-    bool believed = role > DIAL && ask_epmd(self, role);
+    bool believed = role == MEET_PARENT ? meet_parent(self) : role > DIAL && ask_epmd(self, role);
     if (role < DIAL)
         greet(self, role);
     else if (role == DIAL)
@@ -135,6 +148,8 @@ static rk_term conversations(rk_proc *self) {
     rk_term seeds = rk_make(self, "[%, %]",
                             seed(self, LOOK_UP, rk_binary(self, PORT_ANSWER, sizeof PORT_ANSWER)),
                             seed(self, REGISTER, rk_make(self, "[118, 0, 0, 0, 0, 9]")));
+    seeds =
+        rk_cons(self, seed(self, MEET_PARENT, rk_make(self, "<<12:32, 255:64, \"vm@h\">>")), seeds);
     for (part role = GREET; role < DIAL; role++) {
         rk_term from_acceptor = rk_text(self, ""), from_connector = RK_NONE;
         for (int round = 0; round < 3; round++) {

@@ -1,181 +1,51 @@
-/* log.c: the input is a word of choices, and then the draft of a log, or of two to merge.
- *
- * A draft has no signature, and one within it starts the second log. A chunk whose checksum is zero
- * is given the right one, so that mutations reach what is behind it. If it is a head that names a
- * thread, it is also given this release's schema, which would otherwise be most of the input. */
-#include "command.h"
-#include "fuzz/targets/stage.h"
+/* log.c: the input is a word of choices, and then the draft of a log; or of two to merge, with a
+ * signature between them. The first choice is what reads them. */
+#include "fuzz/targets/drafts.h"
+#include "log/chunks.h"
 #include "log/reader.h"
+#include "log/tether.h"
 #include "tools/forge.h"
-#include "util/utf8.h"
+#include "util/hash.h"
 
-#include <ctype.h>
-#include <getopt.h>
+#include <math.h>
 #include <stdlib.h>
-#include <sys/mman.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
-extern const command_verb dump_verb, report_verb, stats_verb, trace_verb;
+#ifdef RK_HAVE_SQLITE
+#include <sqlite3.h>
+#endif
+#ifdef RK_HAVE_NCURSES
+#include "top/screen.h"
+#endif
+
+extern const command_verb dump_verb, replay_verb, report_verb, sql_verb, stats_verb, trace_verb;
 
 static const rk__signature signature = RK_LOG_SIGNATURE;
+static const log_filter everything = {.to = INT64_MAX};
 
 typedef struct {
-    int fd;
-    char path[32];
-} memory_file;
+    uint8_t use, filter;
+    uint8_t piece;   /* of a tether, in bytes; or how many events top reads between two looks */
+    uint8_t keys[5]; /* that top is given, one at each look */
+} choices;
 
-static memory_file new_file(void) {
-    memory_file file = {memfd_create("fuzz", MFD_CLOEXEC)};
-    RK_REQUIRE(file.fd >= 0);
-    (void)snprintf(file.path, sizeof file.path, "/proc/self/fd/%d", file.fd);
-    return file;
+typedef struct {
+    choices chosen;
+    fuzz_file logs[2];
+    char *paths[2]; /* the second may be null */
+} subject;
+
+static log_reader *open_logs(const subject *given) {
+    return reader_open(given->paths, given->paths[1] ? 2 : 1, &everything);
 }
 
-static rk_term close_file(rk_proc *self, memory_file file) {
-    RK_REQUIRE(lseek(file.fd, 0, SEEK_SET) == 0);
-    rk_term bytes = fuzz_read(self, file.fd);
-    close(file.fd);
-    return bytes;
-}
-
-/* Writes the chunk or the byte that `draft` starts with, and returns how much that was. */
-static size_t write_piece(forge *log, rk__bytes draft) {
-    rk__chunk chunk = {0};
-    if (draft.size >= sizeof chunk)
-        memcpy(&chunk, draft.bytes, sizeof chunk);
-    if (chunk.magic != RK_CHUNK_MAGIC || chunk.checksum || chunk.size > draft.size - sizeof chunk) {
-        RK_REQUIRE(fputc(draft.bytes[0], log->file) != EOF);
-        return 1;
-    }
-    const char *payload = (const char *)draft.bytes + sizeof chunk;
-    char *head = NULL;
-    if (chunk.type == RK_CHUNK_HEAD && chunk.thread)
-        RK_REQUIRE(asprintf(&head, "%.*s\n%s", (int)chunk.size, payload, rk__schema) > 0);
-    forge_chunk(log, chunk.type, chunk.thread, head ? head : payload,
-                head ? strlen(head) : chunk.size);
-    free(head);
-    return sizeof chunk + chunk.size;
-}
-
-static memory_file fair_copy(rk__bytes draft) {
-    static forge log;
-    memory_file file = new_file();
-    RK_REQUIRE((log.file = fdopen(dup(file.fd), "wb")));
-    RK_REQUIRE(fwrite(&signature, sizeof signature, 1, log.file) == 1);
-    for (size_t at = 0; at < draft.size;)
-        at += write_piece(&log, (rk__bytes){draft.bytes + at, draft.size - at});
-    RK_REQUIRE(fclose(log.file) == 0);
-    return file;
-}
-
-/* What is printed */
-
-static void require_printable(const char *text, size_t size) {
-    uint32_t character;
-    for (size_t at = 0, length; at < size; at += length) {
-        length = rk__utf8_decode((const uint8_t *)text + at, size - at, &character);
-        RK_REQUIRE(length > 0 && (character >= ' ' || character == '\n'));
-    }
-}
-
-static const char *past_string(const char *at) {
-    RK_REQUIRE(*at == '"');
-    for (at++; *at != '"'; at += 1 + (*at == '\\'))
-        RK_REQUIRE(*at && *at != '\n' && (*at != '\\' || (at[1] && strchr("\"\\/bfnrtu", at[1]))));
-    return at + 1;
-}
-
-static const char *past_word(const char *at) {
-    static const char *const words[] = {"null", "true", "false"};
-    if (isdigit((unsigned char)at[*at == '-'])) {
-        while (isdigit((unsigned char)*at) || (*at && strchr("-+.e", *at)))
-            at++;
-        return at;
-    }
-    size_t i = 0;
-    while (strncmp(at, words[i], strlen(words[i])) != 0)
-        RK_REQUIRE(++i < RK_COUNT_OF(words));
-    return at + strlen(words[i]);
-}
-
-static const char *past_space(const char *at) {
-    while (*at == ' ' || *at == '\n')
-        at++;
-    return at;
-}
-
-/* NOLINTNEXTLINE(misc-no-recursion): as deep as the verbs nest their output */
-static const char *past_json(const char *at) {
-    at = past_space(at);
-    if (*at != '[' && *at != '{')
-        return past_space(*at == '"' ? past_string(at) : past_word(at));
-    char close = *at == '[' ? ']' : '}';
-    if (*past_space(at + 1) == close)
-        return past_space(past_space(at + 1) + 1);
-    do {
-        if (close == '}')
-            RK_REQUIRE(*(at = past_string(past_space(at + 1))) == ':');
-        at = past_json(at + 1);
-    } while (*at == ',');
-    RK_REQUIRE(*at == close);
-    return past_space(at + 1);
-}
-
-/* Verbs */
-
-static const struct {
-    const command_verb *verb;
-    const char *option;
-    const char *json_after; /* null if it prints none */
-} uses[] = {{&dump_verb, NULL, NULL},
-            {&dump_verb, "--json", ""},
-            {&stats_verb, NULL, NULL},
-            {&trace_verb, NULL, ""},
-            {&report_verb, "--processes=2", "application/json\">"},
-            {&report_verb, "--detail=1K", "application/json\">"}};
-
-static const char *const filters[] = {NULL, "--pid=0.1.1", "--pid=worker", "--from=10ms",
-                                      "--to=20ms"};
-
-static rk_term output_of(rk_proc *self, const command_verb *verb, int count, char **arguments) {
-    memory_file out = new_file();
-    int saved = dup(STDOUT_FILENO);
-    RK_REQUIRE(saved >= 0 && dup2(out.fd, STDOUT_FILENO) >= 0);
-    command_line command;
-    optind = 0;
-    command_parse(&command, verb, count, arguments);
-    RK_REQUIRE(verb->run(&command) == EXIT_SUCCESS);
-    command_free(&command);
-    RK_REQUIRE(dup2(saved, STDOUT_FILENO) >= 0 && close(saved) == 0);
-    return close_file(self, out);
-}
-
-static void run_verb(rk_proc *self, size_t use, const char *filter, char *const paths[2]) {
-    const command_verb *verb = uses[use].verb;
-    const char *words[] = {verb->name, uses[use].option, filter,
-                           paths[0],   paths[1],         verb->writes_output ? "-" : NULL};
-    char *arguments[RK_COUNT_OF(words) + 1] = {0};
-    int count = 0;
-    for (size_t i = 0; i < RK_COUNT_OF(words); i++)
-        if (words[i])
-            arguments[count++] = (char *)words[i];
-    rk_term output = output_of(self, verb, count, arguments);
-    const char *text = rk_c_string(self, output), *mark = uses[use].json_after;
-    RK_REQUIRE(text && rk_binary_size(output) < 16 << 20);
-    if (mark && *mark) {
-        RK_REQUIRE((text = strstr(text, mark)));
-        RK_REQUIRE(*past_json(text + strlen(mark)) == '<');
-        return;
-    }
-    require_printable(text, rk_binary_size(output));
-    while (mark && *text)
-        text = past_json(text);
-}
+/* The reader alone */
 
 /* Returns whether there are events, and no damage. */
-static bool read_twice(char *const paths[2]) {
-    log_filter everything = {.to = INT64_MAX};
-    log_reader *reader = reader_open(paths, paths[1] ? 2 : 1, &everything);
+static bool read_twice(rk_proc *self, const subject *given) {
+    (void)self;
+    log_reader *reader = open_logs(given);
     uint64_t events[2] = {0};
     for (size_t pass = 0; pass < 2; pass++) {
         RK_REQUIRE(pass == 0 || reader_rewind(reader));
@@ -191,144 +61,274 @@ static bool read_twice(char *const paths[2]) {
     return sound;
 }
 
+/* A tether gets its next piece only when the reader would wait. */
+static struct {
+    int near_end, far_end;
+    rk__bytes unsent;
+    size_t piece;
+} tether = {.far_end = -1};
+
+static void send_bytes(size_t most) {
+    size_t size = rk__min(most, tether.unsent.size);
+    RK_REQUIRE(write(tether.far_end, tether.unsent.bytes, size) == (ssize_t)size);
+    tether.unsent = (rk__bytes){tether.unsent.bytes + size, tether.unsent.size - size};
+    if (size == 0)
+        shutdown(tether.far_end, SHUT_WR);
+}
+
+static void send_piece(void *unused) {
+    (void)unused;
+    send_bytes(tether.piece);
+}
+
+FUZZ_STAND_IN(tether_of_process);
+FUZZ_STAND_IN(chunks_wait);
+
+int tether_of_process_stand_in(const char *os_pid) {
+    (void)os_pid;
+    return tether.near_end;
+}
+
+void chunks_wait_stand_in(chunk_input *in) {
+    (void)in;
+    send_piece(NULL);
+}
+
+/* Returns a hash of the events. */
+static uint64_t read_tether(rk__bytes log, size_t piece) {
+    int ends[2];
+    RK_REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) == 0);
+    tether = (__typeof__(tether)){ends[0], ends[1], log, piece};
+    send_bytes(sizeof signature);
+    char own_id[16];
+    (void)snprintf(own_id, sizeof own_id, "%d", getpid());
+    log_reader *reader = reader_open((char *[]){own_id}, 1, &everything);
+    reader_on_idle(reader, send_piece, NULL);
+    uint64_t hash = 0;
+    for (const log_event *event; (event = reader_next(reader));)
+        hash = rk__hash_bytes(rk__hash_word(hash + event->type->index, (uint64_t)event->time),
+                              event->field, event->type->field_count * sizeof *event->field);
+    reader_close(reader);
+    close(ends[1]);
+    return hash;
+}
+
+static bool read_live(rk_proc *self, const subject *given) {
+    RK_REQUIRE(lseek(given->logs[0].fd, 0, SEEK_SET) == 0);
+    rk_term log = fuzz_read(self, given->logs[0].fd);
+    rk__bytes bytes = {rk_binary_bytes(log), rk__min(rk_binary_size(log), 1 << 16)};
+    uint64_t hash = read_tether(bytes, bytes.size);
+    RK_REQUIRE(read_tether(bytes, 13U + given->chosen.piece) == hash);
+    RK_KEEP_ALIVE(log);
+    return hash != 0;
+}
+
+/* Verbs that print */
+
+static const char *const filters[] = {NULL, "--pid=0.1.1", "--pid=worker", "--from=10ms",
+                                      "--to=20ms"};
+
+static const char *output_of(rk_proc *self, const subject *given, const command_verb *verb,
+                             const char *option) {
+    const char *words[] = {option, filters[given->chosen.filter % RK_COUNT_OF(filters)],
+                           given->paths[0], given->paths[1], verb->writes_output ? "-" : NULL};
+    const char *text;
+    RK_REQUIRE(fuzz_run_verb(self, verb, words, RK_COUNT_OF(words), &text) == EXIT_SUCCESS);
+    return text;
+}
+
+static bool print_text(rk_proc *self, const subject *given) {
+    const command_verb *verb = given->chosen.piece % 2 ? &dump_verb : &stats_verb;
+    fuzz_require_printable(output_of(self, given, verb, NULL));
+    return true;
+}
+
+static bool print_json(rk_proc *self, const subject *given) {
+    const char *text = given->chosen.piece % 2 ? output_of(self, given, &dump_verb, "--json")
+                                               : output_of(self, given, &trace_verb, NULL);
+    fuzz_require_printable(text);
+    while (*text)
+        text = fuzz_past_json(text);
+    return true;
+}
+
+static bool print_page(rk_proc *self, const subject *given) {
+    static const char mark[] = "application/json\">";
+    const char *option = given->chosen.piece % 2 ? "--processes=2" : "--detail=1K";
+    const char *text = strstr(output_of(self, given, &report_verb, option), mark);
+    RK_REQUIRE(text && *fuzz_past_json(text + strlen(mark)) == '<');
+    return true;
+}
+
+/* replay */
+
+/* There is one runtime at a time, so a replay's processes run in this one. They log nothing. */
+static rk_proc *replayer;
+
+FUZZ_STAND_IN(rk_main_with);
+
+int rk_main_with_stand_in(int argc, char **argv, rk_proc_fn *app, const rk_options *options) {
+    if (!replayer)
+        return real_rk_main_with(argc, argv, app, options);
+    rk_term monitor;
+    rk_spawn_monitor(replayer, app, RK_NIL, &monitor);
+    RK_REQUIRE(
+        rk_match(replayer, rk_receive(replayer, RK_FOREVER), "{'DOWN', %, _, _, normal}", monitor));
+    forge_close(forge_open(options->telemetry.file, ""));
+    return 0;
+}
+
+/* It fails if there is no collection to replay. */
+static bool replay(rk_proc *self, const subject *given) {
+    const char *words[] = {"--limit=256K", "--min-size=0", given->paths[0], given->paths[1]}, *text;
+    replayer = self;
+    int status = fuzz_run_verb(self, &replay_verb, words, RK_COUNT_OF(words), &text);
+    replayer = NULL;
+    fuzz_require_printable(text);
+    RK_REQUIRE((status == EXIT_SUCCESS) == (strstr(text, "(recorded)") != NULL));
+    return true;
+}
+
+/* sql */
+
+#ifdef RK_HAVE_SQLITE
+
+static int add_count(void *total, int columns, char **values, char **names) {
+    (void)columns, (void)names;
+    *(uint64_t *)total += strtoull(*values, NULL, 10);
+    return SQLITE_OK;
+}
+
+static uint64_t rows_of_events(const char *path) {
+    sqlite3 *db;
+    sqlite3_stmt *tables;
+    uint64_t rows = 0;
+    RK_REQUIRE(sqlite3_open_v2(path, &db, SQLITE_OPEN_READONLY, NULL) == SQLITE_OK);
+    RK_REQUIRE(sqlite3_prepare_v2(db,
+                                  "SELECT printf('SELECT count(*) FROM \"%w\"', name) "
+                                  "FROM sqlite_master WHERE name != 'logs'",
+                                  -1, &tables, NULL) == SQLITE_OK);
+    while (sqlite3_step(tables) == SQLITE_ROW)
+        RK_REQUIRE(sqlite3_exec(db, (const char *)sqlite3_column_text(tables, 0), add_count, &rows,
+                                NULL) == SQLITE_OK);
+    RK_REQUIRE(sqlite3_finalize(tables) == SQLITE_OK && sqlite3_close(db) == SQLITE_OK);
+    return rows;
+}
+
+static bool load_database(rk_proc *self, const subject *given) {
+    char path[] = P_tmpdir "/rookery-fuzz-XXXXXX";
+    RK_REQUIRE(close(mkstemp(path)) == 0);
+    const char *words[] = {given->paths[0], given->paths[1], path}, *text;
+    RK_REQUIRE(fuzz_run_verb(self, &sql_verb, words, RK_COUNT_OF(words), &text) == EXIT_SUCCESS);
+    log_reader *reader = open_logs(given);
+    uint64_t events = 0;
+    while (reader_next(reader))
+        events++;
+    reader_close(reader);
+    RK_REQUIRE(rows_of_events(path) == events && unlink(path) == 0);
+    return true;
+}
+
+#endif
+
+/* top */
+
+#ifdef RK_HAVE_NCURSES
+
+static void require_sound_lines(const rk__vector *lines) {
+    const sample_line *line = lines->items;
+    for (size_t left = lines->used / sizeof *line; left > 0; left--, line++) {
+        fuzz_require_printable(line->label);
+        fuzz_require_printable(line->state);
+        for (size_t i = 0; i < MEASURE_COUNT; i++)
+            RK_REQUIRE(isfinite(line->value[i]));
+    }
+}
+
+/* The verb itself wants a terminal, and looks by the clock. This is its loop, with files. */
+static bool show_live(rk_proc *self, const subject *given) {
+    (void)self;
+    const size_t looks = RK_COUNT_OF(given->chosen.keys);
+    fuzz_file keys = fuzz_new_file(), screen = fuzz_new_file();
+    int saved[] = {fuzz_redirect(STDIN_FILENO, keys), fuzz_redirect(STDOUT_FILENO, screen)};
+    log_reader *reader = open_logs(given);
+    reader_never_block(reader);
+    screen_state state = {.sort = &table_columns[given->chosen.filter % COLUMN_COUNT]};
+    live_sample sample;
+    sample_init(&sample, reader);
+    screen_open();
+    for (size_t look = 0; look < looks; look++) {
+        const log_event *event;
+        for (size_t left = look + 1 < looks ? given->chosen.piece : SIZE_MAX;
+             left > 0 && (event = reader_next(reader)); left--)
+            sample_add(&sample, event);
+        sample_update(&sample, true);
+        require_sound_lines(&sample.processes);
+        require_sound_lines(&sample.labels);
+        RK_REQUIRE(pwrite(keys.fd, &given->chosen.keys[look], 1, (off_t)look) == 1);
+        screen_read_keys(&state, reader);
+        screen_draw(&state, &sample);
+    }
+    screen_close();
+    sample_free(&sample);
+    reader_close(reader);
+    RK_REQUIRE(fflush(stdout) == 0);
+    fuzz_restore(STDIN_FILENO, saved[0]);
+    fuzz_restore(STDOUT_FILENO, saved[1]);
+    close(keys.fd);
+    close(screen.fd);
+    return true;
+}
+
+#endif
+
+/* The whole */
+
+/* Each returns whether the input is accepted. */
+static bool (*const uses[])(rk_proc *self, const subject *given) = {
+    read_twice,    read_live, print_text, print_json, print_page, replay,
+#ifdef RK_HAVE_SQLITE
+    load_database,
+#endif
+#ifdef RK_HAVE_NCURSES
+    show_live,
+#endif
+};
+
 static bool run(rk_proc *self, const uint8_t *bytes, size_t size) {
-    const size_t choices = sizeof(uint64_t);
-    if (size < choices)
+    subject given;
+    if (size < sizeof given.chosen)
         return false;
-    const uint8_t *first = bytes + choices, *end = bytes + size;
-    const uint8_t *cut = memmem(first, size - choices, &signature, sizeof signature);
+    memcpy(&given.chosen, bytes, sizeof given.chosen);
+    const uint8_t *first = bytes + sizeof given.chosen, *end = bytes + size;
+    const uint8_t *cut = memmem(first, (size_t)(end - first), &signature, sizeof signature);
     const uint8_t *second = cut ? cut + sizeof signature : end;
-    memory_file logs[] = {fair_copy((rk__bytes){first, (size_t)((cut ? cut : end) - first)}),
-                          fair_copy((rk__bytes){second, (size_t)(end - second)})};
-    char *paths[] = {logs[0].path, cut ? logs[1].path : NULL};
-    size_t use = bytes[0] % (RK_COUNT_OF(uses) + 1);
-    bool accepted = use < RK_COUNT_OF(uses) || read_twice(paths);
-    if (use < RK_COUNT_OF(uses))
-        run_verb(self, use, filters[bytes[1] % RK_COUNT_OF(filters)], paths);
-    close(logs[0].fd);
-    close(logs[1].fd);
+    given.logs[0] = fuzz_fair_copy((rk__bytes){first, (size_t)((cut ? cut : end) - first)});
+    given.logs[1] = fuzz_fair_copy((rk__bytes){second, (size_t)(end - second)});
+    given.paths[0] = given.logs[0].path;
+    given.paths[1] = cut ? given.logs[1].path : NULL;
+    bool accepted = uses[given.chosen.use % RK_COUNT_OF(uses)](self, &given);
+    close(given.logs[0].fd);
+    close(given.logs[1].fd);
     return accepted;
 }
 
-/* Seeds */
-
-static rk_term draft_of(rk_proc *self, rk_term log) {
-    rk_builder draft = {0};
-    rk__chunk chunk;
-    for (size_t at = sizeof signature, size; at < rk_binary_size(log); at += sizeof chunk + size) {
-        const uint8_t *payload = rk_binary_bytes(log) + at + sizeof chunk;
-        memcpy(&chunk, payload - sizeof chunk, sizeof chunk);
-        size = chunk.size;
-        const uint8_t *schema = memmem(payload, size, rk__schema, strlen(rk__schema));
-        if (schema) {
-            chunk.size = (uint32_t)(schema - payload);
-            chunk.thread = 1;
-        }
-        chunk.checksum = 0;
-        rk_builder_append(self, &draft, &chunk, sizeof chunk);
-        rk_builder_append(self, &draft, payload, chunk.size);
-    }
-    return rk_builder_finish(self, &draft);
-}
-
-#define LATER(log, ...) ((log)->time += 3000000, FORGE(log, __VA_ARGS__))
-
-static void forge_collections(forge *log, uint64_t pid, uint64_t name) {
-    LATER(log, object_alloc, pid, 4096);
-    for (uint64_t major = 0; major < 2; major++) {
-        LATER(log, gc_begin, pid, major);
-        LATER(log, gc_end, pid, major, 1 << 20, 64, 1 << 21, 1 << 22, 1 << 23, 1 << 19);
-    }
-    LATER(log, process_label, pid, name);
-    LATER(log, runtime_long_stretch, pid, 2000000000);
-}
-
-static void forge_signals(forge *log, uint64_t pid, uint64_t name) {
-    uint64_t other = forge_pid(2);
-    LATER(log, process_spawn, other, pid, name);
-    LATER(log, process_link, pid, other);
-    LATER(log, signal_send, pid, other, 4096, 32);
-    LATER(log, schedule_ready, other);
-    LATER(log, schedule_steal, 1, 0, 1);
-    log->thread = 1;
-    LATER(log, schedule_run, other, 1);
-    LATER(log, signal_receive, other, 4096, 20000);
-    LATER(log, signal_lanes, other, true);
-    LATER(log, runtime_mailbox_growth, other, 1000000);
-    LATER(log, schedule_block, other, RK_BLOCK_RECEIVE);
-    LATER(log, process_unlink, pid, other);
-    log->thread = 0;
-}
-
-static void forge_marks(forge *log, uint64_t pid, uint64_t name) {
-    uint64_t one = forge_real(1);
-    forge_chunk(log, RK_CHUNK_ADDRESSES, 0, &(rk__address_label){4096, name},
-                sizeof(rk__address_label));
-    LATER(log, user_begin, pid, name);
-    LATER(log, user_instant, pid, name, 4096, 1);
-    LATER(log, user_counter, pid, name, one);
-    LATER(log, user_end, pid, name);
-    LATER(log, meter_summary, name, 2, one, one, one, one, one, one, one, one, one);
-}
-
-static void forge_troubles(forge *log, uint64_t pid, uint64_t name) {
-    LATER(log, signal_pe_send, pid, 1, name, 64);
-    LATER(log, signal_pe_receive, 1, name, 64);
-    LATER(log, runtime_pe_lost, 1);
-    LATER(log, runtime_stack_stall, forge_pid(2), pid);
-    LATER(log, schedule_hand_off, 0, pid);
-    LATER(log, schedule_sleep, 1);
-    log->mark.lost = 5;
-    forge_round(log);
-    LATER(log, schedule_wake, 1);
-    LATER(log, runtime_mask, log->mark.mask = RK_KIND_schedule);
-}
-
-static rk_term forged(rk_proc *self, const char *head, __typeof__(forge_marks) *middle) {
-    memory_file file = new_file();
-    forge *log = forge_open(file.path, head);
-    uint64_t pid = forge_pid(1), name = forge_string(log, "worker");
-    FORGE(log, runtime_start, 2);
-    LATER(log, process_spawn, pid, 0, name);
-    LATER(log, schedule_run, pid, 0);
-    middle(log, pid, name);
-    LATER(log, schedule_block, pid, RK_BLOCK_EXIT);
-    LATER(log, process_exit, pid, name);
-    LATER(log, runtime_stop, 0);
-    forge_close(log);
-    return draft_of(self, close_file(self, file));
-}
-
-static rk_term of_another_release(rk_proc *self) {
-    memory_file file = new_file();
-    forge *log =
-        forge_open(file.path, "enum cause io fog\n"
-                              "event schedule_block 1 schedule cause:cause pid:pid x:real\n"
-                              "event novel 2 weather pid:pid name:string at:word n:int\n");
-    FORGE_CODE(log, 1, 1, forge_pid(1), forge_real(2));
-    FORGE_CODE(log, 2, forge_pid(1), forge_string(log, "<\"\xc3\xa9\n"), 3, 4);
-    forge_close(log);
-    return draft_of(self, close_file(self, file));
-}
-
-/* The heads are whole words long, so that what follows them is aligned. */
 static rk_term drafts_for_each_use(rk_proc *self) {
-    const char *head = "program abcdefghij\nschedulers 2\n";
-    const char *second = "pe 1\npe_count 2\nbegan 100\nschedulers 1\nwall_clock 12345\n";
-    rk_term drafts =
-        rk_make(self, "[%, %, %, %, [%, %, %], %]", forged(self, head, forge_collections),
-                forged(self, head, forge_signals), forged(self, head, forge_marks),
-                of_another_release(self), forged(self, head, forge_troubles),
-                RK_AS_BYTES(&signature, sizeof signature), forged(self, second, forge_marks),
-                draft_of(self, fuzz_read_file(self, "tools/version1.rklog")));
     rk_term seeds = RK_NIL;
-    for (rk_term draft; rk_list_next(&drafts, &draft);) {
-        for (uint64_t use = 0; use <= RK_COUNT_OF(uses); use++) {
-            rk_term seed = rk_make(self, "[%, %]", RK_AS_BYTES(&use, sizeof use), draft);
+    uint8_t piece = 0;
+    for (rk_term drafts = fuzz_drafts(self), draft; rk_list_next(&drafts, &draft); piece++) {
+        for (size_t use = 0; use < RK_COUNT_OF(uses); use++) {
+            choices chosen = {(uint8_t)use, 0, piece, {'m', '\t', 'r', '\t', '\t'}};
+            rk_term seed = rk_make(self, "[%, %]", RK_AS_BYTES(&chosen, sizeof chosen), draft);
             seeds = rk_cons(self, rk_iolist_flatten(self, seed), seeds);
         }
     }
     return seeds;
 }
 
-const fuzz_target fuzz_log = {.seeds = drafts_for_each_use, .run = run, .in_words = true};
+static void choose_terminal(rk_proc *self) {
+    (void)self;
+    RK_REQUIRE(setenv("TERM", "vt100", 1) == 0); /* NOLINT(concurrency-mt-unsafe): none reads now */
+}
+
+const fuzz_target fuzz_log = {choose_terminal, drafts_for_each_use, run, .in_words = true};

@@ -1,6 +1,7 @@
 /* stage.c: the stand-ins for all that is outside, and the processes of one input. */
 #include "fuzz/targets/stage.h"
 
+#include "inspect/snapshot.h"
 #include "term/core/atom.h"
 #include "term/identity/origin.h"
 
@@ -17,31 +18,53 @@ rk_status (*fuzz_on_frame)(rk_pe to, const rk__frame *frame);
 rk_status (*fuzz_on_receive)(rk_pe from, const rk__frame *frame);
 void (*fuzz_on_abandon)(rk_pe pe);
 
-__typeof__(rk_tcp_connect) connect_stand_in __asm__("__wrap_rk_tcp_connect");
-__typeof__(rk__transport_send) send_stand_in __asm__("__wrap_rk__transport_send");
-__typeof__(rk__pe_receive) receive_stand_in __asm__("__wrap_rk__pe_receive");
-__typeof__(rk__pe_receive) real_receive __asm__("__real_rk__pe_receive");
+FUZZ_STAND_IN(rk_tcp_connect);
+FUZZ_STAND_IN(rk_unix_connect);
+FUZZ_STAND_IN(rk__transport_send);
+FUZZ_STAND_IN(rk__pe_receive);
+FUZZ_STAND_IN(rk__snapshot_take);
 void abandon_stand_in(rk_pe pe) __asm__("__wrap_rk__session_abandon");
 int random_stand_in(uint8_t *bytes, int count) __asm__("__wrap_RAND_bytes");
 
-rk_status connect_stand_in(rk_proc *self, const char *host, uint16_t port,
-                           const rk_socket_options *options, rk_time timeout, rk_term *socket) {
-    (void)host, (void)port, (void)timeout;
+static rk_status connect_to_script(rk_proc *self, const rk_socket_options *options,
+                                   rk_term *socket) {
     rk_status status = fuzz_on_connect ? fuzz_on_connect(self, options, socket) : RK_SYSTEM;
     return status == RK_OK ? RK_OK : rk__explain(self, status, rk_atom("econnrefused"));
 }
 
-rk_status send_stand_in(rk_pe to, const rk__frame *frame) {
+/* A simulated host reaches only the simulated network. */
+rk_status rk_tcp_connect_stand_in(rk_proc *self, const char *host, uint16_t port,
+                                  const rk_socket_options *options, rk_time timeout,
+                                  rk_term *socket) {
+    return rk_sim_host(self) ? real_rk_tcp_connect(self, host, port, options, timeout, socket)
+                             : connect_to_script(self, options, socket);
+}
+
+rk_status rk_unix_connect_stand_in(rk_proc *self, const char *path,
+                                   const rk_socket_options *options, rk_time timeout,
+                                   rk_term *socket) {
+    (void)path, (void)timeout;
+    return connect_to_script(self, options, socket);
+}
+
+rk_status rk__transport_send_stand_in(rk_pe to, const rk__frame *frame) {
     return fuzz_on_frame ? fuzz_on_frame(to, frame) : RK_NOCONNECTION;
 }
 
-rk_status receive_stand_in(rk_pe from, const rk__frame *frame) {
-    return (fuzz_on_receive ? fuzz_on_receive : real_receive)(from, frame);
+rk_status rk__pe_receive_stand_in(rk_pe from, const rk__frame *frame) {
+    return (fuzz_on_receive ? fuzz_on_receive : real_rk__pe_receive)(from, frame);
 }
 
 void abandon_stand_in(rk_pe pe) {
     RK_REQUIRE(fuzz_on_abandon);
     fuzz_on_abandon(pe);
+}
+
+/* The second look would take a fifth of a second. */
+rk_status rk__snapshot_take_stand_in(const rk__snapshot_request *request, rk__part_sink *sink) {
+    rk__snapshot_request brief = *request;
+    brief.flags &= ~(uint32_t)RK_SNAPSHOT_GROWTH;
+    return real_rk__snapshot_take(&brief, sink);
 }
 
 int random_stand_in(uint8_t *bytes, int count) {
@@ -70,7 +93,7 @@ static rk_term echo(rk_proc *self, rk_term args) {
 static void start_node(rk_proc *self, size_t max_message) {
     /* An input can name any host, so make sure that the linker has done its part. */
     __typeof__(rk_tcp_connect) *volatile linked = rk_tcp_connect;
-    RK_REQUIRE(linked == connect_stand_in);
+    RK_REQUIRE(linked == rk_tcp_connect_stand_in);
     /* Now, so that at exit OpenSSL ends after the runtime, whose threads then free their share. */
     RK_REQUIRE(OPENSSL_init_crypto(OPENSSL_INIT_LOAD_CRYPTO_STRINGS, NULL) == 1);
     rk_node_options options = {.cookie = FUZZ_COOKIE,

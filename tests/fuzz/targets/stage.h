@@ -1,5 +1,5 @@
 /* stage.h: what the targets share. Nothing leaves the OS process: the linker puts stand-ins in
- * place of rk_tcp_connect, of the transport between PEs, and of OpenSSL's random numbers. */
+ * place of all that connects, of the transport between PEs, and of OpenSSL's random numbers. */
 #ifndef TESTS_FUZZ_STAGE_H
 #define TESTS_FUZZ_STAGE_H
 
@@ -12,6 +12,12 @@
 #define FUZZ_COOKIE "biscuit"
 #define FUZZ_RANDOM 0x5A5A5A5AU /* each challenge, and so this node's creation if it has a name */
 #define FUZZ_CREATION (FUZZ_RANDOM | 4)
+
+/* Declares NAME_stand_in, which takes the calls of a function that fuzz.cmake lists, and real_NAME.
+ */
+#define FUZZ_STAND_IN(name)                                                                        \
+    __typeof__(name) name##_stand_in __asm__("__wrap_" #name), real_##name __asm__("__"            \
+                                                                                   "real_" #name)
 
 /* What the stand-ins call. While one is null, its calls fail. */
 extern rk_status (*fuzz_on_connect)(rk_proc *self, const rk_socket_options *options,

@@ -3,6 +3,8 @@
 #include "term/identity/origin.h"
 #include "term/pattern/program.h"
 
+#include <ctype.h>
+
 #define MAX_ARGUMENTS 16
 
 static void require_round_trip(rk_proc *self, rk_term term) {
@@ -91,8 +93,94 @@ static bool try_pattern(rk_proc *self, const char *text, rk_term subject) {
     return false;
 }
 
-/* With 0 for each % and _, a pattern is often a term that it matches. */
+/* What a field of a binary is bound to. */
+typedef union {
+    rk_term term;
+    uint64_t number;
+    char text[8];
+    struct {
+        const void *data;
+        size_t size;
+    } bytes;
+} variable;
+
+typedef struct {
+    uint8_t kinds[MAX_ARGUMENTS];
+    rk_arg args[MAX_ARGUMENTS];
+    size_t count;
+} arguments;
+
+/* Null if the pattern is refused, or cannot be put to that use. */
+static rk_pattern *compiled(rk_proc *self, const char *text, const arguments *with, bool to_make) {
+    rk_pattern *pattern;
+    if (rk_pattern_new(self, text, with->kinds, with->count, &pattern) != RK_OK)
+        return NULL;
+    if (!(to_make ? rk__program_of(pattern)->cannot_make : rk__program_of(pattern)->cannot_match))
+        return pattern;
+    rk_pattern_free(pattern);
+    return NULL;
+}
+
+static bool matches(rk_proc *self, const char *text, const arguments *with, rk_term subject) {
+    rk_pattern *pattern = compiled(self, text, with, false);
+    bool does = pattern && rk_pattern_match(self, subject, pattern, with->args);
+    rk_pattern_free(pattern);
+    return does;
+}
+
+/* `rest` has a byte for each %, and then a binary. A digit stands for that number, and any other
+ * byte for a kind of variable. Variables of any kinds match only if terms do, and those terms must
+ * make the same binary again. */
+static bool try_bits(rk_proc *self, const char *text, rk__bytes rest) {
+    variable fields[MAX_ARGUMENTS] = {0}, variables[MAX_ARGUMENTS];
+    rk_into_text_arg texts[MAX_ARGUMENTS];
+    rk_into_bytes_arg pieces[MAX_ARGUMENTS];
+    arguments terms = {0}, typed = {0};
+    for (const char *at = text; (at = strchr(at, '%')); at++) {
+        size_t i = terms.count++;
+        if (i == MAX_ARGUMENTS || i == rest.size)
+            return false;
+        texts[i] = (rk_into_text_arg){variables[i].text, sizeof variables[i].text};
+        pieces[i] = (rk_into_bytes_arg){&variables[i].bytes.data, &variables[i].bytes.size};
+        bool is_value = isdigit(rest.bytes[i]);
+        uint8_t kind =
+            RK_ARG_INTO_TERM + rest.bytes[i] % (RK_ARG_INTO_BYTES - RK_ARG_INTO_TERM + 1);
+        terms.kinds[i] = is_value ? RK_ARG_INT : RK_ARG_INTO_TERM;
+        terms.args[i] =
+            is_value ? (rk_arg){.integer = rest.bytes[i] - '0'} : (rk_arg){.out = &fields[i]};
+        typed.kinds[i] = is_value ? RK_ARG_INT : kind;
+        typed.args[i] = is_value                    ? terms.args[i]
+                        : kind == RK_ARG_INTO_TEXT  ? (rk_arg){.in = &texts[i]}
+                        : kind == RK_ARG_INTO_BYTES ? (rk_arg){.in = &pieces[i]}
+                                                    : (rk_arg){.out = &variables[i]};
+    }
+    typed.count = terms.count;
+    rk_term subject = rk_binary(self, rest.bytes + terms.count, rest.size - terms.count);
+    bool fits_types = matches(self, text, &typed, subject);
+    if (!matches(self, text, &terms, subject)) {
+        RK_REQUIRE(!fits_types);
+        return false;
+    }
+    for (size_t i = 0; i < terms.count; i++) {
+        if (terms.kinds[i] == RK_ARG_INTO_TERM) {
+            terms.kinds[i] = RK_ARG_TERM;
+            terms.args[i].term = fields[i].term;
+        }
+    }
+    rk_pattern *maker = compiled(self, text, &terms, true);
+    if (maker)
+        fuzz_require_same(subject, rk_pattern_make(self, maker, terms.args));
+    rk_pattern_free(maker);
+    return true;
+}
+
+/* With 0 for each % and _, a pattern is often a term that it matches. A NUL ends a pattern, and
+ * what follows is for try_bits. */
 static bool run_text(rk_proc *self, const uint8_t *bytes, size_t size) {
+    const uint8_t *end = size > 0 ? memchr(bytes, 0, size) : NULL;
+    if (end &&
+        try_bits(self, (const char *)bytes, (rk__bytes){end + 1, size - (size_t)(end + 1 - bytes)}))
+        return true;
     rk_term subject = RK_NIL;
     bool is_term = try_term(self, (const char *)bytes, size, &subject);
     rk_builder zeroed = {0};
@@ -106,8 +194,27 @@ static bool run_text(rk_proc *self, const uint8_t *bytes, size_t size) {
     return (text && try_pattern(self, text, subject)) || is_term;
 }
 
+static rk_term with_binary(rk_proc *self, rk_term seeds, const char *pattern, const char *kinds,
+                           rk_term binary) {
+    rk_term seed = rk_make(self, "<<%/binary, 0, %/binary, %/binary>>", RK_AS_TEXT(pattern),
+                           RK_AS_TEXT(kinds), binary);
+    return rk_cons(self, seed, seeds);
+}
+
+static rk_term patterns_with_binaries(rk_proc *self) {
+    rk_term seeds = with_binary(
+        self, RK_NIL, "<<%:4, 3:4, %:16/little-signed, %:%/unit:8, %/utf8, %:32/float>>",
+        "\5\2\4"
+        "3\7\11",
+        rk_make(self, "<<1:4, 3:4, -2:16/little, 5:24, 8364/utf8, 1.5:32/float>>"));
+    seeds = with_binary(self, seeds, "<<N:8, %:(N-1)/binary, %/binary, \"\\r\\n\", %/bytes>>",
+                        "\15\16\17", rk_text(self, "\4abcline\r\nrest"));
+    return with_binary(self, seeds, "<<%:1, N:7, _:N/unit:8, %:64/signed, %:64/float-little>>",
+                       "\13\4\12", rk_make(self, "<<1:1, 1:7, 0, -1:64, 0.5:64/float-little>>"));
+}
+
 static rk_term lines_of_text(rk_proc *self) {
-    rk_term file = fuzz_read_file(self, "fuzz/text.seeds"), lines = RK_NIL;
+    rk_term file = fuzz_read_file(self, "fuzz/text.seeds"), lines = patterns_with_binaries(self);
     for (const char *line = rk_c_string(self, file); *line; line += strcspn(line, "\n") + 1)
         lines = rk_cons(self, rk_binary(self, line, strcspn(line, "\n")), lines);
     return lines;
