@@ -103,6 +103,7 @@ function(rookery_add_objects target variety)
     rookery_compile(${target})
     set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
     target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+    target_compile_definitions(${target} PRIVATE RK_IN_LIBRARY=1)
     target_compile_options(${target} PRIVATE
         "$<$<COMPILE_LANGUAGE:C>:-fno-semantic-interposition;-fno-plt;-fasynchronous-unwind-tables>")
     if(variety STREQUAL "-bare")

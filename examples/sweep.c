@@ -43,7 +43,7 @@ static rk_term run_point(rk_proc *self, rk_term point, rk_term script) {
                                      .max_output = MAX_OUTPUT};
     rk_subprocess_result result;
     const char *command[] = {rk_c_string(self, script), NULL};
-    if (rk_subprocess_run(self, command, &options, RK_NONE, &result) != RK_OK) {
+    if (rk_subprocess_run(self, command, RK_NONE, &options, &result) != RK_OK) {
         rk_term reason = rk_reason(self);
         int code;
         if (rk_match(self, reason, "max_output"))

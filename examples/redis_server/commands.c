@@ -63,7 +63,7 @@ static void get(client *c, rk_term args) {
 
 static void set(client *c, rk_term args) {
     rk_term key, value, lifetime = RK_NONE;
-    rk_put_options options = {0};
+    rk_table_put_options options = {0};
     int64_t unit = 0, integer;
     rk_assert_match(c->self, args, "[%, % | %]", &key, &value, &args);
     for (rk_term option; rk_list_next(&args, &option);) {
@@ -111,7 +111,7 @@ static void exists(client *c, rk_term keys) {
 
 static void incr(client *c, rk_term args) {
     int64_t sum;
-    if (took_effect(c, rk_table_add(c->self, c->table, rk_head(args), 1, &sum)))
+    if (took_effect(c, rk_table_add(c->self, c->table, rk_head(args), 1, RK_FOREVER, &sum)))
         reply_integer(c, ':', sum);
     else if (rk_match(c->self, rk_reason(c->self), "overflow"))
         reply_error(c, "increment or decrement would overflow");
@@ -134,7 +134,7 @@ static void expire(client *c, rk_term args) {
 
 static void ttl(client *c, rk_term args) {
     rk_time expiry;
-    if (!rk_table_expiry(c->self, c->table, rk_head(args), &expiry))
+    if (rk_table_expiry(c->self, c->table, rk_head(args), &expiry) != RK_OK)
         reply_line(c, ":-2");
     else if (rk_remaining(expiry) == INT64_MAX)
         reply_line(c, ":-1");

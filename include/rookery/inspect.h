@@ -3,6 +3,7 @@
 #define ROOKERY_INSPECT_H
 
 #include "base.h"
+#include "process.h"
 
 RK_BEGIN_DECLS
 
@@ -25,7 +26,8 @@ typedef struct rk_process_stats {
     size_t memory;    /**< bytes of its record, its heap, and its frames while it waits */
     size_t heap_size; /**< bytes of its heap, with the binaries and resources that it holds */
     uint64_t reductions, minor_collections, major_collections;
-    uint64_t reserved[8];
+    rk_priority priority;
+    uint64_t reserved[7];
 } rk_process_stats;
 
 /** This PE, as rk_runtime_info finds it. */

@@ -70,8 +70,8 @@ RK_API RK_NODISCARD rk_status rk_subprocess_start(rk_proc *self, const char *con
                                                   const rk_subprocess_options *options,
                                                   rk_subprocess *subprocess);
 
-/** Sends the signal `number` to the subprocess of `pid`, unless it has exited. Yields. */
-RK_API void rk_subprocess_signal(rk_proc *self, rk_term pid, int number);
+/** Sends the signal `number` to the program, unless it has exited. Yields. */
+RK_API void rk_subprocess_signal(rk_proc *self, const rk_subprocess *subprocess, int number);
 
 /** Closes the pipes, and ends the program if it still runs. Its owner gets the message as usual.
  * Yields. */
@@ -91,7 +91,7 @@ typedef struct rk_subprocess_result {
  * end. Returns RK_TIMEOUT, or RK_LIMIT with the reason `max_output`, if it had to end the program.
  * All of these fill in `result`. Otherwise it fails as rk_subprocess_start does. */
 RK_API RK_NODISCARD rk_status rk_subprocess_run(rk_proc *self, const char *const *argv,
-                                                const rk_subprocess_options *options, rk_term input,
+                                                rk_term input, const rk_subprocess_options *options,
                                                 rk_subprocess_result *result);
 
 RK_END_DECLS

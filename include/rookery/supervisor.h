@@ -36,9 +36,9 @@ typedef enum rk_restart {
 /** When a supervisor stops its children and ends with `shutdown`, because its work is done. What
  * counts is a significant child that ends by itself and is not restarted. */
 typedef enum rk_auto_shutdown {
-    RK_NEVER_SHUT_DOWN, /**< it has no significant children */
-    RK_ANY_SIGNIFICANT, /**< when one has ended */
-    RK_ALL_SIGNIFICANT  /**< when the last has ended */
+    RK_NO_AUTO_SHUTDOWN, /**< it has no significant children */
+    RK_ANY_SIGNIFICANT,  /**< when one has ended */
+    RK_ALL_SIGNIFICANT   /**< when the last has ended */
 } rk_auto_shutdown;
 
 /** A child: exactly one of `run`, `server` and `supervisor`. */

@@ -60,9 +60,9 @@ RK_API RK_NODISCARD rk_status rk_offload(rk_proc *self, rk_offload_fn *fn, rk_te
                                          rk_time timeout, rk_term *result);
 
 /** A pool of threads of its own, for one kind of call. */
-typedef struct rk_offload_options {
-    uint32_t
-        threads; /**< the most there can be, up to 4,096; default: rk_options.offload_threads */
+typedef struct rk_offload_pool_options {
+    /** The most there can be, up to 4,096; default: rk_options.offload_threads. */
+    uint32_t threads;
     /** Runs on each thread before its first call, in that call's process, and returns the thread's
      * state. If it exits, that call returns RK_EXITED and the next gets a new thread. May be null.
      */
@@ -70,15 +70,17 @@ typedef struct rk_offload_options {
     /** Runs on each thread that has a state, as it ends: when a call exits or fails, or when the
      * runtime stops. It must not make calls that take an rk_proc. May be null. */
     void (*stop)(void *state);
-    void *context; /**< for `start`, and the state if there is no `start`; never a local */
+    /** For `start`, and the state if there is no `start`. It must last as long as the pool: a local
+     * variable of a process is a `badarg`, unless that was spawned with `own_stack`. */
+    void *context;
     uint64_t reserved[6];
-} rk_offload_options;
+} rk_offload_pool_options;
 
 /** Declares the pool `name`, an atom, which lasts until the runtime stops. `options` may be null.
  * Threads start as they are needed. Declaring a pool again with the same options does nothing, so a
  * server can do it in `init`; with other options it returns RK_EXISTS. */
 RK_API RK_NODISCARD rk_status rk_offload_pool(rk_proc *self, rk_term name,
-                                              const rk_offload_options *options);
+                                              const rk_offload_pool_options *options);
 
 /** As rk_offload, on the pool of that name. Returns RK_NOT_FOUND if there is none. */
 RK_API RK_NODISCARD rk_status rk_offload_to(rk_proc *self, rk_term pool, rk_offload_fn *fn,

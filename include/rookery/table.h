@@ -26,7 +26,7 @@ typedef struct rk_table_options {
      * the owner, and is sent `{inherited, Table, FormerOwner}`. */
     rk_term heir;
     size_t max_memory; /**< the most bytes that its entries may take; zero for no limit */
-    bool ordered;      /**< keep the keys in order, as a map does */
+    bool ordered;      /**< keep the keys in rk_compare's order; 1 comes just before 1.0 */
     uint64_t reserved[8];
 } rk_table_options;
 
@@ -59,36 +59,37 @@ RK_API rk_term rk_table_get(rk_proc *self, rk_term table, rk_term key);
 /** Whether `key` has a value. */
 RK_API bool rk_table_has(rk_proc *self, rk_term table, rk_term key);
 
-/** Element `index`, from 0, of the tuple that is the value of `key`; or RK_NONE if `key` has no
- * value. Copies that element alone. */
-RK_API rk_term rk_table_element(rk_proc *self, rk_term table, rk_term key, size_t index);
-
 /** `bool rk_table_match(rk_proc *self, rk_term table, rk_term key, "pattern", ...)` is rk_match on
  * the value of `key`, but copies only the parts that it binds. */
 #define rk_table_match(self, table, key, ...)                                                      \
-    RK__SCOPE(rk_table_match_case(self, table, key, RK_CASE(__VA_ARGS__)))
+    RK__SCOPE(rk__table_match(self, table, key, RK_CASE(__VA_ARGS__)))
 
 /** The function behind rk_table_match. */
-RK_API bool rk_table_match_case(rk_proc *self, rk_term table, rk_term key, rk_case pattern);
+RK_API bool rk_table_pattern_match(rk_proc *self, rk_term table, rk_term key, rk_pattern *pattern,
+                                   const rk_arg *args);
+
+static inline bool rk__table_match(rk_proc *self, rk_term table, rk_term key, rk_case c) {
+    return rk_table_pattern_match(self, table, key, c.pattern, c.args);
+}
 
 /* Writing. A call that returns a status changes nothing unless it returns RK_OK. Each can return
- * RK_NO_MEMORY, and RK_LIMIT if the table would pass its `max_memory`. */
+ * RK_NO_MEMORY, and RK_LIMIT, with the reason `max_memory`, if the table would pass that. */
 
 /** Gives `key` a value that does not expire. Ends `self` with `system_limit` or `no_memory` if
  * there is no room. */
 RK_API void rk_table_put(rk_proc *self, rk_term table, rk_term key, rk_term value);
 
 /** How to put. Zeroed, it gives what rk_table_put does. */
-typedef struct rk_put_options {
+typedef struct rk_table_put_options {
     rk_time expiry;  /**< when the entry goes; by default never */
     bool if_absent;  /**< return RK_EXISTS if the key has a value */
     bool if_present; /**< return RK_NOT_FOUND if it has none */
     uint64_t reserved[4];
-} rk_put_options;
+} rk_table_put_options;
 
 /** As rk_table_put, with `options`, which may be null, and a status. */
 RK_API RK_NODISCARD rk_status rk_table_try_put(rk_proc *self, rk_term table, rk_term key,
-                                               rk_term value, const rk_put_options *options);
+                                               rk_term value, const rk_table_put_options *options);
 
 /** Replaces the value of `key` with `value` if it equals `expected`, and keeps its expiry. Either
  * may be RK_NONE, for no entry. Returns RK_EXISTS if the key has some other value, and RK_NOT_FOUND
@@ -96,11 +97,12 @@ RK_API RK_NODISCARD rk_status rk_table_try_put(rk_proc *self, rk_term table, rk_
 RK_API RK_NODISCARD rk_status rk_table_compare_and_swap(rk_proc *self, rk_term table, rk_term key,
                                                         rk_term expected, rk_term value);
 
-/** Adds `amount` to the integer that is the value of `key`, or to 0 if there is no entry, and keeps
- * its expiry. Stores the result in `sum`, which may be null. Returns RK_INVALID if the value is no
+/** Adds `amount` to the integer that is the value of `key`, and keeps its expiry. If there is no
+ * entry, makes one of `amount` that goes at `expiry`; RK_FOREVER, or a time that is not set, is
+ * never. Stores the result in `sum`, which may be null. Returns RK_INVALID if the value is no
  * int64_t; or, with the reason `overflow`, if the result is none. */
 RK_API RK_NODISCARD rk_status rk_table_add(rk_proc *self, rk_term table, rk_term key,
-                                           int64_t amount, int64_t *sum);
+                                           int64_t amount, rk_time expiry, int64_t *sum);
 
 /** Removes the entry of `key`. Returns whether there was one. */
 RK_API bool rk_table_delete(rk_proc *self, rk_term table, rk_term key);
@@ -110,22 +112,25 @@ RK_API rk_term rk_table_take(rk_proc *self, rk_term table, rk_term key);
 
 /* Expiry. From its deadline on, no call finds an entry. */
 
-/** Has the entry of `key` go at `expiry`; RK_FOREVER keeps it. Returns RK_NOT_FOUND if there is
- * none. */
+/** Has the entry of `key` go at `expiry`; RK_FOREVER keeps it. Returns RK_NOT_FOUND if the key has
+ * no entry. */
 RK_API RK_NODISCARD rk_status rk_table_set_expiry(rk_proc *self, rk_term table, rk_term key,
                                                   rk_time expiry);
 
-/** Stores when the entry of `key` goes, for rk_remaining. Returns false if there is none. */
-RK_API bool rk_table_expiry(rk_proc *self, rk_term table, rk_term key, rk_time *expiry);
+/** Stores when the entry of `key` goes, for rk_remaining. An entry that never goes gives
+ * RK_FOREVER. Returns RK_NOT_FOUND if the key has no entry. */
+RK_API RK_NODISCARD rk_status rk_table_expiry(rk_proc *self, rk_term table, rk_term key,
+                                              rk_time *expiry);
 
 /* Walking. Others may write meanwhile. A walk gives each key at most once, and gives every key that
  * has an entry from its start to its end. Each value is one that the key had during the walk. */
 
-/** Part of an ordered table. Zeroed, it is the whole, from the first key up. */
+/** Part of an ordered table. Zeroed, it is the whole, from the first key up. Keys are compared with
+ * the bounds by rk_compare, so 2 and 2.0 are the same bound. */
 typedef struct rk_table_range {
-    rk_term from; /**< leave out the keys before this one */
-    rk_term to;   /**< leave out this key, and those after it */
-    bool reverse; /**< go from the last key down */
+    rk_term low;  /**< leave out the keys below this */
+    rk_term high; /**< leave out the keys from this up */
+    bool reverse; /**< give the same keys, from the highest down */
     uint64_t reserved[4];
 } rk_table_range;
 
@@ -135,8 +140,8 @@ typedef struct rk_table_cursor {
     rk_term opaque[8];
 } rk_table_cursor;
 
-/** A cursor before the first entry of `range`, which may be null, and must be for a hashed table.
- */
+/** A cursor before the first entry of `range`, which may be null. For a hashed table it must be
+ * null. */
 RK_API rk_table_cursor rk_table_begin(rk_proc *self, rk_term table, const rk_table_range *range);
 
 /** Stores the next entry, or returns false. `key` and `value` may be null. */

@@ -167,8 +167,8 @@ RK_API bool rk_list_next(rk_term *list, rk_term *item);
 
 /* Any number of items */
 
-/** Terms that are gathered one at a time for a tuple, a list or a map, with no array to size or to
- * root. Zeroed, it is empty. Keep it in a local variable. The heap owns its memory, so it needs no
+/** Terms that are gathered one at a time for a list or a map, with no array to size or to root.
+ * Zeroed, it is empty. Keep it in a local variable. The heap owns its memory, so it needs no
  * freeing, and it stays valid across any call. */
 typedef struct rk_items {
     size_t count; /**< how many have been added; do not change it */
@@ -179,9 +179,8 @@ typedef struct rk_items {
 /** Adds `item` after the others, in constant time. */
 RK_API void rk_items_add(rk_proc *self, rk_items *items, rk_term item);
 
-/** A tuple or a list of the items, in the order in which they were added; or a map of them, taken
- * as rk_map takes its array: a key, its value, the next key and so on. Each empties `items`. */
-RK_API rk_term rk_items_tuple(rk_proc *self, rk_items *items);
+/** A list of the items, in the order in which they were added; or a map of them, taken as rk_map
+ * takes its array: a key, its value, the next key and so on. Each empties `items`. */
 RK_API rk_term rk_items_list(rk_proc *self, rk_items *items);
 RK_API rk_term rk_items_map(rk_proc *self, rk_items *items);
 

@@ -32,7 +32,7 @@ rk_status rk__spawn_named(rk_proc *self, rk_proc_fn *fn, rk_proc_fn *origin, rk_
     if (status != RK_OK)
         return rk__refuse(self, status);
     /* On a shared stack, a child that blocks could stall its own supervisor. */
-    if ((const void *)origin == &rk__supervisor_server)
+    if ((const void *)origin == &rk__supervisor)
         rk__task_never_share(rk__task_of(proc));
     *pid = rk__pid_of(proc);
     rk__task_start(rk__task_of(proc), rk__task_of(self));

@@ -6,7 +6,7 @@
 #include "rookery/server.h"
 
 /* The kind of server that every supervisor is. */
-extern const rk_server rk__supervisor_server;
+extern const rk_server rk__supervisor;
 
 /* Installs the hooks through which a server ends. */
 void rk__servers_start(void);

@@ -39,7 +39,7 @@ void rk__supervisor_check(const rk_supervisor *kind) {
     if ((unsigned)kind->auto_shutdown > RK_ALL_SIGNIFICANT)
         rk__fail("badarg", "rk_supervisor: `auto_shutdown` is unknown");
     for (const rk_child *spec = kind->children; !rk__ends_children(spec); spec++)
-        if (spec->significant && kind->auto_shutdown == RK_NEVER_SHUT_DOWN)
+        if (spec->significant && kind->auto_shutdown == RK_NO_AUTO_SHUTDOWN)
             rk__fail("badarg", "rk_supervisor: a `significant` child needs `auto_shutdown`");
     rk__check_duration("rk_supervisor.period", kind->period);
     rk__check_duration("rk_supervisor.backoff", kind->backoff);

@@ -219,21 +219,21 @@ static rk_result handle_info(rk_proc *self, rk_term message, void *state) {
     return RK_NOREPLY;
 }
 
-const rk_server rk__supervisor_server = {.state_size = sizeof(rk__supervision),
-                                         .state_terms = 2,
-                                         .init = init,
-                                         .handle_call = rk__supervisor_call,
-                                         .handle_cast = handle_cast,
-                                         .handle_info = handle_info,
-                                         .terminate = terminate,
-                                         .cleanup = cleanup,
-                                         .get_state = rk__supervisor_state};
+const rk_server rk__supervisor = {.state_size = sizeof(rk__supervision),
+                                  .state_terms = 2,
+                                  .init = init,
+                                  .handle_call = rk__supervisor_call,
+                                  .handle_cast = handle_cast,
+                                  .handle_info = handle_info,
+                                  .terminate = terminate,
+                                  .cleanup = cleanup,
+                                  .get_state = rk__supervisor_state};
 
 const rk_resource_type rk__added_child_type = {.name = "child"};
 
 rk_status rk__supervisor_start(rk_proc *self, const rk_supervisor *kind, rk_term arg,
                                const rk_spawn_options *options, rk_term *pid) {
     rk_term start[] = {rk__address_as_term(kind), arg};
-    return rk__server_start(self, &rk__supervisor_server,
-                            rk_tuple(self, rk__is_none(arg) ? 1 : 2, start), options, pid);
+    return rk__server_start(self, &rk__supervisor, rk_tuple(self, rk__is_none(arg) ? 1 : 2, start),
+                            options, pid);
 }

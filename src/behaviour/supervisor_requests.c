@@ -48,7 +48,7 @@ static rk_term start_child(rk_proc *self, rk__supervision *sup, rk_term what) {
     if (child)
         return refusal(self, "already_present");
     const rk__added_child *added = rk_resource_get(holder, &rk__added_child_type);
-    if (added->spec.significant && sup->kind->auto_shutdown == RK_NEVER_SHUT_DOWN)
+    if (added->spec.significant && sup->kind->auto_shutdown == RK_NO_AUTO_SHUTDOWN)
         return rk_make(self,
                        "{error, {bad_combination, [{auto_shutdown, never}, {significant, true}]}}");
     child = rk__child_add(self, all, &added->spec, id, arg);

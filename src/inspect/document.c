@@ -87,6 +87,7 @@ static void add_row(rk__document *to, const rk__findings *found, rk__member memb
     add_number(to, "memory", row->memory);
     add_number(to, "heap_size", row->heap_size);
     add_number(to, "reductions", row->reductions);
+    add_word(to, "priority", rk__priority_name(row->priority));
     add_pid(to, "supervisor", row->supervisor, pe);
     add_flags(to, row->flags);
 }
@@ -180,6 +181,7 @@ static void add_groups(rk__document *to, const rk__findings *found, const rk__sn
         add_number(to, "pe", (uint64_t)snapshot->totals.pe);
         add_number(to, "count", group->count);
         add_text(to, "function", rk__snapshot_text(snapshot, group->function));
+        add_word(to, "priority", rk__priority_name(group->priority));
         add_labels(to, snapshot, group);
         add(to, RK_VALUE_LIST, "pids");
         for (size_t i = 0; i < RK_GROUP_EXAMPLES; i++)

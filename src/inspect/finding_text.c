@@ -122,8 +122,8 @@ static void say_mailbox(rk__words *words, const rk__findings *found, const rk__f
 
 static void say_wait(rk__words *words, const rk__findings *found, const rk__finding *finding,
                      const rk__member *members) {
-    bool is_unmatched = finding->kind == RK_FOUND_UNMATCHED;
-    rk__say(words, "%s, ", is_unmatched ? "Unmatched messages" : "Long wait");
+    bool has_skipped = finding->kind == RK_FOUND_SKIPPED;
+    rk__say(words, "%s, ", has_skipped ? "Skipped messages" : "Long wait");
     say_age(words, finding);
     rk__say(words, ": ");
     say_subject(words, finding, members);
@@ -132,7 +132,7 @@ static void say_wait(rk__words *words, const rk__findings *found, const rk__find
     if (awaited.row) {
         rk__say(words, ", which ");
         rk__say_member_doing(words, found, awaited, false);
-    } else if (is_unmatched) {
+    } else if (has_skipped) {
         rk__say(words, ", with ");
         rk__say_count(words, rk__snapshot_group_at(members->snapshot, members->row->group)->queued);
         rk__say(words, " queued");
@@ -153,7 +153,7 @@ void rk__finding_text(const rk__findings *found, const rk__finding *finding, rk_
         say_mailbox(words, found, finding, *members);
         break;
     case RK_FOUND_LONG_WAIT:
-    case RK_FOUND_UNMATCHED:
+    case RK_FOUND_SKIPPED:
         say_wait(words, found, finding, members);
     }
 }

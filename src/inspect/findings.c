@@ -190,7 +190,7 @@ static void judge_group(search *state, const rk__snapshot *snapshot,
     if (group->cause == RK_BLOCK_OFFLOAD || (waits_for_another && !first->wait_id))
         add_group(state, RK_FOUND_LONG_WAIT, snapshot, group);
     else if (group->pattern && group->queued > 0 && !(group->count == 1 && has_backlog(first)))
-        add_group(state, RK_FOUND_UNMATCHED, snapshot, group);
+        add_group(state, RK_FOUND_SKIPPED, snapshot, group);
 }
 
 /* All together */

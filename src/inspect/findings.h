@@ -12,7 +12,7 @@
     X(RK_FOUND_GROWING_MAILBOX, "growing_mailbox")                                                 \
     X(RK_FOUND_LONG_MAILBOX, "long_mailbox")                                                       \
     X(RK_FOUND_LONG_WAIT, "long_wait")                                                             \
-    X(RK_FOUND_UNMATCHED, "unmatched_messages")
+    X(RK_FOUND_SKIPPED, "skipped_messages")
 
 typedef enum {
 #define RK__ROW(constant, name) constant,

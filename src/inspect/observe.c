@@ -116,7 +116,7 @@ static void read_run(rk_proc *proc, rk__observation *seen) {
 static uint32_t flags_of(rk_proc *proc, uint64_t state) {
     return (state & RK_TRAPS ? RK_ROW_TRAPS_EXITS : 0U) |
            (state & RK_BOUNDED ? RK_ROW_BOUNDED : 0U) |
-           ((const void *)proc->origin == &rk__supervisor_server ? RK_ROW_SUPERVISOR : 0U) |
+           ((const void *)proc->origin == &rk__supervisor ? RK_ROW_SUPERVISOR : 0U) |
            (proc->origin ? 0U : RK_ROW_ATTACHED) |
            (rk__task_is_compact(rk__task_of(proc)) ? RK_ROW_COMPACT : 0U);
 }
@@ -134,7 +134,8 @@ static void read_locked(rk_proc *proc, uint64_t state, rk__observation *seen) {
         .memory = rk__memory_of(proc),
         .heap_size = rk__heap_size(&proc->mutator),
         .reductions = atomic_load_explicit(&task->reductions, memory_order_relaxed),
-        .flags = flags_of(proc, state)};
+        .flags = flags_of(proc, state),
+        .priority = (uint8_t)rk__priority_of(proc)};
     seen->origin = proc->origin;
     seen->awaited = seen->awaited_node = RK_NONE;
     seen->site.pattern[0] = seen->site.file[0] = '\0';

@@ -2,6 +2,7 @@
  * every number that is used as an index is checked, here or where it is used. */
 #include "inspect/snapshot.h"
 
+#include "rookery/process.h"
 #include "telemetry/events.h"
 
 static void *add_item(rk__vector *items, size_t item_size, const void *bytes, size_t size) {
@@ -103,6 +104,12 @@ const char *rk__activity_name(unsigned activity) {
 const char *rk__cause_name(unsigned cause) {
     static const char *const names[] = {RK_BLOCK_CAUSES(NAME_OF)};
     return name_in(names, RK_COUNT_OF(names), cause);
+}
+
+const char *rk__priority_name(unsigned priority) {
+    static const char *const names[] = {
+        [RK_PRIORITY_NORMAL] = "normal", [RK_PRIORITY_HIGH] = "high", [RK_PRIORITY_LOW] = "low"};
+    return name_in(names, RK_COUNT_OF(names), priority);
 }
 
 const char *rk__detail_kind_name(unsigned kind) {

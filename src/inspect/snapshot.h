@@ -90,8 +90,8 @@ enum {
     RK_GROUP_LABELS = 4
 };
 
-/* Processes with the same function, activity, wait and backtrace. Groups are numbered from 0 as
- * they come, which is after the rows. */
+/* Processes with the same function, priority, activity, wait and backtrace. Groups are numbered
+ * from 0 as they come, which is after the rows. */
 typedef struct {
     uint64_t count, memory, queued;
     int64_t shortest, longest;            /* of the ages of its members */
@@ -107,6 +107,7 @@ typedef struct {
     uint64_t frames[RK_MOST_FRAMES];       /* the innermost first; each lies inside its call */
     uint32_t frame_names[RK_MOST_FRAMES];  /* texts */
     uint32_t frame_places[RK_MOST_FRAMES]; /* texts: "name (module+0xoffset)" */
+    uint8_t priority;                      /* an rk_priority */
 } rk__snapshot_group;
 
 enum {
@@ -140,7 +141,8 @@ typedef struct {
     uint32_t awaited_name; /* a text, if `awaited` has no bits: a name, or an Erlang node's pid */
     uint32_t pattern, file, line; /* as in a group */
     uint8_t activity, cause;
-    char label[64]; /* its registered name, or else its label, or else its function */
+    char label[64];   /* its registered name, or else its label, or else its function */
+    uint8_t priority; /* an rk_priority */
 } rk__snapshot_row;
 
 /* A child that has an id, as its supervisor knows it. */
@@ -208,9 +210,10 @@ const rk__snapshot_group *rk__snapshot_group_at(const rk__snapshot *snapshot, ui
 /* Null if the process has no row. */
 const rk__snapshot_row *rk__snapshot_row_of(const rk__snapshot *snapshot, uint64_t pid);
 
-/* As in the lists above and in RK_BLOCK_CAUSES, or "unknown". */
+/* As in the lists above, in RK_BLOCK_CAUSES and in rk_priority, or "unknown". */
 const char *rk__activity_name(unsigned activity);
 const char *rk__cause_name(unsigned cause);
+const char *rk__priority_name(unsigned priority);
 const char *rk__detail_kind_name(unsigned kind);
 
 /* The word for one RK_ROW_ flag; null for one that is not shown. */

@@ -36,7 +36,7 @@ static void log_stretch(const stretch *found, const rk__trace *trace) {
     size_t depth = trace ? rk__min(trace->depth, LOGGED_FRAMES) : 0;
     for (size_t i = 0; i < depth; i++)
         frames[i] = (void *)trace->frames[i];
-    rk__backtrace_text(frames, depth, detail, sizeof detail);
+    rk__backtrace_text(frames, rk__backtrace_hide_runtime(frames, depth), detail, sizeof detail);
     (void)snprintf(message, sizeof message, "long stretch: %lld ms without reaching a yield point",
                    (long long)(found->ns / 1000000));
     rk__log_queue_add(&(rk_log_entry){RK_LOG_WARNING, found->time, found->pid, found->name, message,

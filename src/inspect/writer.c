@@ -2,6 +2,7 @@
  * apart by a 64-bit hash alone. */
 #include "inspect/writer.h"
 
+#include "platform/backtrace.h"
 #include "platform/symbols.h"
 #include "process/label.h"
 #include "util/hash.h"
@@ -57,7 +58,8 @@ void rk__snapshot_put_row(rk__snapshot_writer *out, rk__observation *seen) {
 static uint64_t key_of(const rk__observation *seen, const uintptr_t *frames, size_t depth) {
     uint64_t kind = (uint64_t)seen->row.activity << 8 | seen->row.cause;
     uint64_t hash = rk__hash_word((uintptr_t)seen->origin, (uint64_t)seen->site.line << 16 | kind);
-    hash = rk__hash_word(hash, seen->row.flags & RK_ROW_ASLEEP);
+    hash =
+        rk__hash_word(hash, (uint64_t)seen->row.priority << 32 | (seen->row.flags & RK_ROW_ASLEEP));
     if (seen->site.pattern[0])
         hash = rk__hash_bytes(hash, seen->site.pattern, strlen(seen->site.pattern));
     for (size_t i = 0; i < depth; i++)
@@ -78,13 +80,17 @@ static void open_new(rk__snapshot_writer *out, open_group *group, const rk__obse
     part->line = seen->site.line;
     part->activity = seen->row.activity;
     part->cause = seen->row.cause;
+    part->priority = seen->row.priority;
     part->is_cut = trace->depth > 0 && (depth < trace->depth || !trace->is_complete);
-    part->depth = (uint8_t)depth;
-    for (size_t i = 0; i < depth; i++) {
-        part->frames[i] = trace->frames[i];
-        rk__symbol_name((const void *)trace->frames[i], name, sizeof name);
+    void *frames[RK_MOST_FRAMES];
+    for (size_t i = 0; i < depth; i++)
+        frames[i] = (void *)trace->frames[i];
+    part->depth = (uint8_t)rk__backtrace_hide_runtime(frames, depth);
+    for (size_t i = 0; i < part->depth; i++) {
+        part->frames[i] = (uintptr_t)frames[i];
+        rk__symbol_name(frames[i], name, sizeof name);
         part->frame_names[i] = rk__snapshot_intern(out, name);
-        rk__symbol_place((const void *)trace->frames[i], name, sizeof name);
+        rk__symbol_place(frames[i], name, sizeof name);
         part->frame_places[i] = rk__snapshot_intern(out, name);
     }
 }

@@ -37,7 +37,7 @@ typedef struct thread_pool {
     /* Fixed once the pool can be found. */
     struct thread_pool *next;
     rk_term name;
-    rk_offload_options options; /* with `threads` filled in */
+    rk_offload_pool_options options; /* with `threads` filled in */
 
     RK_MUTEX(RK_RANK_OFFLOAD_POOL) mutex;
     rk__condition work, none_left;
@@ -133,7 +133,7 @@ static void call(rk_proc *self, job *work) {
     work->status = RK_EXITED; /* unless the function returns */
     if (!wanted)
         return;
-    const rk_offload_options *options = &work->pool->options;
+    const rk_offload_pool_options *options = &work->pool->options;
     rk__assert_may_block("an offloaded call");
     if (!work->thread->started)
         work->thread->state =
@@ -194,7 +194,7 @@ static void notify_next_caller(const thread_pool *pool) {
 }
 
 static void free_thread(pool_thread *thread) {
-    const rk_offload_options *options = &thread->pool->options;
+    const rk_offload_pool_options *options = &thread->pool->options;
     if (thread->started && options->stop) {
         rk__assert_may_block("a pool's stop hook");
         options->stop(thread->state);
@@ -440,10 +440,10 @@ rk_status rk_offload_to(rk_proc *self, rk_term pool, rk_offload_fn *fn, rk_term 
                  : rk__conclude(self, RK_OUTCOME(RK_NOT_FOUND));
 }
 
-static rk_status add_pool(rk_term name, const rk_offload_options *options) {
+static rk_status add_pool(rk_term name, const rk_offload_pool_options *options) {
     thread_pool *pool = find_pool(name);
     if (pool) {
-        const rk_offload_options *old = &pool->options;
+        const rk_offload_pool_options *old = &pool->options;
         bool same = old->threads == options->threads && old->start == options->start &&
                     old->stop == options->stop && old->context == options->context;
         return same ? RK_OK : RK_EXISTS;
@@ -455,12 +455,15 @@ static rk_status add_pool(rk_term name, const rk_offload_options *options) {
     return RK_OK;
 }
 
-rk_status rk_offload_pool(rk_proc *self, rk_term name, const rk_offload_options *options) {
+rk_status rk_offload_pool(rk_proc *self, rk_term name, const rk_offload_pool_options *options) {
     RK_CHECK_ARGUMENT(rk__is_atom(name), "an atom", name);
-    RK_CHECK_RESERVED(rk_offload_options, options);
-    rk_offload_options settled = options ? *options : (rk_offload_options){0};
+    RK_CHECK_RESERVED(rk_offload_pool_options, options);
+    rk_offload_pool_options settled = options ? *options : (rk_offload_pool_options){0};
     if (settled.threads > MOST_THREADS)
-        rk__fail("badarg", "rk_offload_options: `threads` can be at most %d", MOST_THREADS);
+        rk__fail("badarg", "rk_offload_pool_options: `threads` can be at most %d", MOST_THREADS);
+    if (rk__is_unlendable_local(settled.context))
+        rk__fail("badarg", "rk_offload_pool_options: `context` is a local variable of a process, "
+                           "and the pool would outlast it");
     if (settled.threads == 0)
         settled.threads = pools[RK_POOL_OF_CALLS].options.threads;
     rk__mutex_lock(&pools[0].mutex);

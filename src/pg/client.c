@@ -27,7 +27,7 @@ static bool may_be_scope(rk_term pid) {
     rk_proc *proc = rk__lock_pid(pid, &state);
     if (!proc)
         return true;
-    bool is_scope = (const void *)proc->origin == &rk__scope_server;
+    bool is_scope = (const void *)proc->origin == &rk__pg_scope;
     rk__unlock(proc, state);
     return is_scope;
 }
@@ -41,7 +41,7 @@ bool rk__scope_call(rk_proc *self, rk_term scope, rk_term request, rk_term *repl
         rk_spawn_options options = {
             .name = scope, .own_stack = true, .mailbox.lanes = RK_LANES_OFF};
         rk_status status = rk__is_none(server)
-                               ? rk_server_start(self, &rk__scope_server, scope, &options, &server)
+                               ? rk_server_start(self, &rk__pg_scope, scope, &options, &server)
                                : RK_OK;
         if (status == RK_OK)
             status = rk_call(self, server, request, RK_FOREVER, reply);

@@ -18,6 +18,21 @@ static rk_term open_mark(rk_proc *self) {
     return rk_make(self, "'$pg'");
 }
 
+/* The first element of a group's keys. The groups 1.0 and 1 are level in a table, where their
+ * members would mingle. So a group that could be or hold a float becomes the key of a map, since
+ * those are compared exactly. */
+static rk_term prefix_of(rk_proc *self, rk_term group) {
+    bool is_plain = rk__is_immediate(group) || rk__is_binary(group);
+    return is_plain ? group : rk_map(self, 1, (rk_term[]){group, RK_NIL});
+}
+
+static rk_term group_of(rk_term prefix) {
+    if (rk_is_map(prefix))
+        RK_FOR_EACH_PAIR(group, nothing, prefix)
+            return group;
+    return prefix;
+}
+
 rk_status rk__members_new(rk_proc *self, rk_term scope, rk_term *table) {
     return rk_table_try_new(self, &(rk_table_options){.name = scope, .ordered = true}, table);
 }
@@ -32,7 +47,8 @@ rk_term rk__members_find(rk_proc *self, rk_term scope) {
 }
 
 void rk__members_count(rk_proc *self, rk_term table, rk_term group, rk_term pid, int change) {
-    rk_term key = rk_tuple2(self, group, pid), before = rk_table_get(self, table, key);
+    rk_term key = rk_tuple2(self, prefix_of(self, group), pid);
+    rk_term before = rk_table_get(self, table, key);
     int64_t joins = (rk__is_none(before) ? 0 : rk__small_value(before)) + change;
     if (joins > 0)
         rk_table_put(self, table, key, rk__small(joins));
@@ -41,7 +57,8 @@ void rk__members_count(rk_proc *self, rk_term table, rk_term group, rk_term pid,
 }
 
 rk_term rk__members_of(rk_proc *self, rk_term table, rk_term group) {
-    rk_table_range range = {rk_tuple2(self, group, rk__small(0)), rk_tuple2(self, group, RK_NIL)};
+    rk_term prefix = prefix_of(self, group);
+    rk_table_range range = {rk_tuple2(self, prefix, rk__small(0)), rk_tuple2(self, prefix, RK_NIL)};
     rk_term members = RK_NIL, key, joins;
     for (rk_table_cursor at = rk_table_begin(self, table, &range);
          rk_table_next(self, &at, &key, &joins);)
@@ -52,12 +69,12 @@ rk_term rk__members_of(rk_proc *self, rk_term table, rk_term group) {
 
 rk_term rk__members_groups(rk_proc *self, rk_term table) {
     rk_term groups = RK_NIL, key;
-    for (rk_table_range rest = {.from = rk_make(self, "{}")};;) {
+    for (rk_table_range rest = {.low = rk_make(self, "{}")};;) {
         rk_table_cursor at = rk_table_begin(self, table, &rest);
         if (!rk_table_next(self, &at, &key, NULL))
             return rk_reverse(self, groups);
-        groups = rk_cons(self, rk__field(key, 0), groups);
-        rest.from = rk_tuple2(self, rk__field(key, 0), RK_NIL);
+        groups = rk_cons(self, group_of(rk__field(key, 0)), groups);
+        rest.low = rk_tuple2(self, rk__field(key, 0), RK_NIL);
     }
 }
 

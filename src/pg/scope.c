@@ -10,7 +10,7 @@
 #include "term/core/data.h"
 
 bool rk__is_scope(const rk_proc *self) {
-    return (const void *)self->origin == &rk__scope_server;
+    return (const void *)self->origin == &rk__pg_scope;
 }
 
 rk_term rk__recount(rk_proc *self, rk_term counts, rk_term key, int change) {
@@ -178,10 +178,10 @@ static rk_term get_state(rk_proc *self, void *state) {
     return rk_make(self, "#{members => %, peers => %}", members_by_group(self, scope), peers);
 }
 
-const rk_server rk__scope_server = {.state_size = sizeof(rk__scope),
-                                    .state_terms = offsetof(rk__scope, hub) / sizeof(rk_term),
-                                    .init = init,
-                                    .handle_call = handle_call,
-                                    .handle_cast = handle_info,
-                                    .handle_info = handle_info,
-                                    .get_state = get_state};
+const rk_server rk__pg_scope = {.state_size = sizeof(rk__scope),
+                                .state_terms = offsetof(rk__scope, hub) / sizeof(rk_term),
+                                .init = init,
+                                .handle_call = handle_call,
+                                .handle_cast = handle_info,
+                                .handle_info = handle_info,
+                                .get_state = get_state};

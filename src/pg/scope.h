@@ -27,7 +27,7 @@ typedef struct {
     int64_t look_pause;
 } rk__scope;
 
-extern const rk_server rk__scope_server;
+extern const rk_server rk__pg_scope;
 
 /* The local group of all servers of scopes. */
 #define RK_SCOPES(self) rk_make(self, "'$pg_scopes'")

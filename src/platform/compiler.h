@@ -20,6 +20,14 @@ typedef rk_status rk__departure;
 #define RK_CONTAINER_OF(pointer, type, member)                                                     \
     ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 
+/* Each object file of our libraries has this local symbol, which takes no memory. It tells our
+ * static functions from a program's, even when both are linked into one file; see
+ * rk__code_owner_of. */
+#define RK_LIBRARY_MARK "rk__library_mark"
+#ifdef RK_IN_LIBRARY
+__asm__(".set " RK_LIBRARY_MARK ", 1");
+#endif
+
 #ifndef RK_CHECKED
 #define RK_CHECKED 0
 #endif

@@ -235,7 +235,7 @@ static bool symbol_holds(const module *m, size_t index, uintptr_t place) {
            symbol->st_name < m->strings_size;
 }
 
-static const char *symbol_at(module *m, uintptr_t place) {
+static const Elf64_Sym *symbol_at(module *m, uintptr_t place) {
     _Atomic uint32_t *hint = &m->hints[place * UINT64_C(0x9e3779b97f4a7c15) >> (64 - HINT_BITS)];
     size_t index = atomic_load_explicit(hint, memory_order_relaxed);
     if (index >= m->symbol_count || !symbol_holds(m, index, place)) {
@@ -245,7 +245,42 @@ static const char *symbol_at(module *m, uintptr_t place) {
             return NULL;
         atomic_store_explicit(hint, (uint32_t)index, memory_order_relaxed);
     }
-    return m->strings + m->symbols[index].st_name;
+    return &m->symbols[index];
+}
+
+static const char *name_of(const module *m, const Elf64_Sym *symbol) {
+    return symbol->st_name < m->strings_size ? m->strings + symbol->st_name : "";
+}
+
+/* Whose code it is */
+
+static bool is_local_of_a_file(const Elf64_Sym *symbol) {
+    return ELF64_ST_BIND(symbol->st_info) == STB_LOCAL &&
+           ELF64_ST_TYPE(symbol->st_info) != STT_FILE;
+}
+
+/* The local symbols of an object file lie together, after one that names its source. An object that
+ * link-time optimisation has merged from many sources is named after none, and is not ours alone.
+ */
+static bool is_of_marked_file(const module *m, const Elf64_Sym *symbol) {
+    while (symbol > m->symbols && is_local_of_a_file(symbol))
+        symbol--;
+    const char *extension = strrchr(name_of(m, symbol), '.');
+    if (ELF64_ST_TYPE(symbol->st_info) != STT_FILE || !extension || strcmp(extension, ".c") != 0)
+        return false;
+    while (++symbol < m->symbols + m->symbol_count && is_local_of_a_file(symbol))
+        if (strcmp(name_of(m, symbol), RK_LIBRARY_MARK) == 0)
+            return true;
+    return false;
+}
+
+rk__code_owner rk__code_owner_of(const void *address) {
+    module *m = module_of((uintptr_t)address);
+    const Elf64_Sym *symbol = m ? symbol_at(m, (uintptr_t)address - m->bias) : NULL;
+    if (!symbol)
+        return RK_CODE_FOREIGN;
+    rk__code_owner owner = rk__code_owner_by_name(name_of(m, symbol));
+    return owner == RK_CODE_FOREIGN && is_of_marked_file(m, symbol) ? RK_CODE_PRIVATE : owner;
 }
 
 /* Text */
@@ -297,11 +332,11 @@ static size_t describe(uintptr_t address, bool with_offset, char *buffer, size_t
         return 0;
     writer out = {buffer, size - 1};
     module *m = module_of(address);
-    const char *name = m ? symbol_at(m, address - m->bias) : NULL;
-    if (!name) {
+    const Elf64_Sym *symbol = m ? symbol_at(m, address - m->bias) : NULL;
+    if (!symbol) {
         put_offset(&out, m, address);
     } else {
-        put_function(&out, name);
+        put_function(&out, name_of(m, symbol));
         if (with_offset) {
             put(&out, " (", 2);
             put_offset(&out, m, address);

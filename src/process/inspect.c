@@ -1,6 +1,7 @@
 /* inspect.c: figures about processes and the runtime. */
 #include "rookery/inspect.h"
 
+#include "platform/fiber.h"
 #include "process/label.h"
 #include "process/mailbox/inbox.h"
 #include "process/mailbox/lanes.h"
@@ -32,6 +33,11 @@ static rk_process_state state_of(const rk_proc *proc, uint64_t state) {
     return proc->parked ? RK_PROCESS_HIBERNATING : RK_PROCESS_WAITING;
 }
 
+/* A process writes the byte that holds its priority with no lock. */
+RK_UNWATCHED rk_priority rk__priority_of(rk_proc *proc) {
+    return proc->mutator.task.priority;
+}
+
 rk_status rk_process_info(rk_proc *self, rk_term pid, rk_process_stats *stats) {
     RK_CHECK_ARGUMENT(rk__is_local_pid(pid), "a local pid", pid);
     rk__check_pointer(__func__, stats, "a place for the figures");
@@ -46,6 +52,7 @@ rk_status rk_process_info(rk_proc *self, rk_term pid, rk_process_stats *stats) {
     bool has_frames = state & RK_WAITING && !proc->parked;
     stats->name = extras ? extras->name : RK_NONE;
     stats->state = state_of(proc, state);
+    stats->priority = rk__priority_of(proc);
     stats->traps_exits = state & RK_TRAPS;
     stats->has_lanes = state & RK_HAS_LANES;
     stats->queue_length = rk__inbox_length(proc) + (proc == self && mutator->unread);

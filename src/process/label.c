@@ -39,10 +39,13 @@ void rk_set_label(rk_proc *self, const char *label) {
 }
 
 void rk__origin_name(rk_proc_fn *origin, char text[static RK_LABEL_SIZE]) {
-    if (origin)
-        rk__symbol_name((const void *)origin, text, RK_LABEL_SIZE);
-    else
+    if (!origin) {
         copy_text(text, "attached thread");
+        return;
+    }
+    rk__symbol_name((const void *)origin, text, RK_LABEL_SIZE);
+    const char *plain = rk__without_private_prefix(text);
+    memmove(text, plain, strlen(plain) + 1);
 }
 
 /* Returns the function whose name is still to be looked up, if that is all there is. */
@@ -68,7 +71,7 @@ bool rk__describe(rk_term pid, bool by_name, char text[static RK_LABEL_SIZE]) {
     rk_proc_fn *function = read_label(proc, by_name, text);
     rk__unlock(proc, state);
     if (function)
-        rk__symbol_name((const void *)function, text, RK_LABEL_SIZE);
+        rk__origin_name(function, text);
     return true;
 }
 
@@ -79,7 +82,7 @@ rk_proc_fn *rk__label_unlocked(rk_proc *self, char text[static RK_LABEL_SIZE]) {
 void rk__describe_unlocked(rk_proc *self, char text[static RK_LABEL_SIZE]) {
     rk_proc_fn *function = rk__label_unlocked(self, text);
     if (function)
-        rk__symbol_name((const void *)function, text, RK_LABEL_SIZE);
+        rk__origin_name(function, text);
 }
 
 static uint64_t label_id(rk_term pid) {

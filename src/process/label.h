@@ -15,7 +15,8 @@ void rk__label_free(char *label);
  * registered name comes first. False, with an empty text, if it has ended. Any thread may call. */
 bool rk__describe(rk_term pid, bool by_name, char text[static RK_LABEL_SIZE]);
 
-/* The name of a process that has only its function, which is null for an attached thread. */
+/* The name of a process that has only its function, which is null for an attached thread. The
+ * runtime's own lose their prefix: a process that runs rk__supervisor is a `supervisor`. */
 void rk__origin_name(rk_proc_fn *origin, char text[static RK_LABEL_SIZE]);
 
 /* As rk__describe, for the running process, with no lock, for a signal handler. */

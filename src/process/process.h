@@ -246,6 +246,9 @@ rk__extras *rk__own_extras(rk_proc *self);
 /* The bytes of the record, heap and link set of a locked process. */
 size_t rk__memory_of(rk_proc *proc);
 
+/* The priority of a process that is locked. One that runs may be changing it. */
+rk_priority rk__priority_of(rk_proc *proc);
+
 /* The pid after `pid` in the table, or the first if `pid` is RK_NONE; RK_NONE at the end. */
 rk_term rk__next_pid(rk_term pid);
 

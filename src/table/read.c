@@ -3,6 +3,7 @@
 
 #include "term/core/check.h"
 #include "term/core/data.h"
+#include "term/core/status.h"
 #include "term/pattern/pattern.h"
 
 rk_term rk__access_end_with_copy(rk_proc *self, const rk__access *access, rk_term term) {
@@ -67,39 +68,31 @@ bool rk_table_has(rk_proc *self, rk_term table, rk_term key) {
     return found;
 }
 
-bool rk_table_expiry(rk_proc *self, rk_term table, rk_term key, rk_time *expiry) {
+rk_status rk_table_expiry(rk_proc *self, rk_term table, rk_term key, rk_time *expiry) {
     rk__check_pointer(__func__, expiry, "a place for the expiry");
     rk__access access;
     const rk__row *row = find_row(self, __func__, table, key, &access);
     if (row)
         *expiry = (rk_time){rk__row_deadline(row), RK_TIME_DEADLINE};
     rk__access_end(self, &access);
-    return row != NULL;
+    return row ? RK_OK : rk__refuse(self, RK_NOT_FOUND);
 }
 
-rk_term rk_table_element(rk_proc *self, rk_term table, rk_term key, size_t index) {
-    rk__access access;
-    rk__row *row = find_row(self, __func__, table, key, &access);
-    if (!row)
-        return rk__access_end_with_copy(self, &access, RK_NONE);
-    rk_term value = rk__row_value(row);
-    if (!rk__boxed_is(value, RK_BOX_TUPLE) || index >= rk__field_count(value))
-        rk__bad_argument(__func__, "a tuple with an element at that index as the value", value);
-    return rk__access_end_with_copy(self, &access, rk__field(value, index));
-}
-
-bool rk_table_match_case(rk_proc *self, rk_term table, rk_term key, rk_case pattern) {
-    rk__case_prepare(&pattern);
+bool rk_table_pattern_match(rk_proc *self, rk_term table, rk_term key, rk_pattern *pattern,
+                            const rk_arg *args) {
+    rk__check_pointer(__func__, pattern, "a pattern");
+    const rk_case wanted = {pattern, args};
+    rk__case_prepare(&wanted);
     rk__access access;
     rk__row *row = find_row(self, "rk_table_match", table, key, &access);
     rk_term parts[1 + RK_PATTERN_MAX_ARGS]; /* a tuple */
-    if (!row || !rk__case_find_parts(&pattern, rk__row_value(row), parts + 1)) {
+    if (!row || !rk__case_find_parts(&wanted, rk__row_value(row), parts + 1)) {
         rk__access_end(self, &access);
         return false;
     }
-    parts[0].bits = rk__header(RK_BOX_TUPLE, rk__case_arg_count(&pattern), 0);
+    parts[0].bits = rk__header(RK_BOX_TUPLE, rk__case_arg_count(&wanted), 0);
     rk_term copies = rk__access_end_with_copy(self, &access, rk__boxed_at(parts));
-    rk__case_bind_parts(&pattern, rk__fields(copies));
+    rk__case_bind_parts(&wanted, rk__fields(copies));
     return true;
 }
 

@@ -42,9 +42,11 @@ static void set_number(rk_table_cursor *cursor, size_t field, size_t number) {
 
 static rk_table_cursor cursor_for(rk_term table, bool is_ordered, const rk_table_range *range) {
     rk_table_cursor cursor = {.opaque[TABLE] = table};
-    cursor.opaque[POSITION] = !is_ordered ? rk__small(0) : range->reverse ? range->to : range->from;
-    cursor.opaque[BOUND] = range->reverse ? range->from : range->to;
-    set_number(&cursor, START, range->reverse ? RK_SCAN_BEFORE : RK_SCAN_FROM);
+    cursor.opaque[POSITION] = !is_ordered      ? rk__small(0)
+                              : range->reverse ? range->high
+                                               : range->low;
+    cursor.opaque[BOUND] = range->reverse ? range->low : range->high;
+    set_number(&cursor, START, range->reverse ? RK_SCAN_BELOW : RK_SCAN_FROM);
     set_number(&cursor, MOST, 1); /* many walks of an ordered table want only its first key */
     return cursor;
 }
@@ -56,7 +58,7 @@ rk_table_cursor rk_table_begin(rk_proc *self, rk_term table, const rk_table_rang
     table = rk__access_end_with_table(self, &access);
     if (!range)
         range = &whole;
-    if (!is_ordered && (!rk__is_none(range->from) || !rk__is_none(range->to) || range->reverse))
+    if (!is_ordered && (!rk__is_none(range->low) || !rk__is_none(range->high) || range->reverse))
         rk__bad_argument(__func__, "an ordered table to take a range of", table);
     return cursor_for(table, is_ordered, range);
 }
@@ -64,8 +66,8 @@ rk_table_cursor rk_table_begin(rk_proc *self, rk_term table, const rk_table_rang
 static bool is_past_bound(const rk_table_cursor *cursor, const rk__row *row) {
     if (rk__is_none(cursor->opaque[BOUND]))
         return false;
-    bool is_before = rk__order(rk__row_key(row), cursor->opaque[BOUND], RK_AS_KEYS) < 0;
-    return is_before == (number_in(cursor, START) == RK_SCAN_BEFORE);
+    bool is_before = rk__order(rk__row_key(row), cursor->opaque[BOUND], RK_BY_VALUE) < 0;
+    return is_before == rk__scan_goes_down((rk__scan_start)number_in(cursor, START));
 }
 
 /* Stores the next rows, and returns how many. It leaves an ordered walk's position to the caller,
@@ -83,7 +85,7 @@ static size_t scan(rk__index *index, rk_table_cursor *cursor, rk__row *rows[RK_S
     size_t found = rk__ordered_scan(index, start, cursor->opaque[POSITION], rows, most);
     while (count < found && !is_past_bound(cursor, rows[count]))
         count++;
-    set_number(cursor, START, start == RK_SCAN_FROM ? RK_SCAN_AFTER : start);
+    set_number(cursor, START, rk__scan_goes_down(start) ? RK_SCAN_BEFORE : RK_SCAN_AFTER);
     set_number(cursor, MOST, count == 0 || count < found ? 0 : rk__min(4 * most, RK_SCAN_ROWS));
     return count;
 }

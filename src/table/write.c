@@ -35,6 +35,7 @@ typedef struct {
     rk_term key, value;
     rk_term expected; /* unless it is RK_NONE, the value that the key must have */
     int64_t deadline;
+    int64_t deadline_if_new; /* of an ADD, which keeps that of an entry that exists */
     int64_t amount, sum;
     bool overflowed;
     rk__word big[2]; /* a sum that is no small integer */
@@ -171,6 +172,8 @@ static rk_status apply_in_section(rk_proc *self, const rk__access *access, chang
         rk_status status = decide(c, old);
         if (status != RK_OK || (!row && rk__is_none(c->value)))
             return status;
+        if (c->action == ADD)
+            c->deadline = row ? KEEP_DEADLINE : c->deadline_if_new;
         int64_t old_deadline = row ? rk__row_deadline(row) : RK_NEVER;
         int64_t deadline = c->deadline == KEEP_DEADLINE ? old_deadline : c->deadline;
         if (row && row->is_counter && rk__is_small(c->value) && deadline == old_deadline &&
@@ -237,6 +240,8 @@ static rk_status attempt(rk_proc *self, const char *function, rk_term table, cha
     rk_status status = apply(self, function, table, c);
     if (status == RK_OK)
         return RK_OK;
+    if (status == RK_LIMIT)
+        return rk__explain(self, status, RK_ATOM(max_memory));
     return c->overflowed ? rk__explain(self, status, RK_ATOM(overflow)) : rk__refuse(self, status);
 }
 
@@ -265,16 +270,16 @@ void rk_table_put(rk_proc *self, rk_term table, rk_term key, rk_term value) {
 }
 
 rk_status rk_table_try_put(rk_proc *self, rk_term table, rk_term key, rk_term value,
-                           const rk_put_options *options) {
+                           const rk_table_put_options *options) {
     RK_CHECK_TERM(value);
-    RK_CHECK_RESERVED(rk_put_options, options);
+    RK_CHECK_RESERVED(rk_table_put_options, options);
     change c = {.key = key, .value = value, .deadline = RK_NEVER};
     if (options) {
         if (options->if_absent && options->if_present)
-            rk__fail("badarg", "rk_put_options: if_absent and if_present are both set");
+            rk__fail("badarg", "rk_table_put_options: if_absent and if_present are both set");
         c.if_absent = options->if_absent;
         c.if_present = options->if_present;
-        c.deadline = deadline_for("rk_put_options.expiry", options->expiry);
+        c.deadline = deadline_for("rk_table_put_options.expiry", options->expiry);
     }
     return attempt(self, __func__, table, &c);
 }
@@ -294,8 +299,13 @@ rk_status rk_table_compare_and_swap(rk_proc *self, rk_term table, rk_term key, r
     return attempt(self, __func__, table, &c);
 }
 
-rk_status rk_table_add(rk_proc *self, rk_term table, rk_term key, int64_t amount, int64_t *sum) {
-    change c = {.action = ADD, .key = key, .deadline = KEEP_DEADLINE, .amount = amount};
+rk_status rk_table_add(rk_proc *self, rk_term table, rk_term key, int64_t amount, rk_time expiry,
+                       int64_t *sum) {
+    change c = {.action = ADD,
+                .key = key,
+                .deadline = KEEP_DEADLINE,
+                .deadline_if_new = deadline_for("rk_table_add: the expiry", expiry),
+                .amount = amount};
     rk_status status = attempt(self, __func__, table, &c);
     if (status == RK_OK && sum)
         *sum = c.sum;

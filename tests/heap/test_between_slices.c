@@ -62,7 +62,7 @@ static rk_term by_items(rk_proc *self, rk_term parts) {
     rk_items items = {0};
     RK_FOR_EACH(item, parts)
         rk_items_add(self, &items, item);
-    return rk_tuple_to_list(self, rk_items_tuple(self, &items));
+    return rk_items_list(self, &items);
 }
 
 static rk_term by_sorting(rk_proc *self, rk_term parts) {

@@ -249,12 +249,12 @@ APART rk_term sparse_rows(rk_proc *self, long count, long stride) {
             fields[row / 64 % width] = rk_float(self, (double)row);
         rk_items_add(self, &all, rk_tuple(self, (size_t)width, fields));
     }
-    rk_term rows = rk_items_tuple(self, &all);
+    rk_term rows = rk_tuple_from_list(self, rk_items_list(self, &all));
     whole_cycle(self);
     for (long i = 0; i < count; i++)
         rk_items_add(self, &kept, rk_element(rows, 4 * (size_t)i));
     RK_KEEP_ALIVE(rows);
-    return rk_items_tuple(self, &kept);
+    return rk_tuple_from_list(self, rk_items_list(self, &kept));
 }
 
 PROCESS_TEST(a_cycle_finds_a_lone_pointer_in_any_field_among_rows_of_numbers) {

@@ -14,12 +14,6 @@ static atomic_int arrived, interruptions;
 
 /* Waiting */
 
-/* Which of the runtime's frames come before that depends on the compiler. */
-static const char *from_receive(rk_term map) {
-    const char *functions = functions_of(map), *found = strstr(functions, "rk_receive ");
-    return found ? found : functions;
-}
-
 static OUT_OF_LINE void innermost(rk_proc *self) {
     rk_receive(self, RK_FOREVER);
     KEEP_FRAME();
@@ -43,8 +37,37 @@ PROCESS_TEST(a_waiting_process_shows_its_own_frames_and_not_those_that_start_it)
     rk_term pid = rk_spawn(self, outermost, rk_int(self, 300000));
     wait_until_blocked(self, pid);
     rk_term snapshot = snapshot_of(self, pid);
-    check_string(from_receive(snapshot), "rk_receive innermost of_varying_size outermost ");
+    check_string(functions_of(snapshot), "rk_receive innermost of_varying_size outermost ");
     check_term(self, at(snapshot, "backtrace_is_cut"), "false");
+}
+
+static void expects(rk_proc *self, rk_term arg) {
+    (void)rk_expect(self, RK_FOREVER, "never");
+    KEEP_FRAME();
+}
+
+static void selects(rk_proc *self, rk_term arg) {
+    (void)rk_select(self, RK_SECONDS(1000), RK_CASE_IF(false, "held"), RK_CASE("never"));
+    KEEP_FRAME();
+}
+
+static void calls(rk_proc *self, rk_term server) {
+    rk_term reply;
+    check_ok(rk_call(self, server, RK_NIL, RK_FOREVER, &reply));
+}
+
+/* A public call that ends in a jump leaves no frame. */
+static void check_only_frames(rk_proc *self, rk_term pid, const char *call, const char *own) {
+    wait_until_blocked(self, pid);
+    const char *functions = functions_of(snapshot_of(self, pid));
+    check_string(functions + (strstr(functions, call) == functions ? strlen(call) : 0), own);
+}
+
+PROCESS_TEST(no_wait_shows_a_private_frame_of_the_runtime) {
+    rk_term deaf = rk_spawn(self, expects, RK_NONE);
+    check_only_frames(self, deaf, "rk_select_cases ", "expects ");
+    check_only_frames(self, rk_spawn(self, selects, RK_NONE), "rk_select_cases ", "selects ");
+    check_only_frames(self, rk_spawn(self, calls, deaf), "rk_call ", "calls ");
 }
 
 /* Stress mode has two shared stacks, so nearly all the frames have been copied out. */
@@ -55,7 +78,7 @@ PROCESS_TEST_WITH(compact_processes_show_their_frames_wherever_those_lie, .stres
     check(runtime_stats(self).evictions > 30);
     int64_t count = 0;
     RK_FOR_EACH(group, at(rk_snapshot(self, NULL), "groups"))
-        if (strcmp(from_receive(group), "rk_receive innermost of_varying_size outermost ") == 0)
+        if (strcmp(functions_of(group), "rk_receive innermost of_varying_size outermost ") == 0)
             count += number_at(group, "count");
     check_int(count, 40);
 }
@@ -122,7 +145,7 @@ PROCESS_TEST_WITH(frames_that_move_meanwhile_are_never_mistaken, .stacks = 4) {
             if (!rk_equal(at(group, "function"), rk_text(self, "relay")) ||
                 !rk_equal(at(group, "state"), rk_atom("waiting")))
                 continue;
-            check_string(from_receive(group), "rk_receive relay ");
+            check_string(functions_of(group), "rk_receive relay ");
             seen += number_at(group, "count");
         }
     }

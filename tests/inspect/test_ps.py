@@ -104,7 +104,7 @@ class Troubled(unittest.TestCase):
         cls.program = Program(cls.addClassCleanup, "cycle", "ring", "backlog", "spin", "block",
                               "crowd", "hostile", "handlers", ROOKERY_PES="3")
         cls.overview = cls.program.await_text("Stuck in C: spinner", "Stuck in C: blocker",
-                                              "Growing", "Unmatched", "at spin_for_ever")
+                                              "Growing", "Skipped", "at spin_for_ever")
 
     def test_the_findings_come_first(self) -> None:
         findings = self.overview.split("\nFindings\n")[1].split("\n\n")[0]
@@ -126,6 +126,8 @@ class Troubled(unittest.TestCase):
     def test_one_process(self) -> None:
         text = self.program.text("picky", "--limit", 2)
         self.assertRegex(text, r"waits for \{never, comes\} at \S*troubled.c:\d+; so far for \d")
+        self.assertRegex(text, r"Priority +normal\n")
+        self.assertRegex(text, r"Backtrace\n( +at rk_select_cases\n)? +at \w+ \(troubled")
         self.assertRegex(text, r"Mailbox +5\d,\d+ messages\n")
         self.assertRegex(text, r"Links\n +app <.*\n  Monitors\n +app <.*\n  Timers\n +hourly in")
         until(lambda: re.search(r"\{job,0\}\n +\{job,1\}\n +and ",
@@ -162,7 +164,7 @@ class Troubled(unittest.TestCase):
 
     def test_no_text_of_the_program_steers_the_terminal(self) -> None:
         pid = next(found["pids"][0] for found in self.program.json()["findings"]
-                   if found["kind"] == "unmatched_messages")
+                   if found["kind"] == "skipped_messages")
         for arguments in (), ("--all",), (pid,), ("--json",), ("--json", pid):
             text = self.program.text(*arguments)
             self.assertIn("[2J", text)

@@ -280,8 +280,7 @@ PROCESS_TEST_WITH(long_waits_for_one_process_are_one_finding_that_says_what_it_d
     check_int(number_at(finding, "count"), 5);
     check_term_contains(self, at(finding, "text"), "wait for a reply from deaf <");
     check_term_contains(self, at(finding, "text"), "which waits for {never, comes} at ");
-    check_term_contains(self, at(await_finding(self, "unmatched_messages"), "text"),
-                        "with 5 queued");
+    check_term_contains(self, at(await_finding(self, "skipped_messages"), "text"), "with 5 queued");
 }
 
 PROCESS_TEST(a_long_mailbox_is_told_from_one_that_grows) {
@@ -333,4 +332,25 @@ TEST(an_attached_thread_gets_its_snapshot_while_every_scheduler_is_stuck) {
     rk_detach(self);
     rk_stop(runtime, 0);
     check_int(rk_join(runtime), 0);
+}
+
+/* Names and priorities */
+
+PROCESS_TEST(a_supervisor_is_called_one_wherever_it_is_named) {
+    static const rk_supervisor childless = {0};
+    rk_term pid = rk_supervisor_start_link(self, &childless, RK_NONE);
+    check_string(stats_of(self, pid).label, "supervisor");
+    rk_term links = at(snapshot_of(self, rk_self(self)), "links");
+    check_equal(self, at(item_with(self, links, "label", "<<\"supervisor\">>"), "pid"), pid);
+}
+
+PROCESS_TEST(a_priority_is_shown) {
+    check_int(stats_of(self, rk_self(self)).priority, RK_PRIORITY_NORMAL);
+    check_term(self, at(snapshot_of(self, rk_self(self)), "priority"), "normal");
+    rk_set_priority(self, RK_PRIORITY_LOW);
+    check_int(stats_of(self, rk_self(self)).priority, RK_PRIORITY_LOW);
+    check_term(self, at(snapshot_of(self, rk_self(self)), "priority"), "low");
+    rk_set_priority(self, RK_PRIORITY_HIGH);
+    rk_term group = item_with(self, at(rk_snapshot(self, NULL), "groups"), "priority", "high");
+    check_equal(self, rk_head(at(group, "pids")), rk_self(self));
 }

@@ -46,7 +46,7 @@ static void stop(void *state) {
 }
 
 static rk_term declare(rk_proc *self, const char *name, uint32_t threads) {
-    rk_offload_options options = {
+    rk_offload_pool_options options = {
         .threads = threads, .start = start, .stop = stop, .context = &starts};
     check_ok(rk_offload_pool(self, rk_atom(name), &options));
     return rk_atom(name);
@@ -121,6 +121,11 @@ static void ask_for_too_many(rk_proc *self, rk_term arg) {
     declare(self, "vast", 4097);
 }
 
+static void lend_a_local(rk_proc *self, rk_term arg) {
+    int local = 0;
+    check_ok(rk_offload_pool(self, rk_atom("lent"), &(rk_offload_pool_options){.context = &local}));
+}
+
 PROCESS_TEST(mistakes_with_pools_are_refused) {
     rk_term pool = declare(self, "twice", 4096);
     declare(self, "twice", 4096);
@@ -129,4 +134,5 @@ PROCESS_TEST(mistakes_with_pools_are_refused) {
                  RK_NOT_FOUND);
     check_term_contains(self, exit_reason_of(self, ask_for_state, RK_NONE), "no offloaded call");
     check_term_contains(self, exit_reason_of(self, ask_for_too_many, RK_NONE), "at most 4096");
+    check_term_contains(self, exit_reason_of(self, lend_a_local, RK_NONE), "a local variable");
 }

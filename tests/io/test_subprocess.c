@@ -21,7 +21,7 @@
 static rk_term output_of(rk_proc *self, const char *const *argv,
                          const rk_subprocess_options *options) {
     rk_subprocess_result result;
-    check_ok(rk_subprocess_run(self, argv, options, RK_NONE, &result));
+    check_ok(rk_subprocess_run(self, argv, RK_NONE, options, &result));
     return result.output;
 }
 
@@ -117,7 +117,7 @@ PROCESS_TEST(it_works_in_a_program_whose_input_is_closed) {
     output_of(self, ARGV("true"), NULL);
     close(STDIN_FILENO);
     rk_subprocess_result result;
-    check_ok(rk_subprocess_run(self, ARGV("cat"), NULL, rk_text(self, "in"), &result));
+    check_ok(rk_subprocess_run(self, ARGV("cat"), rk_text(self, "in"), NULL, &result));
     check_term(self, result.output, "<<\"in\">>");
 }
 
@@ -161,12 +161,12 @@ PROCESS_TEST(a_run_moves_more_than_any_pipe_holds) {
     rk_term input = noise(self, 4 * MIB, 1);
     rk_subprocess_result result;
     rk_send(self, rk_self(self), rk_make(self, "{exited, other, 0}"));
-    check_ok(rk_subprocess_run(self, ARGV("tee", "/dev/stderr"), OPTIONS(.max_output = 8 * MIB),
-                               input, &result));
+    check_ok(rk_subprocess_run(self, ARGV("tee", "/dev/stderr"), input,
+                               OPTIONS(.max_output = 8 * MIB), &result));
     check(rk_equal(result.output, input) && rk_equal(result.errors, input));
-    check_ok(rk_subprocess_run(self, ARGV("true"), NULL, input, NULL));
+    check_ok(rk_subprocess_run(self, ARGV("true"), input, NULL, NULL));
     check_failure(self,
-                  rk_subprocess_run(self, ARGV("yes"), OPTIONS(.max_output = 3), RK_NONE, &result),
+                  rk_subprocess_run(self, ARGV("yes"), RK_NONE, OPTIONS(.max_output = 3), &result),
                   RK_LIMIT, "max_output");
     check_term(self, result.output, "<<\"y\\ny\">>");
     check_next(self, "{exited, other, 0}");
@@ -178,19 +178,19 @@ PROCESS_TEST(a_run_moves_more_than_any_pipe_holds) {
 STRESSED_TEST(every_end_has_its_status) {
     rk_subprocess_result result;
     check_failure(self,
-                  rk_subprocess_run(self, ARGV("echo why >&2; exit 3"), OPTIONS(.shell = true),
-                                    RK_NONE, &result),
+                  rk_subprocess_run(self, ARGV("echo why >&2; exit 3"), RK_NONE,
+                                    OPTIONS(.shell = true), &result),
                   RK_EXITED, "3");
     check_term(self, result.errors, "<<\"why\\n\">>");
     check_status(
-        rk_subprocess_run(self, ARGV("sleep", "100"), OPTIONS(.timeout = MOMENT), RK_NONE, &result),
+        rk_subprocess_run(self, ARGV("sleep", "100"), RK_NONE, OPTIONS(.timeout = MOMENT), &result),
         RK_TIMEOUT);
     check_term(self, result.status, "timeout");
 
     rk_subprocess child = started(self, ARGV("sleep", "100"), NULL);
-    rk_subprocess_signal(self, child.pid, SIGINT);
+    rk_subprocess_signal(self, &child, SIGINT);
     check_term(self, end_of(self, &child), "{signal, 2}");
-    rk_subprocess_signal(self, child.pid, SIGINT);
+    rk_subprocess_signal(self, &child, SIGINT);
     child = started(self, ARGV("sleep", "100"), NULL);
     rk_kill(self, child.pid);
     check_term(self, end_of(self, &child), "{signal, 9}");
@@ -241,7 +241,7 @@ PROCESS_TEST(a_descendant_outside_the_group_cannot_outlast_the_timeout_of_a_run)
     check_int(dup2(gate[0], STDIN_FILENO), STDIN_FILENO);
     rk_subprocess_options options = {
         .shell = true, .same_group = true, .input = RK_STDIO_INHERIT, .timeout = RK_MILLIS(100)};
-    check_status(rk_subprocess_run(self, ARGV("exec 3<&0; cat <&3 &"), &options, RK_NONE, NULL),
+    check_status(rk_subprocess_run(self, ARGV("exec 3<&0; cat <&3 &"), RK_NONE, &options, NULL),
                  RK_TIMEOUT);
     close(gate[1]);
 }
@@ -288,11 +288,26 @@ PROCESS_TEST(a_host_that_reaps_every_child_does_not_hide_an_exit) {
     const sighandler_t handlers[] = {reap_everything, SIG_IGN};
     for (int i = 0; i < 40; i++) {
         check(signal(SIGCHLD, handlers[i % 2]) != SIG_ERR);
-        check_status(rk_subprocess_run(self, ARGV("exit 3"), OPTIONS(.shell = true), RK_NONE, NULL),
+        check_status(rk_subprocess_run(self, ARGV("exit 3"), RK_NONE, OPTIONS(.shell = true), NULL),
                      RK_EXITED);
         if (kernel_keeps_statuses() || !rk_match(self, rk_reason(self), "unknown"))
             check_term(self, rk_reason(self), "3");
     }
+}
+
+static void signal_nothing(rk_proc *self, rk_term arg) {
+    rk_subprocess_signal(self, &(rk_subprocess){0}, SIGTERM);
+}
+
+PROCESS_TEST(a_request_to_signal_is_never_mistaken_for_news_of_an_os_signal) {
+    check_term_contains(self, exit_reason_of(self, signal_nothing, RK_NONE), "of a subprocess");
+    rk_subprocess_signal(self, &(rk_subprocess){.pid = rk_self(self)}, SIGTERM);
+    check(!rk_match(self, rk_receive(self, PATIENCE), "{signal, _}"));
+
+    rk_subprocess child = started(self, ARGV("sleep", "100"), NULL);
+    rk_send(self, child.pid, rk_make(self, "{signal, %}", SIGKILL));
+    rk_subprocess_signal(self, &child, SIGTERM);
+    check_term(self, end_of(self, &child), "{signal, 15}");
 }
 
 /* Scale, and seeds */

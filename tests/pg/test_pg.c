@@ -15,13 +15,14 @@ static rk_term new_member(rk_proc *self, rk_term group) {
 
 STRESSED_TEST(joins_are_counted_and_groups_and_scopes_are_apart) {
     rk_term me = rk_self(self), other = rk_atom("other");
-    rk_term groups = rk_make(self, "[1, 1.0, a, {}, {a}, #{k => 1}, [], [a], <<\"a\">>]");
+    rk_term groups =
+        rk_make(self, "[1, 1.0, a, {}, {1}, {1.0}, {a}, #{k => 1}, [], [a], <<\"a\">>]");
     RK_FOR_EACH(group, groups) {
         check_term(self, members(self, RK_NONE, group), "[]");
         rk_pg_join(self, RK_NONE, group, me);
         check(rk_pg_join(self, rk_atom("pg"), group, me));
     }
-    check_equal(self, rk_pg_groups(self, RK_NONE), groups);
+    check_equal(self, rk_sort(self, rk_pg_groups(self, RK_NONE)), groups);
     check_term(self, rk_pg_groups(self, other), "[]");
     check_term(self, rk_group_members(self, rk_atom("a")), "[]");
     RK_FOR_EACH(group, groups) {

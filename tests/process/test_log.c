@@ -83,7 +83,9 @@ PROCESS_TEST(a_crash_report_has_the_pid_name_reason_last_message_and_backtrace) 
     check_contains(seen.fields, "last_message => {no,list}");
     check_contains(seen.fields, "reason => {badarg,<<\"rk_head");
     check_contains(seen.detail, "takes_a_head");
-    check(!strstr(seen.detail, "rk__fail") && !strstr(seen.detail, "rk__run_task"));
+    check(strstr(seen.detail, "    at rk_head (") == seen.detail ||
+          strstr(seen.detail, "    at takes_a_head (") == seen.detail);
+    check(!strstr(seen.detail, "rk__"));
 }
 
 static void fails(const rk_log_entry *entry, void *data) {

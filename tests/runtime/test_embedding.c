@@ -172,8 +172,7 @@ static void run_careless(void) {
 TEST(a_fault_names_the_process_and_then_kills_as_usual) {
     check_int(exit_status_of(run_careless), 128 + SIGSEGV);
     check_contains(captured_log(), "rookery: fatal: SIGSEGV in process <0.");
-    check_contains(captured_log(), "(careless)");
-    check_contains(captured_log(), "write_through");
+    check_contains(captured_log(), "(careless)\n    at write_through");
 }
 
 static void leave_with_42(int number) {

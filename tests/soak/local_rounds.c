@@ -129,7 +129,7 @@ static void write_table(rk_proc *self, rk_term arg) {
     int writer = (int)rk_int_value(rk_element(arg, 1));
     for (int i = 0, found; i < KEYS; i++) {
         rk_table_put(self, table, rk_make(self, "{%, %}", writer, i), rk_make(self, "[%, a]", i));
-        require(self, rk_table_add(self, table, rk_atom("count"), 1, NULL) == RK_OK);
+        require(self, rk_table_add(self, table, rk_atom("count"), 1, RK_FOREVER, NULL) == RK_OK);
         rk_term other =
             rk_table_get(self, table, rk_make(self, "{%, %}", (writer + 1) % WRITERS, i));
         require(self, rk_is_none(other) || (rk_match(self, other, "[%, a]", &found) && found == i));

@@ -13,7 +13,7 @@ pick(Choices) -> lists:nth(rand:uniform(length(Choices)), Choices).
 key(Kind) ->
     N = rand:uniform(150),
     pick([N, -(N bsl 70), <<N:800>>, <<N>>, {k, N}, [N], list_to_atom([$a + N rem 26])] ++
-         [float(N) || Kind =:= set]).
+         [N + 0.5, {k, N + 0.5}] ++ [float(N) || Kind =:= set]).
 
 value() ->
     N = rand:uniform(2),

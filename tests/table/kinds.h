@@ -32,7 +32,7 @@ static inline void put_numbers(rk_proc *self, rk_term table, long from, long to)
 
 static inline void put_until(rk_proc *self, rk_term table, rk_term key, rk_term value,
                              rk_time expiry) {
-    check_ok(rk_table_try_put(self, table, key, value, &(rk_put_options){.expiry = expiry}));
+    check_ok(rk_table_try_put(self, table, key, value, &(rk_table_put_options){.expiry = expiry}));
 }
 
 /* Runs `fn(arg)` in a process, whose heap then holds nothing more. */

@@ -74,7 +74,7 @@ KINDS_TEST(an_alias_finds_the_entry_of_its_reference) {
 }
 
 STRESSED_KINDS_TEST(a_put_can_depend_on_presence) {
-    const rk_put_options if_absent = {.if_absent = true}, if_present = {.if_present = true};
+    const rk_table_put_options if_absent = {.if_absent = true}, if_present = {.if_present = true};
     check_status(rk_table_try_put(self, table, KEY, rk_int(self, 1), &if_present), RK_NOT_FOUND);
     check_ok(rk_table_try_put(self, table, KEY, rk_int(self, 2), &if_absent));
     check_status(rk_table_try_put(self, table, KEY, rk_int(self, 3), &if_absent), RK_EXISTS);
@@ -99,20 +99,20 @@ STRESSED_KINDS_TEST(a_swap_needs_the_expected_value) {
 
 STRESSED_KINDS_TEST(a_counter_spans_64_bits) {
     int64_t sum;
-    check_ok(rk_table_add(self, table, KEY, -5, &sum));
+    check_ok(rk_table_add(self, table, KEY, -5, RK_FOREVER, &sum));
     check_int(sum, -5);
-    check_ok(rk_table_add(self, table, KEY, INT64_MIN + 5, NULL));
+    check_ok(rk_table_add(self, table, KEY, INT64_MIN + 5, RK_FOREVER, NULL));
     check_int(rk_int_value(rk_table_get(self, table, KEY)), INT64_MIN);
-    check_status(rk_table_add(self, table, KEY, -1, &sum), RK_INVALID);
+    check_status(rk_table_add(self, table, KEY, -1, RK_FOREVER, &sum), RK_INVALID);
     check_term(self, rk_reason(self), "overflow");
-    check_ok(rk_table_add(self, table, KEY, INT64_MAX, &sum));
+    check_ok(rk_table_add(self, table, KEY, INT64_MAX, RK_FOREVER, &sum));
     check_int(sum, -1);
-    check_ok(rk_table_add(self, table, KEY, INT64_MAX, &sum));
-    check_ok(rk_table_add(self, table, KEY, 1, &sum));
-    check_status(rk_table_add(self, table, KEY, 1, &sum), RK_INVALID);
+    check_ok(rk_table_add(self, table, KEY, INT64_MAX, RK_FOREVER, &sum));
+    check_ok(rk_table_add(self, table, KEY, 1, RK_FOREVER, &sum));
+    check_status(rk_table_add(self, table, KEY, 1, RK_FOREVER, &sum), RK_INVALID);
     check_int(rk_int_value(rk_table_get(self, table, KEY)), INT64_MAX);
     rk_table_put(self, table, KEY, rk_float(self, 1));
-    check_status(rk_table_add(self, table, KEY, 1, &sum), RK_INVALID);
+    check_status(rk_table_add(self, table, KEY, 1, RK_FOREVER, &sum), RK_INVALID);
     check_term(self, rk_reason(self), "invalid");
 }
 
@@ -132,8 +132,6 @@ STRESSED_KINDS_TEST(a_match_binds_parts_that_outlive_the_entry) {
     check(rk_table_match(self, table, KEY, "{%, %, #{name => %, tags => %, photo => %}}",
                          RK_AS_ATOM("user"), &age, RK_INTO_BYTES(&name, &name_size), &tags,
                          RK_INTO_BYTES(&photo, &photo_size)));
-    check_term(self, rk_table_element(self, table, KEY, 1), "42");
-    check(rk_is_none(rk_table_element(self, table, rk_atom("other"), 1)));
     rk_table_drop(self, table);
     wait_until(self, runtime_stats(self).processes == 1);
     rk_collect(self);
@@ -148,7 +146,6 @@ static void read_small_parts(rk_proc *self, rk_term table) {
     check(rk_table_match(self, table, KEY, "{%, [1 | _]}", &part));
     check(rk_table_match(self, table, KEY, "{_, %}", (rk_term *)NULL));
     check_term(self, part, "{small}");
-    check_term(self, rk_table_element(self, table, KEY, 0), "{small}");
     check_range(stats_of(self, rk_self(self)).heap_size, 0, 16384);
 }
 
@@ -167,6 +164,21 @@ KINDS_TEST(a_large_binary_is_shared_but_a_small_slice_of_it_is_not) {
     check_range(memory_of(self, table), 100, 1000);
 }
 
+KINDS_TEST(a_pattern_that_is_made_at_run_time_matches_a_value) {
+    rk_pattern *pattern;
+    check_ok(rk_pattern_new(self, "{%, %}", (const uint8_t[]){RK_ARG_INT, RK_ARG_INTO_TERM}, 2,
+                            &pattern));
+    rk_term part;
+    rk_arg args[] = {{.integer = 1}, {.out = &part}};
+    check(!rk_table_pattern_match(self, table, KEY, pattern, args));
+    rk_table_put(self, table, KEY, rk_make(self, "{1, [a]}"));
+    check(rk_table_pattern_match(self, table, KEY, pattern, args));
+    check_term(self, part, "[a]");
+    args[0].integer = 2;
+    check(!rk_table_pattern_match(self, table, KEY, pattern, args));
+    rk_pattern_free(pattern);
+}
+
 KINDS_TEST(a_limit_refuses_growth_and_nothing_else) {
     const size_t limit = 10000;
     table = rk_table_new(self, &(rk_table_options){.ordered = ordered, .max_memory = limit});
@@ -176,14 +188,15 @@ KINDS_TEST(a_limit_refuses_growth_and_nothing_else) {
            RK_OK)
         count++;
     check_status(status, RK_LIMIT);
+    check_term(self, rk_reason(self), "max_memory");
     check_int(rk_table_size(self, table), count);
     check_range(memory_of(self, table), limit - 100, limit);
     rk_term first = rk_int(self, 0);
-    check_status(rk_table_add(self, table, KEY, 1, NULL), RK_LIMIT);
+    check_status(rk_table_add(self, table, KEY, 1, RK_FOREVER, NULL), RK_LIMIT);
     check_status(rk_table_try_put(self, table, first, filled_binary(self, 200, 0), NULL), RK_LIMIT);
-    check_ok(rk_table_add(self, table, first, 1, NULL));
+    check_ok(rk_table_add(self, table, first, 1, RK_FOREVER, NULL));
     check_term(self, rk_table_take(self, table, first), "1");
-    check_ok(rk_table_add(self, table, KEY, 1, NULL));
+    check_ok(rk_table_add(self, table, KEY, 1, RK_FOREVER, NULL));
     rk_table_clear(self, table);
     put_numbers(self, table, 0, count);
 }
@@ -248,14 +261,16 @@ REFUSAL_TEST(unknown_name, badarg, "the name of a table", rk_table_size(self, KE
 REFUSAL_TEST(no_key, badarg, "expected a key", rk_table_delete(self, with_entry(self, 0), RK_NONE))
 REFUSAL_TEST(no_value, badarg, "expected a term",
              rk_table_put(self, with_entry(self, 0), KEY, RK_NONE), 0)
-REFUSAL_TEST(no_element, badarg, "a tuple with an element",
-             rk_table_element(self, with_entry(self, 0), KEY, 1))
+REFUSAL_TEST(no_pattern, badarg, "a pattern",
+             rk_table_pattern_match(self, with_entry(self, 0), KEY, NULL, NULL))
+REFUSAL_TEST(bare_expiry_of_a_counter, badarg, "bare number",
+             !rk_table_add(self, with_entry(self, 0), KEY, 1, (rk_time){.ns = 5}, NULL))
 REFUSAL_TEST(put_past_limit, system_limit, "max_memory", with_entry(self, 1))
 REFUSAL_TEST(both_conditions, badarg, "both set",
              !rk_table_try_put(self, with_entry(self, 0), KEY, KEY,
-                               &(rk_put_options){.if_absent = true, .if_present = true}))
+                               &(rk_table_put_options){.if_absent = true, .if_present = true}))
 REFUSAL_TEST(bare_expiry, badarg, "bare number",
              !rk_table_try_put(self, with_entry(self, 0), KEY, KEY,
-                               &(rk_put_options){.expiry.ns = 5}))
+                               &(rk_table_put_options){.expiry.ns = 5}))
 REFUSAL_TEST(range_of_hashed, badarg, "an ordered table",
              rk_table_begin(self, with_entry(self, 0), &(rk_table_range){.reverse = true}))

@@ -139,13 +139,13 @@ static long perform(rk_proc *self, rk_term table, const call *c) {
         rk_table_put(self, table, key, value);
         return 0;
     case PUT_IF_ABSENT:
-        return rk_table_try_put(self, table, key, value, &(rk_put_options){.if_absent = true}) !=
-               RK_OK;
+        return rk_table_try_put(self, table, key, value,
+                                &(rk_table_put_options){.if_absent = true}) != RK_OK;
     case SWAP:
         return rk_table_compare_and_swap(self, table, key, term_for(self, c->expected), value) ==
                RK_OK;
     case ADD:
-        return rk_table_add(self, table, key, 1, &sum) == RK_OK ? sum : REFUSED;
+        return rk_table_add(self, table, key, 1, RK_FOREVER, &sum) == RK_OK ? sum : REFUSED;
     case DELETE:
         return rk_table_delete(self, table, key);
     case TAKE:

@@ -135,8 +135,9 @@ static void *attach_and_get_stuck(void *runtime) {
     return NULL;
 }
 
-static void fail_in_a_read(rk_proc *self, rk_term table) {
-    rk_table_element(self, table, KEY, 0);
+/* A name is looked up inside a section. */
+static void fail_in_a_read(rk_proc *self, rk_term unused) {
+    rk_table_get(self, rk_atom("no_such_table"), KEY);
 }
 
 PROCESS_TEST(a_thread_that_is_stuck_or_idle_delays_no_freeing) {
@@ -151,7 +152,7 @@ PROCESS_TEST(a_thread_that_is_stuck_or_idle_delays_no_freeing) {
     rk_spawn(self, write_and_get_stuck, table);
     wait_until(self, sem_trywait(&stuck) == 0);
     rk_term ref;
-    rk_spawn_with(self, fail_in_a_read, table,
+    rk_spawn_with(self, fail_in_a_read, RK_NONE,
                   &(rk_spawn_options){.own_thread = true, .monitor = &ref});
     check(rk_expect(self, RK_FOREVER, "{'DOWN', %, _, _, {badarg, _}}", ref));
     run_apart(self, put_token, table);
@@ -181,19 +182,19 @@ static void expire(rk_proc *self, bool ordered) {
     rk_term table = rk_table_new(self, &(rk_table_options){.ordered = ordered});
     rk_term one = rk_int(self, 1), kept = rk_atom("kept");
     rk_time expiry;
-    check(!rk_table_expiry(self, table, KEY, &expiry));
+    check_status(rk_table_expiry(self, table, KEY, &expiry), RK_NOT_FOUND);
     check_status(rk_table_set_expiry(self, table, KEY, RK_SECONDS(1)), RK_NOT_FOUND);
     put_until(self, table, KEY, one, RK_SECONDS(10));
-    check_ok(rk_table_add(self, table, KEY, 1, NULL));
+    check_ok(rk_table_add(self, table, KEY, 1, RK_FOREVER, NULL));
     check_ok(rk_table_compare_and_swap(self, table, KEY, rk_int(self, 2), rk_make(self, "{2}")));
     put_until(self, table, kept, one, RK_SECONDS(5));
     rk_table_put(self, table, kept, one);
     put_until(self, table, one, one, RK_SECONDS(5));
     check_ok(rk_table_set_expiry(self, table, one, RK_SECONDS(86400)));
     rk_sleep(self, RK_SECONDS(9));
-    check(rk_table_expiry(self, table, KEY, &expiry));
+    check_ok(rk_table_expiry(self, table, KEY, &expiry));
     check_range(rk_remaining(expiry), RK_MILLIS(990).ns, RK_SECONDS(1).ns);
-    check(rk_table_expiry(self, table, kept, &expiry));
+    check_ok(rk_table_expiry(self, table, kept, &expiry));
     check_int(rk_remaining(expiry), INT64_MAX);
     check_int(rk_table_size(self, table), 3);
 
@@ -215,9 +216,9 @@ static void expire(rk_proc *self, bool ordered) {
     int64_t sum;
     check(rk_is_none(rk_table_get(self, table, rk_int(self, 0))));
     check(!rk_table_delete(self, table, one));
-    check_ok(
-        rk_table_try_put(self, table, rk_int(self, 2), one, &(rk_put_options){.if_absent = true}));
-    check_ok(rk_table_add(self, table, rk_int(self, 3), 5, &sum));
+    check_ok(rk_table_try_put(self, table, rk_int(self, 2), one,
+                              &(rk_table_put_options){.if_absent = true}));
+    check_ok(rk_table_add(self, table, rk_int(self, 3), 5, RK_FOREVER, &sum));
     check_int(sum, 5);
     rk_no_yield_end(self);
 
@@ -226,6 +227,20 @@ static void expire(rk_proc *self, bool ordered) {
     rk_table_drop(self, table);
     rk_sleep(self, RK_SECONDS(1));
     check_int(runtime_stats(self).processes, 1);
+}
+
+STRESSED_TEST_WITH(a_counter_expires_as_the_addition_that_made_it_said, .seed = 1) {
+    rk_term table = rk_table_new(self, NULL), lasting = rk_atom("lasting");
+    int64_t sum;
+    check_ok(rk_table_add(self, table, lasting, 1, (rk_time){0}, NULL));
+    check_ok(rk_table_add(self, table, lasting, 1, RK_SECONDS(1), NULL));
+    for (int step = 0; step < 9; step++) {
+        check_ok(rk_table_add(self, table, KEY, 1, RK_SECONDS(10), &sum));
+        check_int(sum, step % 3 + 1);
+        rk_sleep(self, RK_SECONDS(4));
+    }
+    check_int(rk_table_size(self, table), 1); /* a sweep took the last counter */
+    check_term(self, rk_table_get(self, table, lasting), "2");
 }
 
 STRESSED_TEST_WITH(entries_expire, .seed = 1) {
@@ -258,7 +273,7 @@ static void scribble(rk_proc *self, rk_term table) {
     for (long i = 0;; i++) {
         rk_term key = rk_int(self, i * 7 % 50), value = rk_make(self, "{[%], [%]}", i, i);
         put_until(self, table, key, value, RK_MILLIS(1));
-        check_ok(rk_table_add(self, table, rk_atom("count"), 1, NULL));
+        check_ok(rk_table_add(self, table, rk_atom("count"), 1, RK_FOREVER, NULL));
         rk_table_take(self, table, rk_int(self, i % 50));
     }
 }
@@ -317,7 +332,7 @@ static void rewrite(rk_proc *self, rk_term table) {
         if (n % 3 == 1)
             rk_table_take(self, table, key);
         else if (rk_table_try_put(self, table, key, value,
-                                  &(rk_put_options){.expiry = RK_SECONDS(500)}) != RK_OK)
+                                  &(rk_table_put_options){.expiry = RK_SECONDS(500)}) != RK_OK)
             return;
         acknowledged = n + 1;
     }

@@ -22,6 +22,12 @@ STRESSED_KINDS_TEST(a_walk_gives_each_entry_once) {
     check_equal(self, ordered ? keys : rk_sort(self, keys), count_to(self, count));
 }
 
+static void check_range_keys(rk_proc *self, rk_term table, rk_table_range range, const char *keys) {
+    check_term(self, keys_in(self, table, range), keys);
+    range.reverse = true;
+    check_term(self, rk_reverse(self, keys_in(self, table, range)), keys);
+}
+
 STRESSED_TEST(a_range_has_its_lower_bound_but_not_its_upper) {
     rk_term table = rk_table_new(self, &(rk_table_options){.ordered = true});
     RK_FOR_EACH(key, rk_make(self, "[{b, 2}, 30, <<1>>, 1.5, {b, 1}, 10, a, 20, {c, 0}]"))
@@ -30,19 +36,31 @@ STRESSED_TEST(a_range_has_its_lower_bound_but_not_its_upper) {
         rk_table_range range;
         const char *keys;
     } cases[] = {
-        {{.from = RK_NONE}, "[10, 20, 30, 1.5, a, {b, 1}, {b, 2}, {c, 0}, <<1>>]"},
-        {{.from = rk_int(self, 10), .to = rk_int(self, 30)}, "[10, 20]"},
-        {{.from = rk_int(self, 11), .to = rk_int(self, 31)}, "[20, 30]"},
-        {{.to = rk_int(self, 10)}, "[]"},
-        {{.from = rk_int(self, 30), .to = rk_int(self, 10)}, "[]"},
-        {{.from = rk_make(self, "{b, 0}"), .to = rk_make(self, "{c, 0}")}, "[{b, 1}, {b, 2}]"},
-        {{.from = rk_make(self, "<<1>>")}, "[<<1>>]"}};
-    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
-        rk_table_range range = cases[i].range;
-        check_term(self, keys_in(self, table, range), cases[i].keys);
-        range.reverse = true;
-        check_term(self, rk_reverse(self, keys_in(self, table, range)), cases[i].keys);
+        {{.low = RK_NONE}, "[1.5, 10, 20, 30, a, {b, 1}, {b, 2}, {c, 0}, <<1>>]"},
+        {{.low = rk_int(self, 10), .high = rk_int(self, 30)}, "[10, 20]"},
+        {{.low = rk_int(self, 11), .high = rk_int(self, 31)}, "[20, 30]"},
+        {{.high = rk_int(self, 10)}, "[1.5]"},
+        {{.low = rk_int(self, 30), .high = rk_int(self, 10)}, "[]"},
+        {{.low = rk_make(self, "{b, 0}"), .high = rk_make(self, "{c, 0}")}, "[{b, 1}, {b, 2}]"},
+        {{.low = rk_make(self, "<<1>>")}, "[<<1>>]"}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
+        check_range_keys(self, table, cases[i].range, cases[i].keys);
+}
+
+STRESSED_TEST(numbers_are_ordered_and_bounded_by_value_and_level_keys_stay_apart) {
+    rk_term table = rk_table_new(self, &(rk_table_options){.ordered = true});
+    RK_FOR_EACH(key, rk_make(self, "[3.0, {1, b}, 10, 2.0, 2.5, {1.0, b}, 1, 3, {1.0, a}, 2, 1.5]"))
+        rk_table_put(self, table, key, key);
+    check_range_keys(self, table, (rk_table_range){0},
+                     "[1, 1.5, 2, 2.0, 2.5, 3, 3.0, 10, {1.0, a}, {1, b}, {1.0, b}]");
+    RK_FOR_EACH(bounds, rk_make(self, "[{2, 2.6}, {2, 3}, {2.0, 3.0}]"))
+        check_range_keys(self, table,
+                         (rk_table_range){rk_element(bounds, 0), rk_element(bounds, 1)},
+                         "[2, 2.0, 2.5]");
+    RK_FOR_EACH_ENTRY(self, key, value, table) {
+        check_equal(self, rk_table_take(self, table, key), key);
     }
+    check_int(rk_table_size(self, table), 0);
 }
 
 KINDS_TEST(a_walk_may_delete_what_it_meets) {

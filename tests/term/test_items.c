@@ -18,8 +18,6 @@ STRESSED_TEST(items_keep_their_order_and_can_be_gathered_again) {
     for (size_t i = 0; i < (under_stress() ? 7 : 9); i++) {
         rk_term expected = gather(self, &items, counts[i]);
         check_equal(self, rk_items_list(self, &items), expected);
-        gather(self, &items, counts[i]);
-        check_equal(self, rk_items_tuple(self, &items), rk_tuple_from_list(self, expected));
     }
 }
 

@@ -88,7 +88,7 @@ static void subprocess_reaper(rk_proc *self, rk_term arg) {
             deadline_passed(child);
         else if (rk_match(self, message, "{ready, _, _}"))
             return;
-        else if (rk_match(self, message, "{signal, %}", &number))
+        else if (rk_match(self, message, "{'$signal_program', %}", &number))
             rk__os_child_signal(&child->os, number);
         else if (rk_match(self, message, "shutdown") ||
                  rk_match(self, message, "{'DOWN', _, _, _, _}"))
@@ -157,9 +157,11 @@ void rk__reaper_stop(rk_proc *self, rk_term pid) {
     rk_send(self, pid, RK_ATOM(shutdown));
 }
 
-void rk_subprocess_signal(rk_proc *self, rk_term pid, int number) {
-    RK_CHECK_ARGUMENT(rk_is_pid(pid), "the pid of a subprocess", pid);
+void rk_subprocess_signal(rk_proc *self, const rk_subprocess *subprocess, int number) {
+    rk__check_pointer(__func__, subprocess, "a subprocess");
+    RK_CHECK_ARGUMENT(rk__is_local_pid(subprocess->pid), "the pid of a subprocess",
+                      subprocess->pid);
     if (number <= 0 || number >= NSIG)
         rk__fail("badarg", "rk_subprocess_signal: expected a signal, got %d", number);
-    rk_send(self, pid, rk_tuple2(self, RK_ATOM(signal), rk__small(number)));
+    rk_send(self, subprocess->pid, rk_make(self, "{'$signal_program', %}", number));
 }

@@ -132,9 +132,8 @@ static rk_subprocess_options settle(const rk_subprocess_options *given, rk_term 
     return options;
 }
 
-rk_status rk_subprocess_run(rk_proc *self, const char *const *argv,
-                            const rk_subprocess_options *options, rk_term input,
-                            rk_subprocess_result *result) {
+rk_status rk_subprocess_run(rk_proc *self, const char *const *argv, rk_term input,
+                            const rk_subprocess_options *options, rk_subprocess_result *result) {
     if (!rk__is_none(input))
         (void)rk__iolist_size(__func__, input); /* refuses what is no iolist */
     rk_subprocess_options settled = settle(options, input);

@@ -18,25 +18,31 @@
 
 enum {
     MAX_FRAMES = 32,
-    REPORTING_FRAMES = 6, /* at most; a failure further down is an earlier one */
     DETAIL_SIZE = 4096
 };
 
-static bool is_named(const void *frame, const char *prefix) {
-    char name[32];
-    rk__symbol_name(frame, name, sizeof name);
-    return strncmp(name, prefix, strlen(prefix)) == 0;
+/* How many of `frames` come before those that start a process. */
+static size_t count_own_frames(void *const *frames, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        char name[32];
+        rk__symbol_name(frames[i], name, sizeof name);
+        if (strcmp(name, "rk__run_task") == 0)
+            return i;
+    }
+    return count;
 }
 
-/* Leaves out the frames that report a failure, and those that start a process. */
-static RK_ALWAYS_INLINE size_t write_backtrace(char *text, size_t size) {
+static void write_crash_backtrace(char *text, size_t size) {
     void *frames[MAX_FRAMES];
-    size_t count = rk__backtrace(frames, MAX_FRAMES), first = count > 0, end = first;
-    for (; end < count && !is_named(frames[end], "rk__run_task"); end++)
-        if (end < REPORTING_FRAMES &&
-            (is_named(frames[end], "rk__fail") || is_named(frames[end], "rk__bad_argument")))
-            first = end + 1;
-    return rk__backtrace_text(frames + first, end - first, text, size);
+    size_t count = count_own_frames(frames, rk__backtrace(frames, MAX_FRAMES));
+    rk__backtrace_text(frames, rk__backtrace_hide_runtime(frames, count), text, size);
+}
+
+/* The runtime's frames stay, since the fault may be its own. */
+static size_t write_fault_backtrace(char *text, size_t size) {
+    void *frames[MAX_FRAMES];
+    size_t count = count_own_frames(frames, rk__backtrace_of_signal(frames, MAX_FRAMES));
+    return rk__backtrace_text(frames, count, text, size);
 }
 
 rk__incident_counts rk__incidents;
@@ -56,7 +62,7 @@ void rk__report_crash(rk_proc *self, rk_term reason, const char *where, bool hea
     } else {
         used = (size_t)snprintf(detail, sizeof detail, "  reason: %s\n", rk__brief(reason, brief));
     }
-    write_backtrace(detail + used, sizeof detail - used);
+    write_crash_backtrace(detail + used, sizeof detail - used);
     (void)snprintf(message, sizeof message, "crashed%s%s", where ? ": " : "", where ? where : "");
     rk__log_write(RK_LOG_ERROR, rk__pid_of(self), message, fields, detail);
     rk__log_queue_keep_pace();
@@ -121,7 +127,7 @@ void rk__report_fault(const char *signal_name, const void *address) {
         end = append_number(append(end, " in process <0."), rk__slot_index(number));
         end = append_number(append(end, "."), number & RK_GENERATION_MAX);
         end = append(append(append(end, "> ("), name), ")\n");
-        end += write_backtrace(end, (size_t)(text + sizeof text - 1 - end));
+        end += write_fault_backtrace(end, (size_t)(text + sizeof text - 1 - end));
         *end = '\0';
         rk__last_words(text);
     } else {

@@ -62,14 +62,26 @@ static rk_term key_of(rk__skip_node *node) {
                                   : node->key;
 }
 
-/* Fills in `found`, and returns whether `found->after[0]` has `key`. RK_NONE is after every key. */
-static bool search(skip_list *list, rk_term key, path *found) {
+/* What a search is for. */
+typedef enum {
+    THE_KEY,
+    FIRST_LEVEL_KEY /* by rk_compare */
+} search_goal;
+
+static int order_keys(rk_term a, rk_term b, search_goal goal) {
+    int order = rk__order(a, b, RK_BY_VALUE);
+    return order == 0 && goal == THE_KEY ? rk__order(a, b, RK_AS_KEYS) : order;
+}
+
+/* Fills in `found`, and returns whether `found->after[0]` is the goal. RK_NONE is after every key.
+ */
+static bool search(skip_list *list, rk_term key, search_goal goal, path *found) {
     rk__skip_node *before = list->head, *compared = NULL;
     int order = 1; /* of `compared`, which is not before the key */
     for (size_t level = LEVELS; level-- > 0;) {
         rk__skip_node *next;
         while ((next = atomic_load(&before->next[level])) && next != compared) {
-            int next_order = rk__is_none(key) ? -1 : rk__order(key_of(next), key, RK_AS_KEYS);
+            int next_order = rk__is_none(key) ? -1 : order_keys(key_of(next), key, goal);
             if (next_order >= 0) {
                 compared = next;
                 order = next_order;
@@ -107,14 +119,15 @@ rk__index *rk__ordered_new(void) {
 
 rk__row *rk__ordered_find(rk__index *index, rk_term key, rk__skip_node **node) {
     path found;
-    return search((skip_list *)index, key, &found) ? live_row(*node = found.after[0]) : NULL;
+    return search((skip_list *)index, key, THE_KEY, &found) ? live_row(*node = found.after[0])
+                                                            : NULL;
 }
 
 rk__commit rk__ordered_insert(rk__index *index, rk__row *row, uint64_t luck) {
     skip_list *list = (skip_list *)index;
     rk_term key = rk__row_key(row);
     path found;
-    if (search(list, key, &found) && !is_removed(found.after[0]))
+    if (search(list, key, THE_KEY, &found) && !is_removed(found.after[0]))
         return RK_OVERTAKEN;
     size_t height = 1 + (size_t)__builtin_ctzll(luck | (uint64_t)1 << 2 * (LEVELS - 1)) / 2;
     rk__skip_node *node = rk__pool_alloc(node_size(height));
@@ -138,7 +151,7 @@ rk__commit rk__ordered_insert(rk__index *index, rk__row *row, uint64_t luck) {
 
 static bool unlink_node(skip_list *list, rk__skip_node *node, rk__row *old) {
     path found;
-    search(list, rk__row_key(old), &found);
+    search(list, rk__row_key(old), THE_KEY, &found);
     for (size_t level = 0; level < node->height; level++)
         found.after[level] = node;
     uintptr_t row = (uintptr_t)old;
@@ -165,19 +178,20 @@ rk__commit rk__ordered_replace(rk__index *index, rk__reader *reader, rk__skip_no
 }
 
 /* The last node before `key`, or null. */
-static rk__skip_node *node_before(skip_list *list, rk_term key) {
+static rk__skip_node *node_before(skip_list *list, rk_term key, search_goal goal) {
     path found;
-    search(list, key, &found);
+    search(list, key, goal, &found);
     return found.before[0] == list->head ? NULL : found.before[0];
 }
 
 static rk__skip_node *first_of_scan(skip_list *list, rk__scan_start start, rk_term key) {
-    if (start == RK_SCAN_BEFORE)
-        return node_before(list, key);
+    search_goal goal = start == RK_SCAN_FROM || start == RK_SCAN_BELOW ? FIRST_LEVEL_KEY : THE_KEY;
+    if (rk__scan_goes_down(start))
+        return node_before(list, key, goal);
     if (rk__is_none(key))
         return atomic_load(&list->head->next[0]);
     path found;
-    bool at_key = search(list, key, &found);
+    bool at_key = search(list, key, goal, &found);
     return at_key && start == RK_SCAN_AFTER ? atomic_load(&found.after[0]->next[0])
                                             : found.after[0];
 }
@@ -187,8 +201,8 @@ size_t rk__ordered_scan(rk__index *index, rk__scan_start start, rk_term key, rk_
     skip_list *list = (skip_list *)index;
     size_t count = 0, bytes = 0;
     for (rk__skip_node *node = first_of_scan(list, start, key); node;
-         node = start == RK_SCAN_BEFORE ? node_before(list, key_of(node))
-                                        : atomic_load(&node->next[0])) {
+         node = rk__scan_goes_down(start) ? node_before(list, key_of(node), THE_KEY)
+                                          : atomic_load(&node->next[0])) {
         if (!(rows[count] = live_row(node)))
             continue;
         bytes += rk__row_size(rows[count]);

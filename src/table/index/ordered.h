@@ -1,4 +1,5 @@
-/* ordered.h: the index of an ordered table, whose keys are in the order of a map's. */
+/* ordered.h: the index of an ordered table, whose keys are in rk_compare's order. Different keys
+ * that it finds level, such as 1 and 1.0, are neighbours, in the order of a map's keys. */
 #ifndef RK_TABLE_INDEX_ORDERED_H
 #define RK_TABLE_INDEX_ORDERED_H
 
@@ -21,10 +22,15 @@ rk__commit rk__ordered_replace(rk__index *index, rk__reader *reader, rk__skip_no
                                rk__row *old, size_t weight, rk__row *fresh);
 
 typedef enum {
-    RK_SCAN_FROM,  /* up from the key */
-    RK_SCAN_AFTER, /* up from the next one */
-    RK_SCAN_BEFORE /* down from the one before */
+    RK_SCAN_FROM,  /* up from the first key that is level with a bound, or above it */
+    RK_SCAN_BELOW, /* down from the last key that is below a bound */
+    RK_SCAN_AFTER, /* up from the key after this very one */
+    RK_SCAN_BEFORE /* down from the key before it */
 } rk__scan_start;
+
+static inline bool rk__scan_goes_down(rk__scan_start start) {
+    return start == RK_SCAN_BELOW || start == RK_SCAN_BEFORE;
+}
 
 /* Stores up to `most` rows in order, and returns how many: none only at the end. If `key` is
  * RK_NONE it starts at the first row, or going down at the last. */

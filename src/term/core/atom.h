@@ -22,7 +22,8 @@
     X(ack) X(ignore) X(get_state) X(suspend) X(resume) X(terminate) X(status)                      \
     X(data) X(datagram) X(accepted) X(passive) X(active) X(truncated) X(local) X(ready) X(signal)  \
     AS(nonode, "nonode@nohost") AS(empty, "") X(dial) X(nodeup) X(nodedown)                        \
-    X(pe_down) X(unsendable) X(badmatch) X(would_block) X(unknown) X(inherited) X(overflow)
+    X(pe_down) X(unsendable) X(badmatch) X(would_block) X(unknown) X(inherited) X(overflow)        \
+    X(max_memory)
 /* clang-format on */
 
 enum {

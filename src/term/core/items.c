@@ -1,4 +1,4 @@
-/* items.c: gathering any number of terms for a tuple, a list or a map.
+/* items.c: gathering any number of terms for a list or a map.
  *
  * The latest few wait in the user's struct. When that is full they move to a chunk: a tuple of them
  * and then the chunk before. So no object is changed once it is made, and no root is needed.
@@ -41,13 +41,6 @@ static void move_out(rk_items *items, rk_term *array) {
         memcpy(array + at, rk__fields(chunk), sizeof items->rk__latest);
     }
     *items = (rk_items){0};
-}
-
-rk_term rk_items_tuple(rk_proc *self, rk_items *items) {
-    check_items(__func__, items);
-    rk__word *tuple = rk__alloc_boxed(self, RK_BOX_TUPLE, items->count, 0);
-    move_out(items, (rk_term *)(tuple + 1));
-    return rk__boxed_at(tuple);
 }
 
 rk_term rk_items_list(rk_proc *self, rk_items *items) {

@@ -216,7 +216,7 @@ static rk_term cast_within(rk_proc *self, rk_term term, rk_term roles, int depth
     for (; rk_is_cons(rest); rest = rk_tail(rest))
         rk_items_add(self, &items, cast_within(self, rk_head(rest), roles, depth - 1));
     if (rk_is_tuple(term))
-        return rk_items_tuple(self, &items);
+        return rk_tuple_from_list(self, rk_items_list(self, &items));
     return rk_append(self, rk_items_list(self, &items), cast_within(self, rest, roles, depth - 1));
 }
 

@@ -283,9 +283,9 @@ static void inflict(rk_proc *self, node *nodes, int fault) {
         rk_sleep(self, silence);
         stalled[a][b] = false;
     } else if (fault == FREEZE) {
-        rk_subprocess_signal(self, nodes[a].program.pid, SIGSTOP);
+        rk_subprocess_signal(self, &nodes[a].program, SIGSTOP);
         rk_sleep(self, silence);
-        rk_subprocess_signal(self, nodes[a].program.pid, SIGCONT);
+        rk_subprocess_signal(self, &nodes[a].program, SIGCONT);
     } else if (fault == RESET) {
         RK_FOR_EACH(pid, rk_group_members(self, rk_int(self, a + b))) {
             rk_kill(self, pid);

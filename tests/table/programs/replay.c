@@ -25,15 +25,16 @@ static rk_term perform(rk_proc *self, rk_term table, rk_term call) {
         return rk_bool(rk_table_try_put(self, table, key, value, NULL) == RK_OK);
     if (rk_match(self, call, "{put_new, %, %}", &key, &value))
         return rk_bool(rk_table_try_put(self, table, key, value,
-                                        &(rk_put_options){.if_absent = true}) == RK_OK);
+                                        &(rk_table_put_options){.if_absent = true}) == RK_OK);
     if (rk_match(self, call, "{update, %, %}", &key, &value))
         return rk_bool(rk_table_try_put(self, table, key, value,
-                                        &(rk_put_options){.if_present = true}) == RK_OK);
+                                        &(rk_table_put_options){.if_present = true}) == RK_OK);
     if (rk_match(self, call, "{swap, %, %, %}", &key, &other, &value))
         return rk_bool(rk_table_compare_and_swap(self, table, key, other, value) == RK_OK);
     if (rk_match(self, call, "{add, %, %}", &key, &number))
-        return rk_table_add(self, table, key, number, &number) == RK_OK ? rk_int(self, number)
-                                                                        : rk_atom("none");
+        return rk_table_add(self, table, key, number, RK_FOREVER, &number) == RK_OK
+                   ? rk_int(self, number)
+                   : rk_atom("none");
     if (rk_match(self, call, "{get, %}", &key))
         return or_none(rk_table_get(self, table, key));
     if (rk_match(self, call, "{second, %}", &key))
@@ -42,7 +43,7 @@ static rk_term perform(rk_proc *self, rk_term table, rk_term call) {
         return or_none(rk_table_take(self, table, key));
     if (rk_match(self, call, "{delete, %}", &key))
         return rk_bool(rk_table_delete(self, table, key));
-    if (rk_match(self, call, "{range, %, %, %}", &range.from, &range.to, &range.reverse))
+    if (rk_match(self, call, "{range, %, %, %}", &range.low, &range.high, &range.reverse))
         return entries_in(self, table, &range);
     if (rk_match(self, call, "all"))
         return rk_map_from_list(self, entries_in(self, table, NULL));

@@ -79,7 +79,9 @@ class Process:
             return printable(self.runtime.printer.atom_name(name))
         if extras and (label := layout.field(extras, "extras.label")):
             return printable(read_string(label, layout["LABEL_SIZE"]))
-        return self.runtime.function_name(self["origin"]) if self["origin"] else "attached thread"
+        if not self["origin"]:
+            return "attached thread"
+        return self.runtime.function_name(self["origin"]).removeprefix("rk__")
 
     def heap_size(self) -> int:
         return self["heap_lines"] * self.layout["CACHE_LINE"]

@@ -6,6 +6,7 @@
 #include "inspect/profiler.h"
 #include "live/program.h"
 #include "platform/os.h"
+#include "platform/symbols.h"
 #include "symbols.h"
 #include "text.h"
 
@@ -198,7 +199,7 @@ static void push_label(rk__vector *stack, call_tree *tree, const sampled_pe *pe,
         const symbol *place = symbols_find(pe->names, head->function);
         while (place->caller)
             place = place->caller;
-        push_frame(stack, tree, FRAME_LABEL, place->function, NULL);
+        push_frame(stack, tree, FRAME_LABEL, rk__without_private_prefix(place->function), NULL);
         return;
     }
     char *clean = text_clean(head->label, strnlen(head->label, sizeof head->label), true);

@@ -1,6 +1,7 @@
 /* frames.c: the function, file and line of a frame. All PEs run one executable, so a frame on
  * another machine is looked up in the module of the same name here, and believed if the function
  * agrees. */
+#include "platform/symbols.h"
 #include "ps/survey.h"
 #include "support.h"
 #include "util/hash.h"
@@ -48,8 +49,8 @@ static const symbol *find_from_afar(survey *all, const char *function, const cha
     return outermost && strcmp(outermost->function, function) == 0 ? found : NULL;
 }
 
-const symbol *survey_symbol(survey *all, const rk__snapshot *snapshot,
-                            const rk__snapshot_group *group, size_t frame) {
+static const symbol *find(survey *all, const rk__snapshot *snapshot,
+                          const rk__snapshot_group *group, size_t frame) {
     surveyed_pe *pe = &all->pes[snapshot - all->snapshots];
     if (!pe->direct)
         return find_from_afar(all, rk__snapshot_text(snapshot, group->frame_names[frame]),
@@ -58,6 +59,18 @@ const symbol *survey_symbol(survey *all, const rk__snapshot *snapshot,
         pe->symbols = symbols_of_process(pe->direct->os_pid);
     const symbol *found = symbols_find(pe->symbols, group->frames[frame]);
     return found->is_named ? found : NULL;
+}
+
+/* A snapshot has left out the runtime's private frames, but not what is inlined in the others. */
+const symbol *survey_symbol(survey *all, const rk__snapshot *snapshot,
+                            const rk__snapshot_group *group, size_t frame) {
+    const symbol *first = find(all, snapshot, group, frame);
+    for (const symbol *place = first; place; place = place->caller) {
+        rk__code_owner owner = rk__code_owner_by_name(place->function);
+        if (owner != RK_CODE_FOREIGN)
+            first = owner == RK_CODE_PRIVATE && place->caller ? place->caller : place;
+    }
+    return first;
 }
 
 void survey_forget_modules(survey *all) {

@@ -1,6 +1,7 @@
 /* groups.c: the groups of processes, as text. Groups that would read alike are merged, whether they
  * are of several PEs or took different ways through the runtime. */
 #include "ps/survey.h"
+#include "rookery/process.h"
 #include "support.h"
 #include "telemetry/events.h"
 #include "text.h"
@@ -30,6 +31,7 @@ static uint64_t key_of(survey *all, const rk__snapshot *snapshot, const rk__snap
     rk__doing doing = rk__doing_of_group(snapshot, group);
     uint64_t hash =
         rk__hash_word(doing.activity << 8 | doing.cause, pair_key(doing.line, doing.flags));
+    hash = rk__hash_word(hash, group->priority);
     hash = hash_text(hash_text(hash, snapshot, group->function), snapshot, group->pattern);
     return rk__hash_word(hash, hash_backtrace(all, snapshot, group)) | 1;
 }
@@ -121,6 +123,8 @@ static void put_group(output *out, survey *all, const merged_group *group) {
     }
     rk__say(&line, "%s, %s", group->count > group->example_count ? " ..." : "",
             show_bytes((double)group->memory).text);
+    if (group->first->priority != RK_PRIORITY_NORMAL)
+        rk__say(&line, ", %s priority", rk__priority_name(group->first->priority));
     if (group->queued > 0)
         rk__say(&line, ", %s queued", show_count(group->queued).text);
     put_line(out, 6, &line);

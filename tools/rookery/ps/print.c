@@ -239,6 +239,7 @@ void put_process(output *out, survey *all, rk__member process) {
     rk__say(&line, "Function    %s", rk__snapshot_text(snapshot, group->function));
     put_line(out, 2, &line);
     put_state(out, all, process);
+    put_format(out, "  Priority    %s\n", rk__priority_name(row->priority));
     if (row->supervisor) {
         rk__say(&line, "Supervisor  ");
         rk__say_pid(&line, (rk__global_pid){row->supervisor, snapshot->totals.pe});
@@ -248,9 +249,10 @@ void put_process(output *out, survey *all, rk__member process) {
                show_bytes((double)row->memory).text, show_bytes((double)row->heap_size).text);
     put_format(out, "  Reductions  %s\n", show_count(row->reductions).text);
     put_format(out, "  Backtrace%s\n",
-               group->depth > 0                     ? ""
-               : row->activity == RK_IS_HIBERNATING ? "   none: it has no frames"
-                                                    : "   none could be taken");
+               group->depth > 0 ? ""
+               : row->activity == RK_IS_HIBERNATING
+                   ? "   none: it has no frames"
+                   : "   none could be taken, or all of it is in the runtime");
     put_backtrace(out, all, snapshot, group);
     put_format(out, "  Mailbox     %s message%s\n", show_count(row->queued).text,
                row->queued == 1 ? "" : "s");
