@@ -9,77 +9,77 @@
 
 #include "platform/compiler.h"
 
-/* Outermost first. */
+/* Outermost first, each with what it guards. */
 #define RK_LOCK_RANKS(X)                                                                           \
-    X(METERING)                                                                                    \
-    X(TELEMETRY_CONTROL)                                                                           \
-    X(INSPECTOR)                                                                                   \
-    X(STRETCH_LOG)                                                                                 \
-    X(CAPTURE)                                                                                     \
-    X(SAMPLE_SIGNAL)                                                                               \
-    X(TABLES)                                                                                      \
-    X(TABLE_RESIZING)                                                                              \
-    X(TABLE_ROWS)                                                                                  \
-    X(TABLE_GARBAGE)                                                                               \
-    X(TABLE_CHORE)                                                                                 \
-    X(GROUP)                                                                                       \
-    X(OFFLOAD_POOL)                                                                                \
-    X(SUBPROCESS_STARTS)                                                                           \
-    X(OS_SIGNALS)                                                                                  \
-    X(DESCRIPTORS)                                                                                 \
-    X(SOCKET)                                                                                      \
-    X(ERLANG_SETUP)                                                                                \
-    X(ERLANG_CONNECTION)                                                                           \
-    X(ERLANG_CONNECTIONS)                                                                          \
-    X(ERLANG_CALLS)                                                                                \
-    X(ERLANG_WATCHERS)                                                                             \
-    X(PE_FUNCTIONS)                                                                                \
-    X(PE_WORKERS)                                                                                  \
-    X(PE_GATEWAY)                                                                                  \
-    X(PE_SOCKETS)                                                                                  \
-    X(PE_CREDITS)                                                                                  \
-    X(PE_LINKS)                                                                                    \
-    X(PE_RELAYS)                                                                                   \
-    X(OUTPORT_BATCH)                                                                               \
-    X(OUTPORT)                                                                                     \
-    X(PE_PEERS)                                                                                    \
-    X(PE_PEER)                                                                                     \
-    X(PORT_DIRECTORY_SHARD)                                                                        \
-    X(INPORT)                                                                                      \
-    X(PE_ROUTES)                                                                                   \
-    X(PE_LOSSES)                                                                                   \
-    X(PE_WIRE)                                                                                     \
-    X(PE_SERVICE)                                                                                  \
-    X(INSPECTOR_RELAY)                                                                             \
-    X(ERRANDS)                                                                                     \
-    X(LOG_QUEUE)                                                                                   \
-    X(LOG_RATE)                                                                                    \
-    X(WHEEL)                                                                                       \
-    X(PROCESS)                                                                                     \
-    X(LANE)                                                                                        \
-    X(LANE_SETS)                                                                                   \
-    X(EXPORTED_RESOURCES)                                                                          \
-    X(CONSTANTS)                                                                                   \
-    X(POLLER)                                                                                      \
-    X(SEEDED_GATE)                                                                                 \
-    X(GUESTS)                                                                                      \
-    X(WORKERS)                                                                                     \
-    X(HELD_TASKS)                                                                                  \
-    X(STACK)                                                                                       \
-    X(STACK_STOCK)                                                                                 \
-    X(STACK_POOL)                                                                                  \
-    X(RUN_QUEUE)                                                                                   \
-    X(SCHEDULER_WAKING)                                                                            \
-    X(METER_REGISTRY)                                                                              \
-    X(METER_SHARD)                                                                                 \
-    X(LABELS)                                                                                      \
-    X(TELEMETRY_WRITER)                                                                            \
-    X(EVENT_BUFFERS)                                                                               \
-    X(STRING_TABLE)                                                                                \
-    X(SLOT_STOCK)                                                                                  \
-    X(SLOTS)                                                                                       \
-    X(DEPOT)                                                                                       \
-    X(PAGES)
+    X(METERING)             /* the count of commands that keep the meters on */                    \
+    X(TELEMETRY_CONTROL)    /* telemetry's settings and outputs */                                 \
+    X(INSPECTOR)            /* the inspector's clients */                                          \
+    X(STRETCH_LOG)          /* long stretches that await a backtrace */                            \
+    X(CAPTURE)              /* the taking of a backtrace */                                        \
+    X(SAMPLE_SIGNAL)        /* the sampler's signal */                                             \
+    X(TABLES)               /* the list of shared tables */                                        \
+    X(TABLE_RESIZING)       /* one table's resizing */                                             \
+    X(TABLE_ROWS)           /* one table's rows */                                                 \
+    X(TABLE_GARBAGE)        /* retired rows */                                                     \
+    X(TABLE_CHORE)          /* tables' background work */                                          \
+    X(GROUP)                /* a shard of the process groups */                                    \
+    X(OFFLOAD_POOL)         /* a pool's jobs */                                                    \
+    X(SUBPROCESS_STARTS)    /* subprocesses that are starting */                                   \
+    X(OS_SIGNALS)           /* subscriptions to signals */                                         \
+    X(DESCRIPTORS)          /* waits for descriptors */                                            \
+    X(SOCKET)               /* one socket; a listener may be held with one that it has accepted */ \
+    X(ERLANG_SETUP)         /* incoming handshakes, or the warnings given */                       \
+    X(ERLANG_CONNECTION)    /* one connection's outbox and links */                                \
+    X(ERLANG_CONNECTIONS)   /* the list of connections, or one shard of it */                      \
+    X(ERLANG_CALLS)         /* calls of exported functions */                                      \
+    X(ERLANG_WATCHERS)      /* node monitors */                                                    \
+    X(PE_FUNCTIONS)         /* registered functions */                                             \
+    X(PE_WORKERS)           /* workers' settings */                                                \
+    X(PE_GATEWAY)           /* changes of gateway */                                               \
+    X(PE_SOCKETS)           /* the list of sockets */                                              \
+    X(PE_CREDITS)           /* what may be sent to one PE's bounded mailboxes */                   \
+    X(PE_LINKS)             /* one PE's link table */                                              \
+    X(PE_RELAYS)            /* the queues for Erlang nodes */                                      \
+    X(OUTPORT_BATCH)        /* an outport's unsent elements */                                     \
+    X(OUTPORT)              /* an outport's writer */                                              \
+    X(PE_PEERS)             /* the list of PEs */                                                  \
+    X(PE_PEER)              /* one PE's exports and imports */                                     \
+    X(PORT_DIRECTORY_SHARD) /* ports by id */                                                      \
+    X(INPORT)               /* one inport */                                                       \
+    X(PE_ROUTES)            /* routes to workers */                                                \
+    X(PE_LOSSES)            /* the PEs that are lost */                                            \
+    X(PE_WIRE)              /* one wire's queue */                                                 \
+    X(PE_SERVICE)           /* the service's requests */                                           \
+    X(INSPECTOR_RELAY)      /* snapshots that are awaited from other PEs */                        \
+    X(ERRANDS)              /* the errands of inspection */                                        \
+    X(LOG_QUEUE)            /* the log's queue */                                                  \
+    X(LOG_RATE)             /* the log's limit on the rate */                                      \
+    X(WHEEL)                /* one timer wheel */                                                  \
+    X(PROCESS)              /* a process's state, outer queue and links; two in address order */   \
+    X(LANE)                 /* one lane of a mailbox */                                            \
+    X(LANE_SETS)            /* the stock of lanes */                                               \
+    X(EXPORTED_RESOURCES)   /* resources known to other nodes */                                   \
+    X(CONSTANTS)            /* frozen terms */                                                     \
+    X(POLLER)               /* watched descriptors */                                              \
+    X(SEEDED_GATE)          /* entry to a seeded run */                                            \
+    X(GUESTS)               /* the guest threads */                                                \
+    X(WORKERS)              /* spares and hand-offs */                                             \
+    X(HELD_TASKS)           /* tasks held back at the limit of threads */                          \
+    X(STACK)                /* one shared stack */                                                 \
+    X(STACK_STOCK)          /* a shard's free stacks */                                            \
+    X(STACK_POOL)           /* all other free stacks */                                            \
+    X(RUN_QUEUE)            /* one run queue */                                                    \
+    X(SCHEDULER_WAKING)     /* the waking of a scheduler */                                        \
+    X(METER_REGISTRY)       /* the list of meters */                                               \
+    X(METER_SHARD)          /* one meter's samples */                                              \
+    X(LABELS)               /* interned labels */                                                  \
+    X(TELEMETRY_WRITER)     /* the outputs being written */                                        \
+    X(EVENT_BUFFERS)        /* buffered events */                                                  \
+    X(STRING_TABLE)         /* additions to a table of interned strings, such as atoms */          \
+    X(SLOT_STOCK)           /* a shard's free slots of processes or timers */                      \
+    X(SLOTS)                /* all other free slots */                                             \
+    X(DEPOT)                /* a shard's free objects of one size */                               \
+    X(PAGES)                /* segments and pages */
 
 #define RK__RANK(name) RK_RANK_##name,
 typedef enum {
