@@ -187,6 +187,42 @@ SEEDED_TEST(the_kernel_writes_everything_out_in_half_a_minute, 5) {
     check_term(self, content_on(self, "a", "data/new"), "<<\"moves\">>");
 }
 
+enum {
+    UNSYNCED_MIB = 68
+};
+
+static void overwrite_without_sync(rk_proc *self, rk_term arg) {
+    rk_term data = pattern_of(self, 1 << 20, 1),
+            file = open_file(self, "file", RK_FILE_WRITE | RK_FILE_CREATE);
+    sync_folder(self, ".");
+    for (int i = 0; i < UNSYNCED_MIB; i++)
+        check_ok(rk_file_write_at(self, file, 0, data));
+}
+
+static void remove_without_sync(rk_proc *self, rk_term arg) {
+    rk_term data = pattern_of(self, 1 << 20, 1);
+    check_ok(rk_file_make_folder(self, "first"));
+    for (int i = 0; i < UNSYNCED_MIB; i++) {
+        check_ok(rk_file_write_all(self, "scratch", data));
+        check_ok(rk_file_remove(self, "scratch"));
+    }
+}
+
+static void crash_with_much_unsynced(rk_proc *self) {
+    start_idle(self, "a", NULL);
+    check_term(self, run_on(self, "a", overwrite_without_sync, RK_NIL), "normal");
+    check_term(self, run_on(self, "a", remove_without_sync, RK_NIL), "normal");
+    rk_sim_restart(self, "a");
+    check_int(rk_binary_size(content_on(self, "a", "file")), 1 << 20);
+    check_term(self, content_on(self, "a", "first"), "eisdir");
+}
+
+/* Under this plan a crash loses all that the kernel has not written out. */
+TEST(unsynced_changes_are_written_out_before_they_fill_the_memory) {
+    check_int(setenv("ROOKERY_SEED_PLAN", "none", true), 0);
+    for_each_seed(crash_with_much_unsynced, 1);
+}
+
 static void change_folders(rk_proc *self, rk_term arg) {
     const char *const folders[] = {"old", "gone", "to", "deep", "deep/draft"};
     for (size_t i = 0; i < sizeof folders / sizeof *folders; i++)

@@ -98,7 +98,9 @@ static change *oldest(const rk__content *content) {
 }
 
 static void drop_oldest(rk__content *content) {
-    free(RK_CONTAINER_OF(rk__list_pop(&content->unsynced), change, node));
+    change *dropped = RK_CONTAINER_OF(rk__list_pop(&content->unsynced), change, node);
+    content->dirty -= sizeof *dropped + dropped->size;
+    free(dropped);
 }
 
 /* Stores up to `most` bytes of the oldest change, and drops it. */
@@ -117,7 +119,10 @@ static void write_back(rk__content *content) {
 
 static change *add_change(rk__content *content, uint64_t offset, size_t size) {
     write_back(content);
+    while (content->dirty > RK_DIRTY_LIMIT)
+        store_oldest(content, SIZE_MAX);
     change *added = rk__sim_alloc(sizeof *added + size);
+    content->dirty += sizeof *added + size;
     *added = (change){{0}, ++content->changes, rk__seeded_now(), offset, size};
     rk__list_append(&content->unsynced, &added->node);
     return added;

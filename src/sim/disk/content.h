@@ -10,6 +10,10 @@
 /* As Linux does, the kernel writes a change out by itself once it is this old. */
 #define RK_WRITE_BACK_NS (30 * RK_SECOND)
 
+/* The kernel also writes the oldest changes out, before it takes another, while those of one file
+ * or of one volume's names hold more memory than this. */
+#define RK_DIRTY_LIMIT ((uint64_t)64 << 20)
+
 /* Bytes in pages, so that a hole costs nothing. Zeroed, it is empty. */
 typedef struct {
     rk__table pages; /* by number, plus one */
@@ -20,6 +24,7 @@ typedef struct {
 typedef struct {
     rk__image cached, stored;
     rk__list unsynced; /* oldest first */
+    uint64_t dirty;    /* the bytes of memory that `unsynced` holds */
     uint64_t changes;  /* how many there have ever been */
     bool may_differ;   /* `cached` from `stored`, even with nothing unsynced */
 } rk__content;

@@ -2,8 +2,9 @@
  *
  * Creating, renaming and removing are each one change, which binds one or two names to a file or to
  * none. A change reaches the disk whole or not at all: when a folder that it touches is synced,
- * when it is old, or perhaps at a crash, which keeps the oldest few. Syncing a file or a folder
- * does not store its own name, and a folder whose name is lost takes all that is in it along.
+ * when it is old or past RK_DIRTY_LIMIT, or perhaps at a crash, which keeps the oldest few. Syncing
+ * a file or a folder does not store its own name, and a folder whose name is lost takes all that is
+ * in it along.
  *
  * Invariant: a change is stored after the earlier ones that it rests on. So on the disk, too, a
  * file has at most one name and no folder lies in itself, and counting references frees everything.
@@ -40,6 +41,7 @@ typedef struct {
     uint64_t number;
     int64_t time;
     binding bindings[2];
+    uint64_t dirty; /* the bytes of the file that it removes or replaces */
     bool is_wanted; /* by the sync that is under way */
 } change;
 
@@ -213,6 +215,7 @@ static void settle(rk__volume *volume, change *settled, bool is_stored) {
         let_go(volume, next->displaced);
         let_go(volume, folder);
     }
+    volume->dirty -= settled->dirty;
     free(settled);
 }
 
@@ -273,6 +276,8 @@ void rk__volume_sync(rk__volume *volume, rk__sim_file *folder, uint64_t changes)
 
 static change *begin_change(rk__volume *volume) {
     write_back(volume);
+    while (volume->dirty > RK_DIRTY_LIMIT)
+        settle_oldest(volume, true);
     change *begun = rk__sim_alloc(sizeof *begun);
     *begun = (change){.number = ++volume->changes, .time = rk__seeded_now()};
     rk__list_append(&volume->unsynced, &begun->node);
@@ -301,6 +306,9 @@ static binding rebind(rk__volume *volume, const rk__sim_place *place, rk__sim_fi
 static change *overwrite(rk__volume *volume, const rk__sim_place *place, rk__sim_file *file) {
     change *begun = begin_change(volume);
     rk__sim_file *displaced = place->file && place->file->is_folder ? retain(place->file) : NULL;
+    if (place->file)
+        begun->dirty = place->file->content.cached.pages.count * RK_SIM_PAGE;
+    volume->dirty += begun->dirty;
     begun->bindings[0] = rebind(volume, place, file);
     begun->bindings[0].displaced = displaced;
     return begun;

@@ -28,6 +28,7 @@ typedef struct rk__volume {
     rk__table names; /* by the hash of their folder and text */
     rk__list files;
     rk__list unsynced;     /* changes of names, oldest first */
+    uint64_t dirty;        /* the bytes of the files that those removed or replaced */
     uint64_t changes;      /* how many there have ever been */
     uint64_t syncs;        /* of folders, likewise */
     uint64_t pages;        /* that the files with users take */
