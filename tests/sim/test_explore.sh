@@ -53,3 +53,10 @@ check_contains "$status $out" "differ in their standard output"
 
 run "${explore[@]}" --seeds 2 -- "$quirks" descriptor
 check_contains "$status $err" "0 rookery: the program escapes the simulation: it uses a real descriptor"
+
+# The lock is free once the wrapper's child has gone.
+# shellcheck disable=SC2016
+run "$BUILD_DIR/bin/rookery" explore --seeds 1 --timeout 300ms -- \
+    sh -c 'exec 9>"$0"; flock 9; sleep 100; true' "$scratch/lock"
+check_contains "$status $out" "1 Seed 1 fails: it did not end in time"
+flock --wait 30 "$scratch/lock" true || fail "a run that timed out has left a process behind"

@@ -11,7 +11,7 @@
 #include <sys/wait.h>
 
 enum {
-    MOST_JOBS = 200,            /* each takes four descriptors */
+    MOST_JOBS = 160,            /* each takes up to six of the usual 1,024 descriptors */
     SEEDS_TO_REACH_MARKS = 100, /* with fewer, a state that was not reached is no failure */
     MOST_ENTRIES_SHOWN = 60
 };

@@ -3,9 +3,11 @@
  * by way of this command's descriptors, which works through a wrapper that closes its own. */
 #include "explore/trial.h"
 
+#include "live/sockets.h"
 #include "platform/os.h"
 #include "ps/ps.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -115,9 +117,28 @@ char *trial_text(FILE *file, size_t *size) {
     return text;
 }
 
+/* The descendants go too, since `child` may be only a wrapper around the program that hangs. They
+ * are listed first, while their parents still tell whose they are. */
+static void kill_family(pid_t child) {
+    rk__vector family = {0};
+    *VECTOR_PUSH(&family, pid_t) = child;
+    DIR *all = opendir("/proc");
+    if (!all)
+        fatal("cannot read /proc: %s", strerror(errno));
+    for (const struct dirent *entry; (entry = readdir(all));) {
+        pid_t os_pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (os_pid != child && descends_from(os_pid, child))
+            *VECTOR_PUSH(&family, pid_t) = os_pid;
+    }
+    closedir(all);
+    for (size_t i = 0; i < VECTOR_COUNT(&family, pid_t); i++)
+        kill(VECTOR_ITEMS(&family, pid_t)[i], SIGKILL);
+    rk__vector_free(&family);
+}
+
 static void expire(trial *late) {
     describe_hang(late->child, late->errors ? late->errors : late->output);
-    kill(late->child, SIGKILL);
+    kill_family(late->child);
     waitpid(late->child, NULL, 0);
     late->status = TIMED_OUT;
 }
