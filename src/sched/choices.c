@@ -93,7 +93,8 @@ void rk__journal(const char *format, ...) {
             line[i] = ' ';
     line[size++] = '\n';
     int saved = errno;
-    RK_REQUIRE(write(choices.journal, line, size) == (ssize_t)size);
+    if (write(choices.journal, line, size) != (ssize_t)size)
+        rk__panic(__FILE__, __LINE__, "cannot write ROOKERY_SEED_JOURNAL; its disk may be full");
     errno = saved;
 }
 

@@ -6,6 +6,8 @@
  * a few random steps drops the running task to the bottom. The length of a run is not known
  * beforehand, so it is cut into epochs, each with new priorities; that also lets a task at the
  * bottom run in the end. RANKED lies between the two: it runs the highest of a few tasks drawn.
+ *
+ * A task's rk_priority plays no part, since on several cores it rules out no order.
  */
 #include "sched/order.h"
 
