@@ -79,8 +79,9 @@ static RK_ALWAYS_INLINE bool state_can_spare(const rk__heap_state *state, rk__bl
     return true;
 }
 
-/* No older object points to eden. Telemetry counts what was allocated when it is collected, so
- * nothing is rewound while it watches. */
+/* No older object points to eden, and loans end with the frames, so only the roots matter: those of
+ * rk__heap_each_root. Telemetry counts allocation at collections, so nothing is rewound while it
+ * watches. */
 void rk__heap_rewind(rk_proc *self) {
     rk__mutator *owner = rk__mutator_of(self);
     rk__heap *heap = &owner->heap;

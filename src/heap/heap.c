@@ -73,6 +73,7 @@ void rk__heap_each_block(const rk__heap *heap, bool young_only, rk__block_visito
             visit(marks->block, rk__block_end(marks->block), context);
 }
 
+/* rk__heap_rewind checks the same roots by itself. */
 void rk__heap_each_root(rk__mutator *owner, rk__root_visitor *visit, void *context) {
     rk__heap_state *state = owner->heap.state;
     visit(&owner->resume_arg.bits, 1, context);

@@ -24,6 +24,14 @@ void rk__shard_choose(unsigned scheduler);
 /* How many shards, from the first on, have ever been used. */
 unsigned rk__shards_used(void);
 
+/* A relaxed addition with no atomic read-modify-write, for a count that one thread at a time
+ * writes.
+ */
+static inline void rk__add_as_only_writer(_Atomic uint64_t *count, int64_t change) {
+    uint64_t before = atomic_load_explicit(count, memory_order_relaxed);
+    atomic_store_explicit(count, before + (uint64_t)change, memory_order_relaxed);
+}
+
 /* A count that many threads add to, and few read. Zeroed, it is zero. */
 typedef struct {
     struct {
@@ -40,9 +48,7 @@ uint64_t rk__counter_total(rk__counter *counter);
 
 /* For a statistic that may lose a count when two threads have one shard. */
 static inline void rk__counter_add_roughly(rk__counter *counter) {
-    _Atomic uint64_t *count = &counter->shards[rk__shard()].count;
-    atomic_store_explicit(count, atomic_load_explicit(count, memory_order_relaxed) + 1,
-                          memory_order_relaxed);
+    rk__add_as_only_writer(&counter->shards[rk__shard()].count, 1);
 }
 
 #endif

@@ -1,6 +1,7 @@
 /* consolidation.c: see consolidation.h. */
 #include "sched/consolidation.h"
 
+#include "memory/shard.h"
 #include "telemetry/emit.h"
 
 enum {
@@ -35,16 +36,11 @@ static struct {
     pace spread; /* just before the trial */
 } control;
 
-static void add_to(_Atomic uint64_t *counter, uint64_t amount) {
-    /* Relaxed: a statistic with one writer. */
-    atomic_store_explicit(counter, atomic_load_explicit(counter, memory_order_relaxed) + amount,
-                          memory_order_relaxed);
-}
-
 void rk__consolidation_after_slice(rk__worker *worker, rk__scheduler *scheduler) {
-    add_to(&scheduler->progress.reductions, rk__min(worker->head.spent, 2 * (size_t)RK_SLICE));
+    rk__add_as_only_writer(&scheduler->progress.reductions,
+                           (int64_t)rk__min(worker->head.spent, 2 * (size_t)RK_SLICE));
     if (worker->has_yielded)
-        add_to(&scheduler->progress.yields, 1);
+        rk__add_as_only_writer(&scheduler->progress.yields, 1);
     worker->has_yielded = false;
 
     rk__scheduler *home = rk__home_of(scheduler);

@@ -91,8 +91,8 @@ static int cancel_modes(selection *chosen, unsigned modes) {
 
 static void report_ready(void) {
     struct epoll_event ready[64];
-    pthread_mutex_lock(
-        &lock); /* first, so that no event is of a descriptor that has been stopped */
+    /* The lock comes first, so that no event is of a descriptor that has been stopped. */
+    pthread_mutex_lock(&lock);
     int count = epoll_wait(poll_set, ready, RK_COUNT_OF(ready), 0);
     for (int i = 0; i < count; i++) {
         selection *chosen = (selection *)rk__table_value(&selections, ready[i].data.u64);

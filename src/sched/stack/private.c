@@ -28,30 +28,25 @@ _Static_assert(sizeof(stack_slab) == 2048, "the allocator aligns only a power of
 static struct {
     size_t limit, span, slab_stacks;
     bool has_stocks;
-    _Alignas(RK_CACHE_LINE) rk__free_stacks
-        free;       /* its lock guards the rest, but for relaxed reads of the two counts */
+    /* The lock of `free` guards the rest, but for relaxed reads of `mapped` and `taken`. */
+    _Alignas(RK_CACHE_LINE) rk__free_stacks free;
     rk__list slabs; /* the one that the janitor has left alone for longest is first */
     size_t slab_count;
-    _Atomic size_t mapped;
-    _Atomic size_t taken; /* by tasks, threads' caches and stocks */
+    _Atomic uint64_t mapped;
+    _Atomic uint64_t taken; /* by tasks, threads' caches and stocks */
 } pool;
 
 /* Stacks that a shard has lately freed, newest first, which spare its bursts the pool's lock. */
 typedef struct {
     _Alignas(RK_CACHE_LINE) RK_SPIN_LOCK(RK_RANK_STACK_STOCK) lock;
-    _Atomic size_t count; /* without the lock it is a hint */
+    _Atomic uint64_t count; /* without the lock it is a hint */
     rk__stack *first;
 } stock;
 
 static stock stocks[RK_SHARDS];
 
-static size_t count_of(_Atomic size_t *counter) {
+static size_t count_of(_Atomic uint64_t *counter) {
     return atomic_load_explicit(counter, memory_order_relaxed);
-}
-
-/* The lock is held. */
-static void add_to(_Atomic size_t *counter, ptrdiff_t change) {
-    atomic_store_explicit(counter, count_of(counter) + (size_t)change, memory_order_relaxed);
 }
 
 size_t rk__private_stacks_count(void) {
@@ -102,13 +97,13 @@ static rk__stack *take_from_new_slab(void) {
     if (slab) {
         rk__list_append(&pool.slabs, &slab->node);
         pool.slab_count++;
-        add_to(&pool.mapped, (ptrdiff_t)slab->count);
+        rk__add_as_only_writer(&pool.mapped, (int64_t)slab->count);
         for (size_t i = 0; i < slab->count; i++)
             rk__free_stacks_add(&pool.free, &slab->stacks[i]);
     }
     rk__stack *stack = rk__free_stacks_take(&pool.free);
     if (!stack)
-        add_to(&pool.taken, -1);
+        rk__add_as_only_writer(&pool.taken, -1);
     rk__lock_release(&pool.free.lock);
     return stack;
 }
@@ -120,7 +115,7 @@ static rk__stack *take_from_stock(stock *from) {
     rk__stack *stack = from->first;
     if (stack) {
         from->first = stack->next_free;
-        add_to(&from->count, -1);
+        rk__add_as_only_writer(&from->count, -1);
     }
     rk__lock_release(&from->lock);
     return stack;
@@ -140,7 +135,7 @@ static rk_status take_from_pool(size_t limit, rk__stack **stack) {
     rk__lock_acquire(&pool.free.lock);
     bool allowed = count_of(&pool.taken) < limit;
     if (allowed) {
-        add_to(&pool.taken, 1);
+        rk__add_as_only_writer(&pool.taken, 1);
         *stack = rk__free_stacks_take(&pool.free);
     }
     rk__lock_release(&pool.free.lock);
@@ -159,7 +154,7 @@ rk_status rk__private_stack_take(bool past_limit, rk__stack **stack) {
 static void give_to_pool(rk__stack *stack) {
     rk__lock_acquire(&pool.free.lock);
     rk__free_stacks_add(&pool.free, stack);
-    add_to(&pool.taken, -1);
+    rk__add_as_only_writer(&pool.taken, -1);
     rk__lock_release(&pool.free.lock);
 }
 
@@ -172,7 +167,7 @@ void rk__private_stack_give(rk__stack *stack) {
     rk__lock_acquire(&to->lock);
     stack->next_free = to->first;
     to->first = stack;
-    add_to(&to->count, 1);
+    rk__add_as_only_writer(&to->count, 1);
     rk__lock_release(&to->lock);
 }
 
@@ -187,7 +182,7 @@ static bool age_stock(stock *from) {
             *link = stack->next_free;
             stack->next_free = cold;
             cold = stack;
-            add_to(&from->count, -1);
+            rk__add_as_only_writer(&from->count, -1);
         }
     }
     bool any_left = from->first != NULL;
@@ -216,7 +211,7 @@ static void trim_next_slab(rk__trim_round *round) {
         for (size_t i = 0; i < slab->count; i++)
             rk__free_stacks_remove(&pool.free, &slab->stacks[i]);
         pool.slab_count--;
-        add_to(&pool.mapped, -(ptrdiff_t)slab->count);
+        rk__add_as_only_writer(&pool.mapped, -(int64_t)slab->count);
     } else {
         rk__list_append(&pool.slabs, &slab->node);
     }
