@@ -29,7 +29,7 @@ static RK_ALWAYS_INLINE rk__row *look_up(rk_proc *self, const char *function, rk
         rk__bad_argument(function, "a key", key);
     rk__yield_point(self, RK_COST_TABLE);
     *access = rk__access_begin(function, table);
-    uint64_t hash = rk__table_hash(access->table, key);
+    uint64_t hash = rk__shared_table_hash(access->table, key);
     rk__skip_node *node;
     rk__row *row = rk__index_find(access->index, key, hash, &node);
     if (RK_UNLIKELY(row && row->expires) && rk__has_passed(rk__row_deadline(row))) {
@@ -55,7 +55,7 @@ static RK_NOINLINE rk__row *find_row(rk_proc *self, const char *function, rk_ter
     return look_up(self, function, table, key, access);
 }
 
-rk_term rk__table_get(rk_proc *self, const char *function, rk_term table, rk_term key) {
+rk_term rk__shared_table_get(rk_proc *self, const char *function, rk_term table, rk_term key) {
     rk__access access;
     rk__row *row = find_row(self, function, table, key, &access);
     return rk__access_end_with_copy(self, &access, row ? rk__row_value(row) : RK_NONE);

@@ -116,7 +116,7 @@ void rk__index_retire(rk_proc *self, rk__index *index, void *resource) {
     call_reaper(self);
 }
 
-void rk__table_reaper_assist(rk_proc *self, rk__reader *reader) {
+void rk__shared_table_reaper_assist(rk_proc *self, rk__reader *reader) {
     if (reader->opened_bag)
         call_reaper(self);
     reader->must_tidy = reader->opened_bag = false;
@@ -124,7 +124,7 @@ void rk__table_reaper_assist(rk_proc *self, rk__reader *reader) {
     free_slice(self);
 }
 
-void rk__table_reaper_keep_up(rk_proc *self) {
+void rk__shared_table_reaper_keep_up(rk_proc *self) {
     free_slice(self);
 }
 
@@ -151,7 +151,7 @@ static int64_t reap(rk_proc *self, rk__chore *chore) {
     return 0;
 }
 
-void rk__table_reaper_stop(void) {
+void rk__shared_table_reaper_stop(void) {
     for (rk__index *index; (index = dequeue_before(UINT64_MAX));)
         rk__index_free(index);
     rk__epochs_stop();

@@ -15,12 +15,12 @@ void rk__index_free(rk__index *index);
 void rk__index_retire(rk_proc *self, rk__index *index, void *resource);
 
 /* A thread's share of the freeing, after a section that set `must_tidy`. May run destructors. */
-void rk__table_reaper_assist(rk_proc *self, rk__reader *reader);
+void rk__shared_table_reaper_assist(rk_proc *self, rk__reader *reader);
 
 /* The share of a process that makes an index: it frees part of one that is retired. */
-void rk__table_reaper_keep_up(rk_proc *self);
+void rk__shared_table_reaper_keep_up(rk_proc *self);
 
 /* Frees all that is left. The processes and threads have ended. */
-void rk__table_reaper_stop(void);
+void rk__shared_table_reaper_stop(void);
 
 #endif

@@ -39,7 +39,7 @@ static struct {
     rk__list tables;
 } registry;
 
-const rk_resource_type rk__table_type = {.name = "table"};
+const rk_resource_type rk__shared_table_type = {.name = "table"};
 
 void rk__tables_start(size_t atoms, unsigned schedulers) {
     registry.names_size = atoms * sizeof(named_table);
@@ -48,7 +48,7 @@ void rk__tables_start(size_t atoms, unsigned schedulers) {
 
 void rk__tables_stop(void) {
     RK_ASSERT(!registry.tables.first);
-    rk__table_reaper_stop();
+    rk__shared_table_reaper_stop();
     named_table *names = atomic_exchange(&registry.names, NULL);
     if (names)
         rk__os_unmap((void *)names, registry.names_size);
@@ -57,10 +57,10 @@ void rk__tables_stop(void) {
 /* Finding */
 
 bool rk_is_table(rk_term term) {
-    return rk_resource_is(term, &rk__table_type);
+    return rk_resource_is(term, &rk__shared_table_type);
 }
 
-rk__shared_table *rk__table_named(const char *function, rk_term term) {
+rk__shared_table *rk__shared_table_named(const char *function, rk_term term) {
     if (!rk__is_atom(term))
         rk__bad_argument(function, "a table", term);
     if (RK_UNLIKELY(rk__is_seeded) && rk__is_none(term = rk__key_if_any(rk__running_life(), term)))
@@ -104,8 +104,8 @@ static rk__shared_table *lock_table(const char *function, rk_term term) {
     if (!rk_is_table(term) && !rk__is_atom(term))
         rk__bad_argument(function, "a table", term);
     rk__mutex_lock(&registry.mutex);
-    rk__shared_table *table =
-        rk__is_atom(term) ? rk__table_named(function, term) : (void *)rk__resource_of(term)->object;
+    rk__shared_table *table = rk__is_atom(term) ? rk__shared_table_named(function, term)
+                                                : (void *)rk__resource_of(term)->object;
     if (table && atomic_load(&table->index))
         return table;
     rk__mutex_unlock(&registry.mutex);
@@ -163,7 +163,7 @@ static void drop_and_unlock(rk_proc *self, rk__shared_table *table) {
     rk__mutex_unlock(&registry.mutex);
 
     rk__totals totals = rk__index_totals(index);
-    RK_EMIT(process_table_drop, rk__pid_of(self).bits, rk__table_serial(table), totals.size,
+    RK_EMIT(process_table_drop, rk__pid_of(self).bits, rk__shared_table_serial(table), totals.size,
             totals.memory);
     rk__chore_hurry(&table->sweeper);
     rk__index_retire(self, index, table);
@@ -202,7 +202,7 @@ static void owner_ended(rk_proc *self, rk__attachment *attachment, rk_term reaso
     if (!rk__is_none(heir)) {
         rk_resource_retain(table);
         rk__mutex_unlock(&registry.mutex);
-        RK_EMIT(process_table_owner, heir.bits, rk__table_serial(table));
+        RK_EMIT(process_table_owner, heir.bits, rk__shared_table_serial(table));
         tell_heir(rk__pid_of(self), heir, table);
         rk_resource_release(table);
         return;
@@ -225,7 +225,7 @@ rk_status rk_table_hand_over(rk_proc *self, rk_term table, rk_term pid) {
     rk__shared_table *record = lock_table(__func__, table);
     if (!record)
         rk__refuse_table(__func__, table);
-    uint64_t serial = rk__table_serial(record);
+    uint64_t serial = rk__shared_table_serial(record);
     rk_status status = set_owner(record, pid);
     rk__mutex_unlock(&registry.mutex);
     if (status != RK_OK)
@@ -239,7 +239,7 @@ void rk_table_clear(rk_proc *self, rk_term table) {
     rk__shared_table *record = lock_table(__func__, table);
     if (!record)
         rk__refuse_table(__func__, table);
-    uint64_t serial = rk__table_serial(record);
+    uint64_t serial = rk__shared_table_serial(record);
     rk__index *empty = rk__index_new(record->is_ordered, registry.tally_count);
     rk__index *old = empty ? atomic_exchange(&record->index, empty) : NULL;
     rk__mutex_unlock(&registry.mutex);
@@ -247,7 +247,7 @@ void rk_table_clear(rk_proc *self, rk_term table) {
         rk__fail_bare("no_memory", "rk_table_clear: the system has no memory left for it");
     RK_EMIT(process_table_size, rk__pid_of(self).bits, serial, 0, 0);
     rk__index_retire(self, old, NULL);
-    rk__table_reaper_keep_up(self);
+    rk__shared_table_reaper_keep_up(self);
 }
 
 /* Making */
@@ -290,18 +290,19 @@ static rk_status make_table(rk_proc *self, const rk_table_options *options, rk_t
     if (!options)
         options = &plain;
     check_options(options);
-    rk__table_reaper_keep_up(self);
-    rk__shared_table *table = rk__resource_make(&rk__table_type, sizeof *table, 0);
+    rk__shared_table_reaper_keep_up(self);
+    rk__shared_table *table = rk__resource_make(&rk__shared_table_type, sizeof *table, 0);
     if (!table)
         return RK_NO_MEMORY;
-    *table = (rk__shared_table){
-        .max_memory = options->max_memory,
-        .is_ordered = options->ordered,
-        .name = options->name,
-        .life = rk__life_of(self),
-        .heir = options->heir,
-        .sweeper = {
-            .due = RK_NEVER, .label = "table_sweeper", .work = rk__table_sweep, .resource = table}};
+    *table = (rk__shared_table){.max_memory = options->max_memory,
+                                .is_ordered = options->ordered,
+                                .name = options->name,
+                                .life = rk__life_of(self),
+                                .heir = options->heir,
+                                .sweeper = {.due = RK_NEVER,
+                                            .label = "table_sweeper",
+                                            .work = rk__shared_table_sweep,
+                                            .resource = table}};
     for (size_t i = 0; i < RK_COUNT_OF(table->secret.words); i++)
         table->secret.words[i] = secret_word(self);
     rk_term made = term_of(self, table);
@@ -315,7 +316,7 @@ static rk_status make_table(rk_proc *self, const rk_table_options *options, rk_t
         rk__index_free(index);
         return status;
     }
-    RK_EMIT(process_table_new, rk__pid_of(self).bits, rk__table_serial(table),
+    RK_EMIT(process_table_new, rk__pid_of(self).bits, rk__shared_table_serial(table),
             rk__intern(rk__is_none(table->name) ? NULL : rk_atom_name(table->name)));
     *term = made;
     return RK_OK;
@@ -366,7 +367,7 @@ void rk__tables_visit(void (*visit)(uint64_t serial, const rk_table_stats *stats
     for (rk__node *node = registry.tables.first; node; node = node->next) {
         rk__shared_table *record = RK_CONTAINER_OF(node, rk__shared_table, node);
         rk_table_stats stats = stats_of(record);
-        visit(rk__table_serial(record), &stats, context);
+        visit(rk__shared_table_serial(record), &stats, context);
     }
     rk__mutex_unlock(&registry.mutex);
 }

@@ -38,7 +38,7 @@ typedef struct {
     struct rk__ownership *ownership;
 } rk__shared_table;
 
-extern __attribute__((visibility("hidden"))) const rk_resource_type rk__table_type;
+extern __attribute__((visibility("hidden"))) const rk_resource_type rk__shared_table_type;
 
 /* A section, and the table that it is for. A process that fails inside one leaves it by
  * rk__section_abandon, so the code there may end the process. It may not yield or collect. */
@@ -60,7 +60,7 @@ void rk__tables_visit(void (*visit)(uint64_t serial, const rk_table_stats *stats
 
 /* The table with the name `term`, or null; for a caller in a section. Anything but an atom is a
  * `badarg` of `function`. */
-rk__shared_table *rk__table_named(const char *function, rk_term term);
+rk__shared_table *rk__shared_table_named(const char *function, rk_term term);
 
 RK_NORETURN RK_COLD void rk__refuse_table(const char *function, rk_term term);
 
@@ -68,7 +68,7 @@ RK_NORETURN RK_COLD void rk__refuse_table(const char *function, rk_term term);
 rk_term rk__access_end_with_table(rk_proc *self, const rk__access *access);
 
 /* The number that events know a table by, and that its term prints with. */
-static inline uint64_t rk__table_serial(rk__shared_table *table) {
+static inline uint64_t rk__shared_table_serial(rk__shared_table *table) {
     return RK_CONTAINER_OF(table, rk__resource, object)->serial;
 }
 
@@ -84,7 +84,7 @@ rk__totals rk__index_totals(const rk__index *index);
 rk_term rk__access_end_with_copy(rk_proc *self, const rk__access *access, rk_term term);
 
 /* rk_table_get, in the name of `function`. */
-rk_term rk__table_get(rk_proc *self, const char *function, rk_term table, rk_term key);
+rk_term rk__shared_table_get(rk_proc *self, const char *function, rk_term table, rk_term key);
 
 /* write.c */
 
@@ -95,7 +95,7 @@ rk__row *rk__access_find_slow(const rk__access *access, rk_term key, uint64_t ha
 /* walk.c */
 
 /* The work of a table's `sweeper`. */
-int64_t rk__table_sweep(rk_proc *self, rk__chore *sweeper);
+int64_t rk__shared_table_sweep(rk_proc *self, rk__chore *sweeper);
 
 /* The rest is inline, for lookups. */
 
@@ -103,9 +103,9 @@ int64_t rk__table_sweep(rk_proc *self, rk__chore *sweeper);
 static RK_ALWAYS_INLINE rk__access rk__access_try(const char *function, rk_term term) {
     rk__access access = {.reader = rk__section_enter()};
     if (RK_LIKELY(rk__boxed_is(term, RK_BOX_RESOURCE) &&
-                  rk__resource_of(term)->type == &rk__table_type))
+                  rk__resource_of(term)->type == &rk__shared_table_type))
         access.table = (void *)rk__resource_of(term)->object;
-    else if (!(access.table = rk__table_named(function, term)))
+    else if (!(access.table = rk__shared_table_named(function, term)))
         return access;
     access.index = atomic_load(&access.table->index);
     return access;
@@ -121,10 +121,10 @@ static RK_ALWAYS_INLINE rk__access rk__access_begin(const char *function, rk_ter
 static RK_ALWAYS_INLINE void rk__access_end(rk_proc *self, const rk__access *access) {
     rk__section_leave(access->reader);
     if (RK_UNLIKELY(access->reader->must_tidy))
-        rk__table_reaper_assist(self, access->reader);
+        rk__shared_table_reaper_assist(self, access->reader);
 }
 
-static RK_ALWAYS_INLINE uint64_t rk__table_hash(const rk__shared_table *table, rk_term key) {
+static RK_ALWAYS_INLINE uint64_t rk__shared_table_hash(const rk__shared_table *table, rk_term key) {
     if (table->is_ordered)
         return 0;
     uint64_t hash = rk__is_small(key) ? rk__keyed_word(&table->secret, 0, key.bits)

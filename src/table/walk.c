@@ -170,7 +170,7 @@ static RK_NOINLINE bool sweep_batch(rk_proc *self, sweep *s) {
     return true;
 }
 
-int64_t rk__table_sweep(rk_proc *self, rk__chore *sweeper) {
+int64_t rk__shared_table_sweep(rk_proc *self, rk__chore *sweeper) {
     rk__shared_table *table = RK_CONTAINER_OF(sweeper, rk__shared_table, sweeper);
     sweep s = {.cursor = cursor_for(rk_resource_term(self, table), table->is_ordered, &whole),
                .soonest = RK_NEVER};

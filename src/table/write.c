@@ -162,7 +162,7 @@ static bool make_draft(rk_proc *self, rk__reader *reader, const change *c, uint6
 
 static rk_status apply_in_section(rk_proc *self, const rk__access *access, change *c) {
     rk__reader *reader = access->reader;
-    uint64_t hash = rk__table_hash(access->table, c->key);
+    uint64_t hash = rk__shared_table_hash(access->table, c->key);
     for (;;) {
         rk__row *row;
         rk__skip_node *node = NULL;
@@ -208,11 +208,11 @@ static RK_NOINLINE void follow_up(rk_proc *self, const rk__access *access, rk_st
     if (!atomic_load(&table->index)) /* it was dropped meanwhile, and its sweeper should end */
         rk__chore_hurry(&table->sweeper);
     if (notes_size)
-        RK_EMIT(process_table_size, rk__pid_of(self).bits, rk__table_serial(table), totals.size,
-                totals.memory);
+        RK_EMIT(process_table_size, rk__pid_of(self).bits, rk__shared_table_serial(table),
+                totals.size, totals.memory);
     if (status == RK_LIMIT &&
         !atomic_exchange_explicit(&table->was_full, true, memory_order_relaxed))
-        RK_EMIT(runtime_table_full, rk__pid_of(self).bits, rk__table_serial(table),
+        RK_EMIT(runtime_table_full, rk__pid_of(self).bits, rk__shared_table_serial(table),
                 table->max_memory);
     rk_resource_release(table);
 }
@@ -329,7 +329,7 @@ bool rk_table_delete(rk_proc *self, rk_term table, rk_term key) {
 /* The value is in the heap before its entry goes, so a lack of memory cannot lose it. */
 rk_term rk_table_take(rk_proc *self, rk_term table, rk_term key) {
     for (;;) {
-        rk_term value = rk__table_get(self, __func__, table, key);
+        rk_term value = rk__shared_table_get(self, __func__, table, key);
         change c = swap(key, value, RK_NONE);
         if (rk__is_none(value) || insist(self, __func__, table, &c))
             return value;

@@ -211,7 +211,7 @@ KINDS_TEST(a_table_grows_and_shrinks) {
     for (long key = 0; key < count; key++)
         check_int(rk_table_has(self, table, rk_int(self, key)), key % 1000 == 0);
     if (!ordered) {
-        rk__shared_table *record = rk_resource_get(table, &rk__table_type);
+        rk__shared_table *record = rk_resource_get(table, &rk__shared_table_type);
         check_int(((rk__hashed *)record->index)->directory->depth, 0);
     }
 }
@@ -235,7 +235,7 @@ PROCESS_TEST(keys_that_collide_in_the_public_hash_are_spread) {
         rk_table_put(self, table, rk_make(self, "#{% => 1}", bytes), RK_NIL);
         rk_table_put(self, table, rk_uint(self, n << 40), RK_NIL);
     }
-    rk__shared_table *record = rk_resource_get(table, &rk__table_type);
+    rk__shared_table *record = rk_resource_get(table, &rk__shared_table_type);
     check_range(((rk__hashed *)record->index)->directory->depth, 5, 7);
 }
 
