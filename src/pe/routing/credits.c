@@ -87,6 +87,13 @@ static void note_count(rk__peer *peer) {
     atomic_store_explicit(&peer->has_sinks, peer->accounts.count > 0, memory_order_relaxed);
 }
 
+/* Takes an account out of the table, and closes it. */
+static void drop_account(account *it) {
+    rk__table_pop(&it->peer->accounts, key_of(it->sink));
+    note_count(it->peer);
+    close_account(it);
+}
+
 /* Closes every account, or only those that nobody is using. */
 static void close_accounts(rk__peer *peer, bool all) {
     rk__table old = peer->accounts;
@@ -126,14 +133,18 @@ void rk__credits_lose(rk__peer *peer) {
 
 /* Sending */
 
-/* The mutex is released for the sending. If the PE is gone, its loss closes the account. */
+/* The mutex is released for the sending. A worker that has died with its parent is announced only
+ * where frames have passed, so an ASK that cannot be sent closes the account itself. */
 static void ask_if_spent(account *it) {
     while (it->state == UNASKED && !has_credit(it)) {
         it->state = ASKED;
         it->answer_due = rk_now() + RK_MILLIS(ANSWER_TIME_MS).ns;
         rk__mutex_unlock(&it->peer->credit_mutex);
-        rk__pe_tell((rk__port_name){it->peer->pe, it->sink.is_node}, RK_PE_ASK, it->sink.name);
+        bool is_sent =
+            rk__pe_tell((rk__port_name){it->peer->pe, it->sink.is_node}, RK_PE_ASK, it->sink.name);
         rk__mutex_lock(&it->peer->credit_mutex);
+        if (!is_sent && it->state != CLOSED)
+            drop_account(it);
     }
 }
 
@@ -217,8 +228,7 @@ static void apply_room(rk__peer *peer, rk__sink sink, rk__room room) {
     account *it = find(peer, sink);
     if (room.state == RK_ROOM_UNBOUNDED) {
         if (it)
-            close_account((account *)rk__table_pop(&peer->accounts, key_of(sink)));
-        note_count(peer);
+            drop_account(it);
         return;
     }
     if ((!it && !(it = open_account(peer, sink))) || room.state == RK_ROOM_UNKNOWN)

@@ -232,9 +232,19 @@ static void interrupt(rk_proc *self) {
     check_int(ask_number(self, last_pe(), own_number), last_pe());
 }
 
-/* The last PE dies, and takes its worker along. All the others learn of both. */
+static rk_term start_bounded(rk_proc *self, rk_term pe) {
+    rk_term pid;
+    check_ok(rk_try_spawn_on(self, (rk_pe)rk_int_value(pe), echo, rk_self(self),
+                             &(rk_spawn_options){.mailbox.max_count = 1}, &pid));
+    return pid;
+}
+RK_REGISTER(start_bounded);
+
+/* The last PE dies, and takes its worker along. All the others learn of both. No frame has passed
+ * between here and that worker, so a bounded mailbox there is known only by hearsay. */
 static void lose_pe(rk_proc *self) {
     rk_pe orphan = worker_of(self, last_pe()), witness = worker_of(self, 1);
+    rk_term bounded = ask(self, last_pe(), start_bounded, rk_int(self, orphan));
     check_int(rk_int_value(ask(self, witness, number_of, rk_int(self, orphan))), orphan);
     await_down(self, sabotage(self, last_pe(), rk_make(self, "{exit, 7}")));
     for (rk_pe pe = 0; pe < last_pe(); pe++)
@@ -242,6 +252,7 @@ static void lose_pe(rk_proc *self) {
     check_loss(self, witness, last_pe(), "{status, 7}");
     check_loss(self, witness, orphan, "noconnection");
     check_loss(self, 0, orphan, "noconnection");
+    check_status(rk_try_send(self, bounded, RK_NIL, RK_SECONDS(10)), RK_NOCONNECTION);
 }
 
 static void say_last_words(rk_proc *self, rk_term listener) {
