@@ -1,8 +1,8 @@
-/* credits.c: an ASK is the sink's name, and a ROOM is `{Name, State, Count, Bytes}`. The id of both
- * says whether the sink is a node.
+/* credits.c: an ASK is the target's name, and a ROOM is `{Name, State, Count, Bytes}`. The id of
+ * both says whether the target is a node.
  *
  * Every ASK gets a ROOM at once, and every ROOM that says "full" is followed by one that does not.
- * An account is only a cache: if it is forgotten, the sink says "full" when it overflows.
+ * An account is only a cache: if it is forgotten, the target says "full" when it overflows.
  */
 #include "pe/routing/credits.h"
 
@@ -18,7 +18,7 @@
 
 enum {
     IDLE_ACCOUNTS = 4096, /* for each peer, before those that nobody waits at are forgotten */
-    /* How long a send with a shorter timeout still waits to learn whether the sink is full. */
+    /* How long a send with a shorter timeout still waits to learn whether the target is full. */
     ANSWER_TIME_MS = 100,
     BOUNDED_PIDS = 1024
 };
@@ -33,10 +33,10 @@ typedef enum {
     CLOSED /* it has no bound any more, and is in no table */
 } account_state;
 
-/* What this PE may send to one sink. The peer's `credit_mutex` guards it. */
+/* What this PE may send to one target. The peer's `credit_mutex` guards it. */
 typedef struct {
     rk__peer *peer;
-    rk__sink sink;
+    rk__credit_target target;
     account_state state;
     int64_t count, bytes; /* below zero if some senders could not wait */
     int64_t answer_due;   /* while it is ASKED */
@@ -55,12 +55,12 @@ static size_t slot_of(rk_term pid, size_t slots) {
 
 /* Accounts */
 
-static uint64_t key_of(rk__sink sink) {
-    return sink.name.bits ^ sink.is_node;
+static uint64_t key_of(rk__credit_target target) {
+    return target.name.bits ^ target.is_node;
 }
 
-static account *find(const rk__peer *peer, rk__sink sink) {
-    return (account *)rk__table_value(&peer->accounts, key_of(sink));
+static account *find(const rk__peer *peer, rk__credit_target target) {
+    return (account *)rk__table_value(&peer->accounts, key_of(target));
 }
 
 static bool has_credit(const account *it) {
@@ -84,12 +84,12 @@ static void close_account(account *it) {
 }
 
 static void note_count(rk__peer *peer) {
-    atomic_store_explicit(&peer->has_sinks, peer->accounts.count > 0, memory_order_relaxed);
+    atomic_store_explicit(&peer->has_accounts, peer->accounts.count > 0, memory_order_relaxed);
 }
 
 /* Takes an account out of the table, and closes it. */
 static void drop_account(account *it) {
-    rk__table_pop(&it->peer->accounts, key_of(it->sink));
+    rk__table_pop(&it->peer->accounts, key_of(it->target));
     note_count(it->peer);
     close_account(it);
 }
@@ -109,18 +109,18 @@ static void close_accounts(rk__peer *peer, bool all) {
 }
 
 /* Null if memory has run out, or the PE is lost. */
-static account *open_account(rk__peer *peer, rk__sink sink) {
+static account *open_account(rk__peer *peer, rk__credit_target target) {
     if (rk__pe_is_lost(peer->pe))
         return NULL;
     if (peer->accounts.count >= IDLE_ACCOUNTS + 2 * peer->accounts_kept)
         close_accounts(peer, false);
     account *it = rk__pool_alloc(sizeof *it);
-    if (it && !rk__table_set(&peer->accounts, key_of(sink), (uintptr_t)it)) {
+    if (it && !rk__table_set(&peer->accounts, key_of(target), (uintptr_t)it)) {
         rk__pool_free(it, sizeof *it);
         return NULL;
     }
     if (it)
-        *it = (account){.peer = peer, .sink = sink};
+        *it = (account){.peer = peer, .target = target};
     note_count(peer);
     return it;
 }
@@ -140,8 +140,8 @@ static void ask_if_spent(account *it) {
         it->state = ASKED;
         it->answer_due = rk_now() + RK_MILLIS(ANSWER_TIME_MS).ns;
         rk__mutex_unlock(&it->peer->credit_mutex);
-        bool is_sent =
-            rk__pe_tell((rk__port_name){it->peer->pe, it->sink.is_node}, RK_PE_ASK, it->sink.name);
+        bool is_sent = rk__pe_tell((rk__port_name){it->peer->pe, it->target.is_node}, RK_PE_ASK,
+                                   it->target.name);
         rk__mutex_lock(&it->peer->credit_mutex);
         if (!is_sent && it->state != CLOSED)
             drop_account(it);
@@ -165,7 +165,8 @@ static rk_status await(rk_proc *self, account *it, bool for_credit, int64_t dead
                           .queue = for_credit ? &it->senders : &it->askers,
                           RK_GUARDED_BY(&it->peer->credit_mutex),
                           .cause = RK_BLOCK_MAILBOX_FULL,
-                          .owner = for_credit && rk_is_pid(it->sink.name) ? it->sink.name : RK_NONE,
+                          .owner =
+                              for_credit && rk_is_pid(it->target.name) ? it->target.name : RK_NONE,
                           .deadline = deadline};
     return rk__wait_until(self, &wait);
 }
@@ -198,10 +199,11 @@ static rk_status take(rk_proc *self, account *it, rk__patience patience) {
     return RK_OK;
 }
 
-rk_status rk__credit_take(rk_proc *self, rk__peer *peer, rk__sink sink, rk__patience patience) {
+rk_status rk__credit_take(rk_proc *self, rk__peer *peer, rk__credit_target target,
+                          rk__patience patience) {
     rk_status status = RK_OK;
     rk__mutex_lock(&peer->credit_mutex);
-    account *it = find(peer, sink);
+    account *it = find(peer, target);
     if (it) {
         it->users++;
         status = take(self, it, patience);
@@ -212,9 +214,9 @@ rk_status rk__credit_take(rk_proc *self, rk__peer *peer, rk__sink sink, rk__pati
     return status;
 }
 
-void rk__credit_charge(rk__peer *peer, rk__sink sink, size_t bytes) {
+void rk__credit_charge(rk__peer *peer, rk__credit_target target, size_t bytes) {
     rk__mutex_lock(&peer->credit_mutex);
-    account *it = find(peer, sink);
+    account *it = find(peer, target);
     if (it) {
         it->overdrawn += it->count < 0 || it->bytes <= 0 ? bytes : 0;
         it->bytes -= it->bytes > 0 ? (int64_t)bytes : 0;
@@ -224,14 +226,14 @@ void rk__credit_charge(rk__peer *peer, rk__sink sink, size_t bytes) {
 
 /* Hearing of room */
 
-static void apply_room(rk__peer *peer, rk__sink sink, rk__room room) {
-    account *it = find(peer, sink);
+static void apply_room(rk__peer *peer, rk__credit_target target, rk__room room) {
+    account *it = find(peer, target);
     if (room.state == RK_ROOM_UNBOUNDED) {
         if (it)
             drop_account(it);
         return;
     }
-    if ((!it && !(it = open_account(peer, sink))) || room.state == RK_ROOM_UNKNOWN)
+    if ((!it && !(it = open_account(peer, target))) || room.state == RK_ROOM_UNKNOWN)
         return;
     it->state = room.state == RK_ROOM_SOME ? UNASKED : room.state == RK_ROOM_NONE ? FULL : REFUSING;
     it->count = room.state == RK_ROOM_SOME ? (int64_t)room.count : 0;
@@ -247,26 +249,26 @@ rk_status rk__on_room(rk_pe from, uint64_t id, rk_term body) {
     if (id > 1 || !rk__is_tuple_of(body, 4))
         return RK_INVALID;
     const rk_term *fields = rk__fields(body);
-    rk__sink sink = {fields[0], id};
+    rk__credit_target target = {fields[0], id};
     if (!rk__is_small_within(fields[1], RK_ROOM_UNKNOWN, RK_ROOM_UNBOUNDED) ||
         !rk__is_small_within(fields[2], 0, MOST_CREDIT) ||
         !rk__is_small_within(fields[3], 0, MOST_CREDIT))
         return RK_INVALID;
     rk__room room = {(rk__room_state)rk__small_value(fields[1]), (size_t)rk__small_value(fields[2]),
                      (size_t)rk__small_value(fields[3])};
-    bool is_pid = !sink.is_node && rk_is_pid(sink.name);
-    rk_pe home = is_pid ? rk_pe_of(sink.name) : rk__is_atom(sink.name) ? from : -1;
+    bool is_pid = !target.is_node && rk_is_pid(target.name);
+    rk_pe home = is_pid ? rk_pe_of(target.name) : rk__is_atom(target.name) ? from : -1;
     if (home < 0 || home == rk__own_pe || (home != from && room.state != RK_ROOM_UNKNOWN))
         return RK_INVALID;
     if (is_pid) {
-        atomic_store_explicit(&bounded_pids[slot_of(sink.name, BOUNDED_PIDS)], sink.name.bits,
+        atomic_store_explicit(&bounded_pids[slot_of(target.name, BOUNDED_PIDS)], target.name.bits,
                               memory_order_relaxed);
         atomic_store_explicit(&rk__has_seen_a_bound, true, memory_order_relaxed);
     }
     rk__peer *peer = rk__peer_of(home);
     if (peer) {
         rk__mutex_lock(&peer->credit_mutex);
-        apply_room(peer, sink, room);
+        apply_room(peer, target, room);
         rk__mutex_unlock(&peer->credit_mutex);
         rk__peer_release(peer);
     }
@@ -282,12 +284,12 @@ static rk_term clamped(size_t amount) {
 #define ROOM_BODY(name, room)                                                                      \
     RK_LOCAL_TUPLE(4, name, rk__small((room).state), clamped((room).count), clamped((room).bytes))
 
-void rk__tell_room(rk_pe pe, rk__sink sink, rk__room room) {
-    rk__pe_tell((rk__port_name){pe, sink.is_node}, RK_PE_ROOM, ROOM_BODY(sink.name, room));
+void rk__tell_room(rk_pe pe, rk__credit_target target, rk__room room) {
+    rk__pe_tell((rk__port_name){pe, target.is_node}, RK_PE_ROOM, ROOM_BODY(target.name, room));
 }
 
 void rk__tell_mailbox_room(int32_t pe, rk_term name, rk__room room) {
-    rk__tell_room(pe, (rk__sink){.name = name}, room);
+    rk__tell_room(pe, (rk__credit_target){.name = name}, room);
 }
 
 rk_status rk__on_ask(rk_pe from, uint64_t id, rk_term body) {

@@ -1,9 +1,9 @@
 /* credits.h: holding back the senders of messages to something on another PE that takes only so
- * much: a bounded mailbox, or the relay to an Erlang node. Either is called a sink here.
+ * much: a bounded mailbox, or the relay to an Erlang node. Either is called a target here.
  *
- * A sink that this PE has not heard of costs a sender nothing. For any other, the senders spend a
+ * A target that this PE has not heard of costs a sender nothing. For any other, the senders spend a
  * credit of messages and bytes. When that is used up, one of them sends ASK, and they wait for
- * ROOM. What has been sent is always delivered at once, so no signal waits behind a full sink.
+ * ROOM. What has been sent is always delivered at once, so no signal waits behind a full target.
  * Design: docs/design/pes.md
  */
 #ifndef RK_PE_ROUTING_CREDITS_H
@@ -15,13 +15,13 @@
 typedef struct {
     rk_term name; /* a pid, a registered name or a node */
     bool is_node;
-} rk__sink;
+} rk__credit_target;
 
 /* The sender's PE */
 
-/* Relaxed: a sender that misses a new sink only sends a little more. */
-static inline bool rk__has_sinks(rk__peer *peer) {
-    return atomic_load_explicit(&peer->has_sinks, memory_order_relaxed);
+/* Relaxed: a sender that misses a new target only sends a little more. */
+static inline bool rk__has_accounts(rk__peer *peer) {
+    return atomic_load_explicit(&peer->has_accounts, memory_order_relaxed);
 }
 
 /* How long a sender waits for credit. The last two are for one that passes on the messages of
@@ -34,21 +34,23 @@ typedef struct {
 
 /* Takes the credit for one message, for which `self` may wait. Returns RK_OK, also if `self` cannot
  * wait or the PE is lost; RK_FULL or RK_TIMEOUT. */
-rk_status rk__credit_take(rk_proc *self, rk__peer *peer, rk__sink sink, rk__patience patience);
+rk_status rk__credit_take(rk_proc *self, rk__peer *peer, rk__credit_target target,
+                          rk__patience patience);
 
 /* Charges for the bytes of the message, once they are known. */
-void rk__credit_charge(rk__peer *peer, rk__sink sink, size_t bytes);
+void rk__credit_charge(rk__peer *peer, rk__credit_target target, size_t bytes);
 
-/* Forgets the sinks of a peer that is retired, and lets their senders go. */
+/* Forgets the targets of a peer that is retired, and lets their senders go. */
 void rk__credits_lose(rk__peer *peer);
 
 rk__pe_handler rk__on_room;
 
-/* The sink's PE */
+/* The target's PE */
 
-/* Tells `pe` what room a sink has. It is an rk__room_fn for `name`, a pid or a registered name. */
+/* Tells `pe` what room a target has. It is an rk__room_fn for `name`, a pid or a registered name.
+ */
 void rk__tell_mailbox_room(int32_t pe, rk_term name, rk__room room);
-void rk__tell_room(rk_pe pe, rk__sink sink, rk__room room);
+void rk__tell_room(rk_pe pe, rk__credit_target target, rk__room room);
 
 rk__pe_handler rk__on_ask;
 

@@ -40,8 +40,8 @@ typedef struct {
 
     RK_MUTEX(RK_RANK_PE_CREDITS) credit_mutex; /* guards this group; see credits.c */
     rk__table accounts;
-    size_t accounts_kept;   /* when idle ones were last forgotten */
-    _Atomic bool has_sinks; /* also read without the mutex */
+    size_t accounts_kept;      /* when idle ones were last forgotten */
+    _Atomic bool has_accounts; /* also read without the mutex */
 
     RK_MUTEX(RK_RANK_PE_LINKS) link_mutex;
     rk__link_table link_table;

@@ -137,7 +137,8 @@ static rk_status enqueue(rk_term node, rk_term item) {
 }
 
 static void tell_room(rk_pe pe, rk_term node, rk__room_state state) {
-    rk__tell_room(pe, (rk__sink){node, true}, (rk__room){state, SIZE_MAX, QUEUE_LIMIT / 2});
+    rk__tell_room(pe, (rk__credit_target){node, true},
+                  (rk__room){state, SIZE_MAX, QUEUE_LIMIT / 2});
 }
 
 static bool is_full(const relay *it) {

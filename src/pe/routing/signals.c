@@ -97,24 +97,25 @@ static RK_ALWAYS_INLINE rk_status send_payload(rk_proc *self, rk__peer *peer,
 
 /* False if no bound holds the message back. As on one PE, a mailbox's does not hold back a reply,
  * or a message to an alias. */
-static bool find_sink(const rk__signal *signal, rk__sink *sink) {
+static bool find_target(const rk__signal *signal, rk__credit_target *target) {
     rk_term to = signal->to, node = rk__remote_node(to);
-    *sink = is_erlang_node(node)
-                ? (rk__sink){node, true}
-                : (rk__sink){rk__boxed_is(to, RK_BOX_TUPLE) ? rk__field(to, 0) : to, false};
-    return sink->is_node || (rk__is_immediate(sink->name) && rk__is_none(signal->ref));
+    *target =
+        is_erlang_node(node)
+            ? (rk__credit_target){node, true}
+            : (rk__credit_target){rk__boxed_is(to, RK_BOX_TUPLE) ? rk__field(to, 0) : to, false};
+    return target->is_node || (rk__is_immediate(target->name) && rk__is_none(signal->ref));
 }
 
 static RK_NOINLINE rk_status send_on_credit(rk_proc *self, rk__peer *peer, const rk__signal *signal,
                                             rk__patience patience) {
-    rk__sink sink;
+    rk__credit_target target;
     size_t weight;
-    bool is_bounded = find_sink(signal, &sink);
-    rk_status status = is_bounded ? rk__credit_take(self, peer, sink, patience) : RK_OK;
+    bool is_bounded = find_target(signal, &target);
+    rk_status status = is_bounded ? rk__credit_take(self, peer, target, patience) : RK_OK;
     if (status == RK_OK)
         status = send_payload(self, peer, signal, patience.deadline, &weight);
     if (status == RK_OK && is_bounded)
-        rk__credit_charge(peer, sink, weight);
+        rk__credit_charge(peer, target, weight);
     return status;
 }
 
@@ -145,7 +146,7 @@ static rk_status send_to(rk_proc *self, rk_pe pe, const rk__signal *signal, int6
     rk_status status;
     if (RK_UNLIKELY(!peer))
         status = RK_NO_MEMORY;
-    else if (kind == RK_SIGNAL_MESSAGE && RK_UNLIKELY(rk__has_sinks(peer)))
+    else if (kind == RK_SIGNAL_MESSAGE && RK_UNLIKELY(rk__has_accounts(peer)))
         status = send_on_credit(self, peer, signal, (rk__patience){.deadline = deadline});
     else if (has_payload)
         status = send_payload(self, peer, signal, deadline, &weight);
