@@ -29,6 +29,9 @@ check_contains "$err" "the job will end by MPI_Abort"
 run_mpi 3 "$frozen" woken
 check_ran "done"
 check_contains "$err" "PE 2 ends its processes, as it has been given up"
+run_mpi 3 "$frozen" cut
+check_ran "done"
+check_contains "$err" "PE 1 cannot hear PE 2, so PE 2 is given up"
 run_mpi 3 "$frozen" job
 check_ran "done"
 

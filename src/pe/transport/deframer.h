@@ -18,10 +18,10 @@ typedef enum {
     RK_FRAME_LOST,        /* a PE, and how it ended, as in forwarding.h */
     RK_FRAME_EXPEL,       /* to the PE that started it: a PE that must be killed */
     RK_FRAME_DIE,         /* to a worker: close the telemetry log, and die as if killed */
-    RK_FRAME_HEARTBEAT,   /* between a parent and its child: the sender's timeout */
+    RK_FRAME_HEARTBEAT,   /* the sender's timeout; whether it knows that all launched PEs serve */
     RK_FRAME_CONGESTED,   /* from a PE that relays: a PE, and whether the way to it is congested */
     RK_FRAME_PROBE,       /* to a PE that has said so: that PE */
-    RK_FRAME_ACCUSE,      /* between ranks: the sender has not heard from rank 0 for too long */
+    RK_FRAME_ACCUSE,      /* between ranks: a rank that the sender has not heard for too long */
     RK_FRAME_DISMISS,     /* to a rank, in case it wakes: it has been given up */
     RK_FRAME_ABORTING     /* from rank 0: the job will be aborted; to it: the sender is ready */
 } rk__frame_kind;

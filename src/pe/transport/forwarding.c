@@ -330,7 +330,7 @@ static bool handle_control(rk__wire *wire, const rk__envelope *envelope,
         rk__liveness_watch(wire);
         return true;
     case RK_FRAME_HEARTBEAT:
-        return rk__liveness_hear(wire, (int64_t)words[0]);
+        return rk__liveness_hear(wire, (int64_t)words[0], words[1] != 0);
     case RK_FRAME_CONGESTED:
         if (is_pe(words[0]))
             rk__congestion_hear(envelope->from, (rk_pe)words[0], words[1] != 0);
@@ -342,7 +342,7 @@ static bool handle_control(rk__wire *wire, const rk__envelope *envelope,
     case RK_FRAME_ACCUSE:
     case RK_FRAME_DISMISS:
     case RK_FRAME_ABORTING:
-        return rk__mpi_hear(wire, (rk__frame_kind)envelope->kind);
+        return rk__mpi_hear(wire, (rk__frame_kind)envelope->kind, words[0]);
     case RK_FRAME_FINISH:
         rk__session_hear_finish(envelope->from, (int)words[0]);
         return true;

@@ -3,7 +3,8 @@
  * A parent and its child send each other a HEARTBEAT at every tick, from the thread that carries
  * their frames, which runs whatever the schedulers are doing. A PE gives a neighbour up after a
  * number of its own ticks with no byte from that neighbour. Ticks are counted and not timed, so a
- * PE that was itself stopped, as when a whole job is suspended, blames nobody.
+ * PE that was itself stopped, as when a whole job is suspended, blames nobody. Two ranks that
+ * have exchanged a frame watch each other in the same way, and leave the verdict to rank 0.
  *
  * Each carrier ticks its own wires, on the thread that is receiving from them.
  * Design: docs/design/transports.md
@@ -22,8 +23,12 @@ int64_t rk__next_tick(int64_t last);
 /* Begins to watch a child that has run its initialiser, and tells the child the timeout. */
 void rk__liveness_watch(rk__wire *wire);
 
+/* Begins to watch a rank other than 0 that frames have gone to or come from, unless some rank may
+ * still be in its initialiser, and so cannot answer. */
+void rk__liveness_watch_sibling(rk__wire *wire);
+
 /* Acts on a HEARTBEAT. False if `timeout` is none that a PE could have. */
-bool rk__liveness_hear(rk__wire *wire, int64_t timeout);
+bool rk__liveness_hear(rk__wire *wire, int64_t timeout, bool all_serve);
 
 /* One tick of an open wire. Returns whether its PE has been silent for too long, and logs when
  * that comes to be so. */

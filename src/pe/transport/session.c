@@ -202,6 +202,8 @@ bool rk__session_serve(rk_proc *self) {
     for (rk_pe pe = 1; rk__session.self == 0 && pe < rk__session.count; pe++)
         if (!await_initialised(self, pe))
             return false;
+    if (rk__session.self == 0)
+        atomic_store(&rk__session.all_serve, true);
     return true;
 }
 

@@ -30,6 +30,7 @@ typedef struct {
     void (*stop)(int status);
     _Atomic uint64_t identity; /* of the executable; zero until it is needed */
     _Atomic bool serving, finishing;
+    _Atomic bool all_serve;   /* every launched PE has run its initialiser */
     _Atomic bool closed;      /* no process is left, so frames that arrive are dropped */
     _Atomic bool peer_failed; /* a launched PE ended badly during shutdown */
 } rk__session_state;

@@ -1,6 +1,7 @@
 /* frozen.c: `frozen CASE` stops some PE with SIGSTOP, or keeps it busy. The PEs' timeout is half a
  * second. A case that succeeds prints nothing, and `main` then prints "done". */
 #include "pe/scenario.h"
+#include "pe/transport/forwarding.h"
 #include "support/probes.h"
 
 #include <signal.h>
@@ -91,6 +92,28 @@ static void woken(rk_proc *self) {
     check(rk_is_none(rk_receive(self, RK_NO_WAIT)));
 }
 
+static rk_term drop_frames_to(rk_proc *self, rk_term pe) {
+    rk__wire *wire = rk__routes_neighbour((rk_pe)rk_int_value(pe));
+    rk__mutex_lock(&wire->mutex);
+    wire->state = RK_WIRE_BROKEN;
+    rk__mutex_unlock(&wire->mutex);
+    return RK_NIL;
+}
+RK_REGISTER(drop_frames_to);
+
+static rk_term ask_in_vain(rk_proc *self, rk_term pe) {
+    rk_term answer, later = rk_compute(self, (rk_pe)rk_int_value(pe), which_pe, RK_NIL);
+    check_status(rk_await(self, later, PATIENCE, &answer), RK_NOCONNECTION);
+    return await_loss(self, pe);
+}
+RK_REGISTER(ask_in_vain);
+
+/* Rank 1 ceases to hear rank 2, while rank 0 hears both. */
+static void cut(rk_proc *self) {
+    ask(self, 2, drop_frames_to, rk_int(self, 1));
+    check_term(self, ask(self, 1, ask_in_vain, rk_int(self, 2)), "timeout");
+}
+
 static void first(rk_proc *self) {
     ask(self, last_pe(), which_pe, RK_NONE);
     raise(SIGSTOP);
@@ -167,9 +190,9 @@ static void job(rk_proc *self) {
 }
 
 static void app(rk_proc *self, rk_term argv) {
-    static const scenario cases[] = {
-        SCENARIO(stopped),   SCENARIO(woken),    SCENARIO(first), SCENARIO(busy),
-        SCENARIO(suspended), SCENARIO(debugged), SCENARIO(job),   {0}};
+    static const scenario cases[] = {SCENARIO(stopped), SCENARIO(woken),     SCENARIO(first),
+                                     SCENARIO(busy),    SCENARIO(suspended), SCENARIO(debugged),
+                                     SCENARIO(job),     SCENARIO(cut),       {0}};
     const scenario *chosen = cases;
     while (strcmp(chosen->name, rk_c_string(self, rk_head(argv))) != 0)
         check((++chosen)->name);

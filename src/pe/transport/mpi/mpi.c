@@ -73,7 +73,8 @@ typedef struct rank {
     unsigned oldest, under_way;
     rk__list fetches;
     uint64_t chunks_sent, chunks_received;
-    unsigned accusation; /* ticks for which its last ACCUSE still counts */
+    unsigned accusation; /* ticks for which its last ACCUSE of rank 0 still counts */
+    bool was_believed;   /* on rank 0: another rank has been given up on its word */
     bool may_abort;      /* it has answered ABORTING */
 } rank;
 
@@ -386,6 +387,18 @@ static void accuse_first_rank(void) {
         rk__session_abandon(0);
 }
 
+/* On rank 0, which hears both ends of a cut: one of them must go, or their monitors would never
+ * fire. A rank that accuses a second one is more likely to be at fault itself. */
+static void judge_cut(rank *accuser, rank *accused) {
+    if (accused->wire.ignored || atomic_load(&rk__session.finishing))
+        return;
+    rank *loser = accuser->was_believed ? accuser : accused;
+    accuser->was_believed = true;
+    rk__logf(RK_LOG_ERROR, RK_NONE, "PE %d cannot hear PE %d, so PE %d is given up",
+             accuser->wire.pe, accused->wire.pe, loser->wire.pe);
+    rk__routes_dismiss(&loser->wire, RK_END_SILENT);
+}
+
 /* What is under way with a rank that has been given up may never complete, so it is looked at only
  * here, and keeps nobody polling. */
 static void tick(void) {
@@ -396,10 +409,15 @@ static void tick(void) {
         if (peer->wire.ignored)
             activate(peer);
         peer->accusation -= peer->accusation > 0;
+        bool is_sibling = pe != 0 && rk__session.self != 0;
+        if (is_sibling && peer->chunks_sent + peer->chunks_received > 0)
+            rk__liveness_watch_sibling(&peer->wire);
         if (pe == rk__session.self || !rk__liveness_tick(&peer->wire))
             continue;
         if (pe == 0)
             accuse_first_rank();
+        else if (is_sibling)
+            rk__routes_tell(0, RK_FRAME_ACCUSE, pe, 0);
         else
             rk__routes_dismiss(&peer->wire, RK_END_SILENT);
     }
@@ -525,12 +543,16 @@ static bool drain(int64_t deadline) {
     return advance_until(all_counted, deadline) && advance_until(all_received, deadline);
 }
 
-bool rk__mpi_hear(rk__wire *wire, rk__frame_kind kind) {
-    if (wire->carrier->flush_and_unlock != flush_and_unlock)
+bool rk__mpi_hear(rk__wire *wire, rk__frame_kind kind, rk__word accused) {
+    if (wire->carrier->flush_and_unlock != flush_and_unlock ||
+        accused >= (rk__word)rk__session.count)
         return false;
     rank *peer = RK_CONTAINER_OF(wire, rank, wire);
     if (kind == RK_FRAME_ACCUSE) {
-        peer->accusation = ACCUSATION_TICKS;
+        if (accused == 0)
+            peer->accusation = ACCUSATION_TICKS;
+        else if (rk__session.self == 0)
+            judge_cut(peer, &mpi.ranks[accused]);
         return true;
     }
     if (rk__session.self == 0) {

@@ -43,8 +43,9 @@ bool rk__mpi_open(const rk__mpi_module *module, bool crowded);
 /* Begins to receive. Returns an errno, or zero. */
 int rk__mpi_serve(void);
 
-/* Acts on an ACCUSE, a DISMISS or an ABORTING. False if `wire` does not lead to a rank. */
-bool rk__mpi_hear(rk__wire *wire, rk__frame_kind kind);
+/* Acts on an ACCUSE, a DISMISS or an ABORTING. False if `wire` does not lead to a rank, or
+ * `accused`, the frame's first word, is no rank. */
+bool rk__mpi_hear(rk__wire *wire, rk__frame_kind kind, rk__word accused);
 
 /* Completes every message that is under way, with all the other ranks, and finalises MPI. If a rank
  * has been given up, or nothing moves after `deadline`, the job is aborted instead: then only PE 0
