@@ -49,8 +49,8 @@ static rk_status compress_binary(rk_proc *self, int level, rk_term *binary) {
     bytes[0] = RK_EXTERNAL_VERSION;
     bytes[1] = COMPRESSED_TAG;
     uLongf room = packed.size - COMPRESSED_HEAD;
-    int result = compress2(rk__store_32(bytes + 2, (uint32_t)(size - 1)), &room,
-                           rk_binary_bytes(plain) + 1, size - 1, level);
+    int result = compress2(rk__put_be(bytes + 2, 4, (size - 1)), &room, rk_binary_bytes(plain) + 1,
+                           size - 1, level);
     if (result == Z_OK) {
         packed.size = COMPRESSED_HEAD + room;
         *binary = rk_builder_finish(self, &packed);
@@ -172,7 +172,7 @@ static rk_status inflate_term(rk_proc *self, const rk__decoder *input, size_t si
 static rk_status decode_compressed(rk_proc *self, rk__decoder *input, size_t max_size, bool is_last,
                                    rk_term *term) {
     char cause[2 * sizeof input->error.cause];
-    size_t size = rk__load_32(input->bytes + 2);
+    size_t size = rk__get_be(input->bytes + 2, 4);
     if (size > max_size) {
         (void)snprintf(cause, sizeof cause,
                        "a compressed term of %zu bytes is over the limit of %zu", size, max_size);

@@ -3,6 +3,7 @@
 #define RK_ERLANG_PROTOCOL_H
 
 #include "platform/compiler.h"
+#include "util/big_endian.h"
 
 /* What a node can do. A connection has the flags that both ends offer. */
 #define RK_FLAG_MONITOR ((uint64_t)1 << 3)
@@ -84,19 +85,5 @@ enum {
 
 #define RK_FRAGMENT_SIZE ((size_t)65536)
 #define RK_MAX_NODE_NAME 255
-
-static inline uint64_t rk__get_be(const uint8_t *bytes, size_t size) {
-    uint64_t value = 0;
-    for (size_t i = 0; i < size; i++)
-        value = value << 8 | bytes[i];
-    return value;
-}
-
-/* Returns the end of what it has written. */
-static inline uint8_t *rk__put_be(uint8_t *bytes, size_t size, uint64_t value) {
-    for (size_t i = size; i-- > 0; value >>= 8)
-        bytes[i] = (uint8_t)value;
-    return bytes + size;
-}
 
 #endif

@@ -5,6 +5,7 @@
 #include "io/socket/layer.h"
 #include "memory/pool.h"
 #include "sched/failure.h"
+#include "util/big_endian.h"
 
 #include <errno.h>
 
@@ -61,8 +62,7 @@ static rk__outcome find_prefixed(const rk__framer *framer, rk__bytes held, exten
     *frame = (extent){.before = rk__prefix_size(framer->framing)};
     if (held.size < frame->before)
         return RK_BLOCKED;
-    for (size_t i = 0; i < frame->before; i++)
-        frame->size = frame->size << 8 | held.bytes[i];
+    frame->size = rk__get_be(held.bytes, frame->before);
     if (frame->size > framer->max_frame)
         return rk__outcome_of(EMSGSIZE);
     return held.size - frame->before < frame->size ? RK_BLOCKED : RK_DONE;

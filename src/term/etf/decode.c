@@ -295,20 +295,20 @@ static RK_ALWAYS_INLINE const uint8_t *read_quickly(walk *w, const uint8_t *at, 
         *place = rk__small(at[1]);
         return at + 2;
     case RK_EXT_INTEGER:
-        *place = rk__small((int32_t)rk__load_32(at + 1));
+        *place = rk__small((int32_t)rk__get_be(at + 1, 4));
         return at + 5;
     case RK_EXT_NIL:
         *place = RK_NIL;
         return at + 1;
     case RK_EXT_NEW_FLOAT: {
-        uint64_t bits = rk__load_64(at + 1);
+        uint64_t bits = rk__get_be(at + 1, 8);
         if (RK_UNLIKELY(!rk__is_finite(bits)))
             return NULL;
         new_object(w, RK_BOX_FLOAT, 1, place).next->bits = bits;
         return at + 9;
     }
     case RK_EXT_BINARY: {
-        size_t size = rk__load_32(at + 1);
+        size_t size = rk__get_be(at + 1, 4);
         if (size > RK_INLINE_BINARY_MAX)
             return NULL;
         *place = inline_binary(w->in.self, at + 5, size);
@@ -319,10 +319,10 @@ static RK_ALWAYS_INLINE const uint8_t *read_quickly(walk *w, const uint8_t *at, 
         return open_tuple(w, at + 2, at[1], place, open) ? at + 2 : NULL;
     case RK_EXT_MAP:
         w->in.tag = at;
-        return open_map(w, at + 5, rk__load_32(at + 1), place, open) ? at + 5 : NULL;
+        return open_map(w, at + 5, rk__get_be(at + 1, 4), place, open) ? at + 5 : NULL;
     case RK_EXT_LIST:
         w->in.tag = at;
-        return open_list(w, at + 5, rk__load_32(at + 1), place, open) ? at + 5 : NULL;
+        return open_list(w, at + 5, rk__get_be(at + 1, 4), place, open) ? at + 5 : NULL;
     default:
         return NULL;
     }

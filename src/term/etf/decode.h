@@ -33,12 +33,7 @@ static inline const uint8_t *rk__read_bytes(rk__reader *in, size_t size) {
 /* A number of up to 8 bytes. */
 static RK_ALWAYS_INLINE uint64_t rk__read_number(rk__reader *in, size_t size) {
     const uint8_t *bytes = rk__read_bytes(in, size);
-    if (bytes && size == sizeof(uint32_t))
-        return rk__load_32(bytes);
-    uint64_t number = 0;
-    for (size_t i = 0; bytes && i < size; i++)
-        number = number << 8 | bytes[i];
-    return number;
+    return bytes ? rk__get_be(bytes, size) : 0;
 }
 
 /* The next term, which must have no parts. */

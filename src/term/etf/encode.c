@@ -132,7 +132,7 @@ static RK_ALWAYS_INLINE uint8_t *reserve(writer *w, uint8_t *at, size_t size) {
 
 static RK_ALWAYS_INLINE uint8_t *put_head(uint8_t *at, uint8_t tag, size_t number) {
     *at = tag;
-    return rk__store_32(at + 1, (uint32_t)number);
+    return rk__put_be(at + 1, 4, number);
 }
 
 static RK_ALWAYS_INLINE uint8_t *put_short_head(uint8_t *at, uint8_t tag, size_t number) {
@@ -143,9 +143,7 @@ static RK_ALWAYS_INLINE uint8_t *put_short_head(uint8_t *at, uint8_t tag, size_t
 
 static uint8_t *put_middle_head(uint8_t *at, uint8_t tag, size_t number) {
     at[0] = tag;
-    at[1] = (uint8_t)(number >> 8);
-    at[2] = (uint8_t)number;
-    return at + 3;
+    return rk__put_be(at + 1, 2, number);
 }
 
 static uint8_t *put_raw(uint8_t *at, const void *bytes, size_t size) {
@@ -212,7 +210,7 @@ static RK_ALWAYS_INLINE uint8_t *put_float(writer *w, uint8_t *at, rk_term numbe
         bits = w->encoder->unsigned_zeros ? 0 : bits;
     }
     *at = RK_EXT_NEW_FLOAT;
-    return rk__store_64(at + 1, bits);
+    return rk__put_be(at + 1, 8, bits);
 }
 
 /* Binaries and strings */
@@ -272,7 +270,7 @@ static uint8_t *put_string(writer *w, uint8_t *at, rk_term list, size_t length) 
 
 static uint8_t *put_pieces(uint8_t *at, const rk__external_id *external_id) {
     for (size_t i = 0; i < external_id->count; i++)
-        at = rk__store_32(at, external_id->pieces[i]);
+        at = rk__put_be(at, 4, external_id->pieces[i]);
     return at;
 }
 
@@ -285,11 +283,11 @@ static uint8_t *put_pid_or_ref(writer *w, uint8_t *at, rk_term term) {
     if (rk_is_pid(term)) {
         *at = RK_EXT_NEW_PID;
         at = put_pieces(put_name(at + 1, external_id.home.node), &external_id);
-        return rk__store_32(at, external_id.home.creation);
+        return rk__put_be(at, 4, external_id.home.creation);
     }
     at = put_name(put_middle_head(at, RK_EXT_NEWER_REFERENCE, external_id.count),
                   external_id.home.node);
-    return put_pieces(rk__store_32(at, external_id.home.creation), &external_id);
+    return put_pieces(rk__put_be(at, 4, external_id.home.creation), &external_id);
 }
 
 /* Needs room for one atom. */
@@ -298,8 +296,8 @@ static uint8_t *put_port(uint8_t *at, rk_term port) {
     bool is_short = number >> 28 == 0;
     *at = is_short ? RK_EXT_NEW_PORT : RK_EXT_V4_PORT;
     at = put_name(at + 1, rk__field(port, RK_ID_NODE));
-    at = is_short ? rk__store_32(at, (uint32_t)number) : rk__store_64(at, number);
-    return rk__store_32(at, rk__field_number(port, RK_ID_CREATION));
+    at = rk__put_be(at, is_short ? 4 : 8, number);
+    return rk__put_be(at, 4, rk__field_number(port, RK_ID_CREATION));
 }
 
 /* Terms with parts. Each function saves `*parts` in a new frame, and then sets it to the parts
@@ -374,8 +372,8 @@ static uint8_t *open_fun(writer *w, uint8_t *at, rk_term fun, run *parts) {
                    .size_before = size_up_to(w, at)};
     at[4] = (uint8_t)rk_fun_arity(fun);
     at = put_raw(at + 5, rk__bytes_of(rk__field(fun, RK_CLOSURE_DIGEST)).bytes, RK_FUN_DIGEST_SIZE);
-    at = rk__store_32(at, rk__field_number(fun, RK_CLOSURE_INDEX));
-    at = rk__store_32(at, (uint32_t)rk__field_count(variables));
+    at = rk__put_be(at, 4, rk__field_number(fun, RK_CLOSURE_INDEX));
+    at = rk__put_be(at, 4, rk__field_count(variables));
     at = put_name(at, rk_fun_module(fun));
     at = put_integer(at, rk__small_value(rk__field(fun, RK_CLOSURE_OLD_INDEX)));
     at = put_integer(at, rk__small_value(rk__field(fun, RK_CLOSURE_OLD_UNIQ)));
@@ -464,14 +462,13 @@ static RK_ALWAYS_INLINE run go_on(writer *w, const uint8_t *at, run done) {
             top->cells++;
             return head_of(*tail);
         }
-        rk__store_32(start_of(w) + top->field_at, (uint32_t)top->cells);
+        rk__put_be(start_of(w) + top->field_at, 4, top->cells);
         top->kind = FIELDS;
         return (run){tail, tail + 1};
     }
     if (RK_UNLIKELY(top->kind != FIELDS)) {
         if (top->kind == FREE_VARIABLES)
-            rk__store_32(start_of(w) + top->field_at,
-                         (uint32_t)(size_up_to(w, at) - top->size_before));
+            rk__put_be(start_of(w) + top->field_at, 4, (size_up_to(w, at) - top->size_before));
         else if (top->pairs_done < rk__map_size(top->map))
             return next_pairs(top);
     }

@@ -7,6 +7,7 @@
 #include "term/core/foreign.h"
 #include "term/etf/external.h"
 #include "term/identity/origin.h"
+#include "util/big_endian.h"
 
 enum {
     RK_EXT_RECORD = 67,
@@ -43,31 +44,7 @@ enum {
 
 #define RK_FUN_DIGEST_SIZE ((size_t)16)
 
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "numbers are swapped, and limbs are not");
-
-static inline uint32_t rk__load_32(const uint8_t *at) {
-    uint32_t value;
-    memcpy(&value, at, sizeof value);
-    return __builtin_bswap32(value);
-}
-
-static inline uint64_t rk__load_64(const uint8_t *at) {
-    uint64_t value;
-    memcpy(&value, at, sizeof value);
-    return __builtin_bswap64(value);
-}
-
-/* Each rk__store function returns the address after the number that it stored. */
-
-static inline uint8_t *rk__store_32(uint8_t *at, uint32_t value) {
-    value = __builtin_bswap32(value);
-    return (uint8_t *)memcpy(at, &value, sizeof value) + sizeof value;
-}
-
-static inline uint8_t *rk__store_64(uint8_t *at, uint64_t value) {
-    value = __builtin_bswap64(value);
-    return (uint8_t *)memcpy(at, &value, sizeof value) + sizeof value;
-}
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "limbs are copied as they are");
 
 /* By its bits, which no compiler option can assume away. */
 static inline bool rk__is_finite(uint64_t float_bits) {
