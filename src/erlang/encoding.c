@@ -49,7 +49,7 @@ static rk_status compress_binary(rk_proc *self, int level, rk_term *binary) {
     bytes[0] = RK_EXTERNAL_VERSION;
     bytes[1] = COMPRESSED_TAG;
     uLongf room = packed.size - COMPRESSED_HEAD;
-    int result = compress2(rk__put_be(bytes + 2, 4, (size - 1)), &room, rk_binary_bytes(plain) + 1,
+    int result = compress2(rk__put_be(bytes + 2, 4, size - 1), &room, rk_binary_bytes(plain) + 1,
                            size - 1, level);
     if (result == Z_OK) {
         packed.size = COMPRESSED_HEAD + room;

@@ -168,16 +168,12 @@ void rk__relay_ask(rk_pe from, rk_term node) {
     answer(from, node, true);
 }
 
-static rk_term or_nil(rk_term term) {
-    return rk__is_none(term) ? RK_NIL : term;
-}
-
 rk_status rk__relay_post(rk__peer *from, rk_term node, const rk__signal *signal) {
     if (makes_link(signal))
         note_node(from, node);
     rk_status status =
         enqueue(node, RK_LOCAL_TUPLE(ITEM_FIELDS, rk__small(signal->kind), signal->from, signal->to,
-                                     or_nil(signal->ref), signal->payload));
+                                     rk__or_nil(signal->ref), signal->payload));
     if (status != RK_FULL)
         return status;
     answer(from->pe, node, false);

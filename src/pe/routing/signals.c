@@ -18,13 +18,9 @@
 #include "term/core/atom.h"
 #include "term/identity/origin.h"
 
-static rk_term or_nil(rk_term term) {
-    return rk__is_none(term) ? RK_NIL : term;
-}
-
 #define SIGNAL_BODY(signal)                                                                        \
-    RK_LOCAL_TUPLE(4, or_nil((signal)->from), (signal)->to, or_nil((signal)->ref),                 \
-                   or_nil((signal)->payload))
+    RK_LOCAL_TUPLE(4, rk__or_nil((signal)->from), (signal)->to, rk__or_nil((signal)->ref),         \
+                   rk__or_nil((signal)->payload))
 
 /* A send under the lock may complete earlier sends and release their binaries, whose destructors
  * must wait for the unlock. */

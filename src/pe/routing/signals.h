@@ -14,6 +14,11 @@ enum {
     RK_PE_SIGNAL_KINDS
 };
 
+/* A field of a signal as it travels in a tuple, which cannot hold RK_NONE. */
+static inline rk_term rk__or_nil(rk_term term) {
+    return rk__is_none(term) ? RK_NIL : term;
+}
+
 extern const rk__router rk__pe_router;
 
 rk__pe_handler rk__on_signal;

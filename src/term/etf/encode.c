@@ -468,7 +468,7 @@ static RK_ALWAYS_INLINE run go_on(writer *w, const uint8_t *at, run done) {
     }
     if (RK_UNLIKELY(top->kind != FIELDS)) {
         if (top->kind == FREE_VARIABLES)
-            rk__put_be(start_of(w) + top->field_at, 4, (size_up_to(w, at) - top->size_before));
+            rk__put_be(start_of(w) + top->field_at, 4, size_up_to(w, at) - top->size_before);
         else if (top->pairs_done < rk__map_size(top->map))
             return next_pairs(top);
     }
