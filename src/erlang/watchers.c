@@ -7,18 +7,24 @@
 #include "process/mailbox/inbox.h"
 #include "process/signal/signal.h"
 #include "term/core/atom.h"
+#include "util/table.h"
 
-typedef struct {
+typedef struct watcher {
+    struct watcher *next_of_pid; /* see rk__table_chain */
     rk__attachment attachment;
     rk__node in_list;
     rk_term pid, node;
 } watcher;
 
 static RK_MUTEX(RK_RANK_ERLANG_WATCHERS) mutex;
-static rk__list watchers;
+static rk__list watchers; /* in the order in which they are told */
+static rk__table by_pid;
 
 static void drop(watcher *entry) {
     rk__list_remove(&watchers, &entry->in_list);
+    rk__table_unchain(&by_pid, entry->pid.bits, entry);
+    if (by_pid.count == 0)
+        rk__table_clear(&by_pid);
     rk__pool_free(entry, sizeof *entry);
 }
 
@@ -36,12 +42,10 @@ static void withdraw(watcher *entry) {
 }
 
 static watcher *find(rk_term pid, rk_term node) {
-    for (rk__node *at = watchers.last; at; at = at->previous) {
-        watcher *entry = RK_CONTAINER_OF(at, watcher, in_list);
-        if (rk__same(entry->pid, pid) && rk__same(entry->node, node))
-            return entry;
-    }
-    return NULL;
+    watcher *entry = (watcher *)rk__table_value(&by_pid, pid.bits);
+    while (entry && !rk__same(entry->node, node))
+        entry = entry->next_of_pid;
+    return entry;
 }
 
 static bool add(rk_term pid, rk_term node) {
@@ -49,11 +53,14 @@ static bool add(rk_term pid, rk_term node) {
     if (!entry)
         return false;
     *entry = (watcher){.attachment.end = end_with_process, .pid = pid, .node = node};
-    rk_status status = rk__attach_to(pid, &entry->attachment);
-    if (status == RK_OK)
-        rk__list_append(&watchers, &entry->in_list);
-    else
+    if (!rk__table_chain(&by_pid, pid.bits, entry)) {
         rk__pool_free(entry, sizeof *entry);
+        return false;
+    }
+    rk__list_append(&watchers, &entry->in_list);
+    rk_status status = rk__attach_to(pid, &entry->attachment);
+    if (status != RK_OK)
+        drop(entry);
     return status != RK_NO_MEMORY;
 }
 
