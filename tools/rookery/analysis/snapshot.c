@@ -106,16 +106,20 @@ static void note_cycle(run_analysis *analysis, log_pid member, int64_t now) {
         *VECTOR_AT(&analysis->cycles, wait_cycle, at) = found;
 }
 
-/* Each process waits for one other, so a walk that meets its own trail has found a cycle. */
+/* Each process waits for one other, so a walk that meets its own trail has found a cycle. `trails`
+ * maps each process that has been passed to the start of that walk. */
+static void follow_waits(run_analysis *analysis, rk__table *trails, log_pid start, int64_t now) {
+    log_pid pid = start;
+    for (; pid && !table_get(trails, pid); pid = awaited_by(analysis, pid))
+        *table_slot(trails, pid) = start;
+    if (pid && table_get(trails, pid) == start)
+        note_cycle(analysis, pid, now);
+}
+
 static void find_cycles(run_analysis *analysis, const pe_state *pe, int64_t now) {
     rk__table trails = {0};
-    for (rk__entry *start = NULL; (start = rk__table_next(&pe->waits, start));) {
-        log_pid pid = start->key;
-        for (; pid && !table_get(&trails, pid); pid = awaited_by(analysis, pid))
-            *table_slot(&trails, pid) = start->key;
-        if (pid && table_get(&trails, pid) == start->key)
-            note_cycle(analysis, pid, now);
-    }
+    for (rk__entry *start = NULL; (start = rk__table_next(&pe->waits, start));)
+        follow_waits(analysis, &trails, start->key, now);
     rk__table_clear(&trails);
 }
 
@@ -127,8 +131,10 @@ void note_cycle_member(run_analysis *analysis, const log_event *event, process_i
     if (process->pid != pe->next_in_cycle)
         pe->cycle_start = process->pid;
     pe->next_in_cycle = *table_slot(&pe->waits, process->pid) = event->runtime_cycle.other;
+    rk__table trails = {0};
     if (pe->next_in_cycle == pe->cycle_start)
-        find_cycles(analysis, pe, event->time);
+        follow_waits(analysis, &trails, pe->cycle_start, event->time);
+    rk__table_clear(&trails);
 }
 
 void end_snapshot(run_analysis *analysis, const log_event *event) {
