@@ -2,11 +2,13 @@
 
 import os
 import re
+import resource
 import shutil
 import signal
 import subprocess
 import tempfile
 import unittest
+from contextlib import suppress
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -28,8 +30,11 @@ def is_sampled(pid: int) -> bool:
 
 
 def children_of(pid: int) -> list[int]:
-    return [int(child) for children in Path(f"/proc/{pid}/task").glob("*/children")
-            for child in children.read_text().split()]
+    found: list[int] = []
+    for thread in os.listdir(f"/proc/{pid}/task"):
+        with suppress(FileNotFoundError, ProcessLookupError):  # it has ended meanwhile
+            found += map(int, Path(f"/proc/{pid}/task/{thread}/children").read_text().split())
+    return found
 
 
 @unittest.skipIf("thread" in os.environ.get("SANITIZE", ""), "it puts signals' handlers off")
@@ -135,6 +140,27 @@ class Profile(LiveTest):
             self.assertRegex(stacks,
                              rf"(?m)^PE {pe};spinner;.*;spinner;{'descend;' * depth}{LEAF} ")
         self.assertIn("on 3 PEs", self.printed)
+
+    def test_more_workers_in_turn_than_the_command_has_descriptors(self) -> None:
+        limit, at_once = 36, 6
+        program = self.start_ready(PROFILED, "spreads")
+        launched = set(children_of(program.pid))
+        command = self.begin(program.pid)
+        resource.prlimit(command.pid, resource.RLIMIT_NOFILE, (limit, limit))
+
+        def workers() -> set[int]:
+            return set(children_of(program.pid)) - launched
+
+        for _ in range(limit // at_once):
+            for _ in range(at_once):
+                write_line(program)
+            eventually(lambda: sum(map(is_sampled, workers())) == at_once)
+            for worker in workers():
+                os.kill(worker, signal.SIGKILL)
+            eventually(lambda: not workers())
+        command.send_signal(signal.SIGINT)
+        self.finish(command)
+        self.assertNotIn("does not answer", self.warnings)
 
     def test_cxx_names_and_the_callers_of_a_stub(self) -> None:
         program = self.start_ready(BUILD / "tests/tools/programs/profiled_cxx")

@@ -129,18 +129,17 @@ static void read_parts(collection *all, size_t index) {
     } while (live_has_part(link_of(pe)));
 }
 
-/* Reads what comes within a short time. False once every PE has finished. */
+/* Reads what comes within a short time. False once every PE has finished. Those that have are left
+ * out, since poll refuses more entries than the limit on descriptors, even unused ones. */
 static bool read_round(collection *all) {
     size_t count = VECTOR_COUNT(&all->pes, sampled_pe), open = 0;
     struct pollfd *watched = allocate(count * sizeof *watched);
-    for (size_t i = 0; i < count; i++) {
-        const sampled_pe *pe = VECTOR_AT(&all->pes, sampled_pe, i);
-        watched[i] = (struct pollfd){pe->has_finished ? -1 : link_of(pe)->fd, POLLIN};
-        open += !pe->has_finished;
-    }
-    if (open > 0 && poll(watched, count, ROUND_MS) > 0)
-        for (size_t i = 0; i < count; i++)
-            if (watched[i].revents)
+    RK_FOR_EACH_IN(sampled_pe, pe, &all->pes)
+        if (!pe->has_finished)
+            watched[open++] = (struct pollfd){link_of(pe)->fd, POLLIN};
+    if (open > 0 && poll(watched, open, ROUND_MS) > 0)
+        for (size_t i = 0, next = 0; i < count; i++)
+            if (!VECTOR_AT(&all->pes, sampled_pe, i)->has_finished && watched[next++].revents)
                 read_parts(all, i);
     free(watched);
     return open > 0;
