@@ -70,8 +70,7 @@ soak:
 	@scripts/need build parts test
 	@$(configure)
 	@$(build) tests-soak-programs-soak tests-soak-programs-node_soak
-	"$(BUILD)/tests/soak/programs/soak" $(or $(SECONDS),600)
-	"$(BUILD)/tests/soak/programs/node_soak" $(or $(SECONDS),600)
+	printf '%s\n' soak node_soak | xargs -P 2 -I {} env "$(BUILD)/tests/soak/programs/{}" $(or $(SECONDS),600)
 
 fuzz:
 	@scripts/need build parts ci

@@ -2,6 +2,8 @@
 #include "soak/rounds.h"
 #include "support/probes.h"
 
+#include "heap/heap.h"
+
 #include <string.h>
 #include <unistd.h>
 
@@ -10,10 +12,12 @@ static void count_up(rk_proc *self, rk_term to) {
         rk_send(self, to, rk_make(self, "{%, %, [some, {more}]}", rk_self(self), n));
 }
 
-void drain(rk_proc *self, rk_term sender, long seen) {
+rk_term drain(rk_proc *self, rk_term sender, long seen) {
+    rk_term reason;
     for (long n; rk_select(self, RK_FOREVER, RK_CASE("{%, %, _}", sender, &n),
-                           RK_CASE("{'DOWN', _, process, %, _}", sender)) == 1;)
+                           RK_CASE("{'DOWN', _, process, %, %}", sender, &reason)) == 1;)
         require(self, n == ++seen);
+    return reason;
 }
 
 void streams(rk_proc *self, player *me) {
@@ -69,39 +73,11 @@ void timers(rk_proc *self, player *me) {
     }
 }
 
-static rk_term random_bytes(rk_proc *self, player *me, size_t most) {
+rk_term random_bytes(rk_proc *self, player *me, size_t most) {
     rk_builder builder = {0};
     size_t size = 1 + below(me, most);
     memset(rk_builder_extend(self, &builder, size), (int)below(me, 256), size);
     return rk_builder_finish(self, &builder);
-}
-
-static void echo_socket(rk_proc *self, rk_term listener) {
-    rk_term socket, data;
-    if (rk_socket_accept(self, listener, RK_FOREVER, &socket) == RK_OK)
-        while (rk_socket_read(self, socket, RK_FOREVER, &data) == RK_OK &&
-               rk_socket_write(self, socket, data, RK_FOREVER) == RK_OK) {
-        }
-}
-
-void sockets(rk_proc *self, player *me) {
-    rk_term listener, socket, back;
-    require(self, rk_tcp_listen(self, "127.0.0.1", 0, NULL, &listener) == RK_OK);
-    rk_term server = rk_spawn(self, echo_socket, listener);
-    require(self, rk_tcp_connect(self, "127.0.0.1", rk_socket_port(listener), NULL, RK_FOREVER,
-                                 &socket) == RK_OK);
-    for (int i = 0; i < 20; i++) {
-        rk_term data = random_bytes(self, me, 20000);
-        require(self, rk_socket_write(self, socket, data, RK_FOREVER) == RK_OK);
-        require(self, rk_socket_read_exactly(self, socket, rk_binary_size(data), RK_FOREVER,
-                                             &back) == RK_OK);
-        require(self, rk_equal(data, back));
-    }
-    rk_kill(self, server);
-    require(self, rk_socket_read(self, socket, RK_FOREVER, &back) != RK_OK);
-    rk_socket_close(self, socket);
-    rk_socket_close(self, listener);
-    rk_sleep(self, RK_MILLIS(10)); /* closed connections hold their ports for a minute */
 }
 
 void binaries(rk_proc *self, player *me) {
@@ -154,46 +130,91 @@ void tables(rk_proc *self, player *me) {
     rk_table_drop(self, table);
 }
 
-/* Keeps a heap that is collected in slices, and replaces all of it several times. */
-static void churn_heap(rk_proc *self, rk_term size) {
+/* Keeps a heap that is collected in slices, and replaces all of it several times. If `fatal` of its
+ * yields fall between two slices, it asks to be killed there. */
+static void churn_heap(rk_proc *self, rk_term arg) {
     enum {
         PASSES = 4
     };
-    long count = (long)rk_int_value(size);
-    rk_term map = rk_map_new(self);
+    rk_term owner, map = rk_map_new(self);
+    long count, fatal, yields_in_cycles = 0;
+    rk_assert_match(self, arg, "{%, %, %}", &owner, &count, &fatal);
     for (long n = 0; n < PASSES * count; n++) {
         rk_term key = rk_int(self, n % count);
         require(self, n < count || rk_match(self, rk_map_get(map, key), "{%, _}", n - count));
         map = rk_map_put(self, map, key, rk_make(self, "{%, %}", n, count_to(self, 30)));
-        if (n % 100 == 0)
-            rk_yield(self);
+        if (n % 100 != 0)
+            continue;
+        if (rk__heap_is_in_cycle(rk__heap_of(self)) && ++yields_in_cycles == fatal) {
+            rk_send(self, owner, rk_atom("kill_me"));
+            rk_sleep(self, RK_FOREVER);
+        }
+        rk_yield(self);
     }
     RK_FOR_EACH_PAIR(key, value, map)
         require(self, sum_of(rk_element(value, 1)) == 465);
-    require(self, stats_of(self, rk_self(self)).major_collections > 0);
+    require(self, yields_in_cycles > 0 && stats_of(self, rk_self(self)).major_collections > 0);
 }
 
-/* One in four is killed, perhaps in the middle of a cycle. */
+/* One in four is killed in the middle of a cycle. */
 void collections(rk_proc *self, player *me) {
-    rk_term ref, reason;
-    rk_term pid = rk_spawn_monitor(self, churn_heap, rk_uint(self, 15000 + below(me, 5000)), &ref);
-    bool kills = below(me, 4) == 0;
-    if (kills) {
-        rk_sleep(self, RK_MILLIS(below(me, 200)));
+    uint64_t fatal = below(me, 4) == 0 ? 1 + below(me, 50) : 0;
+    rk_term ref, arg = rk_make(self, "{%, %, %}", rk_self(self), 15000 + below(me, 5000), fatal);
+    rk_term pid = rk_spawn_monitor(self, churn_heap, arg, &ref), reason;
+    if (fatal > 0) {
+        require(self, rk_match(self, rk_receive(self, RK_FOREVER), "kill_me"));
         rk_kill(self, pid);
     }
     require(self, rk_expect(self, RK_FOREVER, "{'DOWN', %, _, _, %}", ref, &reason));
-    require(self, rk_match(self, reason, "normal") || (kills && rk_match(self, reason, "killed")));
+    if (!rk_equal(reason, rk_atom(fatal > 0 ? "killed" : "normal")))
+        rk_exit(self, reason);
 }
 
-/* Sleeps in the kernel between its messages, and says so to the runtime every other time. */
+/* Calls its partner and answers it by turns, at a priority that changes with each turn. */
+static void call_by_turns(rk_proc *self, rk_term dice) {
+    enum {
+        TURNS = 20
+    };
+    player me = {.dice = rk_uint_value(dice)};
+    rk_term partner, from, reply;
+    int first;
+    require(self, rk_expect(self, RK_FOREVER, "{partner, %, %}", &partner, &first));
+    for (int turn = 0; turn < TURNS; turn++) {
+        rk_set_priority(self, (rk_priority)below(&me, 3));
+        if (turn % 2 == first) {
+            require(self, rk_call(self, partner, rk_int(self, turn), RK_FOREVER, &reply) == RK_OK);
+            require(self, rk_match(self, reply, "%", -turn));
+        } else {
+            require(self, rk_match(self, rk_receive(self, RK_FOREVER), "{'$gen_call', %, %}", &from,
+                                   turn));
+            rk_reply(self, from, rk_int(self, -turn));
+        }
+    }
+}
+
+void priorities(rk_proc *self, player *me) {
+    rk_term pair[2], ref;
+    for (int i = 0; i < 2; i++)
+        pair[i] = rk_spawn_with(self, call_by_turns, rk_uint(self, below(me, UINT32_MAX)),
+                                &(rk_spawn_options){.link = true,
+                                                    .monitor = &ref,
+                                                    .priority = (rk_priority)below(me, 3)});
+    rk_send(self, pair[1], rk_make(self, "{partner, %, 1}", pair[0]));
+    rk_send(self, pair[0], rk_make(self, "{partner, %, 0}", pair[1]));
+    for (int i = 0; i < 2; i++)
+        require(self, rk_match(self, rk_receive(self, RK_FOREVER), "{'DOWN', _, _, _, normal}"));
+}
+
+/* Sleeps in the kernel between its messages, and says so to the runtime every other time. No
+ * snapshot may interrupt the call. */
 static void count_drowsily(rk_proc *self, rk_term to) {
     for (long n = 1;; n++) {
         if (n % 2)
             rk_blocking_begin(self);
-        usleep((useconds_t)(n % 5) * 1000);
+        int result = usleep((useconds_t)(n % 5) * 1000);
         if (n % 2)
             rk_blocking_end(self);
+        require(self, result == 0);
         rk_send(self, to, rk_make(self, "{%, %, []}", rk_self(self), n));
     }
 }
@@ -203,9 +224,12 @@ void blocking_calls(rk_proc *self, player *me) {
     for (int i = 0; i < 8; i++)
         senders[i] = rk_spawn_with(self, count_drowsily, rk_self(self),
                                    &(rk_spawn_options){.monitor = &ref, .own_stack = true});
+    for (int i = 0; i < 8; i++)
+        for (long n = 1; n <= 2; n++) /* a call of each kind */
+            require(self, rk_expect(self, RK_FOREVER, "{%, %, _}", senders[i], n));
     rk_sleep(self, RK_MILLIS(below(me, 50)));
     for (int i = 0; i < 8; i++) {
         rk_kill(self, senders[i]);
-        drain(self, senders[i], 0);
+        require(self, rk_match(self, drain(self, senders[i], 2), "killed"));
     }
 }

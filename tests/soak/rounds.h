@@ -13,7 +13,8 @@
 /* One of the processes that repeat an activity at once. */
 typedef struct {
     uint64_t dice;
-    unsigned number; /* from zero */
+    unsigned number;    /* from zero */
+    const char *folder; /* for files; all players share it */
 } player;
 
 typedef void round_fn(rk_proc *self, player *me);
@@ -23,10 +24,20 @@ static inline uint64_t below(player *me, uint64_t bound) {
 }
 
 /* local_rounds.c: within one PE */
-round_fn streams, links, timers, sockets, binaries, tables, collections, blocking_calls;
+round_fn streams, links, timers, binaries, tables, collections, priorities, blocking_calls;
 
-/* Takes what `sender` sent after `seen`, which must have no gap, up to its 'DOWN'. */
-void drain(rk_proc *self, rk_term sender, long seen);
+/* Takes what `sender` sent after `seen`, which must have no gap, up to its 'DOWN'. Returns the
+ * reason of that. */
+rk_term drain(rk_proc *self, rk_term sender, long seen);
+
+/* A binary of one random byte, repeated from one to `most` times. */
+rk_term random_bytes(rk_proc *self, player *me, size_t most);
+
+/* system_rounds.c: with sockets, files and other programs */
+round_fn sockets, files, subprocesses;
+
+/* snapshot_rounds.c: looking at all the others */
+round_fn snapshots;
 
 /* cluster_rounds.c: with workers, and with other nodes */
 round_fn workers, bounds, freezes, partitions;

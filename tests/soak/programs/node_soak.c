@@ -328,7 +328,9 @@ static void drive(rk_proc *self, long seconds) {
         quarter = 4 * (rk_now() - start) / RK_SECONDS(seconds).ns;
     }
     rk_term figures = figures_of(self, &nodes[0]);
-    printf("nodes: %d faults; the first node's rounds of streams, links and groups: %s\n", faults,
+    printf("nodes: %d faults; %d each of partitions, freezes, resets and kills\n", faults,
+           faults / FAULTS);
+    printf("nodes: the first one's rounds of streams, links and groups: %s\n",
            rk_c_string(self, rk_to_text(self, rk_element(figures, 1))));
     if (seconds < SECONDS_TO_SHOW_GROWTH)
         return;
