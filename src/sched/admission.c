@@ -23,6 +23,8 @@ static struct {
     size_t limit[HARD + 1], busy_limit[HARD + 1]; /* a class is barred once either is reached */
     _Atomic size_t refused_at;                    /* zero unless the system has lowered `limit` */
     _Atomic(const char *) reached;                /* the limit that is yet to be reported */
+    /* Whether one more busy stretch would spare half of PROVEN_RESERVE. Relaxed: a hint. */
+    _Atomic bool has_room_to_compute;
 } load;
 
 static struct {
@@ -78,6 +80,9 @@ static void update_bars(void) {
     for (unsigned class = 0; class < RK_HELD_CLASSES; class ++)
         if (all >= load.limit[class] || busy >= load.busy_limit[class])
             bars |= 1U << class;
+    bool has_room = busy < load.busy_limit[RK_CLASS_SUSPECT] &&
+                    all + PROVEN_RESERVE / 2 < load.limit[RK_CLASS_PROVEN];
+    atomic_store_explicit(&load.has_room_to_compute, has_room, memory_order_relaxed);
     if (bars == before)
         return;
     atomic_fetch_xor(&rk__pressure, bars ^ before);
@@ -200,8 +205,17 @@ rk__task *rk__admit_next(rk__worker *worker) {
     return let_out();
 }
 
-/* Queues the held tasks of `class` that have been killed. The list is taken out meanwhile, because
- * it may be long. */
+/* Clears a task that is a suspect only for having computed, and says whether it was one. */
+static bool acquit(rk__task *task) {
+    if (!(atomic_load_explicit(&task->suspicion, memory_order_relaxed) & RK_SUSPECT_COMPUTES))
+        return false;
+    atomic_store_explicit(&task->suspicion, 0, memory_order_relaxed);
+    return true;
+}
+
+/* Queues the held tasks of `class` that have been killed. If there is room it also queues the first
+ * that has only computed, since the sleepers that bar it may be waiting for it. The list is taken
+ * out meanwhile, because it may be long. */
 static void sweep(rk__task_class class) {
     rk__lock_acquire(&held.lock);
     rk__task_list all = held.lists[class], kept = {0};
@@ -209,9 +223,12 @@ static void sweep(rk__task_class class) {
     rk__lock_release(&held.lock);
 
     size_t before = all.length;
+    bool has_room = atomic_load_explicit(&load.has_room_to_compute, memory_order_relaxed);
     while (all.first) {
         rk__task *task = rk__task_list_pop(&all);
-        if (is_essential(task))
+        bool is_acquitted = has_room && acquit(task);
+        has_room &= !is_acquitted;
+        if (is_acquitted || is_essential(task))
             rk__enqueue(task, RK_RUN_READY);
         else
             rk__task_list_append(&kept, task);

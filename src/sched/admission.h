@@ -30,7 +30,8 @@ typedef enum {
 enum {
     RK_SUSPECT_CONFIRMED = RK_SUSPECT_SLEEPS / 2,
     RK_SUSPECT_SEEN_ONCE = RK_SUSPECT_CONFIRMED - 1,
-    RK_SUSPECT_AWAITS_THREAD = RK_SUSPECT_COMPUTES | 1
+    RK_SUSPECT_ANNOUNCED = 64, /* added to the count, as RK_SUSPECT_COMPUTES is */
+    RK_SUSPECT_AWAITS_THREAD = RK_SUSPECT_ANNOUNCED | 1
 };
 
 /* Bit `1 << class` is set while that class is barred, and RK_PRESSURE_HELD while a task is held.
@@ -71,7 +72,7 @@ bool rk__admission_has_work(void);
 size_t rk__held_tasks(void);
 
 /* For the watchdog: reports a limit that has been reached, asks again for a thread that was
- * refused, and lets out killed tasks. */
+ * refused, and lets out killed tasks and those that have only computed. */
 void rk__admission_review(int64_t now);
 
 #endif

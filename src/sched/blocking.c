@@ -106,8 +106,9 @@ bool rk__stays_relieved(rk__worker *worker) {
 void rk__run_suspect(rk__worker *worker, rk__task *task) {
     uint64_t id = task->id;
     unsigned suspicion = atomic_load_explicit(&task->suspicion, memory_order_relaxed);
-    unsigned runs_left = (suspicion & ~(unsigned)RK_SUSPECT_COMPUTES) - 1;
-    bool sleeps = !(suspicion & RK_SUSPECT_COMPUTES);
+    unsigned kind = suspicion & (RK_SUSPECT_COMPUTES | RK_SUSPECT_ANNOUNCED);
+    unsigned runs_left = suspicion - kind - 1;
+    bool sleeps = kind == 0;
     set_suspicion(task, runs_left > 0 ? suspicion - 1 : 0);
     uint64_t watch = sleeps ? change_state(worker, RK_WATCH_RUNNING, RK_WATCH_BLOCKING) : 0;
     if (watch)

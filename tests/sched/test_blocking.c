@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <time.h>
 #include <unistd.h>
 
 static sem_t gate;
@@ -98,6 +99,32 @@ PROCESS_TEST_WITH(ten_times_the_limit_of_unannounced_calls_wait, LIMITED) {
 
 PROCESS_TEST_WITH(ten_times_the_limit_of_announced_calls_wait, LIMITED) {
     go_past_the_limit(self, announces, 260);
+}
+
+static int64_t thread_cpu_time(void) {
+    struct timespec time;
+    check_int(clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time), 0);
+    return RK_SECONDS(time.tv_sec).ns + time.tv_nsec;
+}
+
+static void computes_twice(rk_proc *self, rk_term arg) {
+    rk_receive(self, RK_FOREVER);
+    for (int i = 0; i < 2; i++) {
+        for (int64_t until = thread_cpu_time() + RK_MILLIS(20).ns; thread_cpu_time() < until;) {
+        }
+        check_alive(self);
+    }
+}
+
+PROCESS_TEST_WITH(a_process_that_has_computed_does_not_wait_for_the_sleepers, LIMITED) {
+    rk_term ref, pid = rk_spawn_monitor(self, computes_twice, RK_NONE, &ref);
+    wait_until_blocked(self, pid);
+    start(self, sleeps, 40);
+    wait_until(self, inside >= 26);
+    rk_send(self, pid, rk_atom("go"));
+    check_down("normal");
+    check_range(inside, 26, 28);
+    finish(self, 40);
 }
 
 /* RLIMIT_NPROC does not bind root, so root passes for another user meanwhile. */
