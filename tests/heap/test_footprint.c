@@ -152,7 +152,9 @@ static void burst_then_idle(rk_proc *self, rk_term parent) {
     wait_for_ever(self, RK_NIL);
 }
 
-PROCESS_TEST(memory_goes_back_to_the_system_after_a_burst) {
+/* qemu-user 7 keeps 24 bytes for each page that was ever mapped, which is 7.5 KiB for a stack. */
+PROCESS_TEST_WITH(memory_goes_back_to_the_system_after_a_burst,
+                  .stacks = under_emulation() ? 256 : 0) {
     if (RK_ASAN || RK_TSAN)
         skip_test("the sanitizer's own memory stays");
     long before = status_figure("VmRSS");

@@ -43,24 +43,28 @@ static rk_term results(rk_proc *self, const char *meter_name) {
     return rk_items_list(self, &all);
 }
 
+/* Traps are optional on AArch64, where most processors and qemu have none. */
+static bool enable_traps(void) {
+#ifdef __GLIBC__
+    return feenableexcept(FE_ALL_EXCEPT) != -1;
+#else
+    return false;
+#endif
+}
+
 PROCESS_TEST(no_mode_changes_a_result_or_traps) {
     static const int roundings[] = {FE_TONEAREST, FE_UPWARD, FE_DOWNWARD, FE_TOWARDZERO};
     rk_term expected = results(self, "plain");
     for (size_t i = 0; i < sizeof roundings / sizeof *roundings; i++) {
         fesetround(roundings[i]);
         feclearexcept(FE_ALL_EXCEPT);
-#ifdef __GLIBC__
-        feenableexcept(FE_ALL_EXCEPT);
-#endif
+        bool is_default = !enable_traps() && roundings[i] == FE_TONEAREST;
         rk_term found = results(self, (const char[]){(char)('a' + i), 0});
         int rounding = fegetround(), raised = fetestexcept(FE_ALL_EXCEPT);
         fesetenv(FE_DFL_ENV);
         check_equal(self, found, expected);
         check_int(rounding, roundings[i]);
-#ifdef __GLIBC__
-        check_int(raised, 0);
-#else
-        (void)raised;
-#endif
+        if (!is_default) /* in the default mode the runtime computes in place, and raises flags */
+            check_int(raised, 0);
     }
 }
