@@ -144,37 +144,51 @@ static void be_a_node(rk_proc *self, rk_term arg) {
     snprintf(node, sizeof node, "%s@127.0.0.1", rk_atom_name(name));
     rk_node_options options = {NODE_OPTIONS, .no_listen = true, .peer_port = port};
     require(self, rk_node_start(self, node, &options) == RK_OK);
-    rk_send(self, rk_make(self, "{%, %}", name, RK_AS_ATOM(NODE)),
-            rk_make(self, "{up, %}", rk_self(self)));
-    require(self, rk_expect(self, RK_FOREVER, "{count_to, %}", &checker));
+    do /* on a busy machine a connection can time out, with this or its answer in flight */
+        rk_send(self, rk_make(self, "{%, %}", name, RK_AS_ATOM(NODE)),
+                rk_make(self, "{up, %}", rk_self(self)));
+    while (!rk_expect(self, RK_MILLIS(500), "{count_to, %}", &checker));
     count_slowly(self, checker);
 }
 RK_REGISTER(be_a_node);
 
-/* Tells its owner of each 'DOWN', and of each hundredth number. */
+/* Answers each `up` that its owner passes on. Tells its owner of each 'DOWN', and of each hundredth
+ * number. */
 static void check_count(rk_proc *self, rk_term arg) {
     rk_term owner = rk_element(arg, 0), counter = rk_element(arg, 1);
-    rk_monitor(self, counter);
-    rk_send(self, counter, rk_make(self, "{count_to, %}", rk_self(self)));
-    bool was_down = false;
-    for (long n, seen = 0, taken = 1;; taken++) {
-        if (!rk_match(self, rk_receive(self, RK_FOREVER), "{%, %, _}", counter, &n)) {
+    bool is_watching = false, was_down = false;
+    for (long n, seen = 0, taken = 0;;) {
+        rk_term message = rk_receive(self, RK_FOREVER);
+        if (rk_match(self, message, "{'DOWN', _, _, _, noconnection}")) {
+            is_watching = false;
             was_down = true;
             rk_send(self, owner, rk_make(self, "down"));
             continue;
         }
+        if (!is_watching)
+            rk_monitor(self, counter);
+        is_watching = true;
+        if (rk_match(self, message, "{up, _}")) {
+            rk_send(self, counter, rk_make(self, "{count_to, %}", rk_self(self)));
+            continue;
+        }
+        require(self, rk_match(self, message, "{%, %, _}", counter, &n));
         require(self, was_down ? n > seen : n == seen + 1);
         seen = n;
-        if (taken % 100 == 0)
+        if (++taken % 100 == 0)
             rk_send(self, owner, rk_make(self, "counting"));
     }
 }
 RK_REGISTER(check_count);
 
-/* Waits for a message from the checker, which must not end. */
-static void await_checker(rk_proc *self, const char *news) {
-    for (rk_term message; !rk_equal(message = rk_receive(self, RK_FOREVER), rk_atom(news));)
-        require(self, rk_is_atom(message));
+/* Waits for a message from the checker. Neither it nor the counter may end. */
+static void await_checker(rk_proc *self, rk_term checker, const char *news) {
+    for (rk_term message; !rk_equal(message = rk_receive(self, RK_FOREVER), rk_atom(news));) {
+        if (rk_match(self, message, "{up, _}"))
+            rk_send(self, checker, message);
+        else if (!rk_is_atom(message))
+            rk_exit(self, message);
+    }
 }
 
 static void partition(rk_proc *self, rk_term arg) {
@@ -190,17 +204,19 @@ static void partition(rk_proc *self, rk_term arg) {
     rk_pe far = new_worker(self), near = new_worker(self);
     spawn_watched(self, far, be_a_node, rk_make(self, "{%, %}", name, rk_socket_port(listener)));
     require(self, rk_match(self, rk_receive(self, RK_FOREVER), "{up, %}", &counter));
-    spawn_watched(self, near, check_count, rk_tuple2(self, rk_self(self), counter));
-    await_checker(self, "counting");
+    rk_term checker =
+        spawn_watched(self, near, check_count, rk_tuple2(self, rk_self(self), counter));
+    rk_send(self, checker, rk_make(self, "{up, %}", counter));
+    await_checker(self, checker, "counting");
 
     is_cut[number] = true;
     if (pause > 0)
         rk_sleep(self, RK_MILLIS(pause));
     else
-        await_checker(self, "down");
+        await_checker(self, checker, "down");
     is_cut[number] = false;
     for (int i = 0; i < 10; i++)
-        await_checker(self, "counting");
+        await_checker(self, checker, "counting");
     require(self, rk_worker_kill(self, far) && rk_worker_kill(self, near));
     rk_exit(self, rk_make(self, "healed")); /* which ends the proxy */
 }

@@ -66,12 +66,12 @@ void subprocesses(rk_proc *self, player *me) {
     static const char *const cat[] = {"cat", NULL};
     rk_term data = random_bytes(self, me, 300000);
     rk_subprocess_result result;
-    require(self, rk_subprocess_run(self, cat, NULL, data, &result) == RK_OK);
+    require(self, rk_subprocess_run(self, cat, data, NULL, &result) == RK_OK);
     require(self, rk_equal(result.output, data));
 
     rk_subprocess program;
     require(self, rk_subprocess_start(self, cat, NULL, &program) == RK_OK);
-    rk_subprocess_signal(self, program.pid, SIGKILL);
+    rk_subprocess_signal(self, &program, SIGKILL);
     require(self, rk_match(self, rk_receive(self, RK_FOREVER), "{exited, %, {signal, %}}",
                            program.pid, SIGKILL));
     rk_subprocess_close(self, &program);
