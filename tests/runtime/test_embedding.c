@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <string.h>
 #include <unistd.h>
 
 static rk_runtime *runtime;
@@ -172,7 +173,9 @@ static void run_careless(void) {
 TEST(a_fault_names_the_process_and_then_kills_as_usual) {
     check_int(exit_status_of(run_careless), 128 + SIGSEGV);
     check_contains(captured_log(), "rookery: fatal: SIGSEGV in process <0.");
-    check_contains(captured_log(), "(careless)\n    at write_through");
+    check_contains(captured_log(), "(careless)");
+    check_contains(captured_log(), "write_through");
+    check(!strstr(captured_log(), "on_fault") && !strstr(captured_log(), "rk__report_fault"));
 }
 
 static void leave_with_42(int number) {
