@@ -51,8 +51,6 @@ check_equal "$err" ""
 run_local 3 "$launched" workers last_words
 check_ran ""
 check_contains "$err" "worker PE 11 exited with status 3"
-run_local 2 "$launched" terminate
-check_ran ""
 run_local 3 "$launched" lose_pe
 check_ran ""
 check_contains "$err" "PE 2 exited with status 7"

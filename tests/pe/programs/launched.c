@@ -232,23 +232,6 @@ static void interrupt(rk_proc *self) {
     check_int(ask_number(self, last_pe(), own_number), last_pe());
 }
 
-/* Something outside sends SIGTERM to every PE, which all go on. Then a parent sends it. */
-static void terminate(rk_proc *self) {
-    rk_pe worker = worker_of(self, 0);
-    pid_t worker_pid = (pid_t)ask_number(self, worker, os_pid);
-    char command[80];
-    snprintf(command, sizeof command, "kill %d %d %d", (int)ask_number(self, last_pe(), os_pid),
-             worker_pid, getpid());
-    check_ok(rk_signal_subscribe(self, SIGTERM));
-    check(system(command) == 0);
-    check(rk_expect(self, RK_FOREVER, "{signal, %}", SIGTERM));
-    check_int(ask_number(self, last_pe(), own_number), last_pe());
-    check_int(ask_number(self, worker, own_number), worker);
-    while (kill(worker_pid, SIGTERM) == 0) /* one may merge with the first, if that is pending */
-        rk_sleep(self, RK_MILLIS(1));
-    check_loss(self, 0, worker, "{signal, 15}");
-}
-
 static rk_term start_bounded(rk_proc *self, rk_term pe) {
     rk_term pid;
     check_ok(rk_try_spawn_on(self, (rk_pe)rk_int_value(pe), echo, rk_self(self),
@@ -540,13 +523,12 @@ static void deadlock(rk_proc *self) {
 static const struct {
     const char *name;
     void (*run)(rk_proc *self);
-} cases[] = {CASE(census),     CASE(module),      CASE(cores),       CASE(alone),
-             CASE(input),      CASE(nested),      CASE(crash),       CASE(halt),
-             CASE(hang),       CASE(stay),        CASE(interrupt),   CASE(lose_pe),
-             CASE(last_words), CASE(order),       CASE(small_stack), CASE(flood),
-             CASE(push_back),  CASE(huge),        CASE(idle),        CASE(marks),
-             CASE(workers),    CASE(bad_workers), CASE(replaced),    CASE(deadlock),
-             CASE(no_atoms),   CASE(terminate)};
+} cases[] = {
+    CASE(census),    CASE(module),      CASE(cores),      CASE(alone),    CASE(input),
+    CASE(nested),    CASE(crash),       CASE(halt),       CASE(hang),     CASE(stay),
+    CASE(interrupt), CASE(lose_pe),     CASE(last_words), CASE(order),    CASE(small_stack),
+    CASE(flood),     CASE(push_back),   CASE(huge),       CASE(idle),     CASE(marks),
+    CASE(workers),   CASE(bad_workers), CASE(replaced),   CASE(deadlock), CASE(no_atoms)};
 
 static void app(rk_proc *self, rk_term argv) {
     for (; *arguments; arguments++) {

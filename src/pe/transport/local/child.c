@@ -20,30 +20,16 @@
 static rk__launch_info own_launch;
 static pid_t launched_pid; /* so that a fork of this OS process is not taken for the PE */
 
-static void do_nothing(int number, siginfo_t *info, void *context) {
-    (void)number, (void)info, (void)context;
+static void do_nothing(int signal) {
+    (void)signal;
 }
 
-/* A signal that the PE itself or its parent has sent is meant for it, as is any that a fork of the
- * PE gets. A subscription's handler calls this one too, and then stands in for the default. */
-static void die_if_meant(int number, siginfo_t *info, void *context) {
-    (void)context;
+/* A terminal signals the whole group, but what comes of that is for PE 0 to decide. A handler,
+ * unlike SIG_IGN, is not passed on to the programs that this one starts. */
+static void leave_to_first_pe(int signal) {
     struct sigaction action;
-    bool is_meant =
-        getpid() != launched_pid || info->si_pid == launched_pid || info->si_pid == getppid();
-    if (is_meant && sigaction(number, NULL, &action) == 0 && action.sa_sigaction == die_if_meant) {
-        sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
-        (void)raise(number);
-    }
-}
-
-/* A terminal or a service manager signals every PE, but what comes of that is for PE 0 to decide.
- * A handler, unlike SIG_IGN, is not passed on to the programs that this one starts. */
-static void leave_to_first_pe(int number, void (*handler)(int, siginfo_t *, void *)) {
-    struct sigaction action;
-    if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_DFL)
-        sigaction(number,
-                  &(struct sigaction){.sa_sigaction = handler, .sa_flags = SA_SIGINFO | SA_RESTART},
+    if (sigaction(signal, NULL, &action) == 0 && action.sa_handler == SIG_DFL)
+        sigaction(signal, &(struct sigaction){.sa_handler = do_nothing, .sa_flags = SA_RESTART},
                   NULL);
 }
 
@@ -66,10 +52,9 @@ __attribute__((constructor(101))) static void read_launch_info(void) {
         _exit(EXIT_FAILURE);
     }
     unsetenv(LAUNCH_VARIABLE);
+    leave_to_first_pe(SIGINT);
+    leave_to_first_pe(SIGHUP);
     launched_pid = getpid();
-    leave_to_first_pe(SIGINT, do_nothing);
-    leave_to_first_pe(SIGHUP, do_nothing);
-    leave_to_first_pe(SIGTERM, die_if_meant);
 }
 
 const rk__launch_info *rk__own_launch_info(void) {
