@@ -6,7 +6,7 @@
  *
  * Each PE reads its own copy of the members, so news of another PE or node takes a moment to show.
  * Members leave when they end, or when their node or PE is lost, and return with their node.
- * All of these calls yield, and none waits for another node.
+ * All of these calls yield, and may wait for the scope's process, but not for another node.
  */
 #ifndef ROOKERY_PG_H
 #define ROOKERY_PG_H

@@ -28,7 +28,7 @@ typedef struct rk_options {
     rk_lanes lanes;           /**< default adaptive */
     size_t mailbox_warning;   /**< the length at which a mailbox is first reported; default 10^6 */
     rk_time long_stretch;     /**< time without a yield point that is reported; default 1 s */
-    rk_time grace;            /**< how long processes have to end at shutdown; default 5 s */
+    rk_time grace;            /**< for each step of a shutdown, as for a whole tree; default 5 s */
     rk_log_level log_level;   /**< default info */
     uint32_t log_rate;        /**< entries of a level a second, and in one burst; default 200 */
     uint64_t seed;       /**< run on one thread, in an order drawn from this, on a virtual clock */
