@@ -25,7 +25,8 @@
 
 enum {
     LINE_SIZE = 2048,
-    TIME_SIZE = 32
+    TIME_SIZE = 32,
+    LONGEST_SUBJECT = LINE_SIZE - 4 * TIME_SIZE
 };
 
 typedef enum {
@@ -199,7 +200,7 @@ static bool parse_time(const char *text, uint64_t *ns) {
         fraction += worth * (uint64_t)(text[at] - '0');
     }
     *ns = whole * unit + fraction;
-    return whole <= most;
+    return whole <= most && *ns <= RK_NEVER / 3;
 }
 
 static rk__choice_kind kind_named(const char *name) {
@@ -220,6 +221,14 @@ static void add_in_order(rk__site *site, rk__planned entry) {
     choices.planned_count++;
     if (!entry.next)
         site->last_planned = *link;
+}
+
+/* Whether a line of the journal would have `subject` as it is, so that it can be read back. */
+static bool fits_journal(const char *subject) {
+    size_t length = 0;
+    while ((unsigned char)subject[length] >= ' ')
+        length++;
+    return subject[length] == '\0' && length <= LONGEST_SUBJECT;
 }
 
 /* Returns what is wrong with the entry, or null. `entry` comes with its text. */
@@ -255,6 +264,8 @@ static const char *parse_entry(char *const *words, size_t count, rk__planned ent
     entry.time = RK_SEEDED_START + (int64_t)time;
     entry.value = value;
     entry.subject = kinds[kind].has_subject ? words[2] : "";
+    if (!fits_journal(entry.subject))
+        return "its third word is too long, or has a control character";
     add_in_order(rk__site_of(kind, kind < RK_TIMED_CHOICES ? "" : entry.subject), entry);
     return NULL;
 }

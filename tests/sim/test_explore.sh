@@ -32,7 +32,8 @@ check_contains "$err" '"9s loss sender>tester", which had no effect'
 ROOKERY_SEED=1 ROOKERY_SEED_PLAN=$(printf '%ss reset a>b;' {1..12}) run "$quirks"
 check_contains "$err" '"10s reset a>b"'
 check_contains "$err" "has 2 more that had no effect"
-for plan in "1s quake a" "soon crash a 1s" "1s crash a" "1s crash a 0s" "1s tear a x" "@$scratch/no"; do
+for plan in "1s quake a" "soon crash a 1s" "1s crash a" "1s crash a 0s" "1s tear a x" "@$scratch/no" \
+    $'1s crash a\030b 1s' "1s crash $(printf 'a%.0s' {1..2000}) 1s"; do
     ROOKERY_SEED=1 ROOKERY_SEED_PLAN=$plan run "$quirks"
     check_contains "$status $err" "2 rookery: error: cannot start a runtime: ROOKERY_SEED_PLAN"
 done
