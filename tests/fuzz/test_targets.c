@@ -6,11 +6,11 @@
 #include <string.h>
 
 enum {
-    CHANGES = 10,
     MOST_SEEDS = 256
 };
 
 static const fuzz_target *target;
+static size_t changes; /* to each seed; fewer where an input takes long */
 
 /* They are kept outside the runtime, since a target may need that to have ended. */
 static struct {
@@ -26,8 +26,8 @@ static void try_seeds(rk_proc *self) {
         size_t size = seeds[number].size;
         if (!target->run(self, bytes, size))
             fail_test("seed %zu is refused", number + 1);
-        for (size_t i = 0; i < CHANGES; i++) {
-            size_t at = size * i / CHANGES;
+        for (size_t i = 0; i < changes; i++) {
+            size_t at = size * i / changes;
             refused += !target->run(self, bytes, at);
             bytes[at] ^= 1 << i % 8;
             target->run(self, bytes, size);
@@ -49,24 +49,25 @@ static void make_seeds(rk_proc *self) {
         try_seeds(self);
 }
 
-#define TARGET_TEST(name)                                                                          \
+#define TARGET_TEST(name, count)                                                                   \
     TEST(name##_holds_near_its_seeds) {                                                            \
         target = &fuzz_##name;                                                                     \
+        changes = count;                                                                           \
         run_as_process(make_seeds, &(rk_options){FUZZ_OPTIONS});                                   \
         if (target->starts_runtimes)                                                               \
             try_seeds(NULL);                                                                       \
     }
 
-TARGET_TEST(decode)
-TARGET_TEST(text)
-TARGET_TEST(intake)
-TARGET_TEST(unpack)
-TARGET_TEST(message)
-TARGET_TEST(handshake)
-TARGET_TEST(control)
-TARGET_TEST(request)
-TARGET_TEST(log)
-TARGET_TEST(inspect)
-TARGET_TEST(answer)
-TARGET_TEST(setting)
-TARGET_TEST(frame)
+TARGET_TEST(decode, 10)
+TARGET_TEST(text, 10)
+TARGET_TEST(intake, 10)
+TARGET_TEST(unpack, 10)
+TARGET_TEST(message, 10)
+TARGET_TEST(handshake, 10)
+TARGET_TEST(control, 10)
+TARGET_TEST(request, 10)
+TARGET_TEST(log, 3)
+TARGET_TEST(inspect, 10)
+TARGET_TEST(answer, 10)
+TARGET_TEST(setting, 3)
+TARGET_TEST(frame, 10)

@@ -26,7 +26,7 @@ static const log_filter everything = {.to = INT64_MAX};
 
 typedef struct {
     uint8_t use, filter;
-    uint8_t piece;   /* of a tether, in bytes; or how many events top reads between two looks */
+    uint8_t piece; /* what is added to each piece of a tether; or the events between top's looks */
     uint8_t keys[5]; /* that top is given, one at each look */
 } choices;
 
@@ -118,7 +118,7 @@ static bool read_live(rk_proc *self, const subject *given) {
     rk_term log = fuzz_read(self, given->logs[0].fd);
     rk__bytes bytes = {rk_binary_bytes(log), rk__min(rk_binary_size(log), 1 << 16)};
     uint64_t hash = read_tether(bytes, bytes.size);
-    RK_REQUIRE(read_tether(bytes, 13U + given->chosen.piece) == hash);
+    RK_REQUIRE(read_tether(bytes, bytes.size / 16 + given->chosen.piece) == hash);
     RK_KEEP_ALIVE(log);
     return hash != 0;
 }
