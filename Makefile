@@ -32,11 +32,13 @@ demo:
 	@echo "A report of that run: $$(cd "$(BUILD)" && pwd)/demo.html"
 
 test:
-	@scripts/need build demo parts test
+	@scripts/need build demo parts test test-tools package
 	@$(configure)
 	@$(build) all tests
 	ctest --test-dir "$(BUILD)" --parallel $(JOBS) --output-on-failure --no-tests=error \
 		$(if $(TESTS),--tests-regex '$(TESTS)') $(CTEST_FLAGS)
+	@awk '/^[0-9]+\/[0-9]+ Test: / { name = $$3 } /^skipped: / { print name " was " $$0 }' \
+		"$(BUILD)/Testing/Temporary/LastTest.log"
 
 changed = $(shell git diff --name-only --diff-filter=d HEAD; git ls-files --others --exclude-standard)
 
@@ -62,7 +64,7 @@ sanitized = $(MAKE) test CC=clang CXX=clang++ \
 		'-DCMAKE_$(language)_FLAGS_RELWITHDEBINFO=-O1 -gline-tables-only') $(CMAKE_FLAGS)"
 
 test-sanitizers:
-	@scripts/need build demo parts test ci
+	@scripts/need build demo parts test test-tools sanitizers
 	+$(call sanitized,$(slow_address)) BUILD="$(BUILD)-asan" SANITIZE=address,undefined
 	+$(call sanitized,$(slow_thread)) BUILD="$(BUILD)-tsan" SANITIZE=thread
 
@@ -73,11 +75,11 @@ soak:
 	printf '%s\n' soak node_soak | xargs -P 2 -I {} env "$(BUILD)/tests/soak/programs/{}" $(or $(SECONDS),600)
 
 fuzz:
-	@scripts/need build parts ci
+	@scripts/need build parts sanitizers
 	JOBS=$(JOBS) scripts/fuzz $(or $(SECONDS),600) $(TARGETS)
 
 test-collector:
-	@scripts/need build ci
+	@scripts/need build sanitizers
 	scripts/test-collector
 
 core_tests = platform sched heap process term
