@@ -9,6 +9,9 @@
 # All are linked with the checked variety, and land in the same place under the build folder.
 
 include(CheckLanguage)
+if(NOT CMAKE_CXX_COMPILER) # a failed search is cached, but `make test` may have installed one since
+    unset(CMAKE_CXX_COMPILER CACHE)
+endif()
 check_language(CXX)
 if(NOT CMAKE_CXX_COMPILER)
     message(STATUS "Rookery: tests: off, since they need a C++ compiler")
