@@ -7,7 +7,8 @@ rookery_add_library(erlang DESCRIPTION "Rookery as a node in an Erlang cluster"
     SOURCES ${sources} NEEDS tls openssl zlib)
 rookery_programs(tests/encoding NEED erlang)
 rookery_programs(tests/soak NEED erlang openssl)
-rookery_programs(bench/encoding.c bench/nodes.c tests/releases/programs/terms.c NEED erlang)
+rookery_programs(bench/encoding.c bench/nodes.c tests/releases/programs/terms.c
+    tests/abi/programs/variables.c NEED erlang)
 rookery_programs(examples/kv_node examples/contained examples/pubsub tests/examples/test_pubsub
     tests/erlang tests/mix NEED erlang openssl)
 rookery_programs(examples/zlib_node tests/examples/test_zlib_node NEED erlang zlib)

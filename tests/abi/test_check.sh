@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # scripts/abi refuses each kind of break, and has additions recorded. It works here on a copy of the
-# headers with some samples added, and on a stand-in for librookery-tls that defines them.
+# headers with some samples added, and on a stand-in for librookery-tls that defines them; then on
+# copies of the library, the commands and the package from which something has been taken.
 source tests/support/script.sh
 
 [[ -z $SANITIZE ]] || skip "a sanitized build has an ABI of its own"
@@ -9,6 +10,7 @@ command -v clang >/dev/null || skip "clang is not installed"
 
 cp -r include "$scratch/original"
 cat >>"$scratch/original/rookery.h" <<'END'
+RK_BEGIN_DECLS
 typedef enum rk_color { RK_RED, RK_GREEN, RK_BLUE } rk_color;
 typedef void rk_paint_fn(rk_color color);
 typedef struct rk_brush {
@@ -24,6 +26,7 @@ typedef union rk_pigment { int64_t number; } rk_pigment;
 #define RK_MIX(a, b) ((a) + (b))
 static inline int rk_thinned(int amount) { return amount; }
 RK_API RK_NORETURN void rk_paint(const rk_brush *brush, int coats);
+RK_END_DECLS
 END
 
 mkdir "$scratch/lib"
@@ -37,7 +40,7 @@ stand_in() {
         nm -D --defined-only "$BUILD_DIR/lib/librookery-tls.so" | grep -o '\brk_[a-z]\w*'
         printf '%s\n' "${@:2}"
     } | sed 's/..*/void &(void) {}/' |
-        "$CC" -shared -xc - -o "$library" -Wl,--version-script="$BUILD_DIR/exports.map"
+        "$CC" -shared -xc - -o "$library" -Wl,--version-script="$BUILD_DIR/tls.map"
 }
 
 stand_ins() {
@@ -52,7 +55,8 @@ abi() {
     rm -rf "$scratch/include"
     cp -r "$scratch/original" "$scratch/include"
     sed -i -E "$1" "$scratch"/include/rookery.h "$scratch"/include/rookery/*.h
-    run scripts/abi "$scratch/lib" --include "$scratch/include" --records "$scratch" "${@:2}"
+    run python3 -B scripts/abi "$scratch" --include "$scratch/include" --records "$scratch" \
+        --only "$area" "${@:2}"
 }
 
 # fails SED_SCRIPT MESSAGE...
@@ -70,6 +74,7 @@ passes() {
     check_equal "$status:$err" 0:
 }
 
+area=c
 stand_ins rk_paint
 fails "" "there is no $scratch/version1.txt"
 passes "" --record
@@ -135,3 +140,55 @@ fails "$additions" "nothing is broken" "make record-abi" "enumerator RK_PINK" "c
 passes "$additions" --record
 passes "$additions"
 fails "" "removed: function rk_dry"
+
+# The other areas are held to the real record.
+cp tests/abi/version1.txt "$scratch"
+
+area=c++
+fails '/rk__data_pointer\(const uint8_t/,+2d; s/rk__ns\(const T &count/rk__ns(T count/
+       s/rk_arg args\[sizeof/int spare; &/; /X\(short \*, INTO_INT16/s/X\([^)]*\)//' \
+    "removed: "{"overload rk__data_pointer(const uint8_t **)","template rk__arg_type<short *, void>"} \
+    "changed: template "{rk__ns,rk__call}
+fails 's/(rk__real_ns\()\(double\)count, unit/\1(long)(double)count, unit/
+       s/std::underlying_type_t<T>/uint32_t/' \
+    "changed: c++ "{"RK_MILLIS of a double","the pattern argument an enum class of int64_t"}
+fails 's/^RK_API RK_NORETURN void rk_paint/extern "C++" &/' "rk_paint has C++ linkage"
+
+# patched FILE SED_SCRIPT replaces a file of the build with a copy whose strings are changed.
+patched() {
+    mkdir -p "$(dirname "$scratch/$1")"
+    rm -f "$scratch/$1"
+    LC_ALL=C sed "$2" "$BUILD_DIR/$1" >"$scratch/$1"
+    chmod +x "$scratch/$1"
+}
+
+area=environment
+patched lib/librookery.so.1 's/ROOKERY_GRACE\x00/ROOKERY_GRAZE\x00/; s/on_heap, off/in_heap, off/'
+fails "" "removed: environment ROOKERY_GRACE" "changed: environment ROOKERY_QUEUE_MODE"
+
+[[ -x $BUILD_DIR/bin/rookery-nif ]] || skip "rookery-nif is not built"
+command -v elixir >/dev/null || skip "Elixir is not installed"
+
+area=commands
+patched bin/rookery 's/replay\x00/reploy\x00/g; s/interval\x00/intervol\x00/g'
+patched bin/rookery-nif 's/no-epmd\x00/no-epnd\x00/g'
+fails "" "removed: "{"command rookery replay","flag rookery top --interval","flag rookery-nif --no-epmd"}
+
+area=package
+cp -r elixir "$scratch"
+(
+    cd "$scratch/elixir"
+    sed -i 's/call\/4, //; /^ *| restarted$/d' src/rookery.erl
+    sed -i '/^is_sound(node,/d; s/ orelse What =:= restart//' src/rookery_pool.erl
+    sed -i '/^parse(\["--with-zlib"/d' src/rookery_build.erl
+    sed -i 's/:cflags, :ldflags,/:ldflags,/' lib/rookery/definition.ex
+    sed -i 's/:node, :name | /:node | /; s/os_pid(\(server\|GenServer\)/pid(\1/' lib/rookery/node.ex
+    sed -i 's/Rookery.Error do/Rookery.Failure do/' lib/rookery/error.ex
+    sed -i 's/timeout: :default, //' lib/rookery.ex
+)
+abi "" --package "$scratch/elixir"
+for message in "removed: "{"module Rookery.Error","export rookery.call/4","export Rookery.Node.os_pid/1"} \
+    "removed: option rookery.start_link node" "changed: type rookery.failure/0" \
+    "changed: option "{"use Rookery",Rookery.{call,Node},rookery_build.erl,"rookery.start_link on_timeout"}; do
+    check_contains "$status:$err" "$message"
+done
