@@ -6,10 +6,10 @@ cmake --install "$BUILD_DIR" --prefix "$scratch/installed" >/dev/null
 prefix=$scratch/moved
 mv "$scratch/installed" "$prefix"
 
-for library in rookery rookery-bare rookery-checked; do
-    with_pkg_config "$prefix" $library
+for library in rookery rookery-bare rookery-checked ${optional:+rookery-erlang}; do
+    with_pkg_config "$prefix" "$library"
 done
-with_cmake -DCMAKE_PREFIX_PATH="$prefix" rookery static bare checked-static
+with_cmake -DCMAKE_PREFIX_PATH="$prefix" rookery static bare checked-static "${optional[@]}"
 
 # Each public header stands alone, in C and in C++.
 for header in "$prefix"/include/rookery.h "$prefix"/include/rookery/*.h; do

@@ -1,4 +1,4 @@
-# A project outside the checkout that builds the first program, as a user's would.
+# A project outside the checkout that uses Rookery, as a user's would.
 cmake_minimum_required(VERSION 3.21)
 project(consumer C)
 
@@ -7,11 +7,15 @@ if(ROOKERY_URL)
     FetchContent_Declare(rookery GIT_REPOSITORY ${ROOKERY_URL} GIT_TAG main)
     FetchContent_MakeAvailable(rookery)
 else()
-    find_package(rookery 1.0 REQUIRED)
+    find_package(rookery 1.1 REQUIRED)
 endif()
 
 foreach(library IN LISTS LIBRARIES)
-    add_executable(first-${library} ${PROGRAM})
-    target_compile_options(first-${library} PRIVATE -Wall -Werror)
-    target_link_libraries(first-${library} PRIVATE rookery::${library})
+    if(library MATCHES "^erlang")
+        add_executable(with-${library} optional.c)
+    else()
+        add_executable(with-${library} core.c)
+    endif()
+    target_compile_options(with-${library} PRIVATE -Wall -Werror)
+    target_link_libraries(with-${library} PRIVATE rookery::${library})
 endforeach()
