@@ -10,6 +10,7 @@ MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: all demo test soak fuzz test-collector test-aarch64 bench lint format reference install package clean
 .PHONY: scaling check-release check check-compilers test-musl check-abi record-abi test-sanitizers
+.PHONY: test-conan
 
 # The generator is chosen once for a build folder; so is the compiler, from CC and CXX.
 configure = cmake -S . -B "$(BUILD)" -DROOKERY_SANITIZE="$(SANITIZE)" \
@@ -144,8 +145,8 @@ reference:
 check-abi record-abi:
 	@scripts/need build parts abi
 	@$(configure)
-	@$(build) libraries
-	scripts/abi "$(BUILD)/lib" $(if $(filter record-abi,$@),--record)
+	@$(build) libraries rookery-command rookery-nif
+	python3 -B scripts/abi "$(BUILD)" $(if $(filter record-abi,$@),--record)
 
 install: all
 	cmake --install "$(BUILD)" --prefix "$(PREFIX)"
@@ -154,6 +155,10 @@ package:
 	@scripts/need build parts package
 	@$(configure)
 	@$(build) package
+
+test-conan:
+	@scripts/need build parts
+	JOBS=$(JOBS) scripts/test-conan "$(BUILD)-conan"
 
 clean:
 	rm -rf "$(BUILD)"
