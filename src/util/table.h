@@ -49,7 +49,7 @@ RK_API uint64_t rk__table_pop(rk__table *table, uint64_t key);
 /* Records that share a key form a chain, and the key's value is the first of them. The first member
  * of such a record is its pointer to the next. rk__table_chain puts a record first, and returns
  * false if memory has run out. */
-bool rk__table_chain(rk__table *table, uint64_t key, void *record);
-void rk__table_unchain(rk__table *table, uint64_t key, const void *record);
+RK_API bool rk__table_chain(rk__table *table, uint64_t key, void *record);
+RK_API void rk__table_unchain(rk__table *table, uint64_t key, const void *record);
 
 #endif
