@@ -84,14 +84,14 @@ set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR}/packages)
 set(CPACK_PACKAGE_FILE_NAME rookery-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
 set(CPACK_PACKAGE_CONTACT "The Rookery developers")
 set(CPACK_PACKAGE_DESCRIPTION "Lightweight isolated processes with private heaps, on every core.
-This package has the libraries, their headers, the rookery command and commands
-for GDB.")
+This package has the libraries, their headers, the commands rookery and
+rookery-nif, and commands for GDB.")
 set(CPACK_PROJECT_CONFIG_FILE ${PROJECT_SOURCE_DIR}/cmake/package.cmake)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libc6-dev, pkg-config")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS gdb)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "gdb, libssl-dev, zlib1g-dev") # the last two to link statically
 
 # CPack can write this list itself, but then warns of each module, which has no soname.
 list(TRANSFORM libraries REPLACE ".+" "lib\\0 ${PROJECT_VERSION_MAJOR} rookery (>= ${PROJECT_VERSION})\n")
