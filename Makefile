@@ -7,6 +7,8 @@ SANITIZE ?=
 DIR ?= $(wildcard README.md docs/design docs/reference include src tools examples) docs/*.md
 
 MAKEFLAGS += --no-print-directory
+# The suites in Erlang read a variable of this name, to pick among their own cases.
+unexport TESTS
 .NOTPARALLEL:
 .PHONY: all demo test soak fuzz test-collector test-aarch64 bench lint format reference install package clean
 .PHONY: scaling check-release check check-compilers test-musl check-abi record-abi test-sanitizers
