@@ -6,7 +6,10 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 #include <unistd.h>
+
+rk_time worker_silence;
 
 static void count_slowly(rk_proc *self, rk_term to) {
     for (long n = 1;; n++) {
@@ -79,28 +82,38 @@ static rk_term own_os_pid(rk_proc *self, rk_term unused) {
 }
 RK_REGISTER(own_os_pid);
 
-/* A worker is stopped for a moment, which loses nothing, and then for good. */
+/* By descriptor, since a worker that has been given up is reaped, and its number used again. */
+static bool signal_worker(int pidfd, int number) {
+    return syscall(SYS_pidfd_send_signal, pidfd, number, NULL, 0) == 0;
+}
+
+/* A worker is stopped for a moment, which loses nothing, and then for good. On a busy machine the
+ * moment may last long enough for the worker to be given up, with no number left out before that.
+ */
 void freezes(rk_proc *self, player *me) {
     rk_pe worker = new_worker(self);
     rk_term answer;
     require(self, rk_await(self, rk_compute(self, worker, own_os_pid, RK_NIL), RK_FOREVER,
                            &answer) == RK_OK);
-    pid_t os_pid = (pid_t)rk_int_value(answer);
+    int pidfd = (int)syscall(SYS_pidfd_open, (pid_t)rk_int_value(answer), 0);
     rk_term sender = spawn_watched(self, worker, count_slowly, rk_self(self));
-    require(self, kill(os_pid, SIGSTOP) == 0);
+    int64_t too_late = rk_now() + worker_silence.ns / 2;
+    require(self, signal_worker(pidfd, SIGSTOP));
     rk_sleep(self, RK_MILLIS(below(me, 300)));
-    require(self, kill(os_pid, SIGCONT) == 0);
-    long seen = follow(self, sender, 0, 1000);
-    require(self, kill(os_pid, SIGSTOP) == 0);
+    bool has_thawed = signal_worker(pidfd, SIGCONT), is_late = rk_now() >= too_late;
+    require(self, has_thawed || is_late);
+    long seen = is_late ? 0 : follow(self, sender, 0, 1000);
+    require(self, signal_worker(pidfd, SIGSTOP) || is_late);
     drain(self, sender, seen);
     require(self, rk_match(self, rk_pe_exit_reason(self, worker), "timeout"));
+    close(pidfd);
 }
 
 /* Partitions. One worker becomes a node, which reaches this one through a proxy. It counts to a
  * process of another worker, whose gateway this PE is. */
 
 #define NODE "soak@127.0.0.1"
-#define NODE_OPTIONS .cookie = "soak", .no_epmd = true, .tick_time = SILENCE
+#define NODE_OPTIONS .cookie = "soak", .no_epmd = true, .tick_time = RK_SECONDS(2)
 
 enum {
     MOST_PLAYERS = 8

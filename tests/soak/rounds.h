@@ -42,7 +42,7 @@ round_fn snapshots;
 /* cluster_rounds.c: with workers, and with other nodes */
 round_fn workers, bounds, freezes, partitions;
 
-#define SILENCE RK_SECONDS(2) /* after which a worker or a node is given up */
+extern rk_time worker_silence; /* after which a worker is given up */
 
 /* Makes this PE the node that `partitions` needs. */
 void start_node(rk_proc *self);

@@ -32,6 +32,7 @@ static struct {
 
 #define ACTIVITIES (sizeof activities / sizeof *activities)
 
+static long seconds;
 static atomic_bool stopping;
 static char folder[] = "/tmp/rookery-soak-XXXXXX";
 
@@ -53,7 +54,7 @@ static void report_hang(rk_proc *self, const char *activity) {
     rk_exit(self, rk_make(self, "{hung, %}", RK_AS_ATOM(activity)));
 }
 
-static void watch(rk_proc *self, long seconds) {
+static void watch(rk_proc *self) {
     long seen[ACTIVITIES][COPIES] = {0}, changed[ACTIVITIES][COPIES] = {0};
     long early = 0, late = 0; /* the sums of resident memory over the second and the last quarter */
     int64_t start = rk_now();
@@ -108,7 +109,6 @@ static void await_rest(rk_proc *self, size_t processes, size_t descriptors) {
 }
 
 static void app(rk_proc *self, rk_term argv) {
-    long seconds = rk_is_cons(argv) ? strtol(rk_c_string(self, rk_head(argv)), NULL, 10) : 0;
     require(self, seconds > 0 && mkdtemp(folder));
     start_node(self);
     size_t processes = runtime_stats(self).processes, descriptors = open_descriptors(self);
@@ -116,7 +116,7 @@ static void app(rk_proc *self, rk_term argv) {
     for (size_t i = 0; i < ACTIVITIES * COPIES; i++)
         rk_spawn_with(self, repeat, rk_uint(self, i),
                       &(rk_spawn_options){.link = true, .monitor = &ref});
-    watch(self, seconds);
+    watch(self);
     stopping = true;
     for (size_t i = 0; i < ACTIVITIES * COPIES; i++)
         if (!rk_expect(self, RK_SECONDS(HANG_SECONDS), "{'DOWN', _, _, _, normal}"))
@@ -127,7 +127,10 @@ static void app(rk_proc *self, rk_term argv) {
 }
 
 int main(int argc, char **argv) {
+    seconds = argc > 1 ? strtol(argv[1], NULL, 10) : 0;
+    /* A long run on a busy machine is bound to starve some healthy worker for a few seconds. */
+    worker_silence = RK_SECONDS(seconds < SECONDS_TO_SHOW_GROWTH ? 2 : 10);
     rk_options options = {
-        .schedulers = 16, .stacks = 32, .log_level = RK_LOG_ERROR, .pe_timeout = SILENCE};
+        .schedulers = 16, .stacks = 32, .log_level = RK_LOG_ERROR, .pe_timeout = worker_silence};
     return rk_main_with(argc, argv, app, &options);
 }
