@@ -26,7 +26,7 @@ static void use_subprocess(rk_proc *self) {
     const char *command[] = {"cat", NULL};
     rk_subprocess_result result;
     rk_assert_ok(self,
-                 rk_subprocess_run(self, command, NULL, rk_text(self, "subprocess"), &result));
+                 rk_subprocess_run(self, command, rk_text(self, "subprocess"), NULL, &result));
     say(self, result.output);
 }
 
