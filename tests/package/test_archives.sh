@@ -15,7 +15,7 @@ check_programs() {
         local line
         coproc "$2" wait
         local program=$COPROC_PID input=${COPROC[1]}
-        read -r line <&"${COPROC[0]}"
+        read -r line <&"${COPROC[0]}" || fail "it ended after: $line"
         check_contains "$line" waiting
         check_contains "$("$1/bin/rookery" ps "$program" --all)" consumer
         exec {input}>&-

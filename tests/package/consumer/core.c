@@ -63,7 +63,7 @@ static void app(rk_proc *self, rk_term arguments) {
     use_subprocess(self);
     use_group(self);
     use_snapshot(self);
-    if (rk_match(self, arguments, "[_, _]")) {
+    if (rk_match(self, arguments, "[_]")) {
         rk_assert_ok(self, rk_register(self, rk_atom("consumer"), rk_self(self)));
         (void)puts("waiting");
         (void)fflush(stdout);
