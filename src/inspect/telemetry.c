@@ -85,12 +85,14 @@ size_t rk__observe_for_telemetry(uint64_t *cursor, bool in_crash, rk__seen_proce
 size_t rk__sample_for_telemetry(rk__running_process *samples, size_t most) {
     rk__running_task_info running[RK_MOST_SCHEDULERS];
     last_function last = {0};
-    size_t count = rk__running_tasks(running, rk__min(most, RK_COUNT_OF(running)));
-    for (size_t i = 0; i < count; i++) {
+    size_t count = 0, found = rk__running_tasks(running, rk__min(most, RK_COUNT_OF(running)));
+    for (size_t i = 0; i < found; i++) {
+        if (running[i].id == 0) /* a new worker, on the way to its first task */
+            continue;
         rk__observation one;
         bool is_alive = rk__observe_process(rk__term(running[i].id), &one);
-        samples[i] = (rk__running_process){running[i].id, is_alive ? label_of(&one, &last) : 0,
-                                           running[i].scheduler};
+        samples[count++] = (rk__running_process){
+            running[i].id, is_alive ? label_of(&one, &last) : 0, running[i].scheduler};
     }
     return count;
 }

@@ -50,9 +50,11 @@ static void no_memory(uint64_t id) {
     rk__kill_for_memory(rk__term(id), false);
 }
 
+/* The id is zero if the watchdog found a new worker on the way to its first task. That would match
+ * the state of a free record, and leave it locked. */
 static void suspect(uint64_t id, unsigned suspicion) {
     uint64_t state;
-    rk_proc *proc = rk__lock_pid(rk__term(id), &state);
+    rk_proc *proc = id != 0 ? rk__lock_pid(rk__term(id), &state) : NULL;
     if (proc) {
         atomic_store_explicit(&rk__task_of(proc)->suspicion, (uint8_t)suspicion,
                               memory_order_relaxed);

@@ -3,6 +3,9 @@
 #include "support/harness.h"
 #include "support/probes.h"
 
+#include "process/process.h"
+#include "sched/worker.h"
+
 #include <stdatomic.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -127,4 +130,12 @@ PROCESS_TEST_WITH(a_large_collection_hands_off_before_it_starts, .schedulers = 1
         rk_collect(self);
     }
     check_int(rk_length(list), 300000);
+}
+
+/* What the watchdog does on finding a new worker asleep before its first task. */
+PROCESS_TEST(suspecting_a_worker_with_no_task_leaves_no_record_locked) {
+    rk_proc *first_record = rk__record_of(rk__term(0));
+    wait_until(self, rk__peek(first_record) == 0); /* its process has started the test, and ends */
+    rk__sched.options.hooks.suspect(0, 1);
+    check_int(rk__peek(first_record), 0);
 }
