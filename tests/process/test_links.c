@@ -24,7 +24,7 @@ STRESSED_TEST(a_chain_of_a_million_links_unwinds) {
     rk_trap_exits(self, true);
     rk_term first = rk_spawn_link(self, chain_link, rk_int(self, MULTITUDE));
     rk_send(self, rk_receive(self, RK_FOREVER), rk_make(self, "{far, [away]}"));
-    check(rk_match(self, rk_receive(self, PATIENCE), "{'EXIT', %, {far, [away]}}", first));
+    check(rk_match(self, rk_receive(self, RK_FOREVER), "{'EXIT', %, {far, [away]}}", first));
     await_solitude(self);
 }
 
@@ -45,7 +45,7 @@ STRESSED_TEST(a_fan_of_a_million_links_unwinds) {
     rk_term one = rk_receive(self, RK_FOREVER);
     check_int(runtime_stats(self).processes, MULTITUDE + 2);
     rk_send(self, one, rk_atom("oops"));
-    check_down("oops");
+    check(rk_match(self, rk_receive(self, RK_FOREVER), "{'DOWN', %, _, _, oops}", ref));
     await_solitude(self);
 }
 

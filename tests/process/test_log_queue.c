@@ -121,8 +121,9 @@ static void waits_for_release(const rk_log_entry *entry, void *data) {
     handling--;
 }
 
+/* A warning of a long stretch, on a slow machine, would add to the count of dropped entries. */
 PROCESS_TEST_WITH(a_handler_that_blocks_gets_its_entries_later_with_their_fields, .schedulers = 1,
-                  .log_rate = NO_RATE_LIMIT) {
+                  .log_rate = NO_RATE_LIMIT, .long_stretch = RK_FOREVER) {
     rk_set_log_handler(waits_for_release, NULL);
     flood(self);
     rk_collect(self);
