@@ -265,3 +265,9 @@ void rk__visit_release(rk__shared *shared, void *unused) {
     (void)unused;
     rk__shared_release(shared);
 }
+
+void rk__visit_weigh(rk__shared *shared, void *scales) {
+    rk__scales *total = scales;
+    total->bytes += shared == total->last ? 0 : shared->weight;
+    total->last = shared;
+}

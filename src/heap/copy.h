@@ -128,4 +128,12 @@ void rk__each_handle_in(rk__block *chain, void (*visit)(rk__shared *shared, void
 void rk__visit_retain(rk__shared *shared, void *unused);
 void rk__visit_release(rk__shared *shared, void *unused);
 
+typedef struct {
+    size_t bytes;
+    const rk__shared *last; /* neighbouring handles to one object count it once */
+} rk__scales;
+
+/* A visitor that adds each object's weight to `scales`, an rk__scales. */
+void rk__visit_weigh(rk__shared *shared, void *scales);
+
 #endif

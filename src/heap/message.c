@@ -204,21 +204,10 @@ size_t rk__message_bytes(const rk__message *message) {
     return message->is_large ? message->words[LARGE_BYTES] : message->length * sizeof(rk__word);
 }
 
-typedef struct {
-    size_t bytes;
-    const rk__shared *last; /* neighbouring slices of one binary count it once */
-} scales;
-
-static void visit_weigh(rk__shared *shared, void *context) {
-    scales *total = context;
-    total->bytes += shared == total->last ? 0 : shared->weight;
-    total->last = shared;
-}
-
 size_t rk__message_weight(const rk__message *message) {
     if (message->is_view)
         return rk__message_shared(message)->weight;
-    scales total = {sizeof *message + rk__message_bytes(message), NULL};
-    rk__message_each_handle(message, visit_weigh, &total);
+    rk__scales total = {sizeof *message + rk__message_bytes(message), NULL};
+    rk__message_each_handle(message, rk__visit_weigh, &total);
     return total.bytes;
 }

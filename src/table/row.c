@@ -74,15 +74,8 @@ static void hold(rk__handle_box *box, void *unused) {
     }
 }
 
-typedef struct {
-    size_t weight;
-    const rk__shared *last; /* neighbouring handles to one object count it once */
-} weighing;
-
-static void weigh(rk__handle_box *box, void *context) {
-    weighing *total = context;
-    total->weight += box->shared == total->last ? 0 : box->shared->weight;
-    total->last = box->shared;
+static void weigh(rk__handle_box *box, void *scales) {
+    rk__visit_weigh(box->shared, scales);
 }
 
 static void let_go(rk__handle_box *box, void *unused) {
@@ -130,9 +123,9 @@ rk__row *rk__row_make(rk_term key, uint64_t hash, rk_term value, int64_t deadlin
 }
 
 size_t rk__row_shared_weight(rk__row *row) {
-    weighing total = {0};
+    rk__scales total = {0};
     each_handle(row, weigh, &total);
-    return total.weight;
+    return total.bytes;
 }
 
 void rk__row_free(void *object) {
