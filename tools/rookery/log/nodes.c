@@ -4,6 +4,8 @@
 
 #include "support.h"
 
+#include <string.h>
+
 enum {
     OWN_NODES = 1 << 12,
     LENT_NODES = FOREIGN_NODE - OWN_NODES
@@ -57,4 +59,11 @@ uint32_t node_of_pe(uint32_t pe, bool keep) {
 uint32_t pe_of_node(uint32_t node) {
     return node < OWN_NODES || node >= FOREIGN_NODE ? node % FOREIGN_NODE
                                                     : nodes.loans[node - OWN_NODES].pe;
+}
+
+void nodes_forget(void) {
+    rk__table_clear(&nodes.by_pe);
+    memset(nodes.loans, 0, rk__min(nodes.next, LENT_NODES) * sizeof(loan));
+    nodes.next = nodes.kept = 0;
+    nodes.warned = false;
 }

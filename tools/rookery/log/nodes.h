@@ -14,4 +14,7 @@ uint32_t node_of_pe(uint32_t pe, bool keep);
 
 uint32_t pe_of_node(uint32_t node);
 
+/* Ends the numbering, once no pid of the logs that were read is to be printed. */
+void nodes_forget(void);
+
 #endif

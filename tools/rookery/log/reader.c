@@ -169,6 +169,7 @@ void reader_close(log_reader *reader) {
     catalog_free(&reader->catalog);
     seats_clear(&reader->labels);
     matcher_clear(&reader->matcher);
+    nodes_forget();
     rk__table_clear(&reader->wanted_labels);
     rk__vector_free(&reader->by_node);
     free(reader->operands);
