@@ -40,6 +40,12 @@ void vector_sort(rk__vector *vector, size_t item_size, int (*compare)(const void
 /* Makes `to` hold what `from` does. */
 void vector_assign(rk__vector *to, const rk__vector *from);
 
+/* The count that is nearest to `x`. A log's figures can be anything, and a cast of one that is out
+ * of range is undefined. */
+static inline uint64_t nearest_count(double x) {
+    return x >= 0x1p64 ? UINT64_MAX : x > 0 ? (uint64_t)(x + 0.5) : 0;
+}
+
 /* A key for two numbers. It is never zero. */
 static inline uint64_t pair_key(uint32_t high, uint32_t low) {
     return ((uint64_t)high + 1) << 32 | low;

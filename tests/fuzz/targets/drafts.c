@@ -135,7 +135,7 @@ static void forge_snapshots(forge *log, uint64_t pid, uint64_t name) {
         LATER(log, snapshot_begin, number);
         LATER(log, snapshot_process, pid, name, RK_SEEN_WAITING, RK_BLOCK_CALL, other, number << 31,
               number << 12, 4096, number << 8, number << 20);
-        LATER(log, snapshot_process, other, name, RK_SEEN_RUNNING, 0, 0, number << 31);
+        LATER(log, snapshot_process, other, name, RK_SEEN_RUNNING, 0, 0, number << 31, UINT64_MAX);
         LATER(log, snapshot_end, 2);
         LATER(log, snapshot_sample, other, name, 1, 10000000);
         forge_round(log);

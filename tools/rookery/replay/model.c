@@ -7,6 +7,8 @@
  */
 #include "replay/model.h"
 
+#include "support.h"
+
 #include <stdlib.h>
 
 static int compare_stints(const void *a, const void *b) {
@@ -30,7 +32,7 @@ static void split_survivors(stint *stints, size_t count) {
         /* A major collection's promotions include the whole old generation. */
         if (survived > 0 && i + 1 < count && !stints[i + 1].major && !stints[i + 1].untraced)
             lasting_share = (double)rk__min(stints[i + 1].promoted, survived) / (double)survived;
-        stints[i].lasting = rk__min(survived, (uint64_t)(lasting_share * (double)survived));
+        stints[i].lasting = rk__min(survived, nearest_count(lasting_share * (double)survived));
         stints[i].window = survived - stints[i].lasting;
     }
 }
@@ -50,8 +52,8 @@ static void split_untraced(stint *stints, size_t count) {
         }
         for (size_t i = from; i <= to; i++) {
             if (stints[i].untraced) {
-                stints[i].lasting = (uint64_t)(share * share * (double)stints[i].allocated);
-                stints[i].window = (uint64_t)window;
+                stints[i].lasting = nearest_count(share * share * (double)stints[i].allocated);
+                stints[i].window = nearest_count(window);
             }
         }
     }
@@ -71,7 +73,7 @@ static void spread_deaths(stint *stints, size_t count) {
         }
         for (size_t i = from; i <= to; i++) {
             held += growth * (double)stints[i].lasting;
-            stints[i].held = held > 0 ? (uint64_t)held : 0;
+            stints[i].held = nearest_count(held);
         }
     }
 }

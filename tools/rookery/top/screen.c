@@ -123,7 +123,8 @@ static void draw_title(text_pen *pen, const screen_state *state, const live_samp
         put(pen, A_NORMAL, "  pid %u", log->os_pid);
     put(pen, A_NORMAL, "  watched %s", show_duration((double)(summary->end - summary->start)).text);
     if (kinds_on(sample->reader) & RK_KINDS_WITH_NAMES)
-        put(pen, A_NORMAL, "  %s events/s", show_count((uint64_t)sample->events_per_second).text);
+        put(pen, A_NORMAL, "  %s events/s",
+            show_count(nearest_count(sample->events_per_second)).text);
     else if (sample->snapshots > 0 &&
              summary->end - sample->snapshot_at > state->interval + STALE_NS)
         put(pen, WARNING, "  snapshot %s old",
@@ -132,14 +133,14 @@ static void draw_title(text_pen *pen, const screen_state *state, const live_samp
 
     const double *whole = sample->whole.value;
     uint32_t kinds = sources_of(sample->reader);
-    put(pen, A_NORMAL, "Processes %s", show_count((uint64_t)whole[MEASURE_ALIVE]).text);
+    put(pen, A_NORMAL, "Processes %s", show_count(nearest_count(whole[MEASURE_ALIVE])).text);
     if (kinds & RK_KIND_signal)
         put(pen, A_NORMAL, "  messages %s/s, %s waiting",
-            show_count((uint64_t)whole[MEASURE_SENT]).text,
-            show_count((uint64_t)whole[MEASURE_QUEUE]).text);
+            show_count(nearest_count(whole[MEASURE_SENT])).text,
+            show_count(nearest_count(whole[MEASURE_QUEUE])).text);
     else if (kinds & BY_SNAPSHOTS)
         put(pen, A_NORMAL, "  messages %s waiting",
-            show_count((uint64_t)whole[MEASURE_QUEUE]).text);
+            show_count(nearest_count(whole[MEASURE_QUEUE])).text);
     if (kinds & (RK_KIND_gc | BY_SNAPSHOTS))
         put(pen, A_NORMAL, "  heaps %s", show_bytes(whole[MEASURE_HEAP]).text);
     new_line(pen);

@@ -3,7 +3,6 @@
 
 #include "support.h"
 
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -63,7 +62,7 @@ const char *cell_text(const table_column *column, const sample_line *line, shown
             (void)snprintf(buffer->text, sizeof buffer->text, "%.0fx", value);
         break;
     case FORM_COUNT:
-        *buffer = show_count((uint64_t)llround(value));
+        *buffer = show_count(nearest_count(value));
         break;
     case FORM_BYTES:
         *buffer = show_bytes(value);
