@@ -31,7 +31,7 @@ workload_fn calls, call_many, backlog, backlog_off_heap, idle_servers;
 workload_fn tcp_echo, tcp_echo_active, idle_connections, idle_connections_active;
 
 /* collection.c */
-workload_fn trees, pause_times, window, hog_spin, hog_sleep;
+workload_fn trees, pause_times, window, hog_spin, hog_sleep, heartbeat;
 
 /* scaling.c */
 workload_fn scale_spawn, scale_messages, scale_timers, scale_sockets, scale_table;

@@ -1,4 +1,5 @@
-/* collection.c: the workloads that exercise the collector, and the hand-off that it relies on. */
+/* collection.c: the workloads that exercise the collector, and those that time a ticker beside
+ * other work. */
 #include "bench.h"
 
 #include <string.h>
@@ -193,4 +194,30 @@ void hog_spin(rk_proc *self, long milliseconds) {
 
 void hog_sleep(rk_proc *self, long milliseconds) {
     tick_beside(self, milliseconds, false);
+}
+
+/* heartbeat */
+
+static void keep_busy(rk_proc *self, rk_term parent) {
+    rk_send(self, parent, rk_make(self, "busy"));
+    for (;;) {
+        for (int64_t start = rk_now(); rk_now() - start < 2000;) {
+        }
+        rk_yield(self);
+    }
+}
+
+void heartbeat(rk_proc *self, long crowd) {
+    const long milliseconds = 1000;
+    rk_set_priority(self, RK_PRIORITY_HIGH);
+    for (long i = 0; i < crowd; i++)
+        rk_spawn_with(self, keep_busy, rk_self(self), &(rk_spawn_options){.compact = true});
+    for (long i = 0; i < crowd; i++)
+        rk_assert_receive(self, RK_FOREVER, "busy");
+    rk_term clock = rk_spawn_with(self, ticker, rk_self(self),
+                                  &(rk_spawn_options){.link = true, .priority = RK_PRIORITY_HIGH});
+    rk_sleep(self, RK_MILLIS(milliseconds + 10));
+    long covered;
+    double worst = stop_ticker(self, clock, &covered);
+    report(worst, "ms", covered < milliseconds ? covered : milliseconds, milliseconds);
 }

@@ -68,6 +68,7 @@ static const workload workloads[] = {
     {"snapshot", snapshots, 1000000},
     {"hog_spin", hog_spin, 1000},
     {"hog_sleep", hog_sleep, 1000},
+    {"heartbeat", heartbeat, 100000},
     {"tiny_map", tiny_map, 2000000},
     {"tiny_job", tiny_job, 2000000},
     {"tiny_pool", tiny_pool, 2000000},
