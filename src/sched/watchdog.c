@@ -18,6 +18,7 @@ enum {
     TICK_NS = 1000000,
     SLOW_TICK_NS = 50 * TICK_NS,
     HAND_OFF_NS = 2 * TICK_NS,           /* for a server that computes */
+    OVERDUE_NS = TICK_NS / 2,            /* or sooner, if it keeps a timer waiting this long */
     UNNEEDED_HAND_OFF_NS = 20 * TICK_NS, /* even with nothing waiting, so the ticks can slow down */
     LINGER_TICKS = 2,     /* before sleeping, since being woken costs a scheduler a call */
     BUSY_CPU_NS = 500000, /* the CPU time after which a stretch that was asleep may be busy */
@@ -147,7 +148,7 @@ static bool inspect_server(rk__scheduler *scheduler, int64_t now) {
             rk__sched.options.hooks.suspect(id, RK_SUSPECT_SEEN_ONCE);
         return relieved;
     }
-    if (length >= HAND_OFF_NS)
+    if (length >= HAND_OFF_NS || rk__wheel_due(&scheduler->wheel) < rk_now() - OVERDUE_NS)
         rk__relieve(worker, watch, RK_STRETCH_BUSY);
     return false;
 }
