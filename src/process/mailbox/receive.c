@@ -343,9 +343,23 @@ static RK_NORETURN RK_COLD void fail_to_receive(rk_proc *self, const rk_pattern 
              pattern->line, pattern->text);
 }
 
-void rk_pattern_receive(rk_proc *self, rk_time timeout, rk_pattern *pattern, const rk_arg *args) {
+static RK_NOINLINE void receive_by(rk_proc *self, rk_time timeout, rk_pattern *pattern,
+                                   const rk_arg *args) {
     const rk_case only = {pattern, args};
-    rk__case_prepare(&only);
-    if (RK_UNLIKELY(select_next_in_frame(self, &only, 1, rk__deadline_of(timeout)) == 0))
+    if (RK_UNLIKELY(prepare_and_select(self, timeout, &only, 1) == 0))
         fail_to_receive(self, only.pattern);
+}
+
+/* As for expect_forever, the frame is kept small. */
+static RK_NOINLINE void receive_forever(rk_proc *self, rk_pattern *pattern, const rk_arg *args) {
+    const rk_case only = {pattern, args};
+    if (RK_UNLIKELY(select_next_in_frame(self, &only, 1, RK_NEVER) == 0))
+        rk__exit_killed(self);
+}
+
+void rk_pattern_receive(rk_proc *self, rk_time timeout, rk_pattern *pattern, const rk_arg *args) {
+    if (RK_LIKELY(timeout.ns == RK_NEVER && rk__case_is_ready(&(rk_case){pattern, args})))
+        receive_forever(self, pattern, args);
+    else
+        receive_by(self, timeout, pattern, args);
 }
