@@ -168,7 +168,7 @@ KINDS_TEST(a_pattern_that_is_made_at_run_time_matches_a_value) {
     rk_pattern *pattern;
     check_ok(rk_pattern_new(self, "{%, %}", (const uint8_t[]){RK_ARG_INT, RK_ARG_INTO_TERM}, 2,
                             &pattern));
-    rk_term part;
+    rk_term part = RK_NONE;
     rk_arg args[] = {{.integer = 1}, {.out = &part}};
     check(!rk_table_pattern_match(self, table, KEY, pattern, args));
     rk_table_put(self, table, KEY, rk_make(self, "{1, [a]}"));

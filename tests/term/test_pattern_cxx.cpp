@@ -65,7 +65,7 @@ PROCESS_TEST(cases_take_names_and_conditions) {
 }
 
 PROCESS_TEST(an_asserted_receive_and_an_unpacked_tuple_bind) {
-    rk_term pair;
+    rk_term pair = RK_NONE;
     rk_send(self, rk_self(self), rk_make(self, "{pair, {7, true}}"));
     rk_assert_receive(self, RK_NO_WAIT, "{pair, %}", &pair);
     RK_UNPACK(self, pair, (long, number), (bool, flag));
