@@ -141,7 +141,7 @@ static inline size_t rk__size(size_t size) {
 #define RK__SECOND(first, second) second
 
 /* What RK_UNPACK makes of each `(type, name)`. */
-#define RK__DECLARATION(pair) RK__FIRST pair RK__SECOND pair;
+#define RK__DECLARATION(pair) RK__FIRST pair RK__SECOND pair = {0};
 #define RK__ELEMENT(pair) ", %"
 #define RK__ADDRESS(pair) , &RK__SECOND pair
 
