@@ -156,17 +156,19 @@ static void churn_heap(rk_proc *self, rk_term arg) {
     require(self, yields_in_cycles > 0 && stats_of(self, rk_self(self)).major_collections > 0);
 }
 
-/* One in four is killed in the middle of a cycle. */
+/* One in four is to be killed in the middle of a cycle, unless it ends before it has had that many
+ * slices. */
 void collections(rk_proc *self, player *me) {
     uint64_t fatal = below(me, 4) == 0 ? 1 + below(me, 50) : 0;
     rk_term ref, arg = rk_make(self, "{%, %, %}", rk_self(self), 15000 + below(me, 5000), fatal);
     rk_term pid = rk_spawn_monitor(self, churn_heap, arg, &ref), reason;
-    if (fatal > 0) {
-        require(self, rk_match(self, rk_receive(self, RK_FOREVER), "kill_me"));
+    bool is_killed = rk_select(self, RK_FOREVER, RK_CASE("kill_me"),
+                               RK_CASE("{'DOWN', %, _, _, %}", ref, &reason)) == 1;
+    if (is_killed) {
         rk_kill(self, pid);
+        rk_assert_receive(self, RK_FOREVER, "{'DOWN', %, _, _, %}", ref, &reason);
     }
-    require(self, rk_expect(self, RK_FOREVER, "{'DOWN', %, _, _, %}", ref, &reason));
-    if (!rk_equal(reason, rk_atom(fatal > 0 ? "killed" : "normal")))
+    if (!rk_equal(reason, rk_atom(is_killed ? "killed" : "normal")))
         rk_exit(self, reason);
 }
 
