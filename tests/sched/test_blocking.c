@@ -1,5 +1,6 @@
 /* Processes that are asleep in C get threads on demand, and at the limit the rest of the runtime
  * goes on. Each sleeper waits until the test lets it go, so a missing thread is a hang. */
+#include "process/process.h"
 #include "support/signals.h"
 
 #include <errno.h>
@@ -77,6 +78,9 @@ PROCESS_TEST_WITH(thousands_sleep_at_once_and_then_their_threads_end, .scheduler
 }
 
 static void go_past_the_limit(rk_proc *self, rk_proc_fn *fn, long count) {
+    /* Any process may sleep on an emulator's own locks, and would then be held with the rest. */
+    if (under_emulation())
+        rk__become_essential(self);
     start(self, fn, count);
     wait_until(self, times_logged("the limit of threads that ") > 0);
     wait_until(self, inside >= 24);
