@@ -16,7 +16,8 @@ static void set_up(unsigned count) {
     rk__sched.schedulers = schedulers;
     rk__sched.options.schedulers = count;
     rk__consolidation_start();
-    now = rk__os_now();
+    now = rk__os_now() + MS;
+    rk__consolidation_review(now); /* from here on, no sample includes real time */
 }
 
 static bool is_consolidated(void) {
