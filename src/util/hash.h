@@ -12,7 +12,7 @@ static inline uint64_t rk__hash_word(uint64_t hash, uint64_t word) {
     return hash ^ hash >> 29;
 }
 
-uint64_t rk__hash_bytes(uint64_t hash, const void *bytes, size_t size);
+RK_API uint64_t rk__hash_bytes(uint64_t hash, const void *bytes, size_t size);
 
 /* A secret, for hashing what comes from outside. Each word is random. */
 typedef struct {

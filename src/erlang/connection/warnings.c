@@ -6,6 +6,8 @@
 #include "term/core/data.h"
 #include "util/hash.h"
 
+#include <string.h>
+
 enum {
     MOST_REMEMBERED = 1024
 };
@@ -22,10 +24,7 @@ static struct {
 } warnings;
 
 static uint64_t hash_of(const char *subject) {
-    uint64_t hash = 0;
-    for (; *subject; subject++)
-        hash = rk__hash_word(hash, (unsigned char)*subject);
-    return hash | 1;
+    return rk__hash_bytes(0, subject, strlen(subject)) | 1;
 }
 
 rk_log_level rk__warn_once(const char *subject, rk_term cause) {
