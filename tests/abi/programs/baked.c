@@ -1,6 +1,8 @@
 /* baked: prints, for the ABI record, what the headers' inline functions and macros compile into a
  * program. scripts/abi builds it with and without RK_NO_INLINE, so the library must say the same.
  */
+#include "argument.h"
+
 #include <rookery.h>
 
 #include <inttypes.h>
@@ -101,15 +103,6 @@ static void show_results(rk_proc *self) {
     SHOW(rk_then_continue(RK_REPLY(one), two));
     SHOW(rk_then_timeout(RK_REPLY(one), RK_NANOS(3)));
     SHOW(rk_then_hibernate(RK_REPLY(one)));
-}
-
-/* An argument's word is shown unless it is an address. */
-static void show_argument(const char *what, rk_case site) {
-    const uint8_t *kinds = site.pattern->kinds;
-    printf("baked the pattern argument %s: kinds {%d, %d}", what, kinds[0], kinds[1]);
-    if (kinds[0] < RK_ARG_TEXT)
-        printf(", word %#" PRIx64, site.args[0].natural);
-    putchar('\n');
 }
 
 #define SHOW_ARGUMENT(argument) show_argument(#argument, RK_CASE("%", argument))

@@ -1,5 +1,7 @@
 /* baked_cxx: prints, for the ABI record, what the headers' templates and overloads make of each
  * type that a C++ program can give to the public macros. */
+#include "argument.h"
+
 #include <rookery.h>
 
 #include <inttypes.h>
@@ -26,15 +28,6 @@ struct ratio {
         return 1.5;
     }
 };
-
-/* An argument's word is shown unless it is an address. */
-static void show_argument(const char *what, rk_case site) {
-    const uint8_t *kinds = site.pattern->kinds;
-    printf("c++ the pattern argument %s: kinds {%d, %d}", what, kinds[0], kinds[1]);
-    if (kinds[0] < RK_ARG_TEXT)
-        printf(", word %#" PRIx64, site.args[0].natural);
-    putchar('\n');
-}
 
 #define SHOW_AS(what, argument) show_argument(what, RK_CASE("%", argument))
 #define SHOW(argument) SHOW_AS(#argument, argument)
